@@ -1,0 +1,28 @@
+"""Array types, and the shape letters used everywhere.
+
+B counts replicates, n rows, k the coefficients of one formula, and P all parameters of a model.
+An axis along which nothing varies has length 1, and broadcasts.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Index = Array | slice
+
+
+def pick(array: Array, index: Index) -> Array:
+    """Select replicates from an array that may be shared by all of them."""
+    return array if len(array) == 1 else array[index]
+
+
+def row_sum(values: Array, weights: Array | None, rows: int) -> Array:
+    """Sum (B|1, n|1) values over the rows, with frequency weights. Gives (B|1,)."""
+    total: Array
+    if weights is None:
+        total = values[:, 0] * rows if values.shape[1] == 1 else np.einsum("bn->b", values)
+    else:
+        total = np.einsum("...n,...n->...", values, weights)
+    return total

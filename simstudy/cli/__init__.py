@@ -1,0 +1,67 @@
+"""The command line. Each command imports its workflow only when it runs, so that --help is quick."""
+
+import io
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from simstudy.errors import InputError, RunError
+from simstudy.version import __version__
+
+_COMMANDS = [
+    "run",
+    "check",
+    "report",
+    "replay",
+    "verify",
+    "fit",
+    "summarise",
+    "solve",
+    "merge",
+    "clean",
+    "examples",
+    "new",
+    "schema",
+]
+
+
+class _Commands(click.Group):
+    """Command NAME is `command` in the module of that name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if find_spec(f"simstudy.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return (
+            import_module(f"simstudy.cli.{cmd_name}").command if cmd_name in self.list_commands(ctx) else None
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(error, err=True)
+            ctx.exit(2)
+        except RunError as error:
+            click.echo(error, err=True)
+            ctx.exit(1)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            click.echo(f"{error.filename or 'simstudy'}: {error.strerror or error}", err=True)
+            ctx.exit(1)
+        except KeyboardInterrupt as interruption:
+            click.echo("\n".join(["Interrupted.", *getattr(interruption, "__notes__", [])]), err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="simstudy")
+def main() -> None:
+    """Monte Carlo simulation studies from a short YAML file."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Greek name must not crash a console that cannot show it
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,1 @@
+"""Seeds, and batches of data sets."""

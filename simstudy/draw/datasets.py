@@ -1,0 +1,134 @@
+"""Drawing a block of a scenario's data sets, and the true values that go with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, pick
+from simstudy.draw.batch import Batch
+from simstudy.draw.sampling import Sampler
+from simstudy.draw.seeds import Block, stream
+from simstudy.errors import InputError, at
+from simstudy.expressions import Call, Expression, Name, Value, constant, evaluate, names, walk
+from simstudy.families.registry import find_distribution
+from simstudy.study.plan import Scenario
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a fit may know of an estimand, which is never its truth.
+
+    `h0` (B|1,) is the value tested, if stated. A `population` truth does not depend on the rows drawn.
+    """
+
+    h0: Array | None = None
+    population: bool = False
+
+    def take(self, index: Index) -> "Target":
+        return self if self.h0 is None else replace(self, h0=pick(self.h0, index))
+
+
+def draw(scenario: Scenario, block: Block) -> Batch:
+    """The block's data sets. A draw that cannot be made raises InputError."""
+    values = {name: constant(value) for name, value in scenario.values.items()}
+    batch = Batch(block.size, scenario.rows or 0, {}, values, block.start)
+    for name, expression in scenario.process.fixed.items():
+        batch = _add_column(batch, scenario, name, expression, None)
+    for name, expression in scenario.process.data.items():
+        batch = _add_column(batch, scenario, name, expression, block)
+    return batch
+
+
+def truths(scenario: Scenario, batch: Batch) -> dict[str, Array]:
+    """Each estimand's true value, (B|1,)."""
+    found = {}
+    for name, estimand in scenario.estimands.items():
+        assert isinstance(estimand.truth, Expression), "a simulated truth is computed before drawing"
+        found[name] = _one_number(estimand.truth, scenario, batch)
+    return found
+
+
+def targets(scenario: Scenario, batch: Batch) -> Mapping[str, Target]:
+    return {
+        name: Target(
+            _one_number(estimand.h0, scenario, batch) if estimand.h0 else None,
+            not isinstance(estimand.truth, Expression) or not _reads_redrawn_rows(estimand.truth, batch),
+        )
+        for name, estimand in scenario.estimands.items()
+    }
+
+
+def _reads_redrawn_rows(expression: Expression, batch: Batch) -> bool:
+    return any(name in batch.redrawn and name not in batch.superpopulation for name in names(expression))
+
+
+def _context(expression: Expression, scenario: Scenario) -> str:
+    """The factors to name beside a fault: those that the expression reads, or else all."""
+    used = names(expression)
+    direct = all(name in scenario.values for name in used)
+    return scenario.where(used if direct else None)
+
+
+def _one_number(expression: Expression, scenario: Scenario, batch: Batch) -> Array:
+    with at(expression.place, _context(expression, scenario)):
+        value = evaluate(expression.root, batch.scope)
+        if value.column or value.rank or value.is_text:
+            kind = "text" if value.is_text else "a vector" if value.rank else "a column"
+            raise InputError(
+                f"must be one number for each replicate, such as mean(x) or beta[0], but is {kind}"
+            )
+        numbers: Array = value.array[:, 0]
+        if np.isnan(numbers).any():
+            raise InputError("is NaN (not a number)")
+        return numbers
+
+
+def _add_column(
+    batch: Batch, scenario: Scenario, name: str, expression: Expression, block: Block | None
+) -> Batch:
+    """Evaluate one column. Without a block it is fixed: drawn once, for every replicate."""
+    draws = [
+        node for node in walk(expression.root) if isinstance(node, Call) and find_distribution(node.function)
+    ]
+    sampler = None
+    if draws:
+        rng = stream(scenario.seed, scenario.keys[name], block)
+        sampler = Sampler(rng, block.size if block else 1, batch.rows)
+    with at(expression.place, _context(expression, scenario)):
+        value = evaluate(expression.root, replace(batch.scope, draw=sampler))
+        per_replicate = any(
+            ("per", Name("replicate")) in node.keywords for node in draws[:1] if node is expression.root
+        )
+        if value.rank and not value.column and not per_replicate:
+            value = _as_column(value, batch.rows)
+        _refuse_failed_arithmetic(value)
+    levels = {name: sampler.levels} if sampler and sampler.levels and draws[0] is expression.root else {}
+    inputs = batch.redrawn.intersection(names(expression))
+    redrawn = {name} if block and (draws or inputs) else set()
+    apart = {name} if redrawn and not value.column and inputs <= batch.superpopulation else set()
+    return replace(
+        batch,
+        columns={**batch.columns, name: value},
+        levels={**batch.levels, **levels},
+        redrawn=batch.redrawn | redrawn,
+        superpopulation=batch.superpopulation | apart,
+    )
+
+
+def _as_column(vector: Value, rows: int) -> Value:
+    if (length := vector.array.shape[2]) != rows:
+        raise InputError(f"has {length} values, but n is {rows}")
+    array = vector.array[:, 0]
+    missing = None
+    if vector.missing is not None and not vector.is_text:  # a list with NA in it
+        missing = np.isnan(array).reshape(len(array), rows, -1).any(axis=2)
+    return Value(array, True, missing)
+
+
+def _refuse_failed_arithmetic(value: Value) -> None:
+    if value.is_text or not np.isnan(value.array.max()):
+        return
+    failed = np.isnan(value.array).reshape(*value.array.shape[:2], -1).any(axis=2)
+    if (failed if value.missing is None else failed & ~value.missing).any():
+        raise InputError("is NaN (not a number), as from the root or logarithm of a negative, or from 0/0")

@@ -1,0 +1,109 @@
+"""One call of a distribution in an expression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy import limits
+from simstudy.arrays import Array
+from simstudy.errors import InputError, unknown
+from simstudy.expressions import FUNCTIONS, Call, Name, Node, Scope, Value, evaluate
+from simstudy.expressions.values import any_missing, with_missing
+from simstudy.families.base import Distribution, Parameter
+from simstudy.families.registry import DISTRIBUTIONS, find_distribution
+
+_RANKS = ("a number or a column", "a vector", "a matrix")
+
+
+@dataclass
+class Sampler:
+    """Draws for one column, from that column's stream. `levels` is that of the latest draw."""
+
+    rng: np.random.Generator
+    size: int
+    rows: int
+    levels: int | None = None
+
+    def __call__(self, call: Call, scope: Scope) -> Value:
+        distribution = find_distribution(call.function)
+        if distribution is None:
+            raise InputError(unknown("function", call.function, [*FUNCTIONS, *DISTRIBUTIONS]))
+        arguments = {name: evaluate(node, scope) for name, node in distribution.arguments(call).items()}
+        parameters = {parameter.name: parameter for parameter in distribution.parameters}
+        for name, value in arguments.items():
+            _check_type(parameters[name], value)
+        per = dict(call.keywords).get("per", Name("row"))
+        if per == Name("replicate"):
+            if varying := [name for name, value in arguments.items() if value.column]:
+                raise InputError(f"per=replicate draws one value, but {varying[0]} differs from row to row")
+            return self._draw(distribution, arguments, 1, column=False)
+        if per == Name("row") and "row" not in scope.values:
+            return self._draw(distribution, arguments, self.rows, column=True)
+        return self._draw_by_group(distribution, arguments, per, scope)
+
+    def _draw(
+        self, distribution: Distribution, arguments: dict[str, Value], rows: int, column: bool
+    ) -> Value:
+        given = {name: value.array for name, value in arguments.items()}
+        missing = any_missing(list(arguments.values()))
+        if missing is not None:
+            if missing.all():
+                return Value(np.full((1, 1), np.nan), column, np.ones((1, 1), bool))
+            given = {name: _filled(array, missing) for name, array in given.items()}
+        width = max(int(np.prod(array.shape[2:3])) for array in given.values())
+        if rows * width > limits.DATA_VALUES:
+            raise InputError(f"a data set may have at most {limits.DATA_VALUES:,} values")
+        distribution.check(given)
+        self.levels = distribution.levels(given)
+        return with_missing(distribution.sample(self.rng, (self.size, rows), given), column, missing)
+
+    def _draw_by_group(
+        self, distribution: Distribution, arguments: dict[str, Value], per: Node, scope: Scope
+    ) -> Value:
+        """Draw for every row, then give each row the draw of the first row in its group."""
+        groups = evaluate(per, scope)
+        if not groups.column or groups.rank:
+            raise InputError("per is replicate, or a column of groups")
+        first = _first_of_group(np.broadcast_to(groups.array, (len(groups.array), self.rows)))
+
+        def spread(array: Array) -> Array:
+            whole = np.broadcast_to(array, (len(array), self.rows, *array.shape[2:]))
+            return np.take_along_axis(whole, first[(..., *[None] * (array.ndim - 2))], axis=1)
+
+        for name, value in arguments.items():
+            if value.column and (np.abs(spread(value.array) - value.array) > 0).any():
+                raise InputError(f"one value is drawn for each group, but {name} differs within a group")
+        drawn = self._draw(distribution, arguments, self.rows, column=True)
+        result = Value(spread(drawn.array), True, None if drawn.missing is None else spread(drawn.missing))
+        return with_missing(result.array, True, any_missing([result, groups]))
+
+
+def _check_type(parameter: Parameter, value: Value) -> None:
+    if value.is_text:
+        raise InputError(f'{parameter.name} must be a number, but is the text "{value.array.flat[0]}"')
+    if value.rank != parameter.rank:
+        advice = ". Assign the vector to a column first, or pick an element" if not parameter.rank else ""
+        raise InputError(
+            f"{parameter.name} must be {_RANKS[parameter.rank]}, but is {_RANKS[value.rank]}{advice}"
+        )
+
+
+def _filled(array: Array, missing: Array) -> Array:
+    """The array with sound values in the rows whose draws will be blanked."""
+    shape = np.broadcast_shapes(array.shape[:2], missing.shape)
+    filled = np.broadcast_to(array, shape + array.shape[2:]).copy()
+    mask = np.broadcast_to(missing, shape)
+    filled[mask] = filled[np.unravel_index(np.argmin(mask), shape)]
+    return filled
+
+
+def _first_of_group(groups: Array) -> Array:
+    order = np.argsort(groups, axis=1, kind="stable")
+    ordered = np.take_along_axis(groups, order, axis=1)
+    starts = np.zeros(groups.shape, np.intp)
+    starts[:, 1:] = np.where(ordered[:, 1:] != ordered[:, :-1], np.arange(1, groups.shape[1]), 0)
+    first = np.empty_like(order)
+    np.put_along_axis(
+        first, order, np.take_along_axis(order, np.maximum.accumulate(starts, axis=1), axis=1), axis=1
+    )
+    return first

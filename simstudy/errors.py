@@ -1,0 +1,34 @@
+"""The errors that users see: a message, never a traceback."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """What the user gave is wrong. Exit status 2. Each line of the message is one problem."""
+
+
+class RunError(Exception):
+    """The input is sound but the work cannot go on, as on a full disk. Exit status 1."""
+
+
+@contextmanager
+def at(place: str, context: str = "") -> Iterator[None]:
+    """Put a place such as `fish.yaml:12: data.y` before an InputError, and `context` after it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}{context}" if place else f"{error}{context}") from None
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is not known, and give the nearest name or else all of them."""
+    names = list(known)
+    folded = {candidate.casefold(): candidate for candidate in names}
+    message = f'unknown {kind} "{name}"'
+    if near := difflib.get_close_matches(name.casefold(), folded, n=1):
+        return f'{message}. Did you mean "{folded[near[0]]}"?'
+    if not names:
+        return message
+    return f"{message}. Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"

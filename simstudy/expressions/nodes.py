@@ -1,0 +1,62 @@
+"""The tree of a parsed expression. Its repr is canonical, so content keys are made from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Literal:
+    value: float | str
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function, a distribution, or an operator such as `+`, `[,]` (a list) or `[]` (indexing)."""
+
+    function: str
+    arguments: tuple["Node", ...]
+    keywords: tuple[tuple[str, "Node"], ...] = ()
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Something fitted: `coef.x`, `coef[2].x`, `sd_coef.x`, `fit.p`, `fit.p(x=1)[2]`."""
+
+    prefix: str
+    name: str
+    category: int | None = None
+    covariates: tuple[tuple[str, "Node"], ...] = ()
+
+
+Node = Literal | Name | Call | Fitted
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A tree, with the text as typed and the place where it stands (`fish.yaml:12: data.y`)."""
+
+    root: Node
+    text: str = field(default="", repr=False, compare=False)
+    place: str = field(default="", repr=False, compare=False)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yield a node and all below it."""
+    yield node
+    if isinstance(node, Call):
+        for child in (*node.arguments, *(value for _, value in node.keywords)):
+            yield from walk(child)
+    elif isinstance(node, Fitted):
+        for _, child in node.covariates:
+            yield from walk(child)
+
+
+def names(*expressions: Expression | None) -> list[str]:
+    """The names that the expressions read, each once, in order of appearance."""
+    nodes = (node for expression in expressions if expression for node in walk(expression.root))
+    return list(dict.fromkeys(node.name for node in nodes if isinstance(node, Name)))

@@ -1,0 +1,201 @@
+"""Text to tree. Python's parser finds the structure, and only what is listed here is let through."""
+
+import ast
+import math
+import re
+import unicodedata
+import warnings
+from dataclasses import dataclass, replace
+
+from simstudy import limits
+from simstudy.errors import InputError, at
+from simstudy.expressions.nodes import Call, Expression, Fitted, Literal, Name, Node
+
+NAME = r"`[^`]+`|[^\W\d]\w*(?:\.\w+)*"
+_NUMBER = r"(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?"
+_TOKEN = re.compile(rf"""(?P<text>"[^"]*"|'[^']*')|(?P<number>{_NUMBER})|(?P<name>{NAME})""")
+# What word processors and PDFs put in place of the plain signs.
+_TYPOGRAPHY = str.maketrans(
+    {"−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">=", "≠": "!=", "“": '"', "”": '"', "‘": "'", "’": "'"}
+)
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.Pow: "^",
+    ast.Mod: "%",
+    ast.FloorDiv: "//",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_ADVICE = (
+    (r"^\s*$", "it is empty"),
+    (r"&", 'write "and" for &'),
+    (r"\|", 'write "or" for |'),
+    (r"!(?!=)", 'write "not" for !'),
+    (r"%%", "write % for %%"),
+    (r"(?<![\w.])\d+\.?\d*\s*(?![eE][-+]?\d)[^\W\d_]", "write a product with *, as in 2*x"),
+    (r"\d\s*:\s*\w", "write seq(1, 5) for 1:5"),
+    (r"^[^(]*[^=<>!(]=[^=]", "write == to compare, and give the value alone after the colon"),
+)
+
+
+def parse(source: str | float, place: str = "") -> Expression:
+    """Parse an expression, or raise InputError with the cause."""
+    text = str(source)
+    with at(place):
+        if len(text) > limits.EXPRESSION_CHARACTERS:
+            raise InputError(f"an expression may have at most {limits.EXPRESSION_CHARACTERS:,} characters")
+        return Expression(_read(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY)), text, place)
+
+
+def _read(text: str) -> Node:
+    # Names and texts are masked, so that `lambda` is a name and Python never rewrites one.
+    tokens: dict[str, Literal | Name] = {}
+
+    def mask(match: re.Match[str]) -> str:
+        word = match.group()
+        if match.lastgroup == "number" or word in ("and", "or", "not"):
+            return word
+        token = Literal(word[1:-1]) if match.lastgroup == "text" else Name(word.strip("`"))
+        tokens[stand_in := f"v{len(tokens)}"] = token
+        return f" {stand_in}"
+
+    masked = " ".join(_TOKEN.sub(mask, text).replace("^", "**").split())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(masked, mode="eval").body
+    except (RecursionError, MemoryError):
+        raise _too_deep() from None
+    except (SyntaxError, ValueError):
+        raise _unreadable(text) from None
+    return _Converter(text, tokens).convert(tree, 0)
+
+
+def _too_deep() -> InputError:
+    return InputError(f"an expression may be nested at most {limits.EXPRESSION_DEPTH} deep")
+
+
+def _unreadable(text: str) -> InputError:
+    advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, text)), "")
+    if text.count("(") > text.count(")"):
+        advice = "a ( is never closed. Inside { }, YAML splits at every comma: put the expression in quotes"
+    elif text.count("(") < text.count(")") or text.count("[") != text.count("]"):
+        advice = "its brackets do not match"
+    shown = text if len(text) <= 80 else f"{text[:77]}..."
+    return InputError(f'cannot read "{" ".join(shown.split())}"{": " if advice else ""}{advice}')
+
+
+def _is_prefix(name: str) -> bool:
+    return name in ("fit", "coef") or name.endswith("_coef")
+
+
+@dataclass(frozen=True)
+class _Converter:
+    text: str
+    tokens: dict[str, Literal | Name]
+
+    def convert(self, node: ast.expr, depth: int) -> Node:
+        if depth > limits.EXPRESSION_DEPTH:
+            raise _too_deep()
+
+        def down(*children: ast.expr) -> tuple[Node, ...]:
+            return tuple(self.convert(child, depth + 1) for child in children)
+
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                if number > 1e308 or math.isinf(number):
+                    raise InputError("a number may be at most 1e308")
+                return Literal(float(number))
+            case ast.Name(id=stand_in) if stand_in in self.tokens:
+                token = self.tokens[stand_in]
+                if isinstance(token, Name):
+                    prefix, _, name = token.name.partition(".")
+                    if name and _is_prefix(prefix):
+                        return Fitted(prefix, name)
+                return token
+            case ast.UnaryOp(op=ast.UAdd()):
+                return down(node.operand)[0]
+            case ast.UnaryOp(op=ast.USub()):
+                return _negate(*down(node.operand))
+            case ast.UnaryOp(op=ast.Not()):
+                return Call("not", down(node.operand))
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                # A sum is flat, so that a linear predictor of many terms is not deep.
+                terms: list[Node] = []
+                while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+                    (term,) = down(node.right)
+                    terms.append(_negate(term) if isinstance(node.op, ast.Sub) else term)
+                    node = node.left
+                return Call("+", (*down(node), *reversed(terms)))
+            case ast.BinOp() if type(node.op) in _OPERATORS:
+                return Call(_OPERATORS[type(node.op)], down(node.left, node.right))
+            case ast.BoolOp():
+                return Call(_OPERATORS[type(node.op)], down(*node.values))
+            case ast.Compare() if all(type(op) in _OPERATORS for op in node.ops):
+                sides = down(node.left, *node.comparators)
+                pairs = [Call(_OPERATORS[type(op)], sides[i : i + 2]) for i, op in enumerate(node.ops)]
+                return pairs[0] if len(pairs) == 1 else Call("and", tuple(pairs))
+            case ast.List(elts=[_, *_]):
+                return Call("[,]", down(*node.elts))
+            case ast.Subscript(slice=ast.Tuple(elts=[row, column])):
+                return Call("[]", (Call("[]", down(node.value, row)), *down(column)))
+            case ast.Subscript():
+                return _subscript(*down(node.value, node.slice))
+            case ast.Attribute():
+                (owner,), member = down(node.value), self.tokens.get(node.attr)
+                if isinstance(owner, Fitted) and not owner.name and isinstance(member, Name):
+                    return replace(owner, name=member.name)
+            case ast.Call():
+                return self._call(*down(node.func), down(*node.args), node.keywords, depth)
+            case ast.Tuple(elts=[ast.Constant(), ast.Constant(), *_]):
+                raise InputError(
+                    f'"{self.text}" has a comma. Write a decimal with a point (0.25), '
+                    "a thousand without a separator (1000), and a list in brackets ([1, 2])"
+                )
+        raise _unreadable(self.text)
+
+    def _call(self, head: Node, arguments: tuple[Node, ...], pairs: list[ast.keyword], depth: int) -> Node:
+        keywords: dict[str, Node] = {}
+        for pair in pairs:
+            word = self.tokens.get(pair.arg or "")
+            if not isinstance(word, Name):
+                raise _unreadable(self.text)
+            if word.name in keywords:
+                raise InputError(f'"{word.name}" is given twice')
+            keywords[word.name] = self.convert(pair.value, depth + 1)
+        ordered = tuple(sorted(keywords.items()))
+        if isinstance(head, Name):
+            return Call(head.name, arguments, ordered)
+        if isinstance(head, Fitted) and head.prefix == "fit" and not head.covariates:
+            if arguments:
+                raise InputError(f"name each covariate, as in fit.{head.name}(x=1)")
+            return replace(head, covariates=ordered)
+        raise InputError(f'cannot read "{self.text}": only a function takes ( ). Write a product with *')
+
+
+def _negate(node: Node) -> Node:
+    match node:
+        case Literal(float() as number):
+            return Literal(0.0 - number)
+        case Call("*", (Literal(float()) as factor, rest)):
+            return Call("*", (_negate(factor), rest))
+    return Call("-", (node,))
+
+
+def _subscript(owner: Node, index: Node) -> Node:
+    if isinstance(owner, Name) and _is_prefix(owner.name):
+        owner = Fitted(owner.name, "")
+    if not isinstance(owner, Fitted):
+        return Call("[]", (owner, index))
+    match index:
+        case Literal(str() as name) if not owner.name:
+            return replace(owner, name=name)
+        case Literal(float() as number) if number >= 0 and number.is_integer() and owner.category is None:
+            return replace(owner, category=int(number))
+    raise InputError('pick a coefficient by name, as coef["x:z"], and a category by number, as coef[2].x')

@@ -1,0 +1,88 @@
+"""What an expression evaluates to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, pick
+from simstudy.errors import InputError
+
+
+@dataclass(frozen=True)
+class Value:
+    """Numbers (float64) or text, for a batch of replicates.
+
+    `array` is (B|1, n|1, ...). Further axes make it a vector or a matrix. `column` says that it has a
+    value for each row: that is its type, whatever its length. `missing`, shaped (B|1, n|1), marks rows
+    that are missing on purpose; they hold NaN, or "" in text.
+    """
+
+    array: Any
+    column: bool = False
+    missing: Array | None = None
+
+    @property
+    def rank(self) -> int:
+        """0 for a number, 1 for a vector, 2 for a matrix."""
+        return int(self.array.ndim) - 2
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.array.dtype.kind == "U")
+
+    def take(self, index: Index) -> "Value":
+        """The same value for some of the replicates."""
+        missing = None if self.missing is None else pick(self.missing, index)
+        return Value(pick(self.array, index), self.column, missing)
+
+
+def constant(item: object) -> Value:
+    """A factor's or a constant's value: a number, a text, or nested lists of them."""
+    array = np.asarray(item)
+    return Value((array if array.dtype.kind == "U" else array.astype(float))[None, None])
+
+
+def any_missing(values: Sequence[Value]) -> Array | None:
+    """The rows in which any of the values is missing."""
+    mask = None
+    for value in values:
+        if value.missing is not None:
+            mask = value.missing if mask is None else mask | value.missing
+    return mask
+
+
+def with_missing(array: Any, column: bool, missing: Array | None) -> Value:
+    """A value whose missing rows are blanked."""
+    if missing is not None and isinstance(array, np.ndarray):
+        blank = "" if array.dtype.kind == "U" else np.nan
+        array = np.where(missing.reshape(missing.shape + (1,) * (array.ndim - 2)), blank, array)
+    return Value(array, column, missing)
+
+
+def align(values: Sequence[Value]) -> list[Any]:
+    """The arrays, made ready to combine element by element."""
+    vectors = [value for value in values if value.rank]
+    if not vectors:
+        return [value.array for value in values]
+    if any(value.column for value in values) and not any(value.column for value in vectors):
+        raise InputError(
+            "a vector cannot be combined with a column. Assign the vector to a column of its own first, "
+            "or pick an element, as in beta[0]"
+        )
+    shapes = sorted({value.array.shape[2:] for value in vectors})
+    if len(shapes) > 1:
+        raise InputError(f"vectors differ in size: {' and '.join('x'.join(map(str, s)) for s in shapes)}")
+    if not all(isinstance(value.array, np.ndarray) for value in values):
+        raise InputError("something fitted cannot be combined with a vector. Pick an element, as in beta[0]")
+    return [value.array[(..., *[None] * (len(shapes[0]) - value.rank))] for value in values]
+
+
+def number(value: Value, what: str) -> float:
+    """The one number that a value holds, the same in every replicate."""
+    if value.is_text or value.rank or value.column or value.array.size != 1:
+        raise InputError(f"{what} must be one number that is not drawn")
+    if not isinstance(value.array, np.ndarray) or not np.isfinite(value.array[0, 0]):
+        raise InputError(f"{what} must be a finite number")
+    return float(value.array[0, 0])

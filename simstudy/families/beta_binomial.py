@@ -1,0 +1,70 @@
+"""The beta-binomial, with variance Np(1 − p)(1 + Nγ)/(1 + γ).
+
+ℓ = Σ_{j<y} log(p + γj) + Σ_{j<N−y} log(1 − p + γj) − Σ_{j<N} log(1 + γj) + log C(N, y)
+
+Working scales: logit p and γ. The binomial is the limit γ = 0, which an estimate can reach.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.families.base import Guide, Observed, Parameter, Terms
+from simstudy.families.binomial import TRIALS, Binomial, P, Successes, trials_of
+from simstudy.families.counting import from_table, log_rising
+from simstudy.families.domains import NON_NEGATIVE
+from simstudy.families.links import IDENTITY, LOG, LOGIT
+
+
+def shares(log_odds: Array) -> tuple[Array, Array]:
+    odds = np.exp(np.clip(log_odds, -100, 100))
+    return odds / (1 + odds), 1 / (1 + odds)
+
+
+class BetaBinomial(Successes):
+    name = "beta_binomial"
+    parameters = (TRIALS, P, Parameter("gamma", NON_NEGATIVE, IDENTITY, (LOG,), bounds=(0, np.inf)))
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
+        trials, p, gamma = given["trials"], given["p"], given["gamma"]
+        if trials.size == p.size == gamma.size == 1 and trials.item() <= 1000 and 1e-40 < p.item() < 1:
+            every = Observed(np.arange(trials.item() + 1)[None], {"trials": trials})
+            log_mass = self.terms(every, (LOGIT.forward(p), gamma)).value + self.constant(every)
+            return from_table(rng, shape, np.exp(log_mass[0]))
+        mixed = (gamma > 0) & (p > 0) & (p < 1)
+        a, b = (np.where(mixed, share / gamma, 1) for share in (p, 1 - p))
+        return Binomial().sample(
+            rng, shape, {"trials": trials, "p": np.where(mixed, rng.beta(a, b, shape), p)}
+        )
+
+    def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        y, trials, gamma = observed.y, trials_of(observed), eta[1]
+        p, q = shares(eta[0])
+        s, t = gamma / p, gamma / q
+        a, a1, a2 = log_rising(s, y)
+        b, b1, b2 = log_rising(t, trials - y)
+        c, c1, c2 = log_rising(gamma, trials)
+        # ds/dη = −sq and dt/dη = tp.
+        sq, tp = s * q, t * p
+        value = y * np.log(p) + (trials - y) * np.log(q) + a + b - c
+        return Terms(
+            value,
+            (y - trials * p - a1 * sq + b1 * tp, a1 / p + b1 / q - c1),
+            {
+                (0, 0): trials * (p * q) - (a2 * sq + a1) * sq - (b2 * tp + b1) * tp,
+                (0, 1): (a2 * s + a1) * (q / p) - (b2 * t + b1) * (p / q),
+                (1, 1): c2 - a2 / p**2 - b2 / q**2,
+            },
+        )
+
+    def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
+        (log_odds,) = super().guess(observed, guide)
+        trials = trials_of(observed)
+        p, q = shares(guide.regress(log_odds))
+        excess = observed.total((observed.y - trials * p) ** 2 - trials * p * q)
+        correlation = np.nan_to_num(
+            excess / observed.total(trials * (trials - 1) * p * q), posinf=0, neginf=0
+        )
+        correlation = np.clip(correlation, 0, 0.8)
+        return log_odds, correlation / (1 - correlation)

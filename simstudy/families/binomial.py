@@ -1,0 +1,103 @@
+"""The binomial: ℓ = yη − N log(1 + e^η) + log C(N, y), with η = logit p. Bernoulli has N = 1."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import special
+
+from simstudy.arrays import Array
+from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, Terms
+from simstudy.families.counting import from_table, log_choose
+from simstudy.families.domains import BINARY, COUNT, PROBABILITY
+from simstudy.families.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
+
+TRIALS = Parameter("trials", COUNT, known=True)
+P = Parameter("p", PROBABILITY, LOGIT, (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY))
+_ONE = np.ones((1, 1))
+
+
+def trials_of(observed: Observed) -> Array:
+    return observed.known.get("trials", _ONE)
+
+
+class Successes(Family):
+    """What every model of y successes in N trials shares."""
+
+    support = COUNT
+    discrete = True
+
+    def faults(self, observed: Observed) -> list[tuple[Array, str]]:
+        faults = super().faults(observed)
+        if "trials" in observed.known and (over := observed.y > trials_of(observed)).any():
+            faults.append((over, "the response must be at most trials"))
+        return faults
+
+    def constant(self, observed: Observed) -> Array:
+        return log_choose(trials_of(observed), observed.y)
+
+    def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
+        y, trials = observed.y, trials_of(observed)
+        total = observed.total(trials)
+        p = np.clip(observed.total(y), 0.25, total - 0.25) / total
+        # One scoring step from the pooled proportion.
+        share = y if trials is _ONE else np.where(trials > 0, y / trials, p)
+        step = share / (p * (1 - p)) + (special.logit(p) - 1 / (1 - p))
+        if trials.max() <= 30:
+            return (step,)
+        # Over many trials, groups can lie too far apart for one step.
+        own = special.logit((y + 0.5) / (trials + 1))
+        return (np.where(observed.mean(trials) > 30, own, step),)
+
+    def escapes(self, observed: Observed) -> Sequence[Escape]:
+        return [Escape((1,), rising=observed.y > 0, falling=observed.y < trials_of(observed))]
+
+
+class Binomial(Successes):
+    name = "binomial"
+    parameters: tuple[Parameter, ...] = (TRIALS, P)
+    estimators = ("ml", "quasi", "firth")
+    sum_is_sufficient = True
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
+        trials, p = given["trials"], given["p"]
+        if trials.size == p.size == 1 and trials.item() <= 1000:
+            y = np.arange(trials.item() + 1)
+            log_mass = log_choose(trials, y) + special.xlogy(y, p) + special.xlog1py(trials - y, -p)
+            return from_table(rng, shape, np.exp(log_mass[0]))
+        return rng.binomial(trials.astype(np.int64), p, shape).astype(float)
+
+    def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        trials = trials_of(observed)
+        # Beyond 700, e^η overflows and p is 1 to the last bit.
+        log_odds = np.minimum(eta[0], 700.0)
+        odds = np.exp(log_odds)
+        q = odds + 1
+        normaliser = np.log(q)
+        np.reciprocal(q, out=q)
+        mean = np.multiply(odds, q, out=odds)
+        if trials is not _ONE:
+            mean, normaliser = mean * trials, normaliser * trials
+        value = observed.y * log_odds - normaliser
+        if eta[0].max() > 700:
+            value = value - (trials - observed.y) * (eta[0] - log_odds)
+        return Terms(value, (observed.y - mean,), {(0, 0): mean * q})
+
+    def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
+        p, q = special.expit(eta[0]), special.expit(-eta[0])
+        variance = trials_of(observed) * p * q
+        return variance * (q - p), variance * (1 - 6 * p * q)
+
+
+class Bernoulli(Binomial):
+    name = "bernoulli"
+    parameters = (P,)
+    support = BINARY
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
+        return (rng.random(shape) < given["p"]).astype(float)
+
+    def levels(self, given: Mapping[str, Array]) -> int:
+        return 2
+
+    def constant(self, observed: Observed) -> Array:
+        return np.zeros((1, 1))

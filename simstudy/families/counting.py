@@ -1,0 +1,125 @@
+"""Numerics that the families of counts share."""
+
+from math import comb
+
+import numpy as np
+from scipy import special
+
+from simstudy.arrays import Array
+from simstudy.families.base import Escape, Guide, Observed, tabulated
+from simstudy.families.links import Curve
+
+_BERNOULLI_NUMBERS = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30)
+_GUIDE = 4096
+
+
+def log_factorial(counts: Array) -> Array:
+    return tabulated(lambda values: special.gammaln(values + 1), counts)
+
+
+def log_choose(trials: Array, successes: Array) -> Array:
+    def direct(y: Array) -> Array:
+        choose: Array = log_factorial(trials) - log_factorial(y) - log_factorial(trials - y)
+        return choose
+
+    return tabulated(direct, successes) if trials.size == 1 else direct(successes)
+
+
+def rough_log_mean(observed: Observed, guide: Guide) -> Array:
+    """A start for a response that can be 0: regress its logarithm, then match its total."""
+    total = observed.total(observed.y)
+    mean = np.where(total > 0, total, 0.25) / observed.count
+    fitted = guide.regress(np.log(observed.y + 0.1 * mean))
+    matched: Array = fitted + np.log(mean / observed.mean(np.exp(fitted)))
+    return matched
+
+
+def zeros_escape(observed: Observed) -> list[Escape]:
+    """The likelihood of a zero rises as its mean falls to 0."""
+    return [Escape((1,), rising=observed.y > 0, falling=np.ones((1, 1), bool))]
+
+
+def from_table(rng: np.random.Generator, shape: tuple[int, int], probabilities: Array) -> Array:
+    """Draw 0, 1, ... by inverting the distribution function.
+
+    Most cells of a fine grid on (0, 1) lie within one value's interval, so one look-up settles them.
+    """
+    edges = np.cumsum(probabilities)
+    edges = edges[:-1] / edges[-1] * _GUIDE
+    grid = np.searchsorted(edges, np.arange(_GUIDE + 1), side="right")
+    guide = np.where(grid[:-1] == grid[1:], grid[:-1], -1.0)
+    cells = rng.integers(0, _GUIDE, shape[0] * shape[1], dtype=np.uint16)
+    values = guide.take(cells)
+    split = np.flatnonzero(values < 0)
+    values[split] = np.searchsorted(edges, cells[split] + rng.random(len(split)), side="right")
+    return values.reshape(shape)
+
+
+def trigamma(x: Array) -> Array:
+    """ψ′(x) for x > 0, by recurrence and the asymptotic series. SciPy's is ten times slower."""
+    total = sum(1 / (x + j) ** 2 for j in range(10))
+    r = 1 / (x + 10)
+    s = r * r
+    series = 1 / 6 - s * (1 / 30 - s * (1 / 42 - s * (1 / 30 - s * (5 / 66 - s * 691 / 2730))))
+    result: Array = total + r + s / 2 + r * s * series
+    return result
+
+
+def log_rising(t: Array, m: Array) -> Curve:
+    """S(t) = Σ_{j<m} log(1 + tj) with S′ and S″, accurate at and near t = 0.
+
+    Where a factor is not positive, S is NaN or −inf.
+    """
+    top = int(m.max())
+    if t.shape[1] == 1 and top <= 8 * m.shape[1] + 32:
+        return _rising_by_table(t, m, top)
+    t, m = np.broadcast_arrays(t, m)
+    result = np.empty((3, *t.shape))
+    near = (np.abs(t) * m < 0.02) | (m <= 1)
+    result[:, near] = _rising_by_series(t[near], m[near])
+    result[:, ~near] = _rising_by_gamma(t[~near], m[~near])
+    return result[0], result[1], result[2]
+
+
+def _rising_by_table(t: Array, m: Array, top: int) -> Curve:
+    j = np.arange(top, dtype=float)[:, None]
+    table = np.zeros((top + 1, 3, len(t)))
+    product = j * t[:, 0]
+    np.log1p(product, out=table[1:, 0])
+    ratio = np.divide(j, product + 1, out=table[1:, 1])
+    np.multiply(ratio, -ratio, out=table[1:, 2])
+    if top < len(t):
+        for count in range(2, top + 1):  # faster than cumsum, which runs down each short column
+            table[count] += table[count - 1]
+    else:
+        np.cumsum(table, axis=0, out=table)
+    if len(m) == 1:
+        value, slope, curvature = table[m[0].astype(np.intp)].transpose(1, 2, 0)
+        return value, slope, curvature
+    flat = table.ravel()
+    at = m.astype(np.intp) * (3 * len(t)) + np.arange(len(t))[:, None]
+    return flat.take(at), flat[len(t) :].take(at), flat[2 * len(t) :].take(at)
+
+
+def _rising_by_series(t: Array, m: Array) -> Curve:
+    value, slope, curvature = np.zeros((3, len(t)))
+    m = np.where(m <= 1, 0, m)
+    for power in range(8, 0, -1):
+        # Faulhaber's formula for Σ_{j<m} j^power.
+        weights = [comb(power + 1, i) * _BERNOULLI_NUMBERS[i] / (power + 1) for i in range(power + 1)]
+        total = np.polyval([*weights, 0], m) * (-1) ** (power + 1)
+        value = (value + total / power) * t
+        slope = slope * t + total
+        if power > 1:
+            curvature = curvature * t + (power - 1) * total
+    return value, slope, curvature
+
+
+def _rising_by_gamma(t: Array, m: Array) -> Curve:
+    r = 1 / t
+    low = np.where(t > 0, r, 1 - r - m)  # the least of the |r + j|
+    low = np.where(low > 0, low, np.nan)
+    value = m * np.log(np.abs(t)) + special.gammaln(low + m) - special.gammaln(low)
+    first = np.abs(r) * (special.digamma(low + m) - special.digamma(low))
+    second = r * r * (trigamma(low) - trigamma(low + m))
+    return value, r * (m - first), -r * r * (m - 2 * first + second)

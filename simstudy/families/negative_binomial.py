@@ -1,0 +1,77 @@
+"""The negative binomial, with variance μ + αμ² where α = 1/size.
+
+ℓ = Σ_{j<y} log(1 + αj) + y log μ − (y + 1/α) log(1 + αμ) − log y!
+
+Working scales: log μ and α. The Poisson is the limit α = 0, which an estimate can reach.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.families.base import Guide, Observed, Parameter, Terms
+from simstudy.families.counting import log_rising, rough_log_mean
+from simstudy.families.domains import Domain
+from simstudy.families.links import INVERSE, LOG, Curve
+from simstudy.families.poisson import MEAN, Counts
+
+
+def _scaled_log(alpha: Array, mean: Array, log: Array, damped: Array) -> Curve:
+    """F = log(1 + αμ)/α with its derivatives in α, given log(1 + αμ) and μ/(1 + αμ)."""
+    size = 1 / alpha
+    value = log * size
+    slope = (damped - value) * size
+    curvature = (damped * damped + 2 * slope) * -size
+    # Those differences cancel as αμ → 0, which matters only where α itself is small.
+    if alpha.min() < 1e-2:
+        alpha, mean = np.broadcast_arrays(alpha, mean)
+        near = (alpha < 1e-2) & (alpha * mean < 1e-2)
+        m, u, j = mean[near], -alpha[near] * mean[near], np.arange(7.0, -1, -1)
+        value[near] = m * np.polyval(1 / (j + 1), u)
+        slope[near] = -m * m * np.polyval((j + 1) / (j + 2), u)
+        curvature[near] = m * m * m * np.polyval((j + 1) * (j + 2) / (j + 3), u)
+    return value, slope, curvature
+
+
+class NegativeBinomial(Counts):
+    name = "negative_binomial"
+    parameters = (
+        MEAN,
+        Parameter("size", Domain("above 0", 0, closed_above=True), INVERSE, (LOG,), bounds=(0, np.inf)),
+    )
+    keywords_only = True
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
+        size = np.minimum(given["size"], 1e300)
+        rate = rng.standard_gamma(size.item() if size.size == 1 else size, shape) * (given["mean"] / size)
+        return rng.poisson(np.minimum(rate, 1e18)).astype(float)
+
+    def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        y, mean, alpha = observed.y, np.exp(eta[0]), eta[1]
+        excess = alpha * mean
+        log = np.log1p(excess)
+        shrink = 1 / (1 + excess)
+        damped = mean * shrink
+        rising, rising_slope, rising_curvature = log_rising(alpha, y)
+        scaled, scaled_slope, scaled_curvature = _scaled_log(alpha, mean, log, damped)
+        pull = (y - mean) * shrink
+        cross = pull * damped
+        weighted = y * damped
+        return Terms(
+            rising + y * (eta[0] - log) - scaled,
+            (pull, rising_slope - weighted - scaled_slope),
+            {
+                (0, 0): damped + alpha * cross,
+                (0, 1): cross,
+                (1, 1): scaled_curvature - rising_curvature - weighted * damped,
+            },
+        )
+
+    def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
+        log_mean = rough_log_mean(observed, guide)
+        mean = np.exp(log_mean)
+        # Moments, with weights that keep a few large means from deciding.
+        weight = 1 / (1 + mean) ** 2
+        excess = observed.total(((observed.y - mean) ** 2 - observed.y) * weight)
+        return log_mean, np.clip(0.9 * excess / observed.total(mean * mean * weight), 0, 5)

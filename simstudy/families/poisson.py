@@ -1,0 +1,51 @@
+"""The Poisson: ℓ = yη − e^η − log y!, with η = log mean."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, Terms
+from simstudy.families.counting import from_table, log_factorial, rough_log_mean, zeros_escape
+from simstudy.families.domains import COUNT, Domain
+from simstudy.families.links import IDENTITY, LOG
+
+MEAN = Parameter("mean", Domain("between 0 and 1e15", 0, 1e15, closed_below=True), LOG, (LOG, IDENTITY))
+
+
+class Counts(Family):
+    """What every model of an unbounded count shares."""
+
+    support = COUNT
+    discrete = True
+
+    def constant(self, observed: Observed) -> Array:
+        return -log_factorial(observed.y)
+
+    def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
+        return (rough_log_mean(observed, guide),)
+
+    def escapes(self, observed: Observed) -> Sequence[Escape]:
+        return zeros_escape(observed)
+
+
+class Poisson(Counts):
+    name = "poisson"
+    parameters = (MEAN,)
+    estimators = ("ml", "quasi", "firth")
+    sum_is_sufficient = True
+
+    def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
+        mean = given["mean"]
+        if mean.size == 1 and 0 < mean.item() <= 500:
+            y = np.arange(mean.item() + 10 * np.sqrt(mean.item()) + 30)  # the tail beyond is below 1e-20
+            return from_table(rng, shape, np.exp(y * np.log(mean.item()) - mean.item() - log_factorial(y)))
+        return rng.poisson(mean, shape).astype(float)
+
+    def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        mean = np.exp(eta[0])
+        return Terms(observed.y * eta[0] - mean, (observed.y - mean,), {(0, 0): mean})
+
+    def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
+        mean = np.exp(eta[0])
+        return mean, mean

@@ -1,0 +1,222 @@
+"""Values that carry their gradient in θ through an expression, for the delta method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.families.links import Link, normal_density
+from simstudy.fit.cone import Limit
+
+Map = Callable[[Array], Array]
+
+# Each function's partial derivatives, from its arguments and then its result.
+_PARTIALS: dict[Any, Callable[..., tuple[Any, ...]]] = {
+    np.add: lambda a, b, _: (1.0, 1.0),
+    np.subtract: lambda a, b, _: (1.0, -1.0),
+    np.negative: lambda a, _: (-1.0,),
+    np.multiply: lambda a, b, _: (b, a),
+    np.true_divide: lambda a, b, y: (1 / b, -y / b),
+    np.power: lambda a, b, y: (b * a ** (b - 1), y * np.log(a)),
+    np.exp: lambda a, y: (y,),
+    np.log: lambda a, _: (1 / a,),
+    np.sqrt: lambda a, y: (0.5 / y,),
+    np.absolute: lambda a, _: (np.sign(a),),
+    np.sin: lambda a, _: (np.cos(a),),
+    np.cos: lambda a, _: (-np.sin(a),),
+    np.minimum: lambda a, b, _: (a <= b, a > b),
+    np.maximum: lambda a, b, _: (a >= b, a < b),
+    special.expit: lambda a, y: (y * special.expit(-a),),
+    special.logit: lambda a, _: (1 / (a * (1 - a)),),
+    special.ndtr: lambda a, _: (normal_density(a),),
+    special.ndtri: lambda a, y: (1 / normal_density(y),),
+    special.gammaln: lambda a, _: (special.digamma(a),),
+}
+_PAIRS = ((np.exp, np.log), (special.expit, special.logit), (special.ndtr, special.ndtri))
+_INVERSES: dict[Any, Map] = {
+    **dict(_PAIRS),
+    **{back: there for there, back in _PAIRS},
+    np.negative: np.negative,
+    np.sqrt: lambda y: np.where(y >= 0, y * y, np.nan),
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """Says that a value is a monotone function, `forward`, of the linear `origin`, which lies within `bounds`."""
+
+    origin: "Dual"
+    forward: Map
+    backward: Map
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def then(self, forward: Map, backward: Map) -> "Route":
+        return Route(
+            self.origin, lambda u: forward(self.forward(u)), lambda y: self.backward(backward(y)), self.bounds
+        )
+
+    @property
+    def is_positive(self) -> bool:
+        return bool((self.forward(np.array([self.bounds])) >= 0).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Dual(np.lib.mixins.NDArrayOperatorsMixin):
+    """A (B|1, n|1) value and its (B|1, n|1, P) gradient.
+
+    While a value is `linear` in θ it stays finite, so that infinite coefficients can cancel. Any other
+    operation first settles it at its `limit`. Once rows have been averaged, `influence` (B, n) is what
+    each row adds to the average's error.
+    """
+
+    value: Array
+    gradient: Array
+    linear: bool = False
+    limit: Limit | None = None
+    route: Route | None = None
+    influence: Array | None = None
+
+    dtype = np.dtype(float)
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.value.shape
+
+    @property
+    def size(self) -> int:
+        return self.value.size
+
+    @property
+    def path(self) -> Route | None:
+        if self.linear and self.route is None:
+            return Route(self, lambda u: u, lambda y: y)
+        return self.route
+
+    def settled(self) -> "Dual":
+        """The value in the limit."""
+        if not self.linear or self.limit is None:
+            return self
+        tendency = self.limit.tendency(self.gradient)
+        return replace(
+            self,
+            value=np.where(tendency == 0, self.value, tendency),
+            linear=False,
+            limit=None,
+            route=self.path,
+        )
+
+    def through(self, link: Link) -> "Dual":
+        """The parameter whose link this is."""
+        if link.name == "identity":
+            return self
+        settled = self.settled()
+        route = settled.path and settled.path.then(link.inverse, link.forward)
+        return replace(
+            _chain(link.inverse(settled.value), [(settled, link.slope(settled.value))]), route=route
+        )
+
+    def totals(self, weights: Array | None) -> tuple["Dual", Array]:
+        """The sum over the rows, and their number."""
+        weights = np.ones((1, self.shape[1])) if weights is None else weights
+        shape = np.broadcast_shapes(weights.shape, self.shape)
+        kept = np.where(np.broadcast_to(weights, shape) > 0, self, 0.0) if (weights == 0).any() else self
+        count, total = (
+            np.broadcast_to(weights, shape).sum(axis=1, keepdims=True),
+            (kept.value * weights).sum(axis=1, keepdims=True),
+        )
+        gradient = np.broadcast_to(weights, shape)[:, None] @ np.broadcast_to(
+            kept.gradient, (len(kept.gradient), shape[1], kept.gradient.shape[2])
+        )
+        return Dual(
+            total, gradient, self.linear, self.limit, influence=weights * (kept.value - total / count)
+        ), count
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> "Dual":
+        if function is not np.where:
+            raise InputError("this function cannot be applied to something fitted")
+        test, *sides = arguments
+        if isinstance(test, Dual):
+            raise InputError("a condition cannot depend on something fitted")
+        duals = [side for side in sides if isinstance(side, Dual)]
+        linear = all(side.linear for side in duals)
+        yes, no = (side.settled() if isinstance(side, Dual) and not linear else side for side in sides)
+        gradients = (side.gradient if isinstance(side, Dual) else 0.0 for side in (yes, no))
+        value = np.where(test, *(getattr(side, "value", side) for side in (yes, no)))
+        influences = [getattr(side, "influence", None) for side in (yes, no)]
+        influence = None
+        if test.shape[1] == 1 and any(each is not None for each in influences):
+            influence = np.where(test, *(0.0 if each is None else each for each in influences))
+        return Dual(
+            value,
+            np.where(test[..., None], *gradients),
+            linear,
+            duals[0].limit if linear else None,
+            None,
+            influence,
+        )
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        duals = [each for each in inputs if isinstance(each, Dual)]
+        scaling = len(duals) == 1 and (
+            ufunc is np.multiply or (ufunc is np.true_divide and inputs[0] is self)
+        )
+        linear = all(each.linear for each in duals) and (
+            ufunc in (np.add, np.subtract, np.negative) or scaling
+        )
+        route = _onward(ufunc, inputs) if len(duals) == 1 and (not linear or self.route) else None
+        if not linear:
+            inputs = tuple(each.settled() if isinstance(each, Dual) else each for each in inputs)
+        values = [each.value if isinstance(each, Dual) else np.asarray(each) for each in inputs]
+        result = ufunc(*values)
+        if ufunc not in _PARTIALS:  # a comparison or a rounding, whose derivative is 0
+            return Dual(np.where(np.isnan(sum(values)), np.nan, result), np.zeros_like(self.gradient[:1, :1]))
+        slopes = zip(inputs, _PARTIALS[ufunc](*values, result), strict=True)
+        chained = _chain(result, [(each, slope) for each, slope in slopes if isinstance(each, Dual)])
+        return replace(chained, linear=linear, limit=self.limit if linear else None, route=route)
+
+
+def _chain(value: Array, parts: list[tuple[Dual, Any]]) -> Dual:
+    """The chain rule. At a limit, an infinite slope meets a gradient or a variance of 0, and counts as 0."""
+    gradient, influence = np.zeros(()), None
+    for dual, slope in parts:
+        slope = np.atleast_2d(np.asarray(slope, float))
+        if not np.isfinite(slope.sum()):
+            slope = np.where(np.isfinite(slope), slope, 0)
+        term = dual.gradient * slope[..., None]
+        gradient = term if gradient.ndim == 0 else gradient + term
+        if dual.influence is not None and value.shape[1] == 1:
+            influence = dual.influence * slope + (0 if influence is None else influence)
+    return Dual(value, gradient, influence=influence)
+
+
+def _onward(ufunc: Any, inputs: tuple[Any, ...]) -> Route | None:
+    """Extend a route through one function whose other argument, if any, is not fitted."""
+    first = isinstance(inputs[0], Dual)
+    route = inputs[0 if first else 1].path
+    if route is None:
+        return None
+    if len(inputs) == 1:
+        needs_sign = ufunc in (np.log, np.sqrt, special.logit, special.ndtri)
+        return (
+            route.then(ufunc, _INVERSES[ufunc])
+            if ufunc in _INVERSES and (not needs_sign or route.is_positive)
+            else None
+        )
+    c = np.atleast_2d(inputs[1 if first else 0])
+    backward: Map | None = None
+    if ufunc is np.add:
+        backward = lambda y: y - c  # noqa: E731
+    elif ufunc is np.multiply:
+        backward = lambda y: y / c  # noqa: E731
+    elif ufunc is np.true_divide and (first or route.is_positive):
+        backward = lambda y: y * c if first else c / y  # noqa: E731
+    elif ufunc is np.power and (not first or route.is_positive):
+        backward = lambda y: np.where(y >= 0, y ** (1 / c), np.nan) if first else np.log(y) / np.log(c)  # noqa: E731
+    if backward is None or c.shape[1] > 1:
+        return None
+    return route.then(lambda u: ufunc(u, c) if first else ufunc(c, u), backward)

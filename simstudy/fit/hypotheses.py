@@ -1,0 +1,62 @@
+"""Tests of expression = h0: Wald, likelihood ratio and score."""
+
+import numpy as np
+from scipy import special
+
+from simstudy.arrays import Array
+from simstudy.fit.estimand import Estimated
+from simstudy.fit.intervals import sum_of_squares
+from simstudy.fit.linear import dot, times
+from simstudy.fit.newton import restricted_inverse
+from simstudy.fit.profile import Profile, Spot
+from simstudy.fit.reference import two_sided, upper_tail
+
+
+def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
+    """On the interval's scale and reference distribution, so that the two agree."""
+    estimate, se = estimated.estimate, estimated.se
+    if interval == "chi_square":
+        route, df = estimated.route(interval), estimated.uncertainty.df
+        shift = (route.backward(h0[:, None]) - route.origin.value)[:, 0] / route.origin.gradient[:, 0, -1]
+        below = special.chdtr(
+            df, sum_of_squares(estimated) * np.exp(-2 * (estimated.uncertainty.theta[:, -1] + shift))
+        )
+        return np.nan_to_num(2 * np.minimum(below, 1 - below))
+    if interval == "wald_link":
+        route = estimated.route(interval)
+        (estimate, se), h0 = estimated.on_link_scale(route), route.backward(h0[:, None])[:, 0]
+    statistic = np.where((estimate == h0) | ~np.isfinite(estimate), 0, (estimate - h0) / se)
+    return two_sided(np.where(np.isnan(h0), np.inf, statistic), estimated.df)
+
+
+def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
+    """The likelihood-ratio (`lr`) or `score` test."""
+    profile = Profile(estimated)
+    route, size = profile.route, estimated.fit.model.size
+    target = np.broadcast_to(route.backward(h0[:, None])[:, 0] if route else h0, size)
+    lowest, highest = route.bounds if route else (-np.inf, np.inf)
+    possible = (target >= lowest) & (target <= highest)
+    spot = profile.at(np.where(possible, target, np.nan))
+    statistic = spot.deviance if kind == "lr" else _score_statistic(estimated, spot)
+    # A value that the model cannot take, or takes only in the limit, is refuted unless it is the estimate.
+    certain = ~possible | np.isinf(target) | np.isinf(estimated.fit.peak)
+    statistic = np.where(estimated.estimate == h0, 0, np.where(certain, np.inf, statistic))
+    statistic = np.where(np.isnan(estimated.estimate) & ~certain & (spot.deviance < 1e-6), 0, statistic)
+    if estimated.averaging_variance.any():
+        statistic = statistic * np.nan_to_num(1 - estimated.averaging_variance / estimated.se**2, nan=1)
+    p_value = upper_tail(statistic, np.ones(1), estimated.df)
+    # With h0 at the parameter's limit, half of all estimates lie on it: the reference is ½χ²₀ + ½χ²₁.
+    at_limit = np.isfinite(target) & ((target == lowest) | (target == highest))
+    return np.where(at_limit & (statistic > 0), p_value / 2, p_value)
+
+
+def _score_statistic(estimated: Estimated, spot: Spot) -> Array:
+    """U′I⁻¹U at the restricted maximum, with the expected information where the family has it."""
+    model = estimated.fit.model
+    point = model.evaluate(spot.theta, expected=True)
+    origin = estimated.dual.path.origin if estimated.dual.path else estimated.dual
+    # Other parameters that rest at a limit are not part of the test.
+    held = model.space.at_bound(spot.theta) & (origin.gradient[:, 0] == 0)
+    covariance, _ = restricted_inverse(point.information, model.space.pinned, held)
+    statistic = dot(times(covariance, point.score), point.score) / estimated.uncertainty.dispersion
+    return np.where(np.isfinite(spot.deviance), statistic, spot.deviance)

@@ -1,0 +1,116 @@
+"""Linear algebra on stacks of small matrices, in which one bad matrix never spoils the rest."""
+
+import numpy as np
+
+from simstudy.arrays import Array
+
+_LARGEST_SWEPT = 24
+
+
+def invert(matrices: Array) -> tuple[Array, Array]:
+    """Invert symmetric (B, P, P) matrices, and give each one's least pivot relative to its diagonal.
+
+    That is 1 for a diagonal matrix, near 0 for a nearly singular one, and not above 0 for one that is not
+    positive definite. It does not depend on the scale of the rows and columns.
+    """
+    size = matrices.shape[1]
+    if size > _LARGEST_SWEPT:
+        return _invert_by_halves(matrices)
+    work = matrices.transpose(1, 2, 0).copy()
+    diagonal = np.abs(np.einsum("iib->ib", work))
+    pivots = np.empty_like(diagonal)
+    for j in range(size):
+        pivots[j] = work[j, j]
+        column = work[j].copy()
+        scaled = column / pivots[j]
+        work -= scaled[:, None] * column
+        work[j] = work[:, j] = scaled
+        work[j, j] = -1 / pivots[j]
+    least = (pivots / diagonal).min(axis=0, initial=1)
+    return np.negative(work.transpose(2, 0, 1), order="C"), np.where(np.isnan(least), 0, least)
+
+
+def _invert_by_halves(matrices: Array) -> tuple[Array, Array]:
+    half = matrices.shape[1] // 2
+    cross, corner = matrices[:, :half, half:], matrices[:, half:, half:]
+    first, first_pivot = invert(matrices[:, :half, :half])
+    solved = first @ cross
+    rest = corner - cross.transpose(0, 2, 1) @ solved
+    second, second_pivot = invert(rest)
+    shrinkage = np.nan_to_num(np.abs(diagonal_of(rest) / diagonal_of(corner)).min(axis=1))
+    mixed = -solved @ second
+    inverse = np.block(
+        [[first - mixed @ solved.transpose(0, 2, 1), mixed], [mixed.transpose(0, 2, 1), second]]
+    )
+    return inverse, np.minimum(first_pivot, np.minimum(second_pivot, shrinkage))
+
+
+def diagonal_of(matrices: Array) -> Array:
+    diagonal: Array = np.einsum("bii->bi", matrices)
+    return diagonal
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    """(B|1, m, P) matrices times (B|1, P) vectors."""
+    product: Array = np.einsum("...ij,...j->...i", matrices, vectors)
+    return product
+
+
+def dot(left: Array, right: Array) -> Array:
+    """Inner products along the last axis."""
+    product: Array = np.einsum("...i,...i->...", left, right)
+    return product
+
+
+def invert_magnitude(matrices: Array) -> Array:
+    """A positive definite stand-in for the inverse: that of the matrix with its eigenvalues made positive."""
+    scale = np.sqrt(np.abs(diagonal_of(matrices)))
+    scale = np.where(scale > 1e-150, scale, 1)
+    outer = scale[:, :, None] * scale[:, None, :]
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrices / outer, posinf=0, neginf=0))
+    inverse: Array = (
+        (vectors / np.maximum(np.abs(values), 1e-13)[:, None, :]) @ vectors.transpose(0, 2, 1) / outer
+    )
+    return inverse
+
+
+def orthonormalise(x: Array, weights: Array | None) -> tuple[Array, Array, Array]:
+    """Gram-Schmidt on (B, k, n) designs, done twice for accuracy.
+
+    Gives the new design, the (B, k, k) basis T with new = Tᵀx, and which columns are aliased. An aliased
+    column of the new design is 0, and its column of T is a direction that the data do not determine.
+    """
+    size = max(len(x), 1 if weights is None else len(weights))
+    new = np.broadcast_to(x, (size, *x.shape[1:])).copy()
+    basis = np.tile(np.eye(x.shape[1]), (size, 1, 1))
+    aliased = np.zeros(new.shape[:2], bool)
+
+    def weighted(column: Array) -> Array:
+        return column if weights is None else column * weights
+
+    for j in range(x.shape[1]):
+        column = new[:, j]
+        before = np.sqrt(dot(weighted(column), column))
+        for _ in range(2 if j else 0):
+            overlap = new[:, :j] @ weighted(column)[:, :, None]
+            column -= (overlap.transpose(0, 2, 1) @ new[:, :j])[:, 0]
+            basis[:, :, j] -= (basis[:, :, :j] @ overlap)[:, :, 0]
+        after = np.sqrt(dot(weighted(column), column))
+        aliased[:, j] = ~(after > 1e-10 * before)
+        column *= np.where(aliased[:, j], 0, 1 / after)[:, None]
+        basis[:, :, j] /= np.where(aliased[:, j], np.where(before > 0, before, 1), after)[:, None]
+    return new, basis, aliased
+
+
+def null_projector(rows: Array) -> Array:
+    """The (B, P, P) projector on to the directions that every one of the (B, m, P) unit rows annuls."""
+    values, vectors = np.linalg.eigh(rows.transpose(0, 2, 1) @ rows)
+    null = vectors * (values < 1e-13 * np.maximum(values[:, -1:], 1))[:, None, :]
+    projector: Array = null @ null.transpose(0, 2, 1)
+    return projector
+
+
+def unit(vectors: Array, floor: float = 0) -> Array:
+    """Vectors scaled to length 1 along the last axis. Those no longer than `floor` become 0."""
+    length = np.sqrt(dot(vectors, vectors))[..., None]
+    return np.where(length > floor, vectors / length, 0.0)

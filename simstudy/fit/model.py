@@ -1,0 +1,243 @@
+"""A likelihood on a batch of data sets, as a function of its parameters θ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, pick, row_sum
+from simstudy.families.base import Family, Observed, Parameter, Terms
+from simstudy.families.links import Link, change_scale
+from simstudy.fit.firth import jeffreys_penalty
+from simstudy.fit.linear import orthonormalise
+from simstudy.fit.newton import Point, Space
+
+_TILE_VALUES = 16_000  # replicates times rows evaluated at once, so that the work stays in cache
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """link(parameter) = θ[span]·x + offset.
+
+    `x` is (B|1, k, n), or None for a constant. A held parameter has an empty span, and its value as the
+    offset. Where the design has been orthonormalised, the coefficients are `basis` (B|1, k, k) times θ[span].
+    """
+
+    parameter: Parameter
+    link: Link
+    span: slice
+    x: Array | None = None
+    offset: Array | None = None
+    basis: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return int(self.span.stop - self.span.start)
+
+    @property
+    def design(self) -> Array:
+        """`x`, with a constant's spelt out."""
+        return np.ones((1, self.size, 1)) if self.x is None else self.x
+
+    def take(self, index: Index) -> "Predictor":
+        x, offset, basis = (None if a is None else pick(a, index) for a in (self.x, self.offset, self.basis))
+        return Predictor(self.parameter, self.link, self.span, x, offset, basis)
+
+    def change(self, theta: Array) -> Array:
+        """θ[span]·x, (B, n|1)."""
+        if self.x is None:
+            return theta[:, self.span] if self.size else np.zeros((1, 1))
+        product: Array = (
+            theta[:, self.span] @ self.x[0]
+            if len(self.x) == 1
+            else (theta[:, None, self.span] @ self.x)[:, 0]
+        )
+        return product
+
+    def linear(self, theta: Array) -> Array:
+        return self.change(theta) if self.offset is None else self.change(theta) + self.offset
+
+    def working(self, theta: Array) -> Array:
+        """The predictor on the family's working scale."""
+        eta = self.linear(theta)
+        return (
+            eta
+            if self.link is self.parameter.scale
+            else change_scale(eta, self.link, self.parameter.scale)[0]
+        )
+
+    @property
+    def edges(self) -> list[tuple[float, int]]:
+        """Where a link can leave the parameter's domain, each with the sign of the way back in."""
+        if (
+            self.link is self.parameter.scale
+            or not self.parameter.links
+            or self.link is self.parameter.links[0]
+        ):
+            return []
+        ends = self.link.forward(self.parameter.scale.inverse(np.array([-np.inf, np.inf])))
+        inside = self.link.forward(self.parameter.scale.inverse(np.zeros(1)))[0]
+        return [(float(end), int(np.sign(inside - end))) for end in ends if np.isfinite(end)]
+
+
+@dataclass(frozen=True)
+class Model:
+    """`size` data sets. `aliased` (B|1, P) marks parameters of an orthonormalised design that carry nothing."""
+
+    family: Family
+    observed: Observed
+    predictors: tuple[Predictor, ...]
+    size: int
+    penalised: bool = False
+    aliased: Array | None = None
+
+    @property
+    def width(self) -> int:
+        """P."""
+        return int(self.predictors[-1].span.stop)
+
+    @property
+    def main(self) -> list[Predictor]:
+        """The predictors of the parameter that the formula models."""
+        return [each for each in self.predictors if each.parameter is self.predictors[0].parameter]
+
+    @property
+    def fenced(self) -> bool:
+        return self.family.fenced or bool(self.predictors[0].edges)
+
+    @cached_property
+    def space(self) -> Space:
+        lower, upper = np.full(self.width, -np.inf), np.full(self.width, np.inf)
+        for each in self.predictors:
+            if each.x is None and each.link is each.parameter.scale:
+                lower[each.span], upper[each.span] = each.parameter.bounds
+        return Space(
+            lower, upper, None if self.aliased is None else self.aliased[:, :, None] * np.eye(self.width)
+        )
+
+    def rank(self, main: bool = False) -> Array:
+        """The number of parameters that the design determines, (B|1,): all, or the main formula's."""
+        stop = self.main[-1].span.stop if main else self.width
+        return np.array([stop]) if self.aliased is None else (~self.aliased[:, :stop]).sum(axis=1)
+
+    def take(self, index: Index) -> "Model":
+        size = len(range(self.size)[index]) if isinstance(index, slice) else len(index)
+        predictors = tuple(each.take(index) for each in self.predictors)
+        aliased = None if self.aliased is None else pick(self.aliased, index)
+        return Model(self.family, self.observed.take(index), predictors, size, self.penalised, aliased)
+
+    def orthonormalised(self) -> "Model":
+        """The same model in coordinates where no scale or near-collinearity of the covariates costs digits."""
+        if self.aliased is not None:
+            return self
+        predictors, aliased = [], np.zeros((self.size, self.width), bool)
+        for each in self.predictors:
+            if each.x is not None:
+                x, basis, aliased[:, each.span] = orthonormalise(each.x, self.observed.weights)
+                each = replace(each, x=x, basis=basis)
+            predictors.append(each)
+        return replace(self, predictors=tuple(predictors), aliased=aliased)
+
+    def working(self, theta: Array) -> list[Array]:
+        return [each.working(theta) for each in self.predictors]
+
+    def constant(self) -> Array:
+        """The part of the log-likelihood that `evaluate` leaves out, (B|1,)."""
+        return self.observed.total(self.family.constant(self.observed))[:, 0]
+
+    def terms(self, theta: Array, *, barrier: float = 0, expected: bool = False) -> Terms:
+        """Each row's log-likelihood, with derivatives in the linear predictors.
+
+        `barrier` weights the log-distance to the edge of the parameter space.
+        """
+        eta = [each.linear(theta) for each in self.predictors]
+        curves = {
+            i: change_scale(eta[i], each.link, each.parameter.scale)
+            for i, each in enumerate(self.predictors)
+            if each.link is not each.parameter.scale
+        }
+        working = [curves[i][0] if i in curves else value for i, value in enumerate(eta)]
+        terms = self.family.terms(self.observed, working)
+        if expected:
+            terms = replace(terms, information=self.family.expected(self.observed, working))
+        if barrier and self.family.fenced:
+            terms = terms.plus(self.family.fence(self.observed, working), barrier)
+        if not curves:
+            return terms
+        value, score, information = terms.value, list(terms.score), dict(terms.information)
+        for i, (_, slope, curvature) in curves.items():
+            for pair in information:
+                information[pair] = (
+                    information[pair] * slope ** pair.count(i) if i in pair else information[pair]
+                )
+            if not expected:
+                information[i, i] = information[i, i] - score[i] * curvature
+            score[i] = score[i] * slope
+        for edge, inwards in self.predictors[0].edges if barrier else ():
+            gap = eta[0] - edge
+            value = value + barrier * np.log(inwards * gap)
+            score[0], information[0, 0] = score[0] + barrier / gap, information[0, 0] + barrier / gap**2
+        return Terms(value, score, information)
+
+    def evaluate(
+        self, theta: Array, index: Index = slice(None), *, barrier: float = 0, expected: bool = False
+    ) -> Point:
+        """The objective at the (b, P) parameters of the replicates `index`."""
+        count, width = theta.shape
+        point = Point(np.empty(count), np.empty((count, width)), np.empty((count, width, width)))
+        tile = max(1, _TILE_VALUES // self.observed.rows)
+        for start in range(0, count, tile):
+            part = slice(start, start + tile)
+            model = self.take(part if isinstance(index, slice) else index[part])
+            into = Point(point.value[part], point.score[part], point.information[part])
+            terms = model.terms(theta[part], barrier=barrier, expected=expected)
+            into.value[:] = row_sum(terms.value, model.observed.weights, model.observed.rows)
+            model._accumulate(terms.score, terms.information, into)
+            if self.penalised:
+                eta = model.working(theta[part])
+                jeffreys_penalty(
+                    model.predictors[0].design,
+                    model.observed,
+                    model.family.cumulants(model.observed, eta),
+                    model.space.pinned,
+                    into,
+                )
+        return point
+
+    def _accumulate(
+        self, score: Sequence[Array], information: Mapping[tuple[int, int], Array], into: Point
+    ) -> None:
+        """Sum the rows' derivatives in η into derivatives in θ."""
+        weights, rows = self.observed.weights, self.observed.rows
+        # Designs come first, so that each takes all its sums with the others in one matrix product.
+        order = sorted(
+            (i for i, each in enumerate(self.predictors) if each.size),
+            key=lambda i: self.predictors[i].x is None,
+        )
+        for position, i in enumerate(order):
+            mine = self.predictors[i]
+            others = [(self.predictors[j], information[min(i, j), max(i, j)]) for j in order[position:]]
+            if mine.x is None:
+                sums = [
+                    row_sum(values, weights, rows)[:, None, None]
+                    for values in (score[i], *(h for _, h in others))
+                ]
+            else:
+                stack = np.empty((len(into.value), 1 + sum(other.size for other, _ in others), rows))
+                stack[:, 0] = score[i] if weights is None else score[i] * weights
+                cuts = [slice(0, 1)]
+                for other, curvature in others:
+                    cuts.append(slice(cuts[-1].stop, cuts[-1].stop + other.size))
+                    weighted = (curvature if weights is None else curvature * weights)[:, None]
+                    if other.x is None:
+                        stack[:, cuts[-1]] = weighted
+                    else:
+                        np.multiply(other.x, weighted, out=stack[:, cuts[-1]])
+                product = stack @ mine.x.transpose(0, 2, 1)
+                sums = [product[:, cut] for cut in cuts]
+            into.score[:, mine.span] = sums[0][:, 0]
+            for (other, _), block in zip(others, sums[1:], strict=True):
+                into.information[:, other.span, mine.span] = block
+                if other is not mine:
+                    into.information[:, mine.span, other.span] = block.transpose(0, 2, 1)

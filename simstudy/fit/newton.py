@@ -1,0 +1,181 @@
+"""Newton's method with backtracking, on a batch of problems. Each leaves the batch when it is done."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, pick
+from simstudy.fit.linear import dot, invert, invert_magnitude, times
+
+# The decrement is the squared distance to the maximum in standard errors, so it has no units.
+_DECREMENT = 1e-11
+_ROUNDING_FLOOR = 1e-6
+_DEFINITE = 1e-13
+
+
+@dataclass(frozen=True)
+class Point:
+    """An objective's value (B,), gradient (B, P) and negative Hessian (B, P, P)."""
+
+    value: Array
+    score: Array
+    information: Array
+
+
+Objective = Callable[[Array, Index], Point]  # the parameters of some replicates, and which those are
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where the search may go: within (P,) bounds, and not along what the (B|1, P, P) projector `pinned` keeps."""
+
+    lower: Array
+    upper: Array
+    pinned: Array | None = None
+
+    def take(self, index: Index) -> "Space":
+        return self if self.pinned is None else Space(self.lower, self.upper, pick(self.pinned, index))
+
+    def at_bound(self, theta: Array) -> Array:
+        at: Array = (theta <= self.lower) | (theta >= self.upper)
+        return at
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """Where the search stopped.
+
+    `stationary` says that the gradient vanished there, and `definite` that the curvature is a maximum's.
+    `covariance` is the inverse information, 0 along what is pinned or at a bound. `step` is the last step.
+    """
+
+    theta: Array
+    value: Array
+    covariance: Array
+    step: Array
+    stationary: Array
+    definite: Array
+
+    def put(self, index: Array, other: "Maximum") -> None:
+        for name, array in vars(self).items():
+            array[index] = getattr(other, name)
+
+
+def maximise(objective: Objective, start: Array, space: Space, evaluations: int = 300) -> Maximum:
+    """Climb from (B, P) starts. A start with NaN in it is skipped."""
+    size, width = start.shape
+    best = Maximum(
+        start.copy(),
+        np.full(size, -np.inf),
+        np.zeros((size, width, width)),
+        np.zeros((size, width)),
+        np.zeros(size, bool),
+        np.zeros(size, bool),
+    )
+    decrement, length = np.full(size, np.inf), np.zeros(size)
+    active = np.flatnonzero(np.isfinite(np.einsum("bi->b", start)))
+    trial = start.take(active, axis=0)
+    for _ in range(evaluations):
+        if not len(active):
+            break
+        index: Index = slice(None) if len(active) == size else active
+        point = objective(trial, index)
+        before = best.value[index]
+        sound = np.isfinite(
+            point.value + np.einsum("bij->b", point.information) + np.einsum("bi->b", point.score)
+        )
+        better = sound & (point.value >= before - 1e-8 - 1e-13 * np.abs(before))
+        if not better.all():
+            worse = active[~better]
+            length[worse] *= _shortening((point.value - before)[~better], (length * decrement)[worse])
+            index, trial = active[better], trial[better]
+            point = Point(point.value[better], point.score[better], point.information[better])
+        covariance, step, definite = _direction(point, trial, space.take(index))
+        latest = dot(step, point.score)
+        # Rounding in the data can keep the decrement from falling any further.
+        stalled = (latest < _ROUNDING_FLOOR) & (latest > 0.9 * decrement[index])
+        best.put(
+            index, Maximum(trial, point.value, covariance, step, (latest < _DECREMENT) | stalled, definite)
+        )
+        decrement[index], length[index] = latest, _reach(trial, step, space)
+        active = active[~best.stationary[active] & (length[active] > 1e-30)]
+        trial = _advance(
+            best.theta.take(active, axis=0), best.step.take(active, axis=0), length[active], space
+        )
+    # The last step is far too short to need checking, and doubles the digits of the estimate.
+    polish = best.stationary & best.definite
+    best.theta[:] = _advance(best.theta, np.where(polish[:, None], best.step, 0), length, space)
+    return best
+
+
+def _shortening(gain: Array, predicted: Array) -> Array:
+    """How much to shorten a step that lost ground, from the parabola through what is known."""
+    return np.where(np.isfinite(gain), np.clip(0.5 * predicted / (predicted - gain), 0.05, 0.5), 0.3)
+
+
+def _bounded(space: Space) -> Array:
+    return np.flatnonzero(np.isfinite(space.lower) | np.isfinite(space.upper))
+
+
+def _reach(theta: Array, step: Array, space: Space) -> Array:
+    """The share of each step that stays within the bounds."""
+    share = np.ones(len(theta))
+    for j in _bounded(space):
+        room = np.where(step[:, j] < 0, space.lower[j], space.upper[j]) - theta[:, j]
+        share = np.fmin(share, np.where(step[:, j] == 0, 1, room / step[:, j] * (1 + 1e-12)))
+    return share
+
+
+def _advance(theta: Array, step: Array, length: Array, space: Space) -> Array:
+    moved: Array = theta + step * length[:, None]
+    for j in _bounded(space):
+        np.clip(moved[:, j], space.lower[j], space.upper[j], out=moved[:, j])
+    return moved
+
+
+def _direction(point: Point, theta: Array, space: Space) -> tuple[Array, Array, Array]:
+    """The covariance, the Newton step, and whether the information is positive definite."""
+    covariance, definite = restricted_inverse(point.information, space.pinned)
+    step = times(covariance, point.score)
+    columns = _bounded(space)
+    edge = np.flatnonzero(
+        ((theta[:, columns] <= space.lower[columns]) | (theta[:, columns] >= space.upper[columns])).any(
+            axis=1
+        )
+    )
+    if len(edge):
+        # A parameter stays at its bound while the gradient, or else the step, points outwards.
+        at, score, pinned = theta[edge], point.score[edge], space.take(edge).pinned
+        inwards = np.where(at <= space.lower, 1, np.where(at >= space.upper, -1, 0))
+        held = (inwards != 0) & (inwards * score <= 0)
+        for _ in range(len(columns) + 1):
+            covariance[edge], definite[edge] = restricted_inverse(point.information[edge], pinned, held)
+            step[edge] = times(covariance[edge], score)
+            if not (leaving := inwards * step[edge] < 0).any():
+                break
+            held |= leaving
+    return covariance, step, definite
+
+
+def restricted_inverse(
+    information: Array, pinned: Array | None, held: Array | None = None
+) -> tuple[Array, Array]:
+    """Invert the information in the free directions, and say whether it is positive definite in them.
+
+    `held` (B, P) marks parameters that are not free either.
+    """
+    identity = np.eye(information.shape[1])
+    if pinned is not None:
+        free = identity - pinned
+        information = free @ information @ free + pinned
+    if held is not None:
+        kept = ~held[:, :, None] & ~held[:, None, :]
+        information = np.where(kept, information, identity)
+    inverse, pivot = invert(information)
+    definite = pivot > _DEFINITE
+    if not definite.all():
+        inverse[~definite] = invert_magnitude(information[~definite])
+    if pinned is not None:
+        inverse = free @ inverse @ free
+    return inverse if held is None else inverse * kept, definite

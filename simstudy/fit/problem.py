@@ -1,0 +1,187 @@
+"""From a batch of data sets and a method's formulas to a model that is ready to fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from simstudy import limits
+from simstudy.arrays import Array, Index, pick
+from simstudy.draw.batch import Batch
+from simstudy.errors import InputError, at
+from simstudy.expressions import Expression, Name, Scope, Value
+from simstudy.expressions.values import any_missing
+from simstudy.families.base import Observed
+from simstudy.fit.design import Layout, column_of, lay_out, variables_of
+from simstudy.fit.model import Model, Predictor
+from simstudy.study.formula import Formula
+from simstudy.study.plan import ModelSpec
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model with the data behind it. `clusters` (B|1, n) numbers each row's cluster from 0."""
+
+    model: Model
+    batch: Batch
+    layouts: Mapping[str, Layout]
+    clusters: Array | None = None
+
+    def take(self, index: Index) -> "Problem":
+        clusters = None if self.clusters is None else pick(self.clusters, index)
+        return Problem(self.model.take(index), self.batch.take(index), self.layouts, clusters)
+
+    def lacks_level(self) -> Array:
+        """Which data sets happen to have no row in some category, (B|1,)."""
+        scope, weights = self.batch.scope, self.model.observed.weights
+        lacking = (
+            each.lacks_level(variables_of(each.formula, scope), weights) for each in self.layouts.values()
+        )
+        return reduce(np.logical_or, lacking)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows (B|1, n|1) that the model cannot take, and what must hold instead."""
+
+    rows: Array
+    message: str
+
+
+def offset_of(formula: Formula, scope: Scope) -> Value | None:
+    values = [column_of(expression, scope) for expression in formula.offsets]
+    if not values:
+        return None
+    total = reduce(np.add, (value.array for value in values))
+    return Value(total, any(value.column for value in values), any_missing(values))
+
+
+def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) -> tuple[Problem, list[Fault]]:
+    """The problem on complete cases. Data sets with a fault are in it too, but must not be fitted."""
+    scope, family = batch.scope, spec.family
+    assert spec.formula.response is not None
+    by_category = family.estimated[0].rank == 1
+    response = column_of(spec.formula.response, scope, text=by_category, vector=by_category)
+    variables = {name: variables_of(formula, scope) for name, formula in spec.formulas.items()}
+    offsets = {name: value for name, formula in spec.formulas.items() if (value := offset_of(formula, scope))}
+    known = {name: column_of(expression, scope) for name, expression in spec.known.items()}
+    held = {name: column_of(expression, scope) for name, expression in spec.hold.items()}
+    groups = [column_of(cluster, scope, text=True)] if cluster else []
+    covariates = {variable.label: value for each in variables.values() for variable, value in each.items()}
+    missing = any_missing(
+        [response, *groups, *(v for part in (covariates, offsets, known, held) for v in part.values())]
+    )
+    weights = None
+    if missing is not None and missing.any():
+        weights = np.broadcast_to(~missing, (batch.size, batch.rows)).astype(float)
+
+    faults = []
+    for label, value in (*covariates.items(), *(("the offset", each) for each in offsets.values())):
+        if not value.is_text and not np.isfinite(value.array.sum()):
+            faults.append((~np.isfinite(value.array), f"{label} must be a finite number"))
+    y, levels = _response(response, spec.formula.response, batch)
+    raw = Observed(
+        _filled(y, weights), {name: _filled(value.array, weights) for name, value in known.items()}
+    )
+    with at(spec.formula.place):
+        faults += family.faults(raw)
+        found = [Fault(rows, message) for mask, message in faults if (rows := _in_use(mask, weights)).any()]
+        sound = (
+            np.isfinite(raw.y).all(axis=(*range(2, raw.y.ndim),)) if found or weights is not None else None
+        )
+        for fault in found:
+            sound = sound & ~fault.rows
+        y = raw.y if sound is None else np.where(sound[(..., *[None] * (y.ndim - 2))], raw.y, 0.0)
+        observed = Observed(family.response(y, levels), raw.known, weights)
+
+    layouts = {
+        name: lay_out(formula, variables[name], batch.levels) for name, formula in spec.formulas.items()
+    }
+    predictors: list[Predictor] = []
+    for parameter in family.estimated:
+        name, first = parameter.name, parameter is family.estimated[0]
+        link, x, offset, size = spec.link if first else parameter.scale, None, None, 1
+        if name in held:
+            with at(spec.hold[name].place):
+                values = _filled(held[name].array, weights)
+                parameter.domain.require(name, values[~np.isnan(values)] if weights is not None else values)
+            offset, size = parameter.scale.forward(values), 0
+        elif name in layouts:
+            link, size = spec.link if first else parameter.links[0], len(layouts[name].columns)
+            if size * batch.rows > limits.DATA_VALUES:
+                raise InputError(
+                    f"{spec.formula.place}: a design may have at most {limits.DATA_VALUES:,} values"
+                )
+            if not layouts[name].is_constant or not first:
+                x = layouts[name].matrix(variables[name], batch.rows)
+                x = x if weights is None else _filled(x.transpose(0, 2, 1), weights).transpose(0, 2, 1).copy()
+            offset = _filled(offsets[name].array, weights) if name in offsets else None
+        for _ in range(family.width(observed) if first else 1):
+            start = predictors[-1].span.stop if predictors else 0
+            predictors.append(Predictor(parameter, link, slice(start, start + size), x, offset))
+    model = Model(family, observed, tuple(predictors), batch.size, spec.estimator == "firth")
+    return Problem(model, batch, layouts, _numbered(groups[0].array, batch.rows) if groups else None), found
+
+
+def _response(response: Value, expression: Expression, batch: Batch) -> tuple[Array, int | None]:
+    """The response as numbers in every row, and its number of categories if that is known."""
+    y = response.array
+    levels = batch.levels.get(expression.root.name) if isinstance(expression.root, Name) else None
+    if response.is_text:
+        categories = np.unique(y[y != ""])
+        y, levels = np.searchsorted(categories, y).astype(float), len(categories)
+    return np.broadcast_to(y, (len(y), batch.rows, *y.shape[2:])), levels
+
+
+def _filled(array: Array, weights: Array | None) -> Array:
+    """A (B|1, n|1, ...) array in which each row that is left out copies one that is in use."""
+    if weights is None or array.shape[1] == 1:
+        return array
+    rest = (..., *[None] * (array.ndim - 2))
+    return np.where(
+        weights[rest] > 0, array, np.take_along_axis(array, weights.argmax(axis=1)[:, None][rest], axis=1)
+    )
+
+
+def _in_use(mask: Array, weights: Array | None) -> Array:
+    rows: Array = mask.any(axis=2) if mask.ndim > 2 else mask
+    return rows if weights is None else rows & (weights > 0)
+
+
+def _numbered(groups: Array, rows: int) -> Array:
+    """Number the distinct values in each data set from 0."""
+    groups = np.broadcast_to(groups, (len(groups), rows))
+    order = np.argsort(groups, axis=1)
+    ordered = np.take_along_axis(groups, order, axis=1)
+    ranks, numbers = np.zeros((2, *groups.shape), np.intp)
+    np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
+    np.put_along_axis(numbers, order, ranks, axis=1)
+    return numbers
+
+
+def is_plain(model: Model) -> bool:
+    """Whether the rows are exchangeable counts: no covariates, and the same known quantities throughout."""
+    constants = [
+        *model.observed.known.values(),
+        *(each.offset for each in model.predictors if each.offset is not None),
+    ]
+    no_design = all(each.x is None for each in model.predictors)
+    return (
+        model.family.discrete
+        and model.observed.y.ndim == 2
+        and no_design
+        and all(c.size == 1 for c in constants)
+    )
+
+
+def tallied(model: Model) -> Model:
+    """A plain model with one row for each value of y, where that makes fewer rows."""
+    observed = model.observed
+    top = int(observed.y.max()) + 1
+    if observed.y.min() < 0 or top > observed.rows / 1.5 or not model.family.support.whole:
+        return model
+    cells = observed.y.astype(np.intp) + top * np.arange(model.size)[:, None]
+    weights = None if observed.weights is None else observed.weights.ravel()
+    tally = np.bincount(cells.ravel(), weights, top * model.size).reshape(model.size, top).astype(float)
+    return replace(model, observed=Observed(np.arange(float(top))[None], observed.known, tally))

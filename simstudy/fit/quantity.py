@@ -1,0 +1,132 @@
+"""Expressions of a fit: `coef.x`, `fit.p(x=1)`, and whatever is built from them."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError, at, unknown
+from simstudy.expressions import Expression, Fitted, Scope, Value, evaluate, names
+from simstudy.fit.cone import Limit
+from simstudy.fit.design import Layout, variables_of
+from simstudy.fit.dual import Dual, Route
+from simstudy.fit.model import Predictor
+from simstudy.fit.problem import Problem, offset_of
+
+
+def quantity(expression: Expression, problem: Problem, theta: Array, limit: Limit | None = None) -> Dual:
+    """One number for each replicate, with its gradient in θ. It is not yet settled at its limit."""
+    observed = problem.model.observed
+    weights = observed.weights if observed.rows == problem.batch.rows else None  # a tally has no covariates
+    scope = replace(problem.batch.scope, weights=weights, fitted=_Reader(problem, theta, limit).read)
+    with at(expression.place):
+        value = evaluate(expression.root, scope)
+        if value.column:
+            raise InputError(
+                f'"{expression.text}" differs from row to row. Set every covariate, as in fit.NAME(x=1), '
+                "or average over the rows with mean(...)"
+            )
+        if not isinstance(value.array, Dual):
+            raise InputError(f'"{expression.text}" names nothing fitted in this scenario')
+        return value.array
+
+
+@dataclass(frozen=True)
+class _Reader:
+    problem: Problem
+    theta: Array
+    limit: Limit | None
+
+    def read(self, node: Fitted, scope: Scope) -> Value:
+        model = self.problem.model
+        main = model.predictors[0].parameter.name
+        name = (
+            node.name
+            if node.prefix == "fit"
+            else main
+            if node.prefix == "coef"
+            else node.prefix.removesuffix("_coef")
+        )
+        predictors = [each for each in model.predictors if each.parameter.name == name]
+        by_category = predictors[0].parameter.rank == 1
+        if by_category and not (node.prefix != "fit") <= (
+            -1 if node.category is None else node.category
+        ) <= len(predictors):
+            example = "fit.p[0]" if node.prefix == "fit" else f"coef[1].{node.name}"
+            raise InputError(
+                f"name a category up to {len(predictors)}, as in {example}. Category 0 is the baseline"
+            )
+        if node.prefix != "fit":
+            layout = self.problem.layouts[name]
+            element = f"[{node.category}]" if node.category is not None and not by_category else ""
+            row = np.eye(len(layout.columns))[None, :, layout.position(node.name + element), None]
+            return Value(self._linear(predictors[(node.category or 1) - 1 if by_category else 0], row, None))
+        if node.category is not None and not by_category:
+            raise InputError(f"fit.{name} is one number, so it takes no index")
+        x, offset, column = self._rows(node, scope, self.problem.layouts.get(name), predictors[0])
+        linear = [self._linear(each, x, offset) for each in predictors]
+        if not by_category:
+            return Value(self._natural(linear[0], predictors[0]), column)
+        # p_k = 1/Σ exp(η_j − η_k). The differences are linear, so they have the right limits.
+        linear.insert(0, linear[0] * 0.0)
+        chosen = linear.pop(node.category or 0)
+        odds = [np.exp(other - chosen) for other in linear]
+        share = 1.0 / (reduce(np.add, odds) + 1.0)
+        beaten = reduce(np.logical_or, (np.isinf(each.value) for each in odds))
+        return Value(replace(share, value=np.where(beaten, 0.0, share.value)), column)
+
+    def _rows(
+        self, node: Fitted, scope: Scope, layout: Layout | None, predictor: Predictor
+    ) -> tuple[Array, Array | None, bool]:
+        """The design and the offset at the covariates asked for, and whether they vary by row."""
+        used = names(
+            *(
+                e
+                for each in self.problem.layouts.values()
+                for e in each.formula.expressions
+                if e is not each.formula.response
+            )
+        )
+        settings = {}
+        for name, argument in node.covariates:
+            if name not in used:
+                raise InputError(f"the model has no such covariate: {unknown('name', name, used)}")
+            settings[name] = evaluate(argument, replace(scope, fitted=None))
+        if layout is None:
+            held = predictor.offset
+            return predictor.design, held, held is not None and held.shape[1] > 1
+        data = self.problem.batch.scope
+        changed = Scope({**data.values, **settings}, observed=data)
+        values, offset = variables_of(layout.formula, changed), offset_of(layout.formula, changed)
+        for variable, value in values.items():
+            levels = layout.levels.get(variable)
+            if levels is None and value.is_text:
+                raise InputError(f"{variable.label} is a number, not a text")
+            if levels is not None and not value.column and not np.isin(value.array, levels).all():
+                raise InputError(
+                    f"{variable.label} has no level {value.array.flat[0]}. It has: {', '.join(map(str, levels))}"
+                )
+        column = any(value.column for value in (*values.values(), *([offset] if offset else [])))
+        return layout.matrix(values), offset and offset.array, column
+
+    def _linear(self, predictor: Predictor, x: Array, offset: Array | None) -> Dual:
+        """θ[span]·x + offset, for a (B|1, k, n|1) design in the formula's own coordinates."""
+        x = x if predictor.basis is None else predictor.basis.transpose(0, 2, 1) @ x
+        gradient = np.zeros((len(x), x.shape[2], self.theta.shape[1]))
+        gradient[:, :, predictor.span] = x.transpose(0, 2, 1)
+        value = np.einsum("...k,...kn->...n", self.theta[:, predictor.span], x)
+        return Dual(value if offset is None else value + offset, gradient, True, self.limit)
+
+    def _natural(self, linear: Dual, predictor: Predictor) -> Dual:
+        parameter = predictor.parameter
+        if predictor.link is parameter.scale and np.isfinite(parameter.bounds).any():
+            linear = replace(linear, route=Route(linear, lambda u: u, lambda y: y, parameter.bounds))
+        natural = linear.through(predictor.link)
+        if predictor.edges:  # an estimate against the edge is there to within rounding, and is put on it
+            ends = parameter.scale.inverse(np.array([-np.inf, np.inf]))
+            near = np.abs(natural.value[..., None] - ends) < 1e-11
+            return replace(
+                natural, value=np.where(near[..., 0], ends[0], np.where(near[..., 1], ends[1], natural.value))
+            )
+        return natural

@@ -1,0 +1,116 @@
+"""The covariance that a method uses: small-sample estimators, and sandwich standard errors."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.fit.dual import Dual
+from simstudy.fit.estimate import Fit
+from simstudy.fit.linear import dot, times
+from simstudy.fit.newton import restricted_inverse
+from simstudy.study.plan import BuiltIn
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """`theta` and `covariance` after the estimator's corrections.
+
+    `df` (B|1,) serves t and F. `dispersion` (B|1,) scales deviances. `gaps` are the replicates that have
+    no standard error, each with the reason. `loglik` is NaN where there is no likelihood.
+    """
+
+    theta: Array
+    covariance: Array
+    df: Array
+    dispersion: Array
+    loglik: Array
+    gaps: tuple[tuple[Array, str], ...] = ()
+
+    def variance(self, dual: Dual) -> Array:
+        """By the delta method."""
+        gradient = dual.gradient[:, 0]
+        return np.maximum(dot(times(self.covariance, gradient), gradient), 0)
+
+
+def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
+    estimator, model = procedure.model.estimator, fit.model
+    rows = model.observed.count[:, 0]
+    df = rows - model.rank(main=True)
+    inflation = np.where(df > 0, rows / df, np.nan)
+    theta, covariance, peak, dispersion = fit.theta, fit.covariance, fit.peak, np.ones(1)
+    gaps = []
+    if estimator == "firth":
+        point = replace(model, penalised=False).evaluate(theta)
+        covariance, peak = restricted_inverse(point.information, model.space.pinned)[0], point.value
+    if procedure.se != "model":
+        covariance, df, gaps = _sandwich(fit, covariance, procedure, clusters, df)
+    if estimator == "ols":  # the variance is e'e/(n − p)
+        theta = theta.copy()
+        theta[:, -1] += 0.5 * np.log(inflation)
+        covariance = covariance * inflation[:, None, None] if procedure.se == "model" else covariance
+    if estimator == "quasi":
+        terms = fit.remaining.terms(theta, expected=True)
+        information = terms.information[0, 0]
+        pearson = fit.remaining.observed.total(
+            np.where(information > 0, terms.score[0] ** 2 / information, 0)
+        )
+        dispersion, peak = pearson[:, 0] * inflation / rows, np.full(model.size, np.nan)
+        covariance = covariance * dispersion[:, None, None] if procedure.se == "model" else covariance
+    if estimator in ("ols", "quasi") or procedure.se != "model":
+        gaps.insert(0, (np.isnan(inflation), "there are as many coefficients as rows, so no standard error"))
+    return Uncertainty(theta, covariance, df, dispersion, peak + model.constant(), tuple(gaps))
+
+
+def cluster_sums(values: Array, clusters: Array) -> Array:
+    """Sum (B, m, n) values within each cluster, giving (B, m, G)."""
+    groups, lines = int(clusters.max()) + 1, values.shape[0] * values.shape[1]
+    cells = clusters[:, None] + groups * np.arange(lines).reshape(*values.shape[:2], 1)
+    return np.bincount(cells.ravel(), values.ravel(), lines * groups).reshape(*values.shape[:2], groups)
+
+
+def _sandwich(
+    fit: Fit, bread: Array, procedure: BuiltIn, clusters: Array | None, df: Array
+) -> tuple[Array, Array, list[tuple[Array, str]]]:
+    model, kind = fit.remaining, procedure.se
+    shape = model.size, model.observed.rows
+    weights = np.broadcast_to(1.0 if model.observed.weights is None else model.observed.weights, shape)
+    terms = model.terms(fit.theta)
+    scores = np.empty((model.size, model.width, shape[1]))
+    for predictor, score in zip(model.predictors, terms.score, strict=True):
+        scores[:, predictor.span] = predictor.design * score[:, None]
+    scores[np.isinf(fit.peak) | (model.observed.count[:, 0] == 0)] = 0  # a perfect fit has no residuals
+    rows = fit.model.observed.count[:, 0]
+    scale, gaps = rows / df if kind == "hc1" else np.ones(1), []
+    if clusters is not None:
+        scores, weights = cluster_sums(scores * weights[:, None], clusters), np.ones((1, 1))
+        every = fit.model.observed.weights
+        groups = (
+            cluster_sums(np.ones((len(clusters), 1, shape[1])) if every is None else every[:, None], clusters)
+            > 0
+        ).sum(axis=(1, 2))
+        scale = groups / (groups - 1) * ((rows - 1) / df if procedure.model.estimator == "ols" else 1)
+        df, gaps = groups - 1, [(groups < 2, "there is only one cluster, so no standard error")]
+    elif kind in ("hc2", "hc3"):
+        room = 1 - _leverage(fit, weights)
+        gaps = [
+            (((room < 1e-9) & (weights > 0)).any(axis=1), f"a row has leverage 1, so {kind} does not exist")
+        ]
+        weights = np.where(weights > 0, weights / room ** (1 if kind == "hc2" else 2), 0)
+    meat = (scores * weights[:, None]) @ scores.transpose(0, 2, 1)
+    return bread @ meat @ bread * scale[:, None, None], df, gaps
+
+
+def _leverage(fit: Fit, weights: Array) -> Array:
+    """The diagonal of the hat matrix of the main formula, with the working weights of Fisher scoring."""
+    model = fit.remaining
+    main = model.predictors[0]
+    working = model.terms(fit.theta, expected=True).information[0, 0]
+    working = np.broadcast_to(np.where(np.isinf(fit.peak)[:, None], 1, working), weights.shape)
+    x = np.broadcast_to(main.design, (len(main.design), main.size, weights.shape[1]))
+    pinned = fit.model.space.pinned
+    if pinned is not None:
+        pinned = (pinned if fit.limit is None else pinned + fit.limit.null)[:, main.span, main.span]
+    inverse, _ = restricted_inverse((x * (working * weights)[:, None]) @ x.transpose(0, 2, 1), pinned)
+    leverage: Array = working * np.einsum("...kn,...kn->...n", inverse @ x, x)
+    return leverage

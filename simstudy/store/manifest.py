@@ -1,0 +1,97 @@
+"""manifest.json: what a results folder holds, and what made it."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from simstudy.errors import InputError
+
+FORMAT = 1
+FILE = "manifest.json"
+
+
+@dataclass(frozen=True)
+class ScenarioRecord:
+    """`values` are the factors with the constants and n. `keys` has each method's content key.
+
+    `likelihoods` says, for each method that has one, what its log-likelihood is the density or the
+    probability of; only methods with the same entry can be compared by AIC. `truths` has, for each
+    simulated truth, its `value` and `mcse`. `unmet` names the precision targets that were not reached.
+    """
+
+    number: int
+    id: str
+    factors: Mapping[str, Any]
+    replicates: int
+    keys: Mapping[str, str]
+    values: Mapping[str, Any] = field(default_factory=dict)
+    likelihoods: Mapping[str, str] = field(default_factory=dict)
+    truths: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    unmet: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`study` is the resolved study as plain data; it has no `data` for estimates made elsewhere.
+
+    `file` is the study file's path from the results folder, and `command` reproduces the run. `code` has a
+    hash for each of the user's functions and data files.
+    """
+
+    name: str
+    study: Mapping[str, Any]
+    seed: int | None
+    level: float
+    methods: tuple[str, ...]
+    scenarios: tuple[ScenarioRecord, ...]
+    versions: Mapping[str, str]
+    code: Mapping[str, str] = field(default_factory=dict)
+    file: str | None = None
+    command: str = ""
+    complete: bool = False
+
+    @property
+    def title(self) -> str:
+        return str(self.study.get("title") or self.name)
+
+    @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.factors))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader sees the old file or the new one. The dot hides the temporary from Parquet readers."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        temporary.write_bytes(content)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    document = {"format": FORMAT, "written_by": "simstudy", **asdict(manifest)}
+    write_atomically(folder / FILE, json.dumps(document, indent=1, ensure_ascii=False).encode())
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / FILE
+    try:
+        document = json.loads(path.read_bytes())
+        if document.pop("written_by") != "simstudy":
+            raise KeyError("written_by")
+        if (version := document.pop("format")) > FORMAT:
+            raise InputError(
+                f"{folder}: these results have format {version}, and this simstudy reads up to {FORMAT}. Upgrade it"
+            )
+        scenarios = tuple(
+            ScenarioRecord(**{**entry, "unmet": tuple(entry["unmet"])}) for entry in document["scenarios"]
+        )
+        return Manifest(**{**document, "methods": tuple(document["methods"]), "scenarios": scenarios})
+    except OSError:
+        raise InputError(f"{folder}: this is not a results folder: it has no {FILE}") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path}: this is damaged, or was not written by simstudy") from None

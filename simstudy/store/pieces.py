@@ -1,0 +1,127 @@
+"""The Parquet files of replicates. A piece holds segments, one a row group, and an index of their keys."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simstudy.arrays import Array
+from simstudy.outcome import RESULTS, STATUSES, Outcome
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_TEXTS = ("method", "estimand", "status", "message")
+SCHEMA = pa.schema(
+    [
+        ("scenario", pa.int32()),
+        ("replicate", pa.int64()),
+        ("method", _TEXT),
+        ("estimand", _TEXT),
+        *((name, pa.float64()) for name in ("truth", *RESULTS, "loglik")),
+        ("n_used", pa.int32()),
+        ("n_parameters", pa.int32()),
+        ("status", _TEXT),
+        ("message", _TEXT),
+    ]
+)
+_INDEX = b"simstudy.segments"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One method's rows for replicates start to stop − 1 (from 0) of one scenario.
+
+    `key` hashes everything that the numbers depend on. Rows run through the replicates of each of the
+    `estimands` in turn.
+    """
+
+    key: str
+    scenario: int
+    method: str
+    estimands: tuple[str, ...]
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+
+def _column(values: Array, kind: pa.DataType, present: Array | None = None) -> pa.Array:
+    # From the buffer, because pa.array would import pandas in every worker.
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    data = np.ascontiguousarray(values, f"{'f' if kind == pa.float64() else 'i'}{kind.byte_width}")
+    return pa.Array.from_buffers(kind, data.size, [validity, pa.py_buffer(data)])
+
+
+def _texts(codes: Array, texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode("utf-8", "replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    dictionary = pa.StringArray.from_buffers(
+        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    )
+    return pa.DictionaryArray.from_arrays(_column(codes, pa.int32()), dictionary, safe=False)
+
+
+def to_table(segment: Segment, outcome: Outcome, truths: Mapping[str, Array]) -> pa.Table:
+    """A segment's rows. `truths` has a (B|1,) array for each estimand that has a true value."""
+    count, size = len(segment.estimands), segment.size
+    numbers = outcome.numbers
+    truth = np.empty((count, size))
+    for row, name in enumerate(segment.estimands):
+        truth[row] = truths.get(name, np.nan)
+    counts = []
+    for name in ("n_used", "n_parameters"):
+        absent = np.isnan(numbers[name])
+        present = ~absent.ravel() if absent.any() else None
+        counts.append(
+            _column(numbers[name] if present is None else np.nan_to_num(numbers[name]), pa.int32(), present)
+        )
+    columns = [
+        _column(np.full(count * size, segment.scenario, np.int32), pa.int32()),
+        _column(np.tile(np.arange(segment.start + 1, segment.stop + 1), count), pa.int64()),
+        _texts(np.zeros(count * size, np.int32), [segment.method]),
+        _texts(np.repeat(np.arange(count, dtype=np.int32), size), segment.estimands),
+        *(
+            _column(values, pa.float64())
+            for values in (truth, *(numbers[name] for name in (*RESULTS, "loglik")))
+        ),
+        *counts,
+        _texts(outcome.status, STATUSES),
+        _texts(outcome.message, outcome.texts),
+    ]
+    return pa.Table.from_arrays(columns, schema=SCHEMA)
+
+
+def encode(parts: Sequence[tuple[Segment, pa.Table]]) -> bytes:
+    """A piece, as the bytes of its file."""
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        SCHEMA,
+        compression={name: "snappy" if name in ("truth", "p_value") else "none" for name in SCHEMA.names},
+        use_dictionary=[*_TEXTS, "scenario", "n_used", "n_parameters"],
+        column_encoding={"replicate": "DELTA_BINARY_PACKED"},
+        write_statistics=["scenario"],
+        write_page_checksum=True,
+        write_batch_size=16_384,
+        store_schema=False,  # so that other readers see plain text columns
+    ) as writer:
+        for _, table in parts:
+            writer.write_table(table, row_group_size=table.num_rows)
+        writer.add_key_value_metadata({_INDEX: json.dumps([asdict(segment) for segment, _ in parts])})
+    data: bytes = sink.getvalue().to_pybytes()
+    return data
+
+
+def open_piece(source: Path | bytes) -> pq.ParquetFile:
+    stream = pa.BufferReader(source) if isinstance(source, bytes) else source
+    return pq.ParquetFile(stream, read_dictionary=_TEXTS, page_checksum_verification=True)
+
+
+def segments_of(piece: pq.ParquetFile) -> list[Segment]:
+    entries = json.loads(piece.metadata.metadata[_INDEX])
+    return [Segment(**{**entry, "estimands": tuple(entry["estimands"])}) for entry in entries]

@@ -1,0 +1,114 @@
+"""From a study file, a mapping or a Study, to a plan."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simstudy.errors import InputError, unknown
+from simstudy.study import grid
+from simstudy.study.estimands import read_estimands
+from simstudy.study.methods import option_factors, read_methods
+from simstudy.study.plan import Method, Plan, Scenario
+from simstudy.study.process import column_keys, count_rows, read_process
+from simstudy.study.reader import read_file
+from simstudy.study.schema import Study
+from simstudy.study.source import Problems, Source
+from simstudy.study.validate import validate
+
+StudyLike = str | os.PathLike[str] | Mapping[str, Any] | Study | Source
+
+
+def open_study(study: StudyLike) -> tuple[Source, Problems]:
+    if isinstance(study, Source):
+        return study, Problems()
+    if isinstance(study, Study):
+        return Source({key: value for key, value in study if key in study.model_fields_set}), Problems()
+    if isinstance(study, Mapping):
+        return Source(study), Problems()
+    return read_file(Path(study))
+
+
+def make_plan(
+    study: StudyLike,
+    *,
+    replicates: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    default_seed: int | None = None,
+) -> Plan:
+    """Check a study and lay out its scenarios. All its faults are raised as one InputError.
+
+    `settings` replace factors or constants. `default_seed` serves where neither the call nor the study
+    has a seed; failing that, one is drawn.
+    """
+    source, problems = open_study(study)
+    source = _overridden(source, {"replicates": replicates, "seed": seed}, settings or {})
+    checked = validate(source, problems)
+    drawn = checked.seed is None
+    if checked.seed is not None:
+        seed = checked.seed
+    else:
+        seed = secrets.randbelow(10**9) if default_seed is None else default_seed
+    grid.check_names(checked, source, problems)
+    process, known = read_process(checked, source, problems)
+    estimands = read_estimands(checked, known, source, problems)
+    cells = []
+    with problems.noting():
+        cells = grid.scenario_values(checked, source)
+    setters = option_factors(checked)
+    if not cells and not setters:
+        read_methods(checked, {}, known, source, problems)
+    variants: dict[str, dict[str, Method]] = {}
+    scenarios = []
+    rows_place = source.place(
+        *next(([s, "n"] for s in ("factors", "constants") if "n" in getattr(checked, s)), ["factors"])
+    )
+    for number, (factors, values) in enumerate(cells, 1):
+        if (variant := repr([values.get(name) for name in setters])) not in variants:
+            variants[variant] = read_methods(checked, values, known, source, problems)
+        with problems.noting():
+            rows = count_rows(process, values, rows_place)
+            values = values if rows is None else {**values, "n": rows}
+            keys = column_keys(process, values, factors)
+            identity = grid.scenario_id(factors)
+            scenarios.append(
+                Scenario(
+                    number,
+                    identity,
+                    factors,
+                    values,
+                    rows,
+                    seed,
+                    checked.level,
+                    process,
+                    keys,
+                    estimands,
+                    variants[variant],
+                )
+            )
+    problems.raise_any()
+    return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
+
+
+def _overridden(source: Source, options: Mapping[str, Any], settings: Mapping[str, Any]) -> Source:
+    document = {**source.document, **{key: value for key, value in options.items() if value is not None}}
+    for name, value in settings.items():
+        sections = {
+            key: part for key in ("factors", "constants") if isinstance(part := document.get(key), Mapping)
+        }
+        listed = document.get("scenarios")
+        entries = (
+            [entry for entry in listed if isinstance(entry, Mapping)] if isinstance(listed, list) else []
+        )
+        if owner := next((key for key, part in sections.items() if name in part), None):
+            document[owner] = {**sections[owner], name: value}
+        elif any(name in entry for entry in entries):
+            changed = [{**entry, name: value} for entry in entries]
+            document["scenarios"] = [entry for i, entry in enumerate(changed) if entry not in changed[:i]]
+        else:
+            choices = [each for part in (*sections.values(), *entries) for each in part]
+            raise InputError(f"--set {name}: {unknown('factor', name, dict.fromkeys(choices))}")
+    return replace(source, document=document)

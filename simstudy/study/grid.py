@@ -1,0 +1,205 @@
+"""The scenarios' values: factors crossed, constants added, exclusions removed."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from simstudy import limits
+from simstudy.errors import InputError, at
+from simstudy.expressions import (
+    BUILT_IN_NAMES,
+    FUNCTIONS,
+    Call,
+    Expression,
+    Name,
+    Scope,
+    constant,
+    evaluate,
+    names,
+    parse,
+    walk,
+)
+from simstudy.expressions.values import number
+from simstudy.keys import key
+from simstudy.study.plan import canonical
+from simstudy.study.schema import Study
+from simstudy.study.source import Problems, Source
+
+# A factor is a column of summary.csv, and is joined on to the replicates.
+OUTPUT_COLUMNS = frozenset(
+    [
+        "scenario",
+        "scenario_id",
+        "replicate",
+        "method",
+        "estimand",
+        "measure",
+        "value",
+        "mcse",
+        "used",
+        "exact",
+        "truth",
+        "estimate",
+        "se",
+        "lower",
+        "upper",
+        "p_value",
+        "loglik",
+        "n_used",
+        "n_parameters",
+        "status",
+        "message",
+    ]
+)
+
+
+def to_expression(item: Any, place: str) -> Expression:
+    """Parse what YAML gave: a text, a number, or a list of them."""
+    return _list_expression(item, place) if isinstance(item, list) else parse(item, place)
+
+
+def _list_expression(items: list[Any], place: str) -> Expression:
+    # Item by item, so that a long column of data is not held to the length of one expression.
+    parts = [to_expression(item, place) for item in items]
+    text = f"[{', '.join(part.text for part in parts)}]"
+    return Expression(Call("[,]", tuple(part.root for part in parts)), text, place)
+
+
+def scope_of(values: Mapping[str, Any]) -> Scope:
+    return Scope({name: constant(value) for name, value in values.items()})
+
+
+def scenario_id(factors: Mapping[str, Any]) -> str:
+    # The letter keeps a spreadsheet, or `replay`, from reading an id as a number.
+    return "s" + key({name: canonical(value) for name, value in factors.items()})[:11]
+
+
+def declared(study: Study) -> list[str]:
+    """The names of all factors and constants."""
+    return list(dict.fromkeys([*itertools.chain(*study.scenarios), *study.factors, *study.constants]))
+
+
+def check_names(study: Study, source: Source, problems: Problems) -> None:
+    together = [(("scenarios", i, name), name) for i, entry in enumerate(study.scenarios) for name in entry]
+    for where, name in [*together, *((("factors", name), name) for name in study.factors)]:
+        if name in OUTPUT_COLUMNS:
+            problems.add(
+                source.place(*where), f'"{name}" is a column of the results. Call it {name}_level, say'
+            )
+        if name in study.constants or (where[0] == "scenarios" and name in study.factors):
+            other = "constants" if name in study.constants else "factors"
+            problems.add(source.place(*where), f'"{name}" is also under {other}. Give it in one place')
+
+
+def scenario_values(study: Study, source: Source) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each scenario's factors, and the same with the constants."""
+    levels = {name: _levels(item, source.place("factors", name)) for name, item in study.factors.items()}
+    count = math.prod(map(len, levels.values())) * max(len(study.scenarios), 1)
+    if count > limits.SCENARIOS:
+        raise InputError(
+            f"{source.place('factors')}: {count:,} scenarios are more than the {limits.SCENARIOS:,} allowed"
+        )
+    exclude = None if study.exclude is None else to_expression(study.exclude, source.place("exclude"))
+    places = {name: source.place("constants", name) for name in study.constants}
+    places |= {name: source.place("factors", name) for name in study.factors}
+    found: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+    for position, entry in enumerate(study.scenarios or [{}]):
+        places |= {name: source.place("scenarios", position, name) for name in entry}
+        for combination in itertools.product(*levels.values()):
+            given = {**entry, **dict(zip(levels, combination, strict=True))}
+            values = _resolve({**study.constants, **given}, places)
+            if exclude and _is_excluded(exclude, values):
+                continue
+            factors = {name: values[name] for name in given}
+            if (identity := scenario_id(factors)) in found:
+                where = source.place("scenarios", position) if entry else source.place("factors")
+                raise InputError(f"{where}: the scenario {factors} is given twice")
+            found[identity] = factors, values
+    if not found:
+        raise InputError(f"{source.place('exclude')}: this leaves out every scenario")
+    return list(found.values())
+
+
+def _is_excluded(exclude: Expression, values: Mapping[str, Any]) -> bool:
+    with at(exclude.place):
+        return number(evaluate(exclude.root, scope_of(values)), "exclude") != 0
+
+
+def _levels(item: Any, place: str) -> list[Any]:
+    if isinstance(item, str):
+        if re.fullmatch(r"[-\d.eE]+(\s*[,;]?\s+[-\d.eE]+)+|c\(.*\)|\d+:\d+", item) and not _arithmetic(item):
+            raise InputError(f'{place}: "{item}" is one text. Write a list in brackets, as [10, 30, 100]')
+        if (expression := _arithmetic(item)) and set(names(expression)) <= set(BUILT_IN_NAMES):
+            item = _resolve({"": item}, {"": place})[""]
+    levels = item if isinstance(item, list) else [item]
+    seen: set[str] = set()
+    for level in levels[: limits.SCENARIOS]:
+        if (text := repr(canonical(level))) in seen:
+            raise InputError(f"{place}: the level {level} is given twice")
+        seen.add(text)
+    return levels
+
+
+@lru_cache(maxsize=4096)
+def _arithmetic(text: str) -> Expression | None:
+    """The expression in a value such as `1/3` or `log(2)`. A label such as `low` or `18-24` has none."""
+    if re.fullmatch(r"\d+(-\d+)+", text):
+        return None
+    try:
+        expression = parse(text)
+    except InputError:
+        return None
+    calls = [node.function for node in walk(expression.root) if isinstance(node, Call)]
+    if any(function[0].isalpha() and function not in FUNCTIONS for function in calls):
+        return None
+    is_number = isinstance(expression.root, Name) and expression.root.name in ("inf", "Inf", "pi")
+    return expression if calls or is_number else None
+
+
+def _resolve(given: Mapping[str, Any], places: Mapping[str, str]) -> dict[str, Any]:
+    """Work out the values that are arithmetic, which may use one another: `n: clusters * size`."""
+    values: dict[str, Any] = {}
+
+    def compute(item: Any, waiting: tuple[str, ...]) -> Any:
+        if isinstance(item, list):
+            return [compute(element, waiting) for element in item]
+        expression = _arithmetic(item) if isinstance(item, str) else None
+        used = [name for name in names(expression) if name in given or name not in BUILT_IN_NAMES]
+        if expression is None or any(name not in given or name in waiting for name in used):
+            return item
+        scope = scope_of({name: value_of(name, waiting) for name in used})
+        with at(places[waiting[-1]]):
+            array = evaluate(expression.root, scope).array[0, 0]
+            if array.dtype.kind == "U":
+                return array.tolist()
+            if np.isnan(array).any():
+                raise InputError(f"{item} is not a number")
+        if (np.abs(array) < 1e15).all() and (array == np.rint(array)).all():
+            return array.astype(np.int64).tolist()
+        # Fifteen digits, so that seq(0, 1, 0.1) has the level 0.3 that would have been typed.
+        return np.vectorize(lambda x: float(f"{x:.15g}"))(array).tolist()
+
+    def value_of(name: str, waiting: tuple[str, ...]) -> Any:
+        if name not in values:
+            if len(waiting) > limits.EXPRESSION_DEPTH:
+                raise InputError(
+                    f"{places[name]}: values may refer to others at most {limits.EXPRESSION_DEPTH} deep"
+                )
+            values[name] = compute(given[name], (*waiting, name))
+            if isinstance(values[name], list):
+                _check_vector(values[name], places[name])
+        return values[name]
+
+    return {name: value_of(name, ()) for name in given}
+
+
+def _check_vector(items: list[Any], place: str) -> None:
+    cells = np.array(items, dtype=object)
+    kinds = {list if isinstance(cell, list) else isinstance(cell, str) for cell in cells.flat}
+    if list in kinds or len(kinds) > 1 or cells.ndim > 2:
+        raise InputError(f"{place}: a vector holds numbers or texts, and a matrix holds rows of one length")

@@ -1,0 +1,188 @@
+"""A study once it is understood: what to draw and what to fit in each scenario.
+
+Everything here is plain, frozen and picklable. A repr holds just what the numbers depend on.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simstudy.expressions import Expression, Value, names
+from simstudy.families.base import Family
+from simstudy.families.links import Link
+from simstudy.keys import key
+from simstudy.study.formula import Formula
+from simstudy.usercode import UserFunction
+
+if TYPE_CHECKING:
+    from simstudy.study.schema import Study
+    from simstudy.study.source import Source
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A likelihood. `formulas` holds the first parameter's, then those of any others that have one."""
+
+    family: Family
+    formulas: Mapping[str, Formula]
+    link: Link
+    known: Mapping[str, Expression]  # trials, lower, upper, event
+    hold: Mapping[str, Expression]
+    estimator: str
+
+    @property
+    def formula(self) -> Formula:
+        return self.formulas[self.family.estimated[0].name]
+
+    @property
+    def expressions(self) -> list[Expression]:
+        inside = [expression for formula in self.formulas.values() for expression in formula.expressions]
+        return [*inside, *self.known.values(), *self.hold.values()]
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A model, and the inference drawn from it. `se` is "cluster" where `cluster` is given."""
+
+    model: ModelSpec
+    se: str
+    cluster: Expression | None
+    interval: str
+    test: str
+    resampling: str
+    resamples: int
+    estimates: Mapping[str, Expression]
+    tests: Mapping[str, Formula]
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.model.expressions, *self.estimates.values(), *([self.cluster] if self.cluster else [])]
+
+
+@dataclass(frozen=True)
+class Method:
+    """`estimands` are the rows that it gives for each replicate, nested tests included."""
+
+    name: str
+    procedure: BuiltIn | UserFunction
+    estimands: tuple[str, ...]
+    fallback: "Method | None" = None
+    timeout: float | None = field(default=None, repr=False)
+    place: str = field(default="", repr=False, compare=False)
+
+    @property
+    def chain(self) -> list["Method"]:
+        """This method, then its fallbacks."""
+        return [self, *(self.fallback.chain if self.fallback else [])]
+
+
+@dataclass(frozen=True)
+class SimulatedTruth:
+    """The population average of an expression, or a method's large-sample limit."""
+
+    average: Expression | None
+    limit: str | None
+    rows: int
+    place: str = field(default="", repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Estimand:
+    """A workflow puts a number in place of a simulated truth before anything is drawn, with its `mcse`."""
+
+    truth: Expression | SimulatedTruth
+    h0: Expression | None = None
+    mcse: float | None = field(default=None, repr=False)
+
+    @property
+    def expressions(self) -> list[Expression]:
+        truth = self.truth.average if isinstance(self.truth, SimulatedTruth) else self.truth
+        return [expression for expression in (truth, self.h0) if expression]
+
+
+@dataclass(frozen=True)
+class CovariateTable:
+    """Columns of a user's data file, each (1, rows)."""
+
+    columns: Mapping[str, Value] = field(repr=False, compare=False)
+    digest: str
+    rows: int
+    resample: bool
+
+
+@dataclass(frozen=True)
+class Process:
+    """How data arise, in order: covariates from a file, fixed columns, a user's function, columns."""
+
+    covariates: CovariateTable | None
+    fixed: Mapping[str, Expression]
+    function: UserFunction | None
+    data: Mapping[str, Expression]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One cell of the design.
+
+    `factors` label it in the output, and `values` are those with the constants. `rows` is None where a
+    user's function decides it. `keys` has, for each column, a hash of all that the column depends on,
+    which also seeds it; under "" is that of the user's function, and under "covariates" the file's.
+    """
+
+    number: int
+    id: str
+    factors: Mapping[str, Any]
+    values: Mapping[str, Any]
+    rows: int | None
+    seed: int
+    level: float
+    process: Process
+    keys: Mapping[str, str]
+    estimands: Mapping[str, Estimand]
+    methods: Mapping[str, Method]
+
+    def where(self, used: list[str] | None = None) -> str:
+        """As in " where n = 10, phi = 0.25", for the factors among `used`."""
+        pairs = [f"{name} = {value}" for name, value in self.factors.items() if used is None or name in used]
+        return f" where {', '.join(pairs)}" if pairs else ""
+
+    def fingerprint(self, method: str) -> str:
+        """A hash of everything in the study on which a method's results here depend."""
+        chosen = self.methods[method]
+        estimands = {name: self.estimands[name] for name in chosen.estimands if name in self.estimands}
+        used = names(*(expression for each in estimands.values() for expression in each.expressions))
+        for link in chosen.chain:
+            procedure = link.procedure
+            used += (
+                names(*procedure.expressions)
+                if isinstance(procedure, BuiltIn)
+                else [*self.keys, *self.values]
+            )
+        inputs = {name: self.keys.get(name, canonical(self.values.get(name))) for name in (*used, "")}
+        return key(self.seed, self.id, self.rows, self.level, chosen, estimands, inputs)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`study` is the validated study, with its seed and any overrides filled in."""
+
+    study: "Study"
+    source: "Source"
+    scenarios: tuple[Scenario, ...]
+    seed_was_drawn: bool
+
+    @property
+    def name(self) -> str:
+        return Path(self.source.file or "study").stem
+
+    @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.factors))
+
+
+def canonical(value: Any) -> Any:
+    """A factor's value as it is hashed: 1 and 1.0 are the same."""
+    if isinstance(value, list):
+        return [canonical(item) for item in value]
+    return float(value) + 0.0 if isinstance(value, int | float) else value

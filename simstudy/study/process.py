@@ -1,0 +1,120 @@
+"""How a study's data arise: its columns checked in order, their number of rows, and their keys."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simstudy import limits
+from simstudy.errors import InputError
+from simstudy.expressions import Expression, Scope, evaluate, names
+from simstudy.keys import key
+from simstudy.study.covariates import read_covariates
+from simstudy.study.grid import declared, scope_of, to_expression
+from simstudy.study.names import check_expression
+from simstudy.study.plan import Process, canonical
+from simstudy.study.schema import Study
+from simstudy.study.source import Problems, Source
+from simstudy.usercode import find_function
+
+
+def read_process(study: Study, source: Source, problems: Problems) -> tuple[Process, list[str] | None]:
+    """The process, and every name that it leaves defined: None if a user's function adds its own."""
+    known = [*declared(study), "n"]
+    open_ended = False
+    covariates = function = None
+    if study.covariates:
+        open_ended = True
+        with problems.noting(source.place("covariates", "file")):
+            covariates = read_covariates(study.covariates, source.folder)
+            known += [name for name in covariates.columns if name not in known]
+            open_ended = False
+    sections: dict[str, dict[str, Expression]] = {"fixed": {}, "data": {}}
+    for section, items in (("fixed", study.fixed), ("data", study.data)):
+        for name, item in items.items():
+            place = source.place(section, name)
+            if section == "data" and name == "function":
+                open_ended = True
+                with problems.noting(place):
+                    if sections["data"]:
+                        raise InputError(
+                            "the function comes first under data. Columns below it may use its own"
+                        )
+                    function = find_function(item, source.folder)
+                continue
+            if name in known:
+                what = "the number of rows" if name == "n" else "already a factor, a constant or a column"
+                problems.add(place, f'"{name}" is {what}. Give this column another name')
+            with problems.noting():
+                if callable(item):
+                    raise InputError(f"{place}: a Python function goes under the key function")
+                sections[section][name] = expression = to_expression(item, place)
+                later = [*study.fixed, *study.data]
+                check_expression(expression, None if open_ended else known, later=later, draws=True)
+            known.append(name)
+    if not study.data and not study.fixed and not study.covariates:
+        problems.add(source.place("data"), "this key is required: it says how to draw each column")
+    return Process(covariates, sections["fixed"], function, sections["data"]), None if open_ended else known
+
+
+def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int | None:
+    """n: as stated, or else the length of the data file or of the first column that is a vector."""
+    table = process.covariates
+    rows = values.get("n", table.rows if table else None)
+    if rows is None:
+        rows = _first_length(process, values)
+    if rows is None:
+        if process.function:
+            return None
+        raise InputError(f"{place}: n, the number of rows, is missing. Give it under factors, as n: 30")
+    if isinstance(rows, bool) or not isinstance(rows, int | float) or rows < 1 or rows % 1:
+        raise InputError(f"{place}: n is the number of rows, so a whole number from 1, but is {rows!r}")
+    if table and not table.resample and rows != table.rows:
+        raise InputError(
+            f"{place}: n is {rows}, but the file has {table.rows} rows. Leave n out, or resample"
+        )
+    columns = len(process.fixed) + len(process.data) + (len(table.columns) if table else 0)
+    if rows > limits.ROWS or rows * columns > limits.DATA_VALUES:
+        raise InputError(
+            f"{place}: a data set may have at most {limits.ROWS:,} rows and {limits.DATA_VALUES:,} values, "
+            f"but this has {rows:,.0f} rows of {columns} columns"
+        )
+    return int(rows)
+
+
+def _first_length(process: Process, values: Mapping[str, Any]) -> int | None:
+    known = dict(scope_of(values).values)
+    for name, expression in (*process.fixed.items(), *process.data.items()):
+        try:
+            known[name] = value = evaluate(expression.root, Scope(known))
+        except InputError:  # it draws, or needs a column; a real fault is reported when it is drawn
+            continue
+        if value.rank == 1:
+            return int(value.array.shape[2])
+    return None
+
+
+def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[str, Any]) -> dict[str, str]:
+    """Hash what each column depends on.
+
+    A fixed column depends on its own inputs alone, so scenarios share it. A column under `data` also
+    depends on every factor that the data use, so that scenarios with different data are independent,
+    while a derived column can be added without disturbing the others.
+    """
+    keys: dict[str, str] = {}
+    used = [*names(*process.fixed.values(), *process.data.values()), "n"]
+    if process.function:
+        used += process.function.takes(values)
+    salt = {name: canonical(values[name]) for name in used if name in factors}
+
+    def inputs(*reads: str) -> dict[str, Any]:
+        return {name: keys.get(name, canonical(values.get(name, keys.get("")))) for name in (*reads, "n")}
+
+    if table := process.covariates:
+        keys["covariates"] = key(table, inputs(), salt if table.resample else None)
+        keys |= {name: key(name, keys["covariates"]) for name in table.columns}
+    for name, expression in process.fixed.items():
+        keys[name] = key("fixed", name, expression, inputs(*names(expression)))
+    if function := process.function:
+        keys[""] = key(function, inputs(*function.takes([*values, *keys])), salt)
+    for name, expression in process.data.items():
+        keys[name] = key(name, expression, inputs(*names(expression)), salt)
+    return keys

@@ -1,0 +1,268 @@
+"""The keys of a study and their types. These classes are also the typed way to write one in Python."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
+
+from simstudy import limits
+
+T = TypeVar("T")
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, tuples and ranges, as the lists and numbers that YAML would give."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+
+
+def _whole(value: Any) -> Any:
+    value = _plain(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _data(value: Any) -> Any:
+    value = _plain(value)
+    if value is None:
+        raise ValueError("has no value")
+    if isinstance(value, list):
+        if not value:
+            raise ValueError("the list is empty")
+        return [_data(item) for item in value]
+    if not isinstance(value, str | int | float) or value != value:
+        raise ValueError("must be a number, a text or a list of them")
+    return value
+
+
+def _expression(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        raise ValueError("must be a number or an expression, such as normal(mean=0, sd=1)")
+    return _data(value)
+
+
+def _code(value: Any) -> Any:
+    if not isinstance(value, str) and not callable(value):
+        raise ValueError("must name a Python function, as in analysis.py:welch")
+    return value
+
+
+def _level(value: Any) -> Any:
+    if isinstance(value, str | int | float) and str(value).rstrip("% ").replace(".", "", 1).isdecimal():
+        percent = float(str(value).rstrip("% "))
+        if 1 < percent < 100:
+            raise ValueError(f"is a proportion, not a percentage: write {percent / 100:g}")
+    return value
+
+
+def _shape(value: Any) -> str:
+    return "<keys>" if isinstance(value, Mapping | BaseModel) else "<value>"
+
+
+_BY_SHAPE = Discriminator(_shape)
+_VALUES = WithJsonSchema({"type": ["number", "string", "boolean", "array"]})
+Whole = Annotated[int, BeforeValidator(_whole)]
+Count = Annotated[Whole, Field(ge=1, le=limits.REPLICATES)]
+Data = Annotated[Any, PlainValidator(_data), _VALUES]
+Expr = Annotated[Any, PlainValidator(_expression), _VALUES]
+Code = Annotated[str | Callable[..., Any], PlainValidator(_code), WithJsonSchema({"type": "string"})]
+
+
+class Keys(BaseModel):
+    """A mapping with known keys. Nothing is coerced: `true` is not 1."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True)
+
+
+class FromFactor(Keys):
+    """An option that a factor sets."""
+
+    factor: str
+
+
+Option = Annotated[Annotated[T, Tag("<value>")] | Annotated[FromFactor, Tag("<keys>")], _BY_SHAPE]
+
+
+class Likelihood(Keys):
+    """A family made from a log-density written in Python."""
+
+    function: Code
+    """file.py:name, called as name(y, **parameters)."""
+    parameters: dict[str, str] = Field(min_length=1)
+    """Each parameter's domain: real, positive or probability. The formula models the first."""
+    start: dict[str, float] = {}
+    """Where the search starts, for parameters whose default start fails."""
+    discrete: bool = False
+    """Whether the function gives a log-probability rather than a log-density."""
+
+
+def _family_shape(value: Any) -> str:
+    if isinstance(value, FromFactor) or (isinstance(value, Mapping) and "factor" in value):
+        return "<factor>"
+    return _shape(value)
+
+
+FamilyChoice = Annotated[
+    Annotated[str, Tag("<value>")]
+    | Annotated[FromFactor, Tag("<factor>")]
+    | Annotated[Likelihood, Tag("<keys>")],
+    Discriminator(_family_shape),
+]
+
+
+class Method(Keys):
+    """One way to analyse a data set. A key named after a second parameter is its formula: `sd: ~ x`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    family: FamilyChoice | None = None
+    """The distribution that the model assumes."""
+    formula: Option[str] | None = None
+    """As in R: log(y) ~ x * C(g)."""
+    link: Option[str] | None = None
+    offset: Expr | None = None
+    trials: Expr | None = None
+    lower: Expr | None = None
+    upper: Expr | None = None
+    event: Expr | None = None
+    """1 in the rows that are not censored."""
+    hold: dict[str, Expr] = {}
+    """Parameters held at a value."""
+    estimator: Option[str] | None = None
+    """ml, ols, quasi or firth."""
+    se: Option[str] | None = None
+    """model, hc0 to hc3, or cluster(COLUMN)."""
+    interval: Option[str] | None = None
+    """wald, t, wald_link, profile, bootstrap, wilson, agresti_coull, clopper_pearson, jeffreys or chi_square."""
+    resampling: Option[str] | None = None
+    """For the bootstrap: nonparametric or parametric."""
+    resamples: Option[Annotated[Whole, Field(ge=19, le=1_000_000)]] | None = None
+    """For the bootstrap: how many. The default is 999."""
+    test: Option[str] | None = None
+    """wald, lr or score."""
+    estimates: dict[str, Expr] = {}
+    """For each estimand, an expression of the fit, such as coef.x or fit.p."""
+    tests: dict[str, str] = {}
+    """For each name, a nested formula to test against."""
+    function: Code | None = None
+    """file.py:name, in place of a built-in model."""
+    fallback: str | None = None
+    """The method whose result stands in where this one fails."""
+    timeout: Annotated[float, Field(gt=0)] | None = None
+    """Seconds that one replicate's fit may take."""
+
+
+class SimulatedTruth(Keys):
+    """A truth that has no formula, computed from one very large sample."""
+
+    average: Expr | None = None
+    """An expression of the data, whose population average is the truth."""
+    limit: str | None = None
+    """A method, whose large-sample limit is the truth."""
+    rows: Annotated[Whole, Field(ge=1000, le=limits.REPLICATES)] = 2_000_000
+
+
+class Estimand(Keys):
+    truth: Annotated[Annotated[Expr, Tag("<value>")] | Annotated[SimulatedTruth, Tag("<keys>")], _BY_SHAPE]
+    h0: Expr | None = None
+    """The value that is tested."""
+
+
+class Precision(Keys):
+    """Run each scenario until its Monte Carlo SEs are small enough."""
+
+    mcse: dict[str, Annotated[float, Field(gt=0)]] = Field(min_length=1)
+    """For each measure, the largest Monte Carlo SE to accept."""
+    max: Count = 1_000_000
+
+
+class Covariates(Keys):
+    """Columns taken from a data file."""
+
+    file: str
+    columns: list[str] | None = None
+    resample: bool = False
+    """Draw n rows with replacement in each replicate, instead of keeping the file's rows."""
+
+
+class Solve(Keys):
+    """What `simstudy solve` looks for."""
+
+    factor: str = "n"
+    between: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    measure: str = "rejection"
+    target: float
+    method: str | None = None
+    estimand: str | None = None
+
+
+class Theory(Keys):
+    """The value that theory gives a measure."""
+
+    measure: str
+    value: Expr
+    method: str | None = None
+    estimand: str | None = None
+
+
+def _column(value: Any) -> Any:
+    return value if callable(value) else _expression(value)
+
+
+class Study(Keys):
+    """A simulation study."""
+
+    title: str = ""
+    aim: str = ""
+    notes: str = ""
+    """Text for the reader of the report, such as what to look for."""
+    seed: Annotated[Whole, Field(ge=0)] | None = None
+    replicates: Annotated[
+        Annotated[Count, Tag("<value>")] | Annotated[Precision, Tag("<keys>")], _BY_SHAPE
+    ] = 1000
+    level: Annotated[float, Field(gt=0, lt=1), BeforeValidator(_level)] = 0.95
+    factors: dict[str, Data] = {}
+    """A list is varied, and lists are crossed. n is the number of rows."""
+    scenarios: list[dict[str, Data]] = []
+    """Values that go together. Each entry is crossed with the factors."""
+    constants: dict[str, Data] = {}
+    exclude: Expr | None = None
+    """Scenarios where this holds are left out."""
+    covariates: Covariates | None = None
+    fixed: dict[str, Expr] = {}
+    """Columns drawn once, and kept for all replicates."""
+    data: dict[str, Annotated[Any, PlainValidator(_column), _VALUES]] = {}
+    """Columns, evaluated top to bottom in every replicate; or function: file.py:name."""
+    estimands: dict[
+        str, Annotated[Annotated[Expr, Tag("<value>")] | Annotated[Estimand, Tag("<keys>")], _BY_SHAPE]
+    ] = {}
+    """Each estimand's true value."""
+    methods: dict[str, Method] = Field(min_length=1)
+    theory: list[Theory] = []
+    solve: Solve | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_sections(cls, document: Any) -> Any:
+        if not isinstance(document, Mapping):
+            return document
+        return {
+            key: value for key, value in document.items() if value is not None or key not in cls.model_fields
+        }
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a study file, for editors."""
+
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Study.model_json_schema()}

@@ -1,0 +1,1 @@
+"""Each performance measure beside its Monte Carlo standard error."""

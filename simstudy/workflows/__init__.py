@@ -1,0 +1,1 @@
+"""Whatever loops over the stages: running, replaying, solving, and the rest."""
