@@ -55,7 +55,7 @@ class MultivariateNormal(Distribution):
     parameters = (Parameter("mean", REAL, rank=1), Parameter("cov", REAL, rank=2))
 
     def _root(self, cov: Array) -> Array:
-        """A square root of the covariance. The symmetric root of the correlations is unique, even if singular."""
+        """A square root of the covariance, from the correlations' symmetric root, which is unique."""
         sd = np.sqrt(np.abs(np.einsum("...ii->...i", cov)))[..., None]
         unit = np.where(sd > 0, sd, 1)
         correlation = cov / unit / unit.swapaxes(-1, -2)
@@ -87,7 +87,7 @@ class MultivariateNormal(Distribution):
 
 
 class AutoRegression(Distribution):
-    """A stationary series down the rows: each value has standard deviation `sd`, and lag k correlation ρ^k."""
+    """A stationary series down the rows, with standard deviation `sd` and correlation ρ^k at lag k."""
 
     name = "ar1"
     parameters = (

@@ -25,7 +25,8 @@ class ExtendedBetaBinomial(BetaBinomial):
         if (wrong := -gamma * np.maximum(trials - 1, 0) > room * (1 + 1e-12)).any():
             least = -room[wrong][0] / (trials[wrong][0] - 1)
             raise InputError(
-                f"gamma must be at least -min(p, 1 - p)/(trials - 1) = {least:.4g}, but is {gamma[wrong][0]:.10g}"
+                f"gamma must be at least -min(p, 1 - p)/(trials - 1) = {least:.4g}, "
+                f"but is {gamma[wrong][0]:.10g}"
             )
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:

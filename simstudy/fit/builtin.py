@@ -35,20 +35,21 @@ class Request:
 
     `targets` has an entry for any of the estimands. `streams` gives the method's own generator for a
     replicate's number. Only the replicates at the positions `wanted` of the batch need results, which
-    spares slow methods the rest.
+    spares slow methods the rest. With `reraise`, an exception in a user's function is not caught.
     """
 
     level: float
     targets: Mapping[str, Target]
     streams: Callable[[int], np.random.Generator]
     wanted: range
+    reraise: bool = False
 
     def take(self, index: Array | slice) -> "Request":
         return replace(self, targets={name: target.take(index) for name, target in self.targets.items()})
 
 
 def fit_builtin(procedure: BuiltIn, batch: Batch, request: Request) -> Outcome:
-    """A mistake in the method raises InputError. Anything wrong with a data set is that replicate's status."""
+    """A mistake in the method raises InputError. A bad data set only gets a status."""
     with np.errstate(all="ignore"):
         problem, faults = prepare(procedure.model, batch, procedure.cluster)
         count = np.broadcast_to(problem.model.observed.count[:, 0], batch.size)

@@ -32,7 +32,7 @@ class Limit:
         return Limit(self.null[index], self.walls[index], self.direction[index])
 
     def tendency(self, gradients: Array) -> Array:
-        """Where linear functions of θ go, given (B|1, n, P) gradients: 0 if nowhere, ±inf, or NaN if either way."""
+        """Where linear functions with (B|1, n, P) gradients go: 0 if nowhere, ±inf, or NaN if either way."""
         moving = unit(unit(gradients) @ self.null, _NOTHING)
         sign = np.sign(dot(moving, self.direction[:, None]))
         result = np.where(moving.any(axis=2), sign * np.inf, 0.0)

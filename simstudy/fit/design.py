@@ -19,7 +19,7 @@ Part = tuple[Variable, int | None]  # a variable, and which of its levels or ele
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a formula's design: each is a product of parts. `levels` are the categorical variables'."""
+    """A design's columns, each a product of parts, and the levels of its categorical variables."""
 
     formula: Formula
     columns: tuple[tuple[Part, ...], ...]
@@ -109,7 +109,8 @@ def column_of(expression: Expression, scope: Scope, *, text: bool = False, vecto
         if value.is_text and not text:
             sample = next((cell for cell in value.array.flat if cell), "")
             raise InputError(
-                f'{expression.text} is text. Compare it to get 0 and 1, as in I({expression.text} == "{sample}")'
+                f"{expression.text} is text. Compare it to get 0 and 1, "
+                f'as in I({expression.text} == "{sample}")'
             )
         if value.rank > (vector and value.column):
             raise InputError(

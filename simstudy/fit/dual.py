@@ -47,7 +47,7 @@ _INVERSES: dict[Any, Map] = {
 
 @dataclass(frozen=True)
 class Route:
-    """Says that a value is a monotone function, `forward`, of the linear `origin`, which lies within `bounds`."""
+    """A value as a monotone function, `forward`, of a linear `origin` that lies within `bounds`."""
 
     origin: "Dual"
     forward: Map

@@ -17,7 +17,7 @@ from simstudy.fit.uncertainty import Uncertainty, cluster_sums
 
 @dataclass(frozen=True)
 class Estimated:
-    """`df` is None where the reference is normal. `population` says that the truth is not the sample's own."""
+    """`df` is None where the reference is normal. A `population` truth is not the sample's own."""
 
     expression: Expression
     problem: Problem
@@ -62,8 +62,9 @@ class Estimated:
         """The estimate as a monotone function of one linear predictor, which some intervals need."""
         if self.dual.path is None:
             raise InputError(
-                f"{self.expression.place}: {needed_by} needs a monotone function of one parameter, such as fit.p or "
-                f'exp(coef.x), but this is "{self.expression.text}". Use wald, profile or bootstrap'
+                f"{self.expression.place}: {needed_by} needs a monotone function of one parameter, "
+                f'such as fit.p or exp(coef.x), but this is "{self.expression.text}". '
+                "Use wald, profile or bootstrap"
             )
         return self.dual.path
 

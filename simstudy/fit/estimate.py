@@ -157,7 +157,7 @@ def _merged(limit: Limit, chosen: Array, other: Limit) -> Limit:
 
 
 def _fringe(model: Model) -> tuple[Array, Array]:
-    """Where a family's limiting model fits best: the direction of escape (else 0), and the objective there."""
+    """Where the family's limiting model fits best: the direction of escape (else 0), and its peak."""
     fringe, (main, *others) = model.family.fringe, model.predictors
     if fringe is None or others[0].x is not None or not others[0].size:
         return np.zeros((model.size, model.width)), np.zeros(model.size)

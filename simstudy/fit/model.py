@@ -83,7 +83,7 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Model:
-    """`size` data sets. `aliased` (B|1, P) marks parameters of an orthonormalised design that carry nothing."""
+    """`size` data sets. Once orthonormalised, `aliased` (B|1, P) marks parameters that carry nothing."""
 
     family: Family
     observed: Observed
@@ -128,7 +128,7 @@ class Model:
         return Model(self.family, self.observed.take(index), predictors, size, self.penalised, aliased)
 
     def orthonormalised(self) -> "Model":
-        """The same model in coordinates where no scale or near-collinearity of the covariates costs digits."""
+        """The same model, in coordinates where nearly collinear covariates cost no digits."""
         if self.aliased is not None:
             return self
         predictors, aliased = [], np.zeros((self.size, self.width), bool)

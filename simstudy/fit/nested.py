@@ -48,8 +48,8 @@ def _kept_columns(reduced: Formula, problem: Problem) -> Array:
     columns = [frozenset(column) for column in full.columns]
     if not wanted <= set(columns):
         raise InputError(
-            f'{reduced.place}: "{reduced.text}" codes its categories differently, so it is not a restriction of '
-            "the full formula's coefficients. Leave out an interaction before the terms within it"
+            f'{reduced.place}: "{reduced.text}" codes its categories differently, so it does not '
+            "restrict the full formula's coefficients. Leave out an interaction before the terms within it"
         )
     return np.array([column in wanted for column in columns])
 

@@ -28,7 +28,7 @@ Objective = Callable[[Array, Index], Point]  # the parameters of some replicates
 
 @dataclass(frozen=True)
 class Space:
-    """Where the search may go: within (P,) bounds, and not along what the (B|1, P, P) projector `pinned` keeps."""
+    """Where the search may go: within (P,) bounds, and not along the (B|1, P, P) projector `pinned`."""
 
     lower: Array
     upper: Array

@@ -35,7 +35,7 @@ class Spot:
 
 
 class Profile:
-    """Positions are on the link scale where the estimate has a `route`, since the constraint is then linear."""
+    """Where the estimate has a `route`, positions are on the link scale, so the constraint is linear."""
 
     def __init__(self, estimated: Estimated) -> None:
         self.estimated, self.model = estimated, estimated.fit.model

@@ -105,7 +105,8 @@ class _Reader:
                 raise InputError(f"{variable.label} is a number, not a text")
             if levels is not None and not value.column and not np.isin(value.array, levels).all():
                 raise InputError(
-                    f"{variable.label} has no level {value.array.flat[0]}. It has: {', '.join(map(str, levels))}"
+                    f"{variable.label} has no level {value.array.flat[0]}. "
+                    f"It has: {', '.join(map(str, levels))}"
                 )
         column = any(value.column for value in (*values.values(), *([offset] if offset else [])))
         return layout.matrix(values), offset and offset.array, column

@@ -110,7 +110,7 @@ def drift(model: Model, theta: Array, step: Array) -> list[Array]:
 
 
 def drift_escapes(model: Model, moves: Sequence[Array], gone: Array) -> list[Escape]:
-    """Restrictions that let each predictor go on as it is drifting, and the rows that are `gone` stay gone."""
+    """Restrictions under which each predictor goes on drifting, and the rows that are `gone` stay so."""
     escapes = [
         replace(escape, rising=escape.rising & gone, falling=escape.falling & gone)
         for escape in escapes_of(model)

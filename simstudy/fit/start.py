@@ -11,7 +11,7 @@ from simstudy.fit.model import Model, Predictor
 
 @dataclass(frozen=True)
 class Start:
-    """`theta` (B, P); `pivot` (B,), near 0 for a nearly collinear design; `norms` (B, P), the columns' lengths."""
+    """`pivot` (B,) is near 0 for a nearly collinear design. `norms` (B, P) are its columns' lengths."""
 
     theta: Array
     pivot: Array

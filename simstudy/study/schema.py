@@ -144,7 +144,7 @@ class Method(Keys):
     se: Option[str] | None = None
     """model, hc0 to hc3, or cluster(COLUMN)."""
     interval: Option[str] | None = None
-    """wald, t, wald_link, profile, bootstrap, wilson, agresti_coull, clopper_pearson, jeffreys or chi_square."""
+    """wald, t, wald_link, profile, bootstrap, wilson, agresti_coull, clopper_pearson, jeffreys, chi_square"""
     resampling: Option[str] | None = None
     """For the bootstrap: nonparametric or parametric."""
     resamples: Option[Annotated[Whole, Field(ge=19, le=1_000_000)]] | None = None
