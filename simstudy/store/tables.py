@@ -1,13 +1,32 @@
-"""Tables as CSV that a spreadsheet opens as text and numbers, never as formulas."""
+"""The tables of a results folder, as CSV that a spreadsheet opens as text and numbers, never as formulas."""
 
 import io
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from simstudy.store.manifest import write_atomically
+from simstudy.errors import InputError
+from simstudy.store.manifest import Manifest, write_atomically
+
+SUMMARY = "summary.csv"
+COMPARISONS = "comparisons.csv"
+COMMON = "common.csv"
+EXACT = "exact.csv"
+CURVES = "curves.csv"
+
+_MEASURED = ("scenario", "method", "estimand", "measure", "value", "mcse", "used", "exact", "note")
+# A table with `scenario` has `scenario_id` and the factors after it, and the curves have the factors first.
+COLUMNS = {
+    SUMMARY: _MEASURED,
+    COMPARISONS: ("scenario", "estimand", "method", "reference", "measure", "value", "mcse", "used", "note"),
+    COMMON: _MEASURED,
+    EXACT: ("scenario_id", "method", "estimand", "measure", "exact", "source"),
+    CURVES: ("along", "method", "estimand", "measure", "exact"),
+}
+_NUMBERS = {"scenario": int, "used": int, "value": float, "mcse": float, "exact": float}
 
 # An apostrophe tells a spreadsheet that a cell is text. A text that already has one there gets another,
 # so that reading can always take one off.
@@ -52,3 +71,45 @@ def read_csv(path: Path, texts: Sequence[str]) -> pd.DataFrame:
         float_precision="round_trip",
     )
     return _map_texts(table, _unguarded)
+
+
+def factor_table(manifest: Manifest) -> pd.DataFrame:
+    """One row a scenario: its number, its id and its factors. A vector is given as text."""
+
+    def shown(value: Any) -> Any:
+        return str(value) if isinstance(value, list) else value
+
+    rows = [
+        {
+            "scenario": each.number,
+            "scenario_id": each.id,
+            **{name: shown(value) for name, value in each.factors.items()},
+        }
+        for each in manifest.scenarios
+    ]
+    return pd.DataFrame(rows, columns=["scenario", "scenario_id", *manifest.factors])
+
+
+def with_factors(table: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    """A table with each `scenario`'s id and factors. A factor named like another column gets `_level`."""
+    return factor_table(manifest).merge(table, on="scenario", suffixes=("_level", ""))
+
+
+def read_result(folder: Path, name: str, manifest: Manifest) -> pd.DataFrame:
+    """One of the tables in COLUMNS. One that may be absent, and is, has its columns and no rows."""
+    path, columns = folder / name, list(COLUMNS[name])
+    factors = manifest.factors if name == CURVES else []
+    if name == SUMMARY and not path.exists():
+        raise InputError(f"{folder}: there is no {SUMMARY} yet. Make it with: simstudy report {folder}")
+    labels = [f for f in factors if all(isinstance(s.factors.get(f), str) for s in manifest.scenarios)]
+    types = {column: _NUMBERS.get(column, str) for column in columns}
+    try:
+        if path.exists():
+            table = read_csv(path, [*labels, *(column for column in columns if column not in _NUMBERS)])
+        else:
+            table = pd.DataFrame(columns=[*factors, *columns])
+        table = table.astype(types)
+    except (ValueError, KeyError):
+        raise InputError(f"{path}: this is damaged, or was not written by simstudy") from None
+    # The manifest keeps the factors' types, which CSV loses.
+    return with_factors(table[columns], manifest) if "scenario" in columns else table

@@ -1,30 +1,11 @@
 """The summary table of a results folder, made from its replicates one scenario at a time."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from simstudy.store.folder import Folder
-from simstudy.store.manifest import Manifest
+from simstudy.store.tables import factor_table
 from simstudy.summarise.measures import measure
-
-
-def factor_table(manifest: Manifest) -> pd.DataFrame:
-    """One row a scenario: its number, its id and its factors. A vector is given as text."""
-
-    def shown(value: Any) -> Any:
-        return str(value) if isinstance(value, list) else value
-
-    rows = [
-        {
-            "scenario": each.number,
-            "scenario_id": each.id,
-            **{name: shown(v) for name, v in each.factors.items()},
-        }
-        for each in manifest.scenarios
-    ]
-    return pd.DataFrame(rows, columns=["scenario", "scenario_id", *manifest.factors])
 
 
 def summarise_folder(folder: Folder) -> pd.DataFrame:

@@ -1,0 +1,103 @@
+"""From a table's columns to what methods read. Only a column that is used has to be sound."""
+
+import os
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from simstudy.arrays import Array
+from simstudy.datafiles.cells import NUMBER, among_numbers, arrow_text, matches
+from simstudy.datafiles.read import read_table, tidy
+from simstudy.errors import InputError
+from simstudy.expressions import Value
+
+Data = str | os.PathLike[str] | pd.DataFrame
+
+# As categories, each of these would get a coefficient for every value.
+_DRESSED = {
+    rf"[-(]?[$€£¥]? ?(?:{NUMBER}) ?[$€£¥%]?\)?": "Give plain numbers, without %, brackets or a currency",
+    r"(?:\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4})(?:[ T][\d:.+Z-]*)?": "Give a date as a number, such as of days",
+}
+
+
+def as_table(
+    data: Data, *, sheet: str | None = None, encoding: str | None = None, labels: bool = False
+) -> pd.DataFrame:
+    """A file or a DataFrame, as `read_table` gives it."""
+    if not isinstance(data, pd.DataFrame):
+        return read_table(data, sheet=sheet, encoding=encoding, labels=labels)
+    if data.empty:
+        raise InputError("data: there are no rows of data")
+    return tidy(data)
+
+
+def place(table: pd.DataFrame, position: int | None = None) -> str:
+    """As in `fish.csv: row 12`, for the row at a position of the table."""
+    file = str(table.attrs.get("file", "data"))
+    return file if position is None else f"{file}: row {table.index[position]}"
+
+
+def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[str, Value]:
+    """Every column of a table from `read_table`, each (1, n). Pass only the columns that are used.
+
+    A column that is mostly numbers but was not read as such raises InputError with the row, unless it is
+    among the `categories`.
+    """
+    columns = {}
+    for name, column in table.items():
+        is_text = column.dtype.kind != "f"
+        if is_text and name not in categories and not isinstance(column.dtype, pd.CategoricalDtype):
+            _refuse_unread_numbers(table, name)
+        missing = column.isna().to_numpy()[None]
+        array = texts_of(column) if is_text else column.to_numpy(float, copy=True)
+        columns[name] = Value(array[None], True, missing if missing.any() else None)
+    return columns
+
+
+def texts_of(column: pd.Series) -> Array:
+    """A column of text as a NumPy array, with "" where it is missing."""
+    codes, levels = pd.factorize(column)
+    return np.array([*levels, ""], str)[codes]
+
+
+def numbers_of(table: pd.DataFrame, name: str) -> Array:
+    """A column that has to be numbers, with NaN where it is missing."""
+    column = table[name]
+    if column.dtype.kind != "f":
+        _refuse_unread_numbers(table, name)
+        first = int(column.notna().argmax())
+        raise InputError(f'{place(table, first)}: {name} is "{column.iloc[first]}", which is not a number')
+    numbers: Array = column.to_numpy()
+    return numbers
+
+
+def _refuse_unread_numbers(table: pd.DataFrame, name: str) -> None:
+    cells = among_numbers(arrow_text(table[name]))
+    present = cells.is_valid().to_numpy(False)
+    numeric = matches(cells, f"{NUMBER}|(?i:true|false)")
+
+    def refuse(rows: Array, cause: str) -> InputError:
+        first = int(rows.argmax())
+        return InputError(f'{place(table, first)}: {name} is "{cells[first].as_py()[:40]}", {cause}')
+
+    stray = present & ~numeric
+    if numeric.any() and not stray.any():
+        if (commas := matches(cells, ".*,.*")).any() or matches(cells, r".*\..*").any():
+            marked = commas if commas.any() else matches(cells, r".*\..*")
+            raise refuse(
+                marked,
+                "and the file does not show whether that mark parts thousands or decimals. Save the column "
+                "with one decimal mark throughout, and no thousands separator",
+            )
+        raise refuse(numeric, f"which has too many digits for a number. For categories, write C({name})")
+    for pattern, advice in _DRESSED.items():
+        dressed = matches(cells, pattern) & stray
+        if dressed.any() and (dressed | numeric).sum() >= present.sum() / 2:
+            raise refuse(dressed, f"which is not a number. {advice}. For categories, write C({name})")
+    if numeric.any() and numeric.sum() >= stray.sum():
+        raise refuse(
+            stray,
+            f"but {numeric.sum():,} of its cells are numbers. Correct it, or leave it empty if it is missing. "
+            f"For categories, write C({name})",
+        )
