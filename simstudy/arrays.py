@@ -18,6 +18,11 @@ def pick(array: Array, index: Index) -> Array:
     return array if len(array) == 1 else array[index]
 
 
+def any_in_row(mask: Array) -> Array:
+    """For each replicate, whether anything along the other axes is true."""
+    return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))
+
+
 def row_sum(values: Array, weights: Array | None, rows: int) -> Array:
     """Sum (B|1, n|1) values over the rows, with frequency weights. Gives (B|1,)."""
     total: Array

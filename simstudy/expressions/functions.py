@@ -102,7 +102,8 @@ def _totals(value: Value, weights: Array | None) -> tuple[Any, Any]:
     if value.missing is not None:
         weights = ~value.missing * (1.0 if weights is None else weights)
     if not isinstance(value.array, np.ndarray):
-        return value.array.totals(weights)
+        total, count = value.array.totals(weights)
+        return total, count
     if weights is None:
         return value.array.sum(axis=1, keepdims=True), value.array.shape[1]
     weights = np.broadcast_to(weights, (len(weights), value.array.shape[1]))[(..., *[None] * value.rank)]

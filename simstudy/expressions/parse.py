@@ -152,7 +152,7 @@ class _Converter:
                 if isinstance(owner, Fitted) and not owner.name and isinstance(member, Name):
                     return replace(owner, name=member.name)
             case ast.Call():
-                return self._call(*down(node.func), down(*node.args), node.keywords, depth)
+                return self._call(down(node.func)[0], down(*node.args), node.keywords, depth)
             case ast.Tuple(elts=[ast.Constant(), ast.Constant(), *_]):
                 raise InputError(
                     f'"{self.text}" has a comma. Write a decimal with a point (0.25), '

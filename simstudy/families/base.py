@@ -1,5 +1,6 @@
 """What a distribution states in order to be drawn from, and what a family adds in order to be fitted."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from simstudy.arrays import Array, Index, pick, row_sum
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Literal, Node
 from simstudy.expressions.evaluate import bind
-from simstudy.families.domains import BINARY, REAL, Domain
+from simstudy.families.domains import BINARY, NON_NEGATIVE, PROBABILITY, REAL, Domain
 from simstudy.families.links import IDENTITY, Link
 
 
@@ -175,6 +176,12 @@ class Family(Distribution):
     @property
     def estimated(self) -> tuple[Parameter, ...]:
         return tuple(parameter for parameter in self.parameters if not parameter.known)
+
+    def for_quasi(self) -> "Family":
+        """The family as the quasi estimator sees it: a mean and a variance, so y need not be whole."""
+        relaxed = copy.copy(self)
+        relaxed.support = PROBABILITY if self.support == BINARY else NON_NEGATIVE
+        return relaxed
 
     def width(self, observed: Observed) -> int:
         return 1

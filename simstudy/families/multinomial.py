@@ -115,4 +115,4 @@ class Categorical(Multinomial):
             raise InputError(
                 "categories count from 0, but none is 0. If they count from 1, write I(y - 1) ~ ..."
             )
-        return (y[:, :, None] == np.arange(levels or max(y.max() + 1, 2))).astype(float)
+        return np.asarray(y[:, :, None] == np.arange(levels or max(y.max() + 1, 2)), float)

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, Terms
 from simstudy.families.counting import from_table, log_factorial, rough_log_mean, zeros_escape
-from simstudy.families.domains import COUNT, Domain
+from simstudy.families.domains import COUNT, NON_NEGATIVE, Domain
 from simstudy.families.links import IDENTITY, LOG
 
 MEAN = Parameter("mean", Domain("between 0 and 1e15", 0, 1e15, closed_below=True), LOG, (LOG, IDENTITY))
@@ -49,3 +49,19 @@ class Poisson(Counts):
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
         mean = np.exp(eta[0])
         return mean, mean
+
+    def for_quasi(self) -> Family:
+        return _QuasiPoisson()
+
+
+class _QuasiPoisson(Poisson):
+    """The objective has the units of y, so a tiny response is scaled up. The dispersion undoes that."""
+
+    support = NON_NEGATIVE
+
+    def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        terms, top = super().terms(observed, eta), observed.y.max(axis=1, keepdims=True)
+        if top.min() >= 1:
+            return terms
+        scale = 1 / np.where((top > 0) & (top < 1), top, 1)
+        return Terms(terms.value * scale, [terms.score[0] * scale], {(0, 0): terms.information[0, 0] * scale})

@@ -148,7 +148,7 @@ def _fill_row(
         numbers["lower"][row], numbers["upper"][row] = interval(estimated, level)
         if procedure.interval == "profile":
             outcome.note(
-                np.isnan(numbers["lower"][row] + 0 * np.sign(numbers["upper"][row])),
+                np.isnan(numbers["lower"][row]) | np.isnan(numbers["upper"][row]),
                 "a profile limit was not found",
                 row,
             )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array, Index
+from simstudy.arrays import Array, Index, any_in_row
 from simstudy.fit.linear import dot, invert, null_projector, times, unit
 
 _NOTHING = 1e-7  # all vectors here have length 1, in coordinates where the design is orthonormal
@@ -25,8 +25,7 @@ class Limit:
 
     @property
     def runs_off(self) -> Array:
-        runs: Array = self.direction.any(axis=1)
-        return runs
+        return any_in_row(self.direction)
 
     def take(self, index: Index) -> "Limit":
         return Limit(self.null[index], self.walls[index], self.direction[index])
@@ -63,7 +62,7 @@ def find_limit(rows: Array, rising: Array, falling: Array) -> tuple[Limit, Array
         strict[live] |= new
         direction[live] += found
     null = (
-        null_projector(rows * ((rising | falling) & ~strict)[:, :, None]) * strict.any(axis=1)[:, None, None]
+        null_projector(rows * ((rising | falling) & ~strict)[:, :, None]) * any_in_row(strict)[:, None, None]
     )
     return Limit(
         null, unit((walls * strict[:, :, None]) @ null, _NOTHING), unit(times(null, direction))

@@ -124,7 +124,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         """The sum over the rows, and their number."""
         weights = np.ones((1, self.shape[1])) if weights is None else weights
         shape = np.broadcast_shapes(weights.shape, self.shape)
-        kept = np.where(np.broadcast_to(weights, shape) > 0, self, 0.0) if (weights == 0).any() else self
+        kept = _where(np.broadcast_to(weights, shape) > 0, self, 0.0) if (weights == 0).any() else self
         count, total = (
             np.broadcast_to(weights, shape).sum(axis=1, keepdims=True),
             (kept.value * weights).sum(axis=1, keepdims=True),
@@ -139,26 +139,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> "Dual":
         if function is not np.where:
             raise InputError("this function cannot be applied to something fitted")
-        test, *sides = arguments
-        if isinstance(test, Dual):
-            raise InputError("a condition cannot depend on something fitted")
-        duals = [side for side in sides if isinstance(side, Dual)]
-        linear = all(side.linear for side in duals)
-        yes, no = (side.settled() if isinstance(side, Dual) and not linear else side for side in sides)
-        gradients = (side.gradient if isinstance(side, Dual) else 0.0 for side in (yes, no))
-        value = np.where(test, *(getattr(side, "value", side) for side in (yes, no)))
-        influences = [getattr(side, "influence", None) for side in (yes, no)]
-        influence = None
-        if test.shape[1] == 1 and any(each is not None for each in influences):
-            influence = np.where(test, *(0.0 if each is None else each for each in influences))
-        return Dual(
-            value,
-            np.where(test[..., None], *gradients),
-            linear,
-            duals[0].limit if linear else None,
-            None,
-            influence,
-        )
+        return _where(*arguments)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         duals = [each for each in inputs if isinstance(each, Dual)]
@@ -180,6 +161,21 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         return replace(chained, linear=linear, limit=self.limit if linear else None, route=route)
 
 
+def _where(test: Any, *sides: Any) -> Dual:
+    if isinstance(test, Dual):
+        raise InputError("a condition cannot depend on something fitted")
+    duals = [side for side in sides if isinstance(side, Dual)]
+    linear = all(side.linear for side in duals)
+    sides = tuple(side.settled() if isinstance(side, Dual) and not linear else side for side in sides)
+    value = np.where(test, *(getattr(side, "value", side) for side in sides))
+    gradient = np.where(test[..., None], *(getattr(side, "gradient", 0.0) for side in sides))
+    influences = [getattr(side, "influence", None) for side in sides]
+    influence = None
+    if test.shape[1] == 1 and any(each is not None for each in influences):
+        influence = np.where(test, *(0.0 if each is None else each for each in influences))
+    return Dual(value, gradient, linear, duals[0].limit if linear else None, None, influence)
+
+
 def _chain(value: Array, parts: list[tuple[Dual, Any]]) -> Dual:
     """The chain rule. At a limit, an infinite slope meets a gradient or a variance of 0, and counts as 0."""
     gradient, influence = np.zeros(()), None
@@ -197,7 +193,7 @@ def _chain(value: Array, parts: list[tuple[Dual, Any]]) -> Dual:
 def _onward(ufunc: Any, inputs: tuple[Any, ...]) -> Route | None:
     """Extend a route through one function whose other argument, if any, is not fitted."""
     first = isinstance(inputs[0], Dual)
-    route = inputs[0 if first else 1].path
+    route: Route | None = inputs[0 if first else 1].path
     if route is None:
         return None
     if len(inputs) == 1:

@@ -21,7 +21,7 @@ def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
         below = special.chdtr(
             df, sum_of_squares(estimated) * np.exp(-2 * (estimated.uncertainty.theta[:, -1] + shift))
         )
-        return np.nan_to_num(2 * np.minimum(below, 1 - below))
+        return np.where(np.isnan(below), 0, 2 * np.minimum(below, 1 - below))
     if interval == "wald_link":
         route = estimated.route(interval)
         (estimate, se), h0 = estimated.on_link_scale(route), route.backward(h0[:, None])[:, 0]

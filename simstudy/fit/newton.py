@@ -57,7 +57,7 @@ class Maximum:
     stationary: Array
     definite: Array
 
-    def put(self, index: Array, other: "Maximum") -> None:
+    def put(self, index: Index, other: "Maximum") -> None:
         for name, array in vars(self).items():
             array[index] = getattr(other, name)
 

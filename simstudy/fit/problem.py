@@ -87,12 +87,10 @@ def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) ->
     with at(spec.formula.place):
         faults += family.faults(raw)
         found = [Fault(rows, message) for mask, message in faults if (rows := _in_use(mask, weights)).any()]
-        sound = (
-            np.isfinite(raw.y).all(axis=(*range(2, raw.y.ndim),)) if found or weights is not None else None
-        )
-        for fault in found:
-            sound = sound & ~fault.rows
-        y = raw.y if sound is None else np.where(sound[(..., *[None] * (y.ndim - 2))], raw.y, 0.0)
+        y = raw.y
+        if found or weights is not None:  # a value that is refused must not count as a category
+            refused = reduce(np.logical_or, (fault.rows for fault in found), _in_use(~np.isfinite(y), None))
+            y = np.where(refused[(..., *[None] * (y.ndim - 2))], 0.0, y)
         observed = Observed(family.response(y, levels), raw.known, weights)
 
     layouts = {
@@ -145,7 +143,7 @@ def _filled(array: Array, weights: Array | None) -> Array:
 
 
 def _in_use(mask: Array, weights: Array | None) -> Array:
-    rows: Array = mask.any(axis=2) if mask.ndim > 2 else mask
+    rows = np.asarray(mask.any(axis=2)) if mask.ndim > 2 else mask
     return rows if weights is None else rows & (weights > 0)
 
 
@@ -154,7 +152,7 @@ def _numbered(groups: Array, rows: int) -> Array:
     groups = np.broadcast_to(groups, (len(groups), rows))
     order = np.argsort(groups, axis=1)
     ordered = np.take_along_axis(groups, order, axis=1)
-    ranks, numbers = np.zeros((2, *groups.shape), np.intp)
+    ranks, numbers = np.zeros(groups.shape, np.intp), np.empty(groups.shape, np.intp)
     np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
     np.put_along_axis(numbers, order, ranks, axis=1)
     return numbers

@@ -67,10 +67,8 @@ class Profile:
             dual = dual.path.origin
         return dual.value[:, 0], np.broadcast_to(dual.gradient[:, 0], theta.shape)
 
-    def near(self, which: Array, target: Array, fall: Array, theta: Array) -> Spot:
-        """Points near the targets, given guesses of the slope there and of the parameters."""
-        stiffness = self.stiffness[which]
-        centre = target + fall / stiffness
+    def _pulled(self, which: Array, centre: Array, stiffness: Array, theta: Array) -> Spot:
+        """Where a penalty about `centre` leads, from parameters near there."""
         theta = np.where(self.regular[which, None], theta, self.home[which])
         anchor, direction = self._constraint(theta, which)
 
@@ -100,77 +98,74 @@ class Profile:
         )
 
     def at(self, targets: Array) -> Spot:
-        """The profile at (B,) positions. The deviance is infinite at one that cannot be reached."""
+        """The profile at (B,) positions. The deviance is NaN where a fit failed."""
         size = self.model.size
         result = Spot(self.home.copy(), targets, np.full(size, np.nan), np.zeros(size), np.zeros(size, bool))
         live = np.flatnonzero(self.usable & np.isfinite(targets))
-        previous = np.full(size, np.inf)
+        stiffness, previous = self.stiffness.copy(), np.full(size, np.inf)
         for _ in range(_ROUNDS):
             if not len(live):
                 break
-            spot = self.near(live, targets[live], result.fall[live], result.theta[live])
+            centre = targets[live] + result.fall[live] / stiffness[live]
+            spot = self._pulled(live, centre, stiffness[live], result.theta[live])
             gap = targets[live] - spot.position
             deviance = spot.deviance + 2 * spot.fall * gap / pick(self.estimated.uncertainty.dispersion, live)
             result.theta[live], result.fall[live], result.found[live] = spot.theta, spot.fall, spot.found
-            # The deviance only grows towards the target, and past 1500 every p-value is 0.
-            arrived = (np.abs(gap) < 1e-7 * self.scale[live]) | (deviance > 1500)
-            stuck = np.abs(gap) > (1 - 1e-9) * previous[live]
-            result.deviance[live] = np.where(spot.found, np.where(stuck & ~arrived, np.inf, deviance), np.nan)
+            result.deviance[live] = np.where(spot.found, deviance, np.nan)
+            stiffness[live] *= np.where(np.abs(gap) > previous[live] / 10, 5, 1)
             previous[live] = np.abs(gap)
-            live = live[spot.found & ~arrived & ~stuck]
+            # The deviance only grows towards the target, and past 1500 every p-value is 0.
+            live = live[spot.found & (np.abs(gap) > 1e-7 * self.scale[live]) & (deviance < 1500)]
         return result
 
     def limit(self, side: int, critical: Array) -> Array:
-        """Where the signed root of the deviance reaches the critical value, below (−1) or above (1)."""
-        size, scale = self.model.size, self.scale
+        """Where the root of the deviance reaches the critical value, below (−1) or above (1) the estimate.
+
+        Newton's method moves the penalty's centre, and gives way to bisection where it is slow. Everything
+        is mirrored, so that the search runs upwards.
+        """
+        size, best = self.model.size, side * self.best
         critical = np.broadcast_to(critical, size)
-        # Everything is mirrored, so that the search runs upwards.
-        inside, outside = side * self.best, np.full(size, np.inf)
-        answer = np.where(
-            np.isnan(inside) | (inside == np.inf),
-            np.inf,
-            np.where(np.isinf(self.estimated.fit.peak), inside, np.nan),
-        )
-        live = np.flatnonzero(self.usable & (inside < np.inf))
-        target = np.where(np.isfinite(inside), inside + critical * scale, side * self.middle)
-        stride, last = 2 * scale, np.full(size, np.nan)
-        theta, fall = self.home.copy(), np.where(self.regular, critical / scale, 0)
+        dispersion = np.broadcast_to(self.estimated.uncertainty.dispersion, size)
+        answer = np.where(best < np.inf, np.where(np.isinf(self.estimated.fit.peak), best, np.nan), np.inf)
+        live = np.flatnonzero(self.usable & (best < np.inf))
+        centre = best + critical * (self.scale + dispersion / (self.scale * self.stiffness))
+        centre = np.where(np.isfinite(best), centre, side * self.middle)
+        inside, outside, reached = best.copy(), np.full(size, np.inf), best.copy()
+        stride, miss, theta = 2 * self.scale, np.full(size, np.inf), self.home.copy()
+        failed = np.zeros(size, bool)
         for _ in range(_ROUNDS):
             if not len(live):
                 break
-            spot = self.near(live, side * target[live], side * fall[live], theta[live])
+            here, unit, goal, rho = centre[live], self.scale[live], critical[live], self.stiffness[live]
+            spot = self._pulled(live, side * here, rho, theta[live])
             position, root, slope = side * spot.position, np.sqrt(spot.deviance), side * spot.fall
-            short = root < critical[live]
-            inside[live] = np.where(spot.found & short, np.maximum(inside[live], position), inside[live])
-            outside[live] = np.where(spot.found & ~short, np.minimum(outside[live], position), outside[live])
-            low, high, unit = inside[live], outside[live], scale[live]
-            dispersion = pick(self.estimated.uncertainty.dispersion, live)
-            newton = position + (critical[live] - root) * root * dispersion / slope
-            bracketed = np.isfinite(low) & np.isfinite(high)
-            fallback = np.where(
-                bracketed, (low + high) / 2, np.where(short, low + stride[live], high - stride[live])
+            short = spot.found & (root < goal)
+            # The expression has come to the end of its range, or the deviance never gets there.
+            ended = short & (np.abs(position - reached[live]) < 1e-9 * unit) & (here - position > unit)
+            endless = short & (position - side * self.middle[live] > _BEYOND_REACH * unit)
+            reached[live] = np.where(short, position, reached[live])
+            low = inside[live] = np.where(short, here, inside[live])
+            high = outside[live] = np.where(short, outside[live], here)
+            failed[live] = np.where(short, failed[live], ~spot.found)  # the outer end is only a failed fit
+            newton = position + (goal - root) * root * dispersion[live] / slope
+            arrived = spot.found & (np.abs(root - goal) < 1e-4) & (slope > 0)
+            closed = (high - low < 1e-8 * unit) & ~failed[live]
+            answer[live] = np.select(
+                [arrived, ended | closed, endless], [newton, reached[live], np.inf], np.nan
             )
+
+            proposal, bracketed = newton + slope * goal / root / rho, np.isfinite(low + high)
             sensible = (
-                (newton > low) & (newton < high) & (bracketed | (np.abs(newton - position) < stride[live]))
+                spot.found & (proposal > low) & (proposal < high) & (np.abs(root - goal) < miss[live] / 2)
             )
-            arrived = spot.found & (np.abs(root - critical[live]) < 1e-4) & (slope > 0)
-            # The expression can go no further: it has reached the end of its range.
-            ended = (
-                spot.found
-                & short
-                & (np.abs(position - last[live]) < 1e-9 * unit)
-                & (target[live] > position + 1e-6 * unit)
-            )
-            closed = high - low < 1e-8 * unit
-            endless = spot.found & short & (position - side * self.middle[live] > _BEYOND_REACH * unit)
-            answer[live] = np.select([arrived, ended | closed, endless], [newton, low, np.inf], np.nan)
-            retreat = (np.where(np.isfinite(low), low, target[live] - 2 * stride[live]) + target[live]) / 2
-            target[live] = np.where(spot.found, np.where(sensible, newton, fallback), retreat)
-            stride[live] *= np.where(sensible, 1, 2)
-            last[live] = position
+            sensible &= bracketed | (np.abs(proposal - here) < stride[live])
+            step = np.where(bracketed, (low + high) / 2, here + np.where(short, 1, -1) * stride[live])
+            centre[live] = np.where(sensible, proposal, step)
+            stride[live] *= np.where(sensible, 1, 3)
+            miss[live] = np.where(spot.found, np.abs(root - goal), np.inf)
             theta[live] = np.where(spot.found[:, None], spot.theta, self.home[live])
-            fall[live] = np.where(spot.found, np.clip(slope, 0, 1e3 / unit), 0)
-            live = live[np.isnan(answer[live])]
+            live = live[np.isnan(answer[live]) & (high - low >= 1e-8 * unit)]
         return side * answer
 
 

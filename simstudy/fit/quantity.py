@@ -109,7 +109,7 @@ class _Reader:
                     f"It has: {', '.join(map(str, levels))}"
                 )
         column = any(value.column for value in (*values.values(), *([offset] if offset else [])))
-        return layout.matrix(values), offset and offset.array, column
+        return layout.matrix(values), offset.array if offset else None, column
 
     def _linear(self, predictor: Predictor, x: Array, offset: Array | None) -> Dual:
         """θ[span]·x + offset, for a (B|1, k, n|1) design in the formula's own coordinates."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.families.base import Escape
 from simstudy.fit.cone import Limit, find_limit
 from simstudy.fit.model import Model
@@ -70,11 +70,11 @@ def separate(model: Model, escapes: Sequence[Escape]) -> Separation:
     )
     strict = strict[:, :-width].reshape(rising.shape)
     bounded = np.array([not escape.unbounded for escape in escapes], bool)
-    gone = ~((rising | falling) & ~strict)[:, bounded].any(axis=1) & strict.any(axis=1)
+    gone = np.asarray(~((rising | falling) & ~strict)[:, bounded].any(axis=1) & strict.any(axis=1))
     pace = np.abs(np.einsum("benp,bp->ben", gradients, limit.direction))
     slowest = np.where(strict & ~gone[:, None], pace, np.inf).min(axis=(1, 2), initial=np.inf)
     return Separation(
-        limit, gone, limit.direction * (_FAR / slowest)[:, None], strict[:, ~bounded].any(axis=(1, 2))
+        limit, gone, limit.direction * (_FAR / slowest)[:, None], any_in_row(strict[:, ~bounded])
     )
 
 

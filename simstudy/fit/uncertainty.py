@@ -39,7 +39,7 @@ def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
     df = rows - model.rank(main=True)
     inflation = np.where(df > 0, rows / df, np.nan)
     theta, covariance, peak, dispersion = fit.theta, fit.covariance, fit.peak, np.ones(1)
-    gaps = []
+    gaps: list[tuple[Array, str]] = []
     if estimator == "firth":
         point = replace(model, penalised=False).evaluate(theta)
         covariance, peak = restricted_inverse(point.information, model.space.pinned)[0], point.value

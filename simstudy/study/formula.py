@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from simstudy import limits
 from simstudy.errors import InputError, at
-from simstudy.expressions import Call, Expression, Literal, Name, Node, parse
+from simstudy.expressions import Call, Expression, Literal, Name, Node, parse, walk
 from simstudy.expressions.parse import NAME
 
 _ADVICE = {
@@ -94,7 +94,7 @@ def _label(atom: str) -> str:
 
 def _variable(atom: str, place: str) -> Variable:
     expression = replace(parse(atom), place=place)
-    root = expression.root
+    root = _spelt_out(expression.root)
     categorical = False
     match root:
         case Call(function) if function in _ADVICE:
@@ -107,18 +107,24 @@ def _variable(atom: str, place: str) -> Variable:
             root = inner
         case Call("cbind", columns, ()) if columns:
             root = Call("[,]", columns)
-        case Call("center", (inner,), ()):
-            root = _centred(inner)
-        case Call("scale", (inner,), ()):
-            root = Call("/", (_centred(inner), Call("sd", (inner,))))
         case Literal():
             raise InputError(f"{atom} is not a column")
     label = root.name if isinstance(root, Name) and categorical else None
     return Variable(f"C({label})" if label else _label(atom), replace(expression, root=root), categorical)
 
 
-def _centred(node: Node) -> Node:
-    return Call("+", (node, Call("-", (Call("mean", (node,)),))))
+def _spelt_out(node: Node) -> Node:
+    """R's center(x) and scale(x), in terms of mean and sd."""
+    if not isinstance(node, Call):
+        return node
+    node = replace(node, arguments=tuple(map(_spelt_out, node.arguments)))
+    if node.function not in ("center", "scale") or len(node.arguments) != 1 or node.keywords:
+        return node
+    (inner,) = node.arguments
+    if sum(1 for _ in walk(inner)) > 1000:  # each level of nesting triples the tree
+        raise InputError(f"{node.function}() is nested too deep")
+    centred = Call("+", (inner, Call("-", (Call("mean", (inner,)),))))
+    return centred if node.function == "center" else Call("/", (centred, Call("sd", (inner,))))
 
 
 @lru_cache(maxsize=256)

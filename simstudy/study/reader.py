@@ -152,7 +152,7 @@ class _Builder:
             )
         return _WORDS.get(text.lower(), text)
 
-    def mapping(self, node: Node, key: Key, depth: int) -> dict[str, Any]:
+    def mapping(self, node: MappingNode, key: Key, depth: int) -> dict[str, Any]:
         self.count(key, depth)
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
@@ -184,7 +184,7 @@ class _Builder:
                 )
         return merged | own
 
-    def check_commas(self, node: Node, key: Key) -> None:
+    def check_commas(self, node: SequenceNode, key: Key) -> None:
         """`[1,000]` and `[0,25, 0,5]` are lists to YAML, but not the ones that were meant."""
         items = node.value
         if not node.flow_style or not all(isinstance(item, ScalarNode) for item in items):

@@ -1,0 +1,223 @@
+"""Estimates on the boundary, and estimates that do not exist."""
+
+import numpy as np
+import pytest
+from fitting import data_sets, fit, fit_all
+from scipy import optimize, stats
+
+INF = np.inf
+
+
+@pytest.mark.parametrize(
+    ("family", "parameter", "extra"),
+    [
+        ("binomial", "p", {"trials": 10}),
+        ("beta_binomial", "p", {"trials": 10}),
+        ("extended_beta_binomial", "p", {"trials": 10}),
+        ("poisson", "mean", {}),
+        ("negative_binomial", "mean", {}),
+        ("tweedie", "mean", {}),
+    ],
+)
+def test_all_zero_data(family, parameter, extra):
+    rows = fit_all(
+        {"y": [0] * 6}, f"fit.{parameter}", "coef.Intercept", family=family, formula="y ~ 1", **extra
+    )
+    natural, intercept = rows.itertuples()
+    assert (natural.estimate, natural.se, natural.lower, natural.upper, natural.status) == (
+        0,
+        0,
+        0,
+        0,
+        "boundary",
+    )
+    assert (intercept.estimate, intercept.lower, intercept.upper, intercept.p_value) == (-INF, -INF, INF, 1)
+    assert (intercept.status, intercept.loglik) == ("infinite", pytest.approx(0))
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "tweedie"])
+def test_an_all_zero_group_leaves_the_other_group_its_fit(family):
+    y = [0, 9, 1, 4, 14, 0, 2, 3]
+    rows = fit_all(
+        {"y": [0, 0, 0, *y], "x": [0] * 3 + [1] * 8},
+        "coef.x",
+        "coef.Intercept + coef.x",
+        family=family,
+        formula="y ~ x",
+    )
+    alone = fit({"y": y}, "coef.Intercept", family=family, formula="y ~ 1")
+    slope, total = rows.itertuples()
+    assert (slope.estimate, slope.status, total.status) == (INF, "infinite", "boundary")
+    assert (total.estimate, total.se, total.loglik) == pytest.approx(
+        (alone.estimate, alone.se, alone.loglik), rel=1e-6
+    )
+
+
+@pytest.mark.parametrize("family", ["exponential", "weibull"])
+def test_a_group_with_no_event(family):
+    data = {"t": [1, 2, 4, 3, 5, 5], "d": [1, 1, 1, 0, 0, 0], "x": [0, 0, 0, 0, 1, 1]}
+    rows = fit_all(data, "coef.x", "exp(coef.x)", "coef.Intercept", family=family, formula="t ~ x", event="d")
+    alone = fit(
+        {k: v[:4] for k, v in data.items()}, "coef.Intercept", family=family, formula="t ~ 1", event="d"
+    )
+    assert list(rows.estimate) == pytest.approx([-INF, 0, alone.estimate])
+    none = fit({"t": [1, 2, 3], "d": [0, 0, 0]}, "fit.rate", family=family, formula="t ~ 1", event="d")
+    assert (none.estimate, none.status) == (0, "boundary")
+
+
+def test_a_weibull_whose_only_event_is_the_last_time_has_no_shape():
+    row = fit({"t": [1, 2, 5], "d": [0, 0, 1]}, "fit.shape", family="weibull", formula="t ~ 1", event="d")
+    assert (row.estimate, row.status) == (INF, "infinite")
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_a_separated_fit_keeps_its_probabilities_and_its_profile(link):
+    data = {"y": [0, 1, 0, 0, 1, 1, 1, 1], "x": [0] * 5 + [1] * 3}
+    method = {"family": "bernoulli", "formula": "y ~ x", "link": link}
+    rows = fit_all(data, "coef.x", "fit.p(x=1)", "fit.p(x=1) - fit.p(x=0)", "mean(fit.p)", **method)
+    assert list(rows.estimate) == pytest.approx([INF, 1, 0.6, 5 / 8])
+    assert list(rows.status) == ["infinite", "boundary", "boundary", "boundary"]
+    assert rows.se.iloc[2] == pytest.approx(np.sqrt(0.24 / 5), rel=1e-6)
+    row = fit(data, "coef.x", interval="profile", test="lr", **method)
+    deviance = 2 * (
+        stats.bernoulli.logpmf(data["y"][:5], 0.4).sum() - stats.bernoulli.logpmf(data["y"], 5 / 8).sum()
+    )
+    assert (row.p_value, row.upper) == (pytest.approx(stats.chi2.sf(deviance, 1)), INF)
+    held = fit(data, "coef.Intercept", **method | {"formula": "y ~ 1", "offset": f"{row.lower} * x"})
+    assert 2 * (row.loglik - held.loglik) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+
+
+def tendency(walls, goal):
+    """By linear programming: where goal·d can go in the cone walls·d ≥ 0."""
+    up, down = (
+        -optimize.linprog(-s * goal, -walls, np.zeros(len(walls)), bounds=(-1, 1)).fun > 1e-7 for s in (1, -1)
+    )
+    return np.nan if up and down else INF if up else -INF if down else 0
+
+
+@pytest.mark.parametrize("first", ["normal()", "categorical([0.3, 0.3, 0.4])"])
+def test_separation_agrees_with_linear_programming(first):
+    data = data_sets(11, 120, a=first, b="bernoulli(0.5)", c="normal()", y="bernoulli(expit(1.5*a - 1 + b))")
+    rows = fit_all(
+        data, "coef.Intercept", "coef.a", "coef.b", "coef.c", family="bernoulli", formula="y ~ a + b + c"
+    )
+    assert 0.2 < (rows.status == "infinite").mean() < 0.8
+    for r in range(120):
+        x = np.column_stack([np.ones(11), data["a"][r], data["b"][r], data["c"][r]])
+        if np.linalg.matrix_rank(x) == 4:
+            expected = [tendency(x * (2 * data["y"][r, :, None] - 1), goal) for goal in np.eye(4)]
+            ours = rows.loc[r]
+            assert set(ours.status) <= {"ok", "boundary", "infinite"}
+            np.testing.assert_array_equal(np.where(ours.status == "infinite", ours.estimate, 0), expected)
+
+
+def test_a_category_that_one_group_lacks():
+    data = {"y": [0, 0, 1, 2, 2, 2, 0, 1, 1], "x": [0] * 6 + [1] * 3}
+    rows = fit_all(
+        data,
+        "coef[2].x",
+        "coef[1].x",
+        "fit.p(x=1)[1]",
+        "fit.p(x=1)[2]",
+        family="categorical",
+        formula="y ~ x",
+    )
+    assert list(rows.estimate) == pytest.approx([-INF, np.log(4), 2 / 3, 0])
+    assert rows.se.iloc[1] == pytest.approx(np.sqrt(1 / 2 + 1 + 1 + 1 / 2))
+
+
+def test_no_overdispersion_gives_the_binomial_and_poisson_fits():
+    data = {"y": [3, 4, 3, 5, 4, 4, 6, 5], "x": np.arange(8)}
+    for wide, narrow, second, limit, extra in (
+        ("beta_binomial", "binomial", "fit.gamma", (0, "boundary"), {"trials": 10}),
+        ("negative_binomial", "poisson", "fit.size", (INF, "infinite"), {}),
+    ):
+        slope, spread = fit_all(data, "coef.x", second, family=wide, formula="y ~ x", **extra).itertuples()
+        plain = fit(data, "coef.x", family=narrow, formula="y ~ x", **extra)
+        assert (slope.estimate, slope.se, slope.loglik) == pytest.approx(
+            (plain.estimate, plain.se, plain.loglik)
+        )
+        assert (slope.status, (spread.estimate, spread.status)) == ("boundary", limit)
+    assert fit(data, "fit.gamma", family="beta_binomial", formula="y ~ 1", trials=10).se == 0
+
+
+def test_all_or_none_litters_have_an_infinite_gamma():
+    rows = fit_all(
+        {"y": [0, 0, 0, 5, 5]}, "fit.gamma", "fit.p", family="beta_binomial", formula="y ~ 1", trials=5
+    )
+    assert list(rows.estimate) == pytest.approx([INF, 0.4])
+    assert rows.se.iloc[1] == pytest.approx(np.sqrt(0.24 / 5), rel=1e-5)
+
+
+def test_a_group_without_overdispersion_under_a_second_formula():
+    data = {"y": [0, 9, 1, 14, 2, 4, 4, 5, 4, 3], "x": [0] * 5 + [1] * 5}
+    rows = fit_all(
+        data, "size_coef.x", "fit.size(x=0)", family="negative_binomial", formula="y ~ x", size="~ x"
+    )
+    alone = fit({"y": data["y"][:5]}, "fit.size", family="negative_binomial", formula="y ~ 1")
+    assert list(rows.estimate) == pytest.approx([INF, alone.estimate])
+
+
+def test_the_extended_beta_binomial_stops_at_its_least_gamma():
+    p, gamma = fit_all(
+        {"y": [3, 3, 4, 3, 3]},
+        "fit.p",
+        "fit.gamma",
+        family="extended_beta_binomial",
+        formula="y ~ 1",
+        trials=10,
+    ).itertuples()
+    assert (gamma.estimate, gamma.status) == (pytest.approx(-p.estimate / 9, rel=1e-8), "boundary")
+
+
+@pytest.mark.parametrize(
+    ("link", "y", "p"), [("identity", [0, 4], [0, 0.4]), ("log", [3, 10], [0.3, 1]), ("log", [0, 10], [0, 1])]
+)
+def test_a_link_that_can_leave_the_domain_stops_at_its_edge(link, y, p):
+    rows = fit_all(
+        {"y": y, "x": [0, 1]},
+        "fit.p(x=0)",
+        "fit.p(x=1)",
+        family="binomial",
+        formula="y ~ x",
+        trials=10,
+        link=link,
+    )
+    assert list(rows.estimate) == pytest.approx(p, abs=1e-9)
+    assert list(rows.se) == pytest.approx(np.sqrt(np.multiply(p, 1 - np.array(p)) / 10), abs=1e-6)
+    assert set(rows.status) == {"boundary"}
+
+
+@pytest.mark.parametrize(
+    ("family", "second", "limit"), [("normal", "sd", 0), ("lognormal", "sdlog", 0), ("gamma", "shape", INF)]
+)
+def test_an_exact_fit(family, second, limit):
+    rows = fit_all(
+        {"y": [0.3, 0.3, 7, 7], "x": [0, 0, 1, 1]}, f"fit.{second}", "coef.x", family=family, formula="y ~ x"
+    )
+    assert rows.estimate.iloc[0] == limit
+    assert list(rows.iloc[1][["se", "status", "loglik"]]) == [0, "boundary", INF]
+
+
+def test_a_truncated_normal_has_no_maximum_exactly_when_the_data_are_as_spread_as_an_exponential():
+    data = data_sets(20, 2000, y="truncated_normal(mean=-2, sd=1, lower=0)")
+    rows = fit_all(data, "fit.mean", "fit.sd", family="truncated_normal", formula="y ~ 1", lower=0)
+    mean, sd = rows.iloc[:2000], rows.iloc[2000:]
+    spread = data["y"].std(axis=1) >= data["y"].mean(axis=1)
+    assert spread.mean() > 0.05
+    assert list(mean.status) == list(np.where(spread, "infinite", "ok"))
+    assert (set(mean.estimate[spread]), set(sd.estimate[spread])) == ({-INF}, {INF})
+    np.testing.assert_allclose(mean.loglik[spread], -20 * (1 + np.log(data["y"][spread].mean(axis=1))))
+
+
+def test_a_doubly_truncated_normal_has_no_maximum_for_u_shaped_data():
+    rows = fit_all(
+        {"y": [0.05, 0.1, 0.9, 0.95, 0.99]},
+        "fit.mean",
+        "fit.sd",
+        family="truncated_normal",
+        formula="y ~ 1",
+        lower=0,
+        upper=1,
+    )
+    assert list(rows.estimate) == [INF, INF]
