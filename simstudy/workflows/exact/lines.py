@@ -24,6 +24,8 @@ class Line:
 
 def find_lines(plan: Plan) -> list[Line]:
     """A line through each set of scenarios that differ in one numeric factor alone."""
+    if "along" in plan.factors:  # curves.csv has a column of that name
+        return []
     study, lines = plan.study, []
     written = repr([[*part.values()] for part in (study.factors, study.constants, *study.scenarios)])
     for along in plan.factors:

@@ -12,7 +12,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Scope, Value
 from simstudy.keys import key
 from simstudy.store.manifest import write_atomically
-from simstudy.store.tables import CURVES, EXACT, write_csv
+from simstudy.store.tables import COLUMNS, CURVES, EXACT, write_csv
 from simstudy.study.grid import scope_of
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.source import Problems
@@ -67,7 +67,7 @@ def _tables(
         for scenario, found in zip(plan.scenarios, enumerated[:count], strict=True)
         for row in _points(scenario, found, theory, bounded=count <= _MOST_BOUNDS)
     ]
-    exact = pd.DataFrame(points, columns=["scenario_id", "method", "estimand", "measure", "exact", "source"])
+    exact = pd.DataFrame(points, columns=COLUMNS[EXACT])
     # The dots show an enumeration where there is one, so a stated curve would not pass through them.
     counted = {each.id: found.keys() for each, found in zip(plan.scenarios, enumerated[:count], strict=True)}
     curves = []
@@ -79,7 +79,7 @@ def _tables(
         }
         if found:
             curves.append(_curve(line, found))
-    columns = [*plan.factors, "along", "method", "estimand", "measure", "exact"]
+    columns = [*plan.factors, *COLUMNS[CURVES]]
     return exact, pd.concat(curves).reindex(columns=columns) if curves else pd.DataFrame()
 
 
