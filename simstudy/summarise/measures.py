@@ -1,232 +1,199 @@
-"""The performance measures of one method for one estimand, each with its Monte Carlo SE.
-
-A measure that is a smooth function of means has the SE of the mean of its influence values. That needs
-no assumption of normality, so it stays right for skewed estimates.
-"""
+"""The performance measures of one method for one estimand, each with its Monte Carlo SE."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measure_names import MEASURES
 from simstudy.outcome import Status
 from simstudy.store.rows import Rows
+from simstudy.summarise.averages import (
+    DOMINATED,
+    FINITE_ONLY,
+    NOTHING,
+    Measured,
+    average,
+    count_where,
+    is_dominated,
+    kept,
+    mean_of,
+    rate,
+    rescaled,
+)
+from simstudy.summarise.picks import PICKS
 
-MEASURES = [
-    "mean",
-    "bias",
-    "relative_bias",
-    "median_bias",
-    "variance",
-    "empirical_se",
-    "mse",
-    "rmse",
-    "model_se",
-    "se_ratio",
-    "coverage",
-    "bias_eliminated_coverage",
-    "miss_low",
-    "miss_high",
-    "width",
-    "rejection",
-    "boundary_rate",
-    "infinite_rate",
-    "failure_rate",
-]
-RATES = frozenset(MEASURES[10:]) - {"width"}
+__all__ = ["DOMINATED", "FINITE_ONLY", "MEASURES", "RATES", "Measured", "measure"]
 
-FINITE_ONLY = "finite estimates only"
-DOMINATED = "a few replicates dominate"
+RATES = frozenset([*MEASURES[MEASURES.index("coverage") :], *PICKS]) - {"width"}
 
 
-class Measured(NamedTuple):
-    """`used` counts the replicates behind the value. `note` is FINITE_ONLY, DOMINATED, both, or empty."""
-
-    value: float
-    mcse: float
-    used: int
-    note: str = ""
+def succeeded(rows: Rows) -> Array:
+    mask: Array = rows["status"] < int(Status.NOT_CONVERGED)
+    return mask
 
 
-_NOTHING = Measured(math.nan, math.nan, 0)
+def diverged(rows: Rows) -> Array:
+    mask: Array = (rows["status"] == int(Status.INFINITE)) | (np.isinf(rows["estimate"]) & succeeded(rows))
+    return mask
 
 
-def _kept(mask: Array, *arrays: Array) -> tuple[Array, ...]:
-    return arrays if mask.all() else tuple(array[mask] for array in arrays)
+def has_truth(rows: Rows) -> bool:
+    return bool(np.isfinite(rows["truth"]).any())
 
 
-def _sum_of_products(left: Array, right: Array) -> float:
-    # Not BLAS, whose last bits depend on its number of threads.
-    return float(np.einsum("i,i->", left, right))
+def has_interval(rows: Rows) -> Array:
+    mask: Array = succeeded(rows) & ~(np.isnan(rows["lower"]) | np.isnan(rows["upper"]))
+    return mask
 
 
-def _se_of_mean(centred: Array) -> float:
-    count = len(centred)
-    return math.sqrt(_sum_of_products(centred, centred) / (count * (count - 1))) if count > 1 else math.nan
+def has_p_value(rows: Rows) -> Array:
+    mask: Array = succeeded(rows) & ~np.isnan(rows["p_value"])
+    return mask
 
 
-def _is_dominated(squares: Array) -> bool:
-    """Whether the largest few terms make up so much of a second moment that it may not exist.
-
-    For a moment that exists, their share falls to 0 as replicates are added; otherwise it does not.
-    """
-    count, total = len(squares), squares.sum()
-    if count < 100 or not squares.max() > 0.02 * total:
-        return False
-    few = np.partition(squares, count - 5)[-5:]
-    # A rare value that recurs, as with a count that is nearly always 0, is no heavy tail.
-    return bool(few.sum() > (0.15 + 45 / count) * total and len(np.unique(few)) >= 4)
+def rejects(p_values: Array, level: float) -> Array:
+    return p_values <= round(1 - level, 12)
 
 
-def mean_of(values: Array) -> Measured:
-    if not len(values):
-        return _NOTHING
-    mean = float(values.mean())
-    return Measured(mean, _se_of_mean(values - mean), len(values))
+def measure(rows: Rows, level: float) -> dict[str, Measured]:
+    """Every measure, in the order of MEASURES. One that these rows cannot give is NaN, with `used` 0."""
+    status, count, sound = rows["status"], len(rows), succeeded(rows)
+    with np.errstate(all="ignore"):
+        errors = rows["estimate"] - rows["truth"]
+        found = _moments(rows, errors, sound)
+        found |= _intervals(rows, errors, found.get("bias", NOTHING))
+        found["median_bias"] = _median(*kept(sound & ~np.isnan(errors), errors))
+    (p_values,) = kept(has_p_value(rows), rows["p_value"])
+    found["rejection"] = rate(np.count_nonzero(rejects(p_values, level)), len(p_values))
+    found["boundary_rate"] = rate(np.count_nonzero(status == int(Status.BOUNDARY)), count)
+    found["infinite_rate"] = rate(np.count_nonzero(status == int(Status.INFINITE)), count)
+    found["failure_rate"] = rate(count - np.count_nonzero(sound), count)
+    return {name: found.get(name, NOTHING) for name in MEASURES}
 
 
-def rate(count: int, used: int) -> Measured:
-    if not used:
-        return _NOTHING
-    share = count / used
-    return Measured(float(share), math.sqrt(share * (1 - share) / used), int(used))
+def _moments(rows: Rows, errors: Array, sound: Array) -> dict[str, Measured]:
+    infinite, known = diverged(rows), has_truth(rows)
+    partial = bool(infinite.any())
+    # Without any truth there is no bias, but the estimates still have a spread.
+    errors = errors if known else rows["estimate"]
+    has_error = sound & np.isfinite(errors)
+    values, unit = rescaled(*kept(has_error, errors))
+    bias = average(np.asarray, values)
+    second = average(lambda e: (e - bias.value) ** 2, values)
+    found = {"mean": mean_of(*kept(sound & np.isfinite(rows["estimate"]), rows["estimate"]))}
+    if known:
+        mse = average(np.square, values)
+        found |= {
+            "bias": bias.times(unit),
+            "relative_bias": _relative_bias(values, *kept(has_error, rows["truth"]), bias, unit),
+            "mse": mse.times(unit).times(unit),
+            "rmse": mse.root().times(unit),
+        }
+    if (count := second.used) > 1:
+        value = second.value * count / (count - 1)
+        # Var(S²) = (μ₄ − σ⁴)/R + 2σ⁴/R(R − 1).
+        variance = Measured(value, math.hypot(second.mcse, value * math.sqrt(2 / count / (count - 1))), count)
+        found |= {"variance": variance.times(unit).times(unit), "empirical_se": variance.root().times(unit)}
+    dominated = is_dominated(values, bias.value, second.value)
+    found = {name: measured.noted(partial, dominated) for name, measured in found.items()}
+
+    has_se = sound & ~infinite & np.isfinite(rows["se"])
+    ses, se_unit = rescaled(*kept(has_se, rows["se"]))
+    model = average(np.square, ses)
+    partial = partial or (model.used < len(rows) and bool((sound & np.isinf(rows["se"])).any()))
+    wild = is_dominated(ses, 0.0, model.value)
+    found["model_se"] = model.root().times(se_unit).noted(partial, wild)
+    if model.used and count > 1 and second.value > 0:
+        ratio = found["model_se"].value / found["empirical_se"].value
+
+        def influence(se: Array, with_se: Array, error: Array, with_error: Array) -> Array:
+            # Both come from the same replicates, so their errors are correlated.
+            top = _share(se / se_unit, with_se, model)
+            return top - _share(error / unit - bias.value, with_error, second)
+
+        spread = average(influence, rows["se"], has_se, errors, has_error).mcse * len(rows)
+        mcse = ratio * spread / 2 if ratio else 0.0
+        found["se_ratio"] = Measured(ratio, mcse, min(model.used, count)).noted(partial, wild or dominated)
+    return found
 
 
-def _root(square: Measured) -> Measured:
-    value = math.sqrt(square.value)
-    return square._replace(value=value, mcse=square.mcse / (2 * value) if value else square.mcse)
+def _share(values: Array, present: Array, mean_square: Measured) -> Array:
+    """Each replicate's part in the relative error of a mean of squares."""
+    parts = values * values
+    parts -= mean_square.value
+    parts /= mean_square.value * mean_square.used
+    parts[~present] = 0
+    return parts
 
 
-def _noted(measured: Measured, partial: bool, dominated: bool) -> Measured:
-    notes = [FINITE_ONLY] * partial + [DOMINATED] * dominated
-    return measured._replace(note="; ".join(notes)) if measured.used else measured
+def _relative_bias(errors: Array, truth: Array, bias: Measured, unit: float) -> Measured:
+    """A ratio of two means. `errors` and `bias` are in `unit`."""
+    if not bias.used:
+        return NOTHING
+    if (truth == truth[0]).all():
+        return bias.times(unit / float(truth[0])) if truth[0] else NOTHING
+    level = mean_of(truth)
+    if abs(level.value) <= 3 * level.mcse:  # the mean truth may be 0, and the ratio would then be noise
+        return NOTHING
+    influence = average(lambda e, t: e - bias.value * (t / level.value), errors, truth)
+    return bias._replace(mcse=influence.mcse).times(unit / level.value)
 
 
 def _median(errors: Array) -> Measured:
     """The SE is a quarter of the width of the distribution-free 95% interval between two order statistics."""
     count = len(errors)
     if not count:
-        return _NOTHING
+        return NOTHING
     reach = min(max(round(math.sqrt(count)), 1), (count - 1) // 2)
     low, high = (count - 1) // 2, count // 2
-    ordered = np.sort(errors)
-    value = ordered[low] if ordered[low] == ordered[high] else (ordered[low] + ordered[high]) / 2
-    gap = high - low + 2 * reach
-    spread = ordered[high + reach] - ordered[low - reach]
-    return Measured(float(value), float(spread * math.sqrt(count) / (2 * gap)) if reach else math.nan, count)
+    errors.sort()  # nothing reads them after this
+    value = errors[low] if errors[low] == errors[high] else errors[low] / 2 + errors[high] / 2
+    spread = errors[high + reach] - errors[low - reach]
+    mcse = spread * (math.sqrt(count) / (2 * (high - low + 2 * reach))) if reach else math.nan
+    return Measured(float(value), float(mcse), count)
 
 
-def _moments(estimate: Array, truth: Array, se: Array, succeeded: Array) -> dict[str, Measured]:
-    finite = np.isfinite(estimate) & succeeded
-    partial = bool(
-        np.count_nonzero(finite)
-        < np.count_nonzero(succeeded & ~np.isnan(estimate) | succeeded & np.isinf(se))
-    )
-    estimate, truth, se = _kept(finite, estimate, truth, se)
-    found = {"mean": mean_of(estimate)}
-    known = np.isfinite(truth)
-    # Without any truth there is no bias, but the estimates still have a spread.
-    errors, truth, own_se = (
-        _kept(known, estimate - truth, truth, se) if known.any() else (estimate, truth, se)
-    )
-    count, dominated = len(errors), False
-    if count:
-        bias = float(errors.mean())
-        centred = errors - bias
-        squares = centred * centred
-        dominated = _is_dominated(squares)
-        if known.any():
-            found["bias"] = Measured(bias, _se_of_mean(centred), count)
-            found["mse"] = mean_of(errors * errors)
-            found["rmse"] = _root(found["mse"])
-            if (level := float(truth.mean())) != 0:
-                influence = centred if np.ptp(truth) == 0 else errors - bias / level * truth
-                found["relative_bias"] = Measured(bias / level, _se_of_mean(influence) / abs(level), count)
-    if count > 1:
-        second = mean_of(squares)
-        variance = second.value * count / (count - 1)
-        # Var(S²) = (μ₄ − σ⁴)/R + 2σ⁴/R(R − 1).
-        mcse = math.sqrt(second.mcse**2 + 2 * variance * variance / (count * (count - 1)))
-        found["variance"] = Measured(variance, mcse, count)
-        found["empirical_se"] = _root(found["variance"])
-    found = {name: _noted(measured, partial, dominated) for name, measured in found.items()}
-    (model_squares,) = _kept(np.isfinite(se), se * se)
-    if len(model_squares):
-        wild = _is_dominated(model_squares)
-        found["model_se"] = _noted(_root(mean_of(model_squares)), partial, wild)
-        if count > 1 and variance > 0:
-            ratio = found["model_se"].value / found["empirical_se"].value
-            found["se_ratio"] = _noted(_se_ratio(ratio, own_se, squares), partial, wild or dominated)
-    return found
-
-
-def _se_ratio(ratio: float, se: Array, squares: Array) -> Measured:
-    """The model and the empirical SE come from the same replicates, so their errors are correlated."""
-    has_se = np.isfinite(se)
-    used, model = int(np.count_nonzero(has_se)), np.where(has_se, se * se, 0)
-    if not model.any():
-        return Measured(ratio, 0.0 if used else math.nan, used)
-    influence = (model / model.sum() - has_se / used) * len(se) - (squares / squares.mean() - 1)
-    return Measured(ratio, ratio / 2 * _se_of_mean(influence), used)
-
-
-def _coverage(rows: Rows, succeeded: Array, bias: Measured) -> dict[str, Measured]:
-    stated = succeeded & ~np.isnan(rows["lower"]) & ~np.isnan(rows["upper"])
-    lower, upper, truth, estimate = _kept(
-        stated, rows["lower"], rows["upper"], rows["truth"], rows["estimate"]
-    )
+def _intervals(rows: Rows, errors: Array, bias: Measured) -> dict[str, Measured]:
+    stated = has_interval(rows)
+    lower, upper = kept(stated, rows["lower"], rows["upper"])
     widths = upper - lower
-    finite = np.isfinite(widths)
-    (widths,) = _kept(finite, widths)
-    found = {"width": _noted(mean_of(widths), not finite.all(), _is_dominated(widths))}
-    lower, upper, truth, estimate = _kept(~np.isnan(truth), lower, upper, truth, estimate)
-    if count := len(truth):
-        low, high = np.count_nonzero(upper < truth), np.count_nonzero(lower > truth)
-        found |= {
-            "coverage": rate(count - low - high, count),
-            "miss_low": rate(low, count),
-            "miss_high": rate(high, count),
-        }
-        if bias.used:
-            found["bias_eliminated_coverage"] = _recentred_coverage(
-                lower - truth, upper - truth, estimate - truth, bias
-            )
+    widths, unit = rescaled(*kept(np.isfinite(widths), widths))
+    width = average(np.asarray, widths)
+    mean_square = width.value**2 + width.mcse**2 * (width.used - 1)
+    found = {"width": width.times(unit).noted(width.used < len(lower), is_dominated(widths, 0, mean_square))}
+    lower, upper, truth, errors = kept(
+        stated & ~np.isnan(rows["truth"]), rows["lower"], rows["upper"], rows["truth"], errors
+    )
+    count, low, high = len(truth), np.count_nonzero(upper < truth), np.count_nonzero(lower > truth)
+    found["coverage"] = rate(count - np.count_nonzero((upper < truth) | (lower > truth)), count)
+    found |= {"miss_low": rate(low, count), "miss_high": rate(high, count)}
+    if count and bias.used:
+        found["bias_eliminated_coverage"] = _recentred_coverage(lower, upper, truth, errors, bias)
     return found
 
 
-def _recentred_coverage(lower: Array, upper: Array, errors: Array, bias: Measured) -> Measured:
+def _recentred_coverage(lower: Array, upper: Array, truth: Array, errors: Array, bias: Measured) -> Measured:
     """Coverage of truth + bias. The bias is itself estimated, which moves the coverage as its slope says."""
 
-    def covers(centre: float) -> Array:
-        return (lower <= centre) & (centre <= upper)
+    def covers(low: Array, high: Array, true: Array, shift: float = bias.value) -> Array:
+        centre = true + shift
+        inside: Array = (low <= centre) & (centre <= high)
+        return inside
 
-    covered = covers(bias.value)
-    plain = rate(np.count_nonzero(covered), len(covered))._replace(note=bias.note)
+    def covered(shift: float) -> int:
+        return count_where(lambda low, high, true: covers(low, high, true, shift), lower, upper, truth)
+
+    plain = rate(covered(bias.value), len(truth))._replace(note=bias.note)
     if not bias.mcse > 0:
         return plain
     reach = bias.mcse * bias.used**0.2
-    slope = (np.count_nonzero(covers(bias.value + reach)) - np.count_nonzero(covers(bias.value - reach))) / (
-        2 * reach * len(covered)
-    )
-    influence = (covered - plain.value) + slope * np.nan_to_num(
-        errors - bias.value, copy=False, posinf=0, neginf=0
-    )
-    return plain._replace(mcse=_se_of_mean(influence))
+    slope = (covered(bias.value + reach) - covered(bias.value - reach)) / (2 * reach * bias.used)
 
+    def influence(low: Array, high: Array, true: Array, error: Array) -> Array:
+        moved = (error - bias.value) * slope
+        moved[~np.isfinite(moved)] = 0
+        moved += covers(low, high, true)
+        return moved
 
-def measure(rows: Rows, level: float) -> dict[str, Measured]:
-    """Every measure, in the order of MEASURES. One that these rows cannot give is NaN, with `used` 0."""
-    status, count = rows["status"], len(rows)
-    succeeded = status < Status.NOT_CONVERGED
-    with np.errstate(all="ignore"):
-        found = _moments(rows["estimate"], rows["truth"], rows["se"], succeeded)
-        errors = rows["estimate"] - rows["truth"]
-        found["median_bias"] = _median(*_kept(succeeded & ~np.isnan(errors), errors))
-        found |= _coverage(rows, succeeded, found.get("bias", _NOTHING))
-    (p_values,) = _kept(succeeded & ~np.isnan(rows["p_value"]), rows["p_value"])
-    found["rejection"] = rate(np.count_nonzero(p_values <= round(1 - level, 12)), len(p_values))
-    found["boundary_rate"] = rate(np.count_nonzero(status == Status.BOUNDARY), count)
-    found["infinite_rate"] = rate(np.count_nonzero(status == Status.INFINITE), count)
-    found["failure_rate"] = rate(count - np.count_nonzero(succeeded), count)
-    return {name: found.get(name, _NOTHING) for name in MEASURES}
+    return plain._replace(mcse=average(influence, lower, upper, truth, errors).mcse)

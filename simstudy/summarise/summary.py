@@ -1,23 +1,112 @@
-"""The summary table of a results folder, made from its replicates one scenario at a time."""
+"""The tables of a results folder, made from its replicates one scenario at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy.store.folder import Folder
-from simstudy.store.tables import factor_table
-from simstudy.summarise.measures import measure
+from simstudy.store.folder import MEASURED, Folder
+from simstudy.store.manifest import ScenarioRecord
+from simstudy.store.rows import Cell, Rows
+from simstudy.store.tables import (
+    COLUMNS,
+    COMMON,
+    COMPARISONS,
+    EXACT,
+    SUMMARY,
+    factor_table,
+    read_result,
+    with_factors,
+)
+from simstudy.summarise.averages import Measured
+from simstudy.summarise.comparisons import compare, pairs
+from simstudy.summarise.measures import measure, succeeded
+from simstudy.summarise.picks import FIT_COLUMNS, picks, whole_fit
+
+__all__ = ["factor_table", "summarise_folder"]
+
+Record = tuple[Any, ...]
+Measures = dict[str, Measured]
+
+# Below this many replicates the time goes to the interpreter, where threads only get in each other's way.
+_WORTH_THREADS = 30_000
+_THREADS = 4  # each holds a few copies of a column, and memory is the bottleneck beyond that
 
 
-def summarise_folder(folder: Folder) -> pd.DataFrame:
-    """One row a measure. `exact` is left blank."""
-    records = [
-        (scenario.number, method, estimand, name, *measured)
-        for scenario in folder.manifest.scenarios
-        for (method, estimand), rows in folder.read(scenario).items()
-        for name, measured in measure(rows, folder.manifest.level).items()
+def summarise_folder(folder: Folder) -> dict[str, pd.DataFrame]:
+    """The tables SUMMARY, COMPARISONS and COMMON."""
+    manifest = folder.manifest
+    records: dict[str, list[Record]] = {SUMMARY: [], COMPARISONS: [], COMMON: []}
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for scenario in manifest.scenarios:
+            spread = pool.map if scenario.replicates >= _WORTH_THREADS else map
+            for name, labels, measures in _summarise(folder, scenario, spread):
+                records[name] += [(scenario.number, *labels, key, *each) for key, each in measures.items()]
+    tables = {}
+    for name, rows in records.items():
+        table = pd.DataFrame(rows, columns=[column for column in COLUMNS[name] if column != "exact"])
+        tables[name] = with_factors(table.reindex(columns=COLUMNS[name]), manifest)
+    tables[SUMMARY]["exact"] = _exact_values(tables[SUMMARY], read_result(folder.path, EXACT, manifest))
+    return tables
+
+
+def _exact_values(summary: pd.DataFrame, exact: pd.DataFrame) -> Any:
+    """The Cramér-Rao bound is left out: it is no measure's value."""
+    keys = ["scenario_id", "method", "estimand", "measure"]
+    known = exact[exact["source"].isin(["enumeration", "theory"])]
+    if known.empty or summary.empty:
+        return np.nan
+    return summary[keys].merge(known.drop_duplicates(keys), how="left", on=keys)["exact"].to_numpy()
+
+
+def _summarise(
+    folder: Folder, scenario: ScenarioRecord, spread: Callable[..., Iterator[Any]]
+) -> Iterator[tuple[str, Sequence[str], Measures]]:
+    """Each set of measures, with its table and its labels there."""
+    level, rivals = folder.manifest.level, scenario.likelihoods if len(scenario.likelihoods) > 1 else {}
+    columns = [*MEASURED, *(FIT_COLUMNS if rivals else ())]
+    own = paired = folder.read(scenario, columns)
+    if any(len(rows) != scenario.replicates for rows in own.values()):  # a run that was cut short
+        paired = _on_shared_replicates(own, folder.read(scenario, ["replicate"]))
+    methods: dict[str, list[str]] = {}
+    for method, estimand in own:
+        methods.setdefault(estimand, []).append(method)
+    contrasts = [(estimand, *pair) for estimand, names in methods.items() for pair in pairs(names)]
+    fits = {
+        name: whole_fit(estimands)
+        for name in rivals
+        if (estimands := [rows for (method, _), rows in paired.items() if method == name])
+    }
+    tasks = [
+        *(partial(measure, rows, level) for rows in own.values()),
+        *(partial(compare, paired[a, name], paired[b, name], level) for name, a, b in contrasts),
+        partial(picks, fits, rivals),
     ]
-    table = pd.DataFrame(
-        records, columns=["scenario", "method", "estimand", "measure", "value", "mcse", "used", "note"]
-    )
-    table.insert(len(table.columns) - 1, "exact", np.nan)
-    return factor_table(folder.manifest).merge(table, on="scenario")
+    *done, picked = spread(lambda task: task(), tasks)
+    measured = dict(zip(own, done, strict=False))
+    for cell, measures in measured.items():
+        yield SUMMARY, cell, measures | picked.get(cell[0], {})
+    for labels, measures in zip(contrasts, done[len(own) :], strict=True):
+        yield COMPARISONS, labels, measures
+    if any(measures["failure_rate"].value > 0 for measures in measured.values()):
+        common = {
+            estimand: reduce(np.logical_and, (succeeded(paired[name, estimand]) for name in names))
+            for estimand, names in methods.items()
+        }
+
+        def on_common(cell: Cell) -> Measures:
+            mask = common[cell[1]]
+            if np.count_nonzero(mask) == len(own[cell]):
+                return measured[cell]
+            return measure(Rows({name: paired[cell][name][mask] for name in MEASURED}), level)
+
+        for cell, measures in zip(own, spread(on_common, own), strict=True):
+            yield COMMON, cell, measures
+
+
+def _on_shared_replicates(cells: Mapping[Cell, Rows], numbers: Mapping[Cell, Rows]) -> dict[Cell, Rows]:
+    shared = reduce(np.intersect1d, (rows["replicate"] for rows in numbers.values()))
+    return {cell: rows.take(np.isin(numbers[cell]["replicate"], shared)) for cell, rows in cells.items()}

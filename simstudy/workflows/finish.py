@@ -5,15 +5,19 @@ from pathlib import Path
 
 from simstudy.report.write import write_report
 from simstudy.store.folder import Folder
-from simstudy.store.tables import write_csv
+from simstudy.store.tables import COMMON, write_csv
 from simstudy.summarise.summary import summarise_folder
-from simstudy.workflows.results import SUMMARY, Results
+from simstudy.workflows.results import Results
 
 
 def finish(path: Path, *, report: bool = True, formats: Sequence[str] = ()) -> Results:
-    """Write summary.csv and, if asked, the report. `formats` are figure formats besides PNG."""
+    """Write the summary's tables and, if asked, the report. `formats` are figure formats besides PNG."""
     folder = Folder(path)
-    write_csv(path / SUMMARY, summarise_folder(folder))
+    for name, table in summarise_folder(folder).items():
+        if name == COMMON and table.empty:
+            (path / name).unlink(missing_ok=True)
+        else:
+            write_csv(path / name, table)
     if report:
         write_report(folder, formats)
     return Results(path)

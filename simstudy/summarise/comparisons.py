@@ -1,0 +1,85 @@
+"""Two methods on the same replicates. Their errors are correlated, so each Monte Carlo SE is paired."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.store.rows import Rows
+from simstudy.summarise.averages import Measured, average, is_dominated, kept, rescaled
+from simstudy.summarise.measures import diverged, has_interval, has_p_value, has_truth, rejects, succeeded
+
+COMPARED = [
+    "bias_difference",
+    "mse_difference",
+    "coverage_difference",
+    "rejection_difference",
+    "relative_precision",
+]
+_MOST_FOR_ALL_PAIRS = 5
+
+
+def pairs(methods: Sequence[str]) -> list[tuple[str, str]]:
+    """Each method with each earlier one as its reference; among many methods, with the first alone."""
+    references = methods if len(methods) <= _MOST_FOR_ALL_PAIRS else methods[:1]
+    return [(method, first) for i, first in enumerate(references) for method in methods[i + 1 :]]
+
+
+def compare(method: Rows, reference: Rows, level: float) -> dict[str, Measured]:
+    """Those of COMPARED that the rows give: method minus reference, and var(reference)/var(method)."""
+    with np.errstate(all="ignore"):
+        found = _of_estimates(method, reference)
+    both = has_interval(method) & has_interval(reference) & ~np.isnan(method["truth"] + reference["truth"])
+    found["coverage_difference"] = _of_shares(*kept(both, _covers(method), _covers(reference)))
+    both = has_p_value(method) & has_p_value(reference)
+    found["rejection_difference"] = _of_shares(
+        *kept(both, rejects(method["p_value"], level), rejects(reference["p_value"], level))
+    )
+    return {name: found[name] for name in COMPARED if name in found and found[name].used}
+
+
+def _covers(rows: Rows) -> Array:
+    inside: Array = (rows["lower"] <= rows["truth"]) & (rows["truth"] <= rows["upper"])
+    return inside
+
+
+def _of_shares(first: Array, second: Array) -> Measured:
+    return average(lambda a, b: np.subtract(a, b, dtype=float), first, second)
+
+
+def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
+    known = has_truth(method) and has_truth(reference)
+    first, second = (
+        rows["estimate"] - rows["truth"] if known else rows["estimate"] for rows in (method, reference)
+    )
+    both = succeeded(method) & succeeded(reference) & np.isfinite(first) & np.isfinite(second)
+    (first, first_unit), (second, second_unit) = map(rescaled, kept(both, first, second))
+    first_mean, second_mean = average(np.asarray, first), average(np.asarray, second)
+    first_square, second_square = (
+        mean.mcse**2 * (mean.used - 1) for mean in (first_mean, second_mean)
+    )  # the mean squares about the means
+    found = {}
+    if known:
+        unit = max(first_unit, second_unit)
+        a, b = (
+            (first, second)
+            if first_unit == second_unit
+            else (first * (first_unit / unit), second * (second_unit / unit))
+        )
+        found["bias_difference"] = average(np.subtract, a, b).times(unit)
+        found["mse_difference"] = average(lambda a, b: (a - b) * (a + b), a, b).times(unit).times(unit)
+    if first_square > 0 and second_square > 0:
+        influence = average(
+            lambda a, b: (
+                (b - second_mean.value) ** 2 / second_square - (a - first_mean.value) ** 2 / first_square
+            ),
+            first,
+            second,
+        )
+        ratio = second_square / first_square * (second_unit / first_unit) * (second_unit / first_unit)
+        found["relative_precision"] = Measured(ratio, ratio * influence.mcse, influence.used)
+    partial = len(first) < len(method) and bool((diverged(method) | diverged(reference)).any())
+    dominated = is_dominated(first, first_mean.value, first_square) or is_dominated(
+        second, second_mean.value, second_square
+    )
+    return {name: measured.noted(partial, dominated) for name, measured in found.items()}
