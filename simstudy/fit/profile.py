@@ -12,7 +12,7 @@ from simstudy.arrays import Array, pick
 from simstudy.fit.climb import climb
 from simstudy.fit.dual import Route
 from simstudy.fit.estimand import Estimated, from_link_scale
-from simstudy.fit.linear import dot, times
+from simstudy.fit.linear import diagonal_of, dot, times
 from simstudy.fit.newton import Point, restricted_inverse
 from simstudy.fit.quantity import quantity
 from simstudy.fit.reference import critical_value
@@ -20,7 +20,7 @@ from simstudy.fit.start import find_start
 from simstudy.outcome import Status
 
 _ROUNDS = 80
-_BEYOND_REACH = 1e4  # in standard errors
+_BEYOND_REACH = 1e12  # in standard errors
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Profile:
         self.scale = np.sqrt(estimated.uncertainty.variance(dual))
         self.regular = (fit.status == Status.OK) & (self.scale > 0)
         self.home, self.middle = fit.theta.copy(), self.best.copy()
+        self.spread = np.sqrt(diagonal_of(fit.covariance))
         if len(odd := everyone[~self.regular & fit.succeeded]):
             # A fit at a limit says nothing of the scale, and is no place to start from.
             model = self.model.take(odd)
@@ -54,6 +55,7 @@ class Profile:
             covariance, _ = restricted_inverse(
                 model.evaluate(self.home[odd], expected=True).information, model.space.pinned
             )
+            self.spread[odd] = np.sqrt(diagonal_of(covariance))
             self.scale[odd] = np.sqrt(dot(times(covariance, gradient), gradient))
         # A curved constraint is held more loosely, so that Newton's straight steps can follow it.
         self.stiffness = (1e4 if self.route else 20) / self.scale**2
@@ -67,28 +69,45 @@ class Profile:
             dual = dual.path.origin
         return dual.value[:, 0], np.broadcast_to(dual.gradient[:, 0], theta.shape)
 
+    def _curvature(self, theta: Array, which: Array, gradient: Array) -> Array:
+        """The constraint's Hessian, by differences. It only steers the search, so a few digits will do."""
+        count, width = theta.shape
+        steps = 1e-6 * self.spread[which]
+        moved = (theta[:, None] + steps[:, :, None] * np.eye(width)).reshape(-1, width)
+        change = (
+            self._constraint(moved, np.repeat(which, width))[1].reshape(count, width, width)
+            - gradient[:, None]
+        )
+        hessian = np.nan_to_num(change / steps[:, :, None], posinf=0, neginf=0)
+        symmetric: Array = (hessian + hessian.transpose(0, 2, 1)) / 2
+        return symmetric
+
     def _pulled(self, which: Array, centre: Array, stiffness: Array, theta: Array) -> Spot:
         """Where a penalty about `centre` leads, from parameters near there."""
-        theta = np.where(self.regular[which, None], theta, self.home[which])
+        theta = np.where(self.regular[which, None] & (not self.model.fenced), theta, self.home[which])
         anchor, direction = self._constraint(theta, which)
 
-        def constraint(trial: Array, among: Array) -> tuple[Array, Array]:
-            if self.route:
-                return anchor[among] + dot(direction[among], trial - theta[among]), direction[among]
-            return self._constraint(trial, which[among])
-
         def penalty(point: Point, trial: Array, among: Array) -> Point:
-            position, gradient = constraint(trial, among)
+            if self.route:
+                position, gradient = (
+                    anchor[among] + dot(direction[among], trial - theta[among]),
+                    direction[among],
+                )
+            else:
+                position, gradient = self._constraint(trial, which[among])
             gap, rho = position - centre[among], stiffness[among]
+            bend = gradient[:, :, None] * gradient[:, None]
+            if not self.route:
+                bend += gap[:, None, None] * self._curvature(trial, which[among], gradient)
             return Point(
                 point.value - 0.5 * rho * gap * gap,
                 point.score - (rho * gap)[:, None] * gradient,
-                point.information + rho[:, None, None] * gradient[:, :, None] * gradient[:, None],
+                point.information + rho[:, None, None] * bend,
             )
 
         model = self.model.take(which)
         best, _ = climb(model, theta, model.space, penalty)
-        position, _ = constraint(best.theta, np.arange(len(which)))
+        position, _ = self._constraint(best.theta, which)
         loglik = best.value + 0.5 * stiffness * (position - centre) ** 2
         deviance = (
             2 * (self.estimated.fit.peak[which] - loglik) / pick(self.estimated.uncertainty.dispersion, which)
@@ -143,7 +162,9 @@ class Profile:
             short = spot.found & (root < goal)
             # The expression has come to the end of its range, or the deviance never gets there.
             ended = short & (np.abs(position - reached[live]) < 1e-9 * unit) & (here - position > unit)
-            endless = short & (position - side * self.middle[live] > _BEYOND_REACH * unit)
+            distance = position - side * self.middle[live]
+            level = (distance > 20 * unit) & (20 * slope * distance < (goal**2 - root**2) * dispersion[live])
+            endless = short & (level | (distance > _BEYOND_REACH * unit))
             reached[live] = np.where(short, position, reached[live])
             low = inside[live] = np.where(short, here, inside[live])
             high = outside[live] = np.where(short, outside[live], here)
