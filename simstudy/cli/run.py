@@ -1,19 +1,47 @@
+import re
 from pathlib import Path
+from typing import Any
 
 import click
 
+from simstudy.cli import options
+
+
+def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (parts := re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)):
+        raise click.BadParameter("write 3/20 for the third of twenty shards")
+    return int(parts[1]), int(parts[2])
+
 
 @click.command("run")
-@click.argument("study", type=click.Path(path_type=Path))
-@click.option("--out", type=click.Path(path_type=Path), help="The results folder.  [default: results/NAME]")
-@click.option("--replicates", type=int, help="Replicates in each scenario.")
-@click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
-@click.option("--seed", type=int)
-@click.option("--report/--no-report", default=True, help="Write report.html, figures and tables.")
-def command(
-    study: Path, out: Path | None, replicates: int | None, jobs: int | None, seed: int | None, report: bool
-) -> None:
-    """Run a study, and write its results and report."""
+@options.study
+@click.option("--out", type=options.PATH, help="The results folder.  [default: results/NAME]")
+@options.replicates
+@options.jobs
+@options.seed
+@options.settings
+@options.report
+@options.formats
+@click.option(
+    "--backend", type=click.Choice(["local", "dask"]), help="Where the work is done.  [default: local]"
+)
+@click.option("--scheduler", metavar="ADDRESS", help="The dask scheduler, as in tcp://127.0.0.1:8786.")
+@click.option("--shard", metavar="I/N", callback=_shard, help="Do part I of N, for `merge` to join.")
+def command(study: Path, backend: str | None, **given: Any) -> None:
+    """Run a study, and write its results and report.
+
+    Running again computes only what is missing.
+    """
+    if backend and (backend == "dask") != (given["scheduler"] is not None):
+        raise click.UsageError("--backend dask and --scheduler ADDRESS go together")
+    from simstudy.report.terminal import print_summary
     from simstudy.workflows.run import run
 
-    run(study, out, replicates=replicates, jobs=jobs, seed=seed, report=report)
+    results = run(study, **given)
+    if not given["shard"]:
+        print_summary(results.folder)
+        click.echo(
+            f"Report: {results.path / 'report.html'}" if given["report"] else f"Results: {results.path}"
+        )

@@ -1,17 +1,23 @@
 """Reading a results folder. Nothing in it is ever run or unpickled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simstudy.errors import InputError
 from simstudy.outcome import RESULTS
-from simstudy.store.manifest import Manifest, ScenarioRecord, read_manifest
-from simstudy.store.pieces import Segment, open_piece, segments_of
+from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
+from simstudy.store.pieces import SCHEMA, Segment, open_piece, segments_of
 from simstudy.store.rows import Cell, Rows, gather
 
 REPLICATES = "replicates"
 MEASURED = ("truth", *RESULTS, "status")
+_REPAIR = "Run the study again: only what is missing is computed"
 
 
 @dataclass(frozen=True)
@@ -23,12 +29,43 @@ class Stored:
     group: int
 
 
-def scan(directory: Path) -> list[Stored]:
-    found = []
-    for path in sorted(directory.glob("*.parquet")):
-        with open_piece(path) as piece:
-            found += [Stored(segment, path, group) for group, segment in enumerate(segments_of(piece))]
-    return found
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        if getattr(error, "errno", None):  # the system's refusal, which says nothing against the file
+            raise
+        raise DamagedError(f"{path}: this file is damaged. {_REPAIR}") from None
+
+
+def pieces_in(directory: Path) -> list[Path]:
+    return sorted(directory.glob("[!.]*.parquet"))
+
+
+def contents(path: Path) -> list[Stored]:
+    with _reading(path), open_piece(path) as piece:
+        return [Stored(segment, path, group) for group, segment in enumerate(segments_of(piece))]
+
+
+class Reader:
+    """Reads segments, from any thread. It keeps the last few files' footers, but no file open."""
+
+    def __init__(self) -> None:
+        self._footer = lru_cache(maxsize=16)(pq.read_metadata)
+
+    def table(self, stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
+        with _reading(stored.path), open_piece(stored.path, self._footer(stored.path)) as piece:
+            return piece.reader.read_row_group(
+                stored.group, columns and [SCHEMA.names.index(name) for name in columns], use_threads=False
+            )
+
+
+def by_key(found: Iterable[Stored]) -> dict[str, list[Stored]]:
+    index: dict[str, list[Stored]] = {}
+    for stored in found:
+        index.setdefault(stored.segment.key, []).append(stored)
+    return index
 
 
 class Folder:
@@ -36,10 +73,25 @@ class Folder:
 
     def __init__(self, path: Path, manifest: Manifest | None = None) -> None:
         self.path, self.manifest = path, manifest or read_manifest(path)
-        self._index: dict[str, list[Stored]] = {}
-        for stored in sorted(scan(path / REPLICATES), key=lambda each: each.segment.start):
-            self._index.setdefault(stored.segment.key, []).append(stored)
-        self._open = lru_cache(maxsize=4)(open_piece)
+        if shard := self.manifest.shard:
+            raise InputError(
+                f"{path}: this is shard {shard[0]} of {shard[1]}. Join the shards with simstudy merge"
+            )
+        found = [stored for piece in pieces_in(path / REPLICATES) for stored in contents(piece)]
+        self.index = by_key(sorted(found, key=lambda each: each.segment.start))
+        self.reader = Reader()
+        if self.manifest.complete and self.manifest.seed is not None:
+            self._check_whole()
+
+    def _check_whole(self) -> None:
+        for scenario in self.manifest.scenarios:
+            for method, key in scenario.keys.items():
+                held = sum(stored.segment.size for stored in self.index.get(key, []))
+                if held != scenario.replicates:
+                    raise DamagedError(
+                        f"{self.path / REPLICATES}: scenario {scenario.number} has {held:,} replicates of "
+                        f"{method}, not {scenario.replicates:,}. {_REPAIR}"
+                    )
 
     def read(
         self,
@@ -47,12 +99,12 @@ class Folder:
         columns: Sequence[str] = MEASURED,
         methods: Sequence[str] | None = None,
     ) -> dict[Cell, Rows]:
-        """The scenario's rows for each method and estimand, in the study's order. `status` is always among them."""
+        """The scenario's rows for each method and estimand, in the study's order, always with `status`."""
         wanted = list(dict.fromkeys([*columns, "status"]))
         parts = [
-            (stored.segment, self._open(stored.path).read_row_group(stored.group, wanted, use_threads=False))
+            (stored.segment, self.reader.table(stored, wanted))
             for method, key in scenario.keys.items()
             if methods is None or method in methods
-            for stored in self._index.get(key, [])
+            for stored in self.index.get(key, [])
         ]
         return gather(parts)

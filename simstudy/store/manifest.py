@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,10 @@ from simstudy.errors import InputError
 
 FORMAT = 1
 FILE = "manifest.json"
+
+
+class DamagedError(InputError):
+    """A file of a results folder cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Manifest:
     """`study` is the resolved study as plain data; it has no `data` for estimates made elsewhere.
 
     `file` is the study file's path from the results folder, and `command` reproduces the run. `code` has a
-    hash for each of the user's functions and data files.
+    hash for each of the user's functions and data files. `shard` is (3, 20) in the third of twenty shards.
     """
 
     name: str
@@ -52,6 +56,7 @@ class Manifest:
     file: str | None = None
     command: str = ""
     complete: bool = False
+    shard: tuple[int, int] | None = None
 
     @property
     def title(self) -> str:
@@ -68,13 +73,15 @@ def write_atomically(path: Path, content: bytes) -> None:
     try:
         temporary.write_bytes(content)
         temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    document = {"format": FORMAT, "written_by": "simstudy", **asdict(manifest)}
-    write_atomically(folder / FILE, json.dumps(document, indent=1, ensure_ascii=False).encode())
+    document = {"format": FORMAT, "written_by": "simstudy", **vars(manifest)}
+    write_atomically(folder / FILE, json.dumps(document, indent=1, ensure_ascii=False, default=vars).encode())
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -85,13 +92,17 @@ def read_manifest(folder: Path) -> Manifest:
             raise KeyError("written_by")
         if (version := document.pop("format")) > FORMAT:
             raise InputError(
-                f"{folder}: these results have format {version}, and this simstudy reads up to {FORMAT}. Upgrade it"
+                f"{folder}: these results have format {version}, "
+                f"and this simstudy reads up to {FORMAT}. Upgrade it"
             )
         scenarios = tuple(
             ScenarioRecord(**{**entry, "unmet": tuple(entry["unmet"])}) for entry in document["scenarios"]
         )
-        return Manifest(**{**document, "methods": tuple(document["methods"]), "scenarios": scenarios})
+        shard = document["shard"] and tuple(document["shard"])
+        return Manifest(
+            **{**document, "methods": tuple(document["methods"]), "scenarios": scenarios, "shard": shard}
+        )
     except OSError:
         raise InputError(f"{folder}: this is not a results folder: it has no {FILE}") from None
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path}: this is damaged, or was not written by simstudy") from None
+        raise DamagedError(f"{path}: this is damaged, or was not written by simstudy") from None

@@ -1,8 +1,8 @@
 """The Parquet files of replicates. A piece holds segments, one a row group, and an index of their keys."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ SCHEMA = pa.schema(
     ]
 )
 _INDEX = b"simstudy.segments"
+PIECE_ROWS = 500_000  # about as many rows as are held in memory to write one file
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Segment:
     """One method's rows for replicates start to stop − 1 (from 0) of one scenario.
 
     `key` hashes everything that the numbers depend on. Rows run through the replicates of each of the
-    `estimands` in turn.
+    `estimands` in turn. The replicates in `lost` have rows that tell of a crash or a timeout, and a later
+    run tries them again.
     """
 
     key: str
@@ -44,10 +46,15 @@ class Segment:
     estimands: tuple[str, ...]
     start: int
     stop: int
+    lost: tuple[int, ...] = ()
 
     @property
     def size(self) -> int:
         return self.stop - self.start
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.stop)
 
 
 def _column(values: Array, kind: pa.DataType, present: Array | None = None) -> pa.Array:
@@ -96,9 +103,9 @@ def to_table(segment: Segment, outcome: Outcome, truths: Mapping[str, Array]) ->
     return pa.Table.from_arrays(columns, schema=SCHEMA)
 
 
-def encode(parts: Sequence[tuple[Segment, pa.Table]]) -> bytes:
+def encode(parts: Iterable[tuple[Segment, pa.Table]]) -> bytes:
     """A piece, as the bytes of its file."""
-    sink = pa.BufferOutputStream()
+    sink, segments = pa.BufferOutputStream(), []
     with pq.ParquetWriter(
         sink,
         SCHEMA,
@@ -110,18 +117,37 @@ def encode(parts: Sequence[tuple[Segment, pa.Table]]) -> bytes:
         write_batch_size=16_384,
         store_schema=False,  # so that other readers see plain text columns
     ) as writer:
-        for _, table in parts:
+        for segment, table in parts:
+            segments.append(vars(segment))
             writer.write_table(table, row_group_size=table.num_rows)
-        writer.add_key_value_metadata({_INDEX: json.dumps([asdict(segment) for segment, _ in parts])})
+        writer.add_key_value_metadata({_INDEX: json.dumps(segments)})
     data: bytes = sink.getvalue().to_pybytes()
     return data
 
 
-def open_piece(source: Path | bytes) -> pq.ParquetFile:
+def open_piece(source: Path | bytes, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
     stream = pa.BufferReader(source) if isinstance(source, bytes) else source
-    return pq.ParquetFile(stream, read_dictionary=_TEXTS, page_checksum_verification=True)
+    return pq.ParquetFile(
+        stream, metadata=footer, pre_buffer=False, read_dictionary=_TEXTS, page_checksum_verification=True
+    )
 
 
 def segments_of(piece: pq.ParquetFile) -> list[Segment]:
     entries = json.loads(piece.metadata.metadata[_INDEX])
-    return [Segment(**{**entry, "estimands": tuple(entry["estimands"])}) for entry in entries]
+    return [
+        Segment(**{**entry, "estimands": tuple(entry["estimands"]), "lost": tuple(entry["lost"])})
+        for entry in entries
+    ]
+
+
+def excerpt(segment: Segment, table: pa.Table, span: range, scenario: int) -> tuple[Segment, pa.Table]:
+    """Some of a segment's replicates, under the number that their scenario now has."""
+    lost = tuple(replicate for replicate in segment.lost if replicate in span)
+    part = replace(segment, scenario=scenario, start=span.start, stop=span.stop, lost=lost)
+    if part.size < segment.size:
+        firsts = range(span.start - segment.start, table.num_rows, segment.size)
+        table = pa.concat_tables([table.slice(first, part.size) for first in firsts]).combine_chunks()
+    if "scenario" in table.column_names:
+        numbers = _column(np.full(table.num_rows, scenario, np.int32), pa.int32())
+        table = table.set_column(table.column_names.index("scenario"), SCHEMA.field("scenario"), numbers)
+    return part, table

@@ -1,16 +1,82 @@
-"""Writing a results folder."""
+"""Writing a results folder: claiming it, and adding pieces."""
 
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from simstudy.errors import InputError, RunError
 from simstudy.keys import key
-from simstudy.store.folder import REPLICATES
-from simstudy.store.manifest import write_atomically
+from simstudy.store.folder import REPLICATES, pieces_in
+from simstudy.store.manifest import FILE, DamagedError, Manifest, read_manifest, write_atomically
 from simstudy.store.pieces import open_piece, segments_of
 
+PENDING = "pending"
+UNUSED = "unused"
+LOCK = ".simstudy.lock"
+_PIECE = re.compile(r"\d{6}-\d{10}-[0-9a-f]{12}-([0-9a-f]{8})\.parquet")
+_TEMPORARY = re.compile(r"\..+\.\d+\.tmp")
 
-def add_piece(folder: Path, content: bytes) -> None:
+
+def inspect(folder: Path) -> Manifest | None:
+    """The folder's manifest, if it has one. A folder that holds another's files is refused."""
+    if not folder.exists():
+        return None
+    if not folder.is_dir():
+        raise InputError(f"{folder}: this is a file. Name a folder for the results")
+    if (folder / FILE).exists():
+        try:
+            return read_manifest(folder)
+        except DamagedError:
+            pass
+    has_pieces = any(_PIECE.fullmatch(path.name) for path in pieces_in(folder / REPLICATES))
+    others = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+    if others and not has_pieces:
+        raise InputError(
+            f"{folder}: this folder holds files that simstudy did not write, such as {min(others)}. "
+            "Name a new or empty folder"
+        )
+    return None
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[Manifest | None]:
+    """Create the folder if need be, and keep other runs out of it. Gives its manifest, if it has one.
+
+    The lock is the operating system's, so it ends with the process, however that ends.
+    """
+    inspect(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise RunError(f"{folder}: another run is using this folder. Wait for it, or name another") from None
+    with lock:
+        previous = inspect(folder)
+        for directory in (REPLICATES, PENDING, UNUSED, *(["."] if previous else [])):
+            for path in (folder / directory).glob(".*.tmp"):
+                if _TEMPORARY.fullmatch(path.name):
+                    path.unlink()
+        yield previous
+
+
+def _checksum(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
+def add_piece(folder: Path, content: bytes, directory: str = REPLICATES) -> Path:
+    """Write a piece under a name that sorts by scenario and replicate, and ends in its checksum."""
     segments = segments_of(open_piece(content))
     first = segments[0]
-    name = f"{first.scenario:06d}-{first.start:010d}-{key(segments)[:12]}.parquet"
-    (folder / REPLICATES).mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / REPLICATES / name, content)
+    name = f"{first.scenario:06d}-{first.start:010d}-{key(segments)[:12]}-{_checksum(content)}.parquet"
+    (folder / directory).mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / directory / name, content)
+    return folder / directory / name
+
+
+def is_intact(piece: Path) -> bool:
+    named = _PIECE.fullmatch(piece.name)
+    return named is not None and named[1] == _checksum(piece.read_bytes())

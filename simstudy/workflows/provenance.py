@@ -1,44 +1,34 @@
-"""What a run records of itself: versions, content keys and the manifest."""
+"""What a run records of itself: content keys and the manifest."""
 
+import json
 import os
-import platform
 import shlex
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from simstudy.expressions import Scope, evaluate
 from simstudy.keys import key
 from simstudy.store.manifest import Manifest, ScenarioRecord
-from simstudy.study.plan import BuiltIn, Method, Plan, Scenario
-from simstudy.version import __version__
-
-_NUMERICAL_PACKAGES = ("expressions", "families", "draw", "fit")
-
-
-@cache
-def versions() -> dict[str, str]:
-    """`numerics` hashes the parts of simstudy that compute, so any change to them counts as a new version."""
-    root = Path(__file__).parent.parent
-    files = sorted(
-        path.relative_to(root).as_posix()
-        for name in _NUMERICAL_PACKAGES
-        for path in (root / name).glob("*.py")
-    )
-    numerics = key([(root / name).read_text(encoding="utf-8") for name in files])[:12]
-    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "pyarrow")}
-    return {"simstudy": __version__, "numerics": numerics, "python": platform.python_version(), **libraries}
+from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
+from simstudy.workflows.bench import functions_of
+from simstudy.workflows.versions import numerical_versions, versions
 
 
 def content_keys(scenario: Scenario) -> dict[str, str]:
-    engine = [versions()[name] for name in ("numerics", "numpy", "scipy")]
-    return {name: key(scenario.fingerprint(name), engine) for name in scenario.methods}
+    """For each method, a hash of all that its numbers depend on."""
+    return {
+        name: key(
+            scenario.fingerprint(name),
+            numerical_versions(with_pandas=bool(scenario.process.function or functions_of(method))),
+        )
+        for name, method in scenario.methods.items()
+    }
 
 
-def _likelihood_of(method: Method) -> str | None:
+def likelihood_of(method: Method) -> str | None:
     procedure = method.procedure
     if (
         not isinstance(procedure, BuiltIn)
@@ -57,8 +47,11 @@ def _likelihood_of(method: Method) -> str | None:
 
 
 def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
-    likelihoods = {
-        name: text for name, method in scenario.methods.items() if (text := _likelihood_of(method))
+    likelihoods = {name: text for name, method in scenario.methods.items() if (text := likelihood_of(method))}
+    truths = {
+        name: {"value": float(evaluate(estimand.truth.root, Scope({})).array.item()), "mcse": estimand.mcse}
+        for name, estimand in scenario.estimands.items()
+        if estimand.mcse is not None and not isinstance(estimand.truth, SimulatedTruth)
     }
     return ScenarioRecord(
         scenario.number,
@@ -68,6 +61,7 @@ def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
         content_keys(scenario),
         scenario.values,
         likelihoods,
+        truths,
     )
 
 
@@ -84,7 +78,53 @@ def _plain(item: Any) -> Any:
     return f"<{getattr(item, '__qualname__', 'function')}>" if callable(item) else item
 
 
-def make_manifest(plan: Plan, records: tuple[ScenarioRecord, ...], folder: Path) -> Manifest:
+def code_digests(plan: Plan) -> dict[str, str]:
+    """A hash for each of the user's functions and data files."""
+    process = plan.scenarios[0].process
+    methods = {id(method): method for scenario in plan.scenarios for method in scenario.methods.values()}
+    functions = [process.function, *(each for method in methods.values() for each in functions_of(method))]
+    digests: dict[str, str] = {}
+    for function in filter(None, functions):
+        taken = digests.get(function.label, function.digest) != function.digest  # two lambdas, say
+        digests[f"{function.label} ({len(digests) + 1})" if taken else function.label] = function.digest
+    if process.covariates and plan.study.covariates:
+        digests[plan.study.covariates.file] = process.covariates.digest
+    return digests
+
+
+def study_digest(plan: Plan) -> str:
+    """A hash of a study as it was given, so without a seed that was drawn for it."""
+    study = _plain(plan.study)
+    if plan.seed_was_drawn:
+        del study["seed"]
+    return key(json.dumps(study), code_digests(plan))
+
+
+def command_for(plan: Plan, replicates: int | None, settings: Mapping[str, Any]) -> str:
+    """The command that reproduces a run of a study file."""
+    if (file := plan.source.file) is None:
+        return ""
+    # An absolute path would tell a reader of the report about this machine, and would not work on theirs.
+    words = ["simstudy", "run", file.name if file.is_absolute() else file.as_posix()]
+    words += ["--seed", str(plan.study.seed)]
+    if replicates is not None:
+        words += ["--replicates", str(plan.study.replicates)]
+    for name, value in settings.items():
+        text = json.dumps(value, ensure_ascii=False, default=_listed).replace("Infinity", ".inf")
+        words += ["--set", f"{name}={text}"]
+    return shlex.join(words)
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def _path_from(folder: Path, file: Path) -> str:
+    file, folder = file.resolve(), folder.resolve()
+    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
+
+
+def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Manifest:
     file, study = plan.source.file, plan.study
     return Manifest(
         name=plan.name,
@@ -92,8 +132,9 @@ def make_manifest(plan: Plan, records: tuple[ScenarioRecord, ...], folder: Path)
         seed=study.seed,
         level=study.level,
         methods=tuple(study.methods),
-        scenarios=records,
+        scenarios=tuple(scenario_record(scenario, replicates) for scenario in plan.scenarios),
         versions=versions(),
-        file=file and Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix(),
-        command=shlex.join(["simstudy", "run", file.name, "--seed", str(study.seed)]) if file else "",
+        code=code_digests(plan),
+        file=file and _path_from(folder, file),
+        command=command,
     )

@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def _settings(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    from simstudy.study.reader import read_value
+
+    settings = {}
+    for text in given:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise click.BadParameter(f'"{text}" should be NAME=VALUE, as in n=50 or "n=[10, 50]"')
+        settings[name] = read_value(value, f"--set {name}")
+    return settings
+
+
+PATH = click.Path(path_type=Path)
+study = click.argument("study", type=PATH)
+folder = click.argument("folder", type=PATH)
+replicates = click.option("--replicates", type=click.IntRange(1), help="Replicates in each scenario.")
+jobs = click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
+seed = click.option("--seed", type=click.IntRange(0), help="In place of the study's seed.")
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_settings,
+    help='Replace a factor or a constant, as in n=50 or "n=[10, 50]". May be repeated.',
+)
+report = click.option("--report/--no-report", default=True, help="Write report.html, figures and tables.")
+formats = click.option(
+    "--format",
+    "formats",
+    type=click.Choice(["pdf", "svg"], case_sensitive=False),
+    multiple=True,
+    help="Write the figures in this format as well as PNG. May be repeated.",
+)
+moved_study = click.option(
+    "--study", type=PATH, help="Where the study file is now, if it names other files and has moved."
+)

@@ -1,0 +1,153 @@
+"""All the work that a folder holds, and putting what a study wants of it into replicates/.
+
+Pieces lie in replicates/, in pending/ (new work, while replicates/ still holds finished results) or in
+unused/. Work is known by its key wherever it lies, so a run may be killed between any two steps here.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from simstudy.store.folder import MEASURED, REPLICATES, Reader, Stored, contents, pieces_in
+from simstudy.store.pieces import PIECE_ROWS, Segment, encode, excerpt
+from simstudy.store.rows import Cell, Rows, gather
+from simstudy.store.spans import Spans, within, without
+from simstudy.store.writer import PENDING, UNUSED, add_piece, is_intact
+
+
+class Want(NamedTuple):
+    """The replicates wanted under one key, and the number of their scenario."""
+
+    scenario: int
+    spans: Spans
+
+
+@dataclass
+class Stock:
+    """The intact pieces, each with its segments, and the damaged ones."""
+
+    pieces: dict[Path, list[Stored]] = field(default_factory=dict)
+    damaged: list[Path] = field(default_factory=list)
+    _index: dict[str, list[Stored]] = field(default_factory=dict)
+
+    def add(self, path: Path) -> None:
+        if path not in self.pieces:
+            self.pieces[path] = contents(path)
+            for stored in self.pieces[path]:
+                self._index.setdefault(stored.segment.key, []).append(stored)
+
+    def missing(self, key: str, spans: Spans) -> Spans:
+        """Those of `spans` that were never computed, or were lost to a crash or a timeout."""
+        return without(spans, (span for stored in self._index.get(key, []) for span in _sound(stored)))
+
+    def choose(self, key: str, spans: Spans) -> Iterator[tuple[Stored, range]]:
+        """Where to take each replicate from, once. A lost one is taken only if nothing better is held."""
+        never_sound = self.missing(key, spans)
+        for stored in self._index.get(key, []):
+            segment = stored.segment
+            usable = within(spans, segment.span)
+            if segment.lost:
+                usable = without(usable, without(_singles(segment.lost), never_sound))
+            spans = without(spans, usable)
+            yield from ((stored, span) for span in usable)
+
+    def read(self, key: str, spans: Spans, reader: Reader) -> dict[Cell, Rows]:
+        chosen = sorted(self.choose(key, spans), key=lambda each: each[1].start)
+        return gather(
+            [excerpt(stored.segment, reader.table(stored, MEASURED), span, 0) for stored, span in chosen]
+        )
+
+
+def _singles(replicates: Sequence[int]) -> Spans:
+    return [range(replicate, replicate + 1) for replicate in replicates]
+
+
+def _sound(stored: Stored) -> Spans:
+    return without([stored.segment.span], _singles(stored.segment.lost))
+
+
+def take_stock(folder: Path) -> Stock:
+    stock = Stock()
+    for directory in (REPLICATES, PENDING, UNUSED):
+        for path in pieces_in(folder / directory):
+            if is_intact(path):
+                stock.add(path)
+            elif directory != UNUSED:
+                stock.damaged.append(path)
+    return stock
+
+
+def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
+    """Make replicates/ hold each wanted replicate once, and nothing else. Gives the stock as it then is.
+
+    A piece that is not wanted just as it stands moves to unused/, and its wanted parts are copied back.
+    """
+    taken: dict[Stored, Spans] = {}
+    for key, want in wanted.items():
+        for stored, span in stock.choose(key, want.spans):
+            taken.setdefault(stored, []).append(span)
+
+    def as_it_stands(stored: Stored) -> bool:
+        segment = stored.segment
+        return taken.get(stored) == [segment.span] and wanted[segment.key].scenario == segment.scenario
+
+    def all_wanted(segment: Segment) -> bool:
+        return segment.key in wanted and not without([segment.span], wanted[segment.key].spans)
+
+    whole = {path for path, held in stock.pieces.items() if all(map(as_it_stands, held))}
+    aside = {path: _move(path, folder / UNUSED) for path in stock.pieces if path not in whole}
+    for path in stock.damaged:
+        _move(path, folder / UNUSED)
+    kept = [_move(path, folder / REPLICATES) for path in stock.pieces if path in whole]
+    parts = [
+        (Stored(stored.segment, moved, stored.group), span, wanted[stored.segment.key].scenario)
+        for path, moved in aside.items()
+        for stored in stock.pieces[path]
+        for span in taken.get(stored, [])
+    ]
+    kept += [add_piece(folder, content) for content in _repacked(parts)]
+    for path, moved in aside.items():
+        if all(all_wanted(stored.segment) for stored in stock.pieces[path]):
+            moved.unlink(missing_ok=True)  # replicates/ now has all that it held
+        elif moved.exists():
+            kept.append(moved)
+    for directory in (PENDING, UNUSED):
+        with suppress(OSError):
+            (folder / directory).rmdir()
+    settled = Stock()
+    for path in kept:
+        settled.add(path)
+    return settled
+
+
+def _move(path: Path, directory: Path) -> Path:
+    if path.parent == directory or not path.exists():  # its twin of the same name has gone before
+        return directory / path.name
+    directory.mkdir(exist_ok=True)
+    return path.replace(directory / path.name)
+
+
+def _repacked(parts: Sequence[tuple[Stored, range, int]]) -> Iterator[bytes]:
+    batch: list[tuple[Segment, pa.Table]] = []
+    rows, reader = 0, Reader()
+    for stored, span, scenario in parts:
+        batch.append(excerpt(stored.segment, reader.table(stored), span, scenario))
+        rows += batch[-1][1].num_rows
+        if rows >= PIECE_ROWS:
+            yield encode(batch)
+            batch, rows = [], 0
+    if batch:
+        yield encode(batch)
+
+
+def delete_unused(folder: Path) -> int:
+    """Delete the work that was set aside. Gives the bytes freed."""
+    size = sum(path.stat().st_size for path in pieces_in(folder / UNUSED))
+    if (folder / UNUSED).exists():
+        shutil.rmtree(folder / UNUSED)
+    return size

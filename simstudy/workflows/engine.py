@@ -1,0 +1,117 @@
+"""Getting work done: in this process, in joblib's workers, or on a dask cluster."""
+
+import os
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from simstudy.errors import InputError, RunError
+from simstudy.workflows import sandbox
+from simstudy.workflows.progress import Display
+from simstudy.workflows.schedule import Schedule
+from simstudy.workflows.versions import numerical_versions
+from simstudy.workflows.work import Done, Task, Unit, perform, start_worker
+
+WORTH_WORKERS = 2.0  # seconds of work left, below which starting workers gains nothing
+_DEATHS_IN_A_ROW = 5
+
+
+def fits_in(units: Sequence[Unit]) -> int:
+    return sum(unit.size * len(unit.keys) for unit in units)
+
+
+@dataclass
+class Engine:
+    """`cluster` is joblib's dask backend, if the work goes there."""
+
+    jobs: int
+    display: Display
+    session: str
+    cluster: Any = None
+    _schedule: Schedule = field(default_factory=Schedule)
+    _workers_started: bool = False
+    _isolated: bool = False
+    _deaths: int = 0
+
+    def compute(self, units: Sequence[Unit], keep: Callable[[bytes], object]) -> None:
+        """Do the work, and hand each piece to `keep` as it comes, in this thread."""
+        schedule = self._schedule
+        schedule.add(units)
+        with self.display.working(fits_in(units)):
+            while schedule:
+                workers = self._choose_workers()
+                with closing(self._in_workers(workers) if self._workers_started else self._here()) as results:
+                    for done in results:
+                        keep(done.piece)
+                        self.display.advance(fits_in(schedule.record(done)), schedule.seconds_left / workers)
+
+    def _choose_workers(self) -> int:
+        if self.cluster:
+            self._workers_started = self._isolated = True
+            return max(2, self.cluster.threads())
+        # The first task includes what is done only once, so it would overstate what is left.
+        measured = self._schedule.spent > min(0.25, WORTH_WORKERS / 8)
+        if self.jobs > 1 and measured and self._schedule.seconds_left > WORTH_WORKERS:
+            self._workers_started = True
+        return self.jobs if self._workers_started else 1
+
+    def _next_task(self, workers: int) -> Task | None:
+        task = self._schedule.next_task(workers)
+        needed = numerical_versions(with_pandas=False)
+        return task and replace(task, session=self.session, isolated=self._isolated, versions=needed)
+
+    def _here(self) -> Generator[Done, None, None]:
+        if task := self._next_task(1):
+            yield perform(task)
+
+    def _in_workers(self, workers: int) -> Generator[Done, None, None]:
+        def calls() -> Iterator[Any]:
+            # If the disk cannot keep up, stop asking until the pieces in memory are written.
+            while self._schedule.tasks_out < 6 * workers and (task := self._next_task(workers)):
+                yield joblib.delayed(partial(perform, task))()
+
+        local = {
+            "backend": "loky",
+            "max_nbytes": None,
+            "initializer": start_worker,
+            "initargs": (os.getpid(), self.session),
+            "idle_worker_timeout": 60,
+        }
+        options = {"backend": self.cluster} if self.cluster else local
+        parallel = joblib.Parallel(
+            workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers + 1, **options
+        )
+        results = parallel(calls())
+        try:
+            for done in results:
+                self._deaths = 0
+                yield done
+        except (TerminatedWorkerError, sandbox.Lost) as error:
+            # From now on the fitting is done in sandboxes, which can tell which fit a death belongs to.
+            self._schedule.recall()
+            self._isolated, self._deaths = True, self._deaths + 1
+            if self._deaths == _DEATHS_IN_A_ROW:
+                raise RunError(f"the workers keep dying: {error}") from None
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
+                results.close()
+
+
+@contextmanager
+def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> Iterator[Engine]:
+    """An engine on `jobs` cores (by default all), or on the dask cluster whose scheduler has this address."""
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise InputError(f"jobs must be a whole number from 1, but is {jobs!r}")
+    with ExitStack() as stack:
+        cluster = None
+        if scheduler is not None:
+            from simstudy.workflows.cluster import connect
+
+            cluster = stack.enter_context(connect(scheduler, display))
+        yield Engine(jobs or joblib.cpu_count(), display, stack.enter_context(sandbox.session()), cluster)

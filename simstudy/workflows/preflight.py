@@ -1,0 +1,39 @@
+"""Finding, before anything is written, the faults that show only on drawing or fitting."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from simstudy.draw.seeds import Block, blocks
+from simstudy.study.plan import BuiltIn, Scenario
+from simstudy.study.source import Problems
+from simstudy.workflows import sandbox
+from simstudy.workflows.bench import Bench, runs_user_code
+
+
+def preflight(scenarios: Sequence[Scenario]) -> None:
+    """Raise InputError for what one data set of each scenario, and one block for each method, can show."""
+    if any(map(runs_user_code, scenarios)):
+        with suppress(sandbox.Lost):  # the run itself finds out which replicate crashes
+            sandbox.call(_try, scenarios)
+    else:
+        _try(scenarios)
+
+
+def _try(scenarios: Sequence[Scenario]) -> None:
+    for scenario in scenarios:
+        if not scenario.process.function:  # which would be shown a replicate that the study does not have
+            Bench(scenario, Block(0, 1))
+    problems, tried = Problems(), set()
+    for scenario in sorted(scenarios, key=lambda each: each.rows or 0):
+        methods = {
+            id(method): name
+            for name, method in scenario.methods.items()
+            if id(method) not in tried and isinstance(method.procedure, BuiltIn) and not method.timeout
+        }
+        if methods:
+            tried |= methods.keys()
+            bench = Bench(scenario, next(blocks(scenario, 0, 1)))
+            for name in methods.values():
+                with problems.noting():
+                    bench.fit(name, range(0))
+    problems.raise_any()

@@ -1,0 +1,142 @@
+"""A child process for code that may crash or hang, so that it takes nothing else with it.
+
+Each thread has its own child, which also gives users' code NumPy's global random state to itself. It is a
+plain subprocess because a dask worker may not start one of multiprocessing's.
+"""
+
+import os
+import pickle
+import queue
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any, TypeVar
+
+import cloudpickle
+
+T = TypeVar("T")
+_thread = threading.local()
+
+
+class Lost(Exception):
+    """The child died, or was stopped for taking too long."""
+
+
+def _relay(stream: IO[bytes], inbox: "queue.SimpleQueue[bytes | None]") -> None:
+    with stream, suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(stream))
+    inbox.put(None)
+
+
+def _send(stream: IO[bytes], message: object) -> None:
+    pickle.dump(cloudpickle.dumps(message), stream)
+    stream.flush()
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the parent
+        )
+        self.replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=_relay, args=(self.process.stdout, self.replies), daemon=True).start()
+
+    def ask(self, request: object, timeout: float | None) -> bytes:
+        assert self.process.stdin
+        with suppress(OSError):  # it has died, as the reply will say
+            _send(self.process.stdin, request)
+        while True:
+            try:
+                # Never an endless wait, which Ctrl-C cannot break on Windows.
+                reply = self.replies.get(timeout=min(timeout or 0.5, threading.TIMEOUT_MAX))
+            except queue.Empty:
+                if timeout:
+                    raise Lost("the fit was stopped at its timeout") from None
+                continue
+            if reply is None:
+                code = self.process.wait()
+                cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+                raise Lost(f"the process died ({cause})")
+            return reply
+
+    def stop(self) -> None:
+        assert self.process.stdin
+        self.process.kill()
+        self.process.wait()
+        with suppress(OSError):
+            self.process.stdin.close()
+
+
+def _stop() -> None:
+    if child := vars(_thread).pop("child", None):
+        child.stop()
+
+
+def join(token: str) -> None:
+    """Work for the session with this token. No child serves two, since modules may be edited between them."""
+    if getattr(_thread, "token", None) != token:
+        _stop()
+    _thread.token = token
+
+
+@contextmanager
+def session() -> Iterator[str]:
+    """Keep one child for all the calls inside. Gives a token with which workers can `join`."""
+    if token := getattr(_thread, "token", None):
+        yield token
+        return
+    join(secrets.token_hex(8))
+    try:
+        yield _thread.token
+    finally:
+        join("")
+
+
+def call(function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
+    """Call a function in the child. Its exception is raised here."""
+    if not hasattr(_thread, "child"):
+        _thread.child = _Child()
+    try:
+        reply = _thread.child.ask((function, arguments), timeout)
+    except BaseException:
+        _stop()
+        raise
+    result: T
+    result, error = pickle.loads(reply)
+    if error:
+        raise error
+    return result
+
+
+def serve() -> None:
+    """The child's life. It ends when the parent does, even in the middle of a call."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # What users' code reads and prints must stay out of the pipes.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+
+    def listen() -> None:
+        _relay(incoming, requests)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while request := requests.get():
+        try:
+            function, arguments = pickle.loads(request)
+            _send(outgoing, (function(*arguments), None))
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            _send(outgoing, (None, error))

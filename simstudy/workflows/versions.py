@@ -1,0 +1,41 @@
+"""The versions on which the numbers depend."""
+
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from simstudy.keys import key
+from simstudy.version import __version__
+
+_NUMERICAL_SOURCES = (
+    *(f"{package}/**/*.py" for package in ("expressions", "families", "draw", "fit")),
+    *(f"{module}.py" for module in ("arrays", "keys", "outcome", "workflows/bench")),
+)
+
+
+@cache
+def versions() -> dict[str, str]:
+    """`numerics` hashes the parts of simstudy that compute, so any change to them counts as a new version."""
+    root = Path(__file__).parent.parent
+    files = sorted(
+        path.relative_to(root).as_posix() for pattern in _NUMERICAL_SOURCES for path in root.glob(pattern)
+    )
+    numerics = key([(root / name).read_text(encoding="utf-8") for name in files])[:12]
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "pyarrow")}
+    return {"simstudy": __version__, "numerics": numerics, "python": platform.python_version(), **libraries}
+
+
+def numerical_versions(with_pandas: bool) -> dict[str, str]:
+    """Those that enter the content keys. Only users' functions compute with pandas."""
+    return {name: versions()[name] for name in ("numerics", "numpy", "scipy", *["pandas"] * with_pandas)}
+
+
+def differences(there: Mapping[str, str], here: Mapping[str, str]) -> list[str]:
+    """As in "numpy 2.0.1, here 2.1.0"."""
+    return [
+        f"{name} {old}, here {here.get(name, 'absent')}"
+        for name, old in there.items()
+        if here.get(name) != old
+    ]
