@@ -2,7 +2,7 @@ title: Eight judges, three intervals
 aim: With one small count, which interval for a proportion can be trusted?
 notes: |
   A court has 8 seats, and each goes to a woman with probability p. The Wald interval covers less
-  than 95% at every p here, and only 57% at p = 0.1: a court with no women gives the interval
+  than 95% at every p here, and only 56% at p = 0.1: a court with no women gives the interval
   [0, 0]. The Wilson and profile intervals cover more than 90% at each p of this study. Coverage
   jumps as p moves, because only nine counts are possible.
 

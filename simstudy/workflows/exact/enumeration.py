@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -19,18 +20,15 @@ from simstudy.workflows.exact.weighted import exact_measures
 Answers = dict[tuple[str, str], Array]  # for an estimand and a measure, (G,) values
 
 _MOST_TOTALS = 20_000
-_MOST_VALUES = 10_000_000  # totals times rows
+# Work is counted in data values, totals times rows. Starting a fit costs as much as _OVERHEAD of them.
+_OVERHEAD, _MOST_FOR_CASE, _MOST_FOR_STUDY = 100_000, 10_000_000, 150_000_000
 _TILE_VALUES = 400_000
 
 
 def enumerate_cases(cases: Sequence[Case]) -> list[Answers]:
-    """Each case's answers: none if it is too large. Cases with the same analysis share their fits."""
-    groups = defaultdict(list)
-    for position, case in enumerate(cases):
-        if _is_affordable(case):
-            groups[repr(case.analysis)].append(position)
+    """Each case's answers: none if it is too much work. Cases with the same analysis share their fits."""
     answers: list[Answers] = [{} for _ in cases]
-    for positions in groups.values():
+    for positions in _affordable_groups(cases):
         members = [cases[position] for position in positions]
         analysis, rate = members[0].analysis, np.concatenate([case.rate for case in members])
         edges = np.cumsum([0, *(len(case.rate) for case in members)])
@@ -48,11 +46,26 @@ def enumerate_cases(cases: Sequence[Case]) -> list[Answers]:
     return answers
 
 
-def _is_affordable(case: Case) -> bool:
-    total = case.analysis.total
-    low, high = total.window(case.rate)
-    count = high.max() - low.min() + 1
-    return bool(count <= _MOST_TOTALS and count * total.rows <= _MOST_VALUES and high.max() < 2.0**53)
+def _affordable_groups(cases: Sequence[Case]) -> list[list[int]]:
+    """The positions of the cases that share each analysis, cheapest first, until the work runs out."""
+    groups: dict[str, dict[int, tuple[float, float]]] = defaultdict(dict)
+    for position, case in enumerate(cases):
+        total = case.analysis.total
+        lows, highs = total.window(case.rate)
+        low, high = lows.min(), highs.max()
+        if high - low < min(_MOST_TOTALS, _MOST_FOR_CASE / total.rows) and high < 2.0**53:
+            groups[repr(case.analysis)][position] = low, high
+
+    def work(windows: dict[int, tuple[float, float]]) -> float:
+        low, high = np.array([*windows.values()]).T
+        totals = min(high.max() - low.min() + 1, (high - low + 1).sum())
+        return float(_OVERHEAD + totals * cases[next(iter(windows))].analysis.total.rows)
+
+    ranked = sorted((work(windows), list(windows)) for windows in groups.values())
+    spent = accumulate(cost for cost, _ in ranked)
+    return [
+        positions for (_, positions), so_far in zip(ranked, spent, strict=True) if so_far <= _MOST_FOR_STUDY
+    ]
 
 
 def _measures(analysis: Analysis, rate: Array, truths: dict[str, Array]) -> Answers:
