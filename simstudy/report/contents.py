@@ -1,0 +1,225 @@
+"""What a results folder says, arranged for tables, figures and findings.
+
+Scenarios and methods are given by position, from 0. S counts the scenarios and M the methods.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.expressions import Scope, constant, evaluate, names, parse
+from simstudy.expressions.values import number
+from simstudy.report.design import Factor, varied_factors
+from simstudy.report.words import settings
+from simstudy.store.folder import Folder
+from simstudy.store.tables import read_csv
+from simstudy.summarise.measures import DOMINATED, FINITE_ONLY
+
+
+@dataclass(frozen=True)
+class Values:
+    """One measure for one estimand. Every array is (S, M), and NaN where there is no number."""
+
+    value: Array
+    mcse: Array
+    used: Array
+    exact: Array
+    finite_only: Array
+    dominated: Array
+
+    @property
+    def present(self) -> Array:
+        return np.asarray(~np.isnan(self.value))
+
+    @property
+    def noted(self) -> Array:
+        return np.asarray(self.finite_only | self.dominated)
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """Where a test's hypothesis is true, and where it is false. Both are (S,), and neither holds if unknown."""
+
+    null: Array
+    false: Array
+
+
+class Stored:
+    """A stored table, from which one measure at a time is taken. An absent file is an empty table."""
+
+    def __init__(self, contents: "Contents", name: str, *keys: str) -> None:
+        path = contents.folder.path / f"{name}.csv"
+        texts = ["method", "estimand", "note", "reference"]
+        self.frame = read_csv(path, texts) if path.exists() else pd.DataFrame()
+        self._shape = len(contents.scenarios), len(contents.methods)
+        self._taken: dict[tuple[str, ...], Values] = {}
+        self.rows: Mapping[tuple[str, ...], Array] = {}
+        if len(self.frame):
+            self.rows = self.frame.groupby(["estimand", "measure", *keys], sort=False).indices
+            ids = pd.Index([each.id for each in contents.scenarios])
+            self._scenario = ids.get_indexer(self.frame["scenario_id"])
+            self._method = pd.Index(contents.methods).get_indexer(self.frame["method"])
+
+    @cached_property
+    def _columns(self) -> dict[str, Array]:
+        frame = self.frame.reindex(columns=["value", "mcse", "used", "exact", "note"])
+        notes = frame.pop("note").fillna("").astype(str)
+        return {name: frame[name].to_numpy(float) for name in frame} | {
+            "finite_only": notes.str.contains(FINITE_ONLY).to_numpy(bool),
+            "dominated": notes.str.contains(DOMINATED).to_numpy(bool),
+        }
+
+    def __call__(self, *key: str) -> Values:
+        """The values for an estimand, a measure and this table's further keys."""
+        if key not in self._taken:
+            arrays = {name: np.full(self._shape, np.nan) for name in ("value", "mcse", "exact")}
+            arrays |= {name: np.zeros(self._shape, bool) for name in ("finite_only", "dominated")}
+            arrays["used"] = np.zeros(self._shape, int)
+            if (rows := self.rows.get(key)) is not None:
+                rows = rows[(self._scenario[rows] >= 0) & (self._method[rows] >= 0)]
+                for name, array in arrays.items():
+                    column = self._columns[name][rows]
+                    filled = np.nan_to_num(column) if name == "used" else column
+                    array[self._scenario[rows], self._method[rows]] = filled
+            self._taken[key] = Values(**arrays)
+        return self._taken[key]
+
+
+class Contents:
+    """A results folder with its tables, each read when it is first needed."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.manifest = folder, folder.manifest
+        self.study: Mapping[str, Any] = folder.manifest.study
+        self.scenarios, self.methods = folder.manifest.scenarios, folder.manifest.methods
+        self._hypotheses: dict[str, Hypotheses] = {}
+
+    @cached_property
+    def summary(self) -> Stored:
+        return Stored(self, "summary")
+
+    @cached_property
+    def common(self) -> Stored:
+        return Stored(self, "common")
+
+    @cached_property
+    def comparisons(self) -> Stored:
+        return Stored(self, "comparisons", "reference")
+
+    @cached_property
+    def exact(self) -> Stored:
+        return Stored(self, "exact", "source")
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        path = self.folder.path / "curves.csv"
+        return read_csv(path, ["method", "estimand", "along"]) if path.exists() else pd.DataFrame()
+
+    @cached_property
+    def estimands(self) -> list[str]:
+        """In the study's order, with nested tests last."""
+        found = dict.fromkeys(estimand for estimand, _ in self.summary.rows)
+        stated = [name for name in self.study.get("estimands", ()) if name in found]
+        return list(dict.fromkeys([*stated, *found]))
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return varied_factors(self.manifest)
+
+    @cached_property
+    def along(self) -> Factor | None:
+        """The factor for the horizontal axis: that of the exact curves, or the number with most levels."""
+        curved = set(self.curves.get("along", ()))
+        return max(
+            self.factors,
+            key=lambda each: (each.name in curved, each.numeric, len(each.levels), each.name == "n"),
+            default=None,
+        )
+
+    @cached_property
+    def checks(self) -> int:
+        """How many numbers the findings set against a target."""
+        checked = ("bias", "se_ratio", "coverage", "rejection", "mse_difference", "rejection_difference")
+        tables = self.summary, self.comparisons
+        count = sum(table(*key).present.sum() for table in tables for key in table.rows if key[1] in checked)
+        return int(count) + len(self.exact.frame)
+
+    def compared(self, estimand: str, measure: str, reference: str) -> Values:
+        """A comparison with a reference. One of moments carries the notes of both methods' moments."""
+        values = self.comparisons(estimand, measure, reference)
+        if measure in ("coverage_difference", "rejection_difference"):
+            return values
+        own, column = self.summary(estimand, "empirical_se"), [self.methods.index(reference)]
+        return replace(
+            values,
+            finite_only=values.present & (own.finite_only | own.finite_only[:, column]),
+            dominated=values.present & (own.dominated | own.dominated[:, column]),
+        )
+
+    def label(self, scenario: int, factors: Sequence[Factor] | None = None) -> str:
+        """As in "n = 10, phi = 0.25". It is empty where nothing varies."""
+        chosen = self.factors if factors is None else factors
+        return settings({factor.name: factor.value(scenario) for factor in chosen})
+
+    def has(self, estimand: str, measure: str) -> bool:
+        return bool(self.summary(estimand, measure).present.any())
+
+    def methods_with(self, estimand: str, measure: str = "failure_rate") -> list[int]:
+        """Every method that reports on an estimand has a failure rate."""
+        return [int(each) for each in np.flatnonzero(self.summary(estimand, measure).present.any(axis=0))]
+
+    def counts(self, rate: str) -> Array:
+        """(S, M) numbers of fits with a status. A fit counts once, by the estimand that has most."""
+        found = [self.summary(estimand, rate) for estimand in self.estimands]
+        return np.asarray(np.max([np.nan_to_num(each.value) * each.used for each in found], 0).round(), int)
+
+    @cached_property
+    def fits(self) -> Array:
+        """(S, M) numbers of fits."""
+        return np.asarray(np.max([self.summary(each, "failure_rate").used for each in self.estimands], 0))
+
+    def truth_error(self, estimand: str) -> Array:
+        """(S,) Monte Carlo SEs of a simulated truth, and 0 for any other."""
+        return np.array([each.truths.get(estimand, {}).get("mcse", 0.0) for each in self.scenarios])
+
+    def h0(self, estimand: str) -> Any:
+        """The value tested, as the study gives it."""
+        stated = self.study.get("estimands", {}).get(estimand)
+        return stated.get("h0", 0) if isinstance(stated, Mapping) else 0
+
+    def hypotheses(self, estimand: str) -> Hypotheses:
+        if estimand not in self._hypotheses:
+            tested = self.summary(estimand, "rejection").present
+            verdicts = [
+                self._is_null(index, estimand, self.methods[row.argmax()]) if row.any() else None
+                for index, row in enumerate(tested)
+            ]
+            self._hypotheses[estimand] = Hypotheses(
+                *(np.array([verdict is side for verdict in verdicts]) for side in (True, False))
+            )
+        return self._hypotheses[estimand]
+
+    def _is_null(self, index: int, estimand: str, method: str) -> bool | None:
+        scenario = self.scenarios[index]
+        truth = self.folder.read(scenario, ["truth"], [method])[method, estimand]["truth"]
+        try:
+            tested = parse(self.h0(estimand))
+            values = {**scenario.factors, **scenario.values}
+            scope = Scope({name: constant(values[name]) for name in names(tested) if name in values})
+            h0 = number(evaluate(tested.root, scope), "h0")
+        except InputError:  # it depends on the data
+            return True if self.h0(estimand) == self.study["estimands"][estimand].get("truth") else None
+        # A truth such as 0.3 - (0.1 + 0.2) misses 0 by rounding alone.
+        spread = np.nan_to_num(self.summary(estimand, "empirical_se").value[index])
+        gap, rounding = abs(truth - h0), 1e-12 * abs(h0) + 1e-9 * spread.min(where=spread > 0, initial=1)
+        if (gap <= rounding).all():
+            return True
+        return (
+            False if (gap > rounding + 4 * scenario.truths.get(estimand, {}).get("mcse", 0)).all() else None
+        )
