@@ -18,7 +18,7 @@ from simstudy.expressions.values import number
 from simstudy.report.design import Factor, varied_factors
 from simstudy.report.words import settings
 from simstudy.store.folder import Folder
-from simstudy.store.tables import read_csv
+from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, read_result
 from simstudy.summarise.measures import DOMINATED, FINITE_ONLY
 
 
@@ -44,7 +44,7 @@ class Values:
 
 @dataclass(frozen=True)
 class Hypotheses:
-    """Where a test's hypothesis is true, and where it is false. Both are (S,), and neither holds if unknown."""
+    """Where a test's hypothesis is true, and where it is false. Both are (S,). Neither holds if unknown."""
 
     null: Array
     false: Array
@@ -54,17 +54,16 @@ class Stored:
     """A stored table, from which one measure at a time is taken. An absent file is an empty table."""
 
     def __init__(self, contents: "Contents", name: str, *keys: str) -> None:
-        path = contents.folder.path / f"{name}.csv"
-        texts = ["method", "estimand", "note", "reference"]
-        self.frame = read_csv(path, texts) if path.exists() else pd.DataFrame()
+        self.frame = read_result(contents.folder.path, name, contents.manifest)
         self._shape = len(contents.scenarios), len(contents.methods)
         self._taken: dict[tuple[str, ...], Values] = {}
-        self.rows: Mapping[tuple[str, ...], Array] = {}
-        if len(self.frame):
-            self.rows = self.frame.groupby(["estimand", "measure", *keys], sort=False).indices
-            ids = pd.Index([each.id for each in contents.scenarios])
-            self._scenario = ids.get_indexer(self.frame["scenario_id"])
-            self._method = pd.Index(contents.methods).get_indexer(self.frame["method"])
+        grouped = self.frame.groupby(["estimand", "measure", *keys], sort=False).indices
+        self.rows: Mapping[tuple[str, ...], Array] = dict(
+            sorted(grouped.items(), key=lambda each: each[1][0])
+        )
+        ids = pd.Index([each.id for each in contents.scenarios])
+        self._scenario = ids.get_indexer(self.frame["scenario_id"])
+        self._method = pd.Index(contents.methods).get_indexer(self.frame["method"])
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
@@ -102,24 +101,23 @@ class Contents:
 
     @cached_property
     def summary(self) -> Stored:
-        return Stored(self, "summary")
+        return Stored(self, SUMMARY)
 
     @cached_property
     def common(self) -> Stored:
-        return Stored(self, "common")
+        return Stored(self, COMMON)
 
     @cached_property
     def comparisons(self) -> Stored:
-        return Stored(self, "comparisons", "reference")
+        return Stored(self, COMPARISONS, "reference")
 
     @cached_property
     def exact(self) -> Stored:
-        return Stored(self, "exact", "source")
+        return Stored(self, EXACT, "source")
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        path = self.folder.path / "curves.csv"
-        return read_csv(path, ["method", "estimand", "along"]) if path.exists() else pd.DataFrame()
+        return read_result(self.folder.path, CURVES, self.manifest)
 
     @cached_property
     def estimands(self) -> list[str]:
@@ -135,7 +133,7 @@ class Contents:
     @cached_property
     def along(self) -> Factor | None:
         """The factor for the horizontal axis: that of the exact curves, or the number with most levels."""
-        curved = set(self.curves.get("along", ()))
+        curved = set(self.curves["along"])
         return max(
             self.factors,
             key=lambda each: (each.name in curved, each.numeric, len(each.levels), each.name == "n"),

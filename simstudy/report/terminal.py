@@ -35,8 +35,8 @@ def print_summary(folder: Folder) -> None:
 
 def summary_text(contents: Contents, width: int = 80) -> str:
     seed, count = contents.manifest.seed, len(contents.scenarios)
-    size = f"{counted(count, 'scenario')}, {replicates_text(contents)}{' each' * (count > 1)}"
-    size += f"{f', seed {seed}' * (seed is not None)}. Monte Carlo SEs are in parentheses."
+    size = f"{counted(count, 'scenario')}, {replicates_text(contents)}"
+    size += f"{f', seed {seed}' * (seed is not None)}; Monte Carlo SEs in parentheses."
     lines = [*_wrapped(contents.manifest.title, width), *_wrapped(size, width)]
     estimands = contents.estimands[:_MOST_ESTIMANDS]
     scenarios = _chosen(contents, _MOST_ROWS // sum(len(contents.methods_with(name)) for name in estimands))
@@ -90,7 +90,7 @@ def _wrapped(text: str, width: int) -> list[str]:
 def _table(
     contents: Contents, estimand: str, rows: Sequence[tuple[int, int]], columns: Sequence[Column], width: int
 ) -> list[str]:
-    """Each SE goes beside its value if there is room, or else under it. Columns that still overflow go below."""
+    """Each SE goes beside its value if there is room, else under it. Columns that still overflow go below."""
     indent = "  " * bool(contents.factors)
     names = [shortened(_printable(name), _NAME_WIDTH, "..") for name in (estimand, *contents.methods)]
     first = max(cell_len(names[0]), *(cell_len(indent + names[method + 1]) for _, method in rows or [(0, 0)]))
