@@ -52,7 +52,11 @@ def _unary(operation: Callable[..., Any]) -> Function:
 
 def _expit(x: Any) -> Any:
     # NumPy's exp is vectorised, and several times as fast as SciPy's expit.
-    return 1 / (1 + np.exp(-x)) if isinstance(x, np.ndarray) else special.expit(x)
+    if not isinstance(x, np.ndarray):
+        return special.expit(x)
+    total = np.exp(-x)
+    total += 1
+    return np.divide(1, total, out=total)
 
 
 def _power(base: Any, exponent: Any) -> Any:

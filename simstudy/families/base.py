@@ -96,7 +96,7 @@ class Observed:
     @cached_property
     def count(self) -> Array:
         """The rows in use, (B|1, 1)."""
-        return self.total(np.ones((1, 1)))
+        return self.total(np.ones((1, 1), self.y.dtype))
 
     def total(self, values: Array) -> Array:
         """The sum over the rows in use, (B|1, 1)."""
@@ -172,6 +172,7 @@ class Family(Distribution):
     fenced = False  # the parameters limit one another, and `fence` says how
     fringe: "Fringe | None" = None
     drawable = True
+    single_precision = False  # `terms` and `guess` keep float32 as it is, so the first steps may use it
 
     @property
     def estimated(self) -> tuple[Parameter, ...]:

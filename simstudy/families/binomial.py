@@ -13,7 +13,7 @@ from simstudy.families.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
 
 TRIALS = Parameter("trials", COUNT, known=True)
 P = Parameter("p", PROBABILITY, LOGIT, (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY))
-_ONE = np.ones((1, 1))
+_ONE = np.ones((1, 1), np.float32)  # the narrowest type, which never widens another
 
 
 def trials_of(observed: Observed) -> Array:
@@ -57,6 +57,7 @@ class Binomial(Successes):
     parameters: tuple[Parameter, ...] = (TRIALS, P)
     estimators = ("ml", "quasi", "firth")
     sum_is_sufficient = True
+    single_precision = True
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         trials, p = given["trials"], given["p"]
@@ -69,18 +70,18 @@ class Binomial(Successes):
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         trials = trials_of(observed)
         # Beyond 700, e^η overflows and p is 1 to the last bit.
-        log_odds = np.minimum(eta[0], 700.0)
+        extreme = not eta[0].max() <= 700
+        log_odds = np.minimum(eta[0], 700.0) if extreme else eta[0]
         odds = np.exp(log_odds)
-        q = odds + 1
-        normaliser = np.log(q)
-        np.reciprocal(q, out=q)
-        mean = np.multiply(odds, q, out=odds)
+        total = odds + 1
+        normaliser = np.log(total)
+        mean = np.divide(odds, total, out=odds)
         if trials is not _ONE:
             mean, normaliser = mean * trials, normaliser * trials
         value = observed.y * log_odds - normaliser
-        if eta[0].max() > 700:
+        if extreme:
             value = value - (trials - observed.y) * (eta[0] - log_odds)
-        return Terms(value, (observed.y - mean,), {(0, 0): mean * q})
+        return Terms(value, (observed.y - mean,), {(0, 0): mean / total})
 
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
         p, q = special.expit(eta[0]), special.expit(-eta[0])

@@ -11,6 +11,7 @@ from simstudy.families.links import Curve
 
 _BERNOULLI_NUMBERS = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30)
 _GUIDE = 4096
+_STRIDE = 8
 
 
 def log_factorial(counts: Array) -> Array:
@@ -55,6 +56,37 @@ def from_table(rng: np.random.Generator, shape: tuple[int, int], probabilities: 
     return values.reshape(shape)
 
 
+def by_recursion(
+    rng: np.random.Generator, shape: tuple[int, int], zero: Array, ratio: Array, size: float
+) -> Array:
+    """Draw small counts by inversion, from P(0) and P(k + 1) = P(k)·ratio·(1 + k/size)/(k + 1).
+
+    That is the negative binomial, and with an infinite size the Poisson.
+    """
+
+    def advance(left: Array, mass: Array, ratio: Array, first: int) -> Array:
+        steps = np.zeros(len(left), np.uint8)
+        for k in range(first, first + _STRIDE):
+            left -= mass
+            steps += (left > 0).view(np.uint8)
+            mass *= ratio
+            mass *= (1 + k / size) / (k + 1)
+        return steps
+
+    left = rng.random(shape).ravel()
+    mass, ratio = np.broadcast_to(zero, shape).flatten(), np.broadcast_to(ratio, shape).ravel()
+    pieces = (slice(start, start + 16_000) for start in range(0, len(left), 16_000))  # each stays in cache
+    counts = np.concatenate([advance(left[part], mass[part], ratio[part], 0) for part in pieces]).astype(
+        float
+    )
+    live, k = np.arange(len(left)), _STRIDE
+    while len(going := np.flatnonzero((left > 0) & (mass > 1e-300))):
+        live, left, mass, ratio = (each.take(going) for each in (live, left, mass, ratio))
+        counts[live] += advance(left, mass, ratio, k)
+        k += _STRIDE
+    return counts.reshape(shape)
+
+
 def trigamma(x: Array) -> Array:
     """ψ′(x) for x > 0, by recurrence and the asymptotic series. SciPy's is ten times slower."""
     total = sum(1 / (x + j) ** 2 for j in range(10))
@@ -82,13 +114,13 @@ def log_rising(t: Array, m: Array) -> Curve:
 
 
 def _rising_by_table(t: Array, m: Array, top: int) -> Curve:
-    j = np.arange(top, dtype=float)[:, None]
-    table = np.zeros((top + 1, 3, len(t)))
-    product = j * t[:, 0]
-    np.log1p(product, out=table[1:, 0])
-    ratio = np.divide(j, product + 1, out=table[1:, 1])
+    j = np.arange(top, dtype=t.dtype)[:, None]
+    table = np.zeros((top + 1, 3, len(t)), t.dtype)
+    factor = j * t[:, 0] + 1
+    np.log(factor, out=table[1:, 0])
+    ratio = np.divide(j, factor, out=table[1:, 1])
     np.multiply(ratio, -ratio, out=table[1:, 2])
-    if top < len(t):
+    if len(t) > 100:
         for count in range(2, top + 1):  # faster than cumsum, which runs down each short column
             table[count] += table[count - 1]
     else:
@@ -98,7 +130,8 @@ def _rising_by_table(t: Array, m: Array, top: int) -> Curve:
         return value, slope, curvature
     flat = table.ravel()
     at = m.astype(np.intp) * (3 * len(t)) + np.arange(len(t))[:, None]
-    return flat.take(at), flat[len(t) :].take(at), flat[2 * len(t) :].take(at)
+    value, slope, curvature = (flat[part * len(t) :].take(at, mode="clip") for part in range(3))
+    return value, slope, curvature
 
 
 def _rising_by_series(t: Array, m: Array) -> Curve:

@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.families.base import Guide, Observed, Parameter, Terms
-from simstudy.families.counting import log_rising, rough_log_mean
+from simstudy.families.counting import by_recursion, log_rising, rough_log_mean
 from simstudy.families.domains import Domain
 from simstudy.families.links import INVERSE, LOG, Curve
 from simstudy.families.poisson import MEAN, Counts
@@ -43,19 +43,27 @@ class NegativeBinomial(Counts):
     keywords_only = True
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
-        size = np.minimum(given["size"], 1e300)
-        rate = rng.standard_gamma(size.item() if size.size == 1 else size, shape) * (given["mean"] / size)
+        mean, size = given["mean"], np.minimum(given["size"], 1e300)
+        if (
+            size.size == 1
+            and size.item() <= 1e4
+            and mean.mean() <= 15
+            and mean.max() <= 200 * min(size.item(), 2)
+        ):
+            total = mean / size + 1
+            return by_recursion(rng, shape, np.exp(-size * np.log(total)), mean / total, size.item())
+        rate = rng.standard_gamma(size, shape) * (mean / size)
         return rng.poisson(np.minimum(rate, 1e18)).astype(float)
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         y, mean, alpha = observed.y, np.exp(eta[0]), eta[1]
-        excess = alpha * mean
-        log = np.log1p(excess)
-        shrink = 1 / (1 + excess)
-        damped = mean * shrink
+        total = alpha * mean
+        total += 1
+        log = np.log(total)
+        damped = mean / total
         rising, rising_slope, rising_curvature = log_rising(alpha, y)
         scaled, scaled_slope, scaled_curvature = _scaled_log(alpha, mean, log, damped)
-        pull = (y - mean) * shrink
+        pull = (y - mean) / total
         cross = pull * damped
         weighted = y * damped
         return Terms(

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, Terms
-from simstudy.families.counting import from_table, log_factorial, rough_log_mean, zeros_escape
+from simstudy.families.counting import by_recursion, from_table, log_factorial, rough_log_mean, zeros_escape
 from simstudy.families.domains import COUNT, NON_NEGATIVE, Domain
 from simstudy.families.links import IDENTITY, LOG
 
@@ -18,6 +18,7 @@ class Counts(Family):
 
     support = COUNT
     discrete = True
+    single_precision = True
 
     def constant(self, observed: Observed) -> Array:
         return -log_factorial(observed.y)
@@ -40,6 +41,8 @@ class Poisson(Counts):
         if mean.size == 1 and 0 < mean.item() <= 500:
             y = np.arange(mean.item() + 10 * np.sqrt(mean.item()) + 30)  # the tail beyond is below 1e-20
             return from_table(rng, shape, np.exp(y * np.log(mean.item()) - mean.item() - log_factorial(y)))
+        if mean.mean() <= 15 and mean.max() <= 500:
+            return by_recursion(rng, shape, np.exp(-mean), mean, np.inf)
         return rng.poisson(mean, shape).astype(float)
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:

@@ -32,6 +32,7 @@ class Exponential(Family):
     parameters: tuple[Parameter, ...] = (RATE,)
     support = POSITIVE
     censored = True
+    single_precision = True
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         values: Array = rng.standard_exponential(shape) / given["rate"]

@@ -24,7 +24,7 @@ def climb(model: Model, start: Array, space: Space, penalty: Penalty | None = No
             point = model.evaluate(trial, index if whole else chosen[index], barrier=barrier)
             return penalty(point, trial, chosen[index]) if penalty else point
 
-        return maximise(objective, theta, space.take(chosen), evaluations)
+        return maximise(objective, theta, space.take(chosen), range(evaluations))
 
     best = run(everyone, start, 0, 25 if model.fenced else 300)
     against = np.zeros(model.size, bool)

@@ -67,7 +67,7 @@ class Layout:
     def matrix(self, values: Mapping[Variable, Value], rows: int = 1) -> Array:
         """The (B|1, k, n|1) design, with at least `rows` rows."""
         shape = np.broadcast_shapes((1, rows), *(value.array.shape[:2] for value in values.values()))
-        x = np.empty((shape[0], len(self.columns), shape[1]))
+        x = np.empty((len(self.columns), *shape)).swapaxes(0, 1)  # each column in one piece of memory
         for position, column in enumerate(self.columns):
             factors = [self._factor(part, values[part[0]]) for part in column]
             x[:, position] = math.prod(factors[1:], start=factors[0]) if factors else 1

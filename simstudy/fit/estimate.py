@@ -15,7 +15,9 @@ from simstudy.fit.start import Start, find_start
 from simstudy.outcome import Status
 
 _QUICK_EVALUATIONS = 14
-_WELL_CONDITIONED = 1e-6
+_WARM_ROWS = 40  # with fewer, the rows are not where the time goes
+_NEAR = 1e-2
+_WELL_CONDITIONED = 1e-4
 _AT_REST = 1e-3
 
 
@@ -56,10 +58,17 @@ def fit_model(model: Model) -> list[tuple[Index, Fit]]:
 
 
 def _quick(model: Model) -> tuple[Fit, Start]:
-    start = find_start(model)
+    main = model.predictors[0]
+    warm = model.family.single_precision and main.x is not None and model.observed.rows >= _WARM_ROWS
+    warm = warm and main.link is main.parameter.scale and not model.penalised
+    rough = model.in_single_precision() if warm else model
+    start = find_start(rough)
     usable = start.pivot > _WELL_CONDITIONED
     theta = start.theta if usable.all() else np.where(usable[:, None], start.theta, np.nan)
-    best = maximise(model.evaluate, theta, model.space, _QUICK_EVALUATIONS)
+    if warm:
+        theta = maximise(rough.evaluate, theta, model.space, range(6), _NEAR).theta
+    # After single precision, one whole step in double precision wipes out every trace of its rounding.
+    best = maximise(model.evaluate, theta, model.space, range(int(warm), _QUICK_EVALUATIONS))
     # Under separation a Newton step always moves some predictor by about 1. A bound on that move which is
     # far smaller therefore proves that the maximum exists.
     moves = np.zeros(model.size)
@@ -77,10 +86,10 @@ def _quick(model: Model) -> tuple[Fit, Start]:
     status = _status(best, model.space)
     status[~(moves < _AT_REST) | ~best.definite] = Status.NOT_CONVERGED
     # An exact fit: the spread is 0, and the likelihood has no upper limit.
-    main = model.main[-1].span.stop
-    if model.width > main:
+    stop = model.main[-1].span.stop
+    if model.width > stop and not warm:
         exact = (
-            usable & np.isinf(start.theta[:, main]) & np.isfinite(np.einsum("bi->b", start.theta[:, :main]))
+            usable & np.isinf(start.theta[:, stop]) & np.isfinite(np.einsum("bi->b", start.theta[:, :stop]))
         )
         status[exact], best.value[exact] = Status.BOUNDARY, np.inf
     return Fit(model, model, best.theta, best.covariance, best.value, status), start

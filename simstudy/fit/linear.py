@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.arrays import Array
 
 _LARGEST_SWEPT = 24
+_LARGEST_DOTTED = 12
 
 
 def invert(matrices: Array) -> tuple[Array, Array]:
@@ -60,6 +61,25 @@ def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis."""
     product: Array = np.einsum("...i,...i->...", left, right)
     return product
+
+
+def cross_products(left: Array, right: Array, weights: Array | None) -> Array:
+    """Σ w·left·rightᵀ over the rows of (B|1, k, n) designs, with (B|1, n|1) weights."""
+    if weights is not None and weights.shape[1] == 1:
+        return np.asarray(cross_products(left, right, None) * weights[:, :, None])
+    size = max(len(left), len(right), 1 if weights is None else len(weights))
+    if weights is not None and len(left) == len(right) == 1 and left.shape[1] * right.shape[1] <= size:
+        pairs = (left[0, :, None] * right[0]).reshape(-1, left.shape[2])
+        return np.asarray(weights @ pairs.T).reshape(size, left.shape[1], right.shape[1])
+    if left is not right or left.shape[1] > _LARGEST_DOTTED:
+        return np.asarray((left if weights is None else left * weights[:, None]) @ right.transpose(0, 2, 1))
+    # For a few columns, inner products fill one triangle in half the time of a matrix product.
+    columns = left.swapaxes(0, 1)
+    products = np.empty((len(columns), len(columns), size), left.dtype)
+    for j, column in enumerate(columns):
+        np.vecdot(columns[j:], column if weights is None else column * weights, out=products[j, j:])
+        products[j + 1 :, j] = products[j, j + 1 :]
+    return products.transpose(2, 0, 1)
 
 
 def invert_magnitude(matrices: Array) -> Array:

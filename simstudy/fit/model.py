@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from simstudy.arrays import Array, Index, pick, row_sum
 from simstudy.families.base import Family, Observed, Parameter, Terms
 from simstudy.families.links import Link, change_scale
 from simstudy.fit.firth import jeffreys_penalty
-from simstudy.fit.linear import orthonormalise
+from simstudy.fit.linear import cross_products, orthonormalise
 from simstudy.fit.newton import Point, Space
 
-_TILE_VALUES = 16_000  # replicates times rows evaluated at once, so that the work stays in cache
+_TILE_BYTES = 400_000  # of one column of the replicates evaluated at once, so that the work stays in cache
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,25 @@ class Predictor:
         return np.ones((1, self.size, 1)) if self.x is None else self.x
 
     def take(self, index: Index) -> "Predictor":
-        x, offset, basis = (None if a is None else pick(a, index) for a in (self.x, self.offset, self.basis))
+        offset, basis = (None if each is None else pick(each, index) for each in (self.offset, self.basis))
+        x = self.x
+        if x is not None and len(x) > 1:  # each covariate stays in one piece of memory
+            x = x[index] if isinstance(index, slice) else x.swapaxes(0, 1).take(index, axis=1).swapaxes(0, 1)
         return Predictor(self.parameter, self.link, self.span, x, offset, basis)
+
+    def sums(self, values: Array, weights: Array | None, rows: int) -> Array:
+        """Σ weight·value·x over the rows, (B|1, k)."""
+        if self.x is None:
+            return row_sum(values, weights, rows)[:, None]
+        values = values if weights is None else values * weights
+        if values.shape[1] == 1:
+            return np.asarray(np.einsum("bkn->bk", self.x) * values)
+        return np.asarray(values @ self.x[0].T if len(self.x) == 1 else np.vecdot(self.x, values[:, None]))
 
     def change(self, theta: Array) -> Array:
         """θ[span]·x, (B, n|1)."""
         if self.x is None:
-            return theta[:, self.span] if self.size else np.zeros((1, 1))
+            return theta[:, self.span] if self.size else np.zeros((1, 1), theta.dtype)
         product: Array = (
             theta[:, self.span] @ self.x[0]
             if len(self.x) == 1
@@ -139,6 +152,17 @@ class Model:
             predictors.append(each)
         return replace(self, predictors=tuple(predictors), aliased=aliased)
 
+    def in_single_precision(self) -> "Model":
+        """A copy that is about twice as fast to evaluate, and good for getting near the maximum."""
+
+        def single(array: Array | None) -> Any:
+            return None if array is None else array.astype(np.float32)
+
+        known = {name: single(values) for name, values in self.observed.known.items()}
+        observed = Observed(single(self.observed.y), known, single(self.observed.weights))
+        predictors = tuple(replace(p, x=single(p.x), offset=single(p.offset)) for p in self.predictors)
+        return replace(self, observed=observed, predictors=predictors)
+
     def working(self, theta: Array) -> list[Array]:
         return [each.working(theta) for each in self.predictors]
 
@@ -186,7 +210,8 @@ class Model:
         """The objective at the (b, P) parameters of the replicates `index`."""
         count, width = theta.shape
         point = Point(np.empty(count), np.empty((count, width)), np.empty((count, width, width)))
-        tile = max(1, _TILE_VALUES // self.observed.rows)
+        theta = theta.astype(self.observed.y.dtype, copy=False)
+        tile = max(1, _TILE_BYTES // (self.observed.rows * theta.itemsize))
         for start in range(0, count, tile):
             part = slice(start, start + tile)
             model = self.take(part if isinstance(index, slice) else index[part])
@@ -210,34 +235,18 @@ class Model:
     ) -> None:
         """Sum the rows' derivatives in η into derivatives in θ."""
         weights, rows = self.observed.weights, self.observed.rows
-        # Designs come first, so that each takes all its sums with the others in one matrix product.
-        order = sorted(
-            (i for i, each in enumerate(self.predictors) if each.size),
-            key=lambda i: self.predictors[i].x is None,
-        )
-        for position, i in enumerate(order):
-            mine = self.predictors[i]
-            others = [(self.predictors[j], information[min(i, j), max(i, j)]) for j in order[position:]]
-            if mine.x is None:
-                sums = [
-                    row_sum(values, weights, rows)[:, None, None]
-                    for values in (score[i], *(h for _, h in others))
-                ]
+        for i, mine in enumerate(self.predictors):
+            if mine.size:
+                into.score[:, mine.span] = mine.sums(score[i], weights, rows)
+        for (i, j), curvature in information.items():
+            left, right = self.predictors[i], self.predictors[j]
+            if not left.size or not right.size:
+                continue
+            if left.x is None or right.x is None:
+                sums = (right if left.x is None else left).sums(curvature, weights, rows)
+                block = sums[:, None] if left.x is None else sums[:, :, None]
             else:
-                stack = np.empty((len(into.value), 1 + sum(other.size for other, _ in others), rows))
-                stack[:, 0] = score[i] if weights is None else score[i] * weights
-                cuts = [slice(0, 1)]
-                for other, curvature in others:
-                    cuts.append(slice(cuts[-1].stop, cuts[-1].stop + other.size))
-                    weighted = (curvature if weights is None else curvature * weights)[:, None]
-                    if other.x is None:
-                        stack[:, cuts[-1]] = weighted
-                    else:
-                        np.multiply(other.x, weighted, out=stack[:, cuts[-1]])
-                product = stack @ mine.x.transpose(0, 2, 1)
-                sums = [product[:, cut] for cut in cuts]
-            into.score[:, mine.span] = sums[0][:, 0]
-            for (other, _), block in zip(others, sums[1:], strict=True):
-                into.information[:, other.span, mine.span] = block
-                if other is not mine:
-                    into.information[:, mine.span, other.span] = block.transpose(0, 2, 1)
+                block = cross_products(left.x, right.x, curvature if weights is None else curvature * weights)
+            into.information[:, left.span, right.span] = block
+            if i != j:
+                into.information[:, right.span, left.span] = block.transpose(0, 2, 1)

@@ -62,8 +62,17 @@ class Maximum:
             array[index] = getattr(other, name)
 
 
-def maximise(objective: Objective, start: Array, space: Space, evaluations: int = 300) -> Maximum:
-    """Climb from (B, P) starts. A start with NaN in it is skipped."""
+def maximise(
+    objective: Objective,
+    start: Array,
+    space: Space,
+    evaluations: range = range(300),
+    enough: float = _DECREMENT,
+) -> Maximum:
+    """Climb from (B, P) starts until the decrement is below `enough`. A start with NaN in it is skipped.
+
+    Each is evaluated more than `evaluations.start` times, and at most `evaluations.stop`.
+    """
     size, width = start.shape
     best = Maximum(
         start.copy(),
@@ -76,7 +85,7 @@ def maximise(objective: Objective, start: Array, space: Space, evaluations: int 
     decrement, length = np.full(size, np.inf), np.zeros(size)
     active = np.flatnonzero(np.isfinite(np.einsum("bi->b", start)))
     trial = start.take(active, axis=0)
-    for _ in range(evaluations):
+    for done in range(evaluations.stop):
         if not len(active):
             break
         index: Index = slice(None) if len(active) == size else active
@@ -95,9 +104,8 @@ def maximise(objective: Objective, start: Array, space: Space, evaluations: int 
         latest = dot(step, point.score)
         # Rounding in the data can keep the decrement from falling any further.
         stalled = (latest < _ROUNDING_FLOOR) & (latest > 0.9 * decrement[index])
-        best.put(
-            index, Maximum(trial, point.value, covariance, step, (latest < _DECREMENT) | stalled, definite)
-        )
+        stationary = ((latest < enough) | stalled) & (done >= evaluations.start)
+        best.put(index, Maximum(trial, point.value, covariance, step, stationary, definite))
         decrement[index], length[index] = latest, _reach(trial, step, space)
         active = active[~best.stationary[active] & (length[active] > 1e-30)]
         trial = _advance(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.fit.linear import diagonal_of, invert, times
+from simstudy.fit.linear import cross_products, diagonal_of, invert, times
 from simstudy.fit.model import Model, Predictor
 
 
@@ -30,8 +30,7 @@ class _Regressions:
         """The inverse of XᵀWX, its least pivot, and its diagonal."""
         x, weights = predictor.design, self.model.observed.weights
         if id(x) not in self.solvers:
-            # A copy, because NumPy hands x @ x.T to a routine that is slow for small matrices.
-            gram = (x.copy() if weights is None else x * weights[:, None]) @ x.transpose(0, 2, 1)
+            gram = cross_products(x, x, weights)
             if self.model.aliased is not None:
                 gram = gram + self.model.aliased[:, predictor.span, None] * np.eye(predictor.size)
             self.solvers[id(x)] = *invert(gram), diagonal_of(gram)
@@ -42,14 +41,7 @@ class _Regressions:
         target = linear if predictor.offset is None else linear - predictor.offset
         if predictor.x is None:
             return target if target.shape[1] == 1 else observed.mean(target)
-        target = np.broadcast_to(target, (len(target), observed.rows))
-        target = target if observed.weights is None else target * observed.weights
-        sums = (
-            target @ predictor.x[0].T
-            if len(predictor.x) == 1
-            else (predictor.x @ target[:, :, None])[:, :, 0]
-        )
-        return times(self.solver(predictor)[0], sums)
+        return times(self.solver(predictor)[0], predictor.sums(target, observed.weights, observed.rows))
 
     def coefficients(self, predictor: Predictor, guess: Array) -> Array:
         if self.latest and self.latest[0] is guess and predictor is self.model.predictors[0]:
