@@ -184,7 +184,7 @@ def test_a_link_that_can_leave_the_domain_stops_at_its_edge(link, y, p):
         link=link,
     )
     assert list(rows.estimate) == pytest.approx(p, abs=1e-9)
-    assert list(rows.se) == pytest.approx(np.sqrt(np.multiply(p, 1 - np.array(p)) / 10), abs=1e-6)
+    assert list(rows.se) == pytest.approx(np.sqrt(np.multiply(p, 1 - np.array(p)) / 10), rel=1e-6, abs=0)
     assert set(rows.status) == {"boundary"}
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
 from simstudy.expressions.nodes import Call, Fitted, Literal, Name, Node
-from simstudy.expressions.values import Value, constant
+from simstudy.expressions.values import Value, constant, number
 
 _R_KEYWORDS = {"length.out": "length", "length_out": "length"}
 
@@ -28,6 +29,12 @@ class Scope:
     draw: Callable[[Call, "Scope"], Value] | None = None
     fitted: Callable[[Fitted, "Scope"], Value] | None = None
     observed: "Scope | None" = None
+
+    @property
+    def rows(self) -> int:
+        lengths = [value.array.shape[1] for value in self.values.values() if value.column]
+        stated = number(self.values["n"], "n") if "n" in self.values and not lengths else 1
+        return int(max(lengths, default=min(max(stated, 1), limits.ROWS)))
 
 
 def evaluate(node: Node, scope: Scope) -> Value:
@@ -90,6 +97,8 @@ def _call(call: Call, scope: Scope) -> Value:
     if call.function == "where" and _is_switch(first):
         # A factor chooses the branch, and the other one need not make sense in this scenario.
         return _evaluate(bound["yes" if first.array.item() else "no"], scope)
+    if call.function in ("sum", "sd") and not first.column and not first.rank and not first.is_text:
+        first = Value(first.array + np.zeros((1, scope.rows)), True, first.missing)  # the same in every row
     rest = [_evaluate(bound[name], scope) if name in bound else None for name in function.parameters[1:]]
     return function.apply(first, scope.weights) if function.reduces else function.apply(first, *rest)
 

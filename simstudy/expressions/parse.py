@@ -72,8 +72,8 @@ def _read(text: str) -> Node:
             tree = ast.parse(masked, mode="eval").body
     except (RecursionError, MemoryError):
         raise _too_deep() from None
-    except (SyntaxError, ValueError):
-        raise _unreadable(text) from None
+    except (SyntaxError, ValueError) as error:
+        raise (_too_deep() if "nested" in str(error) else _unreadable(text)) from None
     return _Converter(text, tokens).convert(tree, 0)
 
 

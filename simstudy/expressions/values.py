@@ -1,11 +1,13 @@
 """What an expression evaluates to."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from simstudy import limits
 from simstudy.arrays import Array, Index, pick
 from simstudy.errors import InputError
 
@@ -76,6 +78,11 @@ def align(values: Sequence[Value]) -> list[Any]:
         raise InputError(f"vectors differ in size: {' and '.join('x'.join(map(str, s)) for s in shapes)}")
     if not all(isinstance(value.array, np.ndarray) for value in values):
         raise InputError("something fitted cannot be combined with a vector. Pick an element, as in beta[0]")
+    replicates, rows = np.broadcast_shapes(*(value.array.shape[:2] for value in values))
+    if replicates * rows * math.prod(shapes[0]) > 2 * limits.DATA_VALUES:
+        raise InputError(
+            f"a vector that is drawn may have at most {2 * limits.DATA_VALUES // (replicates * rows):,} values here"
+        )
     return [value.array[(..., *[None] * (len(shapes[0]) - value.rank))] for value in values]
 
 

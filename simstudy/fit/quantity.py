@@ -120,14 +120,15 @@ class _Reader:
         return Dual(value if offset is None else value + offset, gradient, True, self.limit)
 
     def _natural(self, linear: Dual, predictor: Predictor) -> Dual:
-        parameter = predictor.parameter
-        if predictor.link is parameter.scale and np.isfinite(parameter.bounds).any():
-            linear = replace(linear, route=Route(linear, lambda u: u, lambda y: y, parameter.bounds))
-        natural = linear.through(predictor.link)
-        if predictor.edges:  # an estimate against the edge is there to within rounding, and is put on it
-            ends = parameter.scale.inverse(np.array([-np.inf, np.inf]))
-            near = np.abs(natural.value[..., None] - ends) < 1e-11
-            return replace(
-                natural, value=np.where(near[..., 0], ends[0], np.where(near[..., 1], ends[1], natural.value))
-            )
-        return natural
+        parameter, edges = predictor.parameter, predictor.edges
+        lowest, highest = parameter.bounds if predictor.link is parameter.scale else (-np.inf, np.inf)
+        for edge, inwards in edges:
+            lowest, highest = (edge, highest) if inwards > 0 else (lowest, edge)
+            # An estimate against the edge is there only to within rounding, and is put on it.
+            if self.limit is not None:  # only the fits that needed care can be there
+                on = np.abs(linear.value - edge) < 1e-9
+                gradient = np.where(on[..., None], 0, linear.gradient)
+                linear = replace(linear, value=np.where(on, edge, linear.value), gradient=gradient)
+        if np.isfinite([lowest, highest]).any():
+            linear = replace(linear, route=Route(linear, lambda u: u, lambda y: y, (lowest, highest)))
+        return linear.through(predictor.link)

@@ -16,6 +16,7 @@ from simstudy.study.process import column_keys, count_rows, read_process
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
 from simstudy.study.source import Problems, Source
+from simstudy.study.theory import check_theory
 from simstudy.study.validate import validate
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any] | Study | Source
@@ -89,6 +90,7 @@ def make_plan(
                     variants[variant],
                 )
             )
+    check_theory(checked, scenarios, source, problems)
     problems.raise_any()
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
 

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,7 @@ from simstudy.expressions import (
     Call,
     Expression,
     Name,
+    Node,
     Scope,
     constant,
     evaluate,
@@ -25,6 +27,7 @@ from simstudy.expressions import (
     walk,
 )
 from simstudy.expressions.values import number
+from simstudy.families.registry import DISTRIBUTIONS
 from simstudy.keys import key
 from simstudy.study.plan import canonical
 from simstudy.study.schema import Study
@@ -60,7 +63,19 @@ OUTPUT_COLUMNS = frozenset(
 
 def to_expression(item: Any, place: str) -> Expression:
     """Parse what YAML gave: a text, a number, or a list of them."""
-    return _list_expression(item, place) if isinstance(item, list) else parse(item, place)
+    if isinstance(item, list):
+        return _list_expression(item, place)
+    expression = parse(item, place)
+    return replace(expression, root=_in_lower_case(expression.root))
+
+
+def _in_lower_case(node: Node) -> Node:
+    """`Binomial(...)` must draw the same data as `binomial(...)`, so it must hash alike."""
+    if not isinstance(node, Call):
+        return node
+    name = node.function.lower() if node.function.lower() in DISTRIBUTIONS else node.function
+    keywords = tuple((word, _in_lower_case(value)) for word, value in node.keywords)
+    return Call(name, tuple(map(_in_lower_case, node.arguments)), keywords)
 
 
 def _list_expression(items: list[Any], place: str) -> Expression:

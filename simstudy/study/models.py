@@ -54,6 +54,7 @@ def read_model(options: Options) -> ModelSpec | None:
     """The model, or None where a fault leaves too little to go on with."""
     family, formula = _family(options), _formula(options)
     if family is None or formula is None:
+        _second_formulas(options, family)  # a misspelt key may be the cause
         return None
     first, *others = family.estimated
     formulas = {first.name: formula} | _second_formulas(options, family)
@@ -124,9 +125,10 @@ def _formula(options: Options) -> Formula | None:
     return None
 
 
-def _second_formulas(options: Options, family: Family) -> dict[str, Formula]:
+def _second_formulas(options: Options, family: Family | None) -> dict[str, Formula]:
     formulas = {}
-    modelled = [parameter.name for parameter in family.estimated[1:] if parameter.links]
+    candidates = [family] if family else FAMILIES.values()
+    modelled = [parameter.name for each in candidates for parameter in each.estimated[1:] if parameter.links]
     for key in sorted(options.given.keys() - schema.Method.model_fields.keys()):
         text = options.given[key]
         if key not in modelled:

@@ -1,5 +1,6 @@
 """YAML text to plain data with line numbers, catching the slips that YAML would read in silence."""
 
+import math
 import re
 import unicodedata
 import warnings
@@ -142,7 +143,9 @@ class _Builder:
         if _WHOLE.fullmatch(plain):
             return int(plain.replace("_", ""))
         if _DECIMAL.fullmatch(plain):
-            return float(plain.replace("_", ""))
+            if math.isinf(number := float(plain.replace("_", ""))):
+                self.problems.add(self.place(key), "a number may be at most 1e308")
+            return number
         if re.fullmatch(r"-?[0-9]+(,[0-9]+)+", plain):
             self.problems.add(self.place(key), f'"{text}" has a comma. {_COMMA_ADVICE}')
             return (

@@ -1,5 +1,6 @@
 """A study as written: plain data, and the line on which each key stands."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,9 +35,15 @@ class Problems:
     """Gathers a study's errors, so that all are reported at once."""
 
     messages: list[str] = field(default_factory=list)
+    settled: set[str] = field(default_factory=set)
 
-    def add(self, place: str, message: str) -> None:
-        self.messages.append(f"{place}: {message}" if place else message)
+    def add(self, place: str, message: str, *, final: bool = False) -> None:
+        """After a `final` problem, whatever else is said of that place would only follow from it."""
+        text = f"{place}: {message}" if place else message
+        if not any(text.startswith(f"{each}: ") for each in self.settled):
+            self.messages.append(text)
+        if final:
+            self.settled.add(place)
 
     @contextmanager
     def noting(self, place: str = "") -> Iterator[None]:
@@ -47,6 +54,11 @@ class Problems:
             self.add(place, str(error))
 
     def raise_any(self) -> None:
-        if messages := list(dict.fromkeys(self.messages)):
+        if messages := sorted(dict.fromkeys(self.messages), key=_line):
             more = [f"... and {len(messages) - 30} more"] if len(messages) > 30 else []
             raise InputError("\n".join(messages[:30] + more))
+
+
+def _line(message: str) -> int:
+    match = re.search(r":(\d+): ", message)
+    return int(match[1]) if match else 0

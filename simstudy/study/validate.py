@@ -1,6 +1,5 @@
 """Checking a study's keys and types, with pydantic's errors put into the user's words."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,21 +32,36 @@ _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def validate(source: Source, problems: Problems) -> schema.Study:
-    """The study, less any wrong settings on which nothing else depends, so that checking can go on."""
+    """The study. Where it has faults, they are noted and patched, so that checking can go on."""
     try:
-        return schema.Study.model_validate(source.document)
+        study = schema.Study.model_validate(source.document)
     except ValidationError as error:
-        faults = [(_key(detail["loc"]), detail) for detail in error.errors()]
-    for key, detail in faults:
-        problems.add(source.place(*key), _describe(key, detail))
-    settings = ("title", "aim", "notes", "seed", "replicates", "level", "solve", "theory")
-    rest = copy.copy(dict(source.document))
-    for key, detail in faults:
-        misspelt_setting = len(key) == 1 and not isinstance(detail["input"], Mapping | list)
-        if not key or not (key[0] in settings or (detail["type"] == "extra_forbidden" and misspelt_setting)):
+        document: Any = source.document
+        for detail in error.errors():
+            key = _key(detail["loc"])
+            problems.add(source.place(*key), _describe(key, detail), final=True)
+            if len(key) < 2 and isinstance(detail["input"], Mapping | list):
+                document = None  # a whole section is lost, and all else would seem wrong
+            document = _patched(document, key)
+        try:
+            study = schema.Study.model_validate(document)
+        except ValidationError:
             problems.raise_any()
-        rest.pop(str(key[0]), None)
-    return schema.Study.model_validate(rest)
+            raise
+    return study
+
+
+def _patched(document: Any, key: Key) -> Any:
+    """A copy in which a wrong setting is left out, and a wrong definition is 1."""
+    if not isinstance(document, Mapping) or not key:
+        return document
+    rest = {name: value for name, value in document.items() if name != key[0]}
+    if key[0] in ("factors", "constants", "fixed", "data", "estimands") and len(key) > 1:
+        return {**document, key[0]: {**document[key[0]], key[1]: 1}}
+    if key[0] == "methods" and len(key) > 2:
+        method = {name: value for name, value in document["methods"][key[1]].items() if name != key[2]}
+        return {**document, "methods": {**document["methods"], key[1]: method}}
+    return document if key[0] in ("scenarios", "covariates", "data", "fixed", "factors") else rest
 
 
 def _key(location: Key) -> Key:
