@@ -1,7 +1,8 @@
 """From a table's columns to what methods read. Only a column that is used has to be sound."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from simstudy.datafiles.read import read_table, tidy
 from simstudy.errors import InputError
 from simstudy.expressions import Value
 
-Data = str | os.PathLike[str] | pd.DataFrame
+Data = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
 # As categories, each of these would get a coefficient for every value.
 _DRESSED = {
@@ -24,12 +25,16 @@ _DRESSED = {
 def as_table(
     data: Data, *, sheet: str | None = None, encoding: str | None = None, labels: bool = False
 ) -> pd.DataFrame:
-    """A file or a DataFrame, as `read_table` gives it."""
-    if not isinstance(data, pd.DataFrame):
+    """A file, a DataFrame or a mapping of columns, as `read_table` gives it."""
+    if isinstance(data, str | os.PathLike):
         return read_table(data, sheet=sheet, encoding=encoding, labels=labels)
-    if data.empty:
+    try:
+        frame = pd.DataFrame(data)
+    except ValueError as error:
+        raise InputError(f"data: give a list of values for each column, all of one length ({error})") from None
+    if frame.empty:
         raise InputError("data: there are no rows of data")
-    return tidy(data)
+    return tidy(frame)
 
 
 def place(table: pd.DataFrame, position: int | None = None) -> str:

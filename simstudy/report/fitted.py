@@ -1,0 +1,106 @@
+"""What `fit` prints."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from rich.cells import cell_len
+
+from simstudy.report.likelihood import Curve, from_log
+
+_MEANINGS = {
+    "boundary": "a parameter of the fit is at its limit, so a Wald interval may be too narrow",
+    "infinite": "the likelihood keeps rising as this estimate runs off, as under separation",
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    """One method: a line that describes it, its rows of `Fits.estimates`, and any remarks."""
+
+    heading: str
+    rows: pd.DataFrame
+    notes: Sequence[str]
+
+
+def fits_text(blocks: Sequence[Block], rivals: Mapping[str, Sequence[str]], level: float) -> str:
+    """`rivals` are the groups of methods whose AICs can be compared, each under the kind of its likelihood."""
+    parts = [_block(block, level) for block in blocks]
+    criteria = {block.rows["method"].iloc[0]: block.rows["aic"].min() for block in blocks if len(block.rows)}
+    for kind, methods in rivals.items():
+        ranked = sorted(methods, key=criteria.__getitem__)
+        if (best := criteria[ranked[0]]) < criteria[ranked[-1]] - 1e-6 and math.isfinite(best):
+            lines = [[name, f"{criteria[name]:.2f}", f"{criteria[name] - best:.2f}"] for name in ranked]
+            parts.append([f"Models of {kind}, best first", *_aligned([["", "AIC", "above the best"], *lines])])
+    if len(rivals) > 1:
+        kinds = "; ".join(f"{kind} ({', '.join(methods)})" for kind, methods in rivals.items())
+        parts.append([f"AIC cannot be compared between these likelihoods: {kinds}."])
+    return _joined(parts)
+
+
+def curves_text(curves: Sequence[Curve]) -> str:
+    return _joined([_curve(curve) for curve in curves])
+
+
+def _joined(parts: Sequence[Sequence[str]]) -> str:
+    return "\n\n".join("\n".join(printable(line).rstrip() for line in lines) for lines in parts)
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    gaps = [[" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines]
+    return [
+        "  " + "  ".join([line[0] + gap[0], *(space + cell for space, cell in zip(gap[1:], line[1:], strict=True))])
+        for line, gap in zip(lines, gaps, strict=True)
+    ]
+
+
+def _number(value: float, se: float) -> str:
+    """Four digits, and more where the standard error is too small for those to show it."""
+    if math.isnan(value):
+        return ""
+    extra = math.log10(abs(value) / se) if 0 < se < abs(value) < math.inf else 0
+    digits = min(max(4, 3 + int(extra)), 12)
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e10 else f"{value + 0.0:.{digits}g}"
+
+
+def _block(block: Block, level: float) -> list[str]:
+    rows, percent = block.rows, f"{100 * level:.10g}%"
+    heads = {"estimate": "estimate", "se": "SE", "lower": f"{percent} from", "upper": "to"}
+    columns = [["", *rows["estimand"]]]
+    for name, head in heads.items():
+        columns.append([head, *map(_number, rows[name], rows["se"] * (name != "se"))])
+    columns.append(["p-value", *("" if math.isnan(p) else f"{p:.3g}" if p > 1e-16 else "<1e-16" for p in rows["p_value"])])
+    columns.append(["", *(status * (status != "ok") for status in rows["status"])])
+    shown = [column for column in columns if any(column[1:])]
+    lines = [block.heading, *_aligned(list(zip(*shown, strict=True)))]
+    fit = rows[["loglik", "aic", "bic", "n_parameters", "n_used"]].astype(float).max()
+    facts = [f"log-likelihood {fit.loglik:.3f}", f"AIC {fit.aic:.2f}", f"BIC {fit.bic:.2f}"]
+    facts += [f"{count:,.0f} {noun}{'s' * (count != 1)}" for count, noun in ((fit.n_parameters, "parameter"), (fit.n_used, "row"))]
+    remarks = [", ".join(fact for fact, number in zip(facts, fit, strict=True) if not math.isnan(number))]
+    remarks += [f"{status}: {words}." for status, words in _MEANINGS.items() if (rows["status"] == status).any()]
+    for message, names in rows.groupby("message", sort=False)["estimand"]:
+        if message:
+            remarks.append(f"{'all' if 1 < len(names) == len(rows) else ', '.join(names)}: {message}")
+    return lines + [f"  {remark}" for remark in (*remarks, *block.notes) if remark]
+
+
+def _curve(curve: Curve) -> list[str]:
+    estimate, (low, high) = _number(curve.estimate, curve.se), (_number(end, curve.se) for end in curve.interval)
+    lines = [
+        f"{curve.method}: the {curve.kind} of {curve.estimand}",
+        f"  maximum: L({estimate}) = {from_log(curve.peak)}",
+        f"  {100 * curve.level:.10g}% likelihood interval: {low} to {high}",
+    ]
+    if curve.at:
+        value, loglik = curve.at
+        lines.append(f"  L({value:g}) = {from_log(loglik)}, a likelihood ratio of {from_log(loglik - curve.peak, 2)}")
+    if curve.searches:
+        found = [[each.name, f"{each.value:.6g}"] for each in curve.searches]
+        lines += [f"{line}  ({each.detail})" for line, each in zip(_aligned(found), curve.searches, strict=True)]
+    return lines

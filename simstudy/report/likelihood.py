@@ -1,0 +1,147 @@
+"""The figure of `fit --plot`: each estimand's likelihood beside its logarithm."""
+
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_FORMATS = (".png", ".pdf", ".svg")
+_CURVE, _QUADRATIC, _AT, _GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
+_SEARCH_MARKS = ("s", "+", "x")
+
+
+@dataclass(frozen=True)
+class Search:
+    """The maximum as another route finds it."""
+
+    name: str
+    value: float
+    detail: str
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The log-likelihood `loglik` at some `values` of an estimand, whose maximum `peak` is at `estimate`.
+
+    `se` comes from the curvature there. `interval` holds the values whose log-likelihood is above `cutoff`.
+    `reported` is the method's own kind of interval with its limits, and `at` a value with its log-likelihood.
+    """
+
+    method: str
+    estimand: str
+    values: Array
+    loglik: Array
+    estimate: float
+    peak: float
+    se: float
+    level: float
+    cutoff: float
+    interval: tuple[float, float]
+    reported: tuple[str, float, float]
+    profiled: bool
+    penalised: bool
+    at: tuple[float, float] | None = None
+    searches: tuple[Search, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return f"{'penalised ' * self.penalised}{'profile ' * self.profiled}likelihood"
+
+    @property
+    def ratio(self) -> float:
+        """The likelihood at `at` over its maximum."""
+        return math.exp(self.at[1] - self.peak) if self.at else math.nan
+
+
+def from_log(value: float, digits: int = 3) -> str:
+    """e^value as text, however far it lies beyond the range of a float."""
+    if not abs(value) > 700 or math.isinf(value):
+        return f"{math.exp(value):.{digits}g}"
+    power, rest = divmod(value / math.log(10), 1)
+    return f"{10**rest:.{digits}g}e{power:+.0f}"
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: a figure's name ends in {', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}")
+
+
+def draw_curves(curves: Sequence[Curve], path: str | os.PathLike[str] | None = None) -> "Figure":
+    import matplotlib  # slow to import, and a fit without a figure never needs it
+    from matplotlib.figure import Figure
+
+    # Users' names stay text, and one in a script that the font lacks is no reason for a warning.
+    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(11.5, 3.3 * len(curves)), layout="constrained")
+        for curve, (left, right) in zip(curves, figure.subplots(len(curves), 2, squeeze=False), strict=True):
+            _panel(left, curve, logarithm=False)
+            _panel(right, curve, logarithm=True)
+            left.set_title(f"{curve.method}: {curve.estimand}", loc="left", fontweight="bold")
+            right.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
+        if path is not None:
+            check_format(Path(path))
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            figure.savefig(path, dpi=150)
+    return figure
+
+
+def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
+    # A likelihood of many rows is too small to put on an axis, so it is then drawn relative to its maximum.
+    base = 0 if abs(curve.peak) < 9 else curve.peak
+
+    def height(loglik: Array | float) -> Array:
+        return np.asarray(loglik) if logarithm else np.exp(np.asarray(loglik) - base)
+
+    values, depth = curve.values, max(5.5, 1.5 * (curve.peak - curve.cutoff))
+    if curve.at and math.isfinite(curve.at[1]):
+        depth = max(depth, 1.1 * (curve.peak - curve.at[1]))
+    floor = curve.peak - depth if logarithm else 0.0
+    top = float(height(curve.peak))
+    axes.plot(values, height(curve.loglik), color=_CURVE, linewidth=2, label=curve.kind)
+    if 0 < curve.se < math.inf:
+        quadratic = curve.peak - 0.5 * ((values - curve.estimate) / curve.se) ** 2
+        label = f"quadratic approximation, SE {curve.se:.3g}"
+        axes.plot(values, height(quadratic), "--", color=_QUADRATIC, linewidth=1.3, label=label)
+    if math.isfinite(curve.estimate):
+        axes.vlines(curve.estimate, floor, top, color=_CURVE, linewidth=0.8)
+    label = f"maximum at {curve.estimate:.4g}: L = {from_log(curve.peak)}"
+    axes.plot(curve.estimate, top, "o", color=_CURVE, label=label)
+    percent = f"{100 * curve.level:.10g}%"
+    low, high = curve.interval
+    label = f"{percent} likelihood interval: {low:.4g} to {high:.4g}"
+    axes.axvspan(max(low, values[0]), min(high, values[-1]), color=_CURVE, alpha=0.1, linewidth=0, label=label)
+    axes.axhline(float(height(curve.cutoff)), color=_GREY, linewidth=0.7, linestyle=":")
+    kind, low, high = curve.reported
+    if kind != "profile" and math.isfinite(high - low):
+        bar = [floor + 0.04 * (top - floor)] * 2
+        label = f"{percent} {kind} interval: {low:.4g} to {high:.4g}"
+        axes.plot([low, high], bar, "|-", color=_GREY, label=label)
+    if curve.at:
+        value, loglik = curve.at
+        axes.vlines(value, floor, max(float(height(loglik)), floor), color=_AT, linewidth=0.8)
+        label = f"at {value:g}: L = {from_log(loglik)}, ratio {from_log(loglik - curve.peak, 2)}"
+        axes.plot(value, height(loglik), "D", color=_AT, label=label)
+    for search, mark in zip(curve.searches, _SEARCH_MARKS, strict=False):
+        label = f"{search.name}: {search.value:.6g}"
+        axes.plot(search.value, top, mark, color="black", fillstyle="none", markersize=11, mew=0.8, label=label)
+    axes.set_ylim(floor, top + 0.07 * (top - floor))
+    axes.set_xlabel(curve.estimand)
+    axes.set_ylabel(
+        curve.kind.replace("likelihood", "log-likelihood") if logarithm else curve.kind + " / maximum" * bool(base)
+    )
+    axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=6)
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,166 @@
+"""The likelihood of one estimand as a curve, maximised over any other parameters."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.families.base import Observed
+from simstudy.families.binomial import trials_of
+from simstudy.fit.estimand import Estimated, from_link_scale
+from simstudy.fit.estimate import fit_model
+from simstudy.fit.profile import Profile
+from simstudy.fit.quantity import quantity
+from simstudy.fit.reference import critical_value
+from simstudy.fit.uncertainty import assess
+from simstudy.report.likelihood import Curve, Search
+from simstudy.study.plan import BuiltIn
+from simstudy.workflows.real.applied import Applied
+
+_POINTS = 81
+_REACH = 3.2  # the curve runs until the likelihood has fallen to exp(−3.2²/2), or 0.6%, of its maximum
+_GRID = 101
+
+
+class NoCurve(InputError):
+    """There is no likelihood to draw for this estimand."""
+
+
+def _average(observed: Observed) -> Array:
+    return observed.mean(observed.y)
+
+
+# The estimate of the first parameter, without covariates and with any second parameter held.
+_CLOSED_FORMS: dict[str, tuple[str, Callable[[Observed], Array]]] = {
+    **dict.fromkeys(("bernoulli", "poisson", "normal", "gamma", "negative_binomial", "tweedie"), ("mean of y", _average)),
+    "binomial": ("sum of y / sum of trials", lambda o: o.total(o.y) / o.total(trials_of(o))),
+    "lognormal": ("mean of log y", lambda o: o.mean(np.log(o.y))),
+    "exponential": ("events / sum of y", lambda o: o.total(o.known["event"]) / o.total(o.y)),
+}
+
+
+def curve_of(applied: Applied, estimand: str, level: float, at: float | None, search: bool) -> Curve:
+    name, procedure, problem = applied.method.name, applied.method.procedure, applied.problem
+    if not isinstance(procedure, BuiltIn) or problem is None or procedure.model.estimator == "quasi":
+        raise NoCurve(f"{name} has no likelihood")
+    row = applied.outcome.estimands.index(estimand)
+    if applied.outcome.failed[row, 0]:
+        raise NoCurve(f"{name} has no estimate of {estimand}")
+    # The curve belongs to the model, whatever corrections the method then makes.
+    model = replace(procedure.model, estimator="firth" if problem.model.penalised else "ml")
+    with np.errstate(all="ignore"):
+        _, fit = fit_model(problem.model)[-1]
+        if not (fit.succeeded & np.isfinite(fit.peak)).all():
+            raise NoCurve(f"the likelihood of {name} has no maximum")
+        uncertainty = assess(fit, replace(procedure, model=model, se="model", cluster=None), None)
+        expression = procedure.estimates[estimand]
+        estimated = Estimated(expression, replace(problem, model=fit.model), fit, uncertainty, None, False)
+        profile, estimate = Profile(estimated), float(estimated.estimate[0])
+        peak = float((fit.peak + fit.model.constant())[0])
+
+        def loglik(value: float) -> float:
+            return peak if value == estimate else peak - _deviance(profile, value) / 2
+
+        critical = float(critical_value(level, None)[0])
+        low, high = _span(profile, max(_REACH, critical + 0.8))
+        if at is not None:
+            if np.isnan(_position(profile, at)):
+                raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
+            low, high = min(low, at), max(high, at)
+        if not np.isfinite(high - low):
+            raise NoCurve(f"the data say nothing of {estimand} under {name}")
+        own = _span(profile, _REACH)
+        values = np.unique([*np.linspace(low, high, _POINTS // 2), *np.linspace(*own, _POINTS)])
+        alone = int(fit.model.rank()[0]) == 1
+        numbers = applied.outcome.numbers
+        return Curve(
+            method=name,
+            estimand=estimand,
+            values=values,
+            loglik=np.array([loglik(value) for value in values]),
+            estimate=estimate,
+            peak=peak,
+            se=float(estimated.se[0]),
+            level=level,
+            cutoff=peak - critical**2 / 2,
+            interval=_limits(profile, critical),
+            reported=(procedure.interval, float(numbers["lower"][row, 0]), float(numbers["upper"][row, 0])),
+            profiled=not alone,
+            penalised=problem.model.penalised,
+            at=None if at is None else (at, loglik(at)),
+            searches=_searches(loglik, *own, applied, estimand) if search and np.isfinite(estimate) else (),
+        )
+
+
+def _position(profile: Profile, value: float) -> float:
+    """Where a value lies on the profile's own scale, or NaN if the model cannot take it."""
+    if profile.route is None:
+        return value
+    position = float(profile.route.backward(np.array([[value]]))[0, 0])
+    return position if profile.route.bounds[0] <= position <= profile.route.bounds[1] else np.nan
+
+
+def _deviance(profile: Profile, value: float) -> float:
+    position = _position(profile, value)
+    return float(profile.at(np.array([position])).deviance[0]) if np.isfinite(position) else np.inf
+
+
+def _ends(profile: Profile, critical: float) -> tuple[Array, Array]:
+    return profile.limit(-1, np.array([critical])), profile.limit(1, np.array([critical]))
+
+
+def _natural(profile: Profile, lower: Array, upper: Array) -> tuple[float, float]:
+    if profile.route:
+        lower, upper = from_link_scale(profile.route, lower, upper)
+    return float(lower[0]), float(upper[0])
+
+
+def _limits(profile: Profile, critical: float) -> tuple[float, float]:
+    return _natural(profile, *_ends(profile, critical))
+
+
+def _span(profile: Profile, reach: float) -> tuple[float, float]:
+    """The values worth drawing. Where the likelihood levels off instead of falling, a stretch of that side."""
+    lower, upper = _ends(profile, reach)
+    if np.isfinite(ends := _natural(profile, lower, upper)).all():
+        return ends
+    stretch = 3 * reach * profile.scale
+    lower = np.where(np.isfinite(lower), lower, np.fmin(upper, profile.middle) - stretch)
+    upper = np.where(np.isfinite(upper), upper, np.fmax(lower, profile.middle) + stretch)
+    low, high = _natural(profile, lower, upper)
+    return ends[0] if np.isfinite(ends[0]) else low, ends[1] if np.isfinite(ends[1]) else high
+
+
+def _searches(
+    loglik: Callable[[float], float], low: float, high: float, applied: Applied, estimand: str
+) -> tuple[Search, ...]:
+    from scipy.optimize import minimize_scalar  # slow to import
+
+    step = 10.0 ** np.floor(np.log10(2 * (high - low) / _GRID))
+    step *= next(size for size in (1, 2, 5, 10) if (high - low) / (size * step) < _GRID)
+    grid = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+    best = grid[np.nanargmax([loglik(value) for value in grid])]
+    # On the unit interval, because the search's tolerance is absolute.
+    brent = minimize_scalar(
+        lambda share: -loglik(low + share * (high - low)), bounds=(0, 1), method="bounded", options={"xatol": 1e-8}
+    )
+    found = [
+        Search("grid search", float(best), f"{len(grid)} values, {step:g} apart"),
+        Search("Brent's method", float(low + brent.x * (high - low)), f"{brent.nfev} values"),
+    ]
+    return (*found, *_closed_form(applied, estimand))
+
+
+def _closed_form(applied: Applied, estimand: str) -> list[Search]:
+    problem, procedure = applied.problem, applied.method.procedure
+    assert problem is not None and isinstance(procedure, BuiltIn)
+    model, (main, *held) = problem.model, problem.model.predictors
+    same_in_all_rows = main.x is None and main.offset is None and all(np.ptp(each.offset) == 0 for each in held if each.offset is not None)
+    if model.width > 1 or model.penalised or not same_in_all_rows or model.family.name not in _CLOSED_FORMS:
+        return []
+    words, formula = _CLOSED_FORMS[model.family.name]
+    value = formula(model.observed)
+    estimate = quantity(procedure.estimates[estimand], problem, main.link.forward(value)).value
+    return [Search("closed form", float(estimate[0, 0]), f"{main.parameter.name} = {words}")]
