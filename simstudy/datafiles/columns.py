@@ -31,7 +31,9 @@ def as_table(
     try:
         frame = pd.DataFrame(data)
     except ValueError as error:
-        raise InputError(f"data: give a list of values for each column, all of one length ({error})") from None
+        raise InputError(
+            f"data: give a list of values for each column, all of one length ({error})"
+        ) from None
     if frame.empty:
         raise InputError("data: there are no rows of data")
     return tidy(frame)

@@ -32,7 +32,9 @@ def fits_text(blocks: Sequence[Block], rivals: Mapping[str, Sequence[str]], leve
         ranked = sorted(methods, key=criteria.__getitem__)
         if (best := criteria[ranked[0]]) < criteria[ranked[-1]] - 1e-6 and math.isfinite(best):
             lines = [[name, f"{criteria[name]:.2f}", f"{criteria[name] - best:.2f}"] for name in ranked]
-            parts.append([f"Models of {kind}, best first", *_aligned([["", "AIC", "above the best"], *lines])])
+            parts.append(
+                [f"Models of {kind}, best first", *_aligned([["", "AIC", "above the best"], *lines])]
+            )
     if len(rivals) > 1:
         kinds = "; ".join(f"{kind} ({', '.join(methods)})" for kind, methods in rivals.items())
         parts.append([f"AIC cannot be compared between these likelihoods: {kinds}."])
@@ -53,9 +55,14 @@ def printable(text: str) -> str:
 
 def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    gaps = [[" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines]
+    gaps = [
+        [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines
+    ]
     return [
-        "  " + "  ".join([line[0] + gap[0], *(space + cell for space, cell in zip(gap[1:], line[1:], strict=True))])
+        "  "
+        + "  ".join(
+            [line[0] + gap[0], *(space + cell for space, cell in zip(gap[1:], line[1:], strict=True))]
+        )
         for line, gap in zip(lines, gaps, strict=True)
     ]
 
@@ -75,15 +82,25 @@ def _block(block: Block, level: float) -> list[str]:
     columns = [["", *rows["estimand"]]]
     for name, head in heads.items():
         columns.append([head, *map(_number, rows[name], rows["se"] * (name != "se"))])
-    columns.append(["p-value", *("" if math.isnan(p) else f"{p:.3g}" if p > 1e-16 else "<1e-16" for p in rows["p_value"])])
+    columns.append(
+        [
+            "p-value",
+            *("" if math.isnan(p) else f"{p:.3g}" if p > 1e-16 else "<1e-16" for p in rows["p_value"]),
+        ]
+    )
     columns.append(["", *(status * (status != "ok") for status in rows["status"])])
     shown = [column for column in columns if any(column[1:])]
     lines = [block.heading, *_aligned(list(zip(*shown, strict=True)))]
     fit = rows[["loglik", "aic", "bic", "n_parameters", "n_used"]].astype(float).max()
     facts = [f"log-likelihood {fit.loglik:.3f}", f"AIC {fit.aic:.2f}", f"BIC {fit.bic:.2f}"]
-    facts += [f"{count:,.0f} {noun}{'s' * (count != 1)}" for count, noun in ((fit.n_parameters, "parameter"), (fit.n_used, "row"))]
+    facts += [
+        f"{count:,.0f} {noun}{'s' * (count != 1)}"
+        for count, noun in ((fit.n_parameters, "parameter"), (fit.n_used, "row"))
+    ]
     remarks = [", ".join(fact for fact, number in zip(facts, fit, strict=True) if not math.isnan(number))]
-    remarks += [f"{status}: {words}." for status, words in _MEANINGS.items() if (rows["status"] == status).any()]
+    remarks += [
+        f"{status}: {words}." for status, words in _MEANINGS.items() if (rows["status"] == status).any()
+    ]
     for message, names in rows.groupby("message", sort=False)["estimand"]:
         if message:
             remarks.append(f"{'all' if 1 < len(names) == len(rows) else ', '.join(names)}: {message}")
@@ -91,7 +108,10 @@ def _block(block: Block, level: float) -> list[str]:
 
 
 def _curve(curve: Curve) -> list[str]:
-    estimate, (low, high) = _number(curve.estimate, curve.se), (_number(end, curve.se) for end in curve.interval)
+    estimate, (low, high) = (
+        _number(curve.estimate, curve.se),
+        (_number(end, curve.se) for end in curve.interval),
+    )
     lines = [
         f"{curve.method}: the {curve.kind} of {curve.estimand}",
         f"  maximum: L({estimate}) = {from_log(curve.peak)}",
@@ -99,8 +119,12 @@ def _curve(curve: Curve) -> list[str]:
     ]
     if curve.at:
         value, loglik = curve.at
-        lines.append(f"  L({value:g}) = {from_log(loglik)}, a likelihood ratio of {from_log(loglik - curve.peak, 2)}")
+        lines.append(
+            f"  L({value:g}) = {from_log(loglik)}, a likelihood ratio of {from_log(loglik - curve.peak, 2)}"
+        )
     if curve.searches:
         found = [[each.name, f"{each.value:.6g}"] for each in curve.searches]
-        lines += [f"{line}  ({each.detail})" for line, each in zip(_aligned(found), curve.searches, strict=True)]
+        lines += [
+            f"{line}  ({each.detail})" for line, each in zip(_aligned(found), curve.searches, strict=True)
+        ]
     return lines

@@ -122,7 +122,9 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
     percent = f"{100 * curve.level:.10g}%"
     low, high = curve.interval
     label = f"{percent} likelihood interval: {low:.4g} to {high:.4g}"
-    axes.axvspan(max(low, values[0]), min(high, values[-1]), color=_CURVE, alpha=0.1, linewidth=0, label=label)
+    axes.axvspan(
+        max(low, values[0]), min(high, values[-1]), color=_CURVE, alpha=0.1, linewidth=0, label=label
+    )
     axes.axhline(float(height(curve.cutoff)), color=_GREY, linewidth=0.7, linestyle=":")
     kind, low, high = curve.reported
     if kind != "profile" and math.isfinite(high - low):
@@ -136,11 +138,15 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
         axes.plot(value, height(loglik), "D", color=_AT, label=label)
     for search, mark in zip(curve.searches, _SEARCH_MARKS, strict=False):
         label = f"{search.name}: {search.value:.6g}"
-        axes.plot(search.value, top, mark, color="black", fillstyle="none", markersize=11, mew=0.8, label=label)
+        axes.plot(
+            search.value, top, mark, color="black", fillstyle="none", markersize=11, mew=0.8, label=label
+        )
     axes.set_ylim(floor, top + 0.07 * (top - floor))
     axes.set_xlabel(curve.estimand)
     axes.set_ylabel(
-        curve.kind.replace("likelihood", "log-likelihood") if logarithm else curve.kind + " / maximum" * bool(base)
+        curve.kind.replace("likelihood", "log-likelihood")
+        if logarithm
+        else curve.kind + " / maximum" * bool(base)
     )
     axes.ticklabel_format(useOffset=False)
     axes.locator_params(axis="x", nbins=6)

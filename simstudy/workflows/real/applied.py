@@ -94,7 +94,9 @@ def _checked(procedure: BuiltIn, batch: Batch, table: pd.DataFrame) -> Problem:
     with np.errstate(all="ignore"):
         problem, faults = prepare(procedure.model, batch, procedure.cluster)
     if not problem.model.observed.count.any():
-        raise InputError(f"{place(table)}: every row has a missing value in one of {', '.join(table.columns)}")
+        raise InputError(
+            f"{place(table)}: every row has a missing value in one of {', '.join(table.columns)}"
+        )
     if faults:
         raise InputError("\n".join(_described(fault, procedure, table) for fault in faults))
     return problem
@@ -106,9 +108,13 @@ def _described(fault: Fault, procedure: BuiltIn, table: pd.DataFrame) -> str:
         return f"{model.formula.place}: {fault.message}"
     involved = [name for name in names(*model.expressions) if name in table.columns][:8]
     cells = table[involved].iloc[rows[0]]
-    shown = ", ".join(f"{name} = {v:.10g}" if isinstance(v, float) else f"{name} = {v}" for name, v in cells.items())
+    shown = ", ".join(
+        f"{name} = {v:.10g}" if isinstance(v, float) else f"{name} = {v}" for name, v in cells.items()
+    )
     more = f" ({len(rows):,} rows are like this)" if len(rows) > 1 else ""
-    return f"{place(table, rows[0])}: for the {model.family.name} model {fault.message}, but here {shown}{more}"
+    return (
+        f"{place(table, rows[0])}: for the {model.family.name} model {fault.message}, but here {shown}{more}"
+    )
 
 
 def _left_out(table: pd.DataFrame, used: Array) -> str:

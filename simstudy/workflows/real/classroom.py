@@ -11,7 +11,7 @@ from simstudy.errors import InputError
 from simstudy.families.registry import FAMILIES
 from simstudy.study.source import Source
 
-_FLAGS = {"estimates": "estimate", "tests": "nested"}
+_FLAGS = {"estimates": "estimate", "methods": "family"}
 
 
 class _Flags(Source):
@@ -19,7 +19,7 @@ class _Flags(Source):
 
     def place(self, *key: str | int) -> str:
         name = str(key[2] if len(key) > 2 else key[0] if key else "family")
-        return f"--{_FLAGS.get(name, 'family' if name == 'methods' else name)}"
+        return f"--{_FLAGS.get(name, name)}"
 
 
 def short_study(families: Sequence[str], options: Mapping[str, Any], columns: Sequence[str]) -> Source:

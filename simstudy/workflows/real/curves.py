@@ -34,7 +34,9 @@ def _average(observed: Observed) -> Array:
 
 # The estimate of the first parameter, without covariates and with any second parameter held.
 _CLOSED_FORMS: dict[str, tuple[str, Callable[[Observed], Array]]] = {
-    **dict.fromkeys(("bernoulli", "poisson", "normal", "gamma", "negative_binomial", "tweedie"), ("mean of y", _average)),
+    **dict.fromkeys(
+        ("bernoulli", "poisson", "normal", "gamma", "negative_binomial", "tweedie"), ("mean of y", _average)
+    ),
     "binomial": ("sum of y / sum of trials", lambda o: o.total(o.y) / o.total(trials_of(o))),
     "lognormal": ("mean of log y", lambda o: o.mean(np.log(o.y))),
     "exponential": ("events / sum of y", lambda o: o.total(o.known["event"]) / o.total(o.y)),
@@ -144,7 +146,10 @@ def _searches(
     best = grid[np.nanargmax([loglik(value) for value in grid])]
     # On the unit interval, because the search's tolerance is absolute.
     brent = minimize_scalar(
-        lambda share: -loglik(low + share * (high - low)), bounds=(0, 1), method="bounded", options={"xatol": 1e-8}
+        lambda share: -loglik(low + share * (high - low)),
+        bounds=(0, 1),
+        method="bounded",
+        options={"xatol": 1e-8},
     )
     found = [
         Search("grid search", float(best), f"{len(grid)} values, {step:g} apart"),
@@ -157,7 +162,11 @@ def _closed_form(applied: Applied, estimand: str) -> list[Search]:
     problem, procedure = applied.problem, applied.method.procedure
     assert problem is not None and isinstance(procedure, BuiltIn)
     model, (main, *held) = problem.model, problem.model.predictors
-    same_in_all_rows = main.x is None and main.offset is None and all(np.ptp(each.offset) == 0 for each in held if each.offset is not None)
+    same_in_all_rows = (
+        main.x is None
+        and main.offset is None
+        and all(np.ptp(each.offset) == 0 for each in held if each.offset is not None)
+    )
     if model.width > 1 or model.penalised or not same_in_all_rows or model.family.name not in _CLOSED_FORMS:
         return []
     words, formula = _CLOSED_FORMS[model.family.name]

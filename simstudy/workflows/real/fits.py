@@ -17,7 +17,7 @@ from simstudy.report.likelihood import Curve, draw_curves
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import BuiltIn
 from simstudy.summarise.picks import aic, bic
-from simstudy.workflows.provenance import _likelihood_of as likelihood_of
+from simstudy.workflows.provenance import likelihood_of
 from simstudy.workflows.real.applied import Applied, apply_to
 from simstudy.workflows.real.curves import NoCurve, curve_of
 from simstudy.workflows.real.reading import read_analysis
@@ -79,7 +79,9 @@ class Fits:
         ]
         if at is not None and not isinstance(at, Mapping):
             if len({name for _, name in choices}) > 1:
-                raise InputError(f"--at: say which estimand the value is for, as in --at {choices[0][1]}={at:g}")
+                raise InputError(
+                    f"--at: say which estimand the value is for, as in --at {choices[0][1]}={at:g}"
+                )
             values = {name: at for _, name in choices}
         if len(choices) > _MOST_CURVES:
             raise InputError(
@@ -149,8 +151,14 @@ def _heading(applied: Applied) -> str:
     if not isinstance(procedure, BuiltIn):
         return f"{name}: {procedure.label}"
     model = procedure.model
-    parts = [model.formula.text.strip(), *[model.family.name] * (model.family.name != name), f"{model.link.name} link"]
-    parts += [model.estimator] * (model.estimator != "ml") + [f"{procedure.se} SE"] * (procedure.se != "model")
+    parts = [
+        model.formula.text.strip(),
+        *[model.family.name] * (model.family.name != name),
+        f"{model.link.name} link",
+    ]
+    parts += [model.estimator] * (model.estimator != "ml") + [f"{procedure.se} SE"] * (
+        procedure.se != "model"
+    )
     parts += [f"{procedure.interval} interval", *[f"{procedure.test} test"] * (procedure.test != "wald")]
     return f"{name}: {', '.join(parts)}"
 

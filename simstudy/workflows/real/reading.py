@@ -59,7 +59,9 @@ def read_analysis(
         for name in declared
         if name not in values and any(name in cell for cell in cells)
     }
-    methods = read_methods(checked, varied | values, [*columns, *values, *varied], source, problems, simulating=False)
+    methods = read_methods(
+        checked, varied | values, [*columns, *values, *varied], source, problems, simulating=False
+    )
     used = names(*(expression for method in methods.values() for expression in expressions_of(method)))
     used += [
         name

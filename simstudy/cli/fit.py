@@ -1,0 +1,139 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simstudy.cli import options
+from simstudy.errors import InputError
+
+
+def _named(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    """NAME=TEXT pairs. An estimate without a name is named after itself."""
+    found = {}
+    for item in given:
+        name, sign, text = (part.strip() for part in item.partition("="))
+        if sign and name.isidentifier():
+            found[name] = text
+        elif option.name == "hold":
+            raise click.BadParameter(f'"{item}" should be NAME=VALUE, as in sd=1')
+        else:
+            found[item] = item
+    return found or None
+
+
+def _at(
+    ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> float | dict[str, float] | None:
+    pairs = (item.rpartition("=") for item in given)
+    values = {name.strip(): click.FLOAT.convert(text, option, ctx) for name, _, text in pairs}
+    if len(values) < len(given) or ("" in values and len(values) > 1):
+        raise click.BadParameter("give one value, or one NAME=VALUE for each estimand")
+    return values.get("", values or None)
+
+
+sheet = click.option("--sheet", metavar="NAME", help="The sheet of an Excel file.")
+encoding = click.option("--encoding", metavar="NAME", help="A text file's encoding.  [default: UTF-8]")
+
+
+@click.command("fit")
+@click.argument("study", type=options.PATH, required=False)
+@click.option("--data", type=options.PATH, help="A CSV, Excel, Parquet or Stata file.")
+@click.option(
+    "--values", multiple=True, help='Typed data: "2,4,3" is y, and "x=1,2,3" is x. May be repeated.'
+)
+@click.option("--out", type=options.PATH, help="Write the estimates to this CSV file.")
+@click.option(
+    "--plot",
+    type=options.PATH,
+    is_flag=False,
+    flag_value="likelihood.png",
+    help="Draw the likelihood, to a PNG, PDF or SVG file.  [default: likelihood.png]",
+)
+@click.option(
+    "--at", metavar="[NAME=]VALUE", multiple=True, callback=_at, help="Give the likelihood ratio here."
+)
+@click.option(
+    "--search", is_flag=True, help="Find the maximum by grid search, Brent's method and closed form."
+)
+@click.option(
+    "--only", metavar="NAME", multiple=True, help="The estimands or methods whose likelihood is shown."
+)
+@click.option("--level", type=float, help="The intervals' level.  [default: 0.95]")
+@options.settings
+@options.seed
+@sheet
+@encoding
+@click.option("--family", "families", multiple=True, help="In place of STUDY. Repeat it to compare families.")
+@click.option("--formula", help="As in a study file, like the options below.  [default: y ~ 1]")
+@click.option("--trials")
+@click.option("--link")
+@click.option("--offset")
+@click.option("--event")
+@click.option("--lower")
+@click.option("--upper")
+@click.option("--hold", metavar="NAME=VALUE", multiple=True, callback=_named)
+@click.option("--estimator")
+@click.option("--se")
+@click.option("--interval")
+@click.option("--test")
+@click.option("--estimate", "estimates", metavar="[NAME=]EXPRESSION", multiple=True, callback=_named)
+def command(
+    study: Path | None,
+    data: Path | None,
+    values: tuple[str, ...],
+    out: Path | None,
+    plot: Path | None,
+    at: float | dict[str, float] | None,
+    search: bool,
+    only: tuple[str, ...],
+    level: float | None,
+    settings: dict[str, Any],
+    seed: int | None,
+    sheet: str | None,
+    encoding: str | None,
+    families: tuple[str, ...],
+    **model: Any,
+) -> None:
+    """Fit a study's methods, or one family, to real data.
+
+    \b
+    simstudy fit fish.yaml --data tanks.csv
+    simstudy fit --family poisson --formula "y ~ x" --data counts.xlsx
+    simstudy fit --family binomial --trials 8 --values 2 --at 0.5 --plot
+    """
+    model = {key: value for key, value in model.items() if value is not None}
+    if study and (families or model):
+        raise click.UsageError(
+            "A study file has its own methods. Give either STUDY, or --family and its options."
+        )
+    if not study and not families:
+        raise click.UsageError("Give a study file, or a model as in --family poisson.")
+    if bool(data) == bool(values):
+        raise click.UsageError("Give the data, with either --data FILE or --values 2,4,3.")
+    if out and out.suffix.lower() in (".xlsx", ".parquet", ".dta"):
+        raise InputError(f"{out}: --out writes CSV, so end its name with .csv")
+    if out and out.exists() and any(each and each.exists() and out.samefile(each) for each in (data, study)):
+        raise InputError(f"{out}: --out would overwrite the input. Choose another name")
+
+    from simstudy.datafiles import read_table
+    from simstudy.report.fitted import curves_text
+    from simstudy.report.likelihood import check_format, draw_curves
+    from simstudy.store.tables import write_csv
+    from simstudy.workflows.real.classroom import short_study, typed_table
+    from simstudy.workflows.real.fits import fit_table
+
+    if plot:
+        check_format(plot)
+    table = read_table(data, sheet=sheet, encoding=encoding) if data else typed_table(values)
+    fits = fit_table(study or short_study(families, model, list(table.columns)), table, settings, level, seed)
+    click.echo(fits)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(out, fits.estimates)
+    if plot or search or only or at is not None:
+        curves = fits.likelihoods(at, only=only, search=search)
+        click.echo(f"\n{curves_text(curves)}")
+        if plot:
+            draw_curves(curves, plot)
+    if written := [str(path) for path in (out, plot) if path]:
+        click.echo(f"\nWrote {' and '.join(written)}")
