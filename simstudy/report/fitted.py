@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import pandas as pd
 from rich.cells import cell_len
 
-from simstudy.report.likelihood import Curve, from_log
+from simstudy.report.likelihood import Curve, from_log, rounded
+from simstudy.report.words import counted
 
 _MEANINGS = {
     "boundary": "a parameter of the fit is at its limit, so a Wald interval may be too narrow",
-    "infinite": "the likelihood keeps rising as this estimate runs off, as under separation",
+    "infinite": "the likelihood keeps rising as this estimate runs off, so it has no finite value",
 }
 
 
@@ -67,21 +68,12 @@ def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _number(value: float, se: float) -> str:
-    """Four digits, and more where the standard error is too small for those to show it."""
-    if math.isnan(value):
-        return ""
-    extra = math.log10(abs(value) / se) if 0 < se < abs(value) < math.inf else 0
-    digits = min(max(4, 3 + int(extra)), 12)
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e10 else f"{value + 0.0:.{digits}g}"
-
-
 def _block(block: Block, level: float) -> list[str]:
     rows, percent = block.rows, f"{100 * level:.10g}%"
     heads = {"estimate": "estimate", "se": "SE", "lower": f"{percent} from", "upper": "to"}
     columns = [["", *rows["estimand"]]]
     for name, head in heads.items():
-        columns.append([head, *map(_number, rows[name], rows["se"] * (name != "se"))])
+        columns.append([head, *map(rounded, rows[name], rows["se"] * (name != "se"))])
     columns.append(
         [
             "p-value",
@@ -92,12 +84,12 @@ def _block(block: Block, level: float) -> list[str]:
     shown = [column for column in columns if any(column[1:])]
     lines = [block.heading, *_aligned(list(zip(*shown, strict=True)))]
     fit = rows[["loglik", "aic", "bic", "n_parameters", "n_used"]].astype(float).max()
-    facts = [f"log-likelihood {fit.loglik:.3f}", f"AIC {fit.aic:.2f}", f"BIC {fit.bic:.2f}"]
-    facts += [
-        f"{count:,.0f} {noun}{'s' * (count != 1)}"
-        for count, noun in ((fit.n_parameters, "parameter"), (fit.n_used, "row"))
-    ]
-    remarks = [", ".join(fact for fact, number in zip(facts, fit, strict=True) if not math.isnan(number))]
+    facts = [f"log-likelihood {fit.loglik:.3f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"] * (
+        not math.isnan(fit.loglik)
+    )
+    counts = {"parameter": fit.n_parameters, "row": fit.n_used}
+    facts += [counted(int(count), noun) for noun, count in counts.items() if not math.isnan(count)]
+    remarks = [", ".join(facts)]
     remarks += [
         f"{status}: {words}." for status, words in _MEANINGS.items() if (rows["status"] == status).any()
     ]
@@ -108,14 +100,10 @@ def _block(block: Block, level: float) -> list[str]:
 
 
 def _curve(curve: Curve) -> list[str]:
-    estimate, (low, high) = (
-        _number(curve.estimate, curve.se),
-        (_number(end, curve.se) for end in curve.interval),
-    )
     lines = [
         f"{curve.method}: the {curve.kind} of {curve.estimand}",
-        f"  maximum: L({estimate}) = {from_log(curve.peak)}",
-        f"  {100 * curve.level:.10g}% likelihood interval: {low} to {high}",
+        f"  maximum: L({rounded(curve.estimate, curve.se)}) = {from_log(curve.peak)}",
+        f"  {100 * curve.level:.10g}% likelihood interval: {curve.between(*curve.interval)}",
     ]
     if curve.at:
         value, loglik = curve.at
@@ -123,7 +111,7 @@ def _curve(curve: Curve) -> list[str]:
             f"  L({value:g}) = {from_log(loglik)}, a likelihood ratio of {from_log(loglik - curve.peak, 2)}"
         )
     if curve.searches:
-        found = [[each.name, f"{each.value:.6g}"] for each in curve.searches]
+        found = [[each.name, rounded(each.value, curve.se / 1000)] for each in curve.searches]
         lines += [
             f"{line}  ({each.detail})" for line, each in zip(_aligned(found), curve.searches, strict=True)
         ]

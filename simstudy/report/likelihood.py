@@ -64,6 +64,9 @@ class Curve:
         """The likelihood at `at` over its maximum."""
         return math.exp(self.at[1] - self.peak) if self.at else math.nan
 
+    def between(self, low: float, high: float) -> str:
+        return f"{rounded(low, self.se)} to {rounded(high, self.se)}"
+
 
 def from_log(value: float, digits: int = 3) -> str:
     """e^value as text, however far it lies beyond the range of a float."""
@@ -71,6 +74,15 @@ def from_log(value: float, digits: int = 3) -> str:
         return f"{math.exp(value):.{digits}g}"
     power, rest = divmod(value / math.log(10), 1)
     return f"{10**rest:.{digits}g}e{power:+.0f}"
+
+
+def rounded(value: float, se: float) -> str:
+    """Four digits, and more where the standard error is too small for those to show it."""
+    if math.isnan(value):
+        return ""
+    extra = math.log10(abs(value) / se) if 0 < se < abs(value) < math.inf else 0
+    digits = min(max(4, 3 + int(extra)), 12)
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e10 else f"{value + 0.0:.{digits}g}"
 
 
 def check_format(path: Path) -> None:
@@ -112,16 +124,25 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
     top = float(height(curve.peak))
     axes.plot(values, height(curve.loglik), color=_CURVE, linewidth=2, label=curve.kind)
     if 0 < curve.se < math.inf:
-        quadratic = curve.peak - 0.5 * ((values - curve.estimate) / curve.se) ** 2
+        # It runs on past the parameter's limits, as a Wald interval does.
+        steps = np.linspace(-3.2, 3.2, 101)
+        quadratic = curve.peak - 0.5 * steps**2
         label = f"quadratic approximation, SE {curve.se:.3g}"
-        axes.plot(values, height(quadratic), "--", color=_QUADRATIC, linewidth=1.3, label=label)
+        axes.plot(
+            curve.estimate + curve.se * steps,
+            height(quadratic),
+            "--",
+            color=_QUADRATIC,
+            linewidth=1.3,
+            label=label,
+        )
     if math.isfinite(curve.estimate):
         axes.vlines(curve.estimate, floor, top, color=_CURVE, linewidth=0.8)
-    label = f"maximum at {curve.estimate:.4g}: L = {from_log(curve.peak)}"
+    label = f"maximum at {rounded(curve.estimate, curve.se)}: L = {from_log(curve.peak)}"
     axes.plot(curve.estimate, top, "o", color=_CURVE, label=label)
     percent = f"{100 * curve.level:.10g}%"
     low, high = curve.interval
-    label = f"{percent} likelihood interval: {low:.4g} to {high:.4g}"
+    label = f"{percent} likelihood interval: {curve.between(low, high)}"
     axes.axvspan(
         max(low, values[0]), min(high, values[-1]), color=_CURVE, alpha=0.1, linewidth=0, label=label
     )
@@ -129,7 +150,7 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
     kind, low, high = curve.reported
     if kind != "profile" and math.isfinite(high - low):
         bar = [floor + 0.04 * (top - floor)] * 2
-        label = f"{percent} {kind} interval: {low:.4g} to {high:.4g}"
+        label = f"{percent} {kind} interval: {curve.between(low, high)}"
         axes.plot([low, high], bar, "|-", color=_GREY, label=label)
     if curve.at:
         value, loglik = curve.at
@@ -137,7 +158,7 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
         label = f"at {value:g}: L = {from_log(loglik)}, ratio {from_log(loglik - curve.peak, 2)}"
         axes.plot(value, height(loglik), "D", color=_AT, label=label)
     for search, mark in zip(curve.searches, _SEARCH_MARKS, strict=False):
-        label = f"{search.name}: {search.value:.6g}"
+        label = f"{search.name}: {rounded(search.value, curve.se / 1000)}"
         axes.plot(
             search.value, top, mark, color="black", fillstyle="none", markersize=11, mew=0.8, label=label
         )

@@ -68,7 +68,6 @@ def read_csv(path: Path, texts: Sequence[str]) -> pd.DataFrame:
         converters=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return _map_texts(table, _unguarded)
 

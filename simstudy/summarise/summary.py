@@ -30,6 +30,7 @@ __all__ = ["factor_table", "summarise_folder"]
 
 Record = tuple[Any, ...]
 Measures = dict[str, Measured]
+Spread = Callable[..., Iterator[Any]]  # `map`, or a pool's
 
 # Below this many replicates the time goes to the interpreter, where threads only get in each other's way.
 _WORTH_THREADS = 30_000
@@ -42,7 +43,7 @@ def summarise_folder(folder: Folder) -> dict[str, pd.DataFrame]:
     records: dict[str, list[Record]] = {SUMMARY: [], COMPARISONS: [], COMMON: []}
     with ThreadPoolExecutor(_THREADS) as pool:
         for scenario in manifest.scenarios:
-            spread = pool.map if scenario.replicates >= _WORTH_THREADS else map
+            spread: Spread = pool.map if scenario.replicates >= _WORTH_THREADS else map
             for name, labels, measures in _summarise(folder, scenario, spread):
                 records[name] += [(scenario.number, *labels, key, *each) for key, each in measures.items()]
     tables = {}
@@ -62,13 +63,19 @@ def _exact_values(summary: pd.DataFrame, exact: pd.DataFrame) -> Any:
     return summary[keys].merge(known.drop_duplicates(keys), how="left", on=keys)["exact"].to_numpy()
 
 
+def _read(
+    folder: Folder, scenario: ScenarioRecord, columns: Sequence[str], spread: Spread
+) -> dict[Cell, Rows]:
+    parts = spread(lambda method: folder.read(scenario, columns, [method]), scenario.keys)
+    return {cell: rows for part in parts for cell, rows in part.items()}
+
+
 def _summarise(
-    folder: Folder, scenario: ScenarioRecord, spread: Callable[..., Iterator[Any]]
+    folder: Folder, scenario: ScenarioRecord, spread: Spread
 ) -> Iterator[tuple[str, Sequence[str], Measures]]:
     """Each set of measures, with its table and its labels there."""
     level, rivals = folder.manifest.level, scenario.likelihoods if len(scenario.likelihoods) > 1 else {}
-    columns = [*MEASURED, *(FIT_COLUMNS if rivals else ())]
-    own = paired = folder.read(scenario, columns)
+    own = paired = _read(folder, scenario, [*MEASURED, *(FIT_COLUMNS if rivals else ())], spread)
     if any(len(rows) != scenario.replicates for rows in own.values()):  # a run that was cut short
         paired = _on_shared_replicates(own, folder.read(scenario, ["replicate"]))
     methods: dict[str, list[str]] = {}

@@ -172,4 +172,4 @@ def _closed_form(applied: Applied, estimand: str) -> list[Search]:
     words, formula = _CLOSED_FORMS[model.family.name]
     value = formula(model.observed)
     estimate = quantity(procedure.estimates[estimand], problem, main.link.forward(value)).value
-    return [Search("closed form", float(estimate[0, 0]), f"{main.parameter.name} = {words}")]
+    return [Search("closed form", float(estimate[0, 0]), f"fit.{main.parameter.name} = {words}")]

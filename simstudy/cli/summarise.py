@@ -1,0 +1,81 @@
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simstudy.cli import options
+from simstudy.cli.fit import encoding, sheet
+
+
+def _truth(
+    ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> str | dict[str, float] | None:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    pairs = [item.rpartition("=") for item in given]
+    if not all(name for name, _, _ in pairs):
+        raise click.BadParameter("give one column, one number, or one ESTIMAND=NUMBER for each estimand")
+    return {name.strip(): click.FLOAT.convert(text, option, ctx) for name, _, text in pairs} or None
+
+
+def _columns(name: str, text: str) -> Any:
+    return click.option(
+        name, metavar="COLUMNS", multiple=True, callback=lambda _, __, given: given or None, help=text
+    )
+
+
+@click.command("summarise")
+@click.argument("file", type=options.PATH)
+@click.option("--out", type=options.PATH, help="The results folder.  [default: results/NAME]")
+@_columns("--estimate", "The estimates. Several columns, as in a,b,c, are several methods.")
+@_columns("--se", "Their standard errors.")
+@_columns("--lower", "The intervals' lower limits.  [default: from --se]")
+@_columns("--upper", "The intervals' upper limits.  [default: from --se]")
+@_columns("--p-value", "The p-values.  [default: from --se, if --h0 is given]")
+@click.option(
+    "--truth", multiple=True, callback=_truth, help="A column, a number, or ESTIMAND=NUMBER for each."
+)
+@_columns("--by", "The factors that tell scenarios apart, as in n,rho; or none.")
+@click.option("--method", metavar="COLUMN", help="The method's name.")
+@click.option("--estimand", metavar="COLUMN", help="What is estimated, where there are several.")
+@click.option(
+    "--replicate", metavar="COLUMN", help="The data set's number.  [default: the order of the rows]"
+)
+@click.option("--converged", metavar="COLUMN", help="FALSE or 0 where a fit failed.")
+@click.option("--df", help="A column or a number, for t intervals and tests from --se.")
+@click.option("--h0", type=float, help="The value tested.")
+@click.option("--level", type=float, default=0.95, show_default=True, help="The intervals' level.")
+@click.option("--reference", metavar="METHOD", help="The method to compare with.  [default: the first]")
+@click.option("--title", default="", help="The report's title.")
+@sheet
+@encoding
+@options.report
+@options.formats
+def command(file: Path, **given: Any) -> None:
+    """Summarise estimates made elsewhere, and write a report.
+
+    FILE is CSV, Parquet, Stata or Excel, with a row for each replicate and method. A column that is named like
+    its option (estimate, se, lower, upper, p_value, truth, method, estimand, replicate) is found unasked.
+    """
+    from simstudy.report.fitted import printable
+    from simstudy.report.terminal import print_summary
+    from simstudy.workflows.elsewhere.store import SOURCE, summarise_estimates
+
+    results = summarise_estimates(file, **given)
+    print_summary(results.folder)
+    for line in _remarks(results.manifest.study[SOURCE], given):
+        click.echo(printable(line))
+    click.echo(f"Report: {results.path / 'report.html'}" if given["report"] else f"Results: {results.path}")
+
+
+def _remarks(source: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
+    columns, unused = source["columns"], source["unused"]
+    lines = ["Columns: " + "; ".join(f"{role} = {', '.join(names)}" for role, names in columns.items())]
+    if unused:
+        lines.append(f"Not used: {', '.join(unused[:20])}{', ...' * (len(unused) > 20)}")
+    if "truth" not in columns and given["truth"] is None and {"estimate", "lower"} & columns.keys():
+        lines.append("Bias and coverage need the true value: give --truth.")
+    if "se" in columns and "p_value" not in columns and given["h0"] is None:
+        lines.append("Power needs the value that is tested: give --h0 0, say.")
+    return lines
