@@ -1,25 +1,50 @@
 """Monte Carlo simulation studies from a short YAML file."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from simstudy.errors import InputError, RunError
-from simstudy.version import __version__
+from simstudy.errors import InputError as InputError
+from simstudy.errors import RunError as RunError
+from simstudy.version import __version__ as __version__
+
+# Each name is imported on first use, so that `--help` and the workers start without pandas.
+_MODULES = {
+    "fit.function_glue": "from_statsmodels",
+    "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth Solve Study Theory",
+    "usercode": "batched",
+    "workflows.elsewhere": "summarise_estimates",
+    "workflows.real": "Fits fit_data",
+    "workflows.results": "Results load",
+    "workflows.run": "run",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from simstudy.api import *  # noqa: F403
+    from simstudy.fit.function_glue import from_statsmodels as from_statsmodels
+    from simstudy.study.schema import Covariates as Covariates
+    from simstudy.study.schema import Estimand as Estimand
+    from simstudy.study.schema import FromFactor as FromFactor
+    from simstudy.study.schema import Likelihood as Likelihood
+    from simstudy.study.schema import Method as Method
+    from simstudy.study.schema import Precision as Precision
+    from simstudy.study.schema import SimulatedTruth as SimulatedTruth
+    from simstudy.study.schema import Solve as Solve
+    from simstudy.study.schema import Study as Study
+    from simstudy.study.schema import Theory as Theory
+    from simstudy.usercode import batched as batched
+    from simstudy.workflows.elsewhere import summarise_estimates as summarise_estimates
+    from simstudy.workflows.real import Fits as Fits
+    from simstudy.workflows.real import fit_data as fit_data
+    from simstudy.workflows.results import Results as Results
+    from simstudy.workflows.results import load as load
+    from simstudy.workflows.run import run as run
+else:
+    __all__ = ["InputError", "RunError", *_HOMES]
 
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+        return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
 
-def __getattr__(name: str) -> Any:
-    # The API is imported on first use, so that `--help` and the workers start without pandas.
-    if name in _API:
-        return getattr(import_module("simstudy.api"), name)
-    raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-_API = ["Results", "load", "run"]
-__all__ = ["InputError", "RunError", "__version__", *_API]
+    def __dir__() -> list[str]:
+        return __all__

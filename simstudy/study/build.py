@@ -46,7 +46,7 @@ def make_plan(
     has a seed; failing that, one is drawn.
     """
     source, problems = open_study(study)
-    source = _overridden(source, {"replicates": replicates, "seed": seed}, settings or {})
+    source = overridden(source, {"replicates": replicates, "seed": seed}, settings or {})
     checked = validate(source, problems)
     drawn = checked.seed is None
     if checked.seed is not None:
@@ -95,7 +95,7 @@ def make_plan(
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
 
 
-def _overridden(source: Source, options: Mapping[str, Any], settings: Mapping[str, Any]) -> Source:
+def overridden(source: Source, options: Mapping[str, Any], settings: Mapping[str, Any]) -> Source:
     document = {**source.document, **{key: value for key, value in options.items() if value is not None}}
     for name, value in settings.items():
         sections = {

@@ -73,7 +73,7 @@ def _shape(value: Any) -> str:
 _BY_SHAPE = Discriminator(_shape)
 _VALUES = WithJsonSchema({"type": ["number", "string", "boolean", "array"]})
 Whole = Annotated[int, BeforeValidator(_whole)]
-Count = Annotated[Whole, Field(ge=1, le=limits.REPLICATES)]
+Count = Annotated[int, Field(ge=1, le=limits.REPLICATES), BeforeValidator(_whole)]
 Data = Annotated[Any, PlainValidator(_data), _VALUES]
 Expr = Annotated[Any, PlainValidator(_expression), _VALUES]
 Code = Annotated[str | Callable[..., Any], PlainValidator(_code), WithJsonSchema({"type": "string"})]
@@ -264,5 +264,8 @@ class Study(Keys):
 
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of a study file, for editors."""
-
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Study.model_json_schema()}
+    document = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Study.model_json_schema()}
+    # A user's likelihood names its own parameters, so any other key must at least be a second formula.
+    formula = {"type": "string", "pattern": "^ *~"}
+    document["$defs"]["Method"]["additionalProperties"] = {"anyOf": [formula, {"$ref": "#/$defs/FromFactor"}]}
+    return document
