@@ -25,7 +25,7 @@ def _at(
     ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> float | dict[str, float] | None:
     pairs = (item.rpartition("=") for item in given)
-    values = {name.strip(): click.FLOAT.convert(text, option, ctx) for name, _, text in pairs}
+    values = {name.strip(): click.FLOAT(text, option, ctx) for name, _, text in pairs}
     if len(values) < len(given) or ("" in values and len(values) > 1):
         raise click.BadParameter("give one value, or one NAME=VALUE for each estimand")
     return values.get("", values or None)

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,10 @@ def _truth(
     pairs = [item.rpartition("=") for item in given]
     if not all(name for name, _, _ in pairs):
         raise click.BadParameter("give one column, one number, or one ESTIMAND=NUMBER for each estimand")
-    return {name.strip(): click.FLOAT.convert(text, option, ctx) for name, _, text in pairs} or None
+    return {name.strip(): click.FLOAT(text, option, ctx) for name, _, text in pairs} or None
 
 
-def _columns(name: str, text: str) -> Any:
+def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         name, metavar="COLUMNS", multiple=True, callback=lambda _, __, given: given or None, help=text
     )
@@ -55,8 +55,8 @@ def _columns(name: str, text: str) -> Any:
 def command(file: Path, **given: Any) -> None:
     """Summarise estimates made elsewhere, and write a report.
 
-    FILE is CSV, Parquet, Stata or Excel, with a row for each replicate and method. A column that is named like
-    its option (estimate, se, lower, upper, p_value, truth, method, estimand, replicate) is found unasked.
+    FILE is CSV, Parquet, Stata or Excel, with a row for each replicate and method. A column that is named
+    like its option (estimate, se, lower, upper, p_value, truth, method, ...) is found unasked.
     """
     from simstudy.report.fitted import printable
     from simstudy.report.terminal import print_summary

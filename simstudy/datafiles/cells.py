@@ -49,7 +49,7 @@ def among_numbers(cells: pa.Array) -> pa.Array:
 
 
 def _readings(cells: pa.Array) -> dict[str, Array]:
-    """A column's numbers under each decimal mark that fits all of it. Under "" if the mark does not matter."""
+    """A column's numbers under each decimal mark that fits it, or under "" if the mark does not matter."""
     if pc.any(pc.is_in(cells, pa.array(["TRUE", "FALSE", "True", "False", "true", "false"]))).as_py():
         cells = pc.replace_substring_regex(cells, "^(?i:true)$", "1")
         cells = pc.replace_substring_regex(cells, "^(?i:false)$", "0")
@@ -111,16 +111,17 @@ def typed_frame(frame: pd.DataFrame) -> dict[str, Any]:
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             found[name] = pd.Categorical(column.map(str, na_action="ignore"))
-        elif column.dtype.kind in "bf" and column.dtype.itemsize != 4:
-            found[name] = column.to_numpy(float, na_value=np.nan)
-        elif column.dtype.kind in "iu" and not (column.abs() > _LARGEST_EXACT).any():
+        elif (column.dtype.kind in "bf" and column.dtype.itemsize != 4) or (
+            column.dtype.kind in "iu" and not (column.abs() > _LARGEST_EXACT).any()
+        ):
             found[name] = column.to_numpy(float, na_value=np.nan)
         elif column.dtype.kind == "f":
             # Through its digits, so that Stata's single-precision 0.1 is 0.1 and not 0.10000000149.
             found[name] = pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False)
+        elif column.dtype.kind in "bf" or (column.dtype.kind in "iu" and not (column > _LARGEST_EXACT).any()):
+            found[name] = column.to_numpy(float, na_value=np.nan)
         else:
-            cells = arrow_text(column)
-            found[name], texts[name] = None, cells
+            found[name], texts[name] = None, arrow_text(column)
     return found | typed(texts)
 
 

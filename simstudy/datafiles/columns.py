@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,12 @@ from simstudy.datafiles.read import read_table, tidy
 from simstudy.errors import InputError
 from simstudy.expressions import Value
 
-Data = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
 # As categories, each of these would get a coefficient for every value.
 _DRESSED = {
     rf"[-(]?[$€£¥]? ?(?:{NUMBER}) ?[$€£¥%]?\)?": "Give plain numbers, without %, brackets or a currency",
-    r"(?:\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4})(?:[ T][\d:.+Z-]*)?": "Give a date as a number, such as of days",
+    r"(?:\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4})(?:[ T][\d:.+Z-]*)?": "Give a date as a number of days",
 }
 
 
@@ -65,7 +65,7 @@ def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[st
 def texts_of(column: pd.Series) -> Array:
     """A column of text as a NumPy array, with "" where it is missing."""
     codes, levels = pd.factorize(column)
-    return np.array([*levels, ""], str)[codes]
+    return np.array([*levels, ""], str).take(codes)
 
 
 def numbers_of(table: pd.DataFrame, name: str) -> Array:
@@ -105,6 +105,6 @@ def _refuse_unread_numbers(table: pd.DataFrame, name: str) -> None:
     if numeric.any() and numeric.sum() >= stray.sum():
         raise refuse(
             stray,
-            f"but {numeric.sum():,} of its cells are numbers. Correct it, or leave it empty if it is missing. "
+            f"but {numeric.sum():,} of its cells are numbers. Correct it, or empty it if it is missing. "
             f"For categories, write C({name})",
         )

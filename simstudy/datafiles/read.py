@@ -102,7 +102,7 @@ def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
-    from openpyxl import load_workbook  # slow to import
+    from openpyxl import load_workbook  # type: ignore[import-untyped]  # slow to import
 
     sheets = {}
     with _reading("an Excel file"), closing(load_workbook(path, read_only=True, data_only=True)) as book:

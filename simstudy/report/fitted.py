@@ -26,7 +26,7 @@ class Block:
 
 
 def fits_text(blocks: Sequence[Block], rivals: Mapping[str, Sequence[str]], level: float) -> str:
-    """`rivals` are the groups of methods whose AICs can be compared, each under the kind of its likelihood."""
+    """`rivals` groups the methods whose AICs can be compared, under the kind of their likelihood."""
     parts = [_block(block, level) for block in blocks]
     criteria = {block.rows["method"].iloc[0]: block.rows["aic"].min() for block in blocks if len(block.rows)}
     for kind, methods in rivals.items():

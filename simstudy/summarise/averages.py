@@ -6,7 +6,7 @@ assumption of normality, so it stays right for skewed estimates.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
@@ -20,7 +20,7 @@ DOMINATED = "a few replicates dominate"
 
 
 class Measured(NamedTuple):
-    """`used` counts the replicates behind the value. `note` holds warnings such as DOMINATED, joined by "; "."""
+    """`used` counts the replicates behind the value. `note` holds any warnings, such as DOMINATED."""
 
     value: float
     mcse: float
@@ -89,7 +89,7 @@ def count_where(test: Callable[..., Array], *arrays: Array) -> int:
     return sum(int(np.count_nonzero(test(*parts))) for parts in chunks(*arrays))
 
 
-def rate(count: int, used: int) -> Measured:
+def rate(count: SupportsInt, used: int) -> Measured:
     """A share, with the SE √(p(1 − p)/R)."""
     if not used:
         return NOTHING

@@ -86,7 +86,7 @@ def _moments(rows: Rows, errors: Array, sound: Array) -> dict[str, Measured]:
         mse = average(np.square, values)
         found |= {
             "bias": bias.times(unit),
-            "relative_bias": _relative_bias(values, *kept(has_error, rows["truth"]), bias, unit),
+            "relative_bias": _relative_bias(values, kept(has_error, rows["truth"])[0], bias, unit),
             "mse": mse.times(unit).times(unit),
             "rmse": mse.root().times(unit),
         }
@@ -191,7 +191,7 @@ def _recentred_coverage(lower: Array, upper: Array, truth: Array, errors: Array,
     slope = (covered(bias.value + reach) - covered(bias.value - reach)) / (2 * reach * bias.used)
 
     def influence(low: Array, high: Array, true: Array, error: Array) -> Array:
-        moved = (error - bias.value) * slope
+        moved: Array = (error - bias.value) * slope
         moved[~np.isfinite(moved)] = 0
         moved += covers(low, high, true)
         return moved

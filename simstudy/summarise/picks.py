@@ -12,6 +12,7 @@ from simstudy.summarise.averages import NOTHING, Measured, average, chunks, kept
 PICKS = ("aic_pick", "bic_pick")
 FIT_COLUMNS = ("loglik", "n_used", "n_parameters")
 NOT_COMPARED = "not compared: "
+OBSERVED = " in the rows that have "  # in a likelihood's description, before the columns that can be missing
 # A difference of log-likelihoods has no unit, so this tolerance can be absolute.
 _TIE = 1e-6
 
@@ -32,22 +33,28 @@ def whole_fit(estimands: Sequence[Rows]) -> Rows:
     return Rows({**columns, "status": estimands[0]["status"]})
 
 
-def picks(fits: Mapping[str, Rows], likelihoods: Mapping[str, str]) -> dict[str, dict[str, Measured]]:
+def picks(
+    fits: Mapping[str, Rows], likelihoods: Mapping[str, str], n: int | None
+) -> dict[str, dict[str, Measured]]:
     """Each method's PICKS, on the replicates where all its rivals have a likelihood too.
 
-    `likelihoods` says what each log-likelihood is of. A method that has no rival of its kind gets the reason.
+    `likelihoods` says what each log-likelihood is of, and `n` how many rows a data set has. A method that
+    cannot be compared gets the reason.
     """
     found: dict[str, dict[str, Measured]] = {}
-    kinds = list(dict.fromkeys(likelihoods[name] for name in fits))
+    described = {name: likelihoods[name].partition(OBSERVED) for name in fits}
+    kinds = list(dict.fromkeys(kind for kind, _, _ in described.values()))
     for kind in kinds:
-        rivals = {name: rows for name, rows in fits.items() if likelihoods[name] == kind}
+        rivals = {name: rows for name, rows in fits.items() if described[name][0] == kind}
         complete = reduce(np.logical_and, (~np.isnan(rows["loglik"]) for rows in rivals.values()))
         rivals = {
             name: Rows(dict(zip(rows.columns, kept(complete, *rows.columns.values()), strict=True)))
             for name, rows in rivals.items()
         }
         first = next(iter(rivals.values()))
-        if not all(np.array_equal(first["n_used"], rows["n_used"]) for rows in rivals.values()):
+        # Equally many rows are not the same rows if different columns made them go.
+        apart = len({described[name] for name in rivals}) > 1 and (first["n_used"] != n).any()
+        if apart or not all(np.array_equal(first["n_used"], rows["n_used"]) for rows in rivals.values()):
             found |= _refused(rivals, "the methods leave out different rows for missing values")
         elif not complete.any() and len(rivals) > 1:
             found |= _refused(rivals, "in no replicate do all the methods have a likelihood")

@@ -90,10 +90,10 @@ def _summarise(
     tasks = [
         *(partial(measure, rows, level) for rows in own.values()),
         *(partial(compare, paired[a, name], paired[b, name], level) for name, a, b in contrasts),
-        partial(picks, fits, rivals),
+        partial(picks, fits, rivals, scenario.values.get("n")),
     ]
     *done, picked = spread(lambda task: task(), tasks)
-    measured = dict(zip(own, done, strict=False))
+    measured: dict[Cell, Measures] = dict(zip(own, done, strict=False))
     for cell, measures in measured.items():
         yield SUMMARY, cell, measures | picked.get(cell[0], {})
     for labels, measures in zip(contrasts, done[len(own) :], strict=True):

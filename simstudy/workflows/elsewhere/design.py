@@ -1,4 +1,4 @@
-"""The scenarios and replicates of a table of estimates. Rows of different scenarios are never pooled unasked."""
+"""The scenarios and replicates of a table of estimates. Scenarios are never pooled unasked."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,7 +31,7 @@ def infer_factors(table: pd.DataFrame, roles: Mapping[str, Sequence[str]]) -> li
     others = [name for name in table.columns if name not in taken]
     candidates: list[str] = []
     for name in [*others, *roles.get("truth", ())]:
-        # A column that the method and the estimand settle describes those. The truth counts only if it is new.
+        # A column that the method and estimand settle describes those. The truth counts only if it is new.
         given = [*cell, *candidates] if name not in others else cell
         before = count if name in others else _groups(table, given).max() + 1
         if before < _groups(table, [*given, name]).max() + 1 <= len(table) / 2:
@@ -74,7 +74,8 @@ def number_replicates(table: pd.DataFrame, long: pd.DataFrame, column: str | Non
         earlier = int((keyed == keyed.iloc[row]).all(axis=1).argmax())
         raise InputError(
             f"{place(table, position[row])} has the same scenario, method, estimand and {column} as row "
-            f"{table.index[position[earlier]]}. Name the columns that tell them apart, with --by, --method or --estimand"
+            f"{table.index[position[earlier]]}. Name the columns that tell them apart, with --by, "
+            "--method or --estimand"
         )
     ranks = keyed.groupby("scenario")["replicate"].rank(method="dense").to_numpy(np.intp) - 1
     if (

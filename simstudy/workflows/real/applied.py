@@ -23,7 +23,7 @@ from simstudy.workflows.real.reading import Analysis, expressions_of
 
 @dataclass(frozen=True)
 class Applied:
-    """`method` has its default estimates filled in. `used` marks the table's rows that a built-in fit kept."""
+    """`method` has its default estimates filled in. `used` marks the rows that a built-in fit kept."""
 
     method: Method
     outcome: Outcome

@@ -50,7 +50,7 @@ def typed_table(items: Sequence[str]) -> pd.DataFrame:
         name, text = name.strip() or "y", re.sub(r"^\s*(?:c?\(|\[)|[)\]]\s*$", "", text).strip()
         if name in columns:
             raise InputError(f'--values: {name} is given twice. Name each column, as in "x=1,2,3"')
-        if re.search(r"\d,\d", text) and re.search(r"\d(;|,?\s)", text) or re.search(r",0\d", text):
+        if (re.search(r"\d,\d", text) and re.search(r"\d(;|,?\s)", text)) or re.search(r",0\d", text):
             raise InputError(
                 f'--values: in "{text[:60]}" a comma could be part of a number. Write 1000 and 0.25, '
                 "and put commas or spaces between the values"

@@ -124,7 +124,7 @@ def _limits(profile: Profile, critical: float) -> tuple[float, float]:
 
 
 def _span(profile: Profile, reach: float) -> tuple[float, float]:
-    """The values worth drawing. Where the likelihood levels off instead of falling, a stretch of that side."""
+    """The values worth drawing. Where the likelihood levels off, a stretch of that side."""
     lower, upper = _ends(profile, reach)
     if np.isfinite(ends := _natural(profile, lower, upper)).all():
         return ends

@@ -61,7 +61,8 @@ class Fits:
         """The likelihood of each estimand under each method that has one, profiled over other parameters.
 
         `at` is a value to compare with the maximum, or one for each of some estimands. `only` picks
-        estimands or methods. `search` finds the maximum again by grid search, Brent's method and any closed form.
+        estimands or methods. `search` finds the maximum again by grid search, Brent's method and
+        any closed form.
         """
         choices = [(each, name) for each in self.applied for name in _estimands(each)]
         estimands = list(dict.fromkeys(name for _, name in choices))

@@ -18,7 +18,7 @@ from simstudy.study.validate import validate
 
 @dataclass(frozen=True)
 class Analysis:
-    """`values` are the constants and the factors with one level. An h0 is NaN if it rests on another factor."""
+    """`values` are the constants and the factors with one level. An h0 that needs another is NaN."""
 
     methods: Mapping[str, Method]
     values: Mapping[str, Value]
