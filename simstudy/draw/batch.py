@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from simstudy.arrays import Index
+import numpy as np
+
+from simstudy.arrays import Array, Index
 from simstudy.expressions import Scope, Value
 
 
@@ -11,9 +14,13 @@ from simstudy.expressions import Scope, Value
 class Batch:
     """`size` data sets of `rows` rows, the first of which is replicate `start`, counting from 0.
 
-    `columns` are the data, and `values` the factors and constants. `redrawn` names the columns that differ
-    from one replicate to the next. Of those, `superpopulation` names the ones drawn once a replicate without
-    looking at its rows. `levels` gives the number of categories of the columns drawn as categories.
+    `columns` are the data, and `values` the factors and constants, which `given` has as they were written.
+    `redrawn` names the columns that differ from one replicate to the next. Of those, `superpopulation` names
+    the ones drawn once a replicate without looking at its rows. `levels` gives the number of categories of the
+    columns drawn as categories. `whole` names those that can hold only whole numbers, none of them missing.
+
+    A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
+    missing in every column. `notes` (B,) holds the text of that function's warnings.
     """
 
     size: int
@@ -24,13 +31,28 @@ class Batch:
     redrawn: frozenset[str] = frozenset()
     superpopulation: frozenset[str] = frozenset()
     levels: Mapping[str, int] = field(default_factory=dict)
+    whole: frozenset[str] = frozenset()
+    lengths: Array | None = None
+    notes: Array | None = None
+    given: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def padding(self) -> Array | None:
+        """The rows past each data set's length, (B, n)."""
+        return None if self.lengths is None else np.arange(self.rows) >= self.lengths[:, None]
 
     @property
     def scope(self) -> Scope:
-        return Scope({**self.values, **self.columns})
+        padding = self.padding
+        return Scope({**self.values, **self.columns}, None if padding is None else 1.0 - padding)
 
     def take(self, index: Index) -> "Batch":
         """Some of the data sets. A slice keeps their numbering."""
         chosen = range(self.size)[index] if isinstance(index, slice) else index
         columns = {name: value.take(index) for name, value in self.columns.items()}
-        return replace(self, size=len(chosen), columns=columns, start=self.start + int(chosen[0]))
+        values = {name: value.take(index) for name, value in self.values.items()}
+        lengths, notes = (None if each is None else each[index] for each in (self.lengths, self.notes))
+        start = self.start + int(chosen[0])
+        return replace(
+            self, size=len(chosen), columns=columns, values=values, start=start, lengths=lengths, notes=notes
+        )

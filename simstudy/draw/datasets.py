@@ -9,10 +9,12 @@ from simstudy.arrays import Array, Index, pick
 from simstudy.draw.batch import Batch
 from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, stream
+from simstudy.draw.whole import holds_whole, stays_whole
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Name, Value, constant, evaluate, names, walk
+from simstudy.expressions.values import with_missing
 from simstudy.families.registry import find_distribution
-from simstudy.study.plan import Scenario
+from simstudy.study.plan import CovariateTable, Scenario
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,38 @@ class Target:
         return self if self.h0 is None else replace(self, h0=pick(self.h0, index))
 
 
-def draw(scenario: Scenario, block: Block) -> Batch:
-    """The block's data sets. A draw that cannot be made raises InputError."""
+def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
+    """The block's data sets. A draw that cannot be made raises InputError.
+
+    With `reraise`, an exception in a user's function is raised as it is, for a debugger.
+    """
+    process = scenario.process
     values = {name: constant(value) for name, value in scenario.values.items()}
-    batch = Batch(block.size, scenario.rows or 0, {}, values, block.start)
-    for name, expression in scenario.process.fixed.items():
+    batch = Batch(block.size, scenario.rows or 0, {}, values, block.start, given=scenario.values)
+    if process.covariates:
+        batch = _add_covariates(batch, scenario, process.covariates, block)
+    for name, expression in process.fixed.items():
         batch = _add_column(batch, scenario, name, expression, None)
-    for name, expression in scenario.process.data.items():
+    if process.function:
+        from simstudy.draw.function import add_made  # which imports pandas
+
+        batch = add_made(batch, scenario, process.function, reraise)
+    for name, expression in process.data.items():
         batch = _add_column(batch, scenario, name, expression, block)
     return batch
+
+
+def _add_covariates(batch: Batch, scenario: Scenario, table: CovariateTable, block: Block) -> Batch:
+    whole = frozenset(name for name, value in table.columns.items() if holds_whole(value))
+    if not table.resample:
+        return replace(batch, columns=table.columns, whole=whole)
+    rng = stream(scenario.seed, scenario.keys["file rows"], block)
+    rows = rng.integers(table.rows, size=(block.size, batch.rows))
+    columns = {
+        name: Value(value.array[0, rows], True, None if value.missing is None else value.missing[0, rows])
+        for name, value in table.columns.items()
+    }
+    return replace(batch, columns=columns, whole=whole, redrawn=frozenset(columns))
 
 
 def truths(scenario: Scenario, batch: Batch) -> dict[str, Array]:
@@ -102,13 +127,17 @@ def _add_column(
         )
         if value.rank and not value.column and not per_replicate:
             value = _as_column(value, batch.rows)
+        if value.column and (padding := batch.padding) is not None:
+            value = with_missing(value.array, True, padding | (False if value.missing is None else value.missing))
         _refuse_failed_arithmetic(value)
     levels = {name: sampler.levels} if sampler and sampler.levels and draws[0] is expression.root else {}
     inputs = batch.redrawn.intersection(names(expression))
     redrawn = {name} if block and (draws or inputs) else set()
     apart = {name} if redrawn and not value.column and inputs <= batch.superpopulation else set()
+    whole = stays_whole(expression.root, batch) if redrawn else holds_whole(value)
     return replace(
         batch,
+        whole=batch.whole | {name} if whole else batch.whole - {name},
         columns={**batch.columns, name: value},
         levels={**batch.levels, **levels},
         redrawn=batch.redrawn | redrawn,

@@ -12,12 +12,13 @@ _BLOCK_VALUES = 400_000  # replicates times rows
 _BLOCK_SIZES = (10_000, 5_000, 2_000, 1_000, 500, 200, 100, 50, 20, 10, 5, 2)
 # The first blocks are short, so that a small run draws and fits little that it does not keep.
 _EARLY_EDGES = (100, 1_000, 2_000, 5_000)
+_FUNCTION_EDGE = 20  # and shorter still where a user's function makes the data, since it may be slow
 
 
 def stream(seed: int, *purpose: object) -> np.random.Generator:
     """An independent generator for each seed and purpose. The hash is always four 32-bit words."""
     digest = key(seed, *purpose)
-    words = [int(digest[i : i + 8], 16) for i in range(0, 32, 8)]
+    words = np.frombuffer(bytes.fromhex(digest), ">u4").astype(np.uint32)
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
 
 
@@ -35,7 +36,8 @@ class Block:
 
 def block_size(scenario: Scenario) -> int:
     """The size of a scenario's blocks, after the first few."""
-    largest = 100 if scenario.process.function else _BLOCK_SIZES[0]
+    function = scenario.process.function
+    largest = 100 if function and not (function.batched and scenario.rows) else _BLOCK_SIZES[0]
     rows = scenario.rows or 1
     return next((size for size in _BLOCK_SIZES if size <= largest and size * rows <= _BLOCK_VALUES), 1)
 
@@ -43,7 +45,8 @@ def block_size(scenario: Scenario) -> int:
 def blocks(scenario: Scenario, start: int, stop: int) -> Iterator[Block]:
     """The blocks that hold replicates start to stop − 1."""
     size = block_size(scenario)
-    edges = [0, *(edge for edge in _EARLY_EDGES if edge < size), size]
+    early = (_FUNCTION_EDGE, *_EARLY_EDGES) if scenario.process.function else _EARLY_EDGES
+    edges = [0, *(edge for edge in early if edge < size), size]
     while start < stop:
         if start < size:
             block = Block(max(e for e in edges if e <= start), min(e for e in edges if e > start))

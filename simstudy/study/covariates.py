@@ -1,11 +1,26 @@
 """Covariates taken from a user's data file."""
 
+import hashlib
 from pathlib import Path
 
-from simstudy.errors import InputError
+from simstudy.errors import InputError, unknown
+from simstudy.keys import key
 from simstudy.study.plan import CovariateTable
 from simstudy.study.schema import Covariates
 
 
 def read_covariates(covariates: Covariates, folder: Path) -> CovariateTable:
-    raise InputError("covariates from a file are not built yet")
+    """The chosen columns. Their digest is of their values, so the rest of the file may change freely."""
+    from simstudy.datafiles import read_table, to_columns  # which imports pandas
+
+    table = read_table(folder / covariates.file)
+    chosen = list(dict.fromkeys(covariates.columns or table.columns))
+    for name in chosen:
+        if name not in table.columns:
+            raise InputError(f"{covariates.file}: {unknown('column', name, table.columns)}")
+    try:
+        columns = to_columns(table[chosen])
+    except InputError as error:
+        raise InputError(f"{error}. If the study does not use it, leave it out of columns") from None
+    hashes = {name: hashlib.sha256(value.array.tobytes()).hexdigest() for name, value in columns.items()}
+    return CovariateTable(columns, key(hashes), len(table), covariates.resample)

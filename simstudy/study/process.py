@@ -25,7 +25,12 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
         open_ended = True
         with problems.noting(source.place("covariates", "file")):
             covariates = read_covariates(study.covariates, source.folder)
-            known += [name for name in covariates.columns if name not in known]
+            if taken := [name for name in covariates.columns if name in known]:
+                raise InputError(
+                    f'the column "{taken[0]}" has the name of a factor, a constant or n. '
+                    "Rename one, or leave it out of columns"
+                )
+            known += covariates.columns
             open_ended = False
     sections: dict[str, dict[str, Expression]] = {"fixed": {}, "data": {}}
     for section, items in (("fixed", study.fixed), ("data", study.data)):
@@ -39,6 +44,7 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
                             "the function comes first under data. Columns below it may use its own"
                         )
                     function = find_function(item, source.folder)
+                    function.check_call([*known, "rng", *(["size"] if function.batched else [])])
                 continue
             if name in known:
                 what = "the number of rows" if name == "n" else "already a factor, a constant or a column"
@@ -62,7 +68,8 @@ def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int |
     if rows is None:
         rows = _first_length(process, values)
     if rows is None:
-        if process.function:
+        function = process.function
+        if function and not process.fixed and not function.needs("n"):
             return None
         raise InputError(f"{place}: n, the number of rows, is missing. Give it under factors, as n: 30")
     if isinstance(rows, bool) or not isinstance(rows, int | float) or rows < 1 or rows % 1:
@@ -82,7 +89,7 @@ def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int |
 
 def _first_length(process: Process, values: Mapping[str, Any]) -> int | None:
     known = dict(scope_of(values).values)
-    for name, expression in (*process.fixed.items(), *process.data.items()):
+    for name, expression in (dict(process.fixed) | ({} if process.function else dict(process.data))).items():
         try:
             known[name] = value = evaluate(expression.root, Scope(known))
         except InputError:  # it draws, or needs a column; a real fault is reported when it is drawn
@@ -97,7 +104,8 @@ def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[st
 
     A fixed column depends on its own inputs alone, so scenarios share it. A column under `data` also
     depends on every factor that the data use, so that scenarios with different data are independent,
-    while a derived column can be added without disturbing the others.
+    while a derived column can be added without disturbing the others. The code of a user's function is under
+    "" alone, which seeds nothing: mending that code, or moving it, leaves the random numbers as they were.
     """
     keys: dict[str, str] = {}
     used = [*names(*process.fixed.values(), *process.data.values()), "n"]
@@ -106,15 +114,16 @@ def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[st
     salt = {name: canonical(values[name]) for name in used if name in factors}
 
     def inputs(*reads: str) -> dict[str, Any]:
-        return {name: keys.get(name, canonical(values.get(name, keys.get("")))) for name in (*reads, "n")}
+        return {name: keys.get(name, canonical(values.get(name, keys.get("function calls")))) for name in (*reads, "n")}
 
     if table := process.covariates:
-        keys["covariates"] = key(table, inputs(), salt if table.resample else None)
-        keys |= {name: key(name, keys["covariates"]) for name in table.columns}
+        keys["file rows"] = key(table.rows, inputs(), salt if table.resample else None)
+        keys |= {name: key(name, table, keys["file rows"]) for name in table.columns}
     for name, expression in process.fixed.items():
         keys[name] = key("fixed", name, expression, inputs(*names(expression)))
     if function := process.function:
-        keys[""] = key(function, inputs(*function.takes([*values, *keys])), salt)
+        keys["function calls"] = key("function", inputs(*function.takes([*values, *keys])), salt)
+        keys[""] = key(function, keys["function calls"])
     for name, expression in process.data.items():
         keys[name] = key(name, expression, inputs(*names(expression)), salt)
     return keys

@@ -1,0 +1,50 @@
+"""A batch's data sets in the forms that users' code takes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
+
+
+def column_array(batch: Batch, name: str) -> Array:
+    """A fresh copy of a column as (B, n, ...). Missing numbers are NaN, and missing text is None."""
+    value = batch.columns[name]
+    array = np.broadcast_to(value.array, (batch.size, batch.rows, *value.array.shape[2:]))
+    if value.is_text:
+        return array.copy() if value.missing is None else np.where(array == "", None, array)  # type: ignore[call-overload,no-any-return]
+    return _narrowed(array, name in batch.whole)
+
+
+def _narrowed(array: Array, whole: bool) -> Array:
+    return array.astype(np.int64 if whole and np.abs(array).max() < 2**53 else float, order="C")
+
+
+def to_arrays(batch: Batch) -> dict[str, Array]:
+    return {name: column_array(batch, name) for name in batch.columns}
+
+
+def to_frames(batch: Batch, positions: Sequence[int]) -> Iterator[pd.DataFrame]:
+    """A DataFrame of its own for each of these data sets. A vector column X becomes X[0], X[1] and so on."""
+    some = batch.take(np.asarray(positions))
+    padding = some.padding
+    flat = {}
+    for name, array in to_arrays(some).items():
+        cells = array.reshape(-1, *array.shape[2:]) if padding is None else array[~padding]
+        if padding is not None and name in some.whole:
+            cells = _narrowed(cells, True)
+        for element in np.ndindex(cells.shape[1:]):
+            flat[name + "".join(f"[{i}]" for i in element)] = cells[(slice(None), *element)]
+    # Cutting up one long frame is several times as fast as making each anew.
+    stacked, stop = pd.DataFrame(flat), 0
+    for length in [some.rows] * some.size if some.lengths is None else some.lengths.tolist():
+        frame = stacked.iloc[stop : (stop := stop + length)].copy()
+        frame.index = pd.RangeIndex.from_range(range(length))
+        yield frame
+
+
+def to_frame(batch: Batch, position: int) -> pd.DataFrame:
+    """One data set, as a user's method sees it."""
+    return next(to_frames(batch, [position]))

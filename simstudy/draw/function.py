@@ -1,0 +1,143 @@
+"""Data sets made by a user's function."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy import limits
+from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
+from simstudy.draw.frames import column_array
+from simstudy.draw.seeds import stream
+from simstudy.errors import InputError, at
+from simstudy.expressions import Value
+from simstudy.study.plan import Scenario
+from simstudy.usercode import UserFunction
+from simstudy.usercode.calling import calling
+from simstudy.usercode.faults import blamed
+
+
+@dataclass(frozen=True)
+class _Made:
+    """Some data sets: their `columns` end to end, `singles` with one value for each, and their `lengths`."""
+
+    columns: Mapping[str, Array]
+    singles: Mapping[str, Array]
+    lengths: list[int]
+    warned: str
+
+    @property
+    def layout(self) -> str:
+        shapes = (name + "".join(f"[{k}]" for k in a.shape[1:]) for name, a in self.columns.items())
+        return ", ".join([*sorted(shapes), *(f"{name} (one value)" for name in sorted(self.singles))])
+
+
+def add_made(batch: Batch, scenario: Scenario, function: UserFunction, reraise: bool) -> Batch:
+    """The batch with the function's columns. An exception is a bad draw, so an error of the study."""
+    keywords = {name: scenario.values[name] for name in function.takes(scenario.values)}
+    inputs = {name: column_array(batch, name) for name in function.takes(batch.columns)}
+    step = batch.size if function.batched else 1
+    size = {"size": step} if function.batched and function.names("size") else {}
+    parts: list[_Made] = []
+    values = 0
+    with at(f"data.function: {function.label}{scenario.where()}"), calling(function, keywords) as call:
+        if size.keys() & {*keywords, *inputs}:
+            raise InputError("size is the number of replicates, so give the factor or column another name")
+        for position in range(0, batch.size, step):
+            first = batch.start + position
+            given = inputs if function.batched else {name: each[position] for name, each in inputs.items()}
+            which = f"replicates {first + 1} to {first + step}" if step > 1 else f"replicate {first + 1}"
+            with nullcontext() if reraise else blamed(f"failed on {which}"):
+                returned = call(stream(scenario.seed, scenario.keys["function calls"], first), **given, **size)
+            parts.append(made := _read(returned, step if function.batched else None, call.warned()))
+            if made.layout != parts[0].layout:
+                raise InputError(f"returned {parts[0].layout} in one replicate, but {made.layout} in another")
+            if (values := values + sum(each.size for each in made.columns.values())) > limits.DATA_VALUES:
+                raise InputError("its data sets are too large to hold together. Give n, the number of rows")
+        return _joined(batch, parts)
+
+
+def _read(returned: Any, size: int | None, warned: str) -> _Made:
+    """What one call returned: a data set or, given their number, a batch of them."""
+    if not isinstance(returned, Mapping) and (size or not isinstance(returned, pd.DataFrame)):
+        wanted = "a dict of arrays" if size else "a DataFrame or a dict of columns"
+        raise InputError(f"must return {wanted}, but returned {type(returned).__name__}")
+    arrays = {}
+    for name, item in returned.items():
+        if not isinstance(name, str) or name in arrays:
+            raise InputError(f"each column needs a name of its own, but one is called {name!r}")
+        # A copy, since the function may fill the same array again.
+        array = np.array(item.to_numpy() if isinstance(item, pd.Series) else item)
+        if array.dtype.kind not in "biufUO":
+            raise InputError(f"{name} must hold numbers or text, but holds {array.dtype}")
+        if size and array.shape[:1] != (size,):
+            raise InputError(f"{name} must have the shape (size, n) with size = {size}, but has {array.shape}")
+        arrays[name] = array if size else array[None]
+    lengths = {name: array.shape[1] for name, array in arrays.items() if array.ndim > 1}
+    if len(set(lengths.values())) != 1:
+        found = ", ".join(f"{name} has {length}" for name, length in lengths.items()) or "there is none"
+        raise InputError(f"must return columns that have one number of rows, but {found}")
+    return _Made(
+        {name: arrays[name].reshape(-1, *arrays[name].shape[2:]) for name in lengths},
+        {name: array for name, array in arrays.items() if name not in lengths},
+        [max(lengths.values())] * (size or 1),
+        warned,
+    )
+
+
+def _joined(batch: Batch, parts: Sequence[_Made]) -> Batch:
+    lengths = np.concatenate([part.lengths for part in parts])
+    rows, first = max(int(lengths.max()), 1), parts[0]
+    for name, value in batch.columns.items():
+        if value.column and name not in first.columns and (lengths != batch.rows).any():
+            wrong = lengths[lengths != batch.rows][0]
+            raise InputError(f"returned {wrong} rows, but the column {name} has {batch.rows}")
+    present = np.arange(rows) < lengths[:, None]
+    columns, whole = {}, set()
+    for name in (*first.columns, *first.singles):
+        column = name in first.columns
+        cells = _plain(name, [(part.columns if column else part.singles)[name] for part in parts])
+        if cells.dtype.kind in "biu":
+            whole.add(name)
+        columns[name] = _laid_out(cells, present if column else np.ones((batch.size, 1), bool), column)
+    # A column that comes out the same every time is a fixed design.
+    redrawn = {name for name, v in columns.items() if batch.size == 1 or (v.array != v.array[0]).any()}
+    notes = np.repeat(np.array([part.warned for part in parts], object), batch.size // len(parts))
+    same = present.all()
+    return replace(
+        batch,
+        rows=rows,
+        columns={**batch.columns, **columns},
+        values={"n": Value(lengths[: 1 if same else None, None].astype(float)), **batch.values},
+        redrawn=(batch.redrawn - columns.keys()) | redrawn,
+        superpopulation=batch.superpopulation | (redrawn & first.singles.keys()),
+        whole=(batch.whole - columns.keys()) | whole,
+        lengths=None if same else lengths,
+        notes=notes if any(notes) else None,
+    )
+
+
+def _plain(name: str, parts: Sequence[Array]) -> Array:
+    """The parts end to end, as numbers with NaN for what is missing, or as text with ""."""
+    parts = [part for part in parts if part.size] or parts
+    if all(part.dtype.kind in "biuf" for part in parts):
+        return np.concatenate(parts)
+    cells = np.concatenate(parts, dtype=object)
+    missing = pd.isna(cells)
+    kind = pd.api.types.infer_dtype(cells[~missing])
+    if kind not in ("string", "integer", "floating", "mixed-integer-float", "boolean", "empty"):
+        raise InputError(f"{name} must hold numbers or text, and not a mixture or anything else")
+    cells[missing] = "" if kind == "string" else np.nan
+    return cells.astype(str if kind == "string" else float)
+
+
+def _laid_out(cells: Array, present: Array, column: bool) -> Value:
+    text = cells.dtype.kind == "U"
+    array = np.full((*present.shape, *cells.shape[1:]), "" if text else np.nan, cells.dtype if text else float)
+    array[present] = cells
+    missing = (array == "" if text else np.isnan(array)).reshape(*present.shape, -1).any(axis=2)
+    return Value(array, column, missing if missing.any() else None)

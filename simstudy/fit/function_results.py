@@ -1,0 +1,105 @@
+"""What a user's method returned, checked and gathered into an outcome."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError, unknown
+from simstudy.outcome import NUMBERS, RESULTS, STATUSES, Outcome, Status
+
+_FIELDS = {name: position for position, name in enumerate((*NUMBERS, "status"))}
+_OWN = ("estimate", "lower", "upper", "p_value")  # one value for a whole batch is a forgotten axis
+_SHAPE = '{"ESTIMAND": {"estimate": ..., "se": ..., "lower": ..., "upper": ..., "p_value": ...}}'
+_TABLES = (dict, Mapping, pd.Series)
+
+
+class Collected:
+    """For each estimand, a (fields, B) table whose status stays NaN until the function returns that estimand."""
+
+    def __init__(self, estimands: Sequence[str], size: int) -> None:
+        self.size, self.open = size, not estimands
+        self.tables = {name: self._blank() for name in estimands}
+        self.notes = np.full(size, "", object)
+        self.failed = np.zeros(size, bool)
+
+    def _blank(self) -> Array:
+        return np.full((len(_FIELDS), self.size), np.nan)
+
+    def fail(self, position: int, reason: str) -> None:
+        self.failed[position], self.notes[position] = True, reason
+
+    def add(self, where: int | slice, returned: Any, warned: str) -> None:
+        """Take one replicate's results, or a batch's. Anything malformed raises InputError."""
+        if not isinstance(returned, _TABLES):
+            raise InputError(f"the function returned {type(returned).__name__}, but must return {_SHAPE}")
+        notes = [warned] if warned else []
+        for name, fields in returned.items():
+            if name not in self.tables and self.open:
+                if not isinstance(name, str):
+                    raise InputError(f"the function returned the name {name!r}, but must return {_SHAPE}")
+                self.tables[name] = self._blank()
+            if name not in self.tables:
+                notes.append(f'"{name}" is not kept, because the first replicates did not return it')
+                continue
+            table = self.tables[name]
+            table[-1, where] = Status.OK
+            for field, value in fields.items() if isinstance(fields, _TABLES) else [("estimate", fields)]:
+                if field not in _FIELDS:
+                    raise InputError(f"{name}: {unknown('field', str(field), _FIELDS)}")
+                plain = isinstance(value, float) and isinstance(where, int) and field != "status"
+                table[_FIELDS[field], where] = value if plain else _checked(name, field, value, where)
+        self.notes[where] = "; ".join(notes)
+
+    def outcome(self, positions: Sequence[int]) -> Outcome:
+        outcome = Outcome.empty(list(self.tables), self.size)
+        asked = np.isin(np.arange(self.size), positions)
+        codes = {"": 0}
+        for row, (name, table) in enumerate(self.tables.items()):
+            for field in NUMBERS:
+                outcome.numbers[field][row] = table[_FIELDS[field]]
+            status, notes = table[-1].copy(), self.notes.copy()
+            status[(status < Status.INFINITE) & np.isinf(table[0])] = Status.INFINITE
+            status[self.failed] = Status.ERROR
+            for mask, reason in _objections(name, table):
+                wrong = mask & asked & ~(status >= Status.NOT_CONVERGED)
+                notes[wrong] = [f"{reason}; {note}" if note else reason for note in notes[wrong]]
+                status[wrong] = Status.ERROR
+            failed = status >= Status.NOT_CONVERGED
+            notes[failed & (notes == "")] = "the function reported a failure"
+            outcome.status[row] = np.nan_to_num(status)
+            outcome.message[row] = [codes.setdefault(note, len(codes)) for note in notes]
+            for field in (*RESULTS, "loglik"):
+                outcome.numbers[field][row, failed] = np.nan
+        outcome.texts = list(codes)
+        return outcome
+
+
+def _objections(name: str, table: Array) -> list[tuple[Array, str]]:
+    _, se, lower, upper, p_value = table[: len(RESULTS)]
+    empty = np.isnan(table[: len(RESULTS)]).all(axis=0) & (table[-1] != Status.INFINITE)
+    return [
+        (np.isnan(table[-1]), f'the function did not return "{name}"'),
+        (empty, "the function returned only NaN (not a number)"),
+        (se < 0, "the function returned a negative se"),
+        (lower > upper, "the function returned a lower limit above the upper"),
+        ((p_value < 0) | (p_value > 1), "the function returned a p_value outside 0 to 1"),
+    ]
+
+
+def _checked(name: str, field: str, value: Any, where: int | slice) -> Any:
+    """A field's value as one number, or as one for each replicate of a batch."""
+    if field == "status":
+        words, position = np.unique(np.asarray(value, str), return_inverse=True)
+        if strange := [word for word in words.tolist() if word not in STATUSES]:
+            raise InputError(f"{name}: {unknown('status', strange[0], STATUSES)}")
+        value = np.array([STATUSES.index(word) for word in words])[position]
+    array = np.asarray(np.nan if value is None or value is pd.NA else value)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name}: {field} must be a number, but is {type(value).__name__}")
+    count = 1 if isinstance(where, int) else where.stop - where.start
+    if array.size != count and (array.size != 1 or field in _OWN):
+        raise InputError(f"{name}: {field} must be one number for each replicate, but is {array.size} numbers")
+    return array.item() if array.size == 1 else array.ravel()

@@ -1,0 +1,5 @@
+"""Users' Python: naming a function, hashing it, loading it in any process, and calling it safely."""
+
+from simstudy.usercode.function import UserFunction, batched, find_function
+
+__all__ = ["UserFunction", "batched", "find_function"]

@@ -1,0 +1,73 @@
+"""Calling a user's function for one replicate after another, with its randomness and warnings in hand."""
+
+import random
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simstudy.usercode.faults import one_line
+from simstudy.usercode.function import UserFunction
+from simstudy.usercode.modules import Loaded
+
+# The global generators and the warning filters belong to the process, so its threads take turns.
+_TURN = threading.RLock()
+# These concern programmers, and come once a process, so they would fall on whichever replicate came first.
+_UNRECORDED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
+
+
+@dataclass(frozen=True)
+class Caller:
+    loaded: Loaded
+    keywords: Mapping[str, Any]
+    takes_rng: bool
+    log: list[warnings.WarningMessage]
+
+    def __call__(self, rng: np.random.Generator, *arguments: Any, **extra: Any) -> Any:
+        """Call the function with every generator that it might use seeded from `rng`."""
+        self.log.clear()
+        # A list of words, because among 100,000 seeds of 32 bits two would probably be the same.
+        words = rng.bit_generator.random_raw(4).tolist()
+        np.random.seed([word >> 32 for word in words])
+        random.seed(words[0])
+        for generator in self.loaded.generators:
+            _seed(generator, rng.integers(2**32, size=4).tolist())
+        for name, value in self.keywords.items():
+            extra[name] = np.array(value) if isinstance(value, list) else value
+        if self.takes_rng:
+            extra["rng"] = rng
+        return self.loaded.function(*arguments, **extra)
+
+    def warned(self) -> str:
+        """The latest call's first few distinct warnings."""
+        if not self.log:
+            return ""
+        texts = dict.fromkeys(one_line(each.message) for each in self.log if isinstance(each.message, Warning))
+        return "; ".join(list(texts)[:3])
+
+
+def _seed(generator: Any, words: list[int]) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(words).state
+    else:
+        generator.seed(words if isinstance(generator, np.random.RandomState) else str(words))
+
+
+@contextmanager
+def calling(function: UserFunction, keywords: Mapping[str, Any]) -> Iterator[Caller]:
+    """A caller that passes `keywords` each time. The global random states are put back afterwards."""
+    with _TURN, warnings.catch_warnings(record=True) as log, np.errstate(all="warn", under="ignore"):
+        states = np.random.get_state(legacy=False), random.getstate()
+        try:
+            loaded = function.load()
+            warnings.simplefilter("always")
+            for category in _UNRECORDED:
+                warnings.simplefilter("ignore", category)
+            yield Caller(loaded, keywords, function.names("rng") and "rng" not in keywords, log)
+        finally:
+            np.random.set_state(states[0])
+            random.setstate(states[1])

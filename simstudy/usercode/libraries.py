@@ -1,0 +1,60 @@
+"""Telling installed libraries from a user's own modules, and noting which of them a function imports."""
+
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from simstudy.keys import key
+
+
+@cache
+def _library_folders() -> tuple[Path, ...]:
+    named = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders = [*named, *site.getsitepackages(), site.getusersitepackages(), Path(__file__).parent.parent]
+    return tuple(Path(folder).resolve() for folder in folders)
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a file belongs to Python, to an installed library or to simstudy."""
+    path = path.resolve()
+    return "site-packages" in path.parts or any(path.is_relative_to(each) for each in _library_folders())
+
+
+def is_own(module: str | None) -> bool:
+    """Whether a module, by its name, is the user's own: a script, a notebook, or a file not installed."""
+    if module in (None, "__main__") or module not in sys.modules:
+        return True
+    file = getattr(sys.modules[module], "__file__", None)
+    return isinstance(file, str) and file.endswith(".py") and not is_installed(Path(file))
+
+
+@cache
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # installed under another name, as sklearn is
+        return " ".join(map(metadata.version, metadata.packages_distributions().get(package, [])))
+
+
+def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The installed packages among `modules` with their versions, and the others with hashes of their code."""
+    versions, hashes = {}, {}
+    for package in sorted({name.partition(".")[0] for name in modules} - sys.stdlib_module_names):
+        try:
+            spec = None if package in ("", "simstudy") else importlib.util.find_spec(package)
+        except (ImportError, ValueError):
+            continue
+        if spec is None:
+            continue
+        roots = [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""]]
+        if is_installed(roots[0]):
+            versions[package] = _version(package)
+        else:
+            files = [path for root in roots for path in ([root] if root.is_file() else root.rglob("*.py"))]
+            hashes[package] = key([path.read_bytes().splitlines() for path in sorted(files)])
+    return versions, hashes

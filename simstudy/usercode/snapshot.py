@@ -1,0 +1,166 @@
+"""A function given from Python, as it stands now: pickled by value, and hashed with all that it uses."""
+
+import dis
+import hashlib
+import io
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from simstudy.errors import InputError
+from simstudy.keys import key
+from simstudy.usercode.faults import one_line
+from simstudy.usercode.libraries import is_own, survey
+from simstudy.usercode.modules import GENERATORS, Loaded
+
+_CACHED = type(cache(abs))
+_CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
+_ARITY = ("co_argcount", "co_posonlyargcount", "co_kwonlyargcount")
+_BOOKKEEPING = frozenset(
+    "__builtins__ __cached__ __dict__ __file__ __firstlineno__ __loader__ __module__ __path__ __slotnames__ "
+    "__spec__ __warningregistry__ __weakref__ _abc_impl".split()
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    pickled: bytes
+    digest: str
+    libraries: Mapping[str, str]
+
+    def load(self) -> Loaded:
+        return Loaded(*pickle.loads(self.pickled))
+
+
+def take_snapshot(function: Callable[..., Any]) -> Snapshot:
+    walk, file = _Walk(), io.BytesIO()
+    by_value: list[ModuleType] = []
+    try:
+        description = walk.describe(function)
+        registered = cloudpickle.list_registry_pickle_by_value()
+        by_value = [sys.modules[name] for name in walk.own if name in sys.modules and name not in registered]
+        for module in by_value:
+            cloudpickle.register_pickle_by_value(module)
+        _Pickler(file).dump((function, walk.generators))
+    except (TypeError, ValueError, pickle.PicklingError, RecursionError) as error:
+        raise InputError(
+            f"this function uses something that cannot be sent to a worker ({one_line(error)}). "
+            "Make that inside the function, or put the function in a file and name it as file.py:name"
+        ) from None
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)
+    libraries, hashes = survey(walk.imported)
+    return Snapshot(file.getvalue(), key(description, hashes), libraries)
+
+
+def _global_generator(library: str) -> Any:
+    """What np.random.normal and random.gauss draw from."""
+    return (np.random.normal if library == "numpy" else random.gauss).__self__  # type: ignore[union-attr]
+
+
+def _cached(function: Callable[..., Any], settings: Mapping[str, Any]) -> Callable[..., Any]:
+    return lru_cache(**settings)(function)
+
+
+def _reduction(item: Any) -> Any:
+    """How to pickle the things that would otherwise arrive wrong, or None."""
+    for library in ("numpy", "random"):
+        # A copy would not be seeded for each replicate. Each of SciPy's distributions holds one.
+        if item is _global_generator(library):
+            return _global_generator, (library,)
+    if isinstance(item, _CACHED) and is_own(item.__module__):
+        return _cached, (item.__wrapped__, item.cache_parameters())
+    return None
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, item: Any) -> Any:
+        return _reduction(item) or super().reducer_override(item)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+@dataclass
+class _Walk:
+    """Describes objects alike in every process: by no address, file name, line number or order of a set.
+
+    It collects the user's `own` modules that it meets, the others as `imported`, and random `generators`.
+    """
+
+    own: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
+    generators: list[Any] = field(default_factory=list)
+    seen: dict[int, tuple[Any, str]] = field(default_factory=dict)
+
+    def describe(self, item: Any) -> str:
+        if type(item) in (type(None), bool, int, float, complex, str):
+            return repr(item)
+        if isinstance(item, bytes | bytearray):
+            return hashlib.sha256(item).hexdigest()
+        if id(item) not in self.seen:
+            self.seen[id(item)] = item, "itself"  # holding the item keeps its id from being used again
+            parts = [self.describe(part) for part in self._parts(item)]
+            ordered = sorted(parts) if type(item) in (set, frozenset) else parts
+            self.seen[id(item)] = item, key(type(item).__name__, ordered)
+        return self.seen[id(item)][1]
+
+    def _is_own(self, module: str | None) -> bool:
+        own = is_own(module)
+        (self.own if own else self.imported).add(module or "")
+        return own
+
+    def _parts(self, item: Any) -> Any:
+        if type(item) in (list, tuple, set, frozenset):
+            return item
+        if type(item) is dict:
+            return item.items()
+        if isinstance(item, FunctionType):
+            return self._function(item)
+        if isinstance(item, CodeType):
+            return [getattr(item, name) for name in (*_CODE, *_ARITY)]
+        if isinstance(item, ModuleType):
+            return _members(item) if self._is_own(item.__name__) else [item.__name__]
+        if isinstance(item, type):
+            own = self._is_own(item.__module__)
+            return [item.__qualname__, *([item.__bases__, *_members(item)] if own else [item.__module__])]
+        if reduction := _reduction(item):
+            return reduction[1]
+        if isinstance(item, GENERATORS):  # it is seeded for each replicate, so its state is of no account
+            self.generators.append(item)
+            return []
+        if type(item) is np.ndarray:
+            return [str(item.dtype), item.shape, item.tolist() if item.dtype.hasobject else item.tobytes()]
+        reducer = _Pickler.dispatch_table.get(type(item))
+        reduced = reducer(item) if reducer else item.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return [reduced]
+        return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+    def _function(self, function: FunctionType) -> list[Any]:
+        code, scope = function.__code__, function.__globals__
+        closure = [cell.cell_contents for cell in function.__closure__ or ()]
+        if not self._is_own(scope.get("__name__")):
+            return [scope["__name__"], code.co_qualname, closure if "<locals>" in code.co_qualname else None]
+        steps = list(_instructions(code))
+        self.imported.update(step.argval for step in steps if step.opname == "IMPORT_NAME")
+        used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        found = {name: scope[name] for name in sorted(used - _BOOKKEEPING) if name in scope}
+        return [code, function.__defaults__, function.__kwdefaults__, vars(function), closure, found]
+
+
+def _members(owner: ModuleType | type) -> list[tuple[str, Any]]:
+    return [(name, item) for name, item in sorted(vars(owner).items()) if name not in _BOOKKEEPING]
