@@ -16,8 +16,8 @@ class Batch:
 
     `columns` are the data, and `values` the factors and constants, which `given` has as they were written.
     `redrawn` names the columns that differ from one replicate to the next. Of those, `superpopulation` names
-    the ones drawn once a replicate without looking at its rows. `levels` gives the number of categories of the
-    columns drawn as categories. `whole` names those that can hold only whole numbers, none of them missing.
+    the ones drawn once a replicate without looking at its rows. `levels` gives the number of categories of
+    the columns drawn as categories. `whole` names those that can hold only whole numbers, none missing.
 
     A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
     missing in every column. `notes` (B,) holds the text of that function's warnings.

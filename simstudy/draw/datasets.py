@@ -46,7 +46,7 @@ def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
     if process.function:
         from simstudy.draw.function import add_made  # which imports pandas
 
-        batch = add_made(batch, scenario, process.function, reraise)
+        batch = add_made(batch, scenario, reraise)
     for name, expression in process.data.items():
         batch = _add_column(batch, scenario, name, expression, block)
     return batch
@@ -128,7 +128,9 @@ def _add_column(
         if value.rank and not value.column and not per_replicate:
             value = _as_column(value, batch.rows)
         if value.column and (padding := batch.padding) is not None:
-            value = with_missing(value.array, True, padding | (False if value.missing is None else value.missing))
+            value = with_missing(
+                value.array, True, padding | (False if value.missing is None else value.missing)
+            )
         _refuse_failed_arithmetic(value)
     levels = {name: sampler.levels} if sampler and sampler.levels and draws[0] is expression.root else {}
     inputs = batch.redrawn.intersection(names(expression))

@@ -14,7 +14,7 @@ def column_array(batch: Batch, name: str) -> Array:
     value = batch.columns[name]
     array = np.broadcast_to(value.array, (batch.size, batch.rows, *value.array.shape[2:]))
     if value.is_text:
-        return array.copy() if value.missing is None else np.where(array == "", None, array)  # type: ignore[call-overload,no-any-return]
+        return array.copy() if value.missing is None else np.where(array == "", None, array)  # type: ignore[call-overload]
     return _narrowed(array, name in batch.whole)
 
 

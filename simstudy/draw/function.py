@@ -1,7 +1,8 @@
 """Data sets made by a user's function."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +16,10 @@ from simstudy.draw.frames import column_array
 from simstudy.draw.seeds import stream
 from simstudy.errors import InputError, at
 from simstudy.expressions import Value
+from simstudy.keys import key
 from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction
-from simstudy.usercode.calling import calling
+from simstudy.usercode.calling import Caller, calling
 from simstudy.usercode.faults import blamed
 
 
@@ -36,29 +38,71 @@ class _Made:
         return ", ".join([*sorted(shapes), *(f"{name} (one value)" for name in sorted(self.singles))])
 
 
-def add_made(batch: Batch, scenario: Scenario, function: UserFunction, reraise: bool) -> Batch:
-    """The batch with the function's columns. An exception is a bad draw, so an error of the study."""
+class _Maker:
+    """Calls the function for the data set at a position of the batch or, if it is batched, for all."""
+
+    def __init__(self, call: Caller, function: UserFunction, batch: Batch, reraise: bool = False) -> None:
+        self.call, self.batch, self.reraise = call, batch, reraise
+        self.size = batch.size if function.batched else None
+        self.inputs: dict[str, Any] = {name: column_array(batch, name) for name in function.takes(batch.columns)}
+        if self.size and function.names("size"):
+            if "size" in (*call.keywords, *self.inputs):
+                raise InputError("size is the number of replicates, so give the factor or column another name")
+            self.inputs["size"] = self.size
+
+    def make(self, position: int, rng: np.random.Generator) -> _Made:
+        first = self.batch.start + position + 1
+        which = f"replicates {first} to {first + self.size - 1}" if self.size else f"replicate {first}"
+        given = {name: copy(each if self.size else each[position]) for name, each in self.inputs.items()}
+        with nullcontext() if self.reraise else blamed(f"failed on {which}"):
+            returned = self.call(rng, **given)
+        return _read(returned, self.size, self.call.warned())
+
+
+@contextmanager
+def _making(batch: Batch, scenario: Scenario, reraise: bool = False) -> Iterator[_Maker]:
+    function = scenario.process.function
+    assert function is not None
     keywords = {name: scenario.values[name] for name in function.takes(scenario.values)}
-    inputs = {name: column_array(batch, name) for name in function.takes(batch.columns)}
-    step = batch.size if function.batched else 1
-    size = {"size": step} if function.batched and function.names("size") else {}
+    with at(f"{function.place}: {function.label}{scenario.where()}"), calling(function, keywords) as call:
+        yield _Maker(call, function, batch, reraise)
+
+
+def add_made(batch: Batch, scenario: Scenario, reraise: bool) -> Batch:
+    """The batch with the function's columns. An exception is a bad draw, so an error of the study."""
     parts: list[_Made] = []
     values = 0
-    with at(f"data.function: {function.label}{scenario.where()}"), calling(function, keywords) as call:
-        if size.keys() & {*keywords, *inputs}:
-            raise InputError("size is the number of replicates, so give the factor or column another name")
-        for position in range(0, batch.size, step):
-            first = batch.start + position
-            given = inputs if function.batched else {name: each[position] for name, each in inputs.items()}
-            which = f"replicates {first + 1} to {first + step}" if step > 1 else f"replicate {first + 1}"
-            with nullcontext() if reraise else blamed(f"failed on {which}"):
-                returned = call(stream(scenario.seed, scenario.keys["function calls"], first), **given, **size)
-            parts.append(made := _read(returned, step if function.batched else None, call.warned()))
+    with _making(batch, scenario, reraise) as maker:
+        for position in range(1 if maker.size else batch.size):
+            rng = stream(scenario.seed, scenario.keys["function calls"], batch.start + position)
+            parts.append(made := maker.make(position, rng))
             if made.layout != parts[0].layout:
                 raise InputError(f"returned {parts[0].layout} in one replicate, but {made.layout} in another")
             if (values := values + sum(each.size for each in made.columns.values())) > limits.DATA_VALUES:
                 raise InputError("its data sets are too large to hold together. Give n, the number of rows")
         return _joined(batch, parts)
+
+
+def ignores_streams(batch: Batch, scenario: Scenario) -> bool:
+    """Whether the function makes the same data from any stream, and not by chance, as rare events would.
+
+    One that makes different data from the same stream raises InputError.
+    """
+    contents, after = [], []
+    with _making(batch, scenario) as maker:
+        maker.call.seed(rng := stream(0, 0))
+        idle = maker.call.next_draws(rng)
+        for number in (0, 0, 1):
+            made = maker.make(0, rng := stream(0, number))
+            contents.append(key([a.tolist() for a in (*made.columns.values(), *made.singles.values())]))
+            after.append(maker.call.next_draws(rng))
+        if contents[0] != contents[1]:
+            raise InputError(
+                "made different data from the same seed, so the study could not be repeated. Give the function "
+                "a parameter named rng and draw from that, not from a new np.random.default_rng()"
+            )
+    drew = any(unused != one != other for unused, one, other in zip(idle, after[0], after[2], strict=True))
+    return contents[0] == contents[2] and not drew
 
 
 def _read(returned: Any, size: int | None, warned: str) -> _Made:
@@ -75,7 +119,9 @@ def _read(returned: Any, size: int | None, warned: str) -> _Made:
         if array.dtype.kind not in "biufUO":
             raise InputError(f"{name} must hold numbers or text, but holds {array.dtype}")
         if size and array.shape[:1] != (size,):
-            raise InputError(f"{name} must have the shape (size, n) with size = {size}, but has {array.shape}")
+            raise InputError(
+                f"{name} must have the shape (size, n) with size = {size}, but has {array.shape}"
+            )
         arrays[name] = array if size else array[None]
     lengths = {name: array.shape[1] for name, array in arrays.items() if array.ndim > 1}
     if len(set(lengths.values())) != 1:
@@ -137,7 +183,9 @@ def _plain(name: str, parts: Sequence[Array]) -> Array:
 
 def _laid_out(cells: Array, present: Array, column: bool) -> Value:
     text = cells.dtype.kind == "U"
-    array = np.full((*present.shape, *cells.shape[1:]), "" if text else np.nan, cells.dtype if text else float)
+    array = np.full(
+        (*present.shape, *cells.shape[1:]), "" if text else np.nan, cells.dtype if text else float
+    )
     array[present] = cells
-    missing = (array == "" if text else np.isnan(array)).reshape(*present.shape, -1).any(axis=2)
+    missing: Any = (array == "" if text else np.isnan(array)).reshape(*present.shape, -1).any(axis=2)
     return Value(array, column, missing if missing.any() else None)

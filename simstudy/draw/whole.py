@@ -10,8 +10,8 @@ from simstudy.expressions import BUILT_IN_NAMES, Call, Literal, Name, Node, Valu
 from simstudy.families.base import Family
 from simstudy.families.registry import find_distribution
 
-_KEEP_WHOLE = frozenset("+ - * % // abs minimum maximum sum rep [,]".split())
-_MAKE_WHOLE = frozenset("< <= > >= == != and or not floor ceiling round".split())
+_KEEP_WHOLE = ("+", "-", "*", "%", "//", "abs", "minimum", "maximum", "sum", "rep", "[,]")
+_MAKE_WHOLE = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "floor", "ceiling", "round")
 
 
 def holds_whole(value: Value) -> bool:

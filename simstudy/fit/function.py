@@ -9,7 +9,7 @@ from simstudy.draw.batch import Batch
 from simstudy.draw.frames import to_arrays, to_frames
 from simstudy.errors import InputError
 from simstudy.fit.builtin import Request
-from simstudy.fit.function_glue import ASKED, Asked
+from simstudy.fit.function_glue import ASKED, OFFERED, Asked
 from simstudy.fit.function_results import Collected
 from simstudy.outcome import Outcome
 from simstudy.usercode import UserFunction
@@ -23,7 +23,7 @@ def fit_function(
     function: UserFunction, estimands: Sequence[str], batch: Batch, request: Request, positions: Sequence[int]
 ) -> Outcome:
     """Results for the replicates at `positions`. An exception or a warning is put down to its replicate."""
-    function.check_call([*batch.given, "rng", "level", "h0"], "the data")
+    function.check_call([*batch.given, *OFFERED], "the data")
     keywords = {"level": request.level} if function.names("level", 1) else {}
     keywords |= {name: batch.given[name] for name in function.takes(batch.given, 1)}
     collected = Collected(estimands, batch.size)
@@ -62,7 +62,7 @@ def _each_replicate(
 def _each_batch(
     call: Caller, asked: Asked, batch: Batch, request: Request, positions: Sequence[int], into: Collected
 ) -> None:
-    """Call on the whole batch. Where that raises or warns, cut it up until the replicates at fault stand alone."""
+    """Call on the whole batch. If that raises or warns, cut it up until those at fault stand alone."""
     wanted = np.isin(np.arange(batch.size), positions)
     waiting = [slice(0, batch.size)]
     while waiting:

@@ -13,13 +13,14 @@ from simstudy.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Asked:
-    """The study's level, and the values to test in the current replicate, for the estimands that state one."""
+    """The study's level, and the values to test in the current replicate, for estimands that state one."""
 
     level: float
     h0: dict[str, Any]
     by_parameter: bool = False
 
 
+OFFERED = ("rng", "level", "h0")  # to a method's parameters, besides the factors and constants
 ASKED: ContextVar[Asked | None] = ContextVar("asked", default=None)
 
 
@@ -35,7 +36,9 @@ def from_statsmodels(
     labels = list(result.params.index if hasattr(result.params, "index") else result.model.exog_names)
     estimate, se, p_value = (np.asarray(each) for each in (result.params, result.bse, result.pvalues))
     limits = np.asarray(result.conf_int(alpha=1 - asked.level))
-    converged = (getattr(result, "mle_retvals", None) or {}).get("converged", getattr(result, "converged", True))
+    converged = (getattr(result, "mle_retvals", None) or {}).get(
+        "converged", getattr(result, "converged", True)
+    )
     rows = {}
     for name, which in {**(coefficients or {}), **named}.items():
         if isinstance(which, str) and which not in labels:
@@ -56,5 +59,7 @@ def from_statsmodels(
 
 def _two_sided(statistic: float, result: Any) -> float:
     if getattr(result, "use_t", False):
-        return float(2 * special.stdtr(getattr(result, "df_resid_inference", result.df_resid), -abs(statistic)))
+        return float(
+            2 * special.stdtr(getattr(result, "df_resid_inference", result.df_resid), -abs(statistic))
+        )
     return float(2 * special.ndtr(-abs(statistic)))

@@ -17,7 +17,7 @@ _TABLES = (dict, Mapping, pd.Series)
 
 
 class Collected:
-    """For each estimand, a (fields, B) table whose status stays NaN until the function returns that estimand."""
+    """For each estimand, a (fields, B) table whose status is NaN until the function returns it."""
 
     def __init__(self, estimands: Sequence[str], size: int) -> None:
         self.size, self.open = size, not estimands
@@ -54,25 +54,26 @@ class Collected:
         self.notes[where] = "; ".join(notes)
 
     def outcome(self, positions: Sequence[int]) -> Outcome:
+        self.tables = self.tables or {"": self._blank()}  # a row to carry the reason
         outcome = Outcome.empty(list(self.tables), self.size)
-        asked = np.isin(np.arange(self.size), positions)
+        index = np.array(positions)
         codes = {"": 0}
-        for row, (name, table) in enumerate(self.tables.items()):
-            for field in NUMBERS:
-                outcome.numbers[field][row] = table[_FIELDS[field]]
-            status, notes = table[-1].copy(), self.notes.copy()
+        for row, (name, whole) in enumerate(self.tables.items()):
+            table, notes = whole[:, index], self.notes[index]
+            status = table[-1].copy()
             status[(status < Status.INFINITE) & np.isinf(table[0])] = Status.INFINITE
-            status[self.failed] = Status.ERROR
+            status[self.failed[index]] = Status.ERROR
             for mask, reason in _objections(name, table):
-                wrong = mask & asked & ~(status >= Status.NOT_CONVERGED)
+                wrong = mask & ~(status >= Status.NOT_CONVERGED)
                 notes[wrong] = [f"{reason}; {note}" if note else reason for note in notes[wrong]]
                 status[wrong] = Status.ERROR
             failed = status >= Status.NOT_CONVERGED
             notes[failed & (notes == "")] = "the function reported a failure"
-            outcome.status[row] = np.nan_to_num(status)
-            outcome.message[row] = [codes.setdefault(note, len(codes)) for note in notes]
-            for field in (*RESULTS, "loglik"):
-                outcome.numbers[field][row, failed] = np.nan
+            outcome.status[row, index] = status
+            outcome.message[row, index] = [codes.setdefault(note, len(codes)) for note in notes]
+            for field in NUMBERS:
+                blank = failed & (field in (*RESULTS, "loglik"))
+                outcome.numbers[field][row, index] = np.where(blank, np.nan, table[_FIELDS[field]])
         outcome.texts = list(codes)
         return outcome
 
@@ -81,7 +82,7 @@ def _objections(name: str, table: Array) -> list[tuple[Array, str]]:
     _, se, lower, upper, p_value = table[: len(RESULTS)]
     empty = np.isnan(table[: len(RESULTS)]).all(axis=0) & (table[-1] != Status.INFINITE)
     return [
-        (np.isnan(table[-1]), f'the function did not return "{name}"'),
+        (np.isnan(table[-1]), f'the function did not return "{name}"' if name else "the function returned nothing"),
         (empty, "the function returned only NaN (not a number)"),
         (se < 0, "the function returned a negative se"),
         (lower > upper, "the function returned a lower limit above the upper"),
@@ -101,5 +102,7 @@ def _checked(name: str, field: str, value: Any, where: int | slice) -> Any:
         raise InputError(f"{name}: {field} must be a number, but is {type(value).__name__}")
     count = 1 if isinstance(where, int) else where.stop - where.start
     if array.size != count and (array.size != 1 or field in _OWN):
-        raise InputError(f"{name}: {field} must be one number for each replicate, but is {array.size} numbers")
+        raise InputError(
+            f"{name}: {field} must be one number for each replicate, but is {array.size} numbers"
+        )
     return array.item() if array.size == 1 else array.ravel()

@@ -1,6 +1,7 @@
 """How a study's data arise: its columns checked in order, their number of rows, and their keys."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from simstudy import limits
@@ -43,7 +44,7 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
                         raise InputError(
                             "the function comes first under data. Columns below it may use its own"
                         )
-                    function = find_function(item, source.folder)
+                    function = replace(find_function(item, source.folder), place=place)
                     function.check_call([*known, "rng", *(["size"] if function.batched else [])])
                 continue
             if name in known:
@@ -114,7 +115,10 @@ def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[st
     salt = {name: canonical(values[name]) for name in used if name in factors}
 
     def inputs(*reads: str) -> dict[str, Any]:
-        return {name: keys.get(name, canonical(values.get(name, keys.get("function calls")))) for name in (*reads, "n")}
+        return {
+            name: keys.get(name, canonical(values.get(name, keys.get("function calls"))))
+            for name in (*reads, "n")
+        }
 
     if table := process.covariates:
         keys["file rows"] = key(table.rows, inputs(), salt if table.resample else None)

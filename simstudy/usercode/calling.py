@@ -30,23 +30,32 @@ class Caller:
     def __call__(self, rng: np.random.Generator, *arguments: Any, **extra: Any) -> Any:
         """Call the function with every generator that it might use seeded from `rng`."""
         self.log.clear()
-        # A list of words, because among 100,000 seeds of 32 bits two would probably be the same.
-        words = rng.bit_generator.random_raw(4).tolist()
-        np.random.seed([word >> 32 for word in words])
-        random.seed(words[0])
-        for generator in self.loaded.generators:
-            _seed(generator, rng.integers(2**32, size=4).tolist())
+        self.seed(rng)
         for name, value in self.keywords.items():
             extra[name] = np.array(value) if isinstance(value, list) else value
         if self.takes_rng:
             extra["rng"] = rng
         return self.loaded.function(*arguments, **extra)
 
+    def seed(self, rng: np.random.Generator) -> None:
+        # Several words, because among 100,000 seeds of 32 bits two would probably be the same.
+        words = rng.bit_generator.random_raw(2)
+        np.random.seed(words.view(np.uint32))
+        random.seed(int(rng.bit_generator.random_raw()))
+        for generator in self.loaded.generators:
+            _seed(generator, rng.integers(2**32, size=4).tolist())
+
+    def next_draws(self, rng: np.random.Generator) -> list[float]:
+        """One number from each generator, which shows how far it has got."""
+        return [float(each.random()) for each in (rng, np.random, random, *self.loaded.generators)]
+
     def warned(self) -> str:
         """The latest call's first few distinct warnings."""
         if not self.log:
             return ""
-        texts = dict.fromkeys(one_line(each.message) for each in self.log if isinstance(each.message, Warning))
+        texts = dict.fromkeys(
+            one_line(each.message) for each in self.log if isinstance(each.message, Warning)
+        )
         return "; ".join(list(texts)[:3])
 
 

@@ -44,6 +44,7 @@ class UserFunction:
     batched: bool = field(repr=False)
     libraries: Mapping[str, str] = field(repr=False, compare=False)
     files: Mapping[str, str] = field(repr=False, compare=False)
+    place: str = field(default="", repr=False, compare=False)
 
     def takes(self, names: Iterable[str], skip: int = 0) -> list[str]:
         """Those of `names` that the function has a parameter for, after its first `skip`."""
@@ -72,9 +73,8 @@ class UserFunction:
             if each.kind is each.POSITIONAL_ONLY:
                 raise InputError(f'{self.label}: "{each.name}" is filled in by name, so put it after the /')
             if each.name not in offered:
-                raise InputError(
-                    f"{self.label} has a parameter that cannot be filled: {unknown('name', each.name, offered)}"
-                )
+                cause = unknown("name", each.name, offered)
+                raise InputError(f"{self.label} has a parameter that cannot be filled: {cause}")
 
     def load(self) -> Loaded:
         """The function itself, which each process loads once."""

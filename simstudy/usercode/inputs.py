@@ -29,7 +29,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in ("open", "sqlite3.connect", "subprocess.Popen") or (opened := _opened.get()) is None:
         return
     writing = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-    names = arguments[:1]
+    names = list(arguments[:1])
     if event == "subprocess.Popen":  # as the script in ["Rscript", "analysis.R"]
         command = arguments[1]
         names = (command.split() if isinstance(command, str) else command)[1:]

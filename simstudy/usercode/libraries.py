@@ -15,7 +15,7 @@ from simstudy.keys import key
 @cache
 def _library_folders() -> tuple[Path, ...]:
     named = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    folders = [*named, *site.getsitepackages(), site.getusersitepackages(), Path(__file__).parent.parent]
+    folders: list[str | Path] = [*named, *site.getsitepackages(), site.getusersitepackages(), Path(__file__).parent.parent]
     return tuple(Path(folder).resolve() for folder in folders)
 
 
@@ -42,7 +42,7 @@ def _version(package: str) -> str:
 
 
 def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The installed packages among `modules` with their versions, and the others with hashes of their code."""
+    """The installed packages among `modules` with their versions, and the others with their hashes."""
     versions, hashes = {}, {}
     for package in sorted({name.partition(".")[0] for name in modules} - sys.stdlib_module_names):
         try:

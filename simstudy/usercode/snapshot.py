@@ -24,10 +24,9 @@ from simstudy.usercode.modules import GENERATORS, Loaded
 _CACHED = type(cache(abs))
 _CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
 _ARITY = ("co_argcount", "co_posonlyargcount", "co_kwonlyargcount")
-_BOOKKEEPING = frozenset(
-    "__builtins__ __cached__ __dict__ __file__ __firstlineno__ __loader__ __module__ __path__ __slotnames__ "
-    "__spec__ __warningregistry__ __weakref__ _abc_impl".split()
-)
+_OF_MODULES = ("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__")
+_OF_CLASSES = ("__dict__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl")
+_BOOKKEEPING = frozenset([*_OF_MODULES, *_OF_CLASSES, "__warningregistry__"])
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def _global_generator(library: str) -> Any:
     return (np.random.normal if library == "numpy" else random.gauss).__self__  # type: ignore[union-attr]
 
 
-def _cached(function: Callable[..., Any], settings: Mapping[str, Any]) -> Callable[..., Any]:
+def _cached(function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
     return lru_cache(**settings)(function)
 
 

@@ -18,7 +18,7 @@ _REFLECTION = frozenset(["globals", "locals", "vars", "eval", "exec", "modules",
 
 @dataclass(frozen=True)
 class Sources:
-    """`modules` go by their dotted names, relative to the folder of `main`, which holds the function `name`."""
+    """`modules` go by their dotted names, relative to the folder of `main`, which holds `name`."""
 
     modules: Mapping[str, Source]
     main: str
@@ -101,7 +101,7 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
 
 
 def _plain_text(source: Source, function: str | None = None) -> str:
-    """The code without comments or layout and, given a `function`, without the others that it cannot reach."""
+    """The code without comments or layout and, given a `function`, without others that it cannot reach."""
     body = _parse(source).body
     reached = {function}
     kept: list[ast.stmt] = []

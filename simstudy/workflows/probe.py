@@ -1,0 +1,101 @@
+"""Trying users' code on the first replicates of a scenario, in the sandbox."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from simstudy.draw.datasets import draw
+from simstudy.draw.seeds import Block, blocks
+from simstudy.errors import InputError, RunError
+from simstudy.study.plan import Method, Scenario
+from simstudy.usercode.faults import FAULTS, with_traceback
+from simstudy.usercode.inputs import watching
+from simstudy.workflows import sandbox
+from simstudy.workflows.bench import Bench, functions_of
+
+TRIED = 20
+_ENOUGH = 5  # successes after which a method is taken to give only the estimands seen so far
+
+
+@dataclass
+class Trial:
+    """What some calls showed.
+
+    `rows` are the names that a method returned, each with whether it gave more than a p-value. `files` has
+    the hashes of those that the code read. `identical` says that a data function ignores its seed.
+    """
+
+    rows: dict[str, bool] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    succeeded: bool = False
+    identical: bool = False
+    failure: str = ""
+
+
+def try_data(scenario: Scenario) -> Trial:
+    try:
+        return sandbox.call(_try_data, scenario)
+    except sandbox.Lost as lost:
+        raise RunError(f"{lost} while making the data of scenario {scenario.number}{scenario.where()}") from None
+
+
+def _try_data(scenario: Scenario) -> Trial:
+    from simstudy.draw.function import ignores_streams  # which imports pandas
+
+    block = Block(0, min(2, next(blocks(scenario, 0, 1)).size))
+    with watching() as files:
+        batch = draw(scenario, block)
+    inputs = draw(replace(scenario, process=replace(scenario.process, function=None, data={})), block)
+    others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
+    identical = ignores_streams(inputs, scenario) and not others_vary
+    return Trial(files=files, succeeded=True, identical=identical)
+
+
+def try_method(scenario: Scenario, method: Method) -> Trial:
+    """Fit one replicate after another, until the method has shown what it gives or has failed on all."""
+    open_ended = () if method.procedure in functions_of(method) else method.estimands
+    alone = replace(scenario, methods={method.name: replace(method, estimands=open_ended, fallback=None)})
+    found, successes = Trial(), 0
+    for block in blocks(scenario, 0, TRIED):
+        ready = False
+        for position in range(min(block.stop, TRIED) - block.start):
+            try:
+                ready = ready or sandbox.call(_set_up, alone, block)
+                trial = sandbox.call(_try_replicate, method.name, position, timeout=method.timeout)
+            except sandbox.Lost as lost:
+                trial, ready = Trial(failure=str(lost)), False
+            found.rows |= {name: full or found.rows.get(name, False) for name, full in trial.rows.items()}
+            found.files |= trial.files
+            found.failure = found.failure or trial.failure
+            successes += trial.succeeded
+            if successes >= (1 if open_ended or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
+                return replace(found, succeeded=True, failure="")
+    return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
+
+
+_held: list[Bench] = []  # in the sandbox
+
+
+def _set_up(scenario: Scenario, block: Block) -> bool:
+    import simstudy.fit.function  # noqa: F401  (imports must not count against a timeout)
+
+    _held[:] = [Bench(scenario, block)]
+    for method in scenario.methods.values():
+        for function in functions_of(method):
+            function.load()
+    return True
+
+
+def _try_replicate(name: str, position: int) -> Trial:
+    with watching() as files:
+        try:
+            outcome = _held[0].fit(name, range(position, position + 1), reraise=True)
+        except InputError as error:
+            return Trial(files=files, failure=str(error).removeprefix(f"{_held[0].scenario.methods[name].place}: "))
+        except FAULTS as error:
+            return Trial(files=files, failure=with_traceback(error))
+    estimates = np.array([outcome.numbers[each][:, 0] for each in ("estimate", "se", "lower", "upper")])
+    rows = dict(zip(outcome.estimands, (~np.isnan(estimates)).any(axis=0).tolist(), strict=True))
+    rows.pop("", None)
+    succeeded = not outcome.failed.all()
+    return Trial(rows, files, succeeded, failure="" if succeeded else outcome.texts[outcome.message[0, 0]])
