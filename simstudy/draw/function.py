@@ -44,10 +44,14 @@ class _Maker:
     def __init__(self, call: Caller, function: UserFunction, batch: Batch, reraise: bool = False) -> None:
         self.call, self.batch, self.reraise = call, batch, reraise
         self.size = batch.size if function.batched else None
-        self.inputs: dict[str, Any] = {name: column_array(batch, name) for name in function.takes(batch.columns)}
+        self.inputs: dict[str, Any] = {
+            name: column_array(batch, name) for name in function.takes(batch.columns)
+        }
         if self.size and function.names("size"):
             if "size" in (*call.keywords, *self.inputs):
-                raise InputError("size is the number of replicates, so give the factor or column another name")
+                raise InputError(
+                    "size is the number of replicates, so give the factor or column another name"
+                )
             self.inputs["size"] = self.size
 
     def make(self, position: int, rng: np.random.Generator) -> _Made:
@@ -98,8 +102,8 @@ def ignores_streams(batch: Batch, scenario: Scenario) -> bool:
             after.append(maker.call.next_draws(rng))
         if contents[0] != contents[1]:
             raise InputError(
-                "made different data from the same seed, so the study could not be repeated. Give the function "
-                "a parameter named rng and draw from that, not from a new np.random.default_rng()"
+                "made different data from the same seed, so the study could not be repeated. Give it a "
+                "parameter named rng and draw from that, not from a new np.random.default_rng()"
             )
     drew = any(unused != one != other for unused, one, other in zip(idle, after[0], after[2], strict=True))
     return contents[0] == contents[2] and not drew

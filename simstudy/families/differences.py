@@ -21,7 +21,9 @@ _SHARES = (1, 0.5, 0.25)
 Density = Callable[[Sequence[Array]], Array]
 
 
-def differentiate(density: Density, eta: Sequence[Array], unitless: Sequence[bool], observed: Observed) -> Terms:
+def differentiate(
+    density: Density, eta: Sequence[Array], unitless: Sequence[bool], observed: Observed
+) -> Terms:
     """`density` gives the (B, n) rows' values. `unitless` marks the predictors on a log or logit scale."""
     value = density(eta)
 

@@ -127,7 +127,9 @@ class UserFamily(Family):
         if self.estimated[0].scale is IDENTITY:
             spreads.append(_median(observed, np.abs(y - fitted)))
         scales = [np.log(observed.mean(size)), *(np.log(each) for each in spreads)]
-        share = LOGIT.forward(np.clip(observed.mean(y) / observed.mean(observed.known.get("trials", zero + 1)), 0.01, 0.99))
+        share = LOGIT.forward(
+            np.clip(observed.mean(y) / observed.mean(observed.known.get("trials", zero + 1)), 0.01, 0.99)
+        )
         pool = {
             "real": [zero, zero + 1, centre, level, -level],
             "positive": [zero, *scales, -scales[0], -scales[2], 2 * scales[2], 2 * (scales[0] - scales[2])],
@@ -139,7 +141,10 @@ class UserFamily(Family):
             values = [stated] if parameter.name in self.start else pool[word]
             if position == 0:
                 by_row = [] if parameter.name in self.start else {"real": [y, logs]}.get(word, [logs, -logs])
-                values = [guide.regress(np.broadcast_to(v, (max(len(v), len(y)), v.shape[1]))) for v in (*values, *by_row)]
+                values = [
+                    guide.regress(np.broadcast_to(v, (max(len(v), len(y)), v.shape[1])))
+                    for v in (*values, *by_row)
+                ]
             choices.append(values if held is None else [held])
         return choices
 

@@ -82,7 +82,10 @@ def _objections(name: str, table: Array) -> list[tuple[Array, str]]:
     _, se, lower, upper, p_value = table[: len(RESULTS)]
     empty = np.isnan(table[: len(RESULTS)]).all(axis=0) & (table[-1] != Status.INFINITE)
     return [
-        (np.isnan(table[-1]), f'the function did not return "{name}"' if name else "the function returned nothing"),
+        (
+            np.isnan(table[-1]),
+            f'the function did not return "{name}"' if name else "the function returned nothing",
+        ),
         (empty, "the function returned only NaN (not a number)"),
         (se < 0, "the function returned a negative se"),
         (lower > upper, "the function returned a lower limit above the upper"),

@@ -47,7 +47,8 @@ class Caller:
 
     def next_draws(self, rng: np.random.Generator) -> list[float]:
         """One number from each generator, which shows how far it has got."""
-        return [float(each.random()) for each in (rng, np.random, random, *self.loaded.generators)]
+        generators: list[Any] = [rng, np.random, random, *self.loaded.generators]
+        return [float(each.random()) for each in generators]
 
     def warned(self) -> str:
         """The latest call's first few distinct warnings."""

@@ -15,7 +15,12 @@ from simstudy.keys import key
 @cache
 def _library_folders() -> tuple[Path, ...]:
     named = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    folders: list[str | Path] = [*named, *site.getsitepackages(), site.getusersitepackages(), Path(__file__).parent.parent]
+    folders: list[str | Path] = [
+        *named,
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        Path(__file__).parent.parent,
+    ]
     return tuple(Path(folder).resolve() for folder in folders)
 
 

@@ -3,6 +3,8 @@
 import dis
 import hashlib
 import io
+import linecache
+import marshal
 import pickle
 import random
 import sys
@@ -19,7 +21,7 @@ from simstudy.errors import InputError
 from simstudy.keys import key
 from simstudy.usercode.faults import one_line
 from simstudy.usercode.libraries import is_own, survey
-from simstudy.usercode.modules import GENERATORS, Loaded
+from simstudy.usercode.modules import GENERATORS, Loaded, register_text
 
 _CACHED = type(cache(abs))
 _CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
@@ -31,11 +33,17 @@ _BOOKKEEPING = frozenset([*_OF_MODULES, *_OF_CLASSES, "__warningregistry__"])
 
 @dataclass(frozen=True)
 class Snapshot:
+    """`texts` are those of the files or notebook cells that the code came from."""
+
     pickled: bytes
+    texts: Mapping[str, str]
     digest: str
     libraries: Mapping[str, str]
 
     def load(self) -> Loaded:
+        for file, text in self.texts.items():
+            if not linecache.getlines(file):
+                register_text(file, text)
         return Loaded(*pickle.loads(self.pickled))
 
 
@@ -58,7 +66,8 @@ def take_snapshot(function: Callable[..., Any]) -> Snapshot:
         for module in by_value:
             cloudpickle.unregister_pickle_by_value(module)
     libraries, hashes = survey(walk.imported)
-    return Snapshot(file.getvalue(), key(description, hashes), libraries)
+    texts = {name: "".join(linecache.getlines(name)) for name in walk.files}
+    return Snapshot(file.getvalue(), texts, key(description, hashes), libraries)
 
 
 def _global_generator(library: str) -> Any:
@@ -76,6 +85,8 @@ def _reduction(item: Any) -> Any:
         # A copy would not be seeded for each replicate. Each of SciPy's distributions holds one.
         if item is _global_generator(library):
             return _global_generator, (library,)
+    if isinstance(item, CodeType):  # cloudpickle would drop its file's name, which tracebacks need
+        return marshal.loads, (marshal.dumps(item),)
     if isinstance(item, _CACHED) and is_own(item.__module__):
         return _cached, (item.__wrapped__, item.cache_parameters())
     return None
@@ -97,11 +108,12 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 class _Walk:
     """Describes objects alike in every process: by no address, file name, line number or order of a set.
 
-    It collects the user's `own` modules that it meets, the others as `imported`, and random `generators`.
+    It collects the user's `own` modules and `files`, other modules as `imported`, and random `generators`.
     """
 
     own: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)
     generators: list[Any] = field(default_factory=list)
     seen: dict[int, tuple[Any, str]] = field(default_factory=dict)
 
@@ -154,6 +166,7 @@ class _Walk:
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         if not self._is_own(scope.get("__name__")):
             return [scope["__name__"], code.co_qualname, closure if "<locals>" in code.co_qualname else None]
+        self.files.add(code.co_filename)
         steps = list(_instructions(code))
         self.imported.update(step.argval for step in steps if step.opname == "IMPORT_NAME")
         used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}

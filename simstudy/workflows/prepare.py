@@ -74,7 +74,9 @@ class _Answers:
                 pass
             case _:
                 try:
-                    value, mcse = sandbox.call(simulate_truth, population) if functions else simulate_truth(population)
+                    value, mcse = (
+                        sandbox.call(simulate_truth, population) if functions else simulate_truth(population)
+                    )
                 except sandbox.Lost as lost:
                     raise RunError(f"{truth.place}: {lost} while this truth was simulated") from None
         self.used[name] = [value, mcse]
@@ -127,7 +129,9 @@ def _with_truths(
     for name, each in scenario.estimands.items():
         if isinstance(each.truth, SimulatedTruth):
             value, mcse = find(scenario, name, each.truth)
-            estimands[name] = Estimand(Expression(Literal(value), repr(value), each.truth.place), each.h0, mcse)
+            estimands[name] = Estimand(
+                Expression(Literal(value), repr(value), each.truth.place), each.h0, mcse
+            )
     return replace(scenario, estimands=estimands)
 
 
@@ -144,15 +148,17 @@ def _with_trials(scenarios: tuple[Scenario, ...], answers: _Answers) -> tuple[Sc
         made = [answers.trial((s.seed, s.keys[""]), [function], partial(try_data, s)) for s in blind]
         if all(each.identical for each in made):
             raise InputError(
-                f"{function.place}: {function.label} makes identical data in every replicate. Give it a parameter "
-                "named rng and draw from that, without setting a seed"
+                f"{function.place}: {function.label} makes identical data in every replicate. Give it a "
+                "parameter named rng and draw from that, without setting a seed"
             )
         process = replace(process, function=_having_read(function, _merged(made)))
     tried: dict[str, list[Trial]] = {}
     for name, method in scenarios[0].methods.items():
         if functions := functions_of(replace(method, fallback=None)):
             tried[name] = [
-                answers.trial(s.fingerprint(name), [*_made_by(s), *functions], partial(try_method, s, s.methods[name]))
+                answers.trial(
+                    s.fingerprint(name), [*_made_by(s), *functions], partial(try_method, s, s.methods[name])
+                )
                 for s in blind
             ]
             _refuse_faults(method, tried[name], scenarios[0])

@@ -36,7 +36,9 @@ def try_data(scenario: Scenario) -> Trial:
     try:
         return sandbox.call(_try_data, scenario)
     except sandbox.Lost as lost:
-        raise RunError(f"{lost} while making the data of scenario {scenario.number}{scenario.where()}") from None
+        raise RunError(
+            f"{lost} while making the data of scenario {scenario.number}{scenario.where()}"
+        ) from None
 
 
 def _try_data(scenario: Scenario) -> Trial:
@@ -91,7 +93,9 @@ def _try_replicate(name: str, position: int) -> Trial:
         try:
             outcome = _held[0].fit(name, range(position, position + 1), reraise=True)
         except InputError as error:
-            return Trial(files=files, failure=str(error).removeprefix(f"{_held[0].scenario.methods[name].place}: "))
+            return Trial(
+                files=files, failure=str(error).removeprefix(f"{_held[0].scenario.methods[name].place}: ")
+            )
         except FAULTS as error:
             return Trial(files=files, failure=with_traceback(error))
     estimates = np.array([outcome.numbers[each][:, 0] for each in ("estimate", "se", "lower", "upper")])

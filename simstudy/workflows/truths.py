@@ -67,7 +67,13 @@ def _point_estimator(scenario: Scenario, estimand: str, truth: SimulatedTruth) -
         if isinstance(procedure, BuiltIn):
             estimates = {estimand: procedure.estimates[estimand]}
             procedure = replace(
-                procedure, se="model", cluster=None, interval="wald", test="wald", estimates=estimates, tests={}
+                procedure,
+                se="model",
+                cluster=None,
+                interval="wald",
+                test="wald",
+                estimates=estimates,
+                tests={},
             )
             link = replace(link, procedure=procedure, estimands=(estimand,))
         return replace(link, fallback=link.fallback and plain(link.fallback))
@@ -90,7 +96,9 @@ def _needed(process: Process, reads: list[str], values: Mapping[str, object]) ->
         if name in needed:
             needed.update(names(expression))
     fixed, data = ({k: v for k, v in part.items() if k in needed} for part in (process.fixed, process.data))
-    return Process(table if table and needed & table.columns.keys() else None, fixed, process.function, data), needed
+    return Process(
+        table if table and needed & table.columns.keys() else None, fixed, process.function, data
+    ), needed
 
 
 def _calls(*expressions: Expression | None) -> Iterator[Call]:
@@ -101,11 +109,17 @@ def _has_free_size(scenario: Scenario, truth: SimulatedTruth) -> bool:
     """Whether a sample of any size may be drawn. If not, the scenario's own design is repeated."""
     process = scenario.process
     expressions = [*process.data.values(), *([truth.average] if truth.average else [])]
-    if process.fixed or (process.covariates and not process.covariates.resample) or "n" in names(*expressions):
+    if (
+        process.fixed
+        or (process.covariates and not process.covariates.resample)
+        or "n" in names(*expressions)
+    ):
         return False
     for call in _calls(*expressions):
         across_rows = (call.function in FUNCTIONS and FUNCTIONS[call.function].reduces) or (
-            call.function == "[]" and isinstance(owner := call.arguments[0], Name) and owner.name not in scenario.values
+            call.function == "[]"
+            and isinstance(owner := call.arguments[0], Name)
+            and owner.name not in scenario.values
         )
         if "per" in dict(call.keywords) or (across_rows and truth.average):
             return False
@@ -140,7 +154,9 @@ def _average(population: Population) -> tuple[float, float]:
         array = np.broadcast_to(value.array, (batch.size, batch.rows if value.column else 1))
         kept = np.broadcast_to(True if value.missing is None else ~value.missing, array.shape)
         if not np.isfinite(array[kept]).all():
-            raise InputError(f"{truth.average.text} is not a finite number in some rows, so it has no average")
+            raise InputError(
+                f"{truth.average.text} is not a finite number in some rows, so it has no average"
+            )
         if origin is None and kept.any():
             origin = float(array[kept].mean())  # so that the sums of squares lose no digits
         sums = np.where(kept, array - (origin or 0), 0).sum(axis=1)
