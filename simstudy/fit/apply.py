@@ -33,28 +33,17 @@ def _apply(method: Method, batch: Batch, request: Request, positions: Sequence[i
 
         with at(method.place):
             outcome = fit_function(method.procedure, method.estimands, batch, request, positions)
-    return _fall_back(method, outcome, batch, request, positions)
-
-
-def fall_back(method: Method, outcome: Outcome, batch: Batch, request: Request) -> Outcome:
-    """The batch's outcome, with the method's fallback applied to the wanted replicates that failed."""
-    return _fall_back(method, outcome, batch, request, request.wanted)
-
-
-def _fall_back(
-    method: Method, outcome: Outcome, batch: Batch, request: Request, positions: Sequence[int]
-) -> Outcome:
     if method.fallback and (again := np.array(positions)[outcome.failed[:, positions].any(axis=0)].tolist()):
-        _stand_in(outcome, _apply(method.fallback, batch, request, again), method.fallback.name, again)
+        stand_in(outcome, _apply(method.fallback, batch, request, again), method.fallback.name)
     return outcome
 
 
-def _stand_in(outcome: Outcome, other: Outcome, name: str, positions: list[int]) -> None:
+def stand_in(outcome: Outcome, other: Outcome, name: str) -> None:
     """Put the results of the fallback `name` in place of the failures, each with the reason for it."""
     for row, estimand in enumerate(outcome.estimands):
         if estimand not in other.estimands:
             continue
-        theirs, failed = other.estimands.index(estimand), np.array(positions)[outcome.failed[row, positions]]
+        theirs, failed = other.estimands.index(estimand), np.flatnonzero(outcome.failed[row])
         for number in NUMBERS:
             outcome.numbers[number][row, failed] = other.numbers[number][theirs, failed]
         outcome.status[row, failed] = other.status[theirs, failed]
