@@ -227,3 +227,11 @@ def test_fits_are_shared_and_done_again_only_after_a_change(tmp_path, monkeypatc
 def test_a_study_with_too_much_work_keeps_its_cheapest_scenarios(tmp_path, monkeypatch):
     monkeypatch.setattr(enumeration, "_MOST_FOR_STUDY", 250_000)
     assert set(exact_table(proportion(n=[30, 5, 20, 10]), tmp_path, "enumeration")["n"]) == {5, 10}
+
+
+def test_sums_of_constants_run_over_the_rows(tmp_path):
+    document = proportion(
+        data={"k": "N", "y": "binomial(k, p)"}, truth="p * sum(k)", estimate="fit.p * sum(k)"
+    )
+    found = enumerated(document, tmp_path)
+    assert (found["mean"], found["bias"]) == pytest.approx((0.2 * 5 * 4, 0))
