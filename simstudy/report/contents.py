@@ -120,6 +120,13 @@ class Contents:
         return read_result(self.folder.path, CURVES, self.manifest)
 
     @cached_property
+    def _curve_rows(self) -> Mapping[tuple[str, ...], Array]:
+        return dict(self.curves.groupby(["estimand", "measure", "method", "along"]).indices)
+
+    def curve(self, estimand: str, measure: str, method: str, along: str) -> pd.DataFrame:
+        return self.curves.iloc[self._curve_rows.get((estimand, measure, method, along), [])]
+
+    @cached_property
     def estimands(self) -> list[str]:
         """In the study's order, with nested tests last."""
         found = dict.fromkeys(estimand for estimand, _ in self.summary.rows)

@@ -1,0 +1,193 @@
+"""The look of every figure: its colours, its fonts and its grid of panels.
+
+Layouts are fixed, in inches, because measuring text is most of what a figure costs to draw.
+"""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from simstudy.arrays import Array
+from simstudy.report.words import shortened
+
+# Okabe and Ito's colours without the yellow, then Paul Tol's. Markers tell methods apart in grey.
+_COLOURS = "0072b2 d55e00 009e73 cc79a7 e69f00 56b4e9 332288 882255 999933 117733 aa4499 555555"
+_MARKERS = "osD^vPX<>p*hd"
+INK, GREY = "#1d2329", "#6b7480"
+DPI = 180
+CHARACTER = 0.072  # inches, a little above the average
+_LINE = 0.17
+_FOR_CJK = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Malgun Gothic", "Arial Unicode MS")
+_STYLE: dict[str, Any] = {
+    "font.family": ["DejaVu Sans", *sorted({font.name for font in fontManager.ttflist} & set(_FOR_CJK))],
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.titley": 1.0,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "text.color": INK,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4.2,
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "svg.hashsalt": "simstudy",
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("color", GREY), ("labelcolor", INK)]},
+    **{f"{axis}tick.labelsize": 8.5 for axis in "xy"},
+}
+_DEFAULTS = {key: value for key, value in mpl.rcParamsDefault.items() if not key.startswith("backend")}
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def colour(method: int) -> str:
+    codes = _COLOURS.split()
+    return f"#{codes[method % len(codes)]}"
+
+
+def look(method: int) -> dict[str, Any]:
+    """A method's colour and marker."""
+    return {"color": colour(method), "marker": _MARKERS[method % len(_MARKERS)]}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our own settings, whatever the user's matplotlibrc says."""
+    with mpl.rc_context(_DEFAULTS | _STYLE), warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+@styled()
+def image(figure: Figure, kind: str = "png") -> bytes:
+    sink = io.BytesIO()
+    figure.savefig(sink, format=kind, dpi=DPI, metadata=_UNDATED.get(kind))
+    return sink.getvalue()
+
+
+class Sheet(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return image(self), {"width": round(100 * self.get_figwidth())}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`caption` says how to read the figure, and `alt` what it shows, for those who cannot see it."""
+
+    figure: Figure
+    caption: str
+    alt: str
+
+
+def literal(text: str, width: int = 40, lines: int = 1) -> str:
+    """A user's text, cut to fit, with no `$` read as mathematics."""
+    text = shortened(" ".join(text.split()), width * lines - 4 * (lines - 1))
+    if lines > 1:  # a break falls between settings rather than within one
+        text = "\n".join(textwrap.wrap(text.replace(" = ", "\0=\0"), width)).replace("\0", " ")
+    return text.replace("$", r"\$")
+
+
+def tick_text(value: float, _position: int | None = None) -> str:
+    return f"{value + 0.0:.10g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−")
+
+
+def locator(most: int = 4) -> MaxNLocator:
+    return MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
+
+
+def limits(*arrays: Array | float, margin: float = 0.07) -> tuple[float, float]:
+    """A range that holds all the finite values."""
+    values = np.concatenate([np.ravel(array) for array in arrays])
+    values = values[abs(values) < 1e300]
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    room = (high - low) * margin if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1.0
+    return low - room, high + room
+
+
+Key = tuple[str, dict[str, Any]]  # an entry of a legend: its text, and the look of its line
+
+
+def panels(
+    titles: Sequence[str],
+    labels: tuple[str, str],
+    heading: str,
+    legend: Sequence[Key] = (),
+    *,
+    columns: int = 0,
+    height: float = 0,
+    left: float = 0.85,
+    gap: float = 0.2,
+    bottom: float = 0.5,
+    right: float = 0.15,
+    wide: bool = False,
+) -> tuple[Figure, list[Axes]]:
+    """A figure with a panel for each title. `labels` are those of the x and the y axis, which all share."""
+    count = len(titles)
+    columns = columns or (count if count < 4 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4)
+    rows, width = math.ceil(count / columns), 7.2 if wide or count > 1 or left > 1.6 else 5.4
+    each = (width - left - right - gap * (columns - 1)) / columns
+    height = height or (2.2 if count == 1 else 1.85 if rows == 1 else 1.35)
+    titles = [literal(title, int((each + gap / 2) / CHARACTER), 3) for title in titles]
+    above = max(title.count("\n") + bool(title) for title in titles) * _LINE + 0.08
+    names = [literal(text, 28) for text, _ in legend]
+    lengths = sorted((len(name) * CHARACTER + 0.5 for name in names), reverse=True)
+    across = max(int((np.cumsum(lengths) < width - 0.1).sum()), 1)
+    top = 0.32 + math.ceil(len(names) / across) * (_LINE + 0.03)
+    step = above + height + 0.25
+    tall = top + rows * step - 0.25 + bottom
+    figure = Sheet((width, tall))
+    FigureCanvasAgg(figure)
+    axes = []
+    for index, title in enumerate(titles):
+        row, column = divmod(index, columns)
+        x, y = left + column * (each + gap), bottom + (rows - 1 - row) * step
+        panel = figure.add_axes((x / width, y / tall, each / width, height / tall))
+        panel.set_title(title, pad=5)
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_major_locator(locator(4 if each > 1.7 or axis is panel.yaxis else 3))
+            axis.set_major_formatter(FuncFormatter(tick_text))
+            axis.set_label_coords(0, 0)
+        if column and gap < 0.4:
+            panel.tick_params(labelleft=False)
+        axes.append(panel)
+    figure.text(0.08 / width, 1 - 0.08 / tall, literal(heading, int(width / 0.085)), va="top", weight="bold")
+    figure.supxlabel(literal(labels[0], 70), x=(left + width - right) / 2 / width, y=0.06 / tall, size=9)
+    middle = (bottom + tall - top - above) / 2 / tall
+    figure.supylabel(literal(labels[1]), x=0.08 / width, y=middle, size=9)
+    if legend:
+        handles = [Line2D([], [], **style) for _, style in legend]
+        box = figure.legend(
+            handles,
+            ["-"] * len(handles),  # a label that starts with _ would be left out
+            loc="upper left",
+            bbox_to_anchor=(0.04 / width, 1 - 0.25 / tall),
+            ncols=across,
+            frameon=False,
+            borderaxespad=0,
+            columnspacing=1.2,
+            handlelength=1.6,
+            handletextpad=0.5,
+        )
+        for text, name in zip(box.get_texts(), names, strict=True):
+            text.set_text(name)
+    return figure, axes
+
+
+def segments(start: Array, end: Array) -> Array:
+    """One coordinate of many separate strokes, as one line with gaps, which draws much faster."""
+    return np.column_stack([start, end, np.full(len(start), np.nan)]).ravel()

@@ -1,0 +1,318 @@
+"""A measure against the factors, with Monte Carlo intervals, its target and its exact values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+from matplotlib.transforms import ScaledTranslation, Transform
+
+from simstudy.arrays import Array
+from simstudy.report.canvas import CHARACTER, GREY, INK, Key, Plot, colour, limits, literal, look, panels, segments, styled
+from simstudy.report.contents import Contents, Values
+from simstudy.report.design import Factor, groups, level_labels, others, spaced
+from simstudy.report.evidence import disagrees
+from simstudy.report.tables import measure_heading
+from simstudy.report.words import LABELS, PROPORTIONS, amount, in_sentence, nominal, plain, scale, series
+
+MOST_PANELS = 12
+MOST_ROWS = 24
+TARGET = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}
+_EXACT = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
+_OFF = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
+_BOUND = {"linestyle": (0, (1, 1.5)), "linewidth": 1.5}
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One measure of one estimand for some methods. Its arrays are (S, M), on the scale that is shown."""
+
+    contents: Contents
+    estimand: str
+    measure: str
+    methods: Sequence[int]
+
+    @property
+    def values(self) -> Values:
+        return self.contents.summary(self.estimand, self.measure)
+
+    @cached_property
+    def value(self) -> Array:
+        return self.values.value * scale(self.measure)
+
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        """The 95% Monte Carlo interval."""
+        reach = 1.96 * self.values.mcse * scale(self.measure)
+        span = (0, 100) if self.measure in PROPORTIONS else (-np.inf, np.inf)
+        return np.clip(self.value - reach, *span), np.clip(self.value + reach, *span)
+
+    @cached_property
+    def exact(self) -> Array:
+        return self.values.exact * scale(self.measure)
+
+    @cached_property
+    def bound(self) -> Array:
+        return self.contents.exact(self.estimand, self.measure, "cramer_rao").exact
+
+    @cached_property
+    def off(self) -> Array:
+        return disagrees(self.contents, self.estimand, self.measure)
+
+    @cached_property
+    def target(self) -> float | None:
+        """What a perfect method would give. For a rejection rate, it is the test's level."""
+        level = self.contents.manifest.level
+        targets = dict.fromkeys(("bias", "relative_bias", "median_bias"), 0.0) | {"se_ratio": 1.0}
+        targets |= dict.fromkeys(("coverage", "bias_eliminated_coverage"), 100 * level)
+        targets |= dict.fromkeys(("miss_low", "miss_high"), 50 * (1 - level))
+        return (targets | {"rejection": 100 * (1 - level)}).get(self.measure)
+
+    @property
+    def label(self) -> str:
+        return measure_heading(self.contents, self.estimand, self.measure)
+
+    @property
+    def name(self) -> str:
+        return f"{self.label.removesuffix(' (%)')} for {self.estimand}"
+
+    @property
+    def target_text(self) -> str:
+        if self.target is None:
+            return ""
+        if self.measure in PROPORTIONS:
+            return f" The dashed line is the nominal {nominal(self.target / 100)}."
+        return f" The dashed line is at {self.target:g}."
+
+    def span(self, scenarios: Array | slice = slice(None), *more: Array) -> tuple[float, float]:
+        """A moment that a few replicates dominate does not set the scale, unless it is near the others."""
+        tame = ~self.values.dominated[scenarios][:, self.methods]
+        arrays = [each[scenarios][:, self.methods] for each in (self.value, *self.ends, self.exact, self.bound)]
+        anchor = np.nan if self.target is None else self.target
+        if (tame & np.isfinite(arrays[0])).any():
+            low, high = limits(*(each[tame] for each in arrays), anchor, margin=3)
+            tame |= (arrays[0] > low) & (arrays[0] < high)
+            arrays = [each[tame] for each in arrays]
+        return limits(*arrays, *more, anchor)
+
+    def any(self, where: Array) -> bool:
+        return bool(where[:, self.methods].any())
+
+    def alt(self, kind: str) -> str:
+        ranges = []
+        for method in self.methods:
+            value, mcse = self.values.value[:, method], self.values.mcse[:, method]
+            ends = (amount(self.measure, value[at], mcse[at]) for at in (np.nanargmin(value), np.nanargmax(value)))
+            ranges.append(f"{self.contents.methods[method]} {' to '.join(dict.fromkeys(ends))}")
+        return f"{kind}. {self.name}: {series(ranges)}."
+
+
+def method_keys(contents: Contents, methods: Sequence[int], **style: object) -> list[Key]:
+    return [(contents.methods[method], look(method) | style) for method in methods]
+
+
+def _keys(shown: Shown, *, curved: bool, dash: str) -> list[Key]:
+    keys: list[Key] = []
+    if curved:
+        keys.append(("exact curve", {"color": INK}))
+    elif shown.any(~np.isnan(shown.exact)):
+        keys.append(("exact", _EXACT | {"marker": dash}))
+    if shown.any(~np.isnan(shown.bound)):
+        keys.append(("Cramér-Rao bound", _BOUND | {"color": INK}))
+    if shown.any(shown.off):
+        keys.append(("not as theory says", _OFF))
+    return keys
+
+
+def _caption(shown: Shown, against: str) -> str:
+    text = f"{shown.name}{against}, with 95% Monte Carlo intervals.{shown.target_text}"
+    causes = ["uses the finite estimates only"] * shown.any(shown.values.finite_only)
+    causes += ["is dominated by a few replicates"] * shown.any(shown.values.dominated)
+    if causes:
+        text += f" A hollow point {series(causes, word='or')}, and should not be used to rank methods."
+    low, high = shown.span()
+    return text + " An arrow marks a value off the scale." * shown.any((shown.value < low) | (shown.value > high))
+
+
+def _points(
+    panel: Axes, shown: Shown, method: int, scenarios: Array, at: Array, shift: Transform, *, flat: bool = False, curved: bool = False
+) -> None:
+    """A method's values at the positions `at`, along x, or along y if the plot lies `flat`."""
+
+    def draw(positions: Array, values: Array, **style: object) -> None:
+        if not np.isnan(values).all():
+            panel.plot(*((values, positions) if flat else (positions, values)), transform=shift, **style)  # type: ignore[arg-type]
+
+    value, noted = shown.value[scenarios, method], shown.values.noted[scenarios, method]
+    low, high = panel.get_xlim() if flat else panel.get_ylim()
+    style = look(method) | {"linestyle": "", "markersize": 4.2 if len(at) < 16 or flat else 2.2}
+    if not curved:
+        draw(at, shown.exact[scenarios, method], **_EXACT, marker="|" if flat else "_")
+    ends = (end[scenarios, method] for end in shown.ends)
+    draw(segments(at, at), segments(*ends), color=colour(method), linewidth=0.9)
+    draw(at, np.where(noted, np.nan, value), **style, label=shown.contents.methods[method])
+    draw(at, np.where(noted, value, np.nan), **style, markerfacecolor="white")
+    draw(at, np.where(shown.off[scenarios, method], value, np.nan), **_OFF)
+    for beyond, edge, arrows in ((value < low, low, "↓←"), (value > high, high, "↑→")):
+        arrow = style | {"marker": f"${arrows[flat]}$", "markersize": 8, "clip_on": False}
+        draw(at, np.where(beyond, edge, np.nan), **arrow)
+
+
+def _shifts(figure: Figure, panel: Axes, count: int, room: float, *, flat: bool = False) -> list[Transform]:
+    """Methods stand side by side, within `room` inches, so that equal values do not hide each other."""
+    offsets = (np.arange(count) - (count - 1) / 2) * min(0.11 if flat else 0.065, room / count)
+    moves = [(0, -offset) if flat else (offset, 0) for offset in offsets]
+    return [panel.transData + ScaledTranslation(*move, figure.dpi_scale_trans) for move in moves]
+
+
+@styled()
+def dot_plot(shown: Shown) -> Plot:
+    """A row for each scenario, or for each method where there is one scenario."""
+    contents, methods = shown.contents, shown.methods
+    scenarios = np.concatenate(groups(contents.factors, len(contents.scenarios)))
+    single = len(scenarios) == 1
+    names = [contents.methods[each] for each in methods] if single else list(map(contents.label, scenarios))
+    names = [literal(name, 36, 2) for name in names]
+    pitch = 0.28 if single else max(0.32, 0.12 + 0.11 * len(methods))
+    keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(shown, curved=False, dash="|")
+    left = 0.35 + CHARACTER * max(len(line) for name in names for line in name.split("\n"))
+    figure, (panel,) = panels(
+        [""], (shown.label, ""), shown.estimand, keys, height=max(pitch * len(names), 0.6), left=left, right=0.3
+    )
+    panel.set(xlim=shown.span(), ylim=(len(names) - 0.5, -0.5))
+    panel.set_yticks(range(len(names)), names)
+    if shown.target is not None:
+        panel.axvline(shown.target, **TARGET)
+    shifts = _shifts(figure, panel, len(methods), 0 if single else pitch, flat=True)
+    for row, (method, shift) in enumerate(zip(methods, shifts, strict=True)):
+        at = np.array([row]) if single else np.arange(len(scenarios))
+        bound = shown.bound[scenarios, method]
+        panel.plot(segments(bound, bound), segments(at - 0.4, at + 0.4), color=INK, **_BOUND)
+        _points(panel, shown, method, scenarios, at, shift, flat=True)
+    return Plot(figure, _caption(shown, ""), shown.alt("Dot plot"))
+
+
+def _positions(factor: Factor, curved: bool) -> tuple[Array, str]:
+    """Where the levels go, and on what scale: the one that spaces them most evenly, or their ranks."""
+    ranks = np.arange(len(factor.levels), dtype=float)
+    if not factor.numeric:
+        return ranks, "rank"
+    levels = np.array(factor.levels, float)
+    closest = {"linear": np.diff(levels).min() / np.ptp(levels)}
+    if levels[0] > 0 and levels[-1] >= 5 * levels[0]:
+        closest["log"] = np.diff(np.log(levels)).min() / np.ptp(np.log(levels)) / 1.6
+    best = max(closest, key=closest.__getitem__)
+    return (ranks, "rank") if closest[best] < 0.05 and len(levels) < 8 and not curved else (levels, best)
+
+
+def _x_axis(panel: Axes, factor: Factor, at: Array, kind: str, inches: float, names: Sequence[str]) -> None:
+    """Ticks go at the levels, leaving out any whose label would touch the last."""
+    even = np.log(at) if kind == "log" else at
+    low, high = limits(even, margin=0.3 if len(at) == 2 else 0.12 if len(at) < 8 else 0.04)
+    if kind == "log":
+        panel.set_xscale("log")
+        panel.xaxis.set_minor_locator(NullLocator())
+    panel.set_xlim(*(np.exp([low, high]) if kind == "log" else (low, high)))
+    if kind == "linear" and len(at) > 8:
+        return
+    if _is_slanted(factor, names, inches):
+        kept = spaced(range(len(at)), int(inches / 0.17))
+        panel.set_xticks(at[kept], [names[each] for each in kept], rotation=40, ha="right", rotation_mode="anchor")
+        return
+    centres, kept, edge = (even - low) / (high - low) * inches, [], -np.inf
+    for index, (centre, name) in enumerate(zip(centres, names, strict=True)):
+        if centre - len(name) * CHARACTER / 2 > edge:
+            kept.append(index)
+            edge = centre + len(name) * CHARACTER / 2 + 0.02
+    panel.set_xticks(at[kept], [names[each] for each in kept])
+
+
+def _is_slanted(factor: Factor, names: Sequence[str], inches: float) -> bool:
+    return not factor.numeric and (max(map(len, names)) + 1) * CHARACTER * len(names) > 0.9 * inches
+
+
+def _curves(shown: Shown, along: Factor, scenario: int, method: int) -> tuple[Array, Array]:
+    """The exact curve through a scenario, which is empty if there is none."""
+    contents = shown.contents
+    curve = contents.curve(shown.estimand, shown.measure, contents.methods[method], along.name)
+    for factor in contents.factors:
+        if factor is not along and len(curve):
+            level = factor.value(scenario)
+            wanted = plain(str(level) if isinstance(level, list) else level)
+            column = curve[factor.name]
+            same = [each for each in column.dropna().drop_duplicates().tolist() if plain(each) == wanted]
+            curve = curve[column.isna() if level is None else column.isin(same)]
+    x, y = curve[along.name].to_numpy(float) if len(curve) else np.empty(0), curve["exact"].to_numpy(float)
+    return np.sort(x), y[x.argsort()] * scale(shown.measure)
+
+
+@styled()
+def line_plot(shown: Shown, along: Factor) -> Plot:
+    """`along` runs across, and the other factors tell the panels apart."""
+    contents, methods = shown.contents, shown.methods
+    rest = others(contents.factors, along)
+    members = [each[along.codes[each].argsort()] for each in groups(rest, len(contents.scenarios))]
+    curves = [[_curves(shown, along, each[0], method) for method in methods] for each in members]
+    curved = any(len(x) for each in curves for x, _ in each)
+    spans = [shown.span(each, *(y for _, y in lines)) for each, lines in zip(members, curves, strict=True)]
+    heights = [high - low for low, high in spans]
+    shared = shown.measure in (*PROPORTIONS, "se_ratio") or max(heights) < 12 * min(heights)
+    if shared:
+        spans = [shown.span(slice(None), *(y for lines in curves for _, y in lines))] * len(spans)
+    at, kind = _positions(along, curved)
+    names = [literal(name.replace("-", "−") if along.numeric else name, 16) for name in level_labels(along)]
+    crossed = len(rest) > 1 and len(members) == np.prod([len(each.levels) for each in rest])
+    figure, axes = panels(
+        [contents.label(each[0], rest) for each in members],
+        (along.name + " (log scale)" * (kind == "log"), shown.label),
+        shown.estimand,
+        method_keys(contents, methods) + _keys(shown, curved=curved, dash="_"),
+        columns=len(rest[-1].levels) if crossed and len(rest[-1].levels) <= 4 else 0,
+        gap=0.2 if shared else 0.65,
+        bottom=0.5 if along.numeric else 0.5 + 0.045 * max(map(len, names)),
+    )
+    for panel, scenarios, lines, span in zip(axes, members, curves, spans, strict=True):
+        inches, x = panel.get_position().width * figure.get_figwidth(), at[along.codes[scenarios]]
+        _x_axis(panel, along, at, kind, inches, names)
+        panel.set_ylim(span)
+        if shown.target is not None:
+            panel.axhline(shown.target, **TARGET)
+        shifts = _shifts(figure, panel, len(methods), 0.45 * inches / len(at))
+        for method, shift, curve in zip(methods, shifts, lines, strict=True):
+            if len(curve[0]):
+                panel.plot(*curve, color=colour(method), transform=shift, linewidth=0.9)
+            elif along.numeric:
+                faint = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
+                panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
+            if not np.isnan(bound := shown.bound[scenarios, method]).all():
+                lone = {"marker": "1"} if np.count_nonzero(~np.isnan(bound)) == 1 else {}
+                panel.plot(x, bound, color=INK, transform=shift, **_BOUND, **lone)
+            _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])))
+    caption = _caption(shown, f" against {along.name}") + " The panels differ in scale." * (not shared)
+    return Plot(figure, caption, shown.alt(f"Line chart against {along.name}"))
+
+
+@styled()
+def standard_error_plot(contents: Contents, estimand: str, methods: Sequence[int]) -> Plot:
+    """The model SE against the empirical SE, with a point for each scenario."""
+    empirical, model = (Shown(contents, estimand, name, methods) for name in ("empirical_se", "model_se"))
+    keys = method_keys(contents, methods, linestyle="")
+    figure, (panel,) = panels([""], (empirical.label, model.label), estimand, keys, height=3.1, right=1.0)
+    span = limits(np.array([*empirical.span(), *model.span()]), margin=0)
+    panel.set(xlim=span, ylim=span)
+    panel.plot(span, span, **TARGET)
+    for method in methods:
+        x, y, own = empirical.value[:, method], model.value[:, method], colour(method)
+        across, upward = (segments(*(end[:, method] for end in each.ends)) for each in (empirical, model))
+        panel.plot(np.r_[across, segments(x, x)], np.r_[segments(y, y), upward], color=own, linewidth=0.8)
+        noted = (empirical.values.noted | model.values.noted)[:, method]
+        for where, face in ((~noted, own), (noted, "white")):
+            panel.plot(x[where], y[where], **look(method), linestyle="", markerfacecolor=face, alpha=0.85)
+    caption = (
+        f"{model.name} against the {in_sentence(LABELS['empirical_se'])}, with a point for each scenario. "
+        "Above the dashed line a method overstates its uncertainty, and below the line it understates it."
+    )
+    return Plot(figure, caption, f"{model.alt('Scatter plot')} {empirical.alt('Across')}")

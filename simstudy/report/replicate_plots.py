@@ -1,0 +1,242 @@
+"""Plots of the replicates themselves: their distribution, their intervals and their standard errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.outcome import Status
+from simstudy.report.canvas import GREY, INK, Key, Plot, colour, limits, look, panels, segments, styled
+from simstudy.report.contents import Contents
+from simstudy.report.measure_plots import TARGET, method_keys
+from simstudy.report.shapes import MOST_REPLICATES, Histograms, body, centre, histograms, succeeded, zips
+from simstudy.report.words import amount, nominal, series
+from simstudy.store.rows import Rows
+
+MOST_OVERLAID = 4
+_POINTS = 1500
+_TRUTH = {"color": INK, "linewidth": 0.9}
+_DOTS = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0, "alpha": 0.45}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The replicates of one estimand, read when a scenario is first asked for."""
+
+    contents: Contents
+    estimand: str
+    methods: Sequence[int]
+    _read: dict[int, dict[int, Rows]] = field(default_factory=dict)
+
+    def all_rows(self, scenario: int) -> dict[int, Rows]:
+        if scenario not in self._read:
+            contents, columns = self.contents, ("replicate", "truth", "estimate", "se", "lower", "upper")
+            names = {contents.methods[method]: method for method in self.methods}
+            found = contents.folder.read(contents.scenarios[scenario], columns, list(names))
+            self._read[scenario] = {
+                method: found[name, self.estimand].take(np.arange(min(len(found[name, self.estimand]), MOST_REPLICATES)))
+                for name, method in names.items()
+                if (name, self.estimand) in found
+            }
+        return self._read[scenario]
+
+    def rows(self, scenario: int, *needed: str) -> dict[int, Rows]:
+        """The successful fits of the methods that have finite values in the needed columns."""
+        found = {method: succeeded(rows) for method, rows in self.all_rows(scenario).items()}
+        return {
+            method: rows
+            for method, rows in found.items()
+            if np.all([np.isfinite(rows[name]) for name in needed], axis=0).any()
+        }
+
+    def heading(self, scenario: int) -> str:
+        return ": ".join(filter(None, [self.estimand, self.contents.label(scenario)]))
+
+    def where(self, scenario: int) -> str:
+        label = self.contents.label(scenario)
+        return f" at {label}" if label else ""
+
+    def names(self, methods: Sequence[int] | dict[int, Rows]) -> list[str]:
+        return [self.contents.methods[method] for method in methods]
+
+    def refuse(self, what: str, scenarios: Sequence[int]) -> InputError:
+        return InputError(f"there are no {what} for {self.estimand}{self.where(scenarios[0]) * (len(scenarios) == 1)}")
+
+
+def _axis_label(relative: bool, what: str = "Estimate") -> str:
+    return f"{what} − truth" if relative else what
+
+
+def _layout(sample: Sample, scenarios: Sequence[int]) -> tuple[list[tuple[int, list[int]]], list[str], str]:
+    """Each panel's scenario and methods, the titles, and the heading. One scenario has a panel a method."""
+    found = {scenario: list(sample.rows(scenario, "estimate")) for scenario in scenarios}
+    if not any(found.values()):
+        raise sample.refuse("finite estimates", scenarios)
+    if len(scenarios) > 1:
+        return list(found.items()), [sample.contents.label(each) for each in scenarios], sample.estimand
+    methods = found[scenarios[0]]
+    return [(scenarios[0], [each]) for each in methods], sample.names(methods), sample.heading(scenarios[0])
+
+
+def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int]) -> None:
+    x = np.repeat(shape.edges, 2)
+    # Lines grow thinner, so that methods with the same estimates can all be seen.
+    widths = np.linspace(2.0, 0.8, len(methods)) if len(methods) > 1 else [1.0]
+    for method, width in zip(methods, widths, strict=False):
+        if method in shape.heights:
+            y = np.r_[0, np.repeat(shape.heights[method], 2), 0]
+            panel.fill(x, y, color=colour(method), alpha=0.22 / len(methods), linewidth=0)
+            panel.plot(x, y, color=colour(method), linewidth=width, solid_joinstyle="miter")
+        if method in shape.normals:
+            panel.plot(shape.grid, shape.normals[method], **TARGET | {"color": colour(method)})
+    panel.plot([shape.truth] * 2, [0, shape.top], **_TRUTH)
+    panel.set(xlim=limits(shape.edges, margin=0.03), ylim=(0, shape.top), yticks=[])
+    panel.spines["left"].set_visible(False)
+
+
+@styled()
+def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
+    contents, estimand = sample.contents, sample.estimand
+    cells, titles, heading = _layout(sample, scenarios)
+    shapes = {each: histograms(contents, each, estimand, sample.rows(each, "estimate")) for each in scenarios}
+    known = any(np.isfinite(shape.truth) for shape in shapes.values())
+    drawn = sorted({method for _, methods in cells for method in methods})
+    keys: list[Key] = method_keys(contents, drawn if len(scenarios) > 1 else [], marker="")
+    keys += [("normal approximation", TARGET), *[("truth", _TRUTH)] * known]
+    label = _axis_label(any(shape.relative for shape in shapes.values()))
+    figure, axes = panels(titles, (label, "Density"), heading, keys, left=0.4, gap=0.25, height=1.1 * (len(cells) > 4))
+    for panel, (scenario, methods) in zip(axes, cells, strict=True):
+        _histogram(panel, shapes[scenario], methods)
+    caption = f"Sampling distributions of the estimates of {estimand}"
+    caption += sample.where(scenarios[0]) + "." if len(scenarios) == 1 else ". Each panel has its own scale."
+    caption += (
+        f" A dashed curve is the normal approximation that the method relies on: it is centred on the "
+        f"{'truth' if known else 'mean'}, with the model SE as its spread, or the empirical SE if there is none."
+        " Far tails and infinite estimates are not drawn."
+    )
+    return Plot(figure, caption, f"Histograms of the estimates of {estimand} by {series(sample.names(drawn))}.")
+
+
+@styled()
+def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
+    cells, titles, heading = _layout(sample, scenarios)
+    drawn = sorted({method for _, methods in cells for method in methods})
+    keys = method_keys(sample.contents, drawn if len(scenarios) > 1 else [], linestyle="")
+    figure, axes = panels(titles, ("Normal quantile", "Standardised estimate"), heading, keys, left=0.6)
+    heights = [np.array([-3.0, 3.0])]
+    for panel, (scenario, methods) in zip(axes, cells, strict=True):
+        rows = sample.rows(scenario, "estimate")
+        panel.plot([-4, 4], [-4, 4], **TARGET)
+        for index, method in enumerate(methods):
+            errors = rows[method]["estimate"] - (rows[method]["truth"] if centre(rows)[1] else 0)
+            errors = np.sort(errors[np.isfinite(errors)])
+            wanted = special.ndtr(np.linspace(-3, 3, 31) + 0.2 * index / len(methods))
+            ranks = np.unique((wanted * len(errors)).astype(int))
+            heights.append((errors[ranks] - errors.mean()) / errors.std())
+            quantiles = special.ndtri((ranks + 0.5) / len(errors))
+            panel.plot(quantiles, heights[-1], **look(method), linestyle="", markersize=2.2)
+    for panel in axes:
+        panel.set(xlim=(-3.5, 3.5), ylim=limits(*heights))
+    where = sample.where(scenarios[0]) * (len(scenarios) == 1)
+    caption = (
+        f"Q-Q plots of the finite estimates of {sample.estimand}{where}, standardised by their own mean and "
+        "spread. Normal estimates lie on the dashed line; a curve shows skew, and steps show a discrete estimate."
+    )
+    return Plot(figure, caption, f"Normal Q-Q plots of the estimates by {series(sample.names(drawn))}.")
+
+
+@styled()
+def zip_plot(sample: Sample, scenario: int) -> Plot:
+    contents, rows = sample.contents, sample.rows(scenario, "truth")
+    shapes, span = zips(rows, 200)
+    if not shapes:
+        raise sample.refuse("intervals with a true value", [scenario])
+    coverage, level = contents.summary(sample.estimand, "coverage"), contents.manifest.level
+    titles = [
+        f"{contents.methods[each]} covers {amount('coverage', coverage.value[scenario, each], coverage.mcse[scenario, each])}"
+        for each in shapes
+    ]
+    truth, relative = centre(rows)
+    keys = [("covers (in the method's colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}), ("misses", {"color": INK, "linewidth": 3})]
+    labels = _axis_label(relative, "Interval"), "Centile"
+    figure, axes = panels(titles, labels, sample.heading(scenario), keys, left=0.65, height=2.2 * (len(shapes) < 4))
+    for panel, (method, shape) in zip(axes, shapes.items(), strict=True):
+        for where, style in ((~shape.misses, {"color": colour(method), "alpha": 0.55}), (shape.misses, {"color": INK})):
+            x, y = segments(shape.lower[where], shape.upper[where]), shape.centile[where]
+            panel.plot(x, segments(y, y), linewidth=0.8, solid_capstyle="butt", snap=False, **style)
+        point = shape.misses & (shape.lower == shape.upper)
+        panel.plot(shape.lower[point], shape.centile[point], ".", color=INK, markersize=2)
+        panel.axvline(truth, **_TRUTH)
+        panel.axhline(100 * level, **TARGET)
+        panel.set(xlim=span, ylim=(0, 101), yticks=[0, 50, 100 * level] if level > 0.6 else [0, 50, 100])
+    caption = (
+        f"Zip plots for {sample.estimand}{sample.where(scenario)}. The intervals are sorted by how nearly they "
+        f"miss the truth, which is the vertical line. With {nominal(level)} coverage, the misses would begin at "
+        "the dashed line."
+    )
+    return Plot(figure, caption, f"Zip plots of the intervals: {series(titles)}.")
+
+
+def _range(arrays: Sequence[Array]) -> tuple[float, float]:
+    return limits(np.array([body(each[np.isfinite(each)]) for each in arrays if np.isfinite(each).any()]))
+
+
+@styled()
+def se_plot(sample: Sample, scenario: int) -> Plot:
+    rows = {method: each.take(slice(_POINTS)) for method, each in sample.rows(scenario, "estimate", "se").items()}
+    if not rows:
+        raise sample.refuse("standard errors", [scenario])
+    truth, relative = centre(rows)
+    keys: list[Key] = [("empirical SE", TARGET), *[("truth", _TRUTH)] * bool(np.isfinite(truth))]
+    figure, axes = panels(sample.names(rows), (_axis_label(relative), "SE"), sample.heading(scenario), keys)
+    estimates = [each["estimate"] - (each["truth"] if relative else 0) for each in rows.values()]
+    spread = sample.contents.summary(sample.estimand, "empirical_se").value[scenario]
+    across = _range([*estimates, np.array([truth])])
+    upward = _range([*(each["se"] for each in rows.values()), *spread[list(rows), None]])
+    for panel, (method, each), estimate in zip(axes, rows.items(), estimates, strict=True):
+        panel.plot(estimate, each["se"], color=colour(method), **_DOTS)
+        panel.plot(across, [spread[method]] * 2, **TARGET)
+        panel.plot([truth] * 2, upward, **_TRUTH)
+        panel.set(xlim=across, ylim=upward)
+    caption = (
+        f"Each replicate's SE against its estimate of {sample.estimand}{sample.where(scenario)}, for the first "
+        f"{max(map(len, rows.values())):,} replicates. Where the SE moves with the estimate, a symmetric interval "
+        "misses more often on one side."
+    )
+    return Plot(figure, caption, f"Scatter plots of the SE against the estimate for {series(sample.names(rows))}.")
+
+
+@styled()
+def agreement_plot(sample: Sample, scenario: int) -> Plot:
+    """Every pair of up to three methods, and otherwise each against the first."""
+    methods = list(sample.rows(scenario, "estimate"))
+    if len(methods) < 2:
+        raise sample.refuse("two methods with estimates", [scenario])
+    rows = {method: sample.all_rows(scenario)[method].take(slice(_POINTS)) for method in methods}
+    pairs = list(combinations(methods, 2)) if len(methods) <= 3 else [(methods[0], each) for each in methods[1:]]
+    estimates = {
+        method: np.where(each["status"] < Status.NOT_CONVERGED, each["estimate"], np.nan)
+        for method, each in rows.items()
+    }
+    names = sample.contents.methods
+    titles = [f"{names[up]} against {names[across]}" for across, up in pairs]
+    labels = ("Estimate of the second method", "Estimate of the first")
+    if len(pairs) == 1:
+        titles, labels = [""], (names[pairs[0][0]], names[pairs[0][1]])
+    figure, axes = panels(titles, labels, sample.heading(scenario), right=1.8 if len(pairs) == 1 else 0.15, height=2.6 * (len(pairs) == 1))
+    span = _range(list(estimates.values()))
+    for panel, (across, up) in zip(axes, pairs, strict=True):
+        _, left, right = np.intersect1d(rows[across]["replicate"], rows[up]["replicate"], return_indices=True)
+        panel.plot(span, span, **TARGET)
+        panel.plot(estimates[across][left], estimates[up][right], color=colour(up), **_DOTS)
+        panel.set(xlim=span, ylim=span)
+    caption = (
+        f"Estimates of {sample.estimand} from the same data sets{sample.where(scenario)}, for the first "
+        f"{max(map(len, rows.values())):,} replicates. On the dashed line the two methods agree."
+    )
+    return Plot(figure, caption, f"Scatter plots of the estimates of {series(sample.names(methods))} against each other.")

@@ -1,0 +1,131 @@
+"""The geometry of histograms and zip plots, which the figures and the scenario picker both draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.outcome import Status
+from simstudy.report.canvas import limits
+from simstudy.report.contents import Contents
+from simstudy.store.rows import Rows
+
+MOST_REPLICATES = 100_000  # more would change no picture
+_BINS = 36
+
+
+def succeeded(rows: Rows) -> Rows:
+    """Those of the first replicates that did not fail."""
+    rows = rows.take(slice(MOST_REPLICATES))
+    good = rows["status"] < Status.NOT_CONVERGED
+    return rows if good.all() else rows.take(good)
+
+
+def centre(rows: Mapping[int, Rows]) -> tuple[float, bool]:
+    """Where the truth is drawn, and whether it varies, so that it is taken from every estimate."""
+    truth = np.concatenate([each["truth"] for each in rows.values()] or [np.empty(0)])
+    truth = truth[np.isfinite(truth)]
+    if not len(truth):
+        return np.nan, False
+    return (0.0, True) if np.ptp(truth) > 0 else (float(truth[0]), False)
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """The estimates of several methods on common bins. Heights are densities, by method.
+
+    Each normal curve, at `grid`, is what the method's own SEs claim: it has the truth as its mean and the
+    model SE as its spread. Without those it has the estimates' own.
+    """
+
+    edges: Array
+    heights: Mapping[int, Array]
+    grid: Array
+    normals: Mapping[int, Array]
+    truth: float
+    relative: bool
+
+    @property
+    def top(self) -> float:
+        """A narrow normal curve is cut off rather than flatten the bars."""
+        bars, curves = (
+            max((float(each.max()) for each in part.values()), default=0) for part in (self.heights, self.normals)
+        )
+        return 1.08 * max(bars, min(curves, 2 * bars)) or 1.0
+
+
+def body(values: Array) -> tuple[float, float]:
+    """The range of all but the far tails."""
+    low, first, third, high = np.sort(values)[(np.array([0.001, 0.25, 0.75, 0.999]) * len(values)).astype(int)]
+    reach = 4 * (third - first) or np.inf
+    return max(low, first - reach), min(high, third + reach)
+
+
+def _edges(values: Array, low: float, high: float) -> Array:
+    """Estimates from counts lie on a lattice. Bins that ignored it would show a false comb."""
+    values = values[(values >= low) & (values <= high)]
+    bins = int(np.clip(2 * np.sqrt(len(values)), 5, _BINS))
+    if high - low <= 1e-9 * abs(high):
+        return np.linspace(*limits(low), 12)
+    gaps = np.diff(np.unique(values))
+    gaps = gaps[gaps > 1e-7 * (high - low)]
+    if 0 < len(gaps) < len(values) / 3:
+        step = gaps.min()
+        if np.allclose(gaps / step, (gaps / step).round(), atol=0.01):
+            width = step * max(round((high - low) / bins / step), 1)
+            start = values.min() - step / 2
+            start -= width * np.ceil((start - low) / width).clip(0)
+            return np.arange(start, high + width, width)
+    return np.linspace(low, high, bins + 1)
+
+
+def histograms(contents: Contents, scenario: int, estimand: str, rows: Mapping[int, Rows]) -> Histograms:
+    truth, relative = centre(rows)
+    samples = {method: each["estimate"] - (each["truth"] if relative else 0) for method, each in rows.items()}
+    finite = {method: each[np.isfinite(each)] for method, each in samples.items() if np.isfinite(each).any()}
+    bodies = np.array([body(each) for each in finite.values()])
+    edges = _edges(np.concatenate([np.empty(0), *finite.values()]), *limits(bodies, truth, margin=0))
+    grid = np.linspace(edges[0], edges[-1], 60)
+    heights, normals = {}, {}
+    for method, values in finite.items():
+        heights[method] = np.histogram(values, edges)[0] / len(samples[method]) / np.diff(edges)
+        model_se = contents.summary(estimand, "model_se").value[scenario, method]
+        mean, sd = truth if np.isfinite(truth) else values.mean(), model_se if model_se > 0 else values.std()
+        if 0 < sd < np.inf:
+            normals[method] = np.exp(-(((grid - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
+    return Histograms(edges, heights, grid, normals, truth, relative)
+
+
+@dataclass(frozen=True)
+class Zip:
+    """Intervals at evenly spaced centiles of how nearly they miss, so that the misses are on top."""
+
+    centile: Array
+    lower: Array
+    upper: Array
+    misses: Array
+
+
+def zips(rows: Mapping[int, Rows], lines: int) -> tuple[dict[int, Zip], tuple[float, float]]:
+    """Each method's intervals, and a range that holds most of them. Limits beyond it are cut to it."""
+    truth, _ = centre(rows)
+    found = {}
+    for method, each in rows.items():
+        stated = ~np.isnan(each["lower"]) & ~np.isnan(each["upper"]) & np.isfinite(each["truth"])
+        if not stated.any():
+            continue
+        lower, upper, estimate = ((each[name] - each["truth"])[stated] for name in ("lower", "upper", "estimate"))
+        estimate = np.where(np.isfinite(estimate), estimate, (lower + upper) / 2)
+        # The error as a share of the interval's arm on that side: |z| over its critical value, for Wald.
+        reach = np.nan_to_num(abs(estimate / (estimate - np.where(estimate > 0, lower, upper))), posinf=1e300)
+        misses = (lower > 0) | (upper < 0)
+        centile = (np.arange(min(lines, len(lower))) + 0.5) / min(lines, len(lower))
+        chosen = np.lexsort((reach.astype(np.float32), misses))[(centile * len(lower)).astype(int)]
+        found[method] = Zip(100 * centile, lower[chosen] + truth, upper[chosen] + truth, misses[chosen])
+    ends = (np.r_[each.lower, each.upper] for each in found.values())
+    span = limits(np.array([body(each[np.isfinite(each)]) for each in ends if np.isfinite(each).any()]), truth)
+    return {
+        method: Zip(each.centile, each.lower.clip(*span), each.upper.clip(*span), each.misses)
+        for method, each in found.items()
+    }, span
