@@ -32,7 +32,7 @@ DPI = 180
 CHARACTER = 0.072  # inches, a little above the average
 _LINE = 0.17
 _FOR_CJK = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Malgun Gothic", "Arial Unicode MS")
-_STYLE: dict[str, Any] = {
+_STYLE: dict[Any, Any] = {
     "font.family": ["DejaVu Sans", *sorted({font.name for font in fontManager.ttflist} & set(_FOR_CJK))],
     "font.size": 9,
     "axes.titlesize": 9,
@@ -49,8 +49,14 @@ _STYLE: dict[str, Any] = {
     **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("color", GREY), ("labelcolor", INK)]},
     **{f"{axis}tick.labelsize": 8.5 for axis in "xy"},
 }
-_DEFAULTS = {key: value for key, value in mpl.rcParamsDefault.items() if not key.startswith("backend")}
+_DEFAULTS: dict[Any, Any] = {
+    key: value for key, value in mpl.rcParamsDefault.items() if not key.startswith("backend")
+}
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+Look = dict[str, Any]  # keywords for a line
+Key = tuple[str, Look]  # an entry of a legend
 
 
 def colour(method: int) -> str:
@@ -58,7 +64,7 @@ def colour(method: int) -> str:
     return f"#{codes[method % len(codes)]}"
 
 
-def look(method: int) -> dict[str, Any]:
+def look(method: int) -> Look:
     """A method's colour and marker."""
     return {"color": colour(method), "marker": _MARKERS[method % len(_MARKERS)]}
 
@@ -117,9 +123,6 @@ def limits(*arrays: Array | float, margin: float = 0.07) -> tuple[float, float]:
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     room = (high - low) * margin if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1.0
     return low - room, high + room
-
-
-Key = tuple[str, dict[str, Any]]  # an entry of a legend: its text, and the look of its line
 
 
 def panels(

@@ -4,7 +4,7 @@ Scenarios and methods are given by position, from 0. S counts the scenarios and 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from simstudy.report.design import Factor, varied_factors
 from simstudy.report.words import settings
 from simstudy.store.folder import Folder
 from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, read_result
-from simstudy.summarise.measures import DOMINATED, FINITE_ONLY
+from simstudy.summarise.averages import DOMINATED, FINITE_ONLY
 
 
 @dataclass(frozen=True)
@@ -154,18 +154,6 @@ class Contents:
         tables = self.summary, self.comparisons
         count = sum(table(*key).present.sum() for table in tables for key in table.rows if key[1] in checked)
         return int(count) + len(self.exact.frame)
-
-    def compared(self, estimand: str, measure: str, reference: str) -> Values:
-        """A comparison with a reference. One of moments carries the notes of both methods' moments."""
-        values = self.comparisons(estimand, measure, reference)
-        if measure in ("coverage_difference", "rejection_difference"):
-            return values
-        own, column = self.summary(estimand, "empirical_se"), [self.methods.index(reference)]
-        return replace(
-            values,
-            finite_only=values.present & (own.finite_only | own.finite_only[:, column]),
-            dominated=values.present & (own.dominated | own.dominated[:, column]),
-        )
 
     def label(self, scenario: int, factors: Sequence[Factor] | None = None) -> str:
         """As in "n = 10, phi = 0.25". It is empty where nothing varies."""

@@ -37,7 +37,7 @@ def varied_factors(manifest: Manifest) -> list[Factor]:
     found = []
     for name in manifest.factors:
         values = [scenario.factors.get(name) for scenario in manifest.scenarios]
-        keys = [value if _is_number(value) else repr(value) for value in values]
+        keys: list[Any] = [value if _is_number(value) else repr(value) for value in values]
         levels = dict(zip(keys, values, strict=True))
         order = sorted(levels) if all(map(_is_number, values)) else list(levels)
         if len(order) > 1:

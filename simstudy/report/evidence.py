@@ -9,10 +9,10 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.report.contents import Contents, Values
-from simstudy.report.words import PROPORTIONS
+from simstudy.summarise.measures import RATES
 
 FALSE_CLAIMS = 0.01
-_FEWEST = 20
+FEWEST = 20
 # That of a squared normal error, rounded up. It stands in for the skewness of a measure's terms.
 _SKEWNESS = 3
 
@@ -24,7 +24,7 @@ def side(
     tail = FALSE_CLAIMS / (2 * max(contents.checks, 1))
     with np.errstate(all="ignore"):
         # Bias-eliminated coverage aims at an estimated value, so it is not a binomial count.
-        binomial = measure in PROPORTIONS and measure != "bias_eliminated_coverage"
+        binomial = measure in RATES and measure != "bias_eliminated_coverage"
         beyond = _binomial(values, target, tail) if binomial else _normal(values, target, error, tail)
         return np.where(beyond, np.sign(values.value - target), 0)
 
@@ -43,14 +43,15 @@ def _normal(values: Values, target: Array | float, error: Array | float, tail: f
     gap = abs(values.value - target)
     # A spread of 0, or of rounding alone, may only mean that a rare outcome has not come up yet.
     varies = values.mcse > 1e-9 * gap
-    sound = varies & (values.used >= _FEWEST) & ~values.dominated & (gap > 1e-9 * abs(values.value))
+    sound = varies & (values.used >= FEWEST) & ~values.dominated & (gap > 1e-9 * abs(values.value))
     return np.asarray(sound & (gap > critical * np.hypot(values.mcse, error)))
 
 
 def disagrees(contents: Contents, estimand: str, measure: str) -> Array:
     """(S, M) marks of the values that differ from their exact ones."""
     values = contents.summary(estimand, measure)
-    if np.isnan(values.exact).all():
+    # The median of a discrete estimate jumps from one value to the next, however many the replicates.
+    if measure == "median_bias" or np.isnan(values.exact).all():
         return np.zeros_like(values.present)
-    error = contents.truth_error(estimand)[:, None] if measure in ("bias", "median_bias") else 0
+    error = contents.truth_error(estimand)[:, None] if measure == "bias" else 0
     return np.asarray(side(contents, measure, values, values.exact, error) != 0)

@@ -5,9 +5,28 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import FuncFormatter
 
 from simstudy.errors import InputError
-from simstudy.report.canvas import CHARACTER, GREY, INK, Plot, colour, literal, locator, panels, styled, tick_text
+from simstudy.report.canvas import (
+    CHARACTER,
+    GREY,
+    INK,
+    Plot,
+    colour,
+    literal,
+    locator,
+    panels,
+    styled,
+    tick_text,
+)
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
-from simstudy.report.measure_plots import MOST_PANELS, MOST_ROWS, TARGET, Shown, dot_plot, line_plot, method_keys
+from simstudy.report.measure_plots import (
+    MOST_PANELS,
+    MOST_ROWS,
+    TARGET,
+    Shown,
+    dot_plot,
+    line_plot,
+    method_keys,
+)
 from simstudy.report.words import series
 
 KINDS = ("lines", "dots", "nested_loop", "heat_map")
@@ -37,7 +56,11 @@ def _along(shown: Shown) -> Factor | None:
     if shown.measure == "rejection":
         null = contents.hypotheses(shown.estimand).null
         for factor in contents.factors:
-            if factor.numeric and not set(factor.codes[null]) & set(factor.codes[~null]) and 0 < null.mean() < 1:
+            if (
+                factor.numeric
+                and not set(factor.codes[null]) & set(factor.codes[~null])
+                and 0 < null.mean() < 1
+            ):
                 return factor
     return contents.along
 
@@ -78,7 +101,8 @@ def nested_loop(shown: Shown) -> Plot:
         panel.axhline(shown.target, **TARGET)
     for method in shown.methods:
         own, value = colour(method), shown.value[steps, method]
-        panel.fill_between(x, *(end[steps, method] for end in shown.ends), step="post", color=own, alpha=0.2, lw=0)
+        low, high = (end[steps, method] for end in shown.ends)
+        panel.fill_between(x, low, high, step="post", color=own, alpha=0.2, linewidth=0)
         panel.step(x, value, where="post", color=own, linewidth=0.9, label=contents.methods[method])
         panel.step(x, shown.exact[steps, method], where="post", color=INK, linewidth=0.5)
         noted = np.flatnonzero(shown.values.noted[order, method])
@@ -109,7 +133,10 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
         rows[scenarios] = row
     names = level_labels(rest[0]) if len(rest) == 1 else [contents.label(each[0], rest) for each in members]
     down = spaced(range(len(members)), 9)
-    names, across = [literal(names[row], 30) for row in down], [literal(each, 10) for each in level_labels(along)]
+    names, across = (
+        [literal(names[row], 30) for row in down],
+        [literal(each, 10) for each in level_labels(along)],
+    )
     figure, axes = panels(
         [contents.methods[method] for method in shown.methods],
         (along.name, rest[0].name if len(rest) == 1 else ""),
@@ -140,7 +167,9 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
     bar = figure.add_axes((1 - 0.85 / width, box.y0, 0.12 / width, box.height))
     figure.colorbar(drawn, bar, ticks=locator(5), format=FuncFormatter(tick_text))
     values = shown.value[:, shown.methods]
-    bar.set_ylim(max(low, 0) if np.nanmin(values) >= 0 else low, min(high, 100) if "%" in shown.label else high)
+    bar.set_ylim(
+        max(low, 0) if np.nanmin(values) >= 0 else low, min(high, 100) if "%" in shown.label else high
+    )
     caption = f"{shown.name} by {series([along.name, *(each.name for each in rest)])}."
     caption += f" White is {shown.target:g}{'%' * ('%' in shown.label)}." if centred else ""
     return Plot(figure, caption + _left_out(shown), shown.alt("Heat map"))

@@ -50,17 +50,17 @@ class Table:
     def markdown(self) -> str:
         """The table in the Markdown of GitHub and Pandoc."""
         lines = [
-            [_markdown(name) for name in self.head],
+            [markdown_text(name) for name in self.head],
             [":--" if column < self.keys else "--:" for column in range(len(self.head))],
             *(
-                [_markdown(entry.text) for entry in row[: self.keys]]
+                [markdown_text(entry.text) for entry in row[: self.keys]]
                 + [_number(entry, "<sup>{}</sup>", " ({})") for entry in row[self.keys :]]
                 for row in self.rows
             ),
         ]
         body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         notes = [f"<sup>{mark}</sup> {text}" for mark, text in self.notes.items()]
-        return "\n\n".join([_markdown(self.caption), body, *notes]) + "\n"
+        return "\n\n".join([markdown_text(self.caption), body, *notes]) + "\n"
 
     def latex(self) -> str:
         """The table for booktabs. One that is longer than a page needs longtable as well."""
@@ -139,7 +139,7 @@ def html_number(entry: Entry) -> str:
     return _number(entry, "<sup>{}</sup>", " <small>({})</small>").replace("-", "−")
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~^#@]", r"\\\g<0>", " ".join(text.split()))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,19 +12,34 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
-from simstudy.report.canvas import CHARACTER, GREY, INK, Key, Plot, colour, limits, literal, look, panels, segments, styled
+from simstudy.report.canvas import (
+    CHARACTER,
+    GREY,
+    INK,
+    Key,
+    Look,
+    Plot,
+    colour,
+    limits,
+    literal,
+    look,
+    panels,
+    segments,
+    styled,
+)
 from simstudy.report.contents import Contents, Values
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
 from simstudy.report.evidence import disagrees
 from simstudy.report.tables import measure_heading
-from simstudy.report.words import LABELS, PROPORTIONS, amount, in_sentence, nominal, plain, scale, series
+from simstudy.report.words import LABELS, amount, in_sentence, nominal, plain, scale, series
+from simstudy.summarise.measures import RATES
 
 MOST_PANELS = 12
 MOST_ROWS = 24
-TARGET = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}
-_EXACT = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
-_OFF = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
-_BOUND = {"linestyle": (0, (1, 1.5)), "linewidth": 1.5}
+TARGET: Look = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}
+_EXACT: Look = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
+_OFF: Look = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
+_BOUND: Look = {"linestyle": (0, (1, 1.5)), "linewidth": 1.5}
 
 
 @dataclass(frozen=True)
@@ -47,7 +63,7 @@ class Shown:
     def ends(self) -> tuple[Array, Array]:
         """The 95% Monte Carlo interval."""
         reach = 1.96 * self.values.mcse * scale(self.measure)
-        span = (0, 100) if self.measure in PROPORTIONS else (-np.inf, np.inf)
+        span = (0, 100) if self.measure in RATES else (-np.inf, np.inf)
         return np.clip(self.value - reach, *span), np.clip(self.value + reach, *span)
 
     @cached_property
@@ -83,14 +99,16 @@ class Shown:
     def target_text(self) -> str:
         if self.target is None:
             return ""
-        if self.measure in PROPORTIONS:
+        if self.measure in RATES:
             return f" The dashed line is the nominal {nominal(self.target / 100)}."
         return f" The dashed line is at {self.target:g}."
 
     def span(self, scenarios: Array | slice = slice(None), *more: Array) -> tuple[float, float]:
         """A moment that a few replicates dominate does not set the scale, unless it is near the others."""
         tame = ~self.values.dominated[scenarios][:, self.methods]
-        arrays = [each[scenarios][:, self.methods] for each in (self.value, *self.ends, self.exact, self.bound)]
+        arrays = [
+            each[scenarios][:, self.methods] for each in (self.value, *self.ends, self.exact, self.bound)
+        ]
         anchor = np.nan if self.target is None else self.target
         if (tame & np.isfinite(arrays[0])).any():
             low, high = limits(*(each[tame] for each in arrays), anchor, margin=3)
@@ -105,12 +123,14 @@ class Shown:
         ranges = []
         for method in self.methods:
             value, mcse = self.values.value[:, method], self.values.mcse[:, method]
-            ends = (amount(self.measure, value[at], mcse[at]) for at in (np.nanargmin(value), np.nanargmax(value)))
+            ends = (
+                amount(self.measure, value[at], mcse[at]) for at in (np.nanargmin(value), np.nanargmax(value))
+            )
             ranges.append(f"{self.contents.methods[method]} {' to '.join(dict.fromkeys(ends))}")
         return f"{kind}. {self.name}: {series(ranges)}."
 
 
-def method_keys(contents: Contents, methods: Sequence[int], **style: object) -> list[Key]:
+def method_keys(contents: Contents, methods: Sequence[int], **style: Any) -> list[Key]:
     return [(contents.methods[method], look(method) | style) for method in methods]
 
 
@@ -134,17 +154,27 @@ def _caption(shown: Shown, against: str) -> str:
     if causes:
         text += f" A hollow point {series(causes, word='or')}, and should not be used to rank methods."
     low, high = shown.span()
-    return text + " An arrow marks a value off the scale." * shown.any((shown.value < low) | (shown.value > high))
+    return text + " An arrow marks a value off the scale." * shown.any(
+        (shown.value < low) | (shown.value > high)
+    )
 
 
 def _points(
-    panel: Axes, shown: Shown, method: int, scenarios: Array, at: Array, shift: Transform, *, flat: bool = False, curved: bool = False
+    panel: Axes,
+    shown: Shown,
+    method: int,
+    scenarios: Array,
+    at: Array,
+    shift: Transform,
+    *,
+    flat: bool = False,
+    curved: bool = False,
 ) -> None:
     """A method's values at the positions `at`, along x, or along y if the plot lies `flat`."""
 
-    def draw(positions: Array, values: Array, **style: object) -> None:
+    def draw(positions: Array, values: Array, **style: Any) -> None:
         if not np.isnan(values).all():
-            panel.plot(*((values, positions) if flat else (positions, values)), transform=shift, **style)  # type: ignore[arg-type]
+            panel.plot(*((values, positions) if flat else (positions, values)), transform=shift, **style)
 
     value, noted = shown.value[scenarios, method], shown.values.noted[scenarios, method]
     low, high = panel.get_xlim() if flat else panel.get_ylim()
@@ -165,7 +195,7 @@ def _shifts(figure: Figure, panel: Axes, count: int, room: float, *, flat: bool 
     """Methods stand side by side, within `room` inches, so that equal values do not hide each other."""
     offsets = (np.arange(count) - (count - 1) / 2) * min(0.11 if flat else 0.065, room / count)
     moves = [(0, -offset) if flat else (offset, 0) for offset in offsets]
-    return [panel.transData + ScaledTranslation(*move, figure.dpi_scale_trans) for move in moves]
+    return [panel.transData + ScaledTranslation(x, y, figure.dpi_scale_trans) for x, y in moves]
 
 
 @styled()
@@ -177,10 +207,18 @@ def dot_plot(shown: Shown) -> Plot:
     names = [contents.methods[each] for each in methods] if single else list(map(contents.label, scenarios))
     names = [literal(name, 36, 2) for name in names]
     pitch = 0.28 if single else max(0.32, 0.12 + 0.11 * len(methods))
-    keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(shown, curved=False, dash="|")
+    keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(
+        shown, curved=False, dash="|"
+    )
     left = 0.35 + CHARACTER * max(len(line) for name in names for line in name.split("\n"))
     figure, (panel,) = panels(
-        [""], (shown.label, ""), shown.estimand, keys, height=max(pitch * len(names), 0.6), left=left, right=0.3
+        [""],
+        (shown.label, ""),
+        shown.estimand,
+        keys,
+        height=max(pitch * len(names), 0.6),
+        left=left,
+        right=0.3,
     )
     panel.set(xlim=shown.span(), ylim=(len(names) - 0.5, -0.5))
     panel.set_yticks(range(len(names)), names)
@@ -220,7 +258,9 @@ def _x_axis(panel: Axes, factor: Factor, at: Array, kind: str, inches: float, na
         return
     if _is_slanted(factor, names, inches):
         kept = spaced(range(len(at)), int(inches / 0.17))
-        panel.set_xticks(at[kept], [names[each] for each in kept], rotation=40, ha="right", rotation_mode="anchor")
+        panel.set_xticks(
+            at[kept], [names[each] for each in kept], rotation=40, ha="right", rotation_mode="anchor"
+        )
         return
     centres, kept, edge = (even - low) / (high - low) * inches, [], -np.inf
     for index, (centre, name) in enumerate(zip(centres, names, strict=True)):
@@ -259,7 +299,7 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
     curved = any(len(x) for each in curves for x, _ in each)
     spans = [shown.span(each, *(y for _, y in lines)) for each, lines in zip(members, curves, strict=True)]
     heights = [high - low for low, high in spans]
-    shared = shown.measure in (*PROPORTIONS, "se_ratio") or max(heights) < 12 * min(heights)
+    shared = shown.measure in (*RATES, "se_ratio") or max(heights) < 12 * min(heights)
     if shared:
         spans = [shown.span(slice(None), *(y for lines in curves for _, y in lines))] * len(spans)
     at, kind = _positions(along, curved)
@@ -285,10 +325,10 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
             if len(curve[0]):
                 panel.plot(*curve, color=colour(method), transform=shift, linewidth=0.9)
             elif along.numeric:
-                faint = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
+                faint: Look = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
                 panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
             if not np.isnan(bound := shown.bound[scenarios, method]).all():
-                lone = {"marker": "1"} if np.count_nonzero(~np.isnan(bound)) == 1 else {}
+                lone: Look = {"marker": "1"} if np.count_nonzero(~np.isnan(bound)) == 1 else {}
                 panel.plot(x, bound, color=INK, transform=shift, **_BOUND, **lone)
             _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])))
     caption = _caption(shown, f" against {along.name}") + " The panels differ in scale." * (not shared)

@@ -10,18 +10,18 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.outcome import Status
-from simstudy.report.canvas import GREY, INK, Key, Plot, colour, limits, look, panels, segments, styled
+from simstudy.report.canvas import GREY, INK, Key, Look, Plot, colour, limits, look, panels, segments, styled
 from simstudy.report.contents import Contents
 from simstudy.report.measure_plots import TARGET, method_keys
-from simstudy.report.shapes import MOST_REPLICATES, Histograms, body, centre, histograms, succeeded, zips
+from simstudy.report.shapes import Histograms, body, centre, first_rows, histograms, sound_rows, zips
 from simstudy.report.words import amount, nominal, series
 from simstudy.store.rows import Rows
+from simstudy.summarise.measures import succeeded
 
 MOST_OVERLAID = 4
 _POINTS = 1500
-_TRUTH = {"color": INK, "linewidth": 0.9}
-_DOTS = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0, "alpha": 0.45}
+_TRUTH: Look = {"color": INK, "linewidth": 0.9}
+_DOTS: Look = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0, "alpha": 0.45}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Sample:
             names = {contents.methods[method]: method for method in self.methods}
             found = contents.folder.read(contents.scenarios[scenario], columns, list(names))
             self._read[scenario] = {
-                method: found[name, self.estimand].take(np.arange(min(len(found[name, self.estimand]), MOST_REPLICATES)))
+                method: first_rows(found[name, self.estimand])
                 for name, method in names.items()
                 if (name, self.estimand) in found
             }
@@ -47,7 +47,7 @@ class Sample:
 
     def rows(self, scenario: int, *needed: str) -> dict[int, Rows]:
         """The successful fits of the methods that have finite values in the needed columns."""
-        found = {method: succeeded(rows) for method, rows in self.all_rows(scenario).items()}
+        found = {method: sound_rows(rows) for method, rows in self.all_rows(scenario).items()}
         return {
             method: rows
             for method, rows in found.items()
@@ -65,7 +65,9 @@ class Sample:
         return [self.contents.methods[method] for method in methods]
 
     def refuse(self, what: str, scenarios: Sequence[int]) -> InputError:
-        return InputError(f"there are no {what} for {self.estimand}{self.where(scenarios[0]) * (len(scenarios) == 1)}")
+        return InputError(
+            f"there are no {what} for {self.estimand}{self.where(scenarios[0]) * (len(scenarios) == 1)}"
+        )
 
 
 def _axis_label(relative: bool, what: str = "Estimate") -> str:
@@ -109,7 +111,9 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
     keys: list[Key] = method_keys(contents, drawn if len(scenarios) > 1 else [], marker="")
     keys += [("normal approximation", TARGET), *[("truth", _TRUTH)] * known]
     label = _axis_label(any(shape.relative for shape in shapes.values()))
-    figure, axes = panels(titles, (label, "Density"), heading, keys, left=0.4, gap=0.25, height=1.1 * (len(cells) > 4))
+    figure, axes = panels(
+        titles, (label, "Density"), heading, keys, left=0.4, gap=0.25, height=1.1 * (len(cells) > 4)
+    )
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
         _histogram(panel, shapes[scenario], methods)
     caption = f"Sampling distributions of the estimates of {estimand}"
@@ -119,7 +123,9 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
         f"{'truth' if known else 'mean'}, with the model SE as its spread, or the empirical SE if there is none."
         " Far tails and infinite estimates are not drawn."
     )
-    return Plot(figure, caption, f"Histograms of the estimates of {estimand} by {series(sample.names(drawn))}.")
+    return Plot(
+        figure, caption, f"Histograms of the estimates of {estimand} by {series(sample.names(drawn))}."
+    )
 
 
 @styled()
@@ -162,11 +168,19 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
         for each in shapes
     ]
     truth, relative = centre(rows)
-    keys = [("covers (in the method's colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}), ("misses", {"color": INK, "linewidth": 3})]
+    keys = [
+        ("covers (in the method's colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}),
+        ("misses", {"color": INK, "linewidth": 3}),
+    ]
     labels = _axis_label(relative, "Interval"), "Centile"
-    figure, axes = panels(titles, labels, sample.heading(scenario), keys, left=0.65, height=2.2 * (len(shapes) < 4))
+    figure, axes = panels(
+        titles, labels, sample.heading(scenario), keys, left=0.65, height=2.2 * (len(shapes) < 4)
+    )
     for panel, (method, shape) in zip(axes, shapes.items(), strict=True):
-        for where, style in ((~shape.misses, {"color": colour(method), "alpha": 0.55}), (shape.misses, {"color": INK})):
+        for where, style in (
+            (~shape.misses, {"color": colour(method), "alpha": 0.55}),
+            (shape.misses, {"color": INK}),
+        ):
             x, y = segments(shape.lower[where], shape.upper[where]), shape.centile[where]
             panel.plot(x, segments(y, y), linewidth=0.8, solid_capstyle="butt", snap=False, **style)
         point = shape.misses & (shape.lower == shape.upper)
@@ -188,7 +202,9 @@ def _range(arrays: Sequence[Array]) -> tuple[float, float]:
 
 @styled()
 def se_plot(sample: Sample, scenario: int) -> Plot:
-    rows = {method: each.take(slice(_POINTS)) for method, each in sample.rows(scenario, "estimate", "se").items()}
+    rows = {
+        method: each.take(slice(_POINTS)) for method, each in sample.rows(scenario, "estimate", "se").items()
+    }
     if not rows:
         raise sample.refuse("standard errors", [scenario])
     truth, relative = centre(rows)
@@ -208,7 +224,9 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
         f"{max(map(len, rows.values())):,} replicates. Where the SE moves with the estimate, a symmetric interval "
         "misses more often on one side."
     )
-    return Plot(figure, caption, f"Scatter plots of the SE against the estimate for {series(sample.names(rows))}.")
+    return Plot(
+        figure, caption, f"Scatter plots of the SE against the estimate for {series(sample.names(rows))}."
+    )
 
 
 @styled()
@@ -218,17 +236,22 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
     if len(methods) < 2:
         raise sample.refuse("two methods with estimates", [scenario])
     rows = {method: sample.all_rows(scenario)[method].take(slice(_POINTS)) for method in methods}
-    pairs = list(combinations(methods, 2)) if len(methods) <= 3 else [(methods[0], each) for each in methods[1:]]
-    estimates = {
-        method: np.where(each["status"] < Status.NOT_CONVERGED, each["estimate"], np.nan)
-        for method, each in rows.items()
-    }
+    pairs = (
+        list(combinations(methods, 2)) if len(methods) <= 3 else [(methods[0], each) for each in methods[1:]]
+    )
+    estimates = {method: np.where(succeeded(each), each["estimate"], np.nan) for method, each in rows.items()}
     names = sample.contents.methods
     titles = [f"{names[up]} against {names[across]}" for across, up in pairs]
     labels = ("Estimate of the second method", "Estimate of the first")
     if len(pairs) == 1:
         titles, labels = [""], (names[pairs[0][0]], names[pairs[0][1]])
-    figure, axes = panels(titles, labels, sample.heading(scenario), right=1.8 if len(pairs) == 1 else 0.15, height=2.6 * (len(pairs) == 1))
+    figure, axes = panels(
+        titles,
+        labels,
+        sample.heading(scenario),
+        right=1.8 if len(pairs) == 1 else 0.15,
+        height=2.6 * (len(pairs) == 1),
+    )
     span = _range(list(estimates.values()))
     for panel, (across, up) in zip(axes, pairs, strict=True):
         _, left, right = np.intersect1d(rows[across]["replicate"], rows[up]["replicate"], return_indices=True)
@@ -239,4 +262,8 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
         f"Estimates of {sample.estimand} from the same data sets{sample.where(scenario)}, for the first "
         f"{max(map(len, rows.values())):,} replicates. On the dashed line the two methods agree."
     )
-    return Plot(figure, caption, f"Scatter plots of the estimates of {series(sample.names(methods))} against each other.")
+    return Plot(
+        figure,
+        caption,
+        f"Scatter plots of the estimates of {series(sample.names(methods))} against each other.",
+    )

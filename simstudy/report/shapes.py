@@ -6,19 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.outcome import Status
 from simstudy.report.canvas import limits
 from simstudy.report.contents import Contents
 from simstudy.store.rows import Rows
+from simstudy.summarise.measures import succeeded
 
-MOST_REPLICATES = 100_000  # more would change no picture
+_MOST_REPLICATES = 100_000  # more would change no picture
 _BINS = 36
 
 
-def succeeded(rows: Rows) -> Rows:
-    """Those of the first replicates that did not fail."""
-    rows = rows.take(slice(MOST_REPLICATES))
-    good = rows["status"] < Status.NOT_CONVERGED
+def first_rows(rows: Rows) -> Rows:
+    """A copy of as many as a picture needs, so that the rest can be freed."""
+    return rows if len(rows) <= _MOST_REPLICATES else rows.take(np.arange(_MOST_REPLICATES))
+
+
+def sound_rows(rows: Rows) -> Rows:
+    good = succeeded(rows)
     return rows if good.all() else rows.take(good)
 
 
@@ -50,14 +53,17 @@ class Histograms:
     def top(self) -> float:
         """A narrow normal curve is cut off rather than flatten the bars."""
         bars, curves = (
-            max((float(each.max()) for each in part.values()), default=0) for part in (self.heights, self.normals)
+            max((float(each.max()) for each in part.values()), default=0)
+            for part in (self.heights, self.normals)
         )
         return 1.08 * max(bars, min(curves, 2 * bars)) or 1.0
 
 
 def body(values: Array) -> tuple[float, float]:
     """The range of all but the far tails."""
-    low, first, third, high = np.sort(values)[(np.array([0.001, 0.25, 0.75, 0.999]) * len(values)).astype(int)]
+    low, first, third, high = np.sort(values)[
+        (np.array([0.001, 0.25, 0.75, 0.999]) * len(values)).astype(int)
+    ]
     reach = 4 * (third - first) or np.inf
     return max(low, first - reach), min(high, third + reach)
 
@@ -115,7 +121,9 @@ def zips(rows: Mapping[int, Rows], lines: int) -> tuple[dict[int, Zip], tuple[fl
         stated = ~np.isnan(each["lower"]) & ~np.isnan(each["upper"]) & np.isfinite(each["truth"])
         if not stated.any():
             continue
-        lower, upper, estimate = ((each[name] - each["truth"])[stated] for name in ("lower", "upper", "estimate"))
+        lower, upper, estimate = (
+            (each[name] - each["truth"])[stated] for name in ("lower", "upper", "estimate")
+        )
         estimate = np.where(np.isfinite(estimate), estimate, (lower + upper) / 2)
         # The error as a share of the interval's arm on that side: |z| over its critical value, for Wald.
         reach = np.nan_to_num(abs(estimate / (estimate - np.where(estimate > 0, lower, upper))), posinf=1e300)
@@ -124,7 +132,9 @@ def zips(rows: Mapping[int, Rows], lines: int) -> tuple[dict[int, Zip], tuple[fl
         chosen = np.lexsort((reach.astype(np.float32), misses))[(centile * len(lower)).astype(int)]
         found[method] = Zip(100 * centile, lower[chosen] + truth, upper[chosen] + truth, misses[chosen])
     ends = (np.r_[each.lower, each.upper] for each in found.values())
-    span = limits(np.array([body(each[np.isfinite(each)]) for each in ends if np.isfinite(each).any()]), truth)
+    span = limits(
+        np.array([body(each[np.isfinite(each)]) for each in ends if np.isfinite(each).any()]), truth
+    )
     return {
         method: Zip(each.centile, each.lower.clip(*span), each.upper.clip(*span), each.misses)
         for method, each in found.items()

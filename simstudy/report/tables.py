@@ -1,28 +1,23 @@
 """Tables of measures, before they take the form of text, HTML, Markdown or LaTeX."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measure_names import MEASURES
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import disagrees
 from simstudy.report.markup import Entry, Table
-from simstudy.report.words import LABELS, counted, digits, heading, nominal, plain
-from simstudy.summarise.measures import MEASURES
+from simstudy.report.words import LABELS, counted, digits, heading, nominal, plain, series
+from simstudy.summarise.comparisons import COMPARED
+from simstudy.summarise.picks import PICKS
 
 MAIN = ("bias", "empirical_se", "rmse", "se_ratio", "coverage", "width", "rejection")
 STATUS_RATES = ("boundary_rate", "infinite_rate", "failure_rate")
-PICKS = ("aic_pick", "bic_pick")
-EVERY = (*(name for name in MEASURES if name not in PICKS), *PICKS)
-DIFFERENCES = (
-    "bias_difference",
-    "mse_difference",
-    "relative_precision",
-    "coverage_difference",
-    "rejection_difference",
-)
+EVERY = (*MEASURES, *PICKS)
 _IN_PARENTHESES = "Monte Carlo SEs are in parentheses."
 
 
@@ -140,10 +135,10 @@ def comparison_table(contents: Contents, estimand: str) -> Table:
     stored = contents.comparisons
     body: list[tuple[tuple[int, int], Sequence[Entry]]] = []
     keys = [key for key in stored.rows if key[0] == estimand and stored(*key).present.any()]
-    measures = [name for name in DIFFERENCES if any(key[1] == name for key in keys)]
+    measures = [name for name in COMPARED if any(key[1] == name for key in keys)]
     table = _assemble(contents, "", [], [])
     for reference in dict.fromkeys(key[2] for key in keys):
-        found = {name: contents.compared(estimand, name, reference) for name in measures}
+        found = {name: stored(estimand, name, reference) for name in measures}
         rows = cells(np.any([values.present for values in found.values()], axis=0))
         columns = [_same_column(reference)]
         columns += [Column("", entries(name, values)) for name, values in found.items()]
@@ -186,10 +181,16 @@ def _exact_column(head: str, measure: str, exact: Array, values: Values) -> Colu
     return Column(head, lambda *cell: Entry(digits(measure, exact.item(cell), values.mcse.item(cell))[0]))
 
 
-def picks_table(contents: Contents, estimand: str) -> Table:
-    caption = f"How often each method's model has the smallest AIC or BIC. {_IN_PARENTHESES}"
-    columns = [measure_column(contents, estimand, name) for name in PICKS]
-    return _assemble(contents, caption, cells(contents.summary(estimand, PICKS[0]).present), columns)
+def picks_table(contents: Contents, estimands: Sequence[str]) -> Table:
+    """A method's picks repeat under each of its estimands, so any one of them serves."""
+    caption = "How often each method's model has the smallest AIC or BIC. Methods that fit the same model "
+    caption += f"share a figure. {_IN_PARENTHESES}"
+    columns = []
+    for name in PICKS:
+        found = [contents.summary(estimand, name) for estimand in estimands]
+        value, mcse = (np.fmax.reduce([getattr(each, part) for each in found]) for part in ("value", "mcse"))
+        columns.append(Column(heading(name), entries(name, replace(found[0], value=value, mcse=mcse))))
+    return _assemble(contents, caption, cells(~np.isnan(value)), columns)
 
 
 def status_table(contents: Contents) -> Table:
@@ -200,3 +201,21 @@ def status_table(contents: Contents) -> Table:
     ]
     head = ("Method", "Fits", *(LABELS[rate] for rate in STATUS_RATES))
     return Table("Numbers of fits by their status, over all scenarios.", head, body, 1)
+
+
+def scenario_table(contents: Contents, estimand: str, scenario: int, columns: Mapping[str, Column]) -> Table:
+    """The measures of `columns` in one scenario, turned so that each method has a column."""
+    methods = np.flatnonzero(contents.summary(estimand, "failure_rate").present[scenario]).tolist()
+    body = [
+        (Entry(column.head), *(column.entry(scenario, method) for method in methods))
+        for name, column in columns.items()
+        if contents.summary(estimand, name).present[scenario].any()
+    ]
+    record, label = contents.scenarios[scenario], contents.label(scenario)
+    caption = f"Every measure for {estimand}{f' at {label}' * bool(label)}, from "
+    caption += f"{counted(record.replicates, 'replicate')}. {_IN_PARENTHESES}"
+    if truth := record.truths.get(estimand):
+        caption += " The truth is simulated: {} ({}).".format(*digits("mean", truth["value"], truth["mcse"]))
+    if record.unmet:
+        caption += f" The precision asked for was not reached for {series(record.unmet)}."
+    return Table(caption, ("Measure", *(contents.methods[method] for method in methods)), body, 1)

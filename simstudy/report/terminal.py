@@ -38,8 +38,7 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     size = f"{counted(count, 'scenario')}, {replicates_text(contents)}"
     size += f"{f', seed {seed}' * (seed is not None)}; Monte Carlo SEs in parentheses."
     lines = [*_wrapped(contents.manifest.title, width), *_wrapped(size, width)]
-    estimands = contents.estimands[:_MOST_ESTIMANDS]
-    scenarios = _chosen(contents, _MOST_ROWS // sum(len(contents.methods_with(name)) for name in estimands))
+    estimands, scenarios, cut = glimpse(contents)
     marks = ""
     for estimand in estimands:
         measures = usual_measures(contents, estimand, _MEASURES)
@@ -52,17 +51,22 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     notes = [f"{mark}: {text}" for mark, text in MARKS.items() if mark in marks] + _statuses(contents)
     if unmet := sum(bool(scenario.unmet) for scenario in contents.scenarios):
         notes.append(f"The precision asked for was not reached in {counted(unmet, 'scenario')}.")
-    parts = [(len(scenarios), count, "scenarios"), (len(estimands), len(contents.estimands), "estimands")]
-    if cut := [f"{shown} of {total:,} {noun}" for shown, total, noun in parts if shown < total]:
-        notes.append(f"This shows {series(cut)}. summary.csv has them all.")
-    return "\n".join([*lines, "", *(line for note in notes for line in _wrapped(note, width))])
+    return "\n".join([*lines, "", *(line for note in [*notes, cut] for line in _wrapped(note, width))])
 
 
-def _chosen(contents: Contents, most: int) -> list[int]:
-    """Scenarios from all over the grid, and the one with most failures."""
+def glimpse(contents: Contents) -> tuple[list[str], list[int], str]:
+    """The estimands and scenarios that fit a screen, and a sentence on what that leaves out.
+
+    The scenarios come from all over the grid, and include the one with most failures.
+    """
+    estimands, count = contents.estimands[:_MOST_ESTIMANDS], len(contents.scenarios)
+    most = _MOST_ROWS // sum(len(contents.methods_with(name)) for name in estimands)
     failures = contents.counts("failure_rate").sum(axis=1)
     worst = [int(failures.argmax())] * bool(failures.any())
-    return sorted({*spaced(range(len(failures)), max(most, 1)), *worst})
+    scenarios = sorted({*spaced(range(count), max(most, 1)), *worst})
+    parts = [(len(scenarios), count, "scenarios"), (len(estimands), len(contents.estimands), "estimands")]
+    cut = series([f"{shown} of {total:,} {noun}" for shown, total, noun in parts if shown < total])
+    return estimands, scenarios, cut and f"This shows {cut}. summary.csv has them all."
 
 
 def _statuses(contents: Contents) -> list[str]:

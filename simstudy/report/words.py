@@ -35,8 +35,7 @@ LABELS = {
     "rejection_difference": "Rejection difference",
     "relative_precision": "Relative precision",
 }
-PROPORTIONS = RATES | {"aic_pick", "bic_pick"}
-_IN_PERCENT = PROPORTIONS | {"relative_bias", "coverage_difference", "rejection_difference"}
+_IN_PERCENT = RATES | {"relative_bias", "coverage_difference", "rejection_difference"}
 
 
 def scale(measure: str) -> int:
@@ -58,7 +57,7 @@ def digits(measure: str, value: float, mcse: float) -> tuple[str, str]:
 
 def amount(measure: str, value: float, mcse: float) -> str:
     """A value as a sentence gives it: no finer than its error supports, and to three digits at most."""
-    if measure in PROPORTIONS:
+    if measure in RATES:
         return percent(value, 1 if mcse < 0.02 else 0)
     coarse = max(mcse, abs(value) / 500) if math.isfinite(mcse) else mcse
     return digits(measure, value, coarse)[0].replace("-", "−") + "%" * (measure in _IN_PERCENT)
@@ -108,4 +107,4 @@ def series(items: Sequence[str], most: int = 12, word: str = "and") -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

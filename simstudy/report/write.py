@@ -2,8 +2,21 @@
 
 from collections.abc import Sequence
 
+from simstudy.errors import InputError, unknown
+from simstudy.report.contents import Contents
+from simstudy.report.files import remove_report, replace_report
 from simstudy.store.folder import Folder
+
+__all__ = ["remove_report", "write_report"]
+_FORMATS = ("png", "pdf", "svg")
 
 
 def write_report(folder: Folder, formats: Sequence[str] = ()) -> None:
     """Build the report from the folder's manifest, tables and replicates. `formats` are pdf or svg."""
+    from simstudy.report.page import build  # a run without a report does not wait for matplotlib
+
+    kinds = [formats.lower()] if isinstance(formats, str) else [kind.lower() for kind in formats]
+    for kind in kinds:
+        if kind not in _FORMATS:
+            raise InputError(unknown("figure format", kind, _FORMATS))
+    replace_report(folder.path, *build(Contents(folder), list(dict.fromkeys(["png", *kinds]))))

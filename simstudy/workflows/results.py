@@ -1,43 +1,309 @@
 """A results folder, as Python sees it."""
 
 import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from html import escape
+from numbers import Integral
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from simstudy.errors import InputError, unknown
+from simstudy.report import describe, tables
+from simstudy.report.contents import Contents
+from simstudy.report.design import Factor
+from simstudy.report.findings import findings
+from simstudy.report.markup import Table
+from simstudy.report.terminal import glimpse, summary_text
+from simstudy.report.words import settings
 from simstudy.store.folder import REPLICATES, Folder
-from simstudy.store.manifest import read_manifest
-from simstudy.store.tables import read_csv
-from simstudy.summarise.summary import factor_table
+from simstudy.store.manifest import Manifest, read_manifest
+from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, with_factors
 
-SUMMARY = "summary.csv"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from simstudy.report.replicate_plots import Sample
+
+ScenarioChoice = int | str | Mapping[str, Any]
+Names = str | Sequence[str]
+
+
+def _require_finished(path: Path, manifest: Manifest) -> None:
+    if not manifest.complete:
+        raise InputError(
+            f"{path}: this run is not finished. If it has stopped, run it again: only what is missing is "
+            f"computed{f' ({manifest.command})' * bool(manifest.command)}"
+        )
+
+
+def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:
+    chosen = [names] if isinstance(names, str) else list(names)
+    for name in chosen:
+        if name not in known:
+            raise InputError(unknown(kind, str(name), known))
+    if not chosen:
+        raise InputError(f"name at least one {kind}")
+    return chosen
 
 
 class Results:
-    """The results of a study."""
+    """The results of a study: its tables, its findings and its plots.
+
+    Where an estimand may be named, the default is the first. A scenario is given by its number, its id, or
+    its factors' values, as in {"n": 30}; the default is the one that the report features. matplotlib is
+    imported by the first plot.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self.manifest = path, read_manifest(path)
+        self._place = path.absolute()  # the working directory may change before anything is read
 
     @cached_property
+    def _opened(self) -> Contents:
+        _require_finished(self.path, self.manifest)
+        return Contents(Folder(self._place, self.manifest))
+
+    @property
+    def _contents(self) -> Contents:
+        """Tables are read late, so the folder must still hold the same run."""
+        if read_manifest(self._place) != self.manifest:
+            raise InputError(
+                f"{self.path}: a later run has changed this folder. Load it again, or give each run a "
+                "folder of its own with out="
+            )
+        return self._opened
+
+    @property
     def folder(self) -> Folder:
-        return Folder(self.path, self.manifest)
+        """The stored replicates."""
+        return self._contents.folder
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row for each scenario, method, estimand and measure."""
-        table = read_csv(self.path / SUMMARY, ["method", "estimand", "note"])
-        factors = factor_table(self.manifest)
-        return factors.merge(table.drop(columns=factors.columns[1:]), on="scenario")
+        return read_result(self.folder.path, SUMMARY, self.manifest)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Differences between methods on the same replicates, with paired Monte Carlo SEs."""
+        return read_result(self.folder.path, COMPARISONS, self.manifest)
+
+    @cached_property
+    def common(self) -> pd.DataFrame:
+        """The summary on the replicates where every method succeeded, for the scenarios with failures."""
+        return read_result(self.folder.path, COMMON, self.manifest)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """One row for each scenario, replicate, method and estimand."""
-        table = pd.read_parquet(self.path / REPLICATES).sort_values(["scenario", "replicate"], kind="stable")
-        return factor_table(self.manifest).merge(table, on="scenario")
+        table = pd.read_parquet(self.folder.path / REPLICATES)
+        order = {name: position for position, name in enumerate(self.manifest.methods)}
+        table = table.sort_values(
+            ["scenario", "replicate", "method"],
+            key=lambda column: column.map(order) if column.name == "method" else column,
+        )
+        return with_factors(table, self.manifest)
+
+    @property
+    def findings(self) -> list[str]:
+        """The report's findings, the weightiest first."""
+        return list(map(str, findings(self._contents)))
+
+    @property
+    def methods_paragraph(self) -> str:
+        """A draft of a paper's account of the study."""
+        return describe.methods_paragraph(self._contents)
+
+    def table(self, estimand: str | None = None, measures: Names | None = None) -> Table:
+        """Measures by scenario and method. It shows in a notebook, and has `.markdown()` and `.latex()`."""
+        chosen = None if measures is None else _chosen("measure", measures, tables.EVERY)
+        return tables.performance_table(self._contents, self._estimand(estimand, *(chosen or ())[:1]), chosen)
+
+    def comparison_table(self, estimand: str | None = None) -> Table:
+        """The differences between methods, in the form of `table`."""
+        return tables.comparison_table(self._contents, self._estimand(estimand))
+
+    def plot(
+        self,
+        measure: str = "bias",
+        estimand: str | None = None,
+        *,
+        methods: Names | None = None,
+        x: str | None = None,
+        kind: str | None = None,
+    ) -> "Figure":
+        """A measure against the factor `x`. `kind` is lines, dots, nested_loop or heat_map."""
+        from simstudy.report.grid_plots import KINDS, measure_plot
+        from simstudy.report.measure_plots import Shown
+
+        _chosen("measure", measure, tables.EVERY)
+        _chosen("kind", kind or KINDS, KINDS)
+        estimand = self._estimand(estimand, measure)
+        shown = Shown(self._contents, estimand, measure, self._methods(methods, estimand, measure))
+        return measure_plot(shown, self._factor(x), kind).figure
+
+    def plot_power(
+        self, estimand: str | None = None, *, methods: Names | None = None, x: str | None = None
+    ) -> "Figure":
+        """The rejection rate, by default against the factor that makes the hypothesis true or false."""
+        return self.plot("rejection", estimand, methods=methods, x=x)
+
+    def plot_standard_errors(self, estimand: str | None = None, *, methods: Names | None = None) -> "Figure":
+        """The model SE against the empirical SE, with a point for each scenario."""
+        from simstudy.report.measure_plots import standard_error_plot
+
+        estimand = self._estimand(estimand, "se_ratio")
+        return standard_error_plot(
+            self._contents, estimand, self._methods(methods, estimand, "se_ratio")
+        ).figure
+
+    def plot_distribution(
+        self,
+        estimand: str | None = None,
+        *,
+        scenario: ScenarioChoice | Sequence[ScenarioChoice] | None = None,
+        methods: Names | None = None,
+    ) -> "Figure":
+        """Histograms of the estimates in some scenarios, with the truth and the normal approximation."""
+        from simstudy.report.replicate_plots import distribution_plot
+
+        return distribution_plot(*self._sample(estimand, methods, scenario)).figure
+
+    def plot_qq(
+        self,
+        estimand: str | None = None,
+        *,
+        scenario: ScenarioChoice | Sequence[ScenarioChoice] | None = None,
+        methods: Names | None = None,
+    ) -> "Figure":
+        """Normal Q-Q plots of the estimates in some scenarios."""
+        from simstudy.report.replicate_plots import qq_plot
+
+        return qq_plot(*self._sample(estimand, methods, scenario)).figure
+
+    def plot_zip(
+        self,
+        estimand: str | None = None,
+        *,
+        scenario: ScenarioChoice | None = None,
+        methods: Names | None = None,
+    ) -> "Figure":
+        """One scenario's intervals, sorted by how nearly they miss the truth."""
+        from simstudy.report.replicate_plots import zip_plot
+
+        return zip_plot(*self._single(estimand, methods, scenario)).figure
+
+    def plot_se_against_estimate(
+        self,
+        estimand: str | None = None,
+        *,
+        scenario: ScenarioChoice | None = None,
+        methods: Names | None = None,
+    ) -> "Figure":
+        """Each replicate's SE against its estimate, in one scenario."""
+        from simstudy.report.replicate_plots import se_plot
+
+        return se_plot(*self._single(estimand, methods, scenario)).figure
+
+    def plot_agreement(
+        self,
+        estimand: str | None = None,
+        *,
+        scenario: ScenarioChoice | None = None,
+        methods: Names | None = None,
+    ) -> "Figure":
+        """Method against method, on the same data sets of one scenario."""
+        from simstudy.report.replicate_plots import agreement_plot
+
+        return agreement_plot(*self._single(estimand, methods, scenario)).figure
+
+    def _estimand(self, name: str | None, measure: str = "failure_rate") -> str:
+        contents = self._contents
+        names = contents.estimands if name is None else _chosen("estimand", name, contents.estimands)
+        return next((each for each in names if contents.has(each, measure)), names[0])
+
+    def _methods(self, names: Names | None, estimand: str, measure: str) -> list[int]:
+        known, having = self.manifest.methods, self._contents.methods_with(estimand, measure)
+        wanted = map(known.index, known if names is None else _chosen("method", names, known))
+        if not (methods := [each for each in wanted if each in having]):
+            raise InputError(
+                f"{'no method' if names is None else 'none of these methods'} has {measure} for {estimand}"
+            )
+        return methods
+
+    def _factor(self, name: str | None) -> Factor | None:
+        varied = {factor.name: factor for factor in self._contents.factors}
+        return None if name is None else varied[_chosen("varied factor", name, list(varied))[0]]
+
+    def _scenarios(self, choice: ScenarioChoice | Sequence[ScenarioChoice]) -> list[int]:
+        records = self.manifest.scenarios
+        if isinstance(choice, Mapping):
+            _chosen("factor", list(choice), self.manifest.factors)
+            hits = [
+                all(each.factors.get(name) == value for name, value in choice.items()) for each in records
+            ]
+        elif isinstance(choice, str | Integral | int):
+            hits = [choice in (each.number, each.id) for each in records]
+        else:
+            return [scenario for each in choice for scenario in self._scenarios(each)]
+        if not any(hits):
+            name = f"with {settings(choice)}" if isinstance(choice, Mapping) else choice
+            raise InputError(f"there is no scenario {name}. They are numbered from 1 to {len(records)}")
+        return [index for index, hit in enumerate(hits) if hit]
+
+    def _sample(
+        self,
+        name: str | None,
+        methods: Names | None,
+        choice: ScenarioChoice | Sequence[ScenarioChoice] | None,
+    ) -> "tuple[Sample, list[int]]":
+        from simstudy.report.replicate_plots import Sample
+        from simstudy.report.selection import featured
+
+        contents, estimand = self._contents, self._estimand(name, "mean")
+        sample = Sample(contents, estimand, self._methods(methods, estimand, "failure_rate"))
+        scenarios = [] if choice is None else self._scenarios(choice)
+        return sample, scenarios or [featured(contents, findings(contents), estimand)]
+
+    def _single(
+        self, name: str | None, methods: Names | None, choice: ScenarioChoice | None
+    ) -> "tuple[Sample, int]":
+        sample, scenarios = self._sample(name, methods, choice)
+        if len(scenarios) > 1:
+            raise InputError(
+                f"this plot shows one scenario, but {len(scenarios)} match. Name more of the factors"
+            )
+        return sample, scenarios[0]
+
+    def __repr__(self) -> str:
+        try:
+            return summary_text(self._contents)
+        except InputError as error:
+            return f"<Results: {error}>"
+
+    def _repr_html_(self) -> str:
+        try:
+            contents = self._contents
+            (estimands, scenarios, cut), found = glimpse(contents), findings(contents)
+        except InputError as error:
+            return f"<p>{escape(str(error))}</p>"
+        first = [each for index, each in enumerate(found) if index < 6 or each.topic == "Failures"]
+        items = "".join(f"<li>{escape(str(each))}</li>" for each in first)
+        shown = "".join(
+            tables.performance_table(contents, each, None, scenarios).html() for each in estimands
+        )
+        # The classes keep a notebook from reading a $ as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><h3>{escape(self.manifest.title)}</h3>'
+            f"<ul>{items}</ul>{shown}<p>{cut}</p></div>"
+        )
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """Open a results folder. This runs no code from it."""
-    return Results(Path(folder))
+    """Open a finished results folder. This runs no code from it."""
+    results = Results(Path(folder))
+    _require_finished(results.path, results.manifest)
+    return results

@@ -1,0 +1,241 @@
+"""The study in words, from its study file: data, estimands, methods, and a paragraph for a paper."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simstudy.report.contents import Contents
+from simstudy.report.tables import replicates_text, usual_measures
+from simstudy.report.words import LABELS, counted, in_sentence, nominal, plain, series, settings, shortened
+from simstudy.summarise.digits import with_mcse
+
+DEFINITIONS = {
+    "mean": "The mean of the estimates.",
+    "bias": "The mean of estimate − truth.",
+    "median_bias": "The median of estimate − truth. Infinite estimates count.",
+    "empirical_se": "The standard deviation of estimate − truth over the replicates: the real spread.",
+    "rmse": "The root of the mean of (estimate − truth)². It joins bias and spread.",
+    "model_se": "The root of the mean squared SE: the spread that the method claims.",
+    "se_ratio": "The model SE, which is the root of the mean squared SE, over the empirical SE. It should be 1.",
+    "coverage": "The share of intervals that hold the truth.",
+    "width": "The mean width of the intervals.",
+    "rejection": "The share of tests that reject. It is the type I error where the hypothesis is true, "
+    "and the power where it is false.",
+}
+_ESTIMATORS = {
+    "ml": "maximum likelihood",
+    "ols": "least squares",
+    "quasi": "quasi-likelihood",
+    "firth": "Firth's penalised likelihood",
+}
+_INTERVALS = {
+    "wald": "Wald intervals",
+    "t": "t intervals",
+    "wald_link": "Wald intervals on the link scale",
+    "profile": "profile-likelihood intervals",
+    "wilson": "Wilson intervals",
+    "agresti_coull": "Agresti-Coull intervals",
+    "clopper_pearson": "Clopper-Pearson intervals",
+    "jeffreys": "Jeffreys intervals",
+    "chi_square": "chi-square intervals",
+}
+_TESTS = {"wald": "Wald tests", "lr": "likelihood-ratio tests", "score": "score tests"}
+_DESCRIBED = (
+    "family formula estimator se interval test resampling resamples estimates tests function fallback timeout"
+)
+_LONGEST = 400
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, Mapping) and "factor" in value:
+        return f"set by the factor {value['factor']}"
+    return shortened(plain(value), _LONGEST)
+
+
+def _option(method: Mapping[str, Any], key: str, default: str, names: Mapping[str, str], noun: str) -> str:
+    value = method.get(key, default)
+    return (
+        f"{noun} {_shown(value)}"
+        if isinstance(value, Mapping)
+        else names.get(value.lower(), f"{value} {noun}")
+    )
+
+
+def _model(method: Mapping[str, Any]) -> str:
+    family = method.get("family", "")
+    if isinstance(family, Mapping):
+        name = (
+            f"the likelihood {family['function']}" if "function" in family else f"a family {_shown(family)}"
+        )
+    else:
+        name = f"the {family.lower().replace('_', ' ')} model"
+    extras = settings({key: _shown(value) for key, value in method.items() if key not in _DESCRIBED.split()})
+    formula = method.get("formula", "")
+    joint = " and a formula " if isinstance(formula, Mapping) else " "
+    return f"{name}{joint}{_shown(formula)}" + f" ({extras})" * bool(extras)
+
+
+def method_text(contents: Contents, name: str) -> str:
+    """What a method does, to follow its name."""
+    method = contents.study.get("methods", {}).get(name) if is_simulated(contents) else None
+    if not method:
+        return ""
+    if "function" in method:
+        text = f"the Python function {method['function']}"
+    else:
+        estimator = method.get("estimator", "ml")
+        se, index = method.get("se", "model"), contents.methods.index(name)
+        kinds = {
+            "model": "model-based standard errors",
+            **{f"hc{n}": f"HC{n} robust standard errors" for n in range(4)},
+        }
+        kinds[str(se).lower()] = kinds.get(
+            str(se).lower(), f"standard errors clustered by {str(se).partition('(')[2].rpartition(')')[0]}"
+        )
+        resampled = f"{_shown(method.get('resampling', 'nonparametric'))}, {_shown(method.get('resamples', 999))} resamples"
+        intervals = _INTERVALS | {"bootstrap": f"bootstrap intervals ({resampled})"}
+        usual = "t" if str(estimator).lower() in ("ols", "quasi") else "wald"
+        parts = [_option(method, "se", "model", kinds, "standard errors")]
+        if estimates := method.get("estimates"):
+            varies = isinstance(estimator, Mapping) and "interval" not in method
+            parts.append(
+                "that estimator's default intervals"
+                if varies
+                else _option(method, "interval", usual, intervals, "intervals")
+            )
+            if any(index in contents.methods_with(each, "rejection") for each in estimates):
+                parts.append(_option(method, "test", "wald", _TESTS, "tests"))
+        fitted = _option(method, "estimator", "ml", _ESTIMATORS, "an estimator")
+        text = f"{_model(method)}, fitted by {fitted}, with {series(parts)}"
+    return text + (f"; where it fails, {method['fallback']} stands in" if "fallback" in method else "")
+
+
+def method_rows(contents: Contents, name: str) -> list[str]:
+    """What a method estimates and tests."""
+    method = contents.study.get("methods", {}).get(name, {}) if is_simulated(contents) else {}
+    estimates = [f"{estimand} = {_shown(text)}" for estimand, text in method.get("estimates", {}).items()]
+    return estimates + [f"{test}: against {formula}" for test, formula in method.get("tests", {}).items()]
+
+
+def is_simulated(contents: Contents) -> bool:
+    return contents.manifest.seed is not None
+
+
+def factor_rows(contents: Contents) -> dict[str, str]:
+    """Each factor's levels, and each constant's value."""
+    varied = {factor.name: factor.levels for factor in contents.factors}
+    first = {**contents.scenarios[0].factors, **contents.study.get("constants", {})}
+    levels = {name: varied.get(name, [first.get(name)]) for name in [*contents.manifest.factors, *first]}
+    shown = {name: [_shown(each) for each in values if each is not None] for name, values in levels.items()}
+    return {
+        name: ", ".join(each if len(each) <= 12 else [*each[:8], "…", each[-1]])
+        for name, each in shown.items()
+    }
+
+
+def data_rows(contents: Contents) -> dict[str, list[str]]:
+    """The lines that make the data, under what is done with them."""
+    study, found = contents.study, {}
+    if covariates := study.get("covariates"):
+        how = "resampled in every replicate" if covariates.get("resample") else "the same in every replicate"
+        columns = series(covariates.get("columns") or ["its columns"])
+        found[f"Taken from a file, and {how}"] = [f"{covariates['file']}: {columns}"]
+    for key, title in (
+        ("fixed", "Made once, and kept for all replicates"),
+        ("data", "Made in every replicate"),
+    ):
+        if lines := study.get(key):
+            found[title] = [f"{name} = {_shown(text)}" for name, text in lines.items()]
+    return found
+
+
+def truth_text(contents: Contents, estimand: str) -> str:
+    stated = contents.study.get("estimands", {}).get(estimand) if is_simulated(contents) else None
+    truth = stated.get("truth") if isinstance(stated, Mapping) else stated
+    if truth is None:
+        known = contents.has(estimand, "median_bias") or contents.has(estimand, "coverage")
+        return "given with the estimates" if known else ""
+    if not isinstance(truth, Mapping):
+        return _shown(truth)
+    text = (
+        f"the population average of {truth['average']}"
+        if "average" in truth
+        else f"the large-sample limit of {truth['limit']}"
+    )
+    values = sorted(
+        {(each["value"], each["mcse"]) for s in contents.scenarios if (each := s.truths.get(estimand))}
+    )
+    ends = dict.fromkeys("{} ± {}".format(*with_mcse(*each)) for each in values[:1] + values[-1:])
+    return f"{text}, simulated as {' to '.join(ends)} (Monte Carlo SE)"
+
+
+def measures_used(contents: Contents) -> list[str]:
+    used = {name for estimand in contents.estimands for name in usual_measures(contents, estimand)}
+    return [name for name in DEFINITIONS if name in used]
+
+
+def _design(contents: Contents) -> list[str]:
+    study, rows, varied = contents.study, factor_rows(contents), [each.name for each in contents.factors]
+    count, sentences = len(contents.scenarios), []
+    if varied:
+        levels = series([f"{name} ({rows[name]})" for name in varied])
+        sentences.append(f"We varied {levels}, in {counted(count, 'scenario')}.")
+    if held := [f"{name} = {value}" for name, value in rows.items() if name not in varied]:
+        sentences.append(f"We set {series(held, 30)}.")
+    if "exclude" in study:
+        sentences.append(f"Scenarios where {_shown(study['exclude'])} were left out.")
+    sentences += [f"{title}: {'; '.join(lines)}." for title, lines in data_rows(contents).items()]
+    rule = study.get("replicates")
+    size = f"{'Each scenario' if count > 1 else 'The study'} had {replicates_text(contents)}"
+    if isinstance(rule, Mapping):
+        targets = series(
+            [
+                f"{plain(value)} for {in_sentence(LABELS.get(name, name))}"
+                for name, value in rule["mcse"].items()
+            ]
+        )
+        unmet = sum(bool(each.unmet) for each in contents.scenarios)
+        size += f", aiming at Monte Carlo standard errors of at most {targets}"
+        size += f", which {counted(unmet, 'scenario')} did not reach" * bool(unmet)
+    return [*sentences, f"{size}."]
+
+
+def methods_paragraph(contents: Contents) -> str:
+    """A draft of a paper's account of the study."""
+    manifest, level = contents.manifest, contents.manifest.level
+    truths = {name: truth_text(contents, name) for name in contents.estimands}
+    estimands = [f"{name} (true value {text})" if text else name for name, text in truths.items()]
+    sentences = [
+        *_design(contents),
+        f"The {'estimands were' if len(estimands) > 1 else 'estimand was'} {series(estimands, 30)}.",
+    ]
+    if is_simulated(contents):
+        methods = [f"{name}, {method_text(contents, name)}" for name in contents.methods]
+        sentences.append(
+            f"Every data set was analysed by {counted(len(methods), 'method')}: {'; '.join(methods)}."
+        )
+    else:
+        sentences.append(
+            f"The {'methods were' if contents.methods[1:] else 'method was'} {series(contents.methods, 50)}."
+        )
+    used = measures_used(contents)
+    names = {
+        "se_ratio": "the ratio of the model SE to the empirical SE",
+        "coverage": f"coverage of {nominal(level)} intervals",
+        "rejection": f"the rejection rate at the {nominal(1 - level)} level",
+    }
+    if measures := [names.get(name, in_sentence(LABELS[name])) for name in used]:
+        sentences.append(f"We report {series(measures)}, with Monte Carlo standard errors.")
+    failed, boundary, infinite = (
+        contents.counts(f"{name}_rate").sum() for name in ("failure", "boundary", "infinite")
+    )
+    counts = [
+        f"{failed:,} failed and were left out of their method's measures" if failed else "none failed",
+        *[f"{boundary:,} were on a boundary of the parameter space and were kept"] * bool(boundary),
+        *[f"{infinite:,} gave an infinite estimate, which was left out of means and variances only"]
+        * bool(infinite),
+    ]
+    sentences.append(f"Of {counted(contents.fits.sum(), 'fit')}, {series(counts)}.")
+    software = f"simstudy {manifest.versions.get('simstudy', '')}"
+    if is_simulated(contents):
+        return " ".join([*sentences, f"The study was run with {software}, with seed {manifest.seed}."])
+    return " ".join([*sentences, f"The estimates were summarised with {software}."])

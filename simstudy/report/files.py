@@ -1,0 +1,46 @@
+"""The report's files in a results folder. A list of them lets a later report remove these and no others."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from simstudy.store.manifest import write_atomically
+
+REPORT = "report.html"
+_LIST = ".report-files"
+_OURS = re.compile(r"(figures|tables)/[\w-]+\.(png|pdf|svg|md|tex)")
+
+
+def stems(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a part of a file name that is safe anywhere, and distinct even where case is ignored."""
+    found: dict[str, str] = {}
+    for name in names:
+        base = stem = "-".join(re.findall(r"\w+", name, re.ASCII))[:40].lower() or "estimand"
+        count = 1
+        while stem in found.values():
+            count += 1
+            stem = f"{base}-{count}"
+        found[name] = stem
+    return found
+
+
+def remove_report(folder: Path) -> None:
+    """Remove the report with its figures and tables, and leave anything else."""
+    (folder / REPORT).unlink(missing_ok=True)
+    if not (folder / _LIST).exists():
+        return
+    for name in (folder / _LIST).read_text(encoding="utf-8", errors="replace").splitlines():
+        if _OURS.fullmatch(name):
+            (folder / name).unlink(missing_ok=True)
+    (folder / _LIST).unlink()
+
+
+def replace_report(folder: Path, page: str, files: Mapping[str, bytes]) -> None:
+    """The list is written first, so that an interrupted report leaves nothing unlisted."""
+    remove_report(folder)
+    write_atomically(folder / _LIST, "".join(f"{name}\n" for name in files).encode())
+    for directory in ("figures", "tables"):
+        (folder / directory).mkdir(exist_ok=True)
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    write_atomically(folder / REPORT, page.encode())

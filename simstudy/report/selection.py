@@ -1,0 +1,100 @@
+"""Which figures suit a study."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from simstudy.report.canvas import Plot
+from simstudy.report.contents import Contents
+from simstudy.report.design import groups, others, spaced
+from simstudy.report.findings import Finding
+from simstudy.report.grid_plots import measure_plot
+from simstudy.report.measure_plots import Shown, standard_error_plot
+from simstudy.report.replicate_plots import (
+    MOST_OVERLAID,
+    Sample,
+    agreement_plot,
+    distribution_plot,
+    qq_plot,
+    se_plot,
+    zip_plot,
+)
+from simstudy.report.tables import EVERY
+
+
+def featured(contents: Contents, found: Sequence[Finding], estimand: str) -> int:
+    """The scenario of the weightiest finding among those with estimates."""
+    usable = contents.summary(estimand, "mean").present.sum(axis=1) > 0
+    named = (each.scenario for each in found if each.estimand == estimand and usable[each.scenario])
+    return next(named, int(usable.argmax()))
+
+
+def neighbours(contents: Contents, scenario: int, most: int) -> list[int]:
+    """Scenarios that differ from this one only along the main factor, with this one among them."""
+    along = next((each for each in contents.factors if each.name == "n"), contents.along)
+    if along is None:
+        return [scenario]
+    line = next(
+        each for each in groups(others(contents.factors, along), len(along.codes)) if scenario in each
+    )
+    line = line[along.codes[line].argsort()]
+    chosen = spaced(line, most)
+    nearest = min(chosen, key=lambda each: abs(along.codes[each] - along.codes[scenario]))
+    return [scenario if each == nearest else each for each in chosen]
+
+
+def distribution_scenarios(sample: Sample, scenario: int) -> list[int]:
+    count = len(sample.contents.scenarios)
+    if len(sample.methods) > MOST_OVERLAID:
+        return [scenario]
+    return list(range(count)) if count <= 9 else neighbours(sample.contents, scenario, 6)
+
+
+def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> list[str]:
+    """The main measures, and any that a finding or a stated theory is about."""
+    wanted = {"bias" if contents.has(estimand, "bias") else "mean", "empirical_se", "se_ratio", "coverage"}
+    wanted |= {each.measure for each in found if each.estimand == estimand and each.weight >= 0.005}
+    wanted |= {key[1] for key in contents.exact.rows if key[0] == estimand and key[2] == "theory"}
+    if len(contents.methods_with(estimand, "width")) > 1:
+        wanted.add("width")
+    if contents.has(estimand, "rejection") and contents.hypotheses(estimand).null.any():
+        wanted.add("rejection")
+    if (contents.summary(estimand, "boundary_rate").value > 0.05).any():
+        wanted.add("boundary_rate")
+    return [name for name in EVERY if name in wanted and contents.has(estimand, name)]
+
+
+def measure_figures(
+    contents: Contents, found: Sequence[Finding], estimand: str
+) -> Iterator[tuple[str, Plot]]:
+    for measure in _measures(contents, found, estimand):
+        yield (
+            measure,
+            measure_plot(Shown(contents, estimand, measure, contents.methods_with(estimand, measure))),
+        )
+        if measure == "se_ratio" and len(contents.scenarios) > 1:
+            yield (
+                "model_against_empirical_se",
+                standard_error_plot(contents, estimand, contents.methods_with(estimand, measure)),
+            )
+
+
+def replicate_figures(
+    contents: Contents, found: Sequence[Finding], estimand: str
+) -> Iterator[tuple[str, Plot]]:
+    scenario = featured(contents, found, estimand)
+    sample = Sample(contents, estimand, contents.methods_with(estimand)[:12])
+
+    def count(measure: str) -> int:
+        return int(np.count_nonzero(contents.summary(estimand, measure).present[scenario, sample.methods]))
+
+    if sample.rows(scenario, "estimate"):
+        yield "distribution", distribution_plot(sample, distribution_scenarios(sample, scenario))
+        overlaid = len(sample.methods) <= MOST_OVERLAID
+        yield "qq", qq_plot(sample, neighbours(contents, scenario, 3 if overlaid else 1))
+    if count("coverage") and sample.rows(scenario, "truth"):
+        yield "zip", zip_plot(sample, scenario)
+    if sample.rows(scenario, "estimate", "se"):
+        yield "se_against_estimate", se_plot(sample, scenario)
+    if len(sample.rows(scenario, "estimate")) > 1:
+        yield "agreement", agreement_plot(sample, scenario)
