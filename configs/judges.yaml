@@ -3,8 +3,9 @@ aim: With one small count, which interval for a proportion can be trusted?
 notes: |
   A court has 8 seats, and each goes to a woman with probability p. The Wald interval covers less
   than 95% at every p here, and only 56% at p = 0.1: a court with no women gives the interval
-  [0, 0]. The Wilson and profile intervals cover more than 90% at each p of this study. Coverage
-  jumps as p moves, because only nine counts are possible.
+  [0, 0]. Coverage jumps as p moves, because only nine counts are possible. The Wilson interval
+  stays above 90%. The profile interval does so at the five simulated values, but its exact curve
+  drops to about 85% just above p = 0.21. A coarse grid can flatter a method.
 
   The rejection rate is the power to detect that p is not 0.5. At p = 0.2 it is only one half.
   Two women in eight give a likelihood ratio of 0.35 for p = 0.5, which is weak evidence against

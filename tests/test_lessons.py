@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 from scipy import stats
@@ -83,6 +84,11 @@ def test_judges(run):
     for method in ("wilson", "profile"):
         assert all(judges("coverage", method, "exact") > 0.9)
         assert judges("rejection", method, "exact", p=0.2) == near(0.5, 0.005)
+    curves = pd.read_csv(judges.results.path / "curves.csv").query("measure == 'coverage'")
+    worst = curves.sort_values("exact").groupby("method").first()
+    assert curves.query("method == 'wald'")["exact"].max() < 0.95
+    assert worst["exact"]["wilson"] > 0.9
+    assert [worst["exact"]["profile"], worst["p"]["profile"]] == near([0.85, 0.215], 0.01)
     two = np.isclose(judges.estimates(method="profile"), 2 / 8)
     p_value = judges.estimates("p_value", method="profile")[two][0]
     assert p_value == near(0.15, 0.005)
