@@ -111,11 +111,7 @@ def typed_frame(frame: pd.DataFrame) -> dict[str, Any]:
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             found[name] = pd.Categorical(column.map(str, na_action="ignore"))
-        elif (column.dtype.kind in "bf" and column.dtype.itemsize != 4) or (
-            column.dtype.kind in "iu" and not (column.abs() > _LARGEST_EXACT).any()
-        ):
-            found[name] = column.to_numpy(float, na_value=np.nan)
-        elif column.dtype.kind == "f":
+        elif column.dtype.kind == "f" and column.dtype.itemsize == 4:
             # Through its digits, so that Stata's single-precision 0.1 is 0.1 and not 0.10000000149.
             found[name] = pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False)
         elif column.dtype.kind in "bf" or (column.dtype.kind in "iu" and not (column > _LARGEST_EXACT).any()):
