@@ -10,7 +10,7 @@ from simstudy.errors import at
 from simstudy.expressions import Expression, Value, constant, evaluate, names
 from simstudy.expressions.values import number
 from simstudy.study import grid, schema
-from simstudy.study.build import StudyLike, _overridden, open_study
+from simstudy.study.build import StudyLike, overridden, open_study
 from simstudy.study.methods import option_factors, read_methods
 from simstudy.study.plan import BuiltIn, Method
 from simstudy.study.validate import validate
@@ -45,7 +45,7 @@ def read_analysis(
 ) -> Analysis:
     """A column of the data goes before a factor of the same name, and n is the data's number of rows."""
     source, problems = open_study(study)
-    source = _overridden(source, options, settings)
+    source = overridden(source, options, settings)
     checked = validate(source, problems)
     cells = [values for _, values in grid.scenario_values(checked, source)]
     declared = grid.declared(checked)
