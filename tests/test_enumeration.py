@@ -235,3 +235,9 @@ def test_sums_of_constants_run_over_the_rows(tmp_path):
     )
     found = enumerated(document, tmp_path)
     assert (found["mean"], found["bias"]) == pytest.approx((0.2 * 5 * 4, 0))
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog", "log", "identity"])
+def test_the_link_does_not_change_a_single_proportion(tmp_path, link):
+    logit, other = (proportion(1, 8, 0.3, interval="profile", link=each) for each in ("logit", link))
+    assert enumerated(other, tmp_path) == pytest.approx(enumerated(logit, tmp_path), abs=1e-6)
