@@ -15,8 +15,8 @@ from simstudy.summarise.picks import NOT_COMPARED, OBSERVED, picks
 
 def rows(estimate, se=np.nan, truth=0.0, status=0, **others):
     estimate = np.asarray(estimate, float)
-    with np.errstate(invalid="ignore"):
-        z = np.abs(np.nan_to_num((estimate - 0.7 * np.mean(truth)) / se, nan=np.nan))
+    with np.errstate(all="ignore"):
+        z = np.abs(estimate - 0.7 * np.mean(truth)) / se
         columns = {"lower": estimate - 1.5 * se, "upper": estimate + 1.5 * se, "p_value": np.exp(-2 * z)}
     columns |= {"estimate": estimate, "se": se, "truth": truth, "status": status, **others}
     return Rows({name: np.broadcast_to(values, estimate.shape).copy() for name, values in columns.items()})
@@ -76,7 +76,6 @@ def test_each_mcse_matches_the_spread_of_repeated_studies(draw):
         values, errors = np.array([study[name][:2] for study in studies]).T
         if values.std() > 1e-12:
             ratios[name] = math.sqrt(np.mean(errors**2)) / values.std(ddof=1)
-    print(draw.__name__, {k: round(float(v), 2) for k, v in ratios.items()})
     # The ratio's own error is about 3%.
     assert {name: ratio for name, ratio in ratios.items() if not 0.88 < ratio < 1.13} == {}
     assert set(MEASURES[:12] + COMPARED) - {"median_bias"} <= ratios.keys()

@@ -59,7 +59,9 @@ def _readings(cells: pa.Array) -> dict[str, Array]:
         plain = None
         if not all(map(is_value, filter(None, cells[:100].to_pylist()))):
             return {}
-        cells = among_numbers(cells)
+        labels, cells = cells, among_numbers(cells)
+        if cells.null_count == len(cells) and matches(labels, "(?i:null|none)").any():
+            return {}
     else:
         if (np.abs(plain) > _LARGEST_EXACT).any() and matches(cells.drop_null(), r"\d{1,20}").all():
             return {}  # identifiers, which rounding would merge

@@ -10,8 +10,9 @@ from simstudy.arrays import Array
 from simstudy.datafiles import place, to_columns
 from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import Target
+from simstudy.draw.whole import holds_whole
 from simstudy.errors import InputError
-from simstudy.expressions import Expression, Fitted, evaluate, names
+from simstudy.expressions import Expression, Fitted, constant, evaluate, names
 from simstudy.fit.apply import apply_method
 from simstudy.fit.builtin import Request
 from simstudy.fit.problem import Fault, Problem, prepare
@@ -84,7 +85,10 @@ def _batch(table: pd.DataFrame, method: Method, analysis: Analysis) -> Batch:
             formulas = procedure.model.formulas.values()
             labels += [v.expression for each in formulas for v in each.variables if v.categorical]
             labels.append(procedure.cluster)
-    return Batch(1, len(table), to_columns(table, names(*labels)), analysis.values)
+    columns = to_columns(table, names(*labels))
+    values = {name: constant(value) for name, value in analysis.values.items()}
+    whole = frozenset(name for name, column in columns.items() if holds_whole(column))
+    return Batch(1, len(table), columns, values, given=analysis.values, whole=whole)
 
 
 def _checked(procedure: BuiltIn, batch: Batch, table: pd.DataFrame) -> Problem:

@@ -9,6 +9,7 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.families.base import Observed
 from simstudy.families.binomial import trials_of
+from simstudy.fit.design import column_of
 from simstudy.fit.estimand import Estimated, from_link_scale
 from simstudy.fit.estimate import fit_model
 from simstudy.fit.profile import Profile
@@ -170,6 +171,9 @@ def _closed_form(applied: Applied, estimand: str) -> list[Search]:
     if model.width > 1 or model.penalised or not same_in_all_rows or model.family.name not in _CLOSED_FORMS:
         return []
     words, formula = _CLOSED_FORMS[model.family.name]
-    value = formula(model.observed)
+    # From the response as given, since a family may keep its logarithm. A row left out has weight 0.
+    assert procedure.model.formula.response is not None
+    y = np.nan_to_num(column_of(procedure.model.formula.response, problem.batch.scope).array, nan=1)
+    value = formula(replace(model.observed, y=y))
     estimate = quantity(procedure.estimates[estimand], problem, main.link.forward(value)).value
     return [Search("closed form", float(estimate[0, 0]), f"fit.{main.parameter.name} = {words}")]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import at
-from simstudy.expressions import Expression, Value, constant, evaluate, names
+from simstudy.expressions import Expression, evaluate, names
 from simstudy.expressions.values import number
 from simstudy.study import grid, schema
 from simstudy.study.build import StudyLike, overridden, open_study
@@ -21,7 +21,7 @@ class Analysis:
     """`values` are the constants and the factors with one level. An h0 that needs another is NaN."""
 
     methods: Mapping[str, Method]
-    values: Mapping[str, Value]
+    values: Mapping[str, Any]
     h0: Mapping[str, float]
     level: float
     seed: int
@@ -86,6 +86,5 @@ def read_analysis(
                 with at(stated.place):
                     h0[name] = number(evaluate(stated.root, scope), "h0")
     problems.raise_any()
-    known = {name: constant(value) for name, value in values.items()}
     # A fixed default, so that a bootstrap of the same data gives the same interval.
-    return Analysis(methods, known, h0, checked.level, 1 if checked.seed is None else checked.seed)
+    return Analysis(methods, values, h0, checked.level, 1 if checked.seed is None else checked.seed)
