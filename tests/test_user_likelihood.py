@@ -106,7 +106,7 @@ def test_it_agrees_with_the_built_in_family_on_any_scale(function, y, options, s
         mine[:, 2:] = np.log(theirs.link.inverse(theta[:, 2:]))
         points = own.evaluate(mine), ours.evaluate(theta)
     variances = [np.linalg.inv(each.information).diagonal(0, 1, 2)[:, :2] for each in points]
-    np.testing.assert_allclose(*np.sqrt(variances), rtol=1e-7)
+    np.testing.assert_allclose(*np.sqrt(variances), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Sources:
         if not hasattr(module, self.name):
             raise InputError(f"{file}: {unknown('function', self.name, functions)}")
         if not callable(function := getattr(module, self.name)):
-            raise InputError(f"{file}: {self.name} is a {type(function).__name__}, not a function")
+            raise InputError(f"{file}: {self.name} is not a function")
         return Loaded(function, importer.generators())
 
 
