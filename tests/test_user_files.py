@@ -146,7 +146,7 @@ def digest_of(text, **values):
         "A = np.full(5000, 0.0); A[2500] = K\ndef f(data): return A",
         "T = pd.DataFrame({'a': ['u', str(K)]})\ndef f(data): return T",
         "f = functools.partial(lambda data, k: k, k=K)",
-        "class C:\n    @property\n    def k(self): return K\n    def __call__(self, data): return self.k\nf = C()",
+        "class C:\n @property\n def k(self): return K\n def __call__(self, data): return self.k\nf = C()",
         "class C:\n    def m(self, data): return self.k\nc = C(); c.k = K; f = c.m",
         "@functools.cache\ndef g(): return K\ndef f(data): return g()",
         "g = np.vectorize(lambda x: K)\ndef f(data): return g(1)",

@@ -47,7 +47,7 @@ def test_a_method_that_always_fails_stops_the_run_with_its_traceback():
         (lambda data: 1.0, "returned float, but must return"),
         (lambda data: {}, "returned nothing"),
         (lambda data, size: {}, "cannot be filled"),
-        (dict, "needs a first parameter"),
+        (lambda *, rng: {}, "needs a first parameter"),
     ],
 )
 def test_a_mistake_stops_the_run(function, words):

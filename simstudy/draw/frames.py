@@ -8,6 +8,8 @@ import pandas as pd
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 
+_WARNS_OF_SLICES = pd.__version__.startswith("2.")  # when a column of one is set
+
 
 def column_array(batch: Batch, name: str) -> Array:
     """A fresh copy of a column as (B, n, ...). Missing numbers are NaN, and missing text is None."""
@@ -40,7 +42,8 @@ def to_frames(batch: Batch, positions: Sequence[int]) -> Iterator[pd.DataFrame]:
     # Cutting up one long frame is several times as fast as making each anew.
     stacked, stop = pd.DataFrame(flat), 0
     for length in [some.rows] * some.size if some.lengths is None else some.lengths.tolist():
-        frame = stacked.iloc[stop : (stop := stop + length)].copy()
+        frame = stacked[stop : (stop := stop + length)]
+        frame = frame.copy() if _WARNS_OF_SLICES else frame
         frame.index = pd.RangeIndex.from_range(range(length))
         yield frame
 

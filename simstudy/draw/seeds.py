@@ -1,5 +1,6 @@
 """Random streams and blocks, laid out so that a replicate never depends on how the work is divided."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ _FUNCTION_EDGE = 20  # and shorter still where a user's function makes the data,
 def stream(seed: int, *purpose: object) -> np.random.Generator:
     """An independent generator for each seed and purpose. The hash is always four 32-bit words."""
     digest = key(seed, *purpose)
-    words = np.frombuffer(bytes.fromhex(digest), ">u4").astype(np.uint32)
+    words = np.array(struct.unpack(">4I", bytes.fromhex(digest)), np.uint32)
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
 
 

@@ -84,6 +84,11 @@ class UserFunction:
         return _loaded[self.digest]
 
 
+def unload() -> None:
+    """Make every function start afresh, without whatever it has cached."""
+    _loaded.clear()
+
+
 def _keep(cache: dict[str, Any], name: str, item: object) -> None:
     cache[name] = item
     if len(cache) > _KEPT:

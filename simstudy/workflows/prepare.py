@@ -17,6 +17,7 @@ from simstudy.keys import key
 from simstudy.store.manifest import write_atomically
 from simstudy.study.plan import BuiltIn, Estimand, Method, Plan, Scenario, SimulatedTruth
 from simstudy.usercode import UserFunction
+from simstudy.usercode.function import unload
 from simstudy.usercode.inputs import file_hash
 from simstudy.workflows import sandbox
 from simstudy.workflows.bench import functions_of, runs_user_code
@@ -40,6 +41,7 @@ class _Answers:
     def __init__(self, plan: Plan, folder: Path | None) -> None:
         self.kept: dict[str, Any] = {}
         self.used: dict[str, Any] = {}
+        self.tried = False
         # Which file a path means can depend on both of these.
         self.where = key(plan.source.folder.resolve(), Path.cwd())
         self.hashes: dict[str, str | None] = {}
@@ -50,7 +52,11 @@ class _Answers:
     def trial(self, subject: object, functions: list[UserFunction], run: Callable[[], Trial]) -> Trial:
         name = _versioned(subject, functions)
         if name not in self.used:
-            found = self._still_true(self.kept.get(name)) or run()
+            found = self._still_true(self.kept.get(name))
+            if found is None and not self.tried:
+                self.tried = True
+                sandbox.call(unload)  # or a file that the code had cached would not be seen to be read
+            found = found or run()
             files = {_relative(path): digest for path, digest in found.files.items()}
             self.used[name] = {"where": self.where, **asdict(replace(found, files=files))}
         return Trial(**{part: value for part, value in self.used[name].items() if part != "where"})
