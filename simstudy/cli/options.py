@@ -21,6 +21,7 @@ def _settings(ctx: click.Context, option: click.Parameter, given: tuple[str, ...
 PATH = click.Path(path_type=Path)
 study = click.argument("study", type=PATH)
 folder = click.argument("folder", type=PATH)
+out = click.option("--out", type=PATH, help="The results folder.  [default: results/NAME]")
 replicates = click.option("--replicates", type=click.IntRange(1), help="Replicates in each scenario.")
 jobs = click.option("--jobs", type=click.IntRange(1), help="Worker processes.  [default: all cores]")
 seed = click.option("--seed", type=click.IntRange(0), help="In place of the study's seed.")

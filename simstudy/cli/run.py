@@ -1,10 +1,13 @@
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from simstudy.cli import options
+
+if TYPE_CHECKING:
+    from simstudy.workflows.results import Results
 
 
 def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -17,7 +20,7 @@ def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
 
 @click.command("run")
 @options.study
-@click.option("--out", type=options.PATH, help="The results folder.  [default: results/NAME]")
+@options.out
 @options.replicates
 @options.jobs
 @options.seed
@@ -36,12 +39,15 @@ def command(study: Path, backend: str | None, **given: Any) -> None:
     """
     if backend and (backend == "dask") != (given["scheduler"] is not None):
         raise click.UsageError("--backend dask and --scheduler ADDRESS go together")
-    from simstudy.report.terminal import print_summary
     from simstudy.workflows.run import run
 
     results = run(study, **given)
     if not given["shard"]:
-        print_summary(results.folder)
-        click.echo(
-            f"Report: {results.path / 'report.html'}" if given["report"] else f"Results: {results.path}"
-        )
+        show_results(results, given["report"])
+
+
+def show_results(results: "Results", report: bool) -> None:
+    from simstudy.report.terminal import print_summary
+
+    print_summary(results.folder)
+    click.echo(f"Report: {results.path / 'report.html'}" if report else f"Results: {results.path}")

@@ -13,10 +13,9 @@ from simstudy.errors import InputError
 from simstudy.outcome import RESULTS
 from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
 from simstudy.store.pieces import SCHEMA, Segment, open_piece, segments_of
-from simstudy.store.rows import Cell, Rows, gather
+from simstudy.store.rows import MEASURED, Cell, Rows, gather
 
 REPLICATES = "replicates"
-MEASURED = ("truth", *RESULTS, "status")
 _REPAIR = "Run the study again: only what is missing is computed"
 
 

@@ -1,16 +1,17 @@
 """Stored replicates as arrays: what the store hands to summaries and figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from simstudy.arrays import Array
-from simstudy.outcome import STATUSES
-from simstudy.store.pieces import Segment
+from simstudy.outcome import RESULTS, STATUSES
+from simstudy.store.pieces import Segment, open_piece, segments_of
 
 Cell = tuple[str, str]  # a method and an estimand
+MEASURED = ("truth", *RESULTS, "status")
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,12 @@ def gather(parts: Sequence[tuple[Segment, pa.Table]]) -> dict[Cell, Rows]:
         cell: Rows({name: np.concatenate(each) for name, each in columns.items()})
         for cell, columns in chunks.items()
     }
+
+
+def decode(pieces: Iterable[bytes], columns: Sequence[str] = MEASURED) -> dict[str, dict[Cell, Rows]]:
+    """The rows of pieces that are in memory, by content key."""
+    parts: dict[str, list[tuple[Segment, pa.Table]]] = {}
+    for piece in map(open_piece, pieces):
+        for group, segment in enumerate(segments_of(piece)):
+            parts.setdefault(segment.key, []).append((segment, piece.read_row_group(group, columns)))
+    return {key: gather(sorted(held, key=lambda part: part[0].start)) for key, held in parts.items()}

@@ -5,7 +5,7 @@ unused/. Work is known by its key wherever it lies, so a run may be killed betwe
 """
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from simstudy.store.folder import MEASURED, REPLICATES, Reader, Stored, contents, pieces_in
+from simstudy.store.folder import REPLICATES, Reader, Stored, contents, pieces_in
+from simstudy.store.manifest import read_manifest
 from simstudy.store.pieces import PIECE_ROWS, Segment, encode, excerpt
-from simstudy.store.rows import Cell, Rows, gather
+from simstudy.store.rows import MEASURED, Cell, Rows, gather
 from simstudy.store.spans import Spans, within, without
-from simstudy.store.writer import PENDING, UNUSED, add_piece, is_intact
+from simstudy.store.writer import PENDING, UNUSED, add_piece, claim, is_intact
 
 
 class Want(NamedTuple):
@@ -34,6 +35,13 @@ class Stock:
     pieces: dict[Path, list[Stored]] = field(default_factory=dict)
     damaged: list[Path] = field(default_factory=list)
     _index: dict[str, list[Stored]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, paths: Iterable[Path]) -> "Stock":
+        stock = cls()
+        for path in paths:
+            stock.add(path)
+        return stock
 
     def add(self, path: Path) -> None:
         if path not in self.pieces:
@@ -56,10 +64,10 @@ class Stock:
             spans = without(spans, usable)
             yield from ((stored, span) for span in usable)
 
-    def read(self, key: str, spans: Spans, reader: Reader) -> dict[Cell, Rows]:
+    def read(self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED) -> dict[Cell, Rows]:
         chosen = sorted(self.choose(key, spans), key=lambda each: each[1].start)
         return gather(
-            [excerpt(stored.segment, reader.table(stored, MEASURED), span, 0) for stored, span in chosen]
+            [excerpt(stored.segment, reader.table(stored, columns), span, 0) for stored, span in chosen]
         )
 
 
@@ -119,10 +127,7 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
     for directory in (PENDING, UNUSED):
         with suppress(OSError):
             (folder / directory).rmdir()
-    settled = Stock()
-    for path in kept:
-        settled.add(path)
-    return settled
+    return Stock.of(kept)
 
 
 def _move(path: Path, directory: Path) -> Path:
@@ -146,8 +151,13 @@ def _repacked(parts: Sequence[tuple[Stored, range, int]]) -> Iterator[bytes]:
 
 
 def delete_unused(folder: Path) -> int:
-    """Delete the work that was set aside. Gives the bytes freed."""
-    size = sum(path.stat().st_size for path in pieces_in(folder / UNUSED))
-    if (folder / UNUSED).exists():
-        shutil.rmtree(folder / UNUSED)
-    return size
+    """Delete the pieces that were set aside. Gives the bytes freed."""
+    read_manifest(folder)
+    freed = 0
+    with claim(folder):
+        for path in pieces_in(folder / UNUSED):
+            freed += path.stat().st_size
+            path.unlink()
+        with suppress(OSError):
+            (folder / UNUSED).rmdir()
+    return freed

@@ -1,6 +1,7 @@
 """One block of data sets, drawn and ready for methods to be fitted to it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -11,7 +12,7 @@ from simstudy.arrays import Array
 from simstudy.draw.datasets import draw, targets, truths
 from simstudy.draw.seeds import Block, stream
 from simstudy.errors import RunError
-from simstudy.fit.apply import apply_method
+from simstudy.fit.apply import apply_method, stand_in
 from simstudy.fit.builtin import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.study.plan import BuiltIn, Method, Scenario
@@ -34,12 +35,16 @@ def runs_user_code(scenario: Scenario) -> bool:
     return bool(scenario.process.function) or any(map(functions_of, scenario.methods.values()))
 
 
+def has_timeout(method: Method) -> bool:
+    return any(link.timeout for link in method.chain)
+
+
 def one_at_a_time(method: Method) -> bool:
     """Whether the method's time goes on the replicates that are wanted, rather than on their whole block."""
     procedure = method.procedure
     if isinstance(procedure, BuiltIn):
         return procedure.interval == "bootstrap"
-    return not getattr(procedure, "batched", False)
+    return not procedure.batched
 
 
 @cache
@@ -53,7 +58,7 @@ class Bench:
 
     def __init__(self, scenario: Scenario, block: Block) -> None:
         self.scenario = scenario
-        self.lost: dict[str, list[int]] = {}
+        self.lost: dict[str, set[int]] = {}
         # The last bits of a matrix product depend on the number of threads.
         with _thread_pools().limit(limits=1):
             self.batch = draw(scenario, block)
@@ -74,13 +79,14 @@ class Bench:
             )
         return outcome.take(slice(wanted.start, wanted.stop))
 
-    def fit_alone(self, name: str, position: int) -> Outcome:
-        """The results for one replicate, which a method that takes batches is given by itself."""
-        method, wanted = self.scenario.methods[name], range(position, position + 1)
-        if one_at_a_time(method):
-            return self.fit(name, wanted)
-        alone = slice(position, position + 1)
-        return apply_method(method, self.batch.take(alone), self.request(name, range(1)).take(alone))
+    def fit_link(self, name: str, depth: int, wanted: range, alone: bool) -> Outcome:
+        """The same for a method without its fallbacks, or for one of those. `alone` leaves the block out."""
+        link = replace(self.scenario.methods[name].chain[depth], fallback=None)
+        kept = slice(wanted.start, wanted.stop)
+        with _thread_pools().limit(limits=1):
+            if alone:
+                return apply_method(link, self.batch.take(kept), self.request(name, range(len(wanted))).take(kept))
+            return apply_method(link, self.batch, self.request(name, wanted)).take(kept)
 
 
 _held: list[Bench] = []  # in a sandbox, the bench that its parent is using
@@ -90,17 +96,13 @@ def _set_up(scenario: Scenario, block: Block) -> Mapping[str, Array]:
     _held[:] = [Bench(scenario, block)]
     for method in scenario.methods.values():
         for function in functions_of(method):  # imports must not count against a timeout
-            import_module("pandas")
+            import_module("simstudy.fit.function")
             function.load()
     return _held[0].truths
 
 
-def _fit(name: str, wanted: range) -> Outcome:
-    return _held[0].fit(name, wanted)
-
-
-def _fit_alone(name: str, position: int) -> Outcome:
-    return _held[0].fit_alone(name, position)
+def _fit_link(name: str, depth: int, wanted: range, alone: bool) -> Outcome:
+    return _held[0].fit_link(name, depth, wanted, alone)
 
 
 class GuardedBench:
@@ -108,7 +110,7 @@ class GuardedBench:
 
     def __init__(self, scenario: Scenario, block: Block) -> None:
         self.scenario, self.block = scenario, block
-        self.lost: dict[str, list[int]] = {}
+        self.lost: dict[str, set[int]] = {}
         self.truths = self._set_up()
 
     def _set_up(self) -> Mapping[str, Array]:
@@ -123,22 +125,37 @@ class GuardedBench:
         )
 
     def fit(self, name: str, wanted: range) -> Outcome:
-        method = self.scenario.methods[name]
-        if not one_at_a_time(method):
+        return self._fit_from(name, 0, wanted, list(wanted))
+
+    def _fit_from(self, name: str, depth: int, wanted: range, positions: list[int]) -> Outcome:
+        """Fit one link of the chain of fallbacks at `positions`, and the next wherever that fails."""
+        link = self.scenario.methods[name].chain[depth]
+        outcome = self._together(name, depth, wanted) or self._singly(name, depth, wanted, positions)
+        failed = outcome.failed.any(axis=0)
+        if link.fallback and (again := [each for each in positions if failed[each - wanted.start]]):
+            stand_in(outcome, self._fit_from(name, depth + 1, wanted, again), link.fallback.name)
+        return outcome
+
+    def _together(self, name: str, depth: int, wanted: range) -> Outcome | None:
+        link = self.scenario.methods[name].chain[depth]
+        if one_at_a_time(link):
+            return None
+        try:
+            timeout = link.timeout and link.timeout * self.block.size
+            return sandbox.call(_fit_link, name, depth, wanted, False, timeout=timeout)
+        except sandbox.Lost:
+            self._set_up()
+            return None
+
+    def _singly(self, name: str, depth: int, wanted: range, positions: list[int]) -> Outcome:
+        link = self.scenario.methods[name].chain[depth]
+        outcome, alone = Outcome.empty(link.estimands, len(wanted)), not one_at_a_time(link)
+        for position in positions:
+            place, one = np.array([position - wanted.start]), range(position, position + 1)
             try:
-                return sandbox.call(
-                    _fit, name, wanted, timeout=method.timeout and method.timeout * self.block.size
-                )
-            except sandbox.Lost:
-                self._set_up()
-        outcome = Outcome.empty(method.estimands, len(wanted))
-        for place, position in enumerate(wanted):
-            try:
-                outcome.put(
-                    np.array([place]), sandbox.call(_fit_alone, name, position, timeout=method.timeout)
-                )
+                outcome.put(place, sandbox.call(_fit_link, name, depth, one, alone, timeout=link.timeout))
             except sandbox.Lost as lost:
-                outcome.fail(np.array([place]), Status.ERROR, str(lost))
-                self.lost.setdefault(name, []).append(self.block.start + position)
+                outcome.fail(place, Status.ERROR, str(lost))
+                self.lost.setdefault(name, set()).add(self.block.start + position)
                 self._set_up()
         return outcome

@@ -56,8 +56,8 @@ class Engine:
             self._workers_started = self._isolated = True
             return max(2, self.cluster.threads())
         # The first task includes what is done only once, so it would overstate what is left.
-        measured = self._schedule.spent > min(0.25, WORTH_WORKERS / 8)
-        if self.jobs > 1 and measured and self._schedule.seconds_left > WORTH_WORKERS:
+        spent, left = self._schedule.spent, self._schedule.seconds_left
+        if self.jobs > 1 and spent > WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3:
             self._workers_started = True
         return self.jobs if self._workers_started else 1
 

@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from simstudy.errors import InputError, unknown
+from simstudy.measure_names import MEASURES
 from simstudy.store.rows import Rows
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
-from simstudy.summarise.measures import MEASURES, RATES, Measured, measure
+from simstudy.summarise.measures import RATES, Measured, measure
 
 FIRST_LOOK = 200
 _GROWTH = 1.05, 8.0  # the least and the most by which one look exceeds the last

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from simstudy.errors import InputError
+from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks
 from simstudy.study.plan import BuiltIn, Scenario
 from simstudy.study.source import Problems
@@ -19,9 +21,24 @@ def preflight(scenarios: Sequence[Scenario]) -> None:
         _try(scenarios)
 
 
+def can_draw(scenario: Scenario) -> bool:
+    try:
+        if runs_user_code(scenario):
+            sandbox.call(_draw_one, scenario)
+        else:
+            _draw_one(scenario)
+    except (InputError, sandbox.Lost):
+        return False
+    return True
+
+
+def _draw_one(scenario: Scenario) -> None:
+    draw(scenario, Block(0, 1))
+
+
 def _try(scenarios: Sequence[Scenario]) -> None:
     for scenario in scenarios:
-        if not scenario.process.function:  # which would be shown a replicate that the study does not have
+        if not scenario.process.function:  # prepare has tried that
             Bench(scenario, Block(0, 1))
     problems, tried = Problems(), set()
     for scenario in sorted(scenarios, key=lambda each: each.rows or 0):

@@ -13,19 +13,19 @@ from simstudy.expressions import Scope, evaluate
 from simstudy.keys import key
 from simstudy.store.manifest import Manifest, ScenarioRecord
 from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
+from simstudy.usercode import UserFunction
 from simstudy.workflows.bench import functions_of
 from simstudy.workflows.versions import numerical_versions, versions
 
 
 def content_keys(scenario: Scenario) -> dict[str, str]:
     """For each method, a hash of all that its numbers depend on."""
-    return {
-        name: key(
-            scenario.fingerprint(name),
-            numerical_versions(with_pandas=bool(scenario.process.function or functions_of(method))),
-        )
-        for name, method in scenario.methods.items()
-    }
+    keys = {}
+    for name, method in scenario.methods.items():
+        functions = [each for each in (scenario.process.function, *functions_of(method)) if each]
+        libraries = [function.libraries for function in functions]
+        keys[name] = key(scenario.fingerprint(name), numerical_versions(bool(functions)), libraries)
+    return keys
 
 
 def likelihood_of(method: Method) -> str | None:
@@ -78,13 +78,22 @@ def _plain(item: Any) -> Any:
     return f"<{getattr(item, '__qualname__', 'function')}>" if callable(item) else item
 
 
+def _functions(plan: Plan) -> list[UserFunction]:
+    methods = {id(method): method for scenario in plan.scenarios for method in scenario.methods.values()}
+    of_methods = (function for method in methods.values() for function in functions_of(method))
+    return list(dict.fromkeys(each for each in (plan.scenarios[0].process.function, *of_methods) if each))
+
+
+def versions_for(plan: Plan) -> dict[str, str]:
+    """With those of the libraries that the user's code imports."""
+    return versions() | {name: v for each in _functions(plan) for name, v in each.libraries.items()}
+
+
 def code_digests(plan: Plan) -> dict[str, str]:
     """A hash for each of the user's functions and data files."""
     process = plan.scenarios[0].process
-    methods = {id(method): method for scenario in plan.scenarios for method in scenario.methods.values()}
-    functions = [process.function, *(each for method in methods.values() for each in functions_of(method))]
     digests: dict[str, str] = {}
-    for function in filter(None, functions):
+    for function in _functions(plan):
         taken = digests.get(function.label, function.digest) != function.digest  # two lambdas, say
         digests[f"{function.label} ({len(digests) + 1})" if taken else function.label] = function.digest
     if process.covariates and plan.study.covariates:
@@ -119,7 +128,7 @@ def _listed(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def _path_from(folder: Path, file: Path) -> str:
+def path_from(folder: Path, file: Path) -> str:
     file, folder = file.resolve(), folder.resolve()
     return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
 
@@ -133,8 +142,8 @@ def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Ma
         level=study.level,
         methods=tuple(study.methods),
         scenarios=tuple(scenario_record(scenario, replicates) for scenario in plan.scenarios),
-        versions=versions(),
+        versions=versions_for(plan),
         code=code_digests(plan),
-        file=file and _path_from(folder, file),
+        file=file and path_from(folder, file),
         command=command,
     )

@@ -30,9 +30,9 @@ from simstudy.workflows.preflight import preflight
 from simstudy.workflows.prepare import prepare, remember
 from simstudy.workflows.progress import Display
 from simstudy.workflows.provenance import command_for, make_manifest, study_digest
-from simstudy.workflows.publish import rearrange
+from simstudy.workflows.publish import check_folder, rearrange
 from simstudy.workflows.results import Results
-from simstudy.workflows.shards import Shard, share
+from simstudy.workflows.shards import Shard, check_shard, share
 from simstudy.workflows.work import Unit
 
 _WORTH_KEEPING = 20.0  # seconds of work, in a new folder whose study then proves wrong
@@ -47,7 +47,7 @@ def run(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     report: bool = True,
-    formats: tuple[str, ...] = (),
+    formats: Sequence[str] = (),
     scheduler: str | None = None,
     shard: Shard | None = None,
     progress: bool = True,
@@ -63,9 +63,9 @@ def run(
     planned = partial(make_plan, study, replicates=replicates, seed=seed, settings=settings)
     plan = planned()
     precision.check_targets(plan)
+    check_shard(plan, shard)
     folder = _default_folder(plan, shard) if out is None else Path(out)
-    previous = inspect(folder)
-    _check_folder(plan, shard, folder, previous)
+    previous = check_folder(folder, shard)
     if plan.seed_was_drawn and previous and previous.seed is not None:
         plan = planned(default_seed=previous.seed)
     with open_engine(jobs, scheduler, display) as engine:
@@ -92,22 +92,6 @@ def _default_folder(plan: Plan, shard: Shard | None) -> Path:
         words = re.findall("[a-z0-9]+", plan.study.title.lower())[:4] or [name]
         name = "-".join([*words, study_digest(plan)[:8]])
     return Path("results", f"{name}-shard-{shard[0]}-of-{shard[1]}" if shard else name)
-
-
-def _check_folder(plan: Plan, shard: Shard | None, folder: Path, previous: Manifest | None) -> None:
-    if previous and previous.seed is None:
-        raise InputError(f"{folder}: this folder holds estimates made elsewhere. Name another with --out")
-    if shard is None:
-        return
-    if not 1 <= shard[0] <= shard[1]:
-        raise InputError(f"there is no shard {shard[0]} of {shard[1]}: shards count from 1")
-    if plan.seed_was_drawn:
-        raise InputError(
-            f"{plan.source.place('seed')}: shards must share a seed. Give one here, or with --seed"
-        )
-    if previous and previous.shard != shard:
-        holds = "shard {} of {}".format(*previous.shard) if previous.shard else "a whole study's results"
-        raise InputError(f"{folder}: this folder holds {holds}. Give each shard a folder of its own")
 
 
 @contextmanager

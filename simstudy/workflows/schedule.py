@@ -26,7 +26,7 @@ def _guess_each(unit: Unit) -> float:
     return sum(batched + 1e-3 * one_at_a_time(unit.scenario.methods[name]) for name in unit.keys)
 
 
-def _guess(unit: Unit) -> float:
+def guessed_seconds(unit: Unit) -> float:
     return _UNIT_SECONDS + unit.size * _guess_each(unit) if unit.size else 0.0
 
 
@@ -75,7 +75,7 @@ class Schedule:
     def add(self, units: Iterable[Unit]) -> None:
         for unit in units:
             self._waiting.append(unit)
-            self._left += _guess(unit)
+            self._left += guessed_seconds(unit)
 
     def next_task(self, workers: int) -> Task | None:
         with self._lock:
@@ -106,12 +106,12 @@ class Schedule:
             if rest.size:
                 self._waiting.appendleft(rest)
                 break
-            budget, rows = budget - _guess(first), rows - first.size * _rows_each(first)
+            budget, rows = budget - guessed_seconds(first), rows - first.size * _rows_each(first)
         return units
 
     def _split(self, unit: Unit, at: int) -> tuple[Unit, Unit]:
         first, rest = unit.split(at)
-        self._left += _guess(first) + _guess(rest) - _guess(unit)
+        self._left += guessed_seconds(first) + guessed_seconds(rest) - guessed_seconds(unit)
         return first, rest
 
     def record(self, done: Done) -> list[Unit]:
@@ -121,7 +121,7 @@ class Schedule:
             halves = [self._split(unit, at) for unit, at in zip(units, done.reached, strict=False)]
             unreached = [halves[-1][1], *units[len(halves) :]]
             self._waiting.extendleft(unit for unit in reversed(unreached) if unit.size)
-            guessed = sum(_guess(first) for first, _ in halves)
+            guessed = sum(guessed_seconds(first) for first, _ in halves)
             self._left -= guessed
             self.spent += done.seconds
             self._recent = 0.8 * self._recent[0] + done.seconds, 0.8 * self._recent[1] + guessed

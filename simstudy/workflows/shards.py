@@ -1,11 +1,24 @@
 """Dividing a study among jobs that never speak to one another."""
 
 from simstudy.store.spans import Spans
-from simstudy.study.plan import Scenario
+from simstudy.errors import InputError
+from simstudy.study.plan import Plan, Scenario
 from simstudy.workflows.schedule import edge_near
 from simstudy.workflows.work import Unit
 
 Shard = tuple[int, int]  # (3, 20) is the third of twenty
+
+
+def check_shard(plan: Plan, shard: Shard | None) -> None:
+    if shard and not 1 <= shard[0] <= shard[1]:
+        raise InputError(f"there is no shard {shard[0]} of {shard[1]}: shards count from 1")
+    if shard and plan.seed_was_drawn:
+        raise InputError(f"{plan.source.place('seed')}: shards must share a seed. Give one here, or with --seed")
+
+
+def owner(scenario: int, shards: int) -> int:
+    """The shard that has the first part of a scenario."""
+    return (scenario - 1) % shards + 1
 
 
 def share(scenario: Scenario, replicates: int, shard: Shard | None, whole: bool) -> Spans:
@@ -14,7 +27,7 @@ def share(scenario: Scenario, replicates: int, shard: Shard | None, whole: bool)
     The parts go round from one scenario to the next, so that those with few blocks do not all meet in one.
     """
     number, count = shard or (1, 1)
-    part = (number - scenario.number) % count
+    part = (number - owner(scenario.number, count)) % count
     if whole:
         return [] if part else [range(replicates)]
     unit = Unit(scenario, dict.fromkeys(scenario.methods, ""), 0, replicates)

@@ -10,7 +10,7 @@ from simstudy.keys import key
 from simstudy.version import __version__
 
 _NUMERICAL_SOURCES = (
-    *(f"{package}/**/*.py" for package in ("expressions", "families", "draw", "fit")),
+    *(f"{package}/**/*.py" for package in ("expressions", "families", "draw", "fit", "usercode")),
     *(f"{module}.py" for module in ("arrays", "keys", "outcome", "workflows/bench")),
 )
 
@@ -32,10 +32,8 @@ def numerical_versions(with_pandas: bool) -> dict[str, str]:
     return {name: versions()[name] for name in ("numerics", "numpy", "scipy", *["pandas"] * with_pandas)}
 
 
-def differences(there: Mapping[str, str], here: Mapping[str, str]) -> list[str]:
+def differences(there: Mapping[str, str], here: Mapping[str, str], word: str = "here") -> list[str]:
     """As in "numpy 2.0.1, here 2.1.0"."""
     return [
-        f"{name} {old}, here {here.get(name, 'absent')}"
-        for name, old in there.items()
-        if here.get(name) != old
+        f"{name} {old}, {word} {here.get(name, 'absent')}" for name, old in there.items() if here.get(name) != old
     ]

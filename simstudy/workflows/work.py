@@ -20,7 +20,7 @@ from simstudy.outcome import Outcome
 from simstudy.store import pieces
 from simstudy.study.plan import Scenario
 from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, GuardedBench, one_at_a_time, runs_user_code
+from simstudy.workflows.bench import Bench, GuardedBench, has_timeout, one_at_a_time, runs_user_code
 from simstudy.workflows.versions import differences, versions
 
 _SEGMENT_REPLICATES = 50_000  # few enough to be encoded while they are in the processor's cache
@@ -79,12 +79,7 @@ def perform(task: Task) -> Done:
     if unlike := differences(task.versions, versions()):
         raise RunError(f"a worker has other versions than the run, which has {'; '.join(unlike)}")
     sandbox.join(task.session)
-    if not any(
-        link.timeout
-        for unit in task.units
-        for name in unit.keys
-        for link in unit.scenario.methods[name].chain
-    ):
+    if not any(has_timeout(unit.scenario.methods[name]) for unit in task.units for name in unit.keys):
         if not task.isolated and not any(runs_user_code(unit.scenario) for unit in task.units):
             return _work(task, Bench)
         with suppress(sandbox.Lost):  # then again, slowly enough to see which fit it was
@@ -178,7 +173,7 @@ def _simulate(
             for name in slow:
                 outcomes[name].put(place(block, step), bench.fit(name, step))
         for name, replicates in bench.lost.items():
-            lost[name] += replicates
+            lost[name] += sorted(replicates)
         stop = block.start + step.stop
         if step.stop < wanted.stop or clock.late:
             break

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import click
+
+from simstudy.cli import options
+
+
+@click.command("clean")
+@options.folder
+def command(folder: Path) -> None:
+    """Delete the work that the study no longer uses."""
+    from simstudy.store.stock import delete_unused
+    from simstudy.workflows.progress import amount
+
+    freed = delete_unused(folder)
+    click.echo(f"Deleted {amount(freed)} of unused work." if freed else "There is no unused work.")

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+from simstudy.cli import options
+
+
+@click.command("replay")
+@options.folder
+@click.option("--scenario", required=True, help="Its number, from 1, or its scenario_id.")
+@click.option("--replicate", required=True, type=click.IntRange(1), help="Its number, from 1.")
+@click.option("--out", type=options.PATH, help="The CSV file for the data.  [default: standard output]")
+@click.option("--traceback", is_flag=True, help="Let an exception of your function through, with its traceback.")
+@options.moved_study
+def command(folder: Path, scenario: str, replicate: int, out: Path | None, traceback: bool, study: Path | None) -> None:
+    """Recreate one replicate's data as CSV, and refit it.
+
+    This runs any Python that the study names.
+    """
+    from simstudy.cli.frames import show
+    from simstudy.store.tables import csv_text, write_csv
+    from simstudy.workflows.replay import replay
+
+    found = replay(folder, scenario, replicate, study=study, reraise=traceback)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(out, found.data)
+    else:
+        click.echo(csv_text(found.data), nl=False)
+    # Without --out, standard output is the data alone.
+    factors = "".join(f", {name} = {value}" for name, value in found.factors.items())
+    click.echo(f"Replicate {replicate} of scenario {scenario}{factors}", err=not out)
+    show(found.fits.drop(columns=["n_parameters"]), err=not out)
+    if found.changes:
+        click.echo(f"This may differ from the run: {'; '.join(found.changes)}.", err=True)
+    if out:
+        click.echo(f"Data: {out}")

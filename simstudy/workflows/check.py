@@ -1,0 +1,147 @@
+"""A look at a study before it is run: a pilot of some scenarios, and what the whole would cost."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from simstudy.draw.frames import to_frame
+from simstudy.draw.seeds import blocks
+from simstudy.outcome import STATUSES, Status
+from simstudy.store.rows import MEASURED, Cell, Rows, decode
+from simstudy.study.build import StudyLike, make_plan
+from simstudy.study.plan import Plan, Scenario
+from simstudy.study.schema import Precision
+from simstudy.summarise.measures import measure
+from simstudy.workflows import precision, sandbox
+from simstudy.workflows.bench import Bench
+from simstudy.workflows.engine import WORTH_WORKERS
+from simstudy.workflows.preflight import preflight
+from simstudy.workflows.prepare import prepare
+from simstudy.workflows.schedule import guessed_seconds
+from simstudy.workflows.work import Task, Unit, perform
+
+_PILOT_SCENARIOS = 24
+_PILOT_SECONDS = 4.0
+_PILOT_REPLICATES = 20_000
+_SEGMENT_BYTES = 2_500  # headers and footer, whatever the number of rows
+
+
+@dataclass(frozen=True)
+class Check:
+    """`data` is the first replicate of the first scenario. `troubles` counts each status but ok in the pilot.
+
+    `pilot` has the replicates tried in each piloted scenario. `replicates`, `seconds` (on `jobs` cores, for
+    drawing, fitting and summarising) and `size` (in bytes) are forecasts for the whole study.
+    """
+
+    plan: Plan
+    data: pd.DataFrame
+    pilot: Mapping[int, int]
+    troubles: pd.DataFrame
+    replicates: int
+    seconds: float
+    jobs: int
+    size: float
+
+
+@dataclass(frozen=True)
+class _Pilot:
+    """What a scenario would need in full: `seconds` are on one core."""
+
+    tried: int
+    troubles: list[tuple[Any, ...]]
+    replicates: int
+    seconds: float
+    summarising: float
+    size: float
+
+
+def check(
+    study: StudyLike,
+    *,
+    replicates: int | None = None,
+    jobs: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Check:
+    """Validate a study and run a pilot of a few seconds. Nothing is written."""
+    plan = make_plan(study, replicates=replicates, seed=seed, settings=settings)
+    precision.check_targets(plan)
+    with sandbox.session() as session:
+        plan = prepare(plan)
+        preflight(plan.scenarios)
+        chosen = _spread(plan.scenarios)
+        pilots = {each.number: _pilot(each, plan, _PILOT_SECONDS / len(chosen), session) for each in chosen}
+    first = plan.scenarios[0]
+    data = to_frame(Bench(first, next(blocks(first, 0, 1))).batch, 0)
+    # The scenarios left out are taken to be like the others, allowing for their numbers of rows.
+    share = len(plan.scenarios) / len(chosen)
+    count = round(sum(each.replicates for each in pilots.values()) / len(chosen))
+    whole, part = (sum(guessed_seconds(_unit(each, count)) for each in some) for some in (plan.scenarios, chosen))
+    fitting = sum(each.seconds for each in pilots.values()) * whole / part
+    jobs = (jobs or joblib.cpu_count()) if fitting > WORTH_WORKERS else 1
+    columns = ["scenario", "method", "status", "count", "of", "first replicate", "message"]
+    return Check(
+        plan,
+        data,
+        {number: each.tried for number, each in pilots.items()},
+        pd.DataFrame([row for each in pilots.values() for row in each.troubles], columns=columns),
+        count * len(plan.scenarios),
+        fitting / jobs + share * sum(each.summarising for each in pilots.values()),
+        jobs,
+        share * sum(each.size for each in pilots.values()),
+    )
+
+
+def _spread(scenarios: tuple[Scenario, ...]) -> list[Scenario]:
+    """The first, the last, and others in steps of the golden ratio, which fall in with no factor's cycle."""
+    count = len(scenarios)
+    if count <= _PILOT_SCENARIOS:
+        return list(scenarios)
+    places = {int(step * (math.sqrt(5) - 1) / 2 % 1 * count) for step in range(_PILOT_SCENARIOS - 1)}
+    return [scenarios[place] for place in sorted({*places, count - 1})]
+
+
+def _unit(scenario: Scenario, replicates: int) -> Unit:
+    return Unit(scenario, {name: name for name in scenario.methods}, 0, replicates)
+
+
+def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pilot:
+    rule = plan.study.replicates
+    most = rule.max if isinstance(rule, Precision) else rule
+    if scenario.number == 1:  # what is done only once must not be multiplied up
+        perform(Task(0, [_unit(scenario, 1)], session=session))
+    done = perform(Task(0, [_unit(scenario, min(most, _PILOT_REPLICATES))], seconds, session))
+    tried, begun = done.reached[0], time.perf_counter()
+    cells = {
+        cell: rows for each in decode([done.piece], (*MEASURED, "message")).values() for cell, rows in each.items()
+    }
+    for rows in cells.values():
+        measure(rows, scenario.level)
+    summarising = time.perf_counter() - begun
+    if isinstance(rule, Precision):
+        needed = precision.replicates_needed(rule, cells.values(), tried, scenario.level)
+        most = math.ceil(min(max([precision.FIRST_LOOK, *needed.values()]), most))
+    overhead = _SEGMENT_BYTES * len(scenario.methods)
+    size = overhead + max(len(done.piece) - overhead, 30 * tried * len(cells)) * most / tried
+    # Summarising a few replicates is all overhead, which does not grow with their number.
+    growth = most / max(tried, min(most, _PILOT_REPLICATES))
+    return _Pilot(tried, list(_troubles(scenario, cells)), most, done.seconds * most / tried, summarising * growth, size)
+
+
+def _troubles(scenario: Scenario, cells: Mapping[Cell, Rows]) -> Iterator[tuple[Any, ...]]:
+    for method in scenario.methods:
+        own = [rows for (name, _), rows in cells.items() if name == method]
+        statuses, messages = (np.array([rows[name] for rows in own]) for name in ("status", "message"))
+        worst = statuses.max(axis=0)
+        for status in np.unique(worst[worst != Status.OK])[::-1]:
+            (message, _), *_ = Counter(messages[statuses == status]).most_common(1)
+            where = np.flatnonzero(worst == status)
+            yield scenario.number, method, STATUSES[status], len(where), len(worst), where[0] + 1, message

@@ -1,0 +1,118 @@
+"""Joining the shards of a study into one results folder."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from simstudy.errors import InputError
+from simstudy.store.folder import REPLICATES, pieces_in
+from simstudy.store.manifest import Manifest, read_manifest, write_atomically, write_manifest
+from simstudy.store.spans import without
+from simstudy.store.stock import Stock, Want, take_stock
+from simstudy.store.tables import CURVES, EXACT
+from simstudy.store.writer import PENDING, add_piece, claim, is_intact
+from simstudy.workflows.finish import finish
+from simstudy.workflows.prepare import FILE as PREPARED
+from simstudy.workflows.provenance import path_from
+from simstudy.workflows.publish import check_folder, rearrange
+from simstudy.workflows.results import Results
+from simstudy.workflows.shards import owner
+from simstudy.workflows.versions import differences
+
+Shards = dict[int, tuple[Path, Manifest]]
+
+
+def merge(
+    folders: Iterable[str | os.PathLike[str]],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    report: bool = True,
+    formats: Sequence[str] = (),
+) -> Results:
+    """Copy all the shards' replicates into `out`, by default results/NAME, and summarise them as one run."""
+    shards = _read_shards([Path(each) for each in folders])
+    home, first = shards[1]
+    folder = Path("results", first.name) if out is None else Path(out)
+    check_folder(folder, None)
+    # Under a precision rule, only the shard that ran a scenario knows where it stopped.
+    records = tuple(shards[owner(each.number, len(shards))][1].scenarios[each.number - 1] for each in first.scenarios)
+    file = first.file and path_from(folder, home / first.file)
+    manifest = replace(first, scenarios=records, shard=None, file=file)
+    pieces = _whole_pieces(shards, manifest)
+    with claim(folder) as previous:
+        if previous is None:
+            write_manifest(folder, replace(manifest, complete=False))
+        for piece in pieces:
+            add_piece(folder, piece.read_bytes(), PENDING)
+        wanted = {key: Want(each.number, [range(each.replicates)]) for each in records for key in each.keys.values()}
+        rearrange(folder, manifest, take_stock(folder), wanted)
+        for name in (EXACT, CURVES, PREPARED):
+            (folder / name).unlink(missing_ok=True)
+            if (home / name).exists():
+                write_atomically(folder / name, (home / name).read_bytes())
+        write_manifest(folder, manifest)
+        return finish(folder, report=report, formats=formats)
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    """As in "2,5-9", which is how SLURM's --array takes them."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _read_shards(folders: Sequence[Path]) -> Shards:
+    if not folders:
+        raise InputError("name the shards' folders")
+    shards: Shards = {}
+    first = read_manifest(folders[0])
+    for folder in folders:
+        manifest = read_manifest(folder)
+        if manifest.shard is None:
+            raise InputError(f"{folder}: this is not a shard. Shards are made by run --shard")
+        if reason := _unlike(manifest, first):
+            raise InputError(f"{folder}: this does not belong with {folders[0]}: {reason}")
+        number, count = manifest.shard
+        if number in shards:
+            raise InputError(f"{folder}: shard {number} is also in {shards[number][0]}")
+        shards[number] = folder, manifest
+    missing = _listed(number for number in range(1, count + 1) if number not in shards)
+    unfinished = _listed(number for number in sorted(shards) if not shards[number][1].complete)
+    problems = [f"{what} shards, of {count}: {which}" for what, which in (("missing", missing), ("unfinished", unfinished)) if which]
+    if problems:
+        raise InputError("\n".join(problems))
+    return shards
+
+
+def _unlike(manifest: Manifest, first: Manifest) -> str:
+    assert manifest.shard and first.shard
+    ours, theirs = manifest.study, first.study
+    if parts := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
+        return f"it is a shard of another study, which differs in {', '.join(parts)}"
+    if manifest.shard[1] != first.shard[1]:
+        return f"it is one of {manifest.shard[1]} shards, not of {first.shard[1]}"
+    if [each.keys for each in manifest.scenarios] == [each.keys for each in first.scenarios]:
+        return ""
+    if edited := [name for name, digest in manifest.code.items() if first.code.get(name) != digest]:
+        return f"it is a shard of another study, which differs in {', '.join(edited)}"
+    if versions := differences(manifest.versions, first.versions, "not"):
+        return f"it was made with {'; '.join(versions)}"
+    return "it is a shard of another study, with other scenarios or true values"
+
+
+def _whole_pieces(shards: Shards, manifest: Manifest) -> list[Path]:
+    """The shards' pieces, once it is certain that they are sound and leave no replicate out."""
+    pieces = [piece for number in sorted(shards) for piece in pieces_in(shards[number][0] / REPLICATES)]
+    if damaged := [piece for piece in pieces if not is_intact(piece)]:
+        raise InputError("\n".join(f"{piece}: this file is damaged. Run its shard again" for piece in damaged))
+    stock = Stock.of(pieces)
+    for record in manifest.scenarios:
+        for key in record.keys.values():
+            spans = [range(record.replicates)]
+            if gaps := without(spans, (span for _, span in stock.choose(key, spans))):
+                raise InputError(
+                    f"no shard has replicates {gaps[0].start + 1} to {gaps[0].stop} of scenario {record.number}, "
+                    "so a file is missing. Run the shards again: only what is missing is computed"
+                )
+    return pieces

@@ -1,0 +1,52 @@
+"""The plan that made a results folder, rebuilt from its manifest. This runs any Python that it names."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from simstudy.errors import InputError
+from simstudy.store.manifest import Manifest
+from simstudy.study.build import StudyLike, make_plan
+from simstudy.study.plan import Plan
+from simstudy.study.source import Source
+from simstudy.workflows.prepare import prepare
+from simstudy.workflows.provenance import code_digests, versions_for
+from simstudy.workflows.versions import differences
+
+
+def _functions_from_python(item: Any) -> list[str]:
+    if not isinstance(item, Mapping):
+        return []
+    own = item.get("function")
+    inner = [name for part in item.values() for name in _functions_from_python(part)]
+    return [own.strip("<>"), *inner] if isinstance(own, str) and own.startswith("<") else inner
+
+
+def recorded_plan(folder: Path, manifest: Manifest, study: StudyLike | None = None) -> Plan:
+    """A path as `study` says where the study's files are now. A mapping or a Study stands in for it."""
+    if manifest.seed is None:
+        raise InputError(f"{folder}: these estimates were made elsewhere, so they cannot be computed again")
+    if study is None or isinstance(study, str | os.PathLike):
+        if given := _functions_from_python(manifest.study):
+            raise InputError(
+                f"{folder}: {given[0]} was given from Python, and a results folder holds no code. "
+                "Call this from Python, and pass the study as study="
+            )
+        file = folder.resolve() / manifest.file if study is None and manifest.file else study
+        study = Source(manifest.study, folder=Path(file).resolve().parent if file else Path.cwd())
+    try:
+        plan = make_plan(study, seed=manifest.seed)
+    except InputError as error:
+        advice = "\nIf the study file has moved, say where it is with --study" if manifest.code else ""
+        raise InputError(f"{folder}: the recorded study cannot be rebuilt:\n{error}{advice}") from None
+    if [each.id for each in plan.scenarios] != [each.id for each in manifest.scenarios]:
+        raise InputError(f"{folder}: these results have other scenarios than this study")
+    return prepare(plan, folder)
+
+
+def changes(manifest: Manifest, plan: Plan) -> list[str]:
+    """How the versions, and the user's files, differ from those that were recorded."""
+    now = code_digests(plan)
+    edited = [f"{name} has changed" for name, digest in manifest.code.items() if now.get(name) != digest]
+    return [*differences(manifest.versions, versions_for(plan)), *edited]

@@ -1,0 +1,184 @@
+"""The value of a factor at which a measure reaches a target, for each setting of the other factors."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import pandas as pd
+
+from simstudy.errors import InputError, unknown
+from simstudy.measure_names import MEASURES
+from simstudy.store.rows import Rows, decode
+from simstudy.study.build import StudyLike, make_plan, open_study
+from simstudy.study.grid import declared
+from simstudy.study.plan import Plan, Scenario
+from simstudy.study.schema import Precision, Solve
+from simstudy.summarise.measures import RATES, measure
+from simstudy.workflows import precision
+from simstudy.workflows.crossing import Curve, Point, find_crossing
+from simstudy.workflows.engine import Engine, open_engine
+from simstudy.workflows.preflight import can_draw
+from simstudy.workflows.prepare import prepare
+from simstudy.workflows.progress import Display
+from simstudy.workflows.work import Unit
+
+_CONFIRMING = 4  # times the replicates, for the last evaluation
+_STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 20)  # as where n must divide into equal groups
+
+
+def solve(
+    study: StudyLike,
+    *,
+    replicates: int | None = None,
+    jobs: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+    **goal: Any,
+) -> pd.DataFrame:
+    """Find where a measure reaches a target. `goal` has any of the keys of the study's `solve` section.
+
+    There is a row for each setting of the other factors, method and estimand. `solution` is where the curve
+    crosses the target, with its `mcse` and 95% Monte Carlo interval. For a factor that must be whole,
+    `rounded_up` is the next value that it can take. Where there is no solution, `note` says why.
+    """
+    source, problems = open_study(study)
+    problems.raise_any()
+    stated = source.document.get("solve") or {}
+    if isinstance(stated, Mapping | Solve):
+        stated = {**dict(stated), **{name: value for name, value in goal.items() if value is not None}}
+        if "target" not in stated:
+            raise InputError(f"{source.place('solve')}: give a target, as in solve: {{target: 0.8}} or --target 0.8")
+    source = replace(source, document={**source.document, "solve": stated})
+    plan = make_plan(source, replicates=replicates, seed=seed, settings=settings)
+    precision.check_targets(plan)
+    wanted = _checked_goal(plan)
+    display = Display(progress)
+    if plan.seed_was_drawn:
+        display.say(f"The study has no seed, so one was drawn: {plan.study.seed}.")
+    with open_engine(jobs, None, display) as engine:
+        rows = list(_Search(plan, wanted, engine).solutions())
+    if not rows:
+        raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
+    return pd.DataFrame(rows)
+
+
+def _checked_goal(plan: Plan) -> Solve:
+    goal, place = plan.study.solve, partial(plan.source.place, "solve")
+    assert goal
+    tests = [name for method in plan.study.methods.values() for name in method.tests]
+    choices = {"factor": declared(plan.study), "measure": MEASURES, "method": plan.study.methods}
+    if not any(method.function for method in plan.study.methods.values()):
+        choices["estimand"] = [*plan.study.estimands, *tests]
+    for kind, known in choices.items():
+        if (name := getattr(goal, kind)) is not None and name not in known:
+            raise InputError(f"{place(kind)}: {unknown(kind, name, known)}")
+    if any(type(each.values.get(goal.factor)) not in (int, float) for each in plan.scenarios):
+        raise InputError(f"{place('factor')}: {goal.factor} must be a number in every scenario")
+    if not math.isfinite(goal.target) or (goal.measure in RATES and not 0 < goal.target < 1):
+        kind = "a proportion between 0 and 1" if goal.measure in RATES else "a finite number"
+        raise InputError(f"{place('target')}: for {goal.measure} this must be {kind}, but is {goal.target:g}")
+    if goal.between and not -math.inf < goal.between[0] < goal.between[1] < math.inf:
+        raise InputError(f"{place('between')}: give two numbers, the smaller first")
+    return goal
+
+
+@dataclass
+class _Search:
+    plan: Plan
+    goal: Solve
+    engine: Engine
+
+    def __post_init__(self) -> None:
+        self.plan_at: Callable[[float], Plan] = cache(self._plan_at)
+
+    def _plan_at(self, x: float) -> Plan:
+        """The study with the factor at x. Nothing is excluded, so that scenarios keep their places."""
+        source = self.plan.source
+        source = replace(source, document={**source.document, "exclude": None})
+        settings = {self.goal.factor: int(x) if x == int(x) else x}
+        return make_plan(source, seed=self.plan.study.seed, settings=settings)
+
+    def _allows(self, place: int, x: float) -> bool:
+        try:
+            return can_draw(self.plan_at(x).scenarios[place])
+        except InputError:
+            return False
+
+    def solutions(self) -> Iterator[dict[str, Any]]:
+        goal, levels = self.goal, [each.values[self.goal.factor] for each in self.plan.scenarios]
+        origin = levels[0]
+        for place, scenario in enumerate(self.plan_at(origin).scenarios):
+            allows = partial(self._allows, place)
+            step = self._step(origin, allows)
+            others = self._other_factors(place, origin, step, allows)
+            if not any(others.items() <= each.factors.items() for each in self.plan.scenarios):
+                continue  # the study excludes it
+            for method, estimand in self._series(self._prepared(scenario, origin)):
+                point = cache(partial(self._point, place, method, estimand))
+                curve = Curve(partial(point, False), partial(point, True), allows, origin, step)
+                start, stop = _inside(curve, goal.between or [min(levels), max(levels)])
+                if not goal.method and not goal.estimand and all(math.isnan(point(False, x).gap) for x in (start, stop)):
+                    continue  # as for the width of a test
+                x, mcse, note = find_crossing(curve, start, stop, widen=not goal.between)
+                yield {
+                    **{name: str(value) if isinstance(value, list) else value for name, value in others.items()},
+                    **{"method": method, "estimand": estimand, "measure": goal.measure, "target": goal.target},
+                    **{"factor": goal.factor, "solution": x, "mcse": mcse},
+                    **{"lower": x - 1.96 * mcse, "upper": x + 1.96 * mcse},
+                    "rounded_up": origin + step * math.ceil((x - origin) / step) if step and not note else math.nan,
+                    "note": note,
+                }
+
+    def _step(self, origin: float, allows: Callable[[float], bool]) -> int:
+        """0 if the factor may be fractional; otherwise the least whole step that the study can take."""
+        if origin != int(origin) or allows(origin + 0.0137) or allows(origin - 0.0137):
+            return 0
+        return next((step for step in _STEPS if allows(origin + step)), abs(int(origin)) or 1)
+
+    def _other_factors(self, place: int, origin: float, step: int, allows: Callable[[float], bool]) -> dict[str, Any]:
+        """Those that do not move with the one sought, as `n: 2 * per_group` would."""
+        nudge = step or 1e-4 * (abs(origin) or 1)
+        near = next((x for x in (origin + nudge, origin - nudge) if allows(x)), origin)
+        here, there = (self.plan_at(x).scenarios[place].factors for x in (origin, near))
+        return {name: value for name, value in here.items() if name != self.goal.factor and there[name] == value}
+
+    def _prepared(self, scenario: Scenario, x: float) -> Scenario:
+        return prepare(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
+
+    def _series(self, scenario: Scenario) -> list[tuple[str, str]]:
+        return [
+            (name, estimand)
+            for name, method in scenario.methods.items()
+            for estimand in method.estimands
+            if self.goal.method in (None, name) and self.goal.estimand in (None, estimand)
+        ]
+
+    def _rows(self, scenario: Scenario, method: str, estimand: str, start: int, stop: int) -> Rows:
+        pieces: list[bytes] = []
+        self.engine.compute([Unit(scenario, {method: method}, start, stop)], pieces.append)
+        return decode(pieces)[method][method, estimand]
+
+    def _point(self, place: int, method: str, estimand: str, confirming: bool, x: float) -> Point:
+        scenario, rule = self._prepared(self.plan_at(x).scenarios[place], x), self.plan.study.replicates
+        count = min(precision.FIRST_LOOK, rule.max) if isinstance(rule, Precision) else rule
+        simulate = cache(partial(self._rows, scenario, method, estimand))
+        while isinstance(rule, Precision):
+            if count == (more := precision.look(rule, [simulate(0, count)], count, scenario.level).replicates):
+                break
+            count = more
+        rows = simulate(count, count * (1 + _CONFIRMING)) if confirming else simulate(0, count)
+        found = measure(rows, scenario.level)[self.goal.measure]
+        if not found.used or not math.isfinite(found.value):
+            return Point(x, math.nan, math.nan)
+        mcse = found.mcse if found.mcse else precision.cautious_mcse(self.goal.measure, found)
+        return Point(x, found.value - self.goal.target, mcse)
+
+
+def _inside(curve: Curve, ends: Sequence[float]) -> tuple[float, float]:
+    """The ends of a range, moved inwards to values that the factor can take."""
+    start, stop = curve.snap(ends[0]), curve.snap(ends[1])
+    start += curve.step * (start < ends[0])
+    return start, max(start, stop - curve.step * (stop > ends[1]))

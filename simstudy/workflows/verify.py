@@ -1,0 +1,148 @@
+"""Checking a results folder against a fresh computation of some of its replicates."""
+
+import os
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.draw.seeds import blocks
+from simstudy.errors import InputError
+from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.store.folder import REPLICATES, Folder, Reader, pieces_in
+from simstudy.store.manifest import DamagedError, Manifest, read_manifest
+from simstudy.store.rows import Rows, decode
+from simstudy.store.stock import Stock
+from simstudy.store.tables import SUMMARY, read_result
+from simstudy.store.writer import is_intact
+from simstudy.study.build import StudyLike
+from simstudy.study.plan import Plan
+from simstudy.summarise.summary import summarise_folder
+from simstudy.workflows.engine import open_engine
+from simstudy.workflows.progress import Display
+from simstudy.workflows.recorded import changes, recorded_plan
+from simstudy.workflows.work import Unit
+
+TOLERANCE = 1e-8
+_SLOW_REPLICATES = 20  # in a block, for a method that takes them one at a time
+_COMPARED = ("truth", *NUMBERS, "status")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`faults` is empty if all matches. `largest` is the largest relative difference in the sample."""
+
+    replicates: int
+    scenarios: int
+    largest: float
+    faults: list[str]
+    changes: list[str]
+
+    def __bool__(self) -> bool:
+        return not self.faults
+
+
+def verify(
+    folder: str | os.PathLike[str],
+    *,
+    sample: int = 30,
+    study: StudyLike | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Verdict:
+    """Check the files' checksums, the summary against the replicates, and `sample` random blocks of them.
+
+    The blocks are drawn and fitted again from the manifest, which runs any Python that the study names.
+    `study` is as for `replay`. The verdict is true if everything matches to 1e-8, relatively.
+    """
+    path = Path(folder)
+    manifest = read_manifest(path)
+    if not manifest.complete:
+        raise InputError(f"{path}: this run is not finished. Run the study again first")
+    largest, faults = 0.0, []
+    with open_engine(jobs, None, Display(progress)) as engine:
+        plan = recorded_plan(path, manifest, study)
+        pieces = pieces_in(path / REPLICATES)
+        if altered := [f"{piece} is damaged, or was altered" for piece in pieces if not is_intact(piece)]:
+            return Verdict(0, 0, largest, altered, changes(manifest, plan))
+        try:
+            faults += _summary_faults(Folder(path, manifest))
+        except DamagedError as error:
+            return Verdict(0, 0, largest, [str(error)], changes(manifest, plan))
+        stock, units = Stock.of(pieces), _sample(plan, manifest, sample)
+        fresh: list[bytes] = []
+        engine.compute(units, fresh.append)
+    reader = Reader()
+    for key, cells in decode(fresh, ("replicate", *_COMPARED)).items():
+        own = [unit for unit in units if key in unit.keys.values()]
+        spans = [range(unit.start, unit.stop) for unit in own]
+        stored = stock.read(key, spans, reader, _COMPARED)
+        lost = [replicate + 1 for span in stock.missing(key, spans) for replicate in span]
+        for cell, rows in cells.items():
+            place = f"scenario {own[0].scenario.number}, {cell[0]}, {cell[1]}"
+            if cell not in stored:
+                faults.append(f"{place}: nothing is stored for this estimand")
+                continue
+            kept = ~np.isin(rows["replicate"], lost)
+            gap, fault = _compare(stored[cell].take(kept), rows.take(kept))
+            largest = max(largest, gap)
+            faults += [f"{place}, {fault}"] if fault else []
+    scenarios = len({unit.scenario.number for unit in units})
+    return Verdict(sum(unit.size for unit in units), scenarios, largest, faults, changes(manifest, plan))
+
+
+def _sample(plan: Plan, manifest: Manifest, count: int) -> list[Unit]:
+    """Blocks at random, from as many scenarios as can be. No seed, so that nobody knows them beforehand."""
+    chance, units = random.Random(), {}
+    records = chance.sample(manifest.scenarios, len(manifest.scenarios))
+    for turn in range(count):
+        record = records[turn % len(records)]
+        scenario, replicate = plan.scenarios[record.number - 1], chance.randrange(record.replicates)
+        block = next(blocks(scenario, replicate, replicate + 1))
+        unit = Unit(scenario, record.keys, block.start, min(block.stop, record.replicates))
+        if unit.divisible:
+            start = replicate - (replicate - block.start) % _SLOW_REPLICATES
+            unit = Unit(scenario, record.keys, start, min(start + _SLOW_REPLICATES, unit.stop))
+        units[record.number, unit.start] = unit
+    return [units[place] for place in sorted(units)]
+
+
+def _gaps(stored: Array, fresh: Array) -> Array:
+    """Relative differences. A value that happens to be near 0 is held to the scale of its fellows."""
+    sizes = np.abs(stored[np.isfinite(stored)])
+    scale = np.maximum(np.abs(stored), np.quantile(sizes, 0.75) if len(sizes) else 0)
+    with np.errstate(all="ignore"):
+        gaps = np.nan_to_num(np.abs(stored - fresh) / scale, nan=np.inf, posinf=np.inf)
+    return np.where((stored == fresh) | (np.isnan(stored) & np.isnan(fresh)), 0, gaps)
+
+
+def _compare(stored: Rows, fresh: Rows) -> tuple[float, str]:
+    """The largest gap, and an account of the first replicate that differs, if any."""
+    gaps = {name: _gaps(stored[name].astype(float), fresh[name].astype(float)) for name in _COMPARED}
+    worst = np.max(list(gaps.values()), axis=0)
+    if not len(wrong := np.flatnonzero(worst > TOLERANCE)):
+        return float(worst.max(initial=0)), ""
+    first = wrong[0]
+    name = next(name for name in ("status", *_COMPARED) if gaps[name][first] > TOLERANCE)
+    was, now = (STATUSES[rows[name][first]] if name == "status" else rows[name][first] for rows in (stored, fresh))
+    return float(worst.max()), (
+        f"replicate {fresh['replicate'][first]}: {name} is {was} in the folder, but {now} now "
+        f"({len(wrong):,} of {len(worst):,} differ)"
+    )
+
+
+def _summary_faults(folder: Folder) -> Iterator[str]:
+    labels = ["scenario", "method", "estimand", "measure"]
+    stored = read_result(folder.path, SUMMARY, folder.manifest)
+    both = stored.merge(summarise_folder(folder)[SUMMARY], on=labels, how="left", suffixes=("", " now"))
+    if stored.empty:
+        yield f"{SUMMARY} is missing"
+    for name in ("value", "mcse", "used"):
+        was, now = (both[column].to_numpy(float) for column in (name, f"{name} now"))
+        noise = TOLERANCE * np.nan_to_num(both["mcse now"].to_numpy(float), posinf=0)
+        if len(wrong := np.flatnonzero(~np.isclose(was, now, rtol=TOLERANCE, atol=noise, equal_nan=True))):
+            place = ", ".join(str(each) for each in both[labels].iloc[wrong[0]])
+            yield f"{SUMMARY}, scenario {place}: {name} is {was[wrong[0]]}, but the replicates give {now[wrong[0]]}"
