@@ -26,14 +26,21 @@ def command(study: Path, **given: Any) -> None:
 
     found = check(study, **given)
     plan, troubles = found.plan, found.troubles
-    click.echo(f"{study} is valid. Methods: {', '.join(plan.study.methods)}.\n\nScenarios: {len(plan.scenarios):,}")
-    labels = [{"scenario": each.number, **{k: str(v) for k, v in each.factors.items()}} for each in plan.scenarios]
+    click.echo(
+        f"{study} is valid. Methods: {', '.join(plan.study.methods)}.\n\nScenarios: {len(plan.scenarios):,}"
+    )
+    labels = [
+        {"scenario": each.number, **{k: str(v) for k, v in each.factors.items()}} for each in plan.scenarios
+    ]
     show(pd.DataFrame(labels), 24)
     click.echo(f"\nThe first data set of scenario 1{plan.scenarios[0].where()}")
     show(found.data, 6)
     failed = troubles["status"].isin(STATUSES[Status.NOT_CONVERGED :])
     click.echo(f"\nPilot: {sum(found.pilot.values()):,} replicates from {len(found.pilot)} of the scenarios")
-    for title, rows in (("Failures", troubles[failed]), ("Boundary or infinite estimates", troubles[~failed])):
+    for title, rows in (
+        ("Failures", troubles[failed]),
+        ("Boundary or infinite estimates", troubles[~failed]),
+    ):
         click.echo(f"{title}:" if len(rows) else f"{title}: none")
         if len(rows):
             show(rows, 24)

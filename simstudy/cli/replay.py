@@ -10,9 +10,13 @@ from simstudy.cli import options
 @click.option("--scenario", required=True, help="Its number, from 1, or its scenario_id.")
 @click.option("--replicate", required=True, type=click.IntRange(1), help="Its number, from 1.")
 @click.option("--out", type=options.PATH, help="The CSV file for the data.  [default: standard output]")
-@click.option("--traceback", is_flag=True, help="Let an exception of your function through, with its traceback.")
+@click.option(
+    "--traceback", is_flag=True, help="Let an exception of your function through, with its traceback."
+)
 @options.moved_study
-def command(folder: Path, scenario: str, replicate: int, out: Path | None, traceback: bool, study: Path | None) -> None:
+def command(
+    folder: Path, scenario: str, replicate: int, out: Path | None, traceback: bool, study: Path | None
+) -> None:
     """Recreate one replicate's data as CSV, and refit it.
 
     This runs any Python that the study names.

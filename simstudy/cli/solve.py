@@ -35,8 +35,13 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
         write_csv(out, table)
     factor, measure, target = table.iloc[0][["factor", "measure", "target"]]
     shown = table.loc[:, :"estimand"].copy()
-    shown[factor], shown["Monte Carlo SE"] = zip(*map(with_mcse, table["solution"], table["mcse"]), strict=True)
-    lower, upper = ([with_mcse(*pair)[0] for pair in zip(table[end], table["mcse"], strict=True)] for end in ("lower", "upper"))
+    shown[factor], shown["Monte Carlo SE"] = zip(
+        *map(with_mcse, table["solution"], table["mcse"]), strict=True
+    )
+    lower, upper = (
+        [with_mcse(*pair)[0] for pair in zip(table[end], table["mcse"], strict=True)]
+        for end in ("lower", "upper")
+    )
     shown["95% interval"] = [low and f"{low} to {high}" for low, high in zip(lower, upper, strict=True)]
     shown["rounded up"], shown["note"] = table["rounded_up"], table["note"]
     click.echo(f"Where {measure} reaches {target:g}")

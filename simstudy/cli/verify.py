@@ -22,9 +22,13 @@ def command(folder: Path, **given: Any) -> None:
 
     verdict = verify(folder, **given)
     if verdict.replicates:
-        click.echo(f"Recomputed {verdict.replicates:,} replicates from {verdict.scenarios:,} of the scenarios.")
+        click.echo(
+            f"Recomputed {verdict.replicates:,} replicates from {verdict.scenarios:,} of the scenarios."
+        )
     if verdict:
-        closeness = f"to {verdict.largest:.0e} (the limit is {TOLERANCE:.0e})" if verdict.largest else "bit for bit"
+        closeness = (
+            f"to {verdict.largest:.0e} (the limit is {TOLERANCE:.0e})" if verdict.largest else "bit for bit"
+        )
         click.echo(f"They match {closeness}. The files are intact, and the summary follows from them.")
     else:
         click.echo("The results do not match:")

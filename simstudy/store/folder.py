@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.errors import InputError
-from simstudy.outcome import RESULTS
 from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
 from simstudy.store.pieces import SCHEMA, Segment, open_piece, segments_of
 from simstudy.store.rows import MEASURED, Cell, Rows, gather

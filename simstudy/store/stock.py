@@ -4,7 +4,6 @@ Pieces lie in replicates/, in pending/ (new work, while replicates/ still holds 
 unused/. Work is known by its key wherever it lies, so a run may be killed between any two steps here.
 """
 
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -64,7 +63,9 @@ class Stock:
             spans = without(spans, usable)
             yield from ((stored, span) for span in usable)
 
-    def read(self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED) -> dict[Cell, Rows]:
+    def read(
+        self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED
+    ) -> dict[Cell, Rows]:
         chosen = sorted(self.choose(key, spans), key=lambda each: each[1].start)
         return gather(
             [excerpt(stored.segment, reader.table(stored, columns), span, 0) for stored, span in chosen]

@@ -85,7 +85,9 @@ class Bench:
         kept = slice(wanted.start, wanted.stop)
         with _thread_pools().limit(limits=1):
             if alone:
-                return apply_method(link, self.batch.take(kept), self.request(name, range(len(wanted))).take(kept))
+                return apply_method(
+                    link, self.batch.take(kept), self.request(name, range(len(wanted))).take(kept)
+                )
             return apply_method(link, self.batch, self.request(name, wanted)).take(kept)
 
 

@@ -84,7 +84,9 @@ def check(
     # The scenarios left out are taken to be like the others, allowing for their numbers of rows.
     share = len(plan.scenarios) / len(chosen)
     count = round(sum(each.replicates for each in pilots.values()) / len(chosen))
-    whole, part = (sum(guessed_seconds(_unit(each, count)) for each in some) for some in (plan.scenarios, chosen))
+    whole, part = (
+        sum(guessed_seconds(_unit(each, count)) for each in some) for some in (plan.scenarios, chosen)
+    )
     fitting = sum(each.seconds for each in pilots.values()) * whole / part
     jobs = (jobs or joblib.cpu_count()) if fitting > WORTH_WORKERS else 1
     columns = ["scenario", "method", "status", "count", "of", "first replicate", "message"]
@@ -121,7 +123,9 @@ def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pil
     done = perform(Task(0, [_unit(scenario, min(most, _PILOT_REPLICATES))], seconds, session))
     tried, begun = done.reached[0], time.perf_counter()
     cells = {
-        cell: rows for each in decode([done.piece], (*MEASURED, "message")).values() for cell, rows in each.items()
+        cell: rows
+        for each in decode([done.piece], (*MEASURED, "message")).values()
+        for cell, rows in each.items()
     }
     for rows in cells.values():
         measure(rows, scenario.level)
@@ -133,7 +137,9 @@ def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pil
     size = overhead + max(len(done.piece) - overhead, 30 * tried * len(cells)) * most / tried
     # Summarising a few replicates is all overhead, which does not grow with their number.
     growth = most / max(tried, min(most, _PILOT_REPLICATES))
-    return _Pilot(tried, list(_troubles(scenario, cells)), most, done.seconds * most / tried, summarising * growth, size)
+    return _Pilot(
+        tried, list(_troubles(scenario, cells)), most, done.seconds * most / tried, summarising * growth, size
+    )
 
 
 def _troubles(scenario: Scenario, cells: Mapping[Cell, Rows]) -> Iterator[tuple[Any, ...]]:

@@ -37,7 +37,9 @@ def merge(
     folder = Path("results", first.name) if out is None else Path(out)
     check_folder(folder, None)
     # Under a precision rule, only the shard that ran a scenario knows where it stopped.
-    records = tuple(shards[owner(each.number, len(shards))][1].scenarios[each.number - 1] for each in first.scenarios)
+    records = tuple(
+        shards[owner(each.number, len(shards))][1].scenarios[each.number - 1] for each in first.scenarios
+    )
     file = first.file and path_from(folder, home / first.file)
     manifest = replace(first, scenarios=records, shard=None, file=file)
     pieces = _whole_pieces(shards, manifest)
@@ -46,7 +48,9 @@ def merge(
             write_manifest(folder, replace(manifest, complete=False))
         for piece in pieces:
             add_piece(folder, piece.read_bytes(), PENDING)
-        wanted = {key: Want(each.number, [range(each.replicates)]) for each in records for key in each.keys.values()}
+        wanted = {
+            key: Want(each.number, [range(each.replicates)]) for each in records for key in each.keys.values()
+        }
         rearrange(folder, manifest, take_stock(folder), wanted)
         for name in (EXACT, CURVES, PREPARED):
             (folder / name).unlink(missing_ok=True)
@@ -79,7 +83,11 @@ def _read_shards(folders: Sequence[Path]) -> Shards:
         shards[number] = folder, manifest
     missing = _listed(number for number in range(1, count + 1) if number not in shards)
     unfinished = _listed(number for number in sorted(shards) if not shards[number][1].complete)
-    problems = [f"{what} shards, of {count}: {which}" for what, which in (("missing", missing), ("unfinished", unfinished)) if which]
+    problems = [
+        f"{what} shards, of {count}: {which}"
+        for what, which in (("missing", missing), ("unfinished", unfinished))
+        if which
+    ]
     if problems:
         raise InputError("\n".join(problems))
     return shards
@@ -105,14 +113,18 @@ def _whole_pieces(shards: Shards, manifest: Manifest) -> list[Path]:
     """The shards' pieces, once it is certain that they are sound and leave no replicate out."""
     pieces = [piece for number in sorted(shards) for piece in pieces_in(shards[number][0] / REPLICATES)]
     if damaged := [piece for piece in pieces if not is_intact(piece)]:
-        raise InputError("\n".join(f"{piece}: this file is damaged. Run its shard again" for piece in damaged))
+        raise InputError(
+            "\n".join(f"{piece}: this file is damaged. Run its shard again" for piece in damaged)
+        )
     stock = Stock.of(pieces)
     for record in manifest.scenarios:
         for key in record.keys.values():
             spans = [range(record.replicates)]
             if gaps := without(spans, (span for _, span in stock.choose(key, spans))):
                 raise InputError(
-                    f"no shard has replicates {gaps[0].start + 1} to {gaps[0].stop} of scenario {record.number}, "
-                    "so a file is missing. Run the shards again: only what is missing is computed"
+                    f"no shard has replicates {gaps[0].start + 1} to {gaps[0].stop} "
+f"of scenario {record.number}, "
+                    "so a file is missing.\n"
+"Run the shards again: only what is missing is computed"
                 )
     return pieces

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from simstudy.errors import InputError
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks
+from simstudy.errors import InputError
 from simstudy.study.plan import BuiltIn, Scenario
 from simstudy.study.source import Problems
 from simstudy.workflows import sandbox

@@ -12,7 +12,7 @@ from simstudy.workflows.shards import Shard
 
 
 def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:
-    """The folder's manifest, if any. It is refused unless it may take a simulation's results, or this shard."""
+    """The folder's manifest, if any. A folder that holds another kind of results is refused."""
     previous = inspect(folder)
     if previous and previous.seed is None:
         raise InputError(f"{folder}: this folder holds estimates made elsewhere. Name another with --out")

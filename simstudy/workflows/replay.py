@@ -60,7 +60,9 @@ def replay(
     with sandbox.session():
         plan = recorded_plan(path, manifest, study)
         chosen = plan.scenarios[record.number - 1]
-        data, fits = _recompute(chosen, int(replicate), manifest.methods if methods is None else methods, reraise)
+        data, fits = _recompute(
+            chosen, int(replicate), manifest.methods if methods is None else methods, reraise
+        )
     return Replay(data, fits, dict(chosen.factors), changes(manifest, plan))
 
 

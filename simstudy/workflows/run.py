@@ -17,7 +17,7 @@ from simstudy.store.folder import REPLICATES, Reader
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.spans import Spans, without
 from simstudy.store.stock import Stock, Want, settle, take_stock
-from simstudy.store.writer import PENDING, add_piece, claim, inspect
+from simstudy.store.writer import PENDING, add_piece, claim
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision

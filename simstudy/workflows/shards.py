@@ -1,7 +1,7 @@
 """Dividing a study among jobs that never speak to one another."""
 
-from simstudy.store.spans import Spans
 from simstudy.errors import InputError
+from simstudy.store.spans import Spans
 from simstudy.study.plan import Plan, Scenario
 from simstudy.workflows.schedule import edge_near
 from simstudy.workflows.work import Unit
@@ -13,7 +13,9 @@ def check_shard(plan: Plan, shard: Shard | None) -> None:
     if shard and not 1 <= shard[0] <= shard[1]:
         raise InputError(f"there is no shard {shard[0]} of {shard[1]}: shards count from 1")
     if shard and plan.seed_was_drawn:
-        raise InputError(f"{plan.source.place('seed')}: shards must share a seed. Give one here, or with --seed")
+        raise InputError(
+            f"{plan.source.place('seed')}: shards must share a seed. Give one here, or with --seed"
+        )
 
 
 def owner(scenario: int, shards: int) -> int:

@@ -50,7 +50,9 @@ def solve(
     if isinstance(stated, Mapping | Solve):
         stated = {**dict(stated), **{name: value for name, value in goal.items() if value is not None}}
         if "target" not in stated:
-            raise InputError(f"{source.place('solve')}: give a target, as in solve: {{target: 0.8}} or --target 0.8")
+            raise InputError(
+                f"{source.place('solve')}: give a target, as in solve: {{target: 0.8}} or --target 0.8"
+            )
     source = replace(source, document={**source.document, "solve": stated})
     plan = make_plan(source, replicates=replicates, seed=seed, settings=settings)
     precision.check_targets(plan)
@@ -120,15 +122,29 @@ class _Search:
                 point = cache(partial(self._point, place, method, estimand))
                 curve = Curve(partial(point, False), partial(point, True), allows, origin, step)
                 start, stop = _inside(curve, goal.between or [min(levels), max(levels)])
-                if not goal.method and not goal.estimand and all(math.isnan(point(False, x).gap) for x in (start, stop)):
+                if (
+                    not goal.method
+                    and not goal.estimand
+                    and all(math.isnan(point(False, x).gap) for x in (start, stop))
+                ):
                     continue  # as for the width of a test
                 x, mcse, note = find_crossing(curve, start, stop, widen=not goal.between)
                 yield {
-                    **{name: str(value) if isinstance(value, list) else value for name, value in others.items()},
-                    **{"method": method, "estimand": estimand, "measure": goal.measure, "target": goal.target},
-                    **{"factor": goal.factor, "solution": x, "mcse": mcse},
-                    **{"lower": x - 1.96 * mcse, "upper": x + 1.96 * mcse},
-                    "rounded_up": origin + step * math.ceil((x - origin) / step) if step and not note else math.nan,
+                    **{
+                        name: str(value) if isinstance(value, list) else value
+                        for name, value in others.items()
+                    },
+
+                        "method": method,
+                        "estimand": estimand,
+                        "measure": goal.measure,
+                        "target": goal.target
+                    ,
+                    "factor": goal.factor, "solution": x, "mcse": mcse,
+                    "lower": x - 1.96 * mcse, "upper": x + 1.96 * mcse,
+                    "rounded_up": origin + step * math.ceil((x - origin) / step)
+                    if step and not note
+                    else math.nan,
                     "note": note,
                 }
 
@@ -138,12 +154,16 @@ class _Search:
             return 0
         return next((step for step in _STEPS if allows(origin + step)), abs(int(origin)) or 1)
 
-    def _other_factors(self, place: int, origin: float, step: int, allows: Callable[[float], bool]) -> dict[str, Any]:
+    def _other_factors(
+        self, place: int, origin: float, step: int, allows: Callable[[float], bool]
+    ) -> dict[str, Any]:
         """Those that do not move with the one sought, as `n: 2 * per_group` would."""
         nudge = step or 1e-4 * (abs(origin) or 1)
         near = next((x for x in (origin + nudge, origin - nudge) if allows(x)), origin)
         here, there = (self.plan_at(x).scenarios[place].factors for x in (origin, near))
-        return {name: value for name, value in here.items() if name != self.goal.factor and there[name] == value}
+        return {
+            name: value for name, value in here.items() if name != self.goal.factor and there[name] == value
+        }
 
     def _prepared(self, scenario: Scenario, x: float) -> Scenario:
         return prepare(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
@@ -166,7 +186,9 @@ class _Search:
         count = min(precision.FIRST_LOOK, rule.max) if isinstance(rule, Precision) else rule
         simulate = cache(partial(self._rows, scenario, method, estimand))
         while isinstance(rule, Precision):
-            if count == (more := precision.look(rule, [simulate(0, count)], count, scenario.level).replicates):
+            if count == (
+                more := precision.look(rule, [simulate(0, count)], count, scenario.level).replicates
+            ):
                 break
             count = more
         rows = simulate(count, count * (1 + _CONFIRMING)) if confirming else simulate(0, count)

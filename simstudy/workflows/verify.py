@@ -127,7 +127,9 @@ def _compare(stored: Rows, fresh: Rows) -> tuple[float, str]:
         return float(worst.max(initial=0)), ""
     first = wrong[0]
     name = next(name for name in ("status", *_COMPARED) if gaps[name][first] > TOLERANCE)
-    was, now = (STATUSES[rows[name][first]] if name == "status" else rows[name][first] for rows in (stored, fresh))
+    was, now = (
+        STATUSES[rows[name][first]] if name == "status" else rows[name][first] for rows in (stored, fresh)
+    )
     return float(worst.max()), (
         f"replicate {fresh['replicate'][first]}: {name} is {was} in the folder, but {now} now "
         f"({len(wrong):,} of {len(worst):,} differ)"
@@ -145,4 +147,5 @@ def _summary_faults(folder: Folder) -> Iterator[str]:
         noise = TOLERANCE * np.nan_to_num(both["mcse now"].to_numpy(float), posinf=0)
         if len(wrong := np.flatnonzero(~np.isclose(was, now, rtol=TOLERANCE, atol=noise, equal_nan=True))):
             place = ", ".join(str(each) for each in both[labels].iloc[wrong[0]])
-            yield f"{SUMMARY}, scenario {place}: {name} is {was[wrong[0]]}, but the replicates give {now[wrong[0]]}"
+            first = wrong[0]
+            yield f"{SUMMARY}, scenario {place}: {name} is {was[first]}, but the replicates give {now[first]}"

@@ -35,5 +35,7 @@ def numerical_versions(with_pandas: bool) -> dict[str, str]:
 def differences(there: Mapping[str, str], here: Mapping[str, str], word: str = "here") -> list[str]:
     """As in "numpy 2.0.1, here 2.1.0"."""
     return [
-        f"{name} {old}, {word} {here.get(name, 'absent')}" for name, old in there.items() if here.get(name) != old
+        f"{name} {old}, {word} {here.get(name, 'absent')}"
+        for name, old in there.items()
+        if here.get(name) != old
     ]
