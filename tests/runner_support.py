@@ -79,7 +79,9 @@ def count_fits(monkeypatch):
     asked, compute = [], Engine.compute
 
     def counting(self, units, keep):
-        asked.extend((unit.scenario.number, name, unit.start, unit.stop) for unit in units for name in unit.keys)
+        asked.extend(
+            (unit.scenario.number, name, unit.start, unit.stop) for unit in units for name in unit.keys
+        )
         compute(self, units, keep)
 
     monkeypatch.setattr(Engine, "compute", counting)

@@ -31,7 +31,11 @@ def shards(tmp_path, document, count, name="part"):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"replicates": 2500}, {"methods": BOOTSTRAP, "replicates": 2}, {"replicates": {"mcse": {"coverage": 0.01}}}],
+    [
+        {"replicates": 2500},
+        {"methods": BOOTSTRAP, "replicates": 2},
+        {"replicates": {"mcse": {"coverage": 0.01}}},
+    ],
 )
 def test_merged_shards_equal_one_run(tmp_path, changes):
     document = study(theory=[{"measure": "bias", "value": 0}], **changes)
@@ -48,7 +52,10 @@ def test_merging_refuses_what_does_not_make_one_study(tmp_path):
     unfinished = shutil.copytree(two, tmp_path / "unfinished")
     manifest = json.loads((two / "manifest.json").read_text())
     (unfinished / "manifest.json").write_text(json.dumps({**manifest, "complete": False}))
-    emptied = [shutil.copytree(each, tmp_path / f"empty-{each.name}", ignore=lambda *_: ["replicates"]) for each in (one, two, three, four)]
+    emptied = [
+        shutil.copytree(each, tmp_path / f"empty-{each.name}", ignore=lambda *_: ["replicates"])
+        for each in (one, two, three, four)
+    ]
     for folders, cause in [
         ([one], "missing shards, of 4: 2-4"),
         ([two, four], "missing shards, of 4: 1,3"),
@@ -76,21 +83,28 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_numbers_of_a_local_run(tmp
 
         def dask(*words):
             loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = stack.enter_context(start("dask", *words, *loopback, stderr=subprocess.DEVNULL, cwd=tmp_path))
+            process = stack.enter_context(
+                start("dask", *words, *loopback, stderr=subprocess.DEVNULL, cwd=tmp_path)
+            )
             stack.callback(process.kill)
             return process
 
         dask("scheduler", "--port", 0, "--scheduler-file", record)
         wait_for(lambda: record.exists() and record.read_text().rstrip().endswith("}"))
         address = json.loads(record.read_text())["address"]
-        workers = [dask("worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path) for _ in range(2)]
+        workers = [
+            dask("worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path)
+            for _ in range(2)
+        ]
         with distributed.Client(address) as client:
             client.wait_for_workers(2, timeout=120)
         add_piece, remember = running.add_piece, running.remember
         # The workers share no disk with the study: its code is gone before they start.
         monkeypatch.setattr(running, "remember", lambda *given: (remember(*given), shutil.rmtree(home)))
         monkeypatch.setattr(running, "add_piece", lambda *given: (workers[0].kill(), add_piece(*given))[1])
-        result = cli("run", file, "--out", tmp_path / "out", "--backend", "dask", "--scheduler", address, "--no-report")
+        result = cli(
+            "run", file, "--out", tmp_path / "out", "--backend", "dask", "--scheduler", address, "--no-report"
+        )
         assert result.exit_code == 0, result.stderr
         assert workers[0].poll() is not None and workers[1].poll() is None
     assert_same(tmp_path / "out", tmp_path / "local")

@@ -55,7 +55,9 @@ def troubled(tmp_path, monkeypatch, method, kind, replicate):
         ({"function": "mine.py:fit", "timeout": 1.5}, "HANGS", 33, "the fit was stopped at its timeout"),
     ],
 )
-def test_a_crash_or_a_timeout_costs_one_fit_until_the_next_run(tmp_path, monkeypatch, method, kind, replicate, message):
+def test_a_crash_or_a_timeout_costs_one_fit_until_the_next_run(
+    tmp_path, monkeypatch, method, kind, replicate, message
+):
     row, _ = troubled(tmp_path, monkeypatch, method, kind, replicate)
     assert (row["status"], row["message"]) == ("error", message)
     monkeypatch.delenv(kind)

@@ -74,7 +74,9 @@ def test_the_uncertainty_of_a_crossing_is_calibrated():
 
     curve = Curve(lambda x: observe(x, 1000), lambda x: observe(x, 4000), lambda x: x > 1, 30, 1)
     exact = ((stats.norm.ppf(0.8) + 1.96) / 0.2) ** 2
-    z = np.array([(x - exact) / mcse for x, mcse, _ in (find_crossing(curve, 30, 30, True) for _ in range(600))])
+    z = np.array(
+        [(x - exact) / mcse for x, mcse, _ in (find_crossing(curve, 30, 30, True) for _ in range(600))]
+    )
     assert abs(z.mean()) < 0.2 and 0.85 < z.std() < 1.15
 
 
@@ -83,7 +85,13 @@ def test_solve_says_when_there_is_no_answer(tmp_path):
     result = cli("solve", file, "--set", "delta=0", "--out", tmp_path / "answers.csv")
     assert result.exit_code == 1 and "below the target at both 5 and 50" in result.stdout
     assert pd.read_csv(tmp_path / "answers.csv")["solution"].isna().all()
-    for words in (["--target", 80], ["--factor", "m"], ["--measure", "powr"], ["--method", "z"], ["--between", 9, 3]):
+    for words in (
+        ["--target", 80],
+        ["--factor", "m"],
+        ["--measure", "powr"],
+        ["--method", "z"],
+        ["--between", 9, 3],
+    ):
         assert cli("solve", file, *words).exit_code == 2
 
 
@@ -124,9 +132,13 @@ def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path, monkeypatch)
     document = study(data={"x": "bernoulli(0.1)", "y": "b * x + t(5)"}, methods={"ols": OLS}, replicates=1000)
     result = cli("check", write(tmp_path, document))
     assert result.exit_code == 0 and [path.name for path in tmp_path.iterdir()] == ["study.yaml"]
-    assert all(words in result.stdout for words in ("Scenarios: 2", "singular", "Expected time", "Expected disk"))
+    assert all(
+        words in result.stdout for words in ("Scenarios: 2", "singular", "Expected time", "Expected disk")
+    )
     found = check(document)
     first = found.troubles.iloc[0]
     assert len(found.data) == 8 and stats.binomtest(first["count"], first["of"], 0.9**8).pvalue > 1e-4
     run(document, "out")
-    assert found.size == pytest.approx(sum(each.stat().st_size for each in tmp_path.glob("out/replicates/*")), rel=0.3)
+    assert found.size == pytest.approx(
+        sum(each.stat().st_size for each in tmp_path.glob("out/replicates/*")), rel=0.3
+    )

@@ -41,7 +41,10 @@ def test_replay_gives_the_stored_rows_bit_for_bit(out, replicate):
 
 def test_the_replayed_csv_is_the_data_that_were_fitted(out, tmp_path):
     identity = pd.read_csv(out / "summary.csv")["scenario_id"][0]
-    assert cli("replay", out, "--scenario", identity, "--replicate", 7, "--out", tmp_path / "d.csv").exit_code == 0
+    assert (
+        cli("replay", out, "--scenario", identity, "--replicate", 7, "--out", tmp_path / "d.csv").exit_code
+        == 0
+    )
     assert cli("replay", out, "--scenario", 1, "--replicate", 7).stdout == (tmp_path / "d.csv").read_text()
     data = pd.read_csv(tmp_path / "d.csv")
     stored = replicates(out).query("scenario == 1 and replicate == 7")["estimate"]
@@ -70,7 +73,9 @@ def test_a_failing_function_raises_in_replay_and_an_edit_fails_verify(tmp_path):
 
 
 def test_a_function_from_python_must_be_given_again(tmp_path):
-    document = study(methods={"mine": {"function": lambda data: {"slope": {"estimate": data.y[0]}}}}, replicates=5)
+    document = study(
+        methods={"mine": {"function": lambda data: {"slope": {"estimate": data.y[0]}}}}, replicates=5
+    )
     run(document, tmp_path)
     with pytest.raises(InputError, match="study="):
         replay(tmp_path, 1, 1)

@@ -10,7 +10,19 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runner_support import ML, OLS, assert_same, cli, count_fits, replicates, run, start, study, wait_for, write
+from runner_support import (
+    ML,
+    OLS,
+    assert_same,
+    cli,
+    count_fits,
+    replicates,
+    run,
+    start,
+    study,
+    wait_for,
+    write,
+)
 
 import simstudy
 from simstudy.store.spans import without
@@ -143,11 +155,19 @@ def test_a_stop_at_any_step_of_rearranging_loses_nothing(tmp_path, monkeypatch):
 
 
 EDITS = st.one_of(
-    st.fixed_dictionaries({"replicates": st.sampled_from([1, 99, 100, 230, 1001, {"mcse": {"bias": 0.1}, "max": 700}])}),
+    st.fixed_dictionaries(
+        {"replicates": st.sampled_from([1, 99, 100, 230, 1001, {"mcse": {"bias": 0.1}, "max": 700}])}
+    ),
     st.fixed_dictionaries({"seed": st.sampled_from([7, 8])}),
-    st.fixed_dictionaries({"estimands": st.sampled_from([{"slope": "b"}, {"slope": {"truth": "b", "h0": "b"}}])}),
-    st.lists(st.sampled_from([5, 8, 20]), min_size=1, unique=True).map(lambda n: {"factors": {"n": n, "b": 0.5}}),
-    st.sampled_from(["t(5)", "t(9)"]).map(lambda noise: {"data": {"x": "uniform(0, 1)", "y": f"b * x + {noise}"}}),
+    st.fixed_dictionaries(
+        {"estimands": st.sampled_from([{"slope": "b"}, {"slope": {"truth": "b", "h0": "b"}}])}
+    ),
+    st.lists(st.sampled_from([5, 8, 20]), min_size=1, unique=True).map(
+        lambda n: {"factors": {"n": n, "b": 0.5}}
+    ),
+    st.sampled_from(["t(5)", "t(9)"]).map(
+        lambda noise: {"data": {"x": "uniform(0, 1)", "y": f"b * x + {noise}"}}
+    ),
     st.dictionaries(st.sampled_from(["ols", "ml", "z"]), st.sampled_from([OLS, ML, ROBUST]), min_size=1).map(
         lambda methods: {"methods": methods}
     ),

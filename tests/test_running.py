@@ -6,7 +6,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from runner_support import ENVIRONMENT, OLS, assert_same, cli, files, replicates, run, study, use_workers, write
+from runner_support import (
+    ENVIRONMENT,
+    OLS,
+    assert_same,
+    cli,
+    files,
+    replicates,
+    run,
+    study,
+    use_workers,
+    write,
+)
 
 from simstudy import InputError, RunError
 from simstudy.store.writer import claim
@@ -34,7 +45,9 @@ def test_a_program_needs_no_main_guard(tmp_path):
         f"simstudy.run({study()}, 'out', jobs=2, report=False)"
     )
     (tmp_path / "program.py").write_text(program)
-    done = subprocess.run([sys.executable, "program.py"], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "program.py"], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
+    )
     assert (done.returncode, done.stdout, done.stderr) == (0, "once\n", "")
 
 
@@ -77,7 +90,9 @@ def test_a_wrong_study_writes_nothing_and_disturbs_nothing(tmp_path, changes, ca
         assert result.exit_code == 2
         assert "study.yaml:" in result.stderr and cause in result.stderr
     assert not (tmp_path / "new").exists()
-    assert {path: text for path, text in files(tmp_path / "old").items() if path.parent.name != "pending"} == before
+    assert {
+        path: text for path, text in files(tmp_path / "old").items() if path.parent.name != "pending"
+    } == before
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "summary.csv"])
@@ -124,7 +139,9 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
     assert_same(tmp_path / "out", tmp_path / "fresh")
 
 
-@pytest.mark.parametrize("words", [["--set", "n"], ["--set", "m=3"], ["--shard", "3"], ["--shard", "4/3"], ["--backend", "dask"]])
+@pytest.mark.parametrize(
+    "words", [["--set", "n"], ["--set", "m=3"], ["--shard", "3"], ["--shard", "4/3"], ["--backend", "dask"]]
+)
 def test_wrong_options_are_refused(tmp_path, words):
     assert cli("run", write(tmp_path, study()), "--out", tmp_path / "out", *words).exit_code == 2
     assert not (tmp_path / "out").exists()
@@ -134,14 +151,19 @@ def test_wrong_options_are_refused(tmp_path, words):
 def test_many_small_scenarios_make_few_tasks(monkeypatch, workers, seconds_each):
     """With a clock of our own: each task is one file."""
     now = [0.0]
-    monkeypatch.setattr("simstudy.workflows.schedule.time", type("Time", (), {"perf_counter": lambda: now[0]}))
+    monkeypatch.setattr(
+        "simstudy.workflows.schedule.time", type("Time", (), {"perf_counter": lambda: now[0]})
+    )
     scenario, schedule = make_plan(study()).scenarios[0], Schedule()
     schedule.add([Unit(scenario, {"ols": ""}, 0, 100)] * 2000)
     tasks = fits = 0
     while task := schedule.next_task(workers):
         reached = [unit.stop for unit in task.units][: max(1, int(task.seconds / seconds_each))]
         now[0] += len(reached) * seconds_each / workers
-        fits += sum(unit.size for unit in schedule.record(Done(task.number, b"", reached, len(reached) * seconds_each, 0)))
+        fits += sum(
+            unit.size
+            for unit in schedule.record(Done(task.number, b"", reached, len(reached) * seconds_each, 0))
+        )
         tasks += 1
     assert fits == 200_000
     assert 10 < tasks <= 200

@@ -59,13 +59,6 @@ class Reader:
             )
 
 
-def by_key(found: Iterable[Stored]) -> dict[str, list[Stored]]:
-    index: dict[str, list[Stored]] = {}
-    for stored in found:
-        index.setdefault(stored.segment.key, []).append(stored)
-    return index
-
-
 class Folder:
     """A results folder, open for reading one scenario at a time."""
 
@@ -76,15 +69,17 @@ class Folder:
                 f"{path}: this is shard {shard[0]} of {shard[1]}. Join the shards with simstudy merge"
             )
         found = [stored for piece in pieces_in(path / REPLICATES) for stored in contents(piece)]
-        self.index = by_key(sorted(found, key=lambda each: each.segment.start))
-        self.reader = Reader()
+        self._index: dict[str, list[Stored]] = {}
+        for stored in sorted(found, key=lambda each: each.segment.start):
+            self._index.setdefault(stored.segment.key, []).append(stored)
+        self._reader = Reader()
         if self.manifest.complete and self.manifest.seed is not None:
             self._check_whole()
 
     def _check_whole(self) -> None:
         for scenario in self.manifest.scenarios:
             for method, key in scenario.keys.items():
-                held = sum(stored.segment.size for stored in self.index.get(key, []))
+                held = sum(stored.segment.size for stored in self._index.get(key, []))
                 if held != scenario.replicates:
                     raise DamagedError(
                         f"{self.path / REPLICATES}: scenario {scenario.number} has {held:,} replicates of "
@@ -99,10 +94,10 @@ class Folder:
     ) -> dict[Cell, Rows]:
         """The scenario's rows for each method and estimand, in the study's order, always with `status`."""
         wanted = list(dict.fromkeys([*columns, "status"]))
-        parts = [
-            (stored.segment, self.reader.table(stored, wanted))
+        found = [
+            stored
             for method, key in scenario.keys.items()
             if methods is None or method in methods
-            for stored in self.index.get(key, [])
+            for stored in self._index.get(key, [])
         ]
-        return gather(parts)
+        return gather([each.segment for each in found], (self._reader.table(each, wanted) for each in found))

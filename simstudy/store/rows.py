@@ -1,5 +1,6 @@
 """Stored replicates as arrays: what the store hands to summaries and figures."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -47,22 +48,29 @@ def _decode(name: str, column: pa.Array) -> Array:
     return values
 
 
-def gather(parts: Sequence[tuple[Segment, pa.Table]]) -> dict[Cell, Rows]:
-    """Join one scenario's segments, given in order, into rows for each method and estimand."""
-    chunks: dict[Cell, dict[str, list[Array]]] = {}
-    for segment, table in parts:
-        for name in table.column_names:
-            values = _decode(
-                name, table[name].combine_chunks() if table[name].num_chunks > 1 else table[name].chunk(0)
-            )
-            for estimand, part in zip(
-                segment.estimands, values.reshape(len(segment.estimands), -1), strict=True
-            ):
-                chunks.setdefault((segment.method, estimand), {}).setdefault(name, []).append(part)
-    return {
-        cell: Rows({name: np.concatenate(each) for name, each in columns.items()})
-        for cell, columns in chunks.items()
-    }
+def gather(segments: Sequence[Segment], tables: Iterable[pa.Table]) -> dict[Cell, Rows]:
+    """Join one scenario's segments, given in order, into rows for each method and estimand.
+
+    The `tables` are taken one at a time, so that only one need be in memory.
+    """
+    sizes: Counter[Cell] = Counter()
+    for segment in segments:
+        sizes.update({(segment.method, estimand): segment.size for estimand in segment.estimands})
+    cells: dict[Cell, dict[str, Array]] = {cell: {} for cell in sizes}
+    filled = dict.fromkeys(sizes, 0)
+    for segment, table in zip(segments, tables, strict=True):
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            values = _decode(name, column.combine_chunks() if column.num_chunks > 1 else column.chunk(0))
+            for estimand, part in zip(segment.estimands, values.reshape(-1, segment.size), strict=True):
+                columns = cells[cell := (segment.method, estimand)]
+                if name not in columns:
+                    columns[name] = np.empty(sizes[cell], part.dtype)
+                elif part.dtype.kind == "f":  # a count with gaps, after some without
+                    columns[name] = columns[name].astype(float, copy=False)
+                columns[name][filled[cell] : filled[cell] + segment.size] = part
+        for estimand in segment.estimands:
+            filled[segment.method, estimand] += segment.size
+    return {cell: Rows(columns) for cell, columns in cells.items()}
 
 
 def decode(pieces: Iterable[bytes], columns: Sequence[str] = MEASURED) -> dict[str, dict[Cell, Rows]]:
@@ -71,4 +79,6 @@ def decode(pieces: Iterable[bytes], columns: Sequence[str] = MEASURED) -> dict[s
     for piece in map(open_piece, pieces):
         for group, segment in enumerate(segments_of(piece)):
             parts.setdefault(segment.key, []).append((segment, piece.read_row_group(group, columns)))
-    return {key: gather(sorted(held, key=lambda part: part[0].start)) for key, held in parts.items()}
+    for held in parts.values():
+        held.sort(key=lambda part: part[0].start)
+    return {key: gather(*zip(*held, strict=True)) for key, held in parts.items()}

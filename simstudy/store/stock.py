@@ -6,7 +6,7 @@ unused/. Work is known by its key wherever it lies, so a run may be killed betwe
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,7 +68,8 @@ class Stock:
     ) -> dict[Cell, Rows]:
         chosen = sorted(self.choose(key, spans), key=lambda each: each[1].start)
         return gather(
-            [excerpt(stored.segment, reader.table(stored, columns), span, 0) for stored, span in chosen]
+            [replace(stored.segment, start=span.start, stop=span.stop) for stored, span in chosen],
+            (excerpt(stored.segment, reader.table(stored, columns), span, 0)[1] for stored, span in chosen),
         )
 
 

@@ -123,8 +123,8 @@ def _whole_pieces(shards: Shards, manifest: Manifest) -> list[Path]:
             if gaps := without(spans, (span for _, span in stock.choose(key, spans))):
                 raise InputError(
                     f"no shard has replicates {gaps[0].start + 1} to {gaps[0].stop} "
-f"of scenario {record.number}, "
+                    f"of scenario {record.number}, "
                     "so a file is missing.\n"
-"Run the shards again: only what is missing is computed"
+                    "Run the shards again: only what is missing is computed"
                 )
     return pieces

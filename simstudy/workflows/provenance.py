@@ -13,6 +13,8 @@ from simstudy.expressions import Scope, evaluate
 from simstudy.keys import key
 from simstudy.store.manifest import Manifest, ScenarioRecord
 from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
+from simstudy.study.missing import sources_of_missing
+from simstudy.summarise.picks import OBSERVED
 from simstudy.usercode import UserFunction
 from simstudy.workflows.bench import functions_of
 from simstudy.workflows.versions import numerical_versions, versions
@@ -47,7 +49,11 @@ def likelihood_of(method: Method) -> str | None:
 
 
 def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
-    likelihoods = {name: text for name, method in scenario.methods.items() if (text := likelihood_of(method))}
+    likelihoods = {}
+    for name, method in scenario.methods.items():
+        if isinstance(method.procedure, BuiltIn) and (text := likelihood_of(method)):
+            gaps = sources_of_missing(method.procedure, scenario.process)
+            likelihoods[name] = text + OBSERVED + ", ".join(gaps) if gaps else text
     truths = {
         name: {"value": float(evaluate(estimand.truth.root, Scope({})).array.item()), "mcse": estimand.mcse}
         for name, estimand in scenario.estimands.items()

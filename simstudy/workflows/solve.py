@@ -134,14 +134,15 @@ class _Search:
                         name: str(value) if isinstance(value, list) else value
                         for name, value in others.items()
                     },
-
-                        "method": method,
-                        "estimand": estimand,
-                        "measure": goal.measure,
-                        "target": goal.target
-                    ,
-                    "factor": goal.factor, "solution": x, "mcse": mcse,
-                    "lower": x - 1.96 * mcse, "upper": x + 1.96 * mcse,
+                    "method": method,
+                    "estimand": estimand,
+                    "measure": goal.measure,
+                    "target": goal.target,
+                    "factor": goal.factor,
+                    "solution": x,
+                    "mcse": mcse,
+                    "lower": x - 1.96 * mcse,
+                    "upper": x + 1.96 * mcse,
                     "rounded_up": origin + step * math.ceil((x - origin) / step)
                     if step and not note
                     else math.nan,
