@@ -1,6 +1,6 @@
 """Reading a results folder. Nothing in it is ever run or unpickled."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache

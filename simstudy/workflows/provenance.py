@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from simstudy.expressions import Scope, evaluate
 from simstudy.keys import key
 from simstudy.store.manifest import Manifest, ScenarioRecord
-from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
 from simstudy.study.missing import sources_of_missing
+from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
 from simstudy.summarise.picks import OBSERVED
 from simstudy.usercode import UserFunction
 from simstudy.workflows.bench import functions_of
