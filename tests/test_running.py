@@ -21,22 +21,19 @@ from runner_support import (
 
 from simstudy import InputError, RunError
 from simstudy.store.writer import claim
-from simstudy.study.build import make_plan
-from simstudy.workflows.schedule import Schedule
-from simstudy.workflows.work import Done, Unit
 
 # Replicate 1 is almost surely fine, and among 50,000 one almost surely is not.
 RARELY_WRONG = {"x": "uniform(0, 1)", "u": "uniform(0, 1, per=replicate)", "y": "normal(x, sqrt(u - 0.0003))"}
 
 
 def test_workers_give_the_numbers_of_one_process(tmp_path, monkeypatch):
-    methods = {"ols": OLS, "boot": {**OLS, "interval": "bootstrap", "resamples": 39}}
-    document = study(methods=methods, replicates=1200)
+    methods = {"ols": OLS, "boot": {**OLS, "interval": "bootstrap", "resamples": 199}}
+    document = study(methods=methods, replicates=400)
     run(document, tmp_path / "one")
     use_workers(monkeypatch)
     run(document, tmp_path / "two", jobs=2)
     assert_same(tmp_path / "two", tmp_path / "one")
-    assert len(replicates(tmp_path / "two")) == 2 * 2 * 1200
+    assert len(replicates(tmp_path / "two")) == 2 * 2 * 400
 
 
 def test_a_program_needs_no_main_guard(tmp_path):
@@ -147,23 +144,10 @@ def test_wrong_options_are_refused(tmp_path, words):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("workers", "seconds_each"), [(1, 0.005), (2, 0.02), (8, 0.3)])
-def test_many_small_scenarios_make_few_tasks(monkeypatch, workers, seconds_each):
-    """With a clock of our own: each task is one file."""
-    now = [0.0]
-    monkeypatch.setattr(
-        "simstudy.workflows.schedule.time", type("Time", (), {"perf_counter": lambda: now[0]})
-    )
-    scenario, schedule = make_plan(study()).scenarios[0], Schedule()
-    schedule.add([Unit(scenario, {"ols": ""}, 0, 100)] * 2000)
-    tasks = fits = 0
-    while task := schedule.next_task(workers):
-        reached = [unit.stop for unit in task.units][: max(1, int(task.seconds / seconds_each))]
-        now[0] += len(reached) * seconds_each / workers
-        fits += sum(
-            unit.size
-            for unit in schedule.record(Done(task.number, b"", reached, len(reached) * seconds_each, 0))
-        )
-        tasks += 1
-    assert fits == 200_000
-    assert 10 < tasks <= 200
+def test_many_small_pieces_are_packed_together(tmp_path, monkeypatch):
+    document = study(factors={"n": 8, "b": list(range(110))}, replicates=3, methods={"ols": OLS})
+    run(document, tmp_path / "fresh")
+    monkeypatch.setattr("simstudy.workflows.schedule.PIECE_ROWS", 10)  # one scenario in each task
+    run(document, tmp_path / "out")
+    assert len(list(tmp_path.glob("out/*/*.parquet"))) == 1
+    assert_same(tmp_path / "out", tmp_path / "fresh")

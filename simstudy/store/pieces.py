@@ -29,6 +29,7 @@ SCHEMA = pa.schema(
 )
 _INDEX = b"simstudy.segments"
 PIECE_ROWS = 500_000  # about as many rows as are held in memory to write one file
+SEGMENT_ROWS = 500  # as many rows as take the memory of one segment's metadata
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,12 @@ import pyarrow as pa
 
 from simstudy.store.folder import REPLICATES, Reader, Stored, contents, pieces_in
 from simstudy.store.manifest import read_manifest
-from simstudy.store.pieces import PIECE_ROWS, Segment, encode, excerpt
+from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS, Segment, encode, excerpt
 from simstudy.store.rows import MEASURED, Cell, Rows, gather
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, UNUSED, add_piece, claim, is_intact
+
+_MOST_SMALL_PIECES = 100
 
 
 class Want(NamedTuple):
@@ -96,6 +98,7 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
     """Make replicates/ hold each wanted replicate once, and nothing else. Gives the stock as it then is.
 
     A piece that is not wanted just as it stands moves to unused/, and its wanted parts are copied back.
+    Small pieces go the same way when there are many, and come back packed together.
     """
     taken: dict[Stored, Spans] = {}
     for key, want in wanted.items():
@@ -110,6 +113,9 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
         return segment.key in wanted and not without([segment.span], wanted[segment.key].spans)
 
     whole = {path for path, held in stock.pieces.items() if all(map(as_it_stands, held))}
+    small = {path for path in whole if _weight(each.segment for each in stock.pieces[path]) < PIECE_ROWS / 4}
+    if len(small) > _MOST_SMALL_PIECES:
+        whole -= small
     aside = {path: _move(path, folder / UNUSED) for path in stock.pieces if path not in whole}
     for path in stock.damaged:
         _move(path, folder / UNUSED)
@@ -120,6 +126,7 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
         for stored in stock.pieces[path]
         for span in taken.get(stored, [])
     ]
+    parts.sort(key=lambda part: (part[2], part[1].start))
     kept += [add_piece(folder, content) for content in _repacked(parts)]
     for path, moved in aside.items():
         if all(all_wanted(stored.segment) for stored in stock.pieces[path]):
@@ -130,6 +137,10 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
         with suppress(OSError):
             (folder / directory).rmdir()
     return Stock.of(kept)
+
+
+def _weight(segments: Iterable[Segment]) -> int:
+    return sum(SEGMENT_ROWS + segment.size * len(segment.estimands) for segment in segments)
 
 
 def _move(path: Path, directory: Path) -> Path:
@@ -144,7 +155,7 @@ def _repacked(parts: Sequence[tuple[Stored, range, int]]) -> Iterator[bytes]:
     rows, reader = 0, Reader()
     for stored, span, scenario in parts:
         batch.append(excerpt(stored.segment, reader.table(stored), span, scenario))
-        rows += batch[-1][1].num_rows
+        rows += _weight([batch[-1][0]])
         if rows >= PIECE_ROWS:
             yield encode(batch)
             batch, rows = [], 0

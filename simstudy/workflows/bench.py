@@ -10,9 +10,10 @@ from threadpoolctl import ThreadpoolController
 
 from simstudy.arrays import Array
 from simstudy.draw.datasets import draw, targets, truths
-from simstudy.draw.seeds import Block, stream
+from simstudy.draw.seeds import Block, block_size, stream
 from simstudy.errors import RunError
 from simstudy.fit.apply import apply_method, stand_in
+from simstudy.fit.bootstrap import tile_size
 from simstudy.fit.builtin import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.study.plan import BuiltIn, Method, Scenario
@@ -45,6 +46,15 @@ def one_at_a_time(method: Method) -> bool:
     if isinstance(procedure, BuiltIn):
         return procedure.interval == "bootstrap"
     return not procedure.batched
+
+
+def grain(method: Method, scenario: Scenario) -> int:
+    """How many replicates are fitted together, counting from the start of a block."""
+    if not one_at_a_time(method):
+        return block_size(scenario)
+    if isinstance(method.procedure, BuiltIn):
+        return min(tile_size(method.procedure, scenario.rows or 100), block_size(scenario))
+    return 1
 
 
 @cache

@@ -10,8 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from simstudy.draw.seeds import blocks
-from simstudy.store.pieces import PIECE_ROWS
+from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS
 from simstudy.workflows.bench import one_at_a_time
 from simstudy.workflows.work import Done, Task, Unit
 
@@ -32,13 +31,6 @@ def guessed_seconds(unit: Unit) -> float:
 
 def _rows_each(unit: Unit) -> int:
     return max(1, sum(len(unit.scenario.methods[name].estimands) for name in unit.keys))
-
-
-def edge_near(unit: Unit, replicate: int) -> int:
-    """Where a unit may be cut at no cost: anywhere if it is divisible, else at the start of a block."""
-    if replicate >= unit.stop or unit.divisible:
-        return min(replicate, unit.stop)
-    return max(unit.start, next(blocks(unit.scenario, replicate, replicate + 1)).start)
 
 
 class Schedule:
@@ -96,17 +88,18 @@ class Schedule:
         while self._waiting and budget > 0 and rows > 0:
             unit = self._waiting[0]
             affordable = math.ceil(min(budget / _guess_each(unit), rows / _rows_each(unit)))
-            cut = edge_near(unit, unit.start + affordable)
+            cut = unit.edge_before(unit.start + affordable)
             if cut == unit.start:
                 if units:
                     break
-                cut = min(next(blocks(unit.scenario, cut, cut + 1)).stop, unit.stop)
+                cut = unit.edge_after(cut)
             first, rest = self._split(self._waiting.popleft(), cut)
             units.append(first)
             if rest.size:
                 self._waiting.appendleft(rest)
                 break
             budget, rows = budget - guessed_seconds(first), rows - first.size * _rows_each(first)
+            rows -= SEGMENT_ROWS * len(first.keys)
         return units
 
     def _split(self, unit: Unit, at: int) -> tuple[Unit, Unit]:

@@ -3,7 +3,6 @@
 from simstudy.errors import InputError
 from simstudy.store.spans import Spans
 from simstudy.study.plan import Plan, Scenario
-from simstudy.workflows.schedule import edge_near
 from simstudy.workflows.work import Unit
 
 Shard = tuple[int, int]  # (3, 20) is the third of twenty
@@ -33,5 +32,5 @@ def share(scenario: Scenario, replicates: int, shard: Shard | None, whole: bool)
     if whole:
         return [] if part else [range(replicates)]
     unit = Unit(scenario, dict.fromkeys(scenario.methods, ""), 0, replicates)
-    start, stop = (edge_near(unit, replicates * each // count) for each in (part, part + 1))
+    start, stop = (unit.edge_before(replicates * each // count) for each in (part, part + 1))
     return [range(start, stop)] if start < stop else []

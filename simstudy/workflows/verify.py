@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.draw.seeds import blocks
+from simstudy.draw.seeds import block_size
 from simstudy.errors import InputError
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.store.folder import REPLICATES, Folder, Reader, pieces_in
@@ -101,11 +101,12 @@ def _sample(plan: Plan, manifest: Manifest, count: int) -> list[Unit]:
     for turn in range(count):
         record = records[turn % len(records)]
         scenario, replicate = plan.scenarios[record.number - 1], chance.randrange(record.replicates)
-        block = next(blocks(scenario, replicate, replicate + 1))
-        unit = Unit(scenario, record.keys, block.start, min(block.stop, record.replicates))
-        if unit.divisible:
-            start = replicate - (replicate - block.start) % _SLOW_REPLICATES
-            unit = Unit(scenario, record.keys, start, min(start + _SLOW_REPLICATES, unit.stop))
+        whole = Unit(scenario, record.keys, 0, record.replicates)
+        start, stop = whole.edge_before(replicate), whole.edge_after(replicate)
+        if min(whole.grains.values()) == 1 < block_size(scenario):
+            start -= start % _SLOW_REPLICATES
+            stop = min(start + _SLOW_REPLICATES, whole.stop)
+        unit = Unit(scenario, record.keys, start, stop)
         units[record.number, unit.start] = unit
     return [units[place] for place in sorted(units)]
 

@@ -20,7 +20,7 @@ from simstudy.outcome import Outcome
 from simstudy.store import pieces
 from simstudy.study.plan import Scenario
 from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, GuardedBench, has_timeout, one_at_a_time, runs_user_code
+from simstudy.workflows.bench import Bench, GuardedBench, grain, has_timeout, runs_user_code
 from simstudy.workflows.versions import differences, versions
 
 _SEGMENT_REPLICATES = 50_000  # few enough to be encoded while they are in the processor's cache
@@ -40,9 +40,19 @@ class Unit:
         return self.stop - self.start
 
     @property
-    def divisible(self) -> bool:
-        """Whether part of a block costs much less than all of it."""
-        return any(one_at_a_time(self.scenario.methods[name]) for name in self.keys)
+    def grains(self) -> dict[str, int]:
+        return {name: grain(self.scenario.methods[name], self.scenario) for name in self.keys}
+
+    def edge_before(self, replicate: int) -> int:
+        """The last place, up to this replicate, at which the unit can be cut without wasting fits."""
+        if replicate >= self.stop:
+            return self.stop
+        first = next(blocks(self.scenario, replicate, replicate + 1)).start
+        return max(self.start, replicate - (replicate - first) % min(self.grains.values()))
+
+    def edge_after(self, replicate: int) -> int:
+        block, finest = next(blocks(self.scenario, replicate, replicate + 1)), min(self.grains.values())
+        return min(replicate - (replicate - block.start) % finest + finest, block.stop, self.stop)
 
     def split(self, at: int) -> tuple["Unit", "Unit"]:
         return replace(self, stop=at), replace(self, start=at)
@@ -107,7 +117,7 @@ def _keep_freed_memory() -> None:
 
 
 class _Clock:
-    """A task's time, and how many replicates to give a slow method before looking at it again."""
+    """A task's time."""
 
     def __init__(self, seconds: float) -> None:
         self.start = time.perf_counter()
@@ -117,15 +127,15 @@ class _Clock:
     def late(self) -> bool:
         return time.perf_counter() > self.deadline
 
-    def steps(self, wanted: range, setup: float) -> Iterator[range]:
+    def stops(self, start: int, stop: int, size: float, setup: float) -> Iterator[int]:
+        """Ever longer steps through a block while there is time, but enough to repay its `setup`."""
         self.setup = max(self.setup, setup)
-        begun, start, size = time.perf_counter(), wanted.start, 1.0
+        begun, reached = time.perf_counter(), start
         deadline = max(self.deadline, begun + 4 * setup)
-        while size >= 1 and start < wanted.stop:
-            stop = min(start + int(size), wanted.stop)
-            yield range(start, stop)
-            now, start = time.perf_counter(), stop
-            size = (stop - wanted.start) * min(10, (deadline - now) / max(now - begun, 1e-9))
+        while size >= 1 and reached < stop:
+            yield (reached := min(reached + int(size), stop))
+            now = time.perf_counter()
+            size = (reached - start) * min(10, (deadline - now) / max(now - begun, 1e-9))
 
 
 def _work(task: Task, kind: type[Bench | GuardedBench]) -> Done:
@@ -147,41 +157,60 @@ def _work(task: Task, kind: type[Bench | GuardedBench]) -> Done:
     return Done(task.number, piece, reached, time.perf_counter() - clock.start, clock.setup)
 
 
+class _Results:
+    """A unit's results, filled in block by block."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit, self.grains, methods = unit, unit.grains, unit.scenario.methods
+        self.outcomes = {name: Outcome.empty(methods[name].estimands, unit.size) for name in unit.keys}
+        self.truths = {name: np.empty(unit.size) for name in unit.scenario.estimands}
+        self.reached = dict.fromkeys(unit.keys, unit.start)
+        self.lost: dict[str, set[int]] = {name: set() for name in unit.keys}
+
+    def add_block(self, block: Block, kind: type[Bench | GuardedBench], clock: _Clock) -> int:
+        """Gives the replicate that every method has reached, which is the block's end if there was time."""
+        unit, begun = self.unit, time.perf_counter()
+        start, stop = max(unit.start, block.start), min(unit.stop, block.stop)
+        bench = kind(unit.scenario, block)
+        for name, values in bench.truths.items():
+            kept = pick(values, slice(start - block.start, stop - block.start))
+            self.truths[name][start - unit.start : stop - unit.start] = kept
+
+        def advance(name: str, least: int) -> None:
+            first, last = self.reached[name], min(least + (block.start - least) % self.grains[name], stop)
+            if first < last:
+                outcome = bench.fit(name, range(first - block.start, last - block.start))
+                self.outcomes[name].put(slice(first - unit.start, last - unit.start), outcome)
+                self.reached[name] = last
+
+        for name in (name for name in unit.keys if self.grains[name] > 1):
+            advance(name, start + 1)
+        setup, finest = time.perf_counter() - begun, min(self.grains.values())
+        if (reached := min(self.reached.values())) < stop:
+            for least in clock.stops(reached, stop, finest, setup):
+                for name in unit.keys:
+                    advance(name, least)
+        for name, replicates in bench.lost.items():
+            self.lost[name] |= replicates
+        return min(self.reached.values())
+
+    def tables(self, stop: int) -> Iterator[tuple[pieces.Segment, pa.Table]]:
+        unit, done = self.unit, slice(0, stop - self.unit.start)
+        truths = {name: values[done] for name, values in self.truths.items()}
+        for name, outcome in self.outcomes.items():
+            lost = tuple(sorted(replicate for replicate in self.lost[name] if replicate < stop))
+            segment = pieces.Segment(
+                unit.keys[name], unit.scenario.number, name, outcome.estimands, unit.start, stop, lost
+            )
+            yield segment, pieces.to_table(segment, outcome.take(done), truths)
+
+
 def _simulate(
     unit: Unit, kind: type[Bench | GuardedBench], clock: _Clock
 ) -> Iterator[tuple[pieces.Segment, pa.Table]]:
     """Each method's rows for the unit, or for as much of it as there is time for."""
-    scenario, methods = unit.scenario, unit.scenario.methods
-    outcomes = {name: Outcome.empty(methods[name].estimands, unit.size) for name in unit.keys}
-    truths = {name: np.empty(unit.size) for name in scenario.estimands}
-    lost: dict[str, list[int]] = {name: [] for name in unit.keys}
-    slow = [name for name in unit.keys if one_at_a_time(methods[name])]
-
-    def place(block: Block, wanted: range) -> slice:
-        return slice(block.start + wanted.start - unit.start, block.start + wanted.stop - unit.start)
-
-    for block in blocks(scenario, unit.start, unit.stop):
-        wanted = range(max(unit.start, block.start) - block.start, min(unit.stop, block.stop) - block.start)
-        begun = time.perf_counter()
-        bench = kind(scenario, block)
-        for name, values in bench.truths.items():
-            truths[name][place(block, wanted)] = pick(values, slice(wanted.start, wanted.stop))
-        for name in unit.keys:
-            if name not in slow:
-                outcomes[name].put(place(block, wanted), bench.fit(name, wanted))
-        for step in clock.steps(wanted, time.perf_counter() - begun) if slow else [wanted]:
-            for name in slow:
-                outcomes[name].put(place(block, step), bench.fit(name, step))
-        for name, replicates in bench.lost.items():
-            lost[name] += sorted(replicates)
-        stop = block.start + step.stop
-        if step.stop < wanted.stop or clock.late:
+    results = _Results(unit)
+    for block in blocks(unit.scenario, unit.start, unit.stop):
+        if (stop := results.add_block(block, kind, clock)) < block.stop or clock.late:
             break
-    done = slice(0, stop - unit.start)
-    for name, outcome in outcomes.items():
-        crashed = tuple(replicate for replicate in lost[name] if replicate < stop)
-        segment = pieces.Segment(
-            unit.keys[name], scenario.number, name, outcome.estimands, unit.start, stop, crashed
-        )
-        true = {estimand: values[done] for estimand, values in truths.items()}
-        yield segment, pieces.to_table(segment, outcome.take(done), true)
+    return results.tables(stop)
