@@ -82,11 +82,12 @@ def test_studies_from_python_get_folders_of_their_own(tmp_path, monkeypatch):
 def test_a_wrong_study_writes_nothing_and_disturbs_nothing(tmp_path, changes, cause):
     run(study(), tmp_path / "old")
     before, file = files(tmp_path / "old"), write(tmp_path, study(**changes))
-    for out in ("old", "new/deep"):
+    (tmp_path / "empty").mkdir()
+    for out in ("old", "new/deep", "empty"):
         result = cli("run", file, "--out", tmp_path / out)
         assert result.exit_code == 2
         assert "study.yaml:" in result.stderr and cause in result.stderr
-    assert not (tmp_path / "new").exists()
+    assert not (tmp_path / "new").exists() and not any((tmp_path / "empty").iterdir())
     assert {
         path: text for path, text in files(tmp_path / "old").items() if path.parent.name != "pending"
     } == before

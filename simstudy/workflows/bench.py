@@ -66,12 +66,12 @@ def _thread_pools() -> ThreadpoolController:
 class Bench:
     """`wanted` counts from the block's first replicate. `lost` has, for each method, those that crashed."""
 
-    def __init__(self, scenario: Scenario, block: Block) -> None:
+    def __init__(self, scenario: Scenario, block: Block, reraise: bool = False) -> None:
         self.scenario = scenario
         self.lost: dict[str, set[int]] = {}
         # The last bits of a matrix product depend on the number of threads.
         with _thread_pools().limit(limits=1):
-            self.batch = draw(scenario, block)
+            self.batch = draw(scenario, block, reraise)
         self.truths: Mapping[str, Array] = truths(scenario, self.batch)
         self._targets = targets(scenario, self.batch)
 
@@ -143,7 +143,7 @@ class GuardedBench:
         """Fit one link of the chain of fallbacks at `positions`, and the next wherever that fails."""
         link = self.scenario.methods[name].chain[depth]
         outcome = self._together(name, depth, wanted) or self._singly(name, depth, wanted, positions)
-        failed = outcome.failed.any(axis=0)
+        failed = np.asarray(outcome.failed.any(axis=0))
         if link.fallback and (again := [each for each in positions if failed[each - wanted.start]]):
             stand_in(outcome, self._fit_from(name, depth + 1, wanted, again), link.fallback.name)
         return outcome

@@ -40,7 +40,8 @@ def _try(scenarios: Sequence[Scenario]) -> None:
     for scenario in scenarios:
         if not scenario.process.function:  # prepare has tried that
             Bench(scenario, Block(0, 1))
-    problems, tried = Problems(), set()
+    problems = Problems()
+    tried: set[int] = set()
     for scenario in sorted(scenarios, key=lambda each: each.rows or 0):
         methods = {
             id(method): name

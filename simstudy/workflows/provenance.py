@@ -150,6 +150,6 @@ def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Ma
         scenarios=tuple(scenario_record(scenario, replicates) for scenario in plan.scenarios),
         versions=versions_for(plan),
         code=code_digests(plan),
-        file=file and path_from(folder, file),
+        file=path_from(folder, file) if file else None,
         command=command,
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy.errors import InputError
+from simstudy.report.files import remove_report
 from simstudy.store.manifest import Manifest, write_manifest
 from simstudy.store.stock import Stock, Want, settle
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
@@ -25,6 +26,7 @@ def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:
 def rearrange(folder: Path, manifest: Manifest, stock: Stock, wanted: dict[str, Want]) -> Stock:
     """Turn the folder over to this study, as an unfinished run. What was made from other replicates goes."""
     write_manifest(folder, replace(manifest, complete=False))
-    for name in (SUMMARY, COMPARISONS, COMMON, "report.html"):
+    for name in (SUMMARY, COMPARISONS, COMMON):
         (folder / name).unlink(missing_ok=True)
+    remove_report(folder)
     return settle(folder, stock, wanted)

@@ -81,7 +81,7 @@ def _recompute(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     block = next(blocks(scenario, replicate - 1, replicate))
     position = replicate - 1 - block.start
-    bench = Bench(scenario, block)
+    bench = Bench(scenario, block, reraise)
     guarded = not reraise and (runs_user_code(scenario) or any(map(has_timeout, scenario.methods.values())))
     fit = GuardedBench(scenario, block).fit if guarded else partial(bench.fit, reraise=reraise)
     truths = {name: pick(values, np.array([position]))[0] for name, values in bench.truths.items()}

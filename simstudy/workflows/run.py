@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -98,22 +98,20 @@ def _default_folder(plan: Plan, shard: Shard | None) -> Path:
 def _claimed(folder: Path) -> Iterator[Manifest | None]:
     """Claim the folder, and say what became of the work if the run stops. A wrong study leaves nothing."""
     created = [path for path in (folder, *folder.parents) if not path.exists()]
+    was_empty = bool(created) or not any(folder.iterdir())
     start, advice = time.monotonic(), f"The work done so far is kept in {folder}."
+    undo = False
     try:
         with claim(folder) as previous:
             try:
                 yield previous
             except RunError as error:
                 raise RunError(f"{error}\n{advice}") from None
+            except InputError:
+                undo = was_empty and previous is None and time.monotonic() - start < _WORTH_KEEPING
+                raise
     except KeyboardInterrupt as interruption:
         interruption.add_note(f"{advice} Run the same command again to go on.")
-        raise
-    except InputError:
-        if created and time.monotonic() - start < _WORTH_KEEPING:
-            shutil.rmtree(folder)
-            for parent in created[1:]:
-                if not any(parent.iterdir()):
-                    parent.rmdir()
         raise
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -122,6 +120,21 @@ def _claimed(folder: Path) -> Iterator[Manifest | None]:
             f"{error.filename or folder}: cannot be written: {error.strerror}.\n"
             f"{advice} Make room, and run the same command again to go on."
         ) from None
+    finally:
+        if undo:
+            _remove(folder, created)
+
+
+def _remove(folder: Path, created: Sequence[Path]) -> None:
+    """Empty a folder that was empty, and remove the folders that were made for it."""
+    for path in folder.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    with suppress(OSError):  # another run has since put its own folder there
+        for path in created:
+            path.rmdir()
 
 
 @dataclass

@@ -62,14 +62,14 @@ def verify(
     manifest = read_manifest(path)
     if not manifest.complete:
         raise InputError(f"{path}: this run is not finished. Run the study again first")
-    largest, faults = 0.0, []
+    largest = 0.0
     with open_engine(jobs, None, Display(progress)) as engine:
         plan = recorded_plan(path, manifest, study)
         pieces = pieces_in(path / REPLICATES)
         if altered := [f"{piece} is damaged, or was altered" for piece in pieces if not is_intact(piece)]:
             return Verdict(0, 0, largest, altered, changes(manifest, plan))
         try:
-            faults += _summary_faults(Folder(path, manifest))
+            faults = list(_summary_faults(Folder(path, manifest)))
         except DamagedError as error:
             return Verdict(0, 0, largest, [str(error)], changes(manifest, plan))
         stock, units = Stock.of(pieces), _sample(plan, manifest, sample)

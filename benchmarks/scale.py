@@ -1,0 +1,109 @@
+"""How time, memory and the number of files grow with a study. Usage: python benchmarks/scale.py
+
+Each case is a whole `simstudy run` on two workers, without the report. Memory is the peak resident size
+of the largest process. The exit status is 1 if a limit is passed. It needs the dask extra, for psutil.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+GIB = 2**30
+FISH = {
+    "seed": 1,
+    "data": {"y": "binomial(trials=N, p=phi)"},
+    "estimands": {"survival": "phi"},
+    "methods": {
+        "binomial": {
+            "family": "binomial",
+            "formula": "y ~ 1",
+            "trials": "N",
+            "estimates": {"survival": "fit.p"},
+        },
+        "poisson": {"family": "poisson", "formula": "y ~ 1", "estimates": {"survival": "fit.mean / N"}},
+    },
+}
+LONG_DATA = {
+    "seed": 1,
+    "replicates": 20,
+    "factors": {"n": 1_000_000},
+    "data": {"x": "normal(0, 1)", "z": "bernoulli(0.5)", "y": "bernoulli(expit(0.5 * x - z))"},
+    "estimands": {"slope": 0.5},
+    "methods": {
+        "logistic": {"family": "bernoulli", "formula": "y ~ x + z", "estimates": {"slope": "coef.x"}}
+    },
+}
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    memory: int
+    files: int
+    disk: int
+
+
+def fish(scenarios: int, replicates: int, n: int = 30) -> dict:
+    levels = [round(0.05 + 0.9 * (step + 0.5) / scenarios, 6) for step in range(scenarios)]
+    return {**FISH, "replicates": replicates, "factors": {"n": n, "N": 10, "phi": levels}}
+
+
+def cost_of(study: dict) -> Cost:
+    with tempfile.TemporaryDirectory() as scratch:
+        file, out = Path(scratch, "study.yaml"), Path(scratch, "out")
+        file.write_text(json.dumps(study), encoding="utf-8")
+        command = [sys.executable, "-m", "simstudy", "run", file, "--out", out, "--jobs", "2", "--no-report"]
+        start, memory, cpu = time.perf_counter(), 0, {}
+        main = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        while main.poll() is None:
+            with suppress(psutil.Error):
+                for process in (main, *main.children(recursive=True)):
+                    memory = max(memory, process.memory_info().rss)
+                    cpu[process.pid] = sum(process.cpu_times()[:2])
+            time.sleep(0.03)
+        if main.returncode:
+            sys.exit(f"the run failed with status {main.returncode}")
+        sizes = [path.stat().st_size for path in out.rglob("*") if path.is_file()]
+        return Cost(time.perf_counter() - start, sum(cpu.values()), memory, len(sizes), sum(sizes))
+
+
+def main() -> int:
+    cases = {
+        "fish, 100 scenarios x 100,000": fish(100, 100_000),
+        "fish, 100 scenarios x 10,000": fish(100, 10_000),
+        "fish, 10 scenarios x 100,000": fish(10, 100_000),
+        "fish, 2,000 scenarios x 100": fish(2_000, 100),
+        "fish, 200 scenarios x 100": fish(200, 100),
+        "fish, n = 1,000,000 x 20": fish(1, 20, 1_000_000),
+        "logistic, n = 1,000,000 x 20": LONG_DATA,
+    }
+    print(f"{'':32}{'seconds':>9}{'CPU':>9}{'MiB':>7}{'files':>7}{'MB':>8}")
+    costs = []
+    for name, study in cases.items():
+        costs.append(cost := cost_of(study))
+        print(
+            f"{name:32}{cost.seconds:9.1f}{cost.cpu:9.1f}{cost.memory / 2**20:7.0f}{cost.files:7}{cost.disk / 1e6:8.1f}",
+            flush=True,
+        )
+    large, fewer_replicates, fewer_scenarios, many_small, fewer_small, *_ = costs
+    figures = {
+        "time for ten times the replicates": (large.seconds / fewer_replicates.seconds, 11),
+        "time for ten times the scenarios": (large.seconds / fewer_scenarios.seconds, 11),
+        "time for ten times the small scenarios": (many_small.seconds / fewer_small.seconds, 11),
+        "GiB in the largest process": (max(cost.memory for cost in costs) / GIB, 1),
+        "files for 2,000 scenarios": (many_small.files, 200),
+    }
+    for name, (figure, limit) in figures.items():
+        print(f"{name}: {figure:.3g} (at most {limit})")
+    return int(any(figure > limit for figure, limit in figures.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
