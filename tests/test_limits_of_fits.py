@@ -141,6 +141,18 @@ def test_no_overdispersion_gives_the_binomial_and_poisson_fits():
     assert fit(data, "fit.gamma", family="beta_binomial", formula="y ~ 1", trials=10).se == 0
 
 
+def test_data_exactly_as_spread_as_the_simpler_model_are_on_the_boundary():
+    y = data_sets(6, 3000, y="binomial(4, 0.4)")["y"]
+    total, squares = y.sum(axis=1), 6 * (y * y).sum(axis=1) - y.sum(axis=1) ** 2
+    for method, estimate, limit, excess in (
+        ({"family": "negative_binomial"}, "fit.size", INF, squares - 6 * total),
+        ({"family": "beta_binomial", "trials": 4}, "fit.gamma", 0, 4 * squares - total * (24 - total)),
+    ):
+        assert (excess == 0).sum() > 10
+        rows = fit_all({"y": y}, estimate, formula="y ~ 1", **method)
+        assert list(rows.estimate == limit) == list(excess <= 0)
+
+
 def test_all_or_none_litters_have_an_infinite_gamma():
     rows = fit_all(
         {"y": [0, 0, 0, 5, 5]}, "fit.gamma", "fit.p", family="beta_binomial", formula="y ~ 1", trials=5

@@ -105,6 +105,8 @@ def log_rising(t: Array, m: Array) -> Curve:
     top = int(m.max())
     if t.shape[1] == 1 and top <= 8 * m.shape[1] + 32:
         return _rising_by_table(t, m, top)
+    if top <= 24 and t.max() < 1e9:
+        return _rising_by_terms(t, m, top)
     t, m = np.broadcast_arrays(t, m)
     result = np.empty((3, *t.shape))
     near = (np.abs(t) * m < 0.02) | (m <= 1)
@@ -132,6 +134,21 @@ def _rising_by_table(t: Array, m: Array, top: int) -> Curve:
     at = m.astype(np.intp) * (3 * len(t)) + np.arange(len(t))[:, None]
     value, slope, curvature = (flat[part * len(t) :].take(at, mode="clip") for part in range(3))
     return value, slope, curvature
+
+
+def _rising_by_terms(t: Array, m: Array, top: int) -> Curve:
+    shape = np.broadcast_shapes(t.shape, m.shape)
+    product, slope, curvature = np.ones(shape, t.dtype), np.zeros(shape, t.dtype), np.zeros(shape, t.dtype)
+    for j in range(1, top):
+        count = (m > j) * t.dtype.type(j)
+        factor = count * t
+        factor += 1
+        product *= factor
+        ratio = np.divide(count, factor, out=factor)
+        slope += ratio
+        ratio *= ratio
+        curvature -= ratio
+    return np.log(np.where(t * (m - 1) > -1, product, m <= 1)), slope, curvature
 
 
 def _rising_by_series(t: Array, m: Array) -> Curve:

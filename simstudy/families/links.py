@@ -39,11 +39,15 @@ def normal_density(z: Array) -> Array:
 
 
 def _probit_log_odds(eta: Array) -> Curve:
-    eta = np.clip(eta, -1e3, 1e3)
-    log_density = -0.5 * (eta * eta + np.log(2 * np.pi))
-    below, above = special.log_ndtr(eta), special.log_ndtr(-eta)
-    left, right = np.exp(log_density - below), np.exp(log_density - above)
-    return below - above, left + right, right * (right - eta) - left * (left + eta)
+    # From the smaller tail, through erfcx, which neither underflows nor loses digits.
+    size = np.minimum(np.abs(eta), 1e3)
+    scaled, exponent = 0.5 * special.erfcx(size * np.sqrt(0.5)), 0.5 * size * size
+    tail = scaled * np.exp(-exponent)
+    outer = 1 / (np.sqrt(2 * np.pi) * scaled)  # the density over the smaller tail, and over the larger
+    inner = outer * tail / (1 - tail)
+    curvature = outer * (outer - size) - inner * (inner + size)
+    sign = np.sign(eta)
+    return sign * (exponent + np.log((1 - tail) / scaled)), outer + inner, sign * curvature
 
 
 def _hazard(eta: Array) -> Array:

@@ -88,7 +88,8 @@ def _analyse(procedure: BuiltIn, problem: Problem, request: Request) -> Outcome:
     totals = np.broadcast_to(model.observed.total(model.observed.y)[:, 0], model.size)
     _, first, inverse = np.unique(totals, return_index=True, return_inverse=True)
     constant = np.broadcast_to(model.constant(), model.size)
-    distinct = _analyse_each(procedure, problem.take(first), request)
+    some = problem.take(first)
+    distinct = _analyse_each(procedure, replace(some, model=tallied(some.model)), request)
     distinct.numbers["loglik"] -= constant[first]
     outcome = distinct.take(inverse)
     outcome.numbers["loglik"] += constant

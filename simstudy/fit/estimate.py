@@ -42,6 +42,12 @@ class Fit:
     def succeeded(self) -> Array:
         return self.status < Status.NOT_CONVERGED
 
+    def take(self, index: Index) -> "Fit":
+        arrays = (each[index] for each in (self.theta, self.covariance, self.peak, self.status))
+        theta, covariance, peak, status = arrays
+        limit = self.limit and self.limit.take(index)
+        return Fit(self.model.take(index), self.remaining.take(index), theta, covariance, peak, status, limit)
+
 
 def fit_model(model: Model) -> list[tuple[Index, Fit]]:
     """Fits, each with the replicates that it covers. A later one takes over from an earlier."""

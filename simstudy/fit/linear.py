@@ -4,7 +4,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 
-_LARGEST_SWEPT = 24
+_LARGEST_SWEPT = 12
+_SWEEP_VALUES = 50_000  # swept at once, so that they stay in cache
 _LARGEST_DOTTED = 12
 
 
@@ -17,6 +18,12 @@ def invert(matrices: Array) -> tuple[Array, Array]:
     size = matrices.shape[1]
     if size > _LARGEST_SWEPT:
         return _invert_by_halves(matrices)
+    chunk = max(1, _SWEEP_VALUES // max(size, 1) ** 2)
+    if len(matrices) > chunk:
+        parts = [invert(matrices[start : start + chunk]) for start in range(0, len(matrices), chunk)]
+        return np.concatenate([inverse for inverse, _ in parts]), np.concatenate(
+            [least for _, least in parts]
+        )
     work = matrices.transpose(1, 2, 0).copy()
     diagonal = np.abs(np.einsum("iib->ib", work))
     pivots = np.empty_like(diagonal)

@@ -1,6 +1,6 @@
 """A likelihood on a batch of data sets, as a function of its parameters θ."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from simstudy.fit.firth import jeffreys_penalty
 from simstudy.fit.linear import cross_products, orthonormalise
 from simstudy.fit.newton import Point, Space
 
-_TILE_BYTES = 400_000  # of one column of the replicates evaluated at once, so that the work stays in cache
+_TILE_BYTES = 400_000  # of one column of the replicates evaluated at once
 
 
 @dataclass(frozen=True)
@@ -204,6 +204,12 @@ class Model:
             score[0], information[0, 0] = score[0] + barrier / gap, information[0, 0] + barrier / gap**2
         return Terms(value, score, information)
 
+    def tiles(self, count: int) -> Iterator[slice]:
+        """`count` replicates, in groups small enough to stay in cache."""
+        row_bytes = self.observed.y.itemsize * (1 + self.width // 12)
+        tile = max(1, _TILE_BYTES // (self.observed.rows * row_bytes))
+        return (slice(start, start + tile) for start in range(0, count, tile))
+
     def evaluate(
         self, theta: Array, index: Index = slice(None), *, barrier: float = 0, expected: bool = False
     ) -> Point:
@@ -211,9 +217,7 @@ class Model:
         count, width = theta.shape
         point = Point(np.empty(count), np.empty((count, width)), np.empty((count, width, width)))
         theta = theta.astype(self.observed.y.dtype, copy=False)
-        tile = max(1, _TILE_BYTES // (self.observed.rows * theta.itemsize))
-        for start in range(0, count, tile):
-            part = slice(start, start + tile)
+        for part in self.tiles(count):
             model = self.take(part if isinstance(index, slice) else index[part])
             into = Point(point.value[part], point.score[part], point.information[part])
             terms = model.terms(theta[part], barrier=barrier, expected=expected)

@@ -100,6 +100,7 @@ def maximise(
             length[worse] *= _shortening((point.value - before)[~better], (length * decrement)[worse])
             index, trial = active[better], trial[better]
             point = Point(point.value[better], point.score[better], point.information[better])
+        _snap(trial, point, space)
         covariance, step, definite = _direction(point, trial, space.take(index))
         latest = dot(step, point.score)
         # Rounding in the data can keep the decrement from falling any further.
@@ -140,6 +141,17 @@ def _advance(theta: Array, step: Array, length: Array, space: Space) -> Array:
     for j in _bounded(space):
         np.clip(moved[:, j], space.lower[j], space.upper[j], out=moved[:, j])
     return moved
+
+
+def _snap(theta: Array, point: Point, space: Space) -> None:
+    """Put on its bound a parameter that only rounding keeps off it, as when a variance equals a mean."""
+    for j in _bounded(space):
+        precision = np.sqrt(np.abs(point.information[:, j, j]))
+        for bound in (space.lower[j], space.upper[j]):
+            gap = np.abs(theta[:, j] - bound)
+            if len(near := np.flatnonzero((gap < 1e-9) & (gap * precision < 1e-9))):
+                theta[near, j] = bound
+                point.score[near, j] *= np.abs(point.score[near, j]) > 1e-8 * precision[near]
 
 
 def _direction(point: Point, theta: Array, space: Space) -> tuple[Array, Array, Array]:

@@ -46,28 +46,36 @@ class Profile:
         self.scale = np.sqrt(estimated.uncertainty.variance(dual))
         self.regular = (fit.status == Status.OK) & (self.scale > 0)
         self.home, self.middle = fit.theta.copy(), self.best.copy()
+        self.gradient = np.broadcast_to(dual.gradient[:, 0], fit.theta.shape).copy()
         self.spread = np.sqrt(diagonal_of(fit.covariance))
         if len(odd := everyone[~self.regular & fit.succeeded]):
             # A fit at a limit says nothing of the scale, and is no place to start from.
             model = self.model.take(odd)
             self.home[odd] = find_start(model).theta
-            self.middle[odd], gradient = self._constraint(self.home[odd], odd)
+            self.middle[odd], gradient = self._evaluate(self.home[odd], odd)
             covariance, _ = restricted_inverse(
                 model.evaluate(self.home[odd], expected=True).information, model.space.pinned
             )
+            self.gradient[odd] = gradient
             self.spread[odd] = np.sqrt(diagonal_of(covariance))
             self.scale[odd] = np.sqrt(dot(times(covariance, gradient), gradient))
         # A curved constraint is held more loosely, so that Newton's straight steps can follow it.
-        self.stiffness = (1e4 if self.route else 20) / self.scale**2
+        self.stiffness = (1e6 if self.route else 20) / self.scale**2
         self.usable = (
             fit.succeeded & np.isfinite(fit.peak) & np.isfinite(self.stiffness) & (self.stiffness > 0)
         )
 
-    def _constraint(self, theta: Array, which: Array) -> tuple[Array, Array]:
+    def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
+        """The position at some replicates' parameters, and its gradient."""
         dual = quantity(self.estimated.expression, self.estimated.problem.take(which), theta)
         if self.route and dual.path:
             dual = dual.path.origin
         return dual.value[:, 0], np.broadcast_to(dual.gradient[:, 0], theta.shape)
+
+    def _constraint(self, theta: Array, which: Array) -> tuple[Array, Array]:
+        if not self.route:
+            return self._evaluate(theta, which)
+        return self.middle[which] + dot(self.gradient[which], theta - self.home[which]), self.gradient[which]
 
     def _curvature(self, theta: Array, which: Array, gradient: Array) -> Array:
         """The constraint's Hessian, by differences. It only steers the search, so a few digits will do."""
@@ -85,16 +93,9 @@ class Profile:
     def _pulled(self, which: Array, centre: Array, stiffness: Array, theta: Array) -> Spot:
         """Where a penalty about `centre` leads, from parameters near there."""
         theta = np.where(self.regular[which, None] & (not self.model.fenced), theta, self.home[which])
-        anchor, direction = self._constraint(theta, which)
 
         def penalty(point: Point, trial: Array, among: Array) -> Point:
-            if self.route:
-                position, gradient = (
-                    anchor[among] + dot(direction[among], trial - theta[among]),
-                    direction[among],
-                )
-            else:
-                position, gradient = self._constraint(trial, which[among])
+            position, gradient = self._constraint(trial, which[among])
             gap, rho = position - centre[among], stiffness[among]
             bend = gradient[:, :, None] * gradient[:, None]
             if not self.route:
@@ -105,7 +106,7 @@ class Profile:
                 point.information + rho[:, None, None] * bend,
             )
 
-        model = self.model.take(which)
+        model = self.model if len(which) == self.model.size else self.model.take(which)
         best, _ = climb(model, theta, model.space, penalty)
         position, _ = self._constraint(best.theta, which)
         loglik = best.value + 0.5 * stiffness * (position - centre) ** 2
@@ -121,6 +122,8 @@ class Profile:
         size = self.model.size
         result = Spot(self.home.copy(), targets, np.full(size, np.nan), np.zeros(size), np.zeros(size, bool))
         live = np.flatnonzero(self.usable & np.isfinite(targets))
+        # The quadratic approximation foretells the slope.
+        result.fall[:] = np.where(self.regular, (targets - self.best) / self.scale**2, 0)
         stiffness, previous = self.stiffness.copy(), np.full(size, np.inf)
         for _ in range(_ROUNDS):
             if not len(live):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row, pick
 from simstudy.fit.dual import Dual
 from simstudy.fit.estimate import Fit
-from simstudy.fit.linear import dot, times
+from simstudy.fit.linear import cross_products, dot, times
 from simstudy.fit.newton import restricted_inverse
 from simstudy.study.plan import BuiltIn
 
@@ -72,33 +72,39 @@ def cluster_sums(values: Array, clusters: Array) -> Array:
 def _sandwich(
     fit: Fit, bread: Array, procedure: BuiltIn, clusters: Array | None, df: Array
 ) -> tuple[Array, Array, list[tuple[Array, str]]]:
-    model, kind = fit.remaining, procedure.se
-    shape = model.size, model.observed.rows
-    weights = np.broadcast_to(1.0 if model.observed.weights is None else model.observed.weights, shape)
-    terms = model.terms(fit.theta)
-    scores = np.empty((model.size, model.width, shape[1]))
-    for predictor, score in zip(model.predictors, terms.score, strict=True):
-        scores[:, predictor.span] = predictor.design * score[:, None]
-    scores[np.isinf(fit.peak) | (model.observed.count[:, 0] == 0)] = 0  # a perfect fit has no residuals
-    rows = fit.model.observed.count[:, 0]
-    scale, gaps = rows / df if kind == "hc1" else np.ones(1), []
+    model, kind, rows = fit.model, procedure.se, fit.model.observed.count[:, 0]
+    meat, levered = np.empty_like(bread), np.zeros(model.size, bool)
+    for part in model.tiles(model.size):
+        meat[part], levered[part] = _meat(
+            fit.take(part), kind, None if clusters is None else pick(clusters, part)
+        )
+    scale = rows / df if kind == "hc1" else np.ones(1)
+    gaps = [(levered, f"a row has leverage 1, so {kind} does not exist")]
     if clusters is not None:
-        scores, weights = cluster_sums(scores * weights[:, None], clusters), np.ones((1, 1))
-        every = fit.model.observed.weights
-        groups = (
-            cluster_sums(np.ones((len(clusters), 1, shape[1])) if every is None else every[:, None], clusters)
-            > 0
-        ).sum(axis=(1, 2))
+        in_use = np.ones(clusters.shape) if model.observed.weights is None else model.observed.weights
+        groups = (cluster_sums(in_use[:, None], clusters) > 0).sum(axis=(1, 2))
         scale = groups / (groups - 1) * ((rows - 1) / df if procedure.model.estimator == "ols" else 1)
         df, gaps = groups - 1, [(groups < 2, "there is only one cluster, so no standard error")]
-    elif kind in ("hc2", "hc3"):
-        room = 1 - _leverage(fit, weights)
-        gaps = [
-            (((room < 1e-9) & (weights > 0)).any(axis=1), f"a row has leverage 1, so {kind} does not exist")
-        ]
-        weights = np.where(weights > 0, weights / room ** (1 if kind == "hc2" else 2), 0)
-    meat = (scores * weights[:, None]) @ scores.transpose(0, 2, 1)
     return bread @ meat @ bread * scale[:, None, None], df, gaps
+
+
+def _meat(fit: Fit, kind: str, clusters: Array | None) -> tuple[Array, Array | bool]:
+    """The sum of the outer products of the rows' or the clusters' scores, and where a leverage is 1."""
+    model = fit.remaining
+    shape = model.size, model.observed.rows
+    weights = np.broadcast_to(1.0 if model.observed.weights is None else model.observed.weights, shape)
+    levered: Array | bool = False
+    if kind in ("hc2", "hc3"):
+        room = 1 - _leverage(fit, weights)
+        levered = any_in_row((room < 1e-9) & (weights > 0))
+        weights = np.where(weights > 0, weights / (room if kind == "hc2" else room * room), 0)
+    weights = np.sqrt(weights) if clusters is None else weights
+    scores = np.empty((model.size, model.width, shape[1]))
+    for predictor, score in zip(model.predictors, model.terms(fit.theta).score, strict=True):
+        np.multiply(predictor.design, (score * weights)[:, None], out=scores[:, predictor.span])
+    scores[np.isinf(fit.peak) | (model.observed.count[:, 0] == 0)] = 0  # a perfect fit has no residuals
+    scores = scores if clusters is None else cluster_sums(scores, clusters)
+    return cross_products(scores, scores, None), levered
 
 
 def _leverage(fit: Fit, weights: Array) -> Array:
@@ -111,6 +117,6 @@ def _leverage(fit: Fit, weights: Array) -> Array:
     pinned = fit.model.space.pinned
     if pinned is not None:
         pinned = (pinned if fit.limit is None else pinned + fit.limit.null)[:, main.span, main.span]
-    inverse, _ = restricted_inverse((x * (working * weights)[:, None]) @ x.transpose(0, 2, 1), pinned)
+    inverse, _ = restricted_inverse(cross_products(x, x, working * weights), pinned)
     leverage: Array = working * np.einsum("...kn,...kn->...n", inverse @ x, x)
     return leverage
