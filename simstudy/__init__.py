@@ -12,10 +12,16 @@ _MODULES = {
     "fit.function_glue": "from_statsmodels",
     "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth Solve Study Theory",
     "usercode": "batched",
+    "workflows.check": "Check check",
     "workflows.elsewhere": "summarise_estimates",
+    "workflows.merge": "merge",
     "workflows.real": "Fits fit_data",
+    "workflows.rebuild": "rebuild",
+    "workflows.replay": "Replay replay",
     "workflows.results": "Results load",
     "workflows.run": "run",
+    "workflows.solve": "solve",
+    "workflows.verify": "Verdict verify",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
@@ -32,12 +38,21 @@ if TYPE_CHECKING:
     from simstudy.study.schema import Study as Study
     from simstudy.study.schema import Theory as Theory
     from simstudy.usercode import batched as batched
+    from simstudy.workflows.check import Check as Check
+    from simstudy.workflows.check import check as check
     from simstudy.workflows.elsewhere import summarise_estimates as summarise_estimates
+    from simstudy.workflows.merge import merge as merge
     from simstudy.workflows.real import Fits as Fits
     from simstudy.workflows.real import fit_data as fit_data
+    from simstudy.workflows.rebuild import rebuild as rebuild
+    from simstudy.workflows.replay import Replay as Replay
+    from simstudy.workflows.replay import replay as replay
     from simstudy.workflows.results import Results as Results
     from simstudy.workflows.results import load as load
     from simstudy.workflows.run import run as run
+    from simstudy.workflows.solve import solve as solve
+    from simstudy.workflows.verify import Verdict as Verdict
+    from simstudy.workflows.verify import verify as verify
 else:
     __all__ = ["InputError", "RunError", *_HOMES]
 

@@ -34,6 +34,7 @@ class Outcome:
     status: Array
     message: Array
     texts: list[str] = field(default_factory=lambda: [""])
+    _codes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def empty(cls, estimands: Sequence[str], size: int) -> "Outcome":
@@ -50,9 +51,12 @@ class Outcome:
         return self.status >= Status.NOT_CONVERGED
 
     def code(self, text: str) -> int:
-        if text not in self.texts:
+        if len(self._codes) != len(self.texts):
+            self._codes = {each: position for position, each in enumerate(self.texts)}
+        if text not in self._codes:
+            self._codes[text] = len(self.texts)
             self.texts.append(text)
-        return self.texts.index(text)
+        return self._codes[text]
 
     def note(self, index: Index, text: str, row: int | slice = slice(None)) -> None:
         """Attach a message to some replicates, for one estimand or all."""

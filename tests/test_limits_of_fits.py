@@ -183,7 +183,13 @@ def test_the_extended_beta_binomial_stops_at_its_least_gamma():
 
 
 @pytest.mark.parametrize(
-    ("link", "y", "p"), [("identity", [0, 4], [0, 0.4]), ("log", [3, 10], [0.3, 1]), ("log", [0, 10], [0, 1])]
+    ("link", "y", "p"),
+    [
+        ("identity", [0, 4], [0, 0.4]),
+        ("log", [3, 10], [0.3, 1]),
+        ("log", [0, 10], [0, 1]),
+        ("log", [0, 0], [0, 0]),
+    ],
 )
 def test_a_link_that_can_leave_the_domain_stops_at_its_edge(link, y, p):
     rows = fit_all(

@@ -9,7 +9,7 @@ from simstudy.arrays import Array, Index, pick
 from simstudy.fit.linear import dot, invert, invert_magnitude, times
 
 # The decrement is the squared distance to the maximum in standard errors, so it has no units.
-_DECREMENT = 1e-11
+_DECREMENT = 1e-13
 _ROUNDING_FLOOR = 1e-6
 _DEFINITE = 1e-13
 

@@ -198,4 +198,7 @@ def profile_interval(estimated: Estimated, level: float) -> tuple[Array, Array]:
     lower, upper = profile.limit(-1, critical), profile.limit(1, critical)
     if profile.route:
         lower, upper = from_link_scale(profile.route, lower, upper)
+    # At an estimate on the edge, rounding must not leave the estimate outside its own interval.
+    estimate = estimated.estimate
+    lower, upper = np.where(lower > estimate, estimate, lower), np.where(upper < estimate, estimate, upper)
     return estimated.widened(lower, upper, critical)

@@ -126,7 +126,7 @@ class _Reader:
             lowest, highest = (edge, highest) if inwards > 0 else (lowest, edge)
             # An estimate against the edge is there only to within rounding, and is put on it.
             if self.limit is not None:  # only the fits that needed care can be there
-                on = np.abs(linear.value - edge) < 1e-9
+                on = np.abs(linear.settled().value - edge) < 1e-9
                 gradient = np.where(on[..., None], 0, linear.gradient)
                 linear = replace(linear, value=np.where(on, edge, linear.value), gradient=gradient)
         if np.isfinite([lowest, highest]).any():

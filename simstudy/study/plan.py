@@ -127,7 +127,7 @@ class Scenario:
 
     `factors` label it in the output, and `values` are those with the constants. `rows` is None where a
     user's function decides it. `keys` has, for each column, a hash of all that the column depends on,
-    which also seeds it; under "" is that of the user's function, and under "covariates" the file's.
+    which also seeds it; further entries are for the user's function ("") and the rows of a data file.
     """
 
     number: int
