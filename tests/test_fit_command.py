@@ -197,3 +197,16 @@ def test_names_stay_text(tmp_path):
     )
     assert "\x1b" not in str(fits)
     assert "$\\b$" in fits.plot(tmp_path / "figure.svg").axes[2].get_xlabel()
+
+
+def test_a_function_gets_the_data_and_the_factors_and_can_fall_back():
+    def scaled(data, k):
+        return {"centre": {"estimate": k * data["y"].median()}}
+
+    def broken(data):
+        return data["absent"]
+
+    methods = {"scaled": {"function": scaled}, "broken": {"function": broken, "fallback": "scaled"}}
+    fits = fit_data({"factors": {"k": 2}, "methods": methods}, {"y": [1, 3, 9]})
+    assert fits.estimates[["method", "estimate"]].to_numpy().tolist() == [["scaled", 6], ["broken", 6]]
+    assert "KeyError" in str(fits)

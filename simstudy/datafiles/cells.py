@@ -19,9 +19,9 @@ _LARGEST_EXACT = 2**53
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+−]?\d+)?"
-    return rf"[-+−]?(?:{digits}|(?i:inf|infinity))"
+    plain = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+−]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+(?:[{decimal}]\d*)?"
+    return rf"[-+−]?(?:{plain}|{grouped}|(?i:inf|infinity))"
 
 
 _STYLES = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -82,19 +82,26 @@ def typed(columns: Mapping[str, pa.Array], *, point_is_usual: bool = True) -> di
     """Columns of text as numbers where every cell is one, and else as text.
 
     In `1,234` and `1.234` the mark may part thousands or decimals. The other columns settle which. If they
-    do not, the column stays text, unless `point_is_usual` and it has no comma.
+    do not, the column stays text. `point_is_usual` is false where semicolons part the cells.
     """
     texts = {name: _trimmed(cells) for name, cells in columns.items()}
     readings = {name: _readings(cells) for name, cells in texts.items()}
     marks = {mark for each in readings.values() if len(each) == 1 for mark in each if mark}
     found = {}
     for name, each in readings.items():
-        if len(each) == 2 and len(marks) == 1:
-            each = {mark: each[mark] for mark in marks}
-        elif len(each) == 2 and point_is_usual and not matches(texts[name], ".*,.*").any():
-            each = {".": each["."]}
+        if len(each) == 2:
+            own = "," if matches(texts[name], ".*,.*").any() else "."
+            each = {mark: each[mark] for mark in _decimal_mark(own, marks, point_is_usual)}
         found[name] = next(iter(each.values())) if len(each) == 1 else _as_text(texts[name])
     return found
+
+
+def _decimal_mark(own: str, others: set[str], point_is_usual: bool) -> set[str]:
+    """The decimal mark, if it is clear, of a column that has only `own`, in a file that has the `others`."""
+    if own == "." and point_is_usual and others != {","}:
+        return {"."}
+    # To take a mark for thousands is the graver error, so there the kind of file has to agree.
+    return others if others in ({own}, {"." if point_is_usual else ","}) else set()
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:

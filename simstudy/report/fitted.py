@@ -82,7 +82,7 @@ def _block(block: Block, level: float) -> list[str]:
     )
     columns.append(["", *(status * (status != "ok") for status in rows["status"])])
     shown = [column for column in columns if any(column[1:])]
-    lines = [block.heading, *_aligned(list(zip(*shown, strict=True)))]
+    lines = [block.heading, *filter(str.strip, _aligned(list(zip(*shown, strict=True))))]
     fit = rows[["loglik", "aic", "bic", "n_parameters", "n_used"]].astype(float).max()
     facts = [f"log-likelihood {fit.loglik:.3f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"] * (
         not math.isnan(fit.loglik)
@@ -95,7 +95,7 @@ def _block(block: Block, level: float) -> list[str]:
     ]
     for message, names in rows.groupby("message", sort=False)["estimand"]:
         if message:
-            remarks.append(f"{'all' if 1 < len(names) == len(rows) else ', '.join(names)}: {message}")
+            remarks.append(message if len(names) == len(rows) else f"{', '.join(names)}: {message}")
     return lines + [f"  {remark}" for remark in (*remarks, *block.notes) if remark]
 
 

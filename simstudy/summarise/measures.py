@@ -1,8 +1,10 @@
 """The performance measures of one method for one estimand, each with its Monte Carlo SE."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.measure_names import MEASURES
@@ -140,18 +142,29 @@ def _relative_bias(errors: Array, truth: Array, bias: Measured, unit: float) -> 
     return bias._replace(mcse=influence.mcse).times(unit / level.value)
 
 
+@lru_cache(maxsize=64)
+def _median_weights(count: int) -> tuple[slice, Array]:
+    """The middle order statistics, and the chance that each is the median of a resample."""
+    first = max(count // 2 - math.ceil(2 * math.sqrt(count)), 0)  # four standard deviations of its rank
+    half = (count + 1) / 2
+    chances = np.diff(special.betainc(half, half, np.arange(first, count - first + 1) / count))
+    return slice(first, count - first), chances / chances.sum()
+
+
 def _median(errors: Array) -> Measured:
-    """The SE is a quarter of the width of the distribution-free 95% interval between two order statistics."""
+    """The SE is the median's spread under resampling, from order statistics. This sorts `errors`."""
     count = len(errors)
     if not count:
         return NOTHING
-    reach = min(max(round(math.sqrt(count)), 1), (count - 1) // 2)
-    low, high = (count - 1) // 2, count // 2
-    errors.sort()  # nothing reads them after this
-    value = errors[low] if errors[low] == errors[high] else errors[low] / 2 + errors[high] / 2
-    spread = errors[high + reach] - errors[low - reach]
-    mcse = spread * (math.sqrt(count) / (2 * (high - low + 2 * reach))) if reach else math.nan
-    return Measured(float(value), float(mcse), count)
+    errors.sort()
+    low, high = errors[(count - 1) // 2], errors[count // 2]
+    value = float(low if low == high else low / 2 + high / 2)
+    middle, chances = _median_weights(count)
+    if count == 1 or not np.isfinite(errors[middle]).all():
+        return Measured(value, math.inf if count > 1 and math.isfinite(value) else math.nan, count)
+    gaps, unit = rescaled(errors[middle] - value)
+    gaps -= (chances * gaps).sum()
+    return Measured(value, math.sqrt((chances * gaps * gaps).sum()) * unit, count)
 
 
 def _intervals(rows: Rows, errors: Array, bias: Measured) -> dict[str, Measured]:

@@ -55,6 +55,10 @@ def apply_to(method: Method, table: pd.DataFrame, analysis: Analysis) -> Applied
     entropy = [analysis.seed, int(key(method.name), 16)]
     request = Request(analysis.level, targets, lambda _: np.random.default_rng(entropy), range(1))
     outcome = apply_method(method, batch, request)
+    if problem is None and method.fallback and outcome.failed.all():  # so it has named no estimands
+        other = apply_to(method.fallback, table, analysis)
+        reason = f"Fell back on {method.fallback.name} after: {outcome.texts[outcome.message[0, 0]]}"
+        return replace(other, method=replace(other.method, name=method.name), notes=(reason, *other.notes))
     for row, name in enumerate(outcome.estimands):
         if problem and name in analysis.h0 and name not in targets:
             outcome.numbers["p_value"][row] = np.nan

@@ -12,6 +12,7 @@ from simstudy.families.binomial import trials_of
 from simstudy.fit.design import column_of
 from simstudy.fit.estimand import Estimated, from_link_scale
 from simstudy.fit.estimate import fit_model
+from simstudy.fit.problem import Problem
 from simstudy.fit.profile import Profile
 from simstudy.fit.quantity import quantity
 from simstudy.fit.reference import critical_value
@@ -23,6 +24,7 @@ from simstudy.workflows.real.applied import Applied
 _POINTS = 81
 _REACH = 3.2  # the curve runs until the likelihood has fallen to exp(−3.2²/2), or 0.6%, of its maximum
 _GRID = 101
+_BATCH_ROWS = 200_000
 
 
 class NoCurve(InputError):
@@ -51,38 +53,35 @@ def curve_of(applied: Applied, estimand: str, level: float, at: float | None, se
     row = applied.outcome.estimands.index(estimand)
     if applied.outcome.failed[row, 0]:
         raise NoCurve(f"{name} has no estimate of {estimand}")
-    # The curve belongs to the model, whatever corrections the method then makes.
-    model = replace(procedure.model, estimator="firth" if problem.model.penalised else "ml")
     with np.errstate(all="ignore"):
-        _, fit = fit_model(problem.model)[-1]
-        if not (fit.succeeded & np.isfinite(fit.peak)).all():
-            raise NoCurve(f"the likelihood of {name} has no maximum")
-        uncertainty = assess(fit, replace(procedure, model=model, se="model", cluster=None), None)
-        expression = procedure.estimates[estimand]
-        estimated = Estimated(expression, replace(problem, model=fit.model), fit, uncertainty, None, False)
-        profile, estimate = Profile(estimated), float(estimated.estimate[0])
-        peak = float((fit.peak + fit.model.constant())[0])
+        profile = _profile(procedure, problem, estimand, 1)
+        estimated, fit = profile.estimated, profile.estimated.fit
+        estimate, peak = float(estimated.estimate[0]), float((fit.peak + fit.model.constant())[0])
+        # Many values at once go as a batch of copies of the data, unless that would be large.
+        many = _profile(procedure, problem, estimand, min(_POINTS, _BATCH_ROWS // problem.batch.rows + 1))
 
-        def loglik(value: float) -> float:
-            return peak if value == estimate else peak - _deviance(profile, value) / 2
+        def loglik(values: Array) -> Array:
+            deviances = _deviances(many if len(values) > 1 else profile, values)
+            return np.where(values == estimate, peak, peak - deviances / 2)
 
         critical = float(critical_value(level, None)[0])
-        low, high = _span(profile, max(_REACH, critical + 0.8))
+        low, high = own = _span(profile, max(_REACH, critical + 0.8))
         if at is not None:
-            if np.isnan(_position(profile, at)):
+            if np.isnan(_positions(profile, np.array([at]))[0]):
                 raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
             low, high = min(low, at), max(high, at)
         if not np.isfinite(high - low):
             raise NoCurve(f"the data say nothing of {estimand} under {name}")
-        own = _span(profile, _REACH)
-        values = np.unique([*np.linspace(low, high, _POINTS // 2), *np.linspace(*own, _POINTS)])
+        values = np.linspace(*own, _POINTS)
+        if (low, high) != own:
+            values = np.union1d(values, np.linspace(low, high, _POINTS))
         alone = int(fit.model.rank()[0]) == 1
         numbers = applied.outcome.numbers
         return Curve(
             method=name,
             estimand=estimand,
             values=values,
-            loglik=np.array([loglik(value) for value in values]),
+            loglik=loglik(values),
             estimate=estimate,
             peak=peak,
             se=float(estimated.se[0]),
@@ -92,22 +91,37 @@ def curve_of(applied: Applied, estimand: str, level: float, at: float | None, se
             reported=(procedure.interval, float(numbers["lower"][row, 0]), float(numbers["upper"][row, 0])),
             profiled=not alone,
             penalised=problem.model.penalised,
-            at=None if at is None else (at, loglik(at)),
+            at=None if at is None else (at, float(loglik(np.array([at]))[0])),
             searches=_searches(loglik, *own, applied, estimand) if search and np.isfinite(estimate) else (),
         )
 
 
-def _position(profile: Profile, value: float) -> float:
-    """Where a value lies on the profile's own scale, or NaN if the model cannot take it."""
+def _profile(procedure: BuiltIn, problem: Problem, estimand: str, copies: int) -> Profile:
+    """It belongs to the model, whatever corrections the method makes to estimates and standard errors."""
+    problem = problem.take(np.zeros(copies, np.intp))
+    _, fit = fit_model(problem.model)[-1]
+    if not (fit.succeeded & np.isfinite(fit.peak)).all():
+        raise NoCurve(f"the {problem.model.family.name} likelihood has no maximum on these data")
+    model = replace(procedure.model, estimator="firth" if problem.model.penalised else "ml")
+    uncertainty = assess(fit, replace(procedure, model=model, se="model", cluster=None), None)
+    problem = replace(problem, model=fit.model)
+    return Profile(Estimated(procedure.estimates[estimand], problem, fit, uncertainty, None, False))
+
+
+def _positions(profile: Profile, values: Array) -> Array:
+    """Where values lie on the profile's own scale, with NaN for any that the model cannot take."""
     if profile.route is None:
-        return value
-    position = float(profile.route.backward(np.array([[value]]))[0, 0])
-    return position if profile.route.bounds[0] <= position <= profile.route.bounds[1] else np.nan
+        return values
+    positions, (lowest, highest) = profile.route.backward(values[:, None])[:, 0], profile.route.bounds
+    return np.where((lowest <= positions) & (positions <= highest), positions, np.nan)
 
 
-def _deviance(profile: Profile, value: float) -> float:
-    position = _position(profile, value)
-    return float(profile.at(np.array([position])).deviance[0]) if np.isfinite(position) else np.inf
+def _deviances(profile: Profile, values: Array) -> Array:
+    size = profile.model.size
+    batches = np.resize(values.astype(float), (-(-len(values) // size), size))
+    positions = [_positions(profile, batch) for batch in batches]
+    found = [np.where(np.isfinite(batch), profile.at(batch).deviance, np.inf) for batch in positions]
+    return np.concatenate(found)[: len(values)]
 
 
 def _ends(profile: Profile, critical: float) -> tuple[Array, Array]:
@@ -137,17 +151,17 @@ def _span(profile: Profile, reach: float) -> tuple[float, float]:
 
 
 def _searches(
-    loglik: Callable[[float], float], low: float, high: float, applied: Applied, estimand: str
+    loglik: Callable[[Array], Array], low: float, high: float, applied: Applied, estimand: str
 ) -> tuple[Search, ...]:
     from scipy.optimize import minimize_scalar  # slow to import
 
     step = 10.0 ** np.floor(np.log10(2 * (high - low) / _GRID))
     step *= next(size for size in (1, 2, 5, 10) if (high - low) / (size * step) < _GRID)
     grid = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
-    best = grid[np.nanargmax([loglik(value) for value in grid])]
+    best = grid[np.nanargmax(loglik(grid))]
     # On the unit interval, because the search's tolerance is absolute.
     brent = minimize_scalar(
-        lambda share: -loglik(low + share * (high - low)),
+        lambda share: -loglik(np.array([low + share * (high - low)]))[0],
         bounds=(0, 1),
         method="bounded",
         options={"xatol": 1e-8},
