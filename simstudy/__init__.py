@@ -10,7 +10,8 @@ from simstudy.version import __version__ as __version__
 # Each name is imported on first use, so that `--help` and the workers start without pandas.
 _MODULES = {
     "fit.function_glue": "from_statsmodels",
-    "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth Solve Study Theory",
+    "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth "
+    "Solve Study Theory",
     "usercode": "batched",
     "workflows.check": "Check check",
     "workflows.elsewhere": "summarise_estimates",

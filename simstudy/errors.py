@@ -24,7 +24,7 @@ def at(place: str, context: str = "") -> Iterator[None]:
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not known, and give the nearest name or else all of them."""
-    names = list(known)
+    names = list(dict.fromkeys(known))
     folded = {candidate.casefold(): candidate for candidate in names}
     message = f'unknown {kind} "{name}"'
     if near := difflib.get_close_matches(name.casefold(), folded, n=1):

@@ -94,7 +94,9 @@ def maximise(
         sound = np.isfinite(
             point.value + np.einsum("bij->b", point.information) + np.einsum("bi->b", point.score)
         )
-        better = sound & (point.value >= before - 1e-8 - 1e-13 * np.abs(before))
+        # Close to the maximum, the value's rounding error can outweigh the gain.
+        slack = np.where(decrement[index] < 1e-4, 1e-5, 1e-8) + 1e-13 * np.abs(before)
+        better = sound & (point.value >= before - slack)
         if not better.all():
             worse = active[~better]
             length[worse] *= _shortening((point.value - before)[~better], (length * decrement)[worse])

@@ -86,6 +86,10 @@ def _explain(error: MarkedYAMLError, line: str) -> str:
     problem, context = error.problem or "", error.context or ""
     if "\t" in line:
         return "this line has a tab, which YAML does not allow. Use spaces"
+    if line.startswith("```"):
+        return "remove this line, which came along with text copied from a page"
+    if "cannot start any token" in problem:
+        return "a value that starts with `, % or @ needs quotes around it"
     if "mapping values are not allowed" in problem:
         if line.count(": ") > 1:
             return 'a value with ": " in it needs quotes around it'

@@ -89,7 +89,8 @@ def _describe(key: Key, detail: Mapping[str, Any]) -> str:
         else repr(given)
     )
     if kind in _TYPES:
-        return f"must be {_TYPES[kind]}, but is {shown[:60]}"
+        quoted = isinstance(given, str) and kind in ("int_type", "float_type") and given[:1].isdigit()
+        return f"must be {_TYPES[kind]}, but is {shown[:60]}{'. Write the number alone, without quotes' * quoted}"
     if kind == "too_short" and not given:
         return "is empty"
     for bound, words in _BOUNDS.items():
