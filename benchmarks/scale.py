@@ -89,7 +89,8 @@ def main() -> int:
     for name, study in cases.items():
         costs.append(cost := cost_of(study))
         print(
-            f"{name:32}{cost.seconds:9.1f}{cost.cpu:9.1f}{cost.memory / 2**20:7.0f}{cost.files:7}{cost.disk / 1e6:8.1f}",
+            f"{name:32}{cost.seconds:9.1f}{cost.cpu:9.1f}{cost.memory / 2**20:7.0f}"
+            f"{cost.files:7}{cost.disk / 1e6:8.1f}",
             flush=True,
         )
     large, fewer_replicates, fewer_scenarios, many_small, fewer_small, *_ = costs

@@ -59,7 +59,6 @@ def grain(method: Method, scenario: Scenario) -> int:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    import_module("scipy.linalg")  # SciPy has a BLAS of its own, which must be loaded to be limited
     return ThreadpoolController()
 
 

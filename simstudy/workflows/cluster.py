@@ -1,8 +1,9 @@
 """joblib's dask backend, made to report a lost task or scheduler instead of waiting for ever."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from joblib._dask import DaskDistributedBackend
@@ -14,9 +15,16 @@ from simstudy.workflows.sandbox import Lost
 
 class Cluster(DaskDistributedBackend):  # type: ignore[misc]
     def threads(self) -> int:
-        if self.client.status != "running":
-            raise RunError("the connection to the dask scheduler was lost")
-        return int(sum(self.client.nthreads().values()))
+        with suppress(OSError):
+            if self.client.status == "running":
+                return int(sum(self.client.nthreads().values()))
+        # Or else dask logs the tracebacks of its attempts to reconnect.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+        raise RunError("the connection to the dask scheduler was lost")
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        # Not the cluster's size: with one thread joblib would work here instead, and with none it would stop.
+        return n_jobs
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
         future: Future[Any] = super().submit(func, callback)
@@ -43,7 +51,7 @@ def connect(address: str, display: Display) -> Iterator[Cluster]:
     except OSError:
         raise RunError(f"no dask scheduler answers at {address}") from None
     with client:
-        cluster = Cluster(client=client, wait_for_workers_timeout=0)
+        cluster = Cluster(client=client)
         if not cluster.threads():
             display.say("Waiting for the cluster's first worker.")
         yield cluster

@@ -1,6 +1,9 @@
 """Getting work done: in this process, in joblib's workers, or on a dask cluster."""
 
+import multiprocessing.resource_tracker
 import os
+import signal
+import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -9,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import joblib
+from joblib.externals.loky.backend import resource_tracker
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from simstudy.errors import InputError, RunError
@@ -24,6 +28,21 @@ _DEATHS_IN_A_ROW = 5
 
 def fits_in(units: Sequence[Unit]) -> int:
     return sum(unit.size * len(unit.keys) for unit in units)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Workers started inside never hear Ctrl-C, which would get a traceback from one that is starting."""
+    if sys.platform == "win32":
+        yield
+        return
+    for tracker in (multiprocessing.resource_tracker, resource_tracker):  # starting one lifts the block
+        tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @dataclass
@@ -71,9 +90,13 @@ class Engine:
             yield perform(task)
 
     def _in_workers(self, workers: int) -> Generator[Done, None, None]:
+        outgrown = False
+
         def calls() -> Iterator[Any]:
             # If the disk cannot keep up, stop asking until the pieces in memory are written.
-            while self._schedule.tasks_out < 6 * workers and (task := self._next_task(workers)):
+            while (
+                not outgrown and self._schedule.tasks_out < 6 * workers and (task := self._next_task(workers))
+            ):
                 yield joblib.delayed(partial(perform, task))()
 
         local = {
@@ -87,11 +110,14 @@ class Engine:
         parallel = joblib.Parallel(
             workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers + 1, **options
         )
-        results = parallel(calls())
+        results: Generator[Done, None, None] | None = None
         try:
+            with _ctrl_c_held():
+                results = parallel(calls())
             for done in results:
                 self._deaths = 0
                 yield done
+                outgrown = bool(self.cluster) and self.cluster.threads() > 1.2 * workers
         except (TerminatedWorkerError, sandbox.Lost) as error:
             # From now on the fitting is done in sandboxes, which can tell which fit a death belongs to.
             self._schedule.recall()
@@ -100,7 +126,8 @@ class Engine:
                 raise RunError(f"the workers keep dying: {error}") from None
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
-                results.close()
+                if results:
+                    results.close()
 
 
 @contextmanager

@@ -21,6 +21,10 @@ import cloudpickle
 
 T = TypeVar("T")
 _thread = threading.local()
+# For libraries that users' code loads later than any limit can be put on them.
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
 
 
 class Lost(Exception):
@@ -45,7 +49,7 @@ class _Child:
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,  # Ctrl-C is for the parent
         )
         self.replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
