@@ -207,3 +207,10 @@ def test_only_the_chosen_columns_of_the_file_count(tmp_path):
 def test_a_fault_in_the_covariates_is_explained(tmp_path, keys, words):
     with pytest.raises(InputError, match=words):
         from_file(tmp_path, **keys)
+
+
+def test_a_fixed_column_cannot_use_resampled_rows(tmp_path):
+    (tmp_path / "people.csv").write_text("age\n1\n2\n")
+    covariates = {"file": str(tmp_path / "people.csv"), "resample": True}
+    with pytest.raises(InputError, match="age is resampled"):
+        scenarios(covariates=covariates, fixed={"y": "normal(age, 1)"})

@@ -59,7 +59,8 @@ def morris():
 def test_a_study_gives_its_authors_numbers(tmp_path, published, ours, theirs):
     file = STUDIES / f"{published.__name__.replace('_', '-')}.yaml"
     summary = simstudy.run(file, tmp_path, replicates=ours, jobs=1, report=False, progress=False).summary
-    assert (values := list(published()))
+    values = list(published())
+    assert values
     for where, value in values:
         (row,) = summary.query(where).itertuples()
         assert abs(row.value - float(value)) < 4.5 * row.mcse * np.sqrt(1 + ours / theirs) + 0.0005, where

@@ -80,6 +80,14 @@ def test_a_function_reached_by_reflection_counts(tmp_path):
     )
 
 
+def test_modules_found_through_sys_path_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    text = f"import sys\nsys.path.append({str(tmp_path / 'lib')!r})\nimport far_away\ndef f(data): pass"
+    files = {"methods.py": text, "lib/far_away.py": "import farther", "lib/farther.py": "K = 1"}
+    first, again = project(tmp_path, files), project(tmp_path, {})
+    assert first == again != project(tmp_path, {"lib/farther.py": "K = 2"})
+
+
 def test_a_file_read_on_import_counts(tmp_path):
     text = (
         "from pathlib import Path\nK = Path(__file__).with_name('k.txt').read_text()\ndef f(data): return K"

@@ -64,7 +64,7 @@ def _each_replicate(
 
 
 def _ahead(items: Iterator[T]) -> Iterator[T]:
-    """The items, made in runs. That keeps their code in the processor's cache, and saves a third of the time."""
+    """The items, made in runs. That keeps their code in cache, and saves a third of the time."""
     while run := list(itertools.islice(items, 50)):
         yield from run
 

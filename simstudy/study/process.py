@@ -11,7 +11,7 @@ from simstudy.keys import key
 from simstudy.study.covariates import read_covariates
 from simstudy.study.grid import declared, scope_of, to_expression
 from simstudy.study.names import check_expression
-from simstudy.study.plan import Process, canonical
+from simstudy.study.plan import CovariateTable, Process, canonical
 from simstudy.study.schema import Study
 from simstudy.study.source import Problems, Source
 from simstudy.usercode import find_function
@@ -55,11 +55,19 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
                     raise InputError(f"{place}: a Python function goes under the key function")
                 sections[section][name] = expression = to_expression(item, place)
                 later = [*study.fixed, *study.data]
+                if section == "fixed" and covariates and covariates.resample:
+                    _refuse_resampled(expression, covariates)
                 check_expression(expression, None if open_ended else known, later=later, draws=True)
             known.append(name)
     if not study.data and not study.fixed and not study.covariates:
         problems.add(source.place("data"), "this key is required: it says how to draw each column")
     return Process(covariates, sections["fixed"], function, sections["data"]), None if open_ended else known
+
+
+def _refuse_resampled(fixed: Expression, table: CovariateTable) -> None:
+    for name in names(fixed):
+        if name in table.columns:
+            raise InputError(f"{fixed.place}: {name} is resampled in every replicate, so put this under data")
 
 
 def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int | None:

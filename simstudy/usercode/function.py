@@ -11,6 +11,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.usercode.faults import blamed
 from simstudy.usercode.inputs import file_hash, watching
+from simstudy.usercode.libraries import survey
 from simstudy.usercode.modules import Loaded
 from simstudy.usercode.snapshot import Snapshot, take_snapshot
 from simstudy.usercode.sources import Sources, read_sources
@@ -20,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "_simstudy_batched"
 _KEPT = 64
 _loaded: dict[str, Loaded] = {}
-_found: dict[str, "UserFunction"] = {}
+_found: dict[str, tuple[Loaded, dict[str, str]]] = {}  # with the hashes of the files that loading read
 
 
 def batched(function: F) -> F:
@@ -34,7 +35,7 @@ class UserFunction:
     """A user's function, in a form that can be sent to a worker that shares no disk.
 
     `label` is how the study names it. `digest` changes whenever its results could, except through the
-    versions of the `libraries` that it imports. `files` has the hashes of those that importing it read.
+    versions of the `libraries` that it imports.
     """
 
     label: str = field(repr=False)
@@ -43,7 +44,6 @@ class UserFunction:
     signature: inspect.Signature = field(repr=False, compare=False)
     batched: bool = field(repr=False)
     libraries: Mapping[str, str] = field(repr=False, compare=False)
-    files: Mapping[str, str] = field(repr=False, compare=False)
     place: str = field(default="", repr=False, compare=False)
 
     def takes(self, names: Iterable[str], skip: int = 0) -> list[str]:
@@ -105,15 +105,15 @@ def find_function(reference: str | Callable[..., Any], folder: Path) -> UserFunc
     if not file.endswith(".py") or not name.strip().isidentifier():
         raise InputError(f'"{reference}" must be a file and a function in it, as in analysis.py:welch')
     sources = read_sources(folder / file, name.strip())
-    identity = key(reference, sources)
-    known = _found.get(identity)
-    if known is None or any(file_hash(path) != digest for path, digest in known.files.items()):
+    identity = key(sources)
+    if identity not in _found or any(file_hash(path) != each for path, each in _found[identity][1].items()):
         with blamed(f"loading {reference} failed"), watching() as files:
             loaded = sources.load()
-        known = _described(reference, sources, loaded.function, files)
-        _keep(_found, identity, known)
-        _keep(_loaded, known.digest, loaded)
-    return known
+        _keep(_found, identity, (loaded, files))
+    loaded, files = _found[identity]
+    function = _described(reference, sources, loaded.function, files)
+    _keep(_loaded, function.digest, loaded)
+    return function
 
 
 def _described(
@@ -131,5 +131,6 @@ def _described(
         if each.name not in bound
     ]
     is_batched = any(hasattr(each, _MARK) for each in (function, getattr(function, "func", None)))
-    digest = key(code.digest, is_batched, list(files.values()))
-    return UserFunction(label, digest, code, inspect.Signature(parameters), is_batched, code.libraries, files)
+    libraries, hashes = survey(code.imports)  # only now, since the file may have added to sys.path
+    digest = key(code.digest, is_batched, hashes, list(files.values()))
+    return UserFunction(label, digest, code, inspect.Signature(parameters), is_batched, libraries)

@@ -29,6 +29,8 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in ("open", "sqlite3.connect", "subprocess.Popen") or (opened := _opened.get()) is None:
         return
     writing = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    if event == "open" and sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+        return  # a module, which is read or not according to Python's caches
     names = list(arguments[:1])
     if event == "subprocess.Popen":  # as the script in ["Rscript", "analysis.R"]
         command = arguments[1]
@@ -61,8 +63,8 @@ def watching() -> Iterator[dict[str, str]]:
 
 
 def _is_input(path: Path, start: float) -> bool:
-    """Not code, not a library's own file or cache, and not something that was made during the watch."""
-    if not os.path.isfile(path) or path.suffix == ".pyc":  # noqa: PTH113  (any text can be asked about)
+    """Not a library's own file or cache, and not something that was made during the watch."""
+    if not os.path.isfile(path):  # noqa: PTH113  (any text can be asked about)
         return False
     settings = path.is_relative_to(Path.home()) and path.relative_to(Path.home()).parts[0].startswith(".")
     system = any(path.is_relative_to(folder) for folder in _SYSTEM)

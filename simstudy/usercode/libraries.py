@@ -1,6 +1,7 @@
 """Telling installed libraries from a user's own modules, and noting which of them a function imports."""
 
 import importlib.util
+import re
 import site
 import sys
 import sysconfig
@@ -10,6 +11,8 @@ from importlib import metadata
 from pathlib import Path
 
 from simstudy.keys import key
+
+_IMPORT = re.compile(rb"\s*(?:from|import)\s+(\w+)")
 
 
 @cache
@@ -46,20 +49,30 @@ def _version(package: str) -> str:
         return " ".join(map(metadata.version, metadata.packages_distributions().get(package, [])))
 
 
+def locate(package: str) -> list[Path]:
+    """The folders of a top-level package, or a module's file, as `import` would find them now."""
+    try:
+        spec = importlib.util.find_spec(package)
+    except (ImportError, ValueError):
+        return []
+    if spec is None:
+        return []
+    return [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""] if each]
+
+
 def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The installed packages among `modules` with their versions, and the others with their hashes."""
+    """What importing `modules` brings in: installed packages with versions, and the others with hashes."""
     versions, hashes = {}, {}
-    for package in sorted({name.partition(".")[0] for name in modules} - sys.stdlib_module_names):
-        try:
-            spec = None if package in ("", "simstudy") else importlib.util.find_spec(package)
-        except (ImportError, ValueError):
+    waiting, seen = list(modules), {"", "simstudy", *sys.stdlib_module_names}
+    while waiting:
+        if (package := waiting.pop().partition(".")[0]) in seen:
             continue
-        if spec is None:
-            continue
-        roots = [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""]]
-        if is_installed(roots[0]):
+        seen.add(package)
+        if (roots := locate(package)) and is_installed(roots[0]):
             versions[package] = _version(package)
-        else:
+        elif roots:
             files = [path for root in roots for path in ([root] if root.is_file() else root.rglob("*.py"))]
-            hashes[package] = key([path.read_bytes().splitlines() for path in sorted(files)])
-    return versions, hashes
+            lines = [line for path in sorted(files) for line in path.read_bytes().splitlines()]
+            hashes[package] = key(lines)
+            waiting += [found[1].decode() for line in lines if (found := _IMPORT.match(line))]
+    return dict(sorted(versions.items())), hashes

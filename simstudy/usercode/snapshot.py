@@ -20,7 +20,7 @@ import numpy as np
 from simstudy.errors import InputError
 from simstudy.keys import key
 from simstudy.usercode.faults import one_line
-from simstudy.usercode.libraries import is_own, survey
+from simstudy.usercode.libraries import is_own
 from simstudy.usercode.modules import GENERATORS, Loaded, register_text
 
 _CACHED = type(cache(abs))
@@ -38,7 +38,7 @@ class Snapshot:
     pickled: bytes
     texts: Mapping[str, str]
     digest: str
-    libraries: Mapping[str, str]
+    imports: tuple[str, ...]
 
     def load(self) -> Loaded:
         for file, text in self.texts.items():
@@ -65,9 +65,8 @@ def take_snapshot(function: Callable[..., Any]) -> Snapshot:
     finally:
         for module in by_value:
             cloudpickle.unregister_pickle_by_value(module)
-    libraries, hashes = survey(walk.imported)
     texts = {name: "".join(linecache.getlines(name)) for name in walk.files}
-    return Snapshot(file.getvalue(), texts, key(description, hashes), libraries)
+    return Snapshot(file.getvalue(), texts, description, tuple(sorted(walk.imported)))
 
 
 def _global_generator(library: str) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from simstudy.errors import InputError, unknown
 from simstudy.keys import key
-from simstudy.usercode.libraries import survey
+from simstudy.usercode.libraries import is_installed, locate
 from simstudy.usercode.modules import Importer, Loaded, Source
 
 # With any of these, a function can be reached without being named.
@@ -18,13 +18,16 @@ _REFLECTION = frozenset(["globals", "locals", "vars", "eval", "exec", "modules",
 
 @dataclass(frozen=True)
 class Sources:
-    """`modules` go by their dotted names, relative to the folder of `main`, which holds `name`."""
+    """`modules` go by their dotted names, relative to the folder of `main`, which holds `name`.
+
+    `imports` are the packages that they import from elsewhere.
+    """
 
     modules: Mapping[str, Source]
     main: str
     name: str
     digest: str
-    libraries: Mapping[str, str]
+    imports: tuple[str, ...]
 
     def load(self) -> Loaded:
         importer = Importer(self.modules)
@@ -52,10 +55,10 @@ def read_sources(path: Path, name: str) -> Sources:
                 modules[wanted] = found
                 waiting.append(wanted)
             foreign.add(wanted)
-    libraries, hashes = survey(each for each in foreign if each.partition(".")[0] not in modules)
+    imports = tuple(sorted({each.partition(".")[0] for each in foreign} - modules.keys()))
     texts = {each: _plain_text(source) for each, source in modules.items() if each != main}
     own = _plain_text(modules[main], None if main in foreign else name)
-    return Sources(modules, main, name, key(name, own, texts, hashes), libraries)
+    return Sources(modules, main, name, key(name, own, texts), imports)
 
 
 def _read(path: Path) -> Source:
@@ -69,12 +72,18 @@ def _read(path: Path) -> Source:
 
 
 def _beside(folder: Path, module: str) -> Source | None:
+    if module.partition(".")[0] == "simstudy":
+        return None
     base = folder.joinpath(*module.split("."))
     for path in (base / "__init__.py", base.with_suffix(".py")):
         if path.is_file():
             return _read(path)
     # As in Python, a folder without __init__.py gives way to a library of the same name.
-    if base.is_dir() and any(base.glob("*.py")) and ("." in module or not survey([module])[0]):
+    if (
+        base.is_dir()
+        and any(base.glob("*.py"))
+        and ("." in module or not any(map(is_installed, locate(module))))
+    ):
         return Source(str(base), "", True)
     return None
 
