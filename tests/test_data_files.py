@@ -22,7 +22,7 @@ SAVED = {
     "write.table": '"x" "g" "y"\n"1" 0.5 "a" 1200\n"2" -1.25 "b" 3\n"3" NA "a" 4\n',
     "Stata": "x\tg\ty\n.5\ta\t1200\n-1.25\tb\t3\n.\ta\t4\n",
     "spaces": ' x , g, y \n0.5, "a", 1200\n\n-1.25 ,b ,3\n n/a,a,4',
-    "title and footnote": "Fish, 2024,,\nTanks,3,\n\nx,g,y\n0.5,a,1200\n-1.25,b,3\n,a,4\n\nSource: a survey\n",
+    "title and footnote": "Fish, 2024,,\nTanks,3,\n\nx,g,y\n0.5,a,1200\n-1.25,b,3\n,a,4\n\nBy us\n",
     "files joined": "x,g,y\n0.5,a,1200\nx,g,y\n-1.25,b,3\n,a,4\n",
 }
 

@@ -5,11 +5,12 @@ import math
 import numpy as np
 import pytest
 
+from simstudy.measure_names import MEASURES
 from simstudy.outcome import Status
 from simstudy.store.rows import Rows
 from simstudy.summarise.averages import DOMINATED, FINITE_ONLY
 from simstudy.summarise.comparisons import COMPARED, compare, pairs
-from simstudy.summarise.measures import MEASURES, measure
+from simstudy.summarise.measures import measure
 from simstudy.summarise.picks import NOT_COMPARED, OBSERVED, picks
 
 
@@ -42,7 +43,7 @@ def discrete(rng, count):
 
 
 def ragged(rng, count):
-    """A truth that varies, failures, infinite estimates, and SEs that are missing where estimates are large."""
+    """A truth that varies, failures, infinite estimates, and no SE where estimates are large."""
     truth, shared = rng.gamma(2, 1, count), rng.normal(size=count)
     found = []
     for slope in (1.3, 1.1):
@@ -168,6 +169,8 @@ def test_any_scale_gives_the_same_measures(scale):
         (lambda rng, n: rng.standard_t(5, n), 0, 0.04),
         (lambda rng, n: rng.poisson(0.01, n), 0, 0),
         (lambda rng, n: np.maximum(rng.normal(size=n) - 1.5, 0), 0, 0.04),
+        (lambda rng, n: np.append(rng.lognormal(size=n), 1e24), 1, 1),
+        (lambda rng, n: np.append(rng.normal(size=n), 2e4), 1, 1),
         (lambda rng, n: rng.standard_cauchy(n), 0.97, 1),
         (lambda rng, n: 1 / rng.normal(2, 1, n), 0.97, 1),
         (lambda rng, n: 1 / rng.gamma(2, size=n), 0.85, 1),

@@ -131,7 +131,7 @@ def test_scenarios_are_found_where_they_are_plain_and_never_pooled():
     assert summarise(frame[frame.n == 20].drop(columns="scenario"), **names).manifest.factors == ["theta"]
     with pytest.raises(simstudy.InputError, match="which columns tell the scenarios apart"):
         summarise(frame.drop(3), **names)
-    with pytest.raises(simstudy.InputError, match="row 121 has the same .* as row 1"):
+    with pytest.raises(simstudy.InputError, match=r"row 121 has the same .* as row 1"):
         summarise(frame, **{**NAMES, "by": "n"})
 
 
@@ -200,3 +200,31 @@ def test_refusals_write_nothing(text, options, message):
     Path("e.csv").write_text(text)
     assert message in command(f"e.csv {options}", status=2)
     assert [path.name for path in Path().iterdir()] == ["e.csv"]
+
+
+def test_picks_in_a_study_follow_the_stored_likelihoods_and_refuse_other_rows():
+    def model(family, formula):
+        return {"family": family, "formula": formula, "estimates": {"a": "coef.Intercept"}}
+
+    study = {
+        "seed": 1,
+        "replicates": 300,
+        "fixed": {"x": [1, 2, 3, 5, 4, "NA"], "z": ["NA", 1, 0, 1, 0, 1], "w": [1, 4, 2, 2, 0, 3]},
+        "data": {"y": "poisson(mean=3)", "v": "normal(0, 1)"},
+        "estimands": {"a": 0},
+        "methods": {
+            "small": model("poisson", "y ~ 1"),
+            "large": model("poisson", "y ~ w"),
+            "density": model("normal", "y ~ 1"),
+            "with_x": model("normal", "v ~ x"),
+            "with_z": model("normal", "v ~ z"),
+        },
+    }
+    results = simstudy.run(study, "run", jobs=1, report=False)
+    loglik = results.estimates.pivot(index="replicate", columns="method", values="loglik")
+    gain, large = 2 * (loglik["large"] - loglik["small"]), values(results.summary, method="large")
+    assert large["aic_pick"] == pytest.approx((gain > 2).mean())
+    assert large["bic_pick"] == pytest.approx((gain > np.log(6)).mean())
+    notes = results.summary.query("measure == 'aic_pick'").set_index("method")["note"]
+    assert "density of y, not the probability of y" in notes["density"]
+    assert "different rows" in notes["with_x"]

@@ -98,21 +98,23 @@ def rate(count: SupportsInt, used: int) -> Measured:
 
 
 def is_dominated(values: Array, centre: float, mean_square: float) -> bool:
-    """Whether the mean of (values − centre)² may not exist.
+    """Whether `mean_square`, the mean of (values − centre)², may not exist.
 
-    The five largest terms make up much of it, and Hill's estimate α of the tail's index is near or below 2.
-    Only moments of order below α exist.
+    Either one term is most of it, or the five largest are much of it and Hill's estimate α of the tail's
+    index is near or below 2. Only moments of order below α exist.
     """
-    count = len(values)
-    if (
-        count < 100
-        or not max(values.max() - centre, centre - values.min()) ** 2 > 0.016 * count * mean_square
-    ):
+    count, total = len(values), len(values) * mean_square
+    if count < 20 or not max(values.max() - centre, centre - values.min()) ** 2 > 0.016 * total:
         return False
-    squares = np.sort((values - centre) ** 2)
+    # About the median, because one huge value drags the mean away from all the others.
+    ordered = np.sort(values)
+    squares = np.sort((ordered - ordered[count // 2]) ** 2)
+    total = max(total, float(squares.sum()))
     # Where most values are tied, as on a boundary, the rest are a smaller sample, not a heavy tail.
     sample = 2 * (count - int(np.searchsorted(squares, squares[(count - 1) // 2], "right")))
-    if sample < 100 or squares[-5:].sum() < (0.08 + 7 / math.sqrt(sample)) * count * mean_square:
+    if sample and squares[-1] > (0.5 + 8 / sample) * total:
+        return True
+    if sample < 100 or squares[-5:].sum() < (0.08 + 7 / math.sqrt(sample)) * total:
         return False
     tail = squares[-math.isqrt(sample) - 1 :]
-    return bool(np.log(tail[1:] / tail[0]).mean() > 2 / 2.3)
+    return bool(np.log(tail[1:] / tail[0]).mean() > 2 / 2.1)

@@ -11,8 +11,6 @@ from simstudy.measure_names import MEASURES
 from simstudy.outcome import Status
 from simstudy.store.rows import Rows
 from simstudy.summarise.averages import (
-    DOMINATED,
-    FINITE_ONLY,
     NOTHING,
     Measured,
     average,
@@ -25,7 +23,7 @@ from simstudy.summarise.averages import (
 )
 from simstudy.summarise.picks import PICKS
 
-__all__ = ["DOMINATED", "FINITE_ONLY", "MEASURES", "RATES", "Measured", "measure"]
+__all__ = ["RATES", "Measured", "measure"]
 
 RATES = frozenset([*MEASURES[MEASURES.index("coverage") :], *PICKS]) - {"width"}
 

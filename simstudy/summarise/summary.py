@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.store.folder import MEASURED, Folder
+from simstudy.store.folder import Folder
 from simstudy.store.manifest import ScenarioRecord
-from simstudy.store.rows import Cell, Rows
+from simstudy.store.rows import MEASURED, Cell, Rows
 from simstudy.store.tables import (
     COLUMNS,
     COMMON,
     COMPARISONS,
     EXACT,
     SUMMARY,
-    factor_table,
     read_result,
     with_factors,
 )
@@ -25,8 +24,6 @@ from simstudy.summarise.averages import Measured
 from simstudy.summarise.comparisons import compare, pairs
 from simstudy.summarise.measures import measure, succeeded
 from simstudy.summarise.picks import FIT_COLUMNS, picks, whole_fit
-
-__all__ = ["factor_table", "summarise_folder"]
 
 Record = tuple[Any, ...]
 Measures = dict[str, Measured]

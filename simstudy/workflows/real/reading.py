@@ -10,7 +10,7 @@ from simstudy.errors import at
 from simstudy.expressions import Expression, evaluate, names
 from simstudy.expressions.values import number
 from simstudy.study import grid, schema
-from simstudy.study.build import StudyLike, overridden, open_study
+from simstudy.study.build import StudyLike, open_study, overridden
 from simstudy.study.methods import option_factors, read_methods
 from simstudy.study.plan import BuiltIn, Method
 from simstudy.study.validate import validate
