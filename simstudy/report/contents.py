@@ -4,7 +4,7 @@ Scenarios and methods are given by position, from 0. S counts the scenarios and 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +55,7 @@ class Stored:
 
     def __init__(self, contents: "Contents", name: str, *keys: str) -> None:
         self.frame = read_result(contents.folder.path, name, contents.manifest)
+        self._contents = contents
         self._shape = len(contents.scenarios), len(contents.methods)
         self._taken: dict[tuple[str, ...], Values] = {}
         grouped = self.frame.groupby(["estimand", "measure", *keys], sort=False).indices
@@ -86,8 +87,20 @@ class Stored:
                     column = self._columns[name][rows]
                     filled = np.nan_to_num(column) if name == "used" else column
                     array[self._scenario[rows], self._method[rows]] = filled
+            if key[1] in ("median_bias", "bias_difference", "mse_difference"):
+                noise = np.hypot(arrays["value"], arrays["mcse"]) < self._rounding(*key[:2])
+                arrays["value"][noise] = arrays["mcse"][noise] = 0
             self._taken[key] = Values(**arrays)
         return self._taken[key]
+
+    def _rounding(self, estimand: str, measure: str) -> Array:
+        """How far arithmetic alone can move a difference from 0, as where two methods agree."""
+        summary = self._contents.summary
+        if measure == "mse_difference":
+            return 1e-7 * summary(estimand, "mse").value
+        return np.asarray(
+            1e-7 * summary(estimand, "empirical_se").value + 1e-14 * abs(summary(estimand, "mean").value)
+        )
 
 
 class Contents:
@@ -176,6 +189,12 @@ class Contents:
     def fits(self) -> Array:
         """(S, M) numbers of fits."""
         return np.asarray(np.max([self.summary(each, "failure_rate").used for each in self.estimands], 0))
+
+    def picks(self, criterion: str) -> Values:
+        """A method's picks repeat under each of its estimands, so any one of them serves."""
+        found = [self.summary(estimand, criterion) for estimand in self.estimands]
+        value, mcse = (np.fmax.reduce([getattr(each, part) for each in found]) for part in ("value", "mcse"))
+        return replace(found[0], value=value, mcse=mcse)
 
     def truth_error(self, estimand: str) -> Array:
         """(S,) Monte Carlo SEs of a simulated truth, and 0 for any other."""

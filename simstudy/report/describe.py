@@ -42,6 +42,7 @@ _TESTS = {"wald": "Wald tests", "lr": "likelihood-ratio tests", "score": "score 
 _DESCRIBED = (
     "family formula estimator se interval test resampling resamples estimates tests function fallback timeout"
 )
+_AFTER_PEOPLE = ("bernoulli", "poisson", "tweedie", "weibull")
 _LONGEST = 400
 
 
@@ -67,16 +68,22 @@ def _model(method: Mapping[str, Any]) -> str:
             f"the likelihood {family['function']}" if "function" in family else f"a family {_shown(family)}"
         )
     else:
-        name = f"the {family.lower().replace('_', ' ')} model"
+        family = family.lower().replace("beta_", "beta-").replace("_", " ")
+        name = f"the {family.title() if family in _AFTER_PEOPLE else family} model"
     extras = settings({key: _shown(value) for key, value in method.items() if key not in _DESCRIBED.split()})
     formula = method.get("formula", "")
     joint = " and a formula " if isinstance(formula, Mapping) else " "
     return f"{name}{joint}{_shown(formula)}" + f" ({extras})" * bool(extras)
 
 
+def method_settings(contents: Contents, name: str) -> Mapping[str, Any]:
+    """A method's keys in the study file. Estimates made elsewhere have none."""
+    return dict(contents.study["methods"][name]) if is_simulated(contents) else {}
+
+
 def method_text(contents: Contents, name: str) -> str:
     """What a method does, to follow its name."""
-    method = contents.study.get("methods", {}).get(name) if is_simulated(contents) else None
+    method = method_settings(contents, name)
     if not method:
         return ""
     if "function" in method:
@@ -106,12 +113,12 @@ def method_text(contents: Contents, name: str) -> str:
                 parts.append(_option(method, "test", "wald", _TESTS, "tests"))
         fitted = _option(method, "estimator", "ml", _ESTIMATORS, "an estimator")
         text = f"{_model(method)}, fitted by {fitted}, with {series(parts)}"
-    return text + (f"; where it fails, {method['fallback']} stands in" if "fallback" in method else "")
+    return text + (f", and {method['fallback']} where that failed" if "fallback" in method else "")
 
 
 def method_rows(contents: Contents, name: str) -> list[str]:
     """What a method estimates and tests."""
-    method = contents.study.get("methods", {}).get(name, {}) if is_simulated(contents) else {}
+    method = method_settings(contents, name)
     estimates = [f"{estimand} = {_shown(text)}" for estimand, text in method.get("estimates", {}).items()]
     return estimates + [f"{test}: against {formula}" for test, formula in method.get("tests", {}).items()]
 
@@ -138,13 +145,16 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
     if covariates := study.get("covariates"):
         how = "resampled in every replicate" if covariates.get("resample") else "the same in every replicate"
         columns = series(covariates.get("columns") or ["its columns"])
-        found[f"Taken from a file, and {how}"] = [f"{covariates['file']}: {columns}"]
+        found[f"Covariates, {how}, came from"] = [f"{covariates['file']}: {columns}"]
     for key, title in (
-        ("fixed", "Made once, and kept for all replicates"),
-        ("data", "Made in every replicate"),
+        ("fixed", "Once for all replicates, we generated"),
+        ("data", "In each replicate, we generated"),
     ):
         if lines := study.get(key):
-            found[title] = [f"{name} = {_shown(text)}" for name, text in lines.items()]
+            found[title] = [
+                f"data by {text}" if name == "function" else f"{name} = {_shown(text)}"
+                for name, text in lines.items()
+            ]
     return found
 
 
@@ -183,7 +193,7 @@ def _design(contents: Contents) -> list[str]:
         sentences.append(f"We set {series(held, 30)}.")
     if "exclude" in study:
         sentences.append(f"Scenarios where {_shown(study['exclude'])} were left out.")
-    sentences += [f"{title}: {'; '.join(lines)}." for title, lines in data_rows(contents).items()]
+    sentences += [f"{title} {'; '.join(lines)}." for title, lines in data_rows(contents).items()]
     rule = study.get("replicates")
     size = f"{'Each scenario' if count > 1 else 'The study'} had {replicates_text(contents)}"
     if isinstance(rule, Mapping):
@@ -209,9 +219,9 @@ def methods_paragraph(contents: Contents) -> str:
         f"The {'estimands were' if len(estimands) > 1 else 'estimand was'} {series(estimands, 30)}.",
     ]
     if is_simulated(contents):
-        methods = [f"{name}, {method_text(contents, name)}" for name in contents.methods]
+        methods = [f"The method {name} used {method_text(contents, name)}." for name in contents.methods]
         sentences.append(
-            f"Every data set was analysed by {counted(len(methods), 'method')}: {'; '.join(methods)}."
+            f"Every data set was analysed by {counted(len(methods), 'method')}. {' '.join(methods)}"
         )
     else:
         sentences.append(

@@ -18,10 +18,15 @@ _SKEWNESS = 3
 
 
 def side(
-    contents: Contents, measure: str, values: Values, target: Array | float, error: Array | float = 0
+    contents: Contents,
+    measure: str,
+    values: Values,
+    target: Array | float,
+    error: Array | float = 0,
+    checks: int = 0,
 ) -> Array:
-    """`error` is the target's own standard error."""
-    tail = FALSE_CLAIMS / (2 * max(contents.checks, 1))
+    """`error` is the target's own standard error. `checks` share the error rate, by default all the report's."""
+    tail = FALSE_CLAIMS / (2 * max(checks or contents.checks, 1))
     with np.errstate(all="ignore"):
         # Bias-eliminated coverage aims at an estimated value, so it is not a binomial count.
         binomial = measure in RATES and measure != "bias_eliminated_coverage"

@@ -3,13 +3,15 @@
 A departure from a target, or a difference between methods, is claimed only where `evidence` allows it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.report.contents import Contents, Values
+from simstudy.report.describe import method_settings
 from simstudy.report.evidence import FEWEST, disagrees, side
 from simstudy.report.words import LABELS, amount, counted, in_sentence, nominal, percent, plain, series
 from simstudy.summarise.picks import NOT_COMPARED, PICKS
@@ -87,7 +89,7 @@ class Subject:
         mcse = self.values(measure).mcse[pair, self.method]
         if not np.ptp(self.value(measure)[pair]) > 4 * np.hypot(*mcse):
             return ""
-        return f" At n = {plain(size.value(largest))} it is {self.amount(measure, largest)}."
+        return f" At n = {plain(size.value(largest))}, the {in_sentence(LABELS[measure])} is {self.amount(measure, largest)}."
 
 
 def _share(count: int, total: int) -> str:
@@ -118,34 +120,48 @@ def _bias_in_se(subject: Subject, measure: str = "bias") -> Array:
     return np.asarray(subject.value(measure) / subject.value("empirical_se"))
 
 
+def _is_built_on_se(subject: Subject) -> bool:
+    """Whether the interval may be the estimate ± a multiple of the SE."""
+    contents = subject.contents
+    method = method_settings(contents, contents.methods[subject.method])
+    return str(method.get("interval", "wald")).lower() in ("wald", "t", "wald_link")
+
+
 def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
-    """What else is amiss in a scenario, and would move its coverage that way."""
-    reasons = []
+    """What else is amiss in a scenario, and would by itself move the coverage a quarter as far, or more."""
+    level, miss = subject.contents.manifest.level, 1 - subject.value("coverage")[scenario]
+    z, reasons = special.ndtri((1 + level) / 2), []
+
+    def explains(ratio: float, bias: float) -> bool:
+        expected = special.ndtr(bias - z * ratio) + special.ndtr(-bias - z * ratio)
+        return bool((expected - (1 - level)) / (miss - (1 - level)) > 0.25)
+
     ratio, bias = subject.value("se_ratio")[scenario], abs(_bias_in_se(subject)[scenario])
     boundary, infinite = (subject.value(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
-    miss = 1 - subject.value("coverage")[scenario]
-    if not high and boundary > 0.25 * miss:
+    # More than the misses would mean that some other parameter is on its boundary.
+    if not high and _is_built_on_se(subject) and 0.25 * miss < boundary <= miss + 1e-12:
         reasons.append(f"{percent(boundary, 0)} of the fits are on the boundary")
     if high and infinite > 0.01:
         reasons.append(f"{percent(infinite, 0)} of the estimates are infinite")
-    if not high and subject.side("bias", 0)[scenario] and bias > 0.3:
+    if subject.side("bias", 0)[scenario] and explains(1, bias):
         reasons.append(f"the bias is {bias:.1f} times the empirical SE")
-    if subject.side("se_ratio", 1)[scenario] == (1 if high else -1) and abs(ratio - 1) > 0.03:
+    if subject.side("se_ratio", 1)[scenario] and _is_built_on_se(subject) and explains(ratio, 0):
         reasons.append(f"its SE is {_se_error(subject, scenario)}")
-    if not reasons and not high:
-        low = subject.value("miss_low")[scenario] / miss
-        if abs(low - 0.5) > max(
-            0.25, 2 / np.sqrt(miss * subject.values("coverage").used[scenario, subject.method])
-        ):
-            reasons.append(
-                f"{percent(max(low, 1 - low), 0)} of the misses fall {'below' if low > 0.5 else 'above'} the truth"
-            )
+    low = subject.value("miss_low")[scenario] / miss
+    misses = miss * subject.values("coverage").used[scenario, subject.method]
+    if not (reasons or high) and abs(low - 0.5) > max(0.25, 2 / np.sqrt(misses)):
+        share = percent(round(max(low, 1 - low), 9), 0).replace("100%", "all")
+        reasons.append(f"{share} of the misses fall {'below' if low > 0.5 else 'above'} the truth")
     return f": {series(reasons)}" if reasons else ""
 
 
 def _rate_weight(rate: float, target: float) -> float:
     """Too many errors matter more than too few."""
-    return float(np.log(rate / target)) if rate > target else 0.5 * (1 - rate / target)
+    return (
+        float(np.log(rate / target))
+        if rate > target
+        else 0.6 * float(np.log(target / max(rate, target / 10)))
+    )
 
 
 def _coverage(subject: Subject) -> Iterator[Finding]:
@@ -160,7 +176,8 @@ def _coverage(subject: Subject) -> Iterator[Finding]:
             f"{subject.trend('coverage', worst)}"
             f"{subject.extent('It covers too ' + ('often' if high else 'rarely'), where, ~np.isnan(value))}"
         )
-        yield subject.finding("Coverage", text, _rate_weight(1 - value[worst], 1 - level), "coverage", worst)
+        weight = _rate_weight(1 - value[worst], 1 - level) * (1 + where.mean()) / 2
+        yield subject.finding("Coverage", text, weight, "coverage", worst)
     ratio = subject.value("se_ratio")
     for high, where, worst in _departures(subject.side("se_ratio", 1), np.log(ratio)):
         if abs(ratio[worst] - 1) > 0.05 and not (signs == (1 if high else -1)).any():
@@ -207,7 +224,13 @@ def _tests(subject: Subject) -> Iterator[Finding]:
             f"{'above' if high else 'below'} the nominal {nominal(alpha)}."
             f"{subject.extent('It is too ' + ('high' if high else 'low'), where, null)}"
         )
-        yield subject.finding("Tests", text, 0.99 * _rate_weight(value[worst], alpha), "rejection", worst)
+        yield subject.finding(
+            "Tests",
+            text,
+            _rate_weight(value[worst], alpha) * (0.99 + where[null].mean()) / 2,
+            "rejection",
+            worst,
+        )
     if false.any():
         text = f"the power to reject {claim} is {_span(subject, 'rejection', false)}."
         # A study that sets its own h0, or has the null among its scenarios, is asking about power.
@@ -219,23 +242,27 @@ def _tests(subject: Subject) -> Iterator[Finding]:
         yield subject.finding("Tests", text, 0.1, "rejection", _worst(unknown, value))
 
 
-def _bound(subject: Subject) -> Iterator[Finding]:
-    """The bound holds for unbiased estimates only. Where covariates are redrawn it is good to about 0.5%."""
+def _against_bound(subject: Subject) -> tuple[Array, Array]:
+    """The variance over the bound where the estimate seems unbiased, else NaN, and its side of 1.
+
+    Where covariates are redrawn, the bound is itself an average that is good to about 0.5%.
+    """
     contents, values = subject.contents, subject.values("variance")
     bound = contents.exact(subject.estimand, "variance", "cramer_rao").exact
-    among = (bound > 0)[:, subject.method] & ~values.noted[:, subject.method] & (subject.side("bias", 0) == 0)
-    among &= values.used[:, subject.method] >= FEWEST
-    if not among.any():
-        return
-    signs = side(contents, "variance", values, bound, 0.01 * bound)[:, subject.method]
-    ratio, name = subject.value("variance") / bound[:, subject.method], f"the variance{subject.of()}"
-    if (above := among & (signs > 0)).any():
-        worst = _worst(above, ratio)
-        text = f"{name} is {ratio[worst]:.2f} times the Cramér-Rao bound{subject.at(worst)}."
+    ratio = np.where(values.noted | (values.used < FEWEST), np.nan, values.value / bound)[:, subject.method]
+    ratio[(subject.side("bias", 0) != 0) | np.isinf(ratio)] = np.nan
+    signs = side(contents, "variance", values, bound, 0.005 * bound)[:, subject.method]
+    return ratio, np.where(np.isnan(ratio), 0, signs)
+
+
+def _bound(subject: Subject) -> Iterator[Finding]:
+    ratio, signs = _against_bound(subject)
+    if (signs > 0).any():
+        worst = _worst(signs > 0, ratio)
+        text = (
+            f"the variance{subject.of()} is {ratio[worst]:.2f} times the Cramér-Rao bound{subject.at(worst)}."
+        )
         yield subject.finding("Precision", text, 0.02, "empirical_se", worst)
-    elif not signs[among].any() and among.sum() == values.present[:, subject.method].sum():
-        text = f"{name} equals the Cramér-Rao bound, within Monte Carlo error."
-        yield subject.finding("Precision", text, 0, "empirical_se", 0)
 
 
 def _cautions(subject: Subject) -> Iterator[Finding]:
@@ -258,98 +285,137 @@ def _cautions(subject: Subject) -> Iterator[Finding]:
         yield subject.finding("Cautions", text, 0.1, "median_bias", worst)
 
 
-def _rivals(subject: Subject) -> Iterator[Finding]:
-    """Where this method beats another on the same replicates."""
-    contents, estimand, own = subject.contents, subject.estimand, subject.method
-    for other, name in enumerate(contents.methods):
-        rival = Subject(contents, estimand, other)
-        for measure in ("mse", "rejection"):
-            later, reference = max(own, other), contents.methods[min(own, other)]
-            if (
-                other == own
-                or (estimand, f"{measure}_difference", reference) not in contents.comparisons.rows
-            ):
-                continue
-            values = contents.comparisons(estimand, f"{measure}_difference", reference)
-            turn = 1 if own == later else -1
-            gain, among = turn * values.value[:, later], values.present[:, later]
-            signs = turn * np.where(values.noted, 0, side(contents, "difference", values, 0))[:, later]
-            if measure == "mse":
-                yield from _smaller_mse(subject, rival, signs < 0, among)
-            elif (better := (signs > 0) & contents.hypotheses(estimand).false & (gain > 0.02)).any():
-                worst, null = _worst(better, gain), contents.hypotheses(estimand).null
-                text = (
-                    f"the test{subject.of()} rejects more often than with {name}: "
-                    f"{subject.amount(measure, worst)} against {rival.amount(measure, worst)}{subject.at(worst)}."
-                )
-                if (subject.side(measure, 1 - contents.manifest.level)[null] > 0).any():
-                    text += " Its type I error is too high, so this is no fair gain in power."
-                if null.any():  # without the size of the tests, more rejections need not be better
-                    yield subject.finding("Tests", text, 0.15 + gain[worst] / 2, measure, worst)
+def _advantage(subject: Subject, other: int, measure: str) -> tuple[Array, Array]:
+    """The side of this method's measure from another's on the same replicates, and where that is known."""
+    contents, (earlier, later) = subject.contents, sorted((subject.method, other))
+    values = contents.comparisons(subject.estimand, f"{measure}_difference", contents.methods[earlier])
+    signs = np.where(values.noted, 0, side(contents, "difference", values, 0))[:, later]
+    return signs if subject.method == later else -signs, values.present[:, later]
 
 
-def _smaller_mse(subject: Subject, rival: Subject, smaller: Array, among: Array) -> Iterator[Finding]:
+def _smaller_mse(subject: Subject) -> Iterator[Finding]:
     contents = subject.contents
     common, own = contents.common(subject.estimand, "mse"), subject.values("mse")
-    mse = np.where(common.present, common.value, own.value)
-    ratio = mse[:, subject.method] / mse[:, rival.method]
-    smaller = smaller & (ratio < 0.99) & ~own.noted[:, [subject.method, rival.method]].any(axis=1)
-    if smaller.any():
-        best = _worst(smaller, -ratio)
-        text = (
-            f"the MSE{subject.of()} is {percent(1 - ratio[best], 0)} smaller than with "
-            f"{contents.methods[rival.method]}{subject.at(best)}"
-            f"{', on the replicates where all succeeded' * bool(common.present[best].any())}."
-            f"{subject.extent('It is smaller', smaller, among)}"
+    mse = np.where(own.noted, np.nan, np.where(common.present, common.value, own.value))
+    beaten: dict[tuple[float, int, str], list[str]] = {}
+    for other, name in enumerate(contents.methods):
+        (signs, among), gain = _advantage(subject, other, "mse"), 1 - mse[:, subject.method] / mse[:, other]
+        if (smaller := (signs < 0) & (gain > 0.01)).any():
+            best = _worst(smaller, gain)
+            beaten.setdefault(
+                (round(gain[best], 5), best, subject.extent("It is smaller", smaller, among)), []
+            ).append(name)
+    for (share, best, extent), names in beaten.items():
+        text = f"the MSE{subject.of()} is {percent(share, 0)} smaller than with {series(names, word='or')}"
+        text += subject.at(best) + ", on the replicates where all succeeded" * bool(
+            common.present[best].any()
         )
-        yield subject.finding("Precision", text, 1.2 * (1 - ratio[best]), "rmse", best)
+        yield subject.finding("Precision", f"{text}.{extent}", 1.2 * share, "rmse", best)
 
 
-def _twins(contents: Contents, estimand: str) -> Iterator[Finding]:
+def _more_power(subject: Subject) -> Iterator[Finding]:
+    """More rejections are better only at the same type I error, so the study must show that too."""
+    contents, value = subject.contents, subject.value("rejection")
+    hypotheses = contents.hypotheses(subject.estimand)
+    for other, name in enumerate(contents.methods if hypotheses.null.any() else ()):
+        rival = replace(subject, method=other)
+        gain = value - rival.value("rejection")
+        if (
+            better := (_advantage(subject, other, "rejection")[0] > 0) & hypotheses.false & (gain > 0.02)
+        ).any():
+            best = _worst(better, gain)
+            rates = f"{subject.amount('rejection', best)} against {rival.amount('rejection', best)}"
+            text = f"the test{subject.of()} has more power than with {name}: {rates}{subject.at(best)}."
+            if (subject.side("rejection", 1 - contents.manifest.level)[hypotheses.null] > 0).any():
+                text += " But its type I error is too high."
+            yield subject.finding("Tests", text, 0.15 + gain[best] / 2, "rejection", best)
+
+
+Remark = tuple[str, str, tuple[int, ...]]  # a topic, a text with {} for the estimands, and methods
+
+
+def _twins(contents: Contents, estimand: str) -> Iterator[Remark]:
     """Methods whose estimates differ by 0 in every replicate: the paired difference has no error."""
     taken: set[int] = set()
     for first in contents.methods_with(estimand, "bias"):
         values = contents.comparisons(estimand, "bias_difference", contents.methods[first])
-        tiny = 1e-7 * contents.summary(estimand, "empirical_se").value
-        gap = abs(values.value) + values.mcse * np.sqrt(values.used)
-        same = np.flatnonzero((gap <= tiny).all(axis=0)).tolist()
+        same = np.flatnonzero(((values.value == 0) & (values.mcse == 0)).all(axis=0)).tolist()
         if same and first not in taken:
             taken.update(same)
-            names = tuple(contents.methods[each] for each in (first, *same))
-            text = f"the estimates{Subject(contents, estimand, first).of()} are the same."
-            yield Finding("Precision", names, text, 0.001, estimand, "empirical_se")
+            yield "Precision", "the estimates{} are the same.", (first, *same)
 
 
-def _all_well(contents: Contents, measure: str, topic: str, target: float) -> Iterator[Finding]:
-    """The methods for which a check was made in every scenario, and found nothing."""
-    clear: dict[tuple[int, ...], list[str]] = {}
-    among = {}
-    for estimand in contents.estimands:
+def _efficient(contents: Contents, estimand: str) -> Iterator[Remark]:
+    found = {
+        each: _against_bound(Subject(contents, estimand, each)) for each in contents.methods_with(estimand)
+    }
+    near = [
+        each for each, (ratio, signs) in found.items() if (abs(ratio - 1) < 0.1).all() and not signs.any()
+    ]
+    if near:
+        yield (
+            "Precision",
+            "the variance{} equals the Cramér-Rao bound, within Monte Carlo error.",
+            tuple(near),
+        )
+
+
+def _on_target(contents: Contents, estimand: str) -> Iterator[Remark]:
+    """The methods for which a check was made in every scenario, and found nothing.
+
+    To be called on target, a method must pass a sharper check than the one that a claim must fail: it allows
+    for this method's scenarios alone. Between the two, the question is left open.
+    """
+    level = contents.manifest.level
+    for measure, topic, target in (
+        ("bias", "Bias", 0),
+        ("coverage", "Coverage", level),
+        ("rejection", "Tests", 1 - level),
+    ):
         values = contents.summary(estimand, measure)
-        null = contents.hypotheses(estimand).null[:, None] if measure == "rejection" else True
-        among[estimand] = values.present & null
-        doubt = values.noted | (values.used < FEWEST) | ~(values.mcse > 0) & (measure == "bias")
+        among = values.present & (contents.hypotheses(estimand).null[:, None] | (measure != "rejection"))
         error = contents.truth_error(estimand)[:, None] if measure == "bias" else 0
-        doubt |= side(contents, measure, values, target, error) != 0
-        methods = np.flatnonzero(among[estimand].any(axis=0) & ~(doubt & among[estimand]).any(axis=0))
-        if len(methods):
-            clear.setdefault(tuple(methods), []).append(estimand)
-    for members, estimands in clear.items():
-        of = f" for {series(estimands, 4)}" * (len(contents.estimands) > 1)
-        if measure == "bias":
-            text = f"no bias{of} shows beyond Monte Carlo error."
-        else:
-            rates = np.concatenate(
-                [
-                    contents.summary(each, measure).value[:, members][among[each][:, members]]
-                    for each in estimands
-                ]
-            )
-            span = " to ".join(dict.fromkeys(map(percent, (rates.min(), rates.max()))))
-            name = "coverage" if measure == "coverage" else "the type I error"
-            text = f"{name}{of} is {span}, within Monte Carlo error of {nominal(target)}."
+        doubt = values.noted | (values.used < FEWEST) | (side(contents, measure, values, target, error) != 0)
+        doubt |= (measure == "bias") & ~(values.mcse > 0) & (values.value != 0)
+        unclaimed = among.any(axis=0) & ~(doubt & among).any(axis=0)
+        sharper = side(contents, measure, values, target, error, checks=len(contents.scenarios)) != 0
+        open_ = (sharper & among).any(axis=0)
+        for where, settled in ((unclaimed & ~open_, True), (unclaimed & open_, False)):
+            if not where.any():
+                continue
+            found = values.value[among & where]
+            span = " to ".join(dict.fromkeys(map(percent, (found.min(), found.max()))))
+            name = f"{'coverage' if measure == 'coverage' else 'the type I error'}{{}} is {span}"
+            if measure == "bias":
+                text = (
+                    "the estimate{} shows no bias beyond Monte Carlo error."
+                    if settled
+                    else "the estimate{} may have a small bias. More replicates would tell."
+                )
+            elif settled:
+                text = f"{name}, within Monte Carlo error of {nominal(target)}."
+            else:
+                text = f"{name}. More replicates would tell whether it departs from {nominal(target)}."
+            yield topic, text, tuple(np.flatnonzero(where).tolist())
+
+
+def _remarks(contents: Contents) -> Iterator[Finding]:
+    """What is as it should be. Estimands of which the same is said share a sentence."""
+    found: dict[Remark, list[str]] = {}
+    for make in (_twins, _on_target, _efficient):
+        for estimand in contents.estimands:
+            for remark in make(contents, estimand):
+                found.setdefault(remark, []).append(estimand)
+    for (topic, text, methods), estimands in found.items():
+        names = f" for {series(estimands, 4)}" if len(contents.estimands) > 1 else ""
+        measure = {"Bias": "bias", "Coverage": "coverage", "Tests": "rejection"}.get(topic, "")
         yield Finding(
-            topic, tuple(contents.methods[each] for each in members), text, 0, estimands[0], measure
+            topic,
+            tuple(contents.methods[each] for each in methods),
+            text.format(names),
+            0,
+            estimands[0],
+            measure,
         )
 
 
@@ -374,17 +440,19 @@ def _theory(contents: Contents) -> Iterator[Finding]:
 
 
 def _model_choice(contents: Contents) -> Iterator[Finding]:
-    for method in range(len(contents.methods)):
-        estimand = next(
-            (each for each in contents.estimands if method in contents.methods_with(each, PICKS[0])), ""
-        )
-        if estimand:
-            subject = Subject(contents, estimand, method)
-            where = ~np.isnan(subject.value(PICKS[0]))
-            text = (
-                f"the share of replicates in which AIC picks its model is {_span(subject, PICKS[0], where)}."
-            )
-            yield subject.finding("Model choice", text, 0.005, PICKS[0], 0)
+    """For each model that AIC prefers somewhere, how often it does."""
+    shares = contents.picks(PICKS[0]).value
+    favourites = (shares == np.fmax.reduce(shares, axis=1)[:, None]).any(axis=0)
+    for method in np.flatnonzero(favourites):
+        subject, own = Subject(contents, "", int(method)), shares[:, method]
+        ends = {
+            percent(own[each], 0): subject.at(each)
+            for each in (int(np.nanargmax(own)), int(np.nanargmin(own)))
+        }
+        first, *rest = ends
+        text = f"AIC picks its model in {first} of replicates"
+        text += f"{ends[first]}, and in {rest[0]}{ends[rest[0]]}." if rest else "."
+        yield subject.finding("Model choice", text, 0, "", 0)
     frame = contents.summary.frame
     refused = frame[(frame["measure"] == PICKS[0]) & frame["note"].str.startswith(NOT_COMPARED)]
     for note, methods in refused.groupby("note", sort=False)["method"]:
@@ -421,28 +489,17 @@ def _failures(contents: Contents) -> Iterator[Finding]:
         yield Finding("Cautions", (), text, 5)
 
 
-_OF_EACH: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
-    _coverage,
-    _bias,
-    _tests,
-    _rivals,
-    _bound,
-    _cautions,
-)
-
-
+@np.errstate(all="ignore")
 def findings(contents: Contents) -> list[Finding]:
     """The weightiest first. Methods of which the same is said share a sentence."""
-    level, found = contents.manifest.level, list[Finding]()
-    with np.errstate(all="ignore"):
-        for estimand in contents.estimands:
-            subjects = [Subject(contents, estimand, method) for method in contents.methods_with(estimand)]
-            found += [finding for subject in subjects for find in _OF_EACH for finding in find(subject)]
-            found += _twins(contents, estimand)
-        found += _all_well(contents, "bias", "Bias", 0)
-        found += _all_well(contents, "coverage", "Coverage", level)
-        found += _all_well(contents, "rejection", "Tests", 1 - level)
-        found += [*_theory(contents), *_model_choice(contents), *_failures(contents)]
+    found = [
+        finding
+        for estimand in contents.estimands
+        for method in contents.methods_with(estimand)
+        for find in (_coverage, _bias, _tests, _more_power, _smaller_mse, _bound, _cautions)
+        for finding in find(Subject(contents, estimand, method))
+    ]
+    found += [*_remarks(contents), *_model_choice(contents), *_theory(contents), *_failures(contents)]
     merged: dict[tuple[str, str], Finding] = {}
     for finding in sorted(found, key=lambda each: -each.weight):
         # Two pairs of twins are not four of a kind.

@@ -40,6 +40,13 @@ TARGET: Look = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}
 _EXACT: Look = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
 _OFF: Look = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
 _BOUND: Look = {"linestyle": (0, (1, 1.5)), "linewidth": 1.5}
+_SHARES = {
+    "boundary_rate": "on a boundary",
+    "infinite_rate": "with an infinite estimate of {}",
+    "failure_rate": "that fail for {}",
+    "aic_pick": "that AIC picks",
+    "bic_pick": "that BIC picks",
+}
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,8 @@ class Shown:
 
     @property
     def name(self) -> str:
+        if self.measure in _SHARES:
+            return f"Share of fits {_SHARES[self.measure].format(self.estimand)}"
         return f"{self.label.removesuffix(' (%)')} for {self.estimand}"
 
     @property
@@ -320,7 +329,9 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
         panel.set_ylim(span)
         if shown.target is not None:
             panel.axhline(shown.target, **TARGET)
-        shifts = _shifts(figure, panel, len(methods), 0.45 * inches / len(at))
+        shifts = _shifts(
+            figure, panel, len(methods), min(0.45 * inches / len(at), 0.035 * len(methods) if curved else 1)
+        )
         for method, shift, curve in zip(methods, shifts, lines, strict=True):
             if len(curve[0]):
                 panel.plot(*curve, color=colour(method), transform=shift, linewidth=0.9)
@@ -329,9 +340,9 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
                 panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
             if not np.isnan(bound := shown.bound[scenarios, method]).all():
                 lone: Look = {"marker": "1"} if np.count_nonzero(~np.isnan(bound)) == 1 else {}
-                panel.plot(x, bound, color=INK, transform=shift, **_BOUND, **lone)
+                panel.plot(x, bound, color=INK, **_BOUND, **lone)
             _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])))
-    caption = _caption(shown, f" against {along.name}") + " The panels differ in scale." * (not shared)
+    caption = _caption(shown, f", against {along.name}") + " The panels differ in scale." * (not shared)
     return Plot(figure, caption, shown.alt(f"Line chart against {along.name}"))
 
 

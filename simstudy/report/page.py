@@ -19,7 +19,6 @@ from simstudy.report.findings import Finding, findings
 from simstudy.report.markup import Table, latex_text, markdown_text
 from simstudy.report.selection import measure_figures, replicate_figures
 from simstudy.report.survey import FAR, survey
-from simstudy.summarise.picks import PICKS
 
 # These keep the page quick and under 10 MB. What they leave out is in the files beside it.
 _ESTIMANDS_PLOTTED = 6
@@ -130,7 +129,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         }
     shown = (each for each in found if each.estimand and each.measure in sections[each.estimand].measures)
     lead = next((sections[each.estimand].measures.pop(each.measure) for each in shown), None)
-    picked = [each for each in contents.estimands if contents.has(each, PICKS[0])]
+    picks = tables.picks_table(contents)
     paragraph, seen = describe.methods_paragraph(contents), survey(contents)
     assets.files["tables/methods.md"] = f"{markdown_text(paragraph)}\n".encode()
     assets.files["tables/methods.tex"] = f"{latex_text(paragraph)}\n".encode()
@@ -154,7 +153,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         lead=lead,
         sections=list(sections.values()),
         unplotted=ranked[_ESTIMANDS_PLOTTED:],
-        picks=assets.listing("model_choice", tables.picks_table(contents, picked)) if picked else None,
+        picks=assets.listing("model_choice", picks) if picks.rows else None,
         statuses=assets.listing("statuses", tables.status_table(contents)),
         paragraph=paragraph,
         survey=seen,

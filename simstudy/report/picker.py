@@ -99,8 +99,10 @@ class Picker:
     def view(self, scenario: int, rows: Mapping[str, Mapping[int, Rows]]) -> str:
         """The HTML for a scenario, given its successful rows by estimand and method."""
         return "".join(
-            f"<h3>{escape(estimand)}</h3>{_cards(self._contents, scenario, estimand, rows[estimand])}"
+            f'<h3>{escape(estimand)}</h3><div class="pair">'
+            + _cards(self._contents, scenario, estimand, rows[estimand])
             + scenario_table(self._contents, estimand, scenario, columns).html()
+            + "</div>"
             for estimand, columns in self._columns.items()
             if estimand in rows
         )

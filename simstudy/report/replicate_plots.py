@@ -169,7 +169,7 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
     ]
     truth, relative = centre(rows)
     keys = [
-        ("covers (in the method's colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}),
+        ("covers (in colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}),
         ("misses", {"color": INK, "linewidth": 3}),
     ]
     labels = _axis_label(relative, "Interval"), "Centile"

@@ -54,6 +54,8 @@ def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> li
     """The main measures, and any that a finding or a stated theory is about."""
     wanted = {"bias" if contents.has(estimand, "bias") else "mean", "empirical_se", "se_ratio", "coverage"}
     wanted |= {each.measure for each in found if each.estimand == estimand and each.weight >= 0.005}
+    if estimand == contents.estimands[0]:
+        wanted.add("aic_pick")
     wanted |= {key[1] for key in contents.exact.rows if key[0] == estimand and key[2] == "theory"}
     if len(contents.methods_with(estimand, "width")) > 1:
         wanted.add("width")

@@ -1,7 +1,6 @@
 """Tables of measures, before they take the form of text, HTML, Markdown or LaTeX."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -181,16 +180,11 @@ def _exact_column(head: str, measure: str, exact: Array, values: Values) -> Colu
     return Column(head, lambda *cell: Entry(digits(measure, exact.item(cell), values.mcse.item(cell))[0]))
 
 
-def picks_table(contents: Contents, estimands: Sequence[str]) -> Table:
-    """A method's picks repeat under each of its estimands, so any one of them serves."""
+def picks_table(contents: Contents) -> Table:
     caption = "How often each method's model has the smallest AIC or BIC. Methods that fit the same model "
-    caption += f"share a figure. {_IN_PARENTHESES}"
-    columns = []
-    for name in PICKS:
-        found = [contents.summary(estimand, name) for estimand in estimands]
-        value, mcse = (np.fmax.reduce([getattr(each, part) for each in found]) for part in ("value", "mcse"))
-        columns.append(Column(heading(name), entries(name, replace(found[0], value=value, mcse=mcse))))
-    return _assemble(contents, caption, cells(~np.isnan(value)), columns)
+    caption += f"have the same share. {_IN_PARENTHESES}"
+    columns = [Column(heading(name), entries(name, contents.picks(name))) for name in PICKS]
+    return _assemble(contents, caption, cells(contents.picks(PICKS[0]).present), columns)
 
 
 def status_table(contents: Contents) -> Table:
