@@ -69,6 +69,11 @@ def look(method: int) -> Look:
     return {"color": colour(method), "marker": _MARKERS[method % len(_MARKERS)]}
 
 
+def tapering(count: int, least: float) -> list[float]:
+    """Sizes that shrink as methods are drawn, so that those with equal values can all be seen."""
+    return [least * 2.4 ** (step / max(count - 1, 1)) for step in reversed(range(count))]
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Our own settings, whatever the user's matplotlibrc says."""
@@ -109,7 +114,11 @@ def literal(text: str, width: int = 40, lines: int = 1) -> str:
 
 
 def tick_text(value: float, _position: int | None = None) -> str:
-    return f"{value + 0.0:.10g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−")
+    """With a power of ten where that is much shorter."""
+    plain = f"{value + 0.0:.10g}"
+    mantissa, exponent = f"{value:.9e}".split("e")
+    power = f"{float(mantissa):.10g}e{int(exponent)}"
+    return (power if "e" in plain or len(power) + 3 < len(plain) else plain).replace("-", "−")
 
 
 def locator(most: int = 4) -> MaxNLocator:

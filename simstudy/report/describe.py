@@ -15,7 +15,7 @@ DEFINITIONS = {
     "empirical_se": "The standard deviation of estimate − truth over the replicates: the real spread.",
     "rmse": "The root of the mean of (estimate − truth)². It joins bias and spread.",
     "model_se": "The root of the mean squared SE: the spread that the method claims.",
-    "se_ratio": "The model SE, which is the root of the mean squared SE, over the empirical SE. It should be 1.",
+    "se_ratio": "The model SE (the root of the mean squared SE) over the empirical SE. It should be 1.",
     "coverage": "The share of intervals that hold the truth.",
     "width": "The mean width of the intervals.",
     "rejection": "The share of tests that reject. It is the type I error where the hypothesis is true, "
@@ -39,9 +39,8 @@ _INTERVALS = {
     "chi_square": "chi-square intervals",
 }
 _TESTS = {"wald": "Wald tests", "lr": "likelihood-ratio tests", "score": "score tests"}
-_DESCRIBED = (
-    "family formula estimator se interval test resampling resamples estimates tests function fallback timeout"
-)
+_DESCRIBED = {"family", "formula", "estimator", "se", "interval", "test", "resampling", "resamples"}
+_DESCRIBED |= {"estimates", "tests", "function", "fallback", "timeout"}
 _AFTER_PEOPLE = ("bernoulli", "poisson", "tweedie", "weibull")
 _LONGEST = 400
 
@@ -70,7 +69,7 @@ def _model(method: Mapping[str, Any]) -> str:
     else:
         family = family.lower().replace("beta_", "beta-").replace("_", " ")
         name = f"the {family.title() if family in _AFTER_PEOPLE else family} model"
-    extras = settings({key: _shown(value) for key, value in method.items() if key not in _DESCRIBED.split()})
+    extras = settings({key: _shown(value) for key, value in method.items() if key not in _DESCRIBED})
     formula = method.get("formula", "")
     joint = " and a formula " if isinstance(formula, Mapping) else " "
     return f"{name}{joint}{_shown(formula)}" + f" ({extras})" * bool(extras)
@@ -78,49 +77,52 @@ def _model(method: Mapping[str, Any]) -> str:
 
 def method_settings(contents: Contents, name: str) -> Mapping[str, Any]:
     """A method's keys in the study file. Estimates made elsewhere have none."""
-    return dict(contents.study["methods"][name]) if is_simulated(contents) else {}
+    return dict(contents.study["methods"][name])
+
+
+def _standard_errors(method: Mapping[str, Any]) -> str:
+    se = method.get("se", "model")
+    if isinstance(se, Mapping):
+        return f"standard errors {_shown(se)}"
+    if "(" in se:
+        return f"standard errors clustered by {se.partition('(')[2].rpartition(')')[0].strip()}"
+    return "model-based standard errors" if se.lower() == "model" else f"{se.upper()} robust standard errors"
+
+
+def _intervals(method: Mapping[str, Any]) -> str:
+    estimator = method.get("estimator", "ml")
+    if isinstance(estimator, Mapping) and "interval" not in method:
+        return "that estimator's default intervals"
+    resampling, count = (
+        _shown(method.get("resampling", "nonparametric")),
+        _shown(method.get("resamples", 999)),
+    )
+    names = _INTERVALS | {"bootstrap": f"bootstrap intervals ({resampling}; resamples: {count})"}
+    return _option(
+        method, "interval", "t" if str(estimator).lower() in ("ols", "quasi") else "wald", names, "intervals"
+    )
 
 
 def method_text(contents: Contents, name: str) -> str:
-    """What a method does, to follow its name."""
-    method = method_settings(contents, name)
-    if not method:
+    """What a method does, as a phrase. It is empty for estimates made elsewhere."""
+    if not (method := method_settings(contents, name)):
         return ""
+    fallback = f", and {method['fallback']} where that failed" if "fallback" in method else ""
     if "function" in method:
-        text = f"the Python function {method['function']}"
-    else:
-        estimator = method.get("estimator", "ml")
-        se, index = method.get("se", "model"), contents.methods.index(name)
-        kinds = {
-            "model": "model-based standard errors",
-            **{f"hc{n}": f"HC{n} robust standard errors" for n in range(4)},
-        }
-        kinds[str(se).lower()] = kinds.get(
-            str(se).lower(), f"standard errors clustered by {str(se).partition('(')[2].rpartition(')')[0]}"
-        )
-        resampled = f"{_shown(method.get('resampling', 'nonparametric'))}, {_shown(method.get('resamples', 999))} resamples"
-        intervals = _INTERVALS | {"bootstrap": f"bootstrap intervals ({resampled})"}
-        usual = "t" if str(estimator).lower() in ("ols", "quasi") else "wald"
-        parts = [_option(method, "se", "model", kinds, "standard errors")]
-        if estimates := method.get("estimates"):
-            varies = isinstance(estimator, Mapping) and "interval" not in method
-            parts.append(
-                "that estimator's default intervals"
-                if varies
-                else _option(method, "interval", usual, intervals, "intervals")
-            )
-            if any(index in contents.methods_with(each, "rejection") for each in estimates):
-                parts.append(_option(method, "test", "wald", _TESTS, "tests"))
-        fitted = _option(method, "estimator", "ml", _ESTIMATORS, "an estimator")
-        text = f"{_model(method)}, fitted by {fitted}, with {series(parts)}"
-    return text + (f", and {method['fallback']} where that failed" if "fallback" in method else "")
+        return f"the Python function {_shown(method['function'])}{fallback}"
+    parts, index = [_standard_errors(method)], contents.methods.index(name)
+    if estimates := method.get("estimates"):
+        parts.append(_intervals(method))
+        if any(index in contents.methods_with(each, "rejection") for each in estimates):
+            parts.append(_option(method, "test", "wald", _TESTS, "tests"))
+    parts += [f"a test ({test}) against {formula}" for test, formula in method.get("tests", {}).items()]
+    fitted = _option(method, "estimator", "ml", _ESTIMATORS, "an estimator")
+    return f"{_model(method)}, fitted by {fitted}, with {series(parts)}{fallback}"
 
 
-def method_rows(contents: Contents, name: str) -> list[str]:
-    """What a method estimates and tests."""
-    method = method_settings(contents, name)
-    estimates = [f"{estimand} = {_shown(text)}" for estimand, text in method.get("estimates", {}).items()]
-    return estimates + [f"{test}: against {formula}" for test, formula in method.get("tests", {}).items()]
+def estimate_lines(contents: Contents, name: str) -> list[str]:
+    estimates = method_settings(contents, name).get("estimates", {})
+    return [f"{estimand} = {_shown(text)}" for estimand, text in estimates.items()]
 
 
 def is_simulated(contents: Contents) -> bool:
@@ -159,11 +161,12 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
 
 
 def truth_text(contents: Contents, estimand: str) -> str:
-    stated = contents.study.get("estimands", {}).get(estimand) if is_simulated(contents) else None
+    stated = contents.study.get("estimands", {}).get(estimand)
     truth = stated.get("truth") if isinstance(stated, Mapping) else stated
     if truth is None:
-        known = contents.has(estimand, "median_bias") or contents.has(estimand, "coverage")
-        return "given with the estimates" if known else ""
+        return ""
+    if isinstance(truth, str) and not is_simulated(contents):
+        return f"in the column {truth}"
     if not isinstance(truth, Mapping):
         return _shown(truth)
     text = (

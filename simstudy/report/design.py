@@ -12,7 +12,7 @@ from simstudy.report.words import plain
 from simstudy.store.manifest import Manifest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Factor:
     """`codes` gives each scenario's level. A level is None in the scenarios that lack the factor."""
 

@@ -25,12 +25,10 @@ def side(
     error: Array | float = 0,
     checks: int = 0,
 ) -> Array:
-    """`error` is the target's own standard error. `checks` share the error rate, by default all the report's."""
+    """`error` is the target's own SE. `checks` share the error rate; the default is all the report's."""
     tail = FALSE_CLAIMS / (2 * max(checks or contents.checks, 1))
     with np.errstate(all="ignore"):
-        # Bias-eliminated coverage aims at an estimated value, so it is not a binomial count.
-        binomial = measure in RATES and measure != "bias_eliminated_coverage"
-        beyond = _binomial(values, target, tail) if binomial else _normal(values, target, error, tail)
+        beyond = _binomial(values, target, tail) if measure in RATES else _normal(values, target, error, tail)
         return np.where(beyond, np.sign(values.value - target), 0)
 
 
@@ -55,8 +53,8 @@ def _normal(values: Values, target: Array | float, error: Array | float, tail: f
 def disagrees(contents: Contents, estimand: str, measure: str) -> Array:
     """(S, M) marks of the values that differ from their exact ones."""
     values = contents.summary(estimand, measure)
-    # The median of a discrete estimate jumps from one value to the next, however many the replicates.
-    if measure == "median_bias" or np.isnan(values.exact).all():
+    # For a discrete estimate these two jump with the smallest change in the replicates.
+    if measure in ("median_bias", "bias_eliminated_coverage") or np.isnan(values.exact).all():
         return np.zeros_like(values.present)
     error = contents.truth_error(estimand)[:, None] if measure == "bias" else 0
     return np.asarray(side(contents, measure, values, values.exact, error) != 0)

@@ -15,6 +15,7 @@ from simstudy.report.canvas import (
     locator,
     panels,
     styled,
+    tapering,
     tick_text,
 )
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
@@ -28,6 +29,7 @@ from simstudy.report.measure_plots import (
     method_keys,
 )
 from simstudy.report.words import series
+from simstudy.summarise.measures import RATES
 
 KINDS = ("lines", "dots", "nested_loop", "heat_map")
 _RUNG = 0.36  # inches for each factor under a nested-loop plot
@@ -84,11 +86,21 @@ def _left_out(shown: Shown) -> str:
     return " Crosses mark moments that use finite estimates only, or that a few replicates dominate."
 
 
+def _influence(shown: Shown, factor: Factor) -> float:
+    """The sum of squares between a factor's levels. With the largest outermost, the plot zigzags least."""
+    value = shown.value[:, shown.methods]
+    known = np.isfinite(value)
+    parts = [
+        (np.where(known, value, 0)[each].sum(0), known[each].sum(0)) for each in groups([factor], len(value))
+    ]
+    return float(sum(np.nansum(total**2 / count) for total, count in parts))
+
+
 @styled()
 def nested_loop(shown: Shown) -> Plot:
     """Every scenario in a row, sorted by the factors, whose levels are drawn as steps underneath."""
     contents = shown.contents
-    factors = sorted(contents.factors, key=lambda each: len(each.levels))
+    factors = sorted(contents.factors, key=lambda each: -_influence(shown, each))
     order = np.concatenate(groups(factors, len(contents.scenarios)))
     x, below = np.arange(len(order) + 1), _RUNG * len(factors)
     keys = method_keys(contents, shown.methods, marker="")
@@ -99,11 +111,11 @@ def nested_loop(shown: Shown) -> Plot:
     steps = np.r_[order, order[-1]]
     if shown.target is not None:
         panel.axhline(shown.target, **TARGET)
-    for method in shown.methods:
+    for method, width in zip(shown.methods, tapering(len(shown.methods), 0.7), strict=True):
         own, value = colour(method), shown.value[steps, method]
         low, high = (end[steps, method] for end in shown.ends)
         panel.fill_between(x, low, high, step="post", color=own, alpha=0.2, linewidth=0)
-        panel.step(x, value, where="post", color=own, linewidth=0.9, label=contents.methods[method])
+        panel.step(x, value, where="post", color=own, linewidth=width, label=contents.methods[method])
         panel.step(x, shown.exact[steps, method], where="post", color=INK, linewidth=0.5)
         noted = np.flatnonzero(shown.values.noted[order, method])
         panel.plot(noted + 0.5, value[noted], "x", color=own, markersize=3)
@@ -149,6 +161,8 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
     centred = shown.target is not None and shown.measure != "rejection"
     if centred and shown.target is not None:
         reach = max(shown.target - low, high - shown.target)
+        if shown.measure in RATES:  # or one dreadful scenario would leave all the others white
+            reach = min(reach, 3 * min(shown.target, 100 - shown.target))
         colours, scale = "PuOr_r", Normalize(shown.target - reach, shown.target + reach)
     else:
         colours, scale = "viridis", Normalize(low, high)
@@ -166,10 +180,11 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
     box, width = axes[0].get_position(), figure.get_figwidth()
     bar = figure.add_axes((1 - 0.85 / width, box.y0, 0.12 / width, box.height))
     figure.colorbar(drawn, bar, ticks=locator(5), format=FuncFormatter(tick_text))
-    values = shown.value[:, shown.methods]
-    bar.set_ylim(
-        max(low, 0) if np.nanmin(values) >= 0 else low, min(high, 100) if "%" in shown.label else high
-    )
+    lowest, highest = drawn.get_clim()
+    bar.set_ylim(*np.clip([lowest, highest], *((0, 100) if shown.measure in RATES else (-np.inf, np.inf))))
     caption = f"{shown.name} by {series([along.name, *(each.name for each in rest)])}."
     caption += f" White is {shown.target:g}{'%' * ('%' in shown.label)}." if centred else ""
+    caption += " Values beyond the scale have the colour of its end." * shown.any(
+        (shown.value < lowest) | (shown.value > highest)
+    )
     return Plot(figure, caption + _left_out(shown), shown.alt("Heat map"))

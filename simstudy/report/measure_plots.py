@@ -26,12 +26,13 @@ from simstudy.report.canvas import (
     panels,
     segments,
     styled,
+    tapering,
 )
 from simstudy.report.contents import Contents, Values
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
 from simstudy.report.evidence import disagrees
 from simstudy.report.tables import measure_heading
-from simstudy.report.words import LABELS, amount, in_sentence, nominal, plain, scale, series
+from simstudy.report.words import amount, nominal, plain, scale, series
 from simstudy.summarise.measures import RATES
 
 MOST_PANELS = 12
@@ -39,7 +40,7 @@ MOST_ROWS = 24
 TARGET: Look = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}
 _EXACT: Look = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
 _OFF: Look = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
-_BOUND: Look = {"linestyle": (0, (1, 1.5)), "linewidth": 1.5}
+_BOUND: Look = {"color": "#c9ced4", "linestyle": "", "markersize": 17, "markeredgewidth": 3.5, "zorder": 1}
 _SHARES = {
     "boundary_rate": "on a boundary",
     "infinite_rate": "with an infinite estimate of {}",
@@ -150,18 +151,20 @@ def _keys(shown: Shown, *, curved: bool, dash: str) -> list[Key]:
     elif shown.any(~np.isnan(shown.exact)):
         keys.append(("exact", _EXACT | {"marker": dash}))
     if shown.any(~np.isnan(shown.bound)):
-        keys.append(("Cramér-Rao bound", _BOUND | {"color": INK}))
+        keys.append(("Cramér-Rao bound", _BOUND | {"marker": dash, "markersize": 11}))
     if shown.any(shown.off):
         keys.append(("not as theory says", _OFF))
     return keys
 
 
+def _hollow(*shown: Shown) -> str:
+    causes = ["uses finite values only"] * any(each.any(each.values.finite_only) for each in shown)
+    causes += ["is dominated by a few replicates"] * any(each.any(each.values.dominated) for each in shown)
+    return f" A hollow point {series(causes, word='or')}, and cannot rank methods." if causes else ""
+
+
 def _caption(shown: Shown, against: str) -> str:
-    text = f"{shown.name}{against}, with 95% Monte Carlo intervals.{shown.target_text}"
-    causes = ["uses the finite estimates only"] * shown.any(shown.values.finite_only)
-    causes += ["is dominated by a few replicates"] * shown.any(shown.values.dominated)
-    if causes:
-        text += f" A hollow point {series(causes, word='or')}, and should not be used to rank methods."
+    text = f"{shown.name}{against}, with 95% Monte Carlo intervals.{shown.target_text}{_hollow(shown)}"
     low, high = shown.span()
     return text + " An arrow marks a value off the scale." * shown.any(
         (shown.value < low) | (shown.value > high)
@@ -188,6 +191,7 @@ def _points(
     value, noted = shown.value[scenarios, method], shown.values.noted[scenarios, method]
     low, high = panel.get_xlim() if flat else panel.get_ylim()
     style = look(method) | {"linestyle": "", "markersize": 4.2 if len(at) < 16 or flat else 2.2}
+    draw(at, shown.bound[scenarios, method], **_BOUND, marker="|" if flat else "_")
     if not curved:
         draw(at, shown.exact[scenarios, method], **_EXACT, marker="|" if flat else "_")
     ends = (end[scenarios, method] for end in shown.ends)
@@ -195,7 +199,8 @@ def _points(
     draw(at, np.where(noted, np.nan, value), **style, label=shown.contents.methods[method])
     draw(at, np.where(noted, value, np.nan), **style, markerfacecolor="white")
     draw(at, np.where(shown.off[scenarios, method], value, np.nan), **_OFF)
-    for beyond, edge, arrows in ((value < low, low, "↓←"), (value > high, high, "↑→")):
+    inset = 0.03 * (high - low)
+    for beyond, edge, arrows in ((value < low, low + inset, "↓←"), (value > high, high - inset, "↑→")):
         arrow = style | {"marker": f"${arrows[flat]}$", "markersize": 8, "clip_on": False}
         draw(at, np.where(beyond, edge, np.nan), **arrow)
 
@@ -236,8 +241,6 @@ def dot_plot(shown: Shown) -> Plot:
     shifts = _shifts(figure, panel, len(methods), 0 if single else pitch, flat=True)
     for row, (method, shift) in enumerate(zip(methods, shifts, strict=True)):
         at = np.array([row]) if single else np.arange(len(scenarios))
-        bound = shown.bound[scenarios, method]
-        panel.plot(segments(bound, bound), segments(at - 0.4, at + 0.4), color=INK, **_BOUND)
         _points(panel, shown, method, scenarios, at, shift, flat=True)
     return Plot(figure, _caption(shown, ""), shown.alt("Dot plot"))
 
@@ -338,11 +341,10 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
             elif along.numeric:
                 faint: Look = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
                 panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
-            if not np.isnan(bound := shown.bound[scenarios, method]).all():
-                lone: Look = {"marker": "1"} if np.count_nonzero(~np.isnan(bound)) == 1 else {}
-                panel.plot(x, bound, color=INK, **_BOUND, **lone)
             _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])))
     caption = _caption(shown, f", against {along.name}") + " The panels differ in scale." * (not shared)
+    if tied := [each.name for each in contents.factors if each not in (along, *rest)]:
+        caption += f" Along with {along.name}, {series(tied)} {'change' if tied[1:] else 'changes'} too."
     return Plot(figure, caption, shown.alt(f"Line chart against {along.name}"))
 
 
@@ -355,15 +357,20 @@ def standard_error_plot(contents: Contents, estimand: str, methods: Sequence[int
     span = limits(np.array([*empirical.span(), *model.span()]), margin=0)
     panel.set(xlim=span, ylim=span)
     panel.plot(span, span, **TARGET)
-    for method in methods:
+    few = len(contents.scenarios) <= MOST_ROWS
+    for method, size in zip(methods, tapering(len(methods), 3 if few else 1.6), strict=True):
         x, y, own = empirical.value[:, method], model.value[:, method], colour(method)
         across, upward = (segments(*(end[:, method] for end in each.ends)) for each in (empirical, model))
-        panel.plot(np.r_[across, segments(x, x)], np.r_[segments(y, y), upward], color=own, linewidth=0.8)
+        if few:
+            panel.plot(np.r_[across, segments(x, x)], np.r_[segments(y, y), upward], color=own, linewidth=0.8)
         noted = (empirical.values.noted | model.values.noted)[:, method]
         for where, face in ((~noted, own), (noted, "white")):
-            panel.plot(x[where], y[where], **look(method), linestyle="", markerfacecolor=face, alpha=0.85)
+            panel.plot(
+                x[where], y[where], **look(method), linestyle="", markerfacecolor=face, markersize=size
+            )
     caption = (
-        f"{model.name} against the {in_sentence(LABELS['empirical_se'])}, with a point for each scenario. "
-        "Above the dashed line a method overstates its uncertainty, and below the line it understates it."
+        f"{model.name} against the empirical SE, with a point for each scenario. Above the dashed line a "
+        "method overstates its uncertainty, and below the line it understates it."
     )
+    caption += _hollow(empirical, model)
     return Plot(figure, caption, f"{model.alt('Scatter plot')} {empirical.alt('Across')}")

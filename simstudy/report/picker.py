@@ -39,32 +39,34 @@ def _svg(label: str, shapes: str) -> str:
 
 
 def _histogram(shape: Histograms, method: int) -> str:
-    span, top = (shape.edges[0], shape.edges[-1]), shape.top
+    span, top = shape.span, shape.top
 
     def points(x: Array, density: Array) -> list[tuple[float, float]]:
         return list(
             zip(_across(x, span).tolist(), (_HEIGHT * (1 - density / top)).round(1).tolist(), strict=True)
         )
 
-    bars = "".join(f"V{y:g}H{x:g}" for x, y in points(shape.edges[1:], shape.heights[method]))
+    bars = "".join(f"V{y:g}H{x:g}" for x, y in points(shape.edges[method][1:], shape.heights[method]))
+    start = _across(shape.edges[method][0], span)
     curve = points(shape.grid, shape.normals[method]) if method in shape.normals else []
     normal = f'<polyline class="normal" points="{" ".join(f"{x:g},{y:g}" for x, y in curve)}"/>'
-    return f'<path class="bars" d="M{_LEFT} {_HEIGHT}{bars}V{_HEIGHT}"/>{normal}'
+    return f'<path class="bars" d="M{start:g} {_HEIGHT}{bars}V{_HEIGHT}"/>{normal}'
 
 
 def _zip(shape: Zip, span: tuple[float, float], level: float) -> str:
     y = (_HEIGHT * (1 - shape.centile / 100)).round(1)
     lines = np.column_stack([_across(shape.lower, span), y, _across(shape.upper, span)])
-    paths = (
-        f'<path class="{kind}" d="{"".join("M{:g} {:g}H{:g}".format(*line) for line in lines[where].tolist())}"/>'
+    paths = {
+        kind: "".join("M{:g} {:g}H{:g}".format(*line) for line in lines[where].tolist())
         for kind, where in (("covers", ~shape.misses), ("misses", shape.misses))
-    )
-    return "".join(paths) + f'<path class="normal" d="M{_LEFT} {_HEIGHT * (1 - level):.1f}H{_RIGHT}"/>'
+    }
+    paths["normal"] = f"M{_LEFT} {_HEIGHT * (1 - level):.1f}H{_RIGHT}"
+    return "".join(f'<path class="{kind}" d="{path}"/>' for kind, path in paths.items())
 
 
 def _cards(contents: Contents, scenario: int, estimand: str, rows: Mapping[int, Rows]) -> str:
     shape, (zipped, span) = histograms(contents, scenario, estimand, rows), zips(rows, 50)
-    axes = _axis((shape.edges[0], shape.edges[-1]), shape.truth), _axis(span, centre(rows)[0])
+    axes = _axis(shape.span, shape.truth), _axis(span, centre(rows)[0])
     cards = []
     for method in rows:
         name, plots = contents.methods[method], {}

@@ -10,7 +10,20 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.report.canvas import GREY, INK, Key, Look, Plot, colour, limits, look, panels, segments, styled
+from simstudy.report.canvas import (
+    GREY,
+    INK,
+    Key,
+    Look,
+    Plot,
+    colour,
+    limits,
+    look,
+    panels,
+    segments,
+    styled,
+    tapering,
+)
 from simstudy.report.contents import Contents
 from simstudy.report.measure_plots import TARGET, method_keys
 from simstudy.report.shapes import Histograms, body, centre, first_rows, histograms, sound_rows, zips
@@ -86,18 +99,16 @@ def _layout(sample: Sample, scenarios: Sequence[int]) -> tuple[list[tuple[int, l
 
 
 def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int]) -> None:
-    x = np.repeat(shape.edges, 2)
-    # Lines grow thinner, so that methods with the same estimates can all be seen.
-    widths = np.linspace(2.0, 0.8, len(methods)) if len(methods) > 1 else [1.0]
-    for method, width in zip(methods, widths, strict=False):
+    for method, width in zip(methods, tapering(len(methods), 0.8), strict=True):
         if method in shape.heights:
+            x = np.repeat(shape.edges[method], 2)
             y = np.r_[0, np.repeat(shape.heights[method], 2), 0]
             panel.fill(x, y, color=colour(method), alpha=0.22 / len(methods), linewidth=0)
             panel.plot(x, y, color=colour(method), linewidth=width, solid_joinstyle="miter")
         if method in shape.normals:
-            panel.plot(shape.grid, shape.normals[method], **TARGET | {"color": colour(method)})
+            panel.plot(shape.grid, shape.normals[method], **{**TARGET, "color": colour(method)})
     panel.plot([shape.truth] * 2, [0, shape.top], **_TRUTH)
-    panel.set(xlim=limits(shape.edges, margin=0.03), ylim=(0, shape.top), yticks=[])
+    panel.set(xlim=limits(shape.grid, margin=0.03), ylim=(0, shape.top), yticks=[])
     panel.spines["left"].set_visible(False)
 
 
@@ -119,9 +130,9 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
     caption = f"Sampling distributions of the estimates of {estimand}"
     caption += sample.where(scenarios[0]) + "." if len(scenarios) == 1 else ". Each panel has its own scale."
     caption += (
-        f" A dashed curve is the normal approximation that the method relies on: it is centred on the "
-        f"{'truth' if known else 'mean'}, with the model SE as its spread, or the empirical SE if there is none."
-        " Far tails and infinite estimates are not drawn."
+        " A dashed curve is the normal approximation that the method relies on. It is centred on the "
+        f"{'truth' if known else 'mean'}, and its spread is the model SE, or the empirical SE if there is "
+        "none. Far tails and infinite estimates are not drawn."
     )
     return Plot(
         figure, caption, f"Histograms of the estimates of {estimand} by {series(sample.names(drawn))}."
@@ -151,7 +162,8 @@ def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
     where = sample.where(scenarios[0]) * (len(scenarios) == 1)
     caption = (
         f"Q-Q plots of the finite estimates of {sample.estimand}{where}, standardised by their own mean and "
-        "spread. Normal estimates lie on the dashed line; a curve shows skew, and steps show a discrete estimate."
+        "spread. Normal estimates lie on the dashed line. A curve shows skew, and steps show that the "
+        "estimate is discrete."
     )
     return Plot(figure, caption, f"Normal Q-Q plots of the estimates by {series(sample.names(drawn))}.")
 
@@ -163,10 +175,10 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
     if not shapes:
         raise sample.refuse("intervals with a true value", [scenario])
     coverage, level = contents.summary(sample.estimand, "coverage"), contents.manifest.level
-    titles = [
-        f"{contents.methods[each]} covers {amount('coverage', coverage.value[scenario, each], coverage.mcse[scenario, each])}"
-        for each in shapes
+    rates = [
+        amount("coverage", coverage.value[scenario, each], coverage.mcse[scenario, each]) for each in shapes
     ]
+    titles = [f"{name} covers {rate}" for name, rate in zip(sample.names(list(shapes)), rates, strict=True)]
     truth, relative = centre(rows)
     keys = [
         ("covers (in colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}),
@@ -189,9 +201,9 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
         panel.axhline(100 * level, **TARGET)
         panel.set(xlim=span, ylim=(0, 101), yticks=[0, 50, 100 * level] if level > 0.6 else [0, 50, 100])
     caption = (
-        f"Zip plots for {sample.estimand}{sample.where(scenario)}. The intervals are sorted by how nearly they "
-        f"miss the truth, which is the vertical line. With {nominal(level)} coverage, the misses would begin at "
-        "the dashed line."
+        f"Zip plots for {sample.estimand}{sample.where(scenario)}. The intervals are sorted by how nearly "
+        f"they miss the truth, which is the vertical line. With {nominal(level)} coverage, the misses would "
+        "begin at the dashed line."
     )
     return Plot(figure, caption, f"Zip plots of the intervals: {series(titles)}.")
 
@@ -211,7 +223,8 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
     keys: list[Key] = [("empirical SE", TARGET), *[("truth", _TRUTH)] * bool(np.isfinite(truth))]
     figure, axes = panels(sample.names(rows), (_axis_label(relative), "SE"), sample.heading(scenario), keys)
     estimates = [each["estimate"] - (each["truth"] if relative else 0) for each in rows.values()]
-    spread = sample.contents.summary(sample.estimand, "empirical_se").value[scenario]
+    empirical = sample.contents.summary(sample.estimand, "empirical_se")
+    spread = np.where(empirical.dominated, np.nan, empirical.value)[scenario]
     across = _range([*estimates, np.array([truth])])
     upward = _range([*(each["se"] for each in rows.values()), *spread[list(rows), None]])
     for panel, (method, each), estimate in zip(axes, rows.items(), estimates, strict=True):
@@ -220,9 +233,9 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot([truth] * 2, upward, **_TRUTH)
         panel.set(xlim=across, ylim=upward)
     caption = (
-        f"Each replicate's SE against its estimate of {sample.estimand}{sample.where(scenario)}, for the first "
-        f"{max(map(len, rows.values())):,} replicates. Where the SE moves with the estimate, a symmetric interval "
-        "misses more often on one side."
+        f"Each replicate's SE against its estimate of {sample.estimand}{sample.where(scenario)}, for the "
+        f"first {max(map(len, rows.values())):,} replicates. Where the SE moves with the estimate, a "
+        "symmetric interval misses more often on one side."
     )
     return Plot(
         figure, caption, f"Scatter plots of the SE against the estimate for {series(sample.names(rows))}."

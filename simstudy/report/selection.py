@@ -47,7 +47,9 @@ def distribution_scenarios(sample: Sample, scenario: int) -> list[int]:
     count = len(sample.contents.scenarios)
     if len(sample.methods) > MOST_OVERLAID:
         return [scenario]
-    return list(range(count)) if count <= 9 else neighbours(sample.contents, scenario, 6)
+    if count > 9 or (along := sample.contents.along) is None:
+        return neighbours(sample.contents, scenario, 6)
+    return [int(each[0]) for each in groups([*others(sample.contents.factors, along), along], count)]
 
 
 def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> list[str]:

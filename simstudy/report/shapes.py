@@ -36,18 +36,22 @@ def centre(rows: Mapping[int, Rows]) -> tuple[float, bool]:
 
 @dataclass(frozen=True)
 class Histograms:
-    """The estimates of several methods on common bins. Heights are densities, by method.
+    """The estimates of several methods over a common range. Heights are densities, by method.
 
     Each normal curve, at `grid`, is what the method's own SEs claim: it has the truth as its mean and the
     model SE as its spread. Without those it has the estimates' own.
     """
 
-    edges: Array
+    edges: Mapping[int, Array]
     heights: Mapping[int, Array]
     grid: Array
     normals: Mapping[int, Array]
     truth: float
     relative: bool
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.grid[0], self.grid[-1]
 
     @property
     def top(self) -> float:
@@ -70,19 +74,15 @@ def body(values: Array) -> tuple[float, float]:
 
 def _edges(values: Array, low: float, high: float) -> Array:
     """Estimates from counts lie on a lattice. Bins that ignored it would show a false comb."""
+    bins = int(np.clip(1.5 * np.sqrt(len(values)), 5, _BINS))
     values = values[(values >= low) & (values <= high)]
-    bins = int(np.clip(2 * np.sqrt(len(values)), 5, _BINS))
-    if high - low <= 1e-9 * abs(high):
-        return np.linspace(*limits(low), 12)
     gaps = np.diff(np.unique(values))
     gaps = gaps[gaps > 1e-7 * (high - low)]
     if 0 < len(gaps) < len(values) / 3:
         step = gaps.min()
         if np.allclose(gaps / step, (gaps / step).round(), atol=0.01):
             width = step * max(round((high - low) / bins / step), 1)
-            start = values.min() - step / 2
-            start -= width * np.ceil((start - low) / width).clip(0)
-            return np.arange(start, high + width, width)
+            return np.arange(values.min() - step / 2, values.max() + width, width)
     return np.linspace(low, high, bins + 1)
 
 
@@ -90,12 +90,13 @@ def histograms(contents: Contents, scenario: int, estimand: str, rows: Mapping[i
     truth, relative = centre(rows)
     samples = {method: each["estimate"] - (each["truth"] if relative else 0) for method, each in rows.items()}
     finite = {method: each[np.isfinite(each)] for method, each in samples.items() if np.isfinite(each).any()}
-    bodies = np.array([body(each) for each in finite.values()])
-    edges = _edges(np.concatenate([np.empty(0), *finite.values()]), *limits(bodies, truth, margin=0))
-    grid = np.linspace(edges[0], edges[-1], 60)
+    span = limits(np.array([body(each) for each in finite.values()]), truth, margin=0)
+    edges = {method: _edges(values, *span) for method, values in finite.items()}
+    grid = np.linspace(*limits(np.array(span), *edges.values(), margin=0), 60)
     heights, normals = {}, {}
     for method, values in finite.items():
-        heights[method] = np.histogram(values, edges)[0] / len(samples[method]) / np.diff(edges)
+        counts, _ = np.histogram(values, edges[method])
+        heights[method] = counts / len(samples[method]) / np.diff(edges[method])
         model_se = contents.summary(estimand, "model_se").value[scenario, method]
         mean, sd = truth if np.isfinite(truth) else values.mean(), model_se if model_se > 0 else values.std()
         if 0 < sd < np.inf:

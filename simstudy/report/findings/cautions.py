@@ -1,0 +1,60 @@
+"""What limits the numbers: failures, infinite estimates, heavy tails and too few replicates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.report.contents import Contents
+from simstudy.report.evidence import FEWEST
+from simstudy.report.findings.subject import Finding, Subject, largest
+from simstudy.report.words import counted, percent, series
+
+
+def moment_cautions(subject: Subject) -> Iterator[Finding]:
+    infinite = np.nan_to_num(subject.value("infinite_rate"))
+    if infinite.any():
+        worst = int(infinite.argmax())
+        text = (
+            f"{'as many as ' if np.count_nonzero(infinite) > 1 else ''}{percent(infinite[worst])} of the "
+            f"estimates{subject.of()} are infinite{subject.at(worst)}"
+            ". Means and SEs then use the "
+            "finite estimates only, so methods are not ranked on them. The median bias uses all."
+        )
+        yield subject.finding("Cautions", text, min(10 * infinite[worst], 2), "infinite_rate", worst)
+    if (wild := subject.values("empirical_se").dominated[:, subject.method]).any():
+        worst = largest(wild, subject.value("empirical_se"))
+        more = f" and in {counted(int(wild.sum()) - 1, 'other scenario')}" * bool(wild.sum() > 1)
+        text = (
+            f"a few replicates dominate the spread{subject.of()}{subject.at(worst)}{more}. Its mean and "
+            "variance may not exist, so methods are not ranked on them."
+        )
+        yield subject.finding("Cautions", text, 0.1, "median_bias", worst)
+
+
+def failure_findings(contents: Contents) -> Iterator[Finding]:
+    failed, fits = contents.counts("failure_rate"), contents.fits
+    for method in np.flatnonzero(failed.any(axis=0)):
+        rates = np.nan_to_num(failed[:, method] / fits[:, method])
+        worst = int(rates.argmax())
+        estimand = max(
+            contents.estimands,
+            key=lambda each: np.nan_to_num(contents.summary(each, "failure_rate").value[worst, method]),
+        )
+        subject, count = Subject(contents, estimand, int(method)), failed[:, method].sum()
+        text = f"{count:,} of {counted(fits[:, method].sum(), 'fit')} failed"
+        if count < fits[:, method].sum():
+            text += f", as many as {percent(rates[worst])}{subject.at(worst)}" * (len(rates) > 1)
+            text += ". The measures describe only the fits that succeeded"
+        yield subject.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
+    boundary = contents.counts("boundary_rate").sum()
+    text = "No fit failed. " * (not failed.any())
+    if boundary:
+        text += f"{percent(boundary / fits.sum())} of the fits are on a boundary; they count as estimates."
+    yield Finding("Failures", (), text if boundary else f"{text}No estimate is on a boundary.")
+    if unmet := [each for each in contents.scenarios if each.unmet]:
+        measures = series(list(dict.fromkeys(name for each in unmet for name in each.unmet)))
+        text = f"The precision asked for ({measures}) was not reached in {counted(len(unmet), 'scenario')}."
+        yield Finding("Cautions", (), text, 0.2)
+    if (fewest := min(each.replicates for each in contents.scenarios)) < FEWEST:
+        text = f"With {counted(fewest, 'replicate')}, little can be told from Monte Carlo error. Run more."
+        yield Finding("Cautions", (), text, 5)

@@ -1,0 +1,80 @@
+"""Where one method beats another. Moments that carry a note rank nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.report.contents import Contents
+from simstudy.report.evidence import side
+from simstudy.report.findings.subject import Finding, Subject, largest
+from simstudy.report.words import percent, series
+from simstudy.summarise.picks import NOT_COMPARED, PICKS
+
+
+def _advantage(subject: Subject, other: int, measure: str) -> tuple[Array, Array]:
+    """The side of this method's measure from another's on the same replicates, and where that is known."""
+    contents, (earlier, later) = subject.contents, sorted((subject.method, other))
+    values = contents.comparisons(subject.estimand, f"{measure}_difference", contents.methods[earlier])
+    signs = np.where(values.noted, 0, side(contents, "difference", values, 0))[:, later]
+    return signs if subject.method == later else -signs, values.present[:, later]
+
+
+def smaller_mse(subject: Subject) -> Iterator[Finding]:
+    contents = subject.contents
+    common, own = contents.common(subject.estimand, "mse"), subject.values("mse")
+    mse = np.where(own.noted, np.nan, np.where(common.present, common.value, own.value))
+    beaten: dict[tuple[float, int, str], list[str]] = {}
+    for other, name in enumerate(contents.methods):
+        (signs, among), gain = _advantage(subject, other, "mse"), 1 - mse[:, subject.method] / mse[:, other]
+        if (smaller := (signs < 0) & (gain > 0.01)).any():
+            best = largest(smaller, gain)
+            beaten.setdefault(
+                (round(gain[best], 5), best, subject.extent("It is smaller", smaller, among)), []
+            ).append(name)
+    for (share, best, extent), names in beaten.items():
+        text = f"the MSE{subject.of()} is {percent(share, 0)} smaller than with {series(names, word='or')}"
+        text += subject.at(best) + ", on the replicates where all succeeded" * bool(
+            common.present[best].any()
+        )
+        yield subject.finding("Precision", f"{text}.{extent}", 1.2 * share, "rmse", best)
+
+
+def more_power(subject: Subject) -> Iterator[Finding]:
+    """More rejections are better only at the same type I error, so the study must show that too."""
+    contents, value = subject.contents, subject.value("rejection")
+    hypotheses = contents.hypotheses(subject.estimand)
+    for other, name in enumerate(contents.methods if hypotheses.null.any() else ()):
+        rival = replace(subject, method=other)
+        gain = value - rival.value("rejection")
+        if (
+            better := (_advantage(subject, other, "rejection")[0] > 0) & hypotheses.false & (gain > 0.02)
+        ).any():
+            best = largest(better, gain)
+            rates = f"{subject.amount('rejection', best)} against {rival.amount('rejection', best)}"
+            text = f"the test{subject.of()} has more power than with {name}: {rates}{subject.at(best)}."
+            if (subject.side("rejection", 1 - contents.manifest.level)[hypotheses.null] > 0).any():
+                text += " But its type I error is too high."
+            yield subject.finding("Tests", text, 0.15 + gain[best] / 2, "rejection", best)
+
+
+def model_choice(contents: Contents) -> Iterator[Finding]:
+    """For each model that AIC prefers somewhere, how often it does."""
+    shares = contents.picks(PICKS[0]).value
+    favourites = (shares == np.fmax.reduce(shares, axis=1)[:, None]).any(axis=0)
+    for method in np.flatnonzero(favourites):
+        subject, own = Subject(contents, "", int(method)), shares[:, method]
+        ends = {
+            percent(own[each], 0): subject.at(each)
+            for each in (int(np.nanargmax(own)), int(np.nanargmin(own)))
+        }
+        first, *rest = ends
+        text = f"AIC picks its model in {first} of replicates"
+        text += f"{ends[first]}, and in {rest[0]}{ends[rest[0]]}." if rest else "."
+        yield subject.finding("Model choice", text, 0, "", 0)
+    frame = contents.summary.frame
+    refused = frame[(frame["measure"] == PICKS[0]) & frame["note"].str.startswith(NOT_COMPARED)]
+    for note, methods in refused.groupby("note", sort=False)["method"]:
+        text = f"AIC and BIC are not compared: {note.removeprefix(NOT_COMPARED)}."
+        yield Finding("Model choice", tuple(dict.fromkeys(methods)), text)
