@@ -68,8 +68,8 @@ class Stored:
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
-        frame = self.frame.reindex(columns=["value", "mcse", "used", "exact", "note"])
-        notes = frame.pop("note").fillna("").astype(str)
+        frame = self.frame.reindex(columns=["value", "mcse", "used", "exact"])
+        notes = self.frame.reindex(columns=["note"], fill_value="")["note"]
         return {name: frame[name].to_numpy(float) for name in frame} | {
             "finite_only": notes.str.contains(FINITE_ONLY).to_numpy(bool),
             "dominated": notes.str.contains(DOMINATED).to_numpy(bool),

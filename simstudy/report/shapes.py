@@ -114,6 +114,7 @@ class Zip:
     misses: Array
 
 
+@np.errstate(all="ignore")
 def zips(rows: Mapping[int, Rows], lines: int) -> tuple[dict[int, Zip], tuple[float, float]]:
     """Each method's intervals, and a range that holds most of them. Limits beyond it are cut to it."""
     truth, _ = centre(rows)

@@ -1,0 +1,171 @@
+"""The findings say what is so, and nothing that Monte Carlo error could explain."""
+
+import re
+
+import numpy as np
+import pytest
+from report_support import FISH, MEAN, SEPARATION, normal_study, run, summarised
+
+from simstudy.report.contents import Contents, Values
+from simstudy.report.evidence import side
+
+CLAIM = re.compile(r"the nominal|too (large|small)|theory says|smaller than|more power|times the Cram")
+
+
+def said(results, pattern):
+    return [match for text in results.findings if (match := re.search(pattern, text))]
+
+
+def test_the_poisson_interval_is_too_wide_by_the_known_factor(tmp_path):
+    results = run(FISH, tmp_path)
+    found = re.match(
+        r"With poisson, the interval covers ([\d.]+)% at phi = 0.5, above the nominal 95%: "
+        r"its SE is (\d+)% too large. It covers too often in both scenarios.",
+        results.findings[0],
+    )
+    assert float(found[1]) == pytest.approx(99.4, abs=0.5)
+    assert int(found[2]) == pytest.approx(100 * (2**0.5 - 1), abs=7)
+    assert "With binomial and poisson, the estimates are the same." in results.findings
+    assert said(results, "With binomial, the variance equals the Cramér-Rao bound")
+    assert said(results, "No result differs from its exact value")
+    assert said(results, "With binomial, AIC picks its model")
+    assert said(results, "No fit failed")
+
+
+def test_bias_has_its_sign_and_size_and_its_trend(tmp_path):
+    ml = MEAN | {"estimator": "ml", "estimates": {"variance": "fit.sd^2"}}
+    study = normal_study(
+        replicates=5000, factors={"n": [4, 50]}, estimands={"variance": 1}, methods={"ml": ml}
+    )
+    (found,) = said(
+        run(study, tmp_path), r"too small on average: its bias is −([\d.]+) .* At n = 50, .* −([\d.]+)\."
+    )
+    assert [float(each) for each in found.groups()] == pytest.approx([1 / 4, 1 / 50], abs=0.035)
+
+
+def test_null_studies_rarely_give_a_claim(tmp_path):
+    """Skewed estimates and few replicates are where a normal approximation would mislead."""
+    generator, claims = np.random.default_rng(5), 0
+    cell = np.repeat(np.arange(12), 60)
+    for index in range(25):
+        columns = {
+            "dose": cell // 2,
+            "method": np.array(["a", "b"])[cell % 2],
+            "estimate": generator.exponential(size=len(cell)),
+            "se": 1.0,
+            "lower": np.where(generator.random(len(cell)) < 0.05, 1.5, 0.5),
+            "upper": 2.0,
+            "p_value": generator.random(len(cell)),
+        }
+        results = summarised(columns, tmp_path / str(index), truth=1, h0=1, by="dose")
+        claims += any(map(CLAIM.search, results.findings))
+    assert claims <= 1
+
+
+def test_one_unlucky_scenario_among_many_is_no_finding(tmp_path):
+    """91.5% of 400 would be significant alone (p = 0.002), but not as one of 60 checks."""
+
+    def findings(count):
+        misses = np.r_[np.arange(400) < 34, np.tile(np.arange(400) < 20, count - 1)]
+        columns = {"dose": np.repeat(np.arange(count), 400), "lower": 1.0 * misses - 0.5, "upper": 2.0}
+        return " ".join(summarised(columns, tmp_path / str(count), truth=0, by="dose").findings)
+
+    assert "covers 91.5%, below the nominal" in findings(1)
+    assert not CLAIM.search(findings(60))
+
+
+def test_a_rate_of_one_has_no_error_but_is_no_evidence(tmp_path):
+    contents = Contents(run(normal_study(), tmp_path).folder)
+    used, none = np.array([[30, 3000]]), np.zeros((1, 2), bool)
+    values = Values(np.ones((1, 2)), np.zeros((1, 2)), used, np.full((1, 2), np.nan), none, none)
+    assert side(contents, "coverage", values, 0.95).tolist() == [[0, 1]]
+
+
+def test_rejection_is_size_where_the_truth_is_h0_and_power_elsewhere(tmp_path):
+    study = normal_study(
+        replicates=3000,
+        factors={"n": 4, "shift": [0.1, 2.1]},
+        constants={"base": 0.3},
+        data={"y": "normal(0.2 + shift, 1)"},
+        estimands={"mu": {"truth": "0.2 + shift", "h0": "base"}},
+        methods={"t": MEAN, "z": MEAN | {"interval": "wald"}},
+    )
+    results = run(study, tmp_path)
+    (size,) = said(
+        results, r"With (\w+), the test of mu = base has a type I error of ([\d.]+)% at shift = 0.1"
+    )
+    assert size[1] == "z"
+    assert float(size[2]) == pytest.approx(14.5, abs=2.6)  # P(|t₃| > 1.96)
+    assert said(results, r"With t, the power to reject mu = base is [\d.]+% at shift = 2.1")
+    assert said(results, r"With z, the test has more power than with t.* But its type I error is too high")
+
+
+def test_a_nested_test_is_called_neither_size_nor_power(tmp_path):
+    method = {"family": "normal", "formula": "y ~ x", "tests": {"slope": "y ~ 1"}}
+    data = {"x": "normal(0, 1)", "y": "normal(x, 1)"}
+    results = run(normal_study(data=data, estimands={}, methods={"lr": method}), tmp_path)
+    assert said(results, "the rejection rate of the test slope")
+    assert not said(results, "power|type I")
+    assert results.table().head[-1] == "Rejection (%)"
+
+
+def test_methods_are_not_ranked_on_finite_estimates_alone(tmp_path):
+    results = run(SEPARATION, tmp_path)
+    assert said(results, r"With ml, [\d.]+% of the estimates are infinite")
+    assert not said(results, "MSE is|With ml, the estimate is too .* on average")
+    assert said(results, r"\d+ of 1,000 fits failed")
+
+
+def test_methods_are_not_ranked_on_moments_that_do_not_exist(tmp_path):
+    generator = np.random.default_rng(6)
+    estimates = np.r_[generator.standard_cauchy(20_000), generator.normal(size=20_000)]
+    results = summarised(
+        {"method": np.repeat(["wild", "tame"], 20_000), "estimate": estimates}, tmp_path, truth=0
+    )
+    assert said(results, "With wild, a few replicates dominate")
+    assert not said(results, "MSE is")
+
+
+def test_the_better_method_is_named_whichever_is_the_reference(tmp_path):
+    generator = np.random.default_rng(7)
+    estimates = np.repeat([1, 2, 0.5], 5000) * generator.normal(size=15_000)
+    results = summarised(
+        {"method": np.repeat(["b", "c", "a"], 5000), "estimate": estimates}, tmp_path, truth=0
+    )
+    found = {
+        (each[1], each[3]): int(each[2])
+        for each in said(results, r"With (\w), the MSE is (\d+)% .* with (\w)")
+    }
+    assert found == pytest.approx({("a", "b"): 75, ("b", "c"): 75, ("a", "c"): 94}, abs=3)
+
+
+def test_wrong_theory_is_flagged_and_right_theory_is_not(tmp_path):
+    theory = [{"measure": "variance", "value": "1 / n"}, {"measure": "bias", "value": 0.3}]
+    results = run(normal_study(replicates=2000, theory=theory), tmp_path)
+    assert re.match(r"With t, bias is .* but theory says 0.30", results.findings[0])
+    assert len(said(results, "theory says")) == 1
+    assert results.table(measures=["bias", "variance"]).rows[0][1].marks == "x"
+    assert results.table(measures=["bias", "variance"]).rows[0][2].marks == ""
+
+
+def test_the_error_of_a_simulated_truth_is_not_taken_for_bias(tmp_path):
+    truth = {"truth": {"average": "y", "rows": 1000}}
+    results = run(normal_study(replicates=20_000, factors={"n": 100}, estimands={"mu": truth}), tmp_path)
+    assert not said(results, CLAIM)
+    assert re.search(r"simulated as −?-?[\d.]+ ± 0.0\d", results.methods_paragraph)
+
+
+def test_likelihoods_of_different_things_are_said_not_to_be_compared(tmp_path):
+    methods = {
+        "raw": MEAN | {"estimator": "ml"},
+        "logged": MEAN | {"estimator": "ml", "formula": "log(y) ~ 1"},
+    }
+    results = run(normal_study(data={"y": "lognormal(0, 1)"}, methods=methods), tmp_path)
+    assert len(said(results, "AIC and BIC are not compared")) == 2
+    assert not said(results, "AIC picks")
+
+
+def test_a_precision_that_was_not_reached_is_said(tmp_path):
+    results = run(normal_study(replicates={"mcse": {"bias": 1e-4}, "max": 300}), tmp_path)
+    assert said(results, r"The precision asked for \(bias\) was not reached in 1 scenario")
+    assert "not reached" in repr(results)
