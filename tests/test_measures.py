@@ -14,6 +14,9 @@ from simstudy.summarise.measures import measure
 from simstudy.summarise.picks import NOT_COMPARED, OBSERVED, picks
 
 
+JUMPING = ("median_bias", "bias_eliminated_coverage")
+
+
 def rows(estimate, se=np.nan, truth=0.0, status=0, **others):
     estimate = np.asarray(estimate, float)
     with np.errstate(all="ignore"):
@@ -78,18 +81,20 @@ def test_each_mcse_matches_the_spread_of_repeated_studies(draw):
         if values.std() > 1e-12:
             ratios[name] = math.sqrt(np.mean(errors**2)) / values.std(ddof=1)
     if draw is discrete:
-        del ratios["median_bias"]  # it moves in jumps, and has the next test
+        del ratios["median_bias"], ratios["bias_eliminated_coverage"]  # these jump: see the next test
     # The ratio's own error is about 3%.
     assert {name: ratio for name, ratio in ratios.items() if not 0.88 < ratio < 1.13} == {}
-    assert set(MEASURES[:12] + COMPARED) - {"median_bias"} <= ratios.keys()
+    assert set(MEASURES[:12] + COMPARED) - set(JUMPING) <= ratios.keys()
 
 
 @pytest.mark.parametrize(("p", "most"), [(0.155, 1.1), (0.185, 1.1), (0.15, 1.7), (0.19, 1.3)])
-def test_the_mcse_of_a_discrete_median_errs_on_the_safe_side(p, most):
-    """The first two are on the edge between two values, where a sample can only understate the spread."""
-    estimates = np.random.default_rng(1).binomial(30, p, (600, 1000))
-    values, errors = np.array([measure(rows(each), 0.95)["median_bias"][:2] for each in estimates]).T
-    assert 0.78 < math.sqrt(np.mean(errors**2)) / values.std(ddof=1) < most
+def test_the_mcse_of_a_measure_that_jumps_is_never_far_too_small(p, most):
+    """At the first two p the median is on the edge of a jump, and at the second the coverage is too."""
+    shares = np.random.default_rng(1).binomial(30, p, (600, 1000)) / 30
+    studies = [measure(rows(each, np.sqrt(each * (1 - each) / 30), p), 0.95) for each in shares]
+    for name, bound in zip(JUMPING, (most, 1.3), strict=True):
+        values, errors = np.array([study[name][:2] for study in studies]).T
+        assert 0.78 < math.sqrt(np.mean(errors**2)) / values.std(ddof=1) < bound, name
 
 
 def test_measures_equal_their_definitions_across_several_chunks():

@@ -65,7 +65,8 @@ def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[st
 def texts_of(column: pd.Series) -> Array:
     """A column of text as a NumPy array, with "" where it is missing."""
     codes, levels = pd.factorize(column)
-    return np.array([*levels, ""], str).take(codes)
+    texts: Array = np.array([*levels, ""], str)[codes]
+    return texts
 
 
 def numbers_of(table: pd.DataFrame, name: str) -> Array:

@@ -14,6 +14,7 @@ from simstudy.summarise.averages import (
     NOTHING,
     Measured,
     average,
+    chunks,
     count_where,
     is_dominated,
     kept,
@@ -26,6 +27,7 @@ from simstudy.summarise.picks import PICKS
 __all__ = ["RATES", "Measured", "measure"]
 
 RATES = frozenset([*MEASURES[MEASURES.index("coverage") :], *PICKS]) - {"width"}
+_QUANTILES = special.ndtri((np.arange(20) + 0.5) / 20)
 
 
 def succeeded(rows: Rows) -> Array:
@@ -185,26 +187,33 @@ def _intervals(rows: Rows, errors: Array, bias: Measured) -> dict[str, Measured]
 
 
 def _recentred_coverage(lower: Array, upper: Array, truth: Array, errors: Array, bias: Measured) -> Measured:
-    """Coverage of truth + bias. The bias is itself estimated, which moves the coverage as its slope says."""
+    """Coverage of truth + bias. The bias is itself estimated, and its error moves the coverage."""
 
-    def covers(low: Array, high: Array, true: Array, shift: float = bias.value) -> Array:
-        centre = true + shift
+    def covers(low: Array, high: Array, true: Array) -> Array:
+        centre = true + bias.value
         inside: Array = (low <= centre) & (centre <= high)
         return inside
 
-    def covered(shift: float) -> int:
-        return count_where(lambda low, high, true: covers(low, high, true, shift), lower, upper, truth)
-
-    plain = rate(covered(bias.value), len(truth))._replace(note=bias.note)
+    plain = rate(count_where(covers, lower, upper, truth), len(truth))._replace(note=bias.note)
     if not bias.mcse > 0:
         return plain
-    reach = bias.mcse * bias.used**0.2
-    slope = (covered(bias.value + reach) - covered(bias.value - reach)) / (2 * reach * bias.used)
+    # The change in the number covered, as the bias moves over its own distribution and out to ±reach.
+    reach = bias.mcse * max(bias.used**0.2, 2)
+    shifts = np.array([-reach, *(bias.mcse * _QUANTILES), reach])
+    change = np.zeros(len(shifts))
+    for low, high, true in chunks(lower, upper, truth):
+        centre = true + bias.value
+        for gaps, sign in ((low - centre, 1), (high - centre, -1)):
+            change += sign * np.searchsorted(np.sort(gaps[np.abs(gaps) <= reach]), shifts)
+    slope = (change[-1] - change[0]) / (2 * reach)
 
     def influence(low: Array, high: Array, true: Array, error: Array) -> Array:
-        moved: Array = (error - bias.value) * slope
+        moved: Array = (error - bias.value) * (slope / bias.used)
         moved[~np.isfinite(moved)] = 0
         moved += covers(low, high, true)
         return moved
 
-    return plain._replace(mcse=average(influence, lower, upper, truth, errors).mcse)
+    # Where estimates take few values the coverage moves in jumps, which a slope understates. The
+    # estimated bias has strayed already, so varying it again counts its error twice: hence the half.
+    jumps = max(float(np.var(change[1:-1])) - (slope * bias.mcse) ** 2, 0) / 2 / len(truth) ** 2
+    return plain._replace(mcse=math.sqrt(average(influence, lower, upper, truth, errors).mcse ** 2 + jumps))
