@@ -13,7 +13,6 @@ from simstudy.summarise.comparisons import COMPARED, compare, pairs
 from simstudy.summarise.measures import measure
 from simstudy.summarise.picks import NOT_COMPARED, OBSERVED, picks
 
-
 JUMPING = ("median_bias", "bias_eliminated_coverage")
 
 
