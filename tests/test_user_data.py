@@ -104,6 +104,20 @@ def test_a_warning_in_making_the_data_goes_on_that_replicate():
     assert (noted == (held.batch.columns["x"].array[:, 0] > 0)).all()
 
 
+@pytest.mark.parametrize("continuous", [True, False])
+def test_replicates_that_repeat_are_noticed_unless_that_is_chance(continuous):
+    def few_seeds(rng):
+        x = np.random.default_rng(rng.integers(5)).normal(size=8)
+        return {"x": x if continuous else np.sign(x) / 2}
+
+    batch = draw(scenario(few_seeds), Block(0, 20))
+    repeated = pd.DataFrame(batch.columns["x"].array).duplicated().to_numpy()
+    if continuous:
+        assert ((batch.notes == "identical to an earlier replicate") == repeated).all()
+    else:
+        assert batch.notes is None
+
+
 def test_an_exception_stops_the_study_with_its_line():
     def broken(n):
         return 1 / (n - 4)

@@ -80,6 +80,13 @@ def test_statsmodels_glue_has_the_studys_level_and_h0(h0):
         np.testing.assert_allclose(own.numbers[name], ours.numbers[name], rtol=1e-8)
 
 
+def test_statsmodels_glue_gives_no_number_for_a_collinear_coefficient():
+    held = bench({"m": lambda data: from_statsmodels(smf.ols("y ~ x", data).fit(), mu="x")}, factors={"n": 3})
+    constant = np.ptp(column(held, "x")[:20], axis=1) == 0
+    assert constant.any()
+    assert ((held.fit("m", range(20)).status[0] == Status.SINGULAR) == constant).all()
+
+
 def test_a_statsmodels_fit_that_did_not_converge_is_a_failure():
     def hurried(data):
         return from_statsmodels(smf.logit("x ~ y", data).fit(maxiter=1, disp=0), mu="y")

@@ -20,7 +20,7 @@ class Batch:
     the columns drawn as categories. `whole` names those that can hold only whole numbers, none missing.
 
     A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
-    missing in every column. `notes` (B,) holds the text of that function's warnings.
+    missing in every column. `notes` (B,) holds its warnings, and any other remark on a data set.
     """
 
     size: int

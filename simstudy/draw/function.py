@@ -157,6 +157,8 @@ def _joined(batch: Batch, parts: Sequence[_Made]) -> Batch:
     # A column that comes out the same every time is a fixed design.
     redrawn = {name for name, v in columns.items() if batch.size == 1 or (v.array != v.array[0]).any()}
     notes = np.repeat(np.array([part.warned for part in parts], object), batch.size // len(parts))
+    for position in _repeats([columns[name] for name in sorted(redrawn)]):
+        notes[position] = "; ".join(filter(None, ["identical to an earlier replicate", notes[position]]))
     same = present.all()
     return replace(
         batch,
@@ -169,6 +171,24 @@ def _joined(batch: Batch, parts: Sequence[_Made]) -> Batch:
         lengths=None if same else lengths,
         notes=notes if any(notes) else None,
     )
+
+
+def _repeats(columns: Sequence[Value]) -> list[int]:
+    """The data sets that equal an earlier one, where a continuous column shows that it is not by chance."""
+    if not columns:
+        return []
+    first: dict[bytes, int] = {}
+    everyone = range(len(columns[0].array))
+    for position in everyone:
+        first.setdefault(b"".join(each.array[position].tobytes() for each in columns), position)
+    distinct = set(first.values())
+    if len(distinct) < len(everyone):
+        for each in (each for each in columns if not each.is_text):
+            values = each.array[list(distinct)]
+            values = values[np.isfinite(values)]
+            if len(np.unique(values)) == len(values) >= 10 and (values % 1).all():
+                return [position for position in everyone if position not in distinct]
+    return []
 
 
 def _plain(name: str, parts: Sequence[Array]) -> Array:

@@ -30,7 +30,8 @@ def from_statsmodels(
     """A method's results from a statsmodels fit, as in `return from_statsmodels(fit, effect="treated")`.
 
     Each keyword is an estimand, and its value a coefficient's name or position. The interval has the study's
-    level, and the p-value tests the estimand's h0, or else 0. A fit that did not converge is a failure.
+    level, and the p-value tests the estimand's h0, or else 0. A fit that did not converge is a failure,
+    and so is a coefficient that collinearity leaves open.
     """
     asked = ASKED.get() or Asked(0.95, {})
     labels = list(result.params.index if hasattr(result.params, "index") else result.model.exog_names)
@@ -52,9 +53,22 @@ def from_statsmodels(
             "upper": limits[i, 1],
             "p_value": _two_sided((estimate[i] - h0) / se[i], result) if h0 else p_value[i],
             "n_used": getattr(result, "nobs", None),
-            **({} if converged else {"status": "not_converged"}),
         }
+        if _is_aliased(result.model, i % len(estimate)):
+            rows[name]["status"] = "singular"
+        elif not converged:
+            rows[name]["status"] = "not_converged"
     return rows
+
+
+def _is_aliased(model: Any, column: int) -> bool:
+    """Whether the others span this column of the design. statsmodels then gives an arbitrary number."""
+    x = getattr(model, "exog", None)
+    if x is None or x.ndim != 2 or x.shape[1] != len(model.exog_names) or column >= x.shape[1]:
+        return False
+    x = x / np.maximum(np.abs(x).max(axis=0), 1e-300)
+    rank = np.linalg.matrix_rank(x)
+    return bool(rank < x.shape[1] and np.linalg.matrix_rank(np.delete(x, column, axis=1)) == rank)
 
 
 def _two_sided(statistic: float, result: Any) -> float:

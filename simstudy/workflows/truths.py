@@ -135,7 +135,9 @@ def _has_free_size(scenario: Scenario, truth: SimulatedTruth) -> bool:
 def simulate_truth(population: Population) -> tuple[float, float]:
     """The truth and its Monte Carlo SE."""
     with at(population.truth.place, population.scenario.where()):
-        return _limit(population, population.method) if population.method else _average(population)
+        value, mcse = _limit(population, population.method) if population.method else _average(population)
+    # The truth enters content keys, so drop the last bits, which differ between machines.
+    return round(value, 2 - math.floor(math.log10(mcse))) if mcse else value, mcse
 
 
 def _average(population: Population) -> tuple[float, float]:
