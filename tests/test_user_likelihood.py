@@ -8,6 +8,7 @@ from scipy import optimize, special, stats
 
 from simstudy import InputError
 from simstudy.draw.seeds import Block
+from simstudy.fit.apply import apply_method
 from simstudy.fit.estimate import fit_model
 from simstudy.fit.problem import prepare
 from simstudy.outcome import Status
@@ -75,8 +76,7 @@ def bench(function, y, options=None, family=None, size=20):
 def assert_same_fits(held):
     own, ours = (held.fit(name, range(held.batch.size)) for name in ("own", "ours"))
     assert (own.status == ours.status).all()
-    # Each search stops within 3e-6 standard errors of the maximum, and takes its information there.
-    np.testing.assert_allclose(own.numbers["se"], ours.numbers["se"], rtol=6e-6)
+    np.testing.assert_allclose(own.numbers["se"], ours.numbers["se"], rtol=1e-6)
     for name in ("estimate", "lower", "upper"):
         assert (np.abs(own.numbers[name] - ours.numbers[name]) < 1e-5 * ours.numbers["se"]).all()
     np.testing.assert_allclose(own.numbers["loglik"], ours.numbers["loglik"], atol=1e-6)
@@ -149,10 +149,11 @@ def test_a_fit_alone_equals_that_fit_in_its_batch():
     held = bench(cauchy, "x + t(1)")
     together = held.fit("own", range(20))
     assert not together.failed.any()
+    alone = apply_method(
+        held.scenario.methods["own"], held.batch.take(slice(4, 5)), held.request("own", range(1))
+    )
     for name in ("estimate", "se"):
-        np.testing.assert_allclose(
-            held.fit_alone("own", 4).numbers[name][:, 0], together.numbers[name][:, 4], rtol=1e-8
-        )
+        np.testing.assert_allclose(alone.numbers[name][:, 0], together.numbers[name][:, 4], rtol=1e-8)
 
 
 def test_an_estimate_that_does_not_exist_is_not_a_number():
