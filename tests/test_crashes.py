@@ -69,7 +69,6 @@ def test_a_crash_or_a_timeout_costs_one_fit_until_the_next_run(
 
 
 def test_a_crash_in_a_batch_falls_back_for_its_replicate_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "prepare", lambda plan, folder: plan)  # its trial would crash twenty times
     row, ols = troubled(tmp_path, monkeypatch, {"function": "mine.py:many", "fallback": "ols"}, "DIES", 30)
     assert (row["status"], row["estimate"]) == ("ok", ols["estimate"])
     assert "the process died" in row["message"]

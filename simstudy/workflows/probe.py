@@ -1,5 +1,6 @@
 """Trying users' code on the first replicates of a scenario, in the sandbox."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError, RunError
+from simstudy.fit.apply import apply_method
 from simstudy.study.plan import Method, Scenario
 from simstudy.usercode.faults import FAULTS, with_traceback
 from simstudy.usercode.inputs import watching
 from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, functions_of
+from simstudy.workflows.bench import Bench, functions_of, one_at_a_time
 
 TRIED = 20
 _ENOUGH = 5  # successes after which a method is taken to give only the estimands seen so far
@@ -56,23 +58,34 @@ def _try_data(scenario: Scenario) -> Trial:
 def try_method(scenario: Scenario, method: Method) -> Trial:
     """Fit one replicate after another, until the method has shown what it gives or has failed on all."""
     open_ended = () if method.procedure in functions_of(method) else method.estimands
-    alone = replace(scenario, methods={method.name: replace(method, estimands=open_ended, fallback=None)})
     found, successes = Trial(), 0
+    for trial in _trials(scenario, replace(method, estimands=open_ended, fallback=None)):
+        found.rows |= {name: full or found.rows.get(name, False) for name, full in trial.rows.items()}
+        found.files |= trial.files
+        found.failure = found.failure or trial.failure
+        successes += trial.succeeded
+        if successes >= (1 if open_ended or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
+            break
+    return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
+
+
+def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
+    """One for each of the first replicates. If a whole block is lost, its replicates are tried alone."""
+    scenario = replace(scenario, methods={method.name: method})
     for block in blocks(scenario, 0, TRIED):
-        ready = False
-        for position in range(min(block.stop, TRIED) - block.start):
+        ready, alone, position = False, one_at_a_time(method), 0
+        while position < min(block.stop, TRIED) - block.start:
+            timeout = method.timeout and method.timeout * (1 if alone else block.size)
             try:
-                ready = ready or sandbox.call(_set_up, alone, block)
-                trial = sandbox.call(_try_replicate, method.name, position, timeout=method.timeout)
+                ready = ready or sandbox.call(_set_up, scenario, block)
+                trial = sandbox.call(_try_replicate, method.name, position, alone, timeout=timeout)
             except sandbox.Lost as lost:
                 trial, ready = Trial(failure=str(lost)), False
-            found.rows |= {name: full or found.rows.get(name, False) for name, full in trial.rows.items()}
-            found.files |= trial.files
-            found.failure = found.failure or trial.failure
-            successes += trial.succeeded
-            if successes >= (1 if open_ended or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
-                return replace(found, succeeded=True, failure="")
-    return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
+                if not alone:
+                    alone = True
+                    continue
+            yield trial
+            position += 1
 
 
 _held: list[Bench] = []  # in the sandbox
@@ -88,14 +101,18 @@ def _set_up(scenario: Scenario, block: Block) -> bool:
     return True
 
 
-def _try_replicate(name: str, position: int) -> Trial:
+def _try_replicate(name: str, position: int, alone: bool) -> Trial:
+    bench, one = _held[0], slice(position, position + 1)
+    method = bench.scenario.methods[name]
     with watching() as files:
         try:
-            outcome = _held[0].fit(name, range(position, position + 1), reraise=True)
+            if alone:
+                request = bench.request(name, range(1), reraise=True).take(one)
+                outcome = apply_method(method, bench.batch.take(one), request)
+            else:
+                outcome = bench.fit(name, range(one.start, one.stop), reraise=True)
         except InputError as error:
-            return Trial(
-                files=files, failure=str(error).removeprefix(f"{_held[0].scenario.methods[name].place}: ")
-            )
+            return Trial(files=files, failure=str(error).removeprefix(f"{method.place}: "))
         except FAULTS as error:
             return Trial(files=files, failure=with_traceback(error))
     estimates = np.array([outcome.numbers[each][:, 0] for each in ("estimate", "se", "lower", "upper")])
