@@ -73,13 +73,15 @@ def by_recursion(
             mass *= (1 + k / size) / (k + 1)
         return steps
 
-    left = rng.random(shape).ravel()
-    mass, ratio = np.broadcast_to(zero, shape).flatten(), np.broadcast_to(ratio, shape).ravel()
+    left: Array = rng.random(shape).ravel()
+    mass: Array = np.broadcast_to(zero, shape).flatten()
+    ratio = np.broadcast_to(ratio, shape).ravel()
     pieces = (slice(start, start + 16_000) for start in range(0, len(left), 16_000))  # each stays in cache
     counts = np.concatenate([advance(left[part], mass[part], ratio[part], 0) for part in pieces]).astype(
         float
     )
-    live, k = np.arange(len(left)), _STRIDE
+    live: Array = np.arange(len(left))
+    k = _STRIDE
     while len(going := np.flatnonzero((left > 0) & (mass > 1e-300))):
         live, left, mass, ratio = (each.take(going) for each in (live, left, mass, ratio))
         counts[live] += advance(left, mass, ratio, k)

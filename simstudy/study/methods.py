@@ -116,7 +116,8 @@ def _with_fallback(
             problems.add(place, "the fallbacks go round in a circle")
         if other not in methods or other in chain:
             break
-        if lacking := set(methods[chain[-1]].estimands) - set(methods[other].estimands):
+        lacking = set(methods[chain[-1]].estimands) - set(methods[other].estimands)
+        if lacking and not study.methods[chain[-1]].function:  # a function's estimands are not known yet
             problems.add(place, f"{other} does not estimate {', '.join(sorted(lacking))}")
         chain.append(other)
     method = methods[chain.pop()]

@@ -129,10 +129,11 @@ def _second_formulas(options: Options, family: Family | None) -> dict[str, Formu
     formulas = {}
     candidates = [family] if family else FAMILIES.values()
     modelled = [parameter.name for each in candidates for parameter in each.estimated[1:] if parameter.links]
-    for key in sorted(options.given.keys() - schema.Method.model_fields.keys()):
+    keys = [key for key in schema.Method.model_fields if key not in schema.SECOND_FORMULAS]
+    for key in sorted(options.given.keys() - set(keys)):
         text = options.given[key]
         if key not in modelled:
-            options.refuse(key, unknown("key", key, [*schema.Method.model_fields, *modelled]))
+            options.refuse(key, unknown("key", key, [*keys, *modelled]))
         elif not isinstance(text, str) or not text.strip().startswith("~"):
             options.refuse(key, f"give a formula, as {key}: ~ x. To fix its value, write hold: {{{key}: 1}}")
         else:

@@ -157,7 +157,7 @@ class Scenario:
             used += (
                 names(*procedure.expressions)
                 if isinstance(procedure, BuiltIn)
-                else [*self.keys, *self.values]
+                else [*self.keys, *procedure.takes(self.values, 1)]
             )
         inputs = {name: self.keys.get(name, canonical(self.values.get(name))) for name in (*used, "")}
         return key(self.seed, self.id, self.rows, self.level, chosen, estimands, inputs)

@@ -1,6 +1,6 @@
 """The keys of a study and their types. These classes are also the typed way to write one in Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -74,6 +74,7 @@ _BY_SHAPE = Discriminator(_shape)
 _VALUES = WithJsonSchema({"type": ["number", "string", "boolean", "array"]})
 Whole = Annotated[int, BeforeValidator(_whole)]
 Count = Annotated[int, Field(ge=1, le=limits.REPLICATES), BeforeValidator(_whole)]
+Several = Annotated[Sequence[T], BeforeValidator(_plain)]
 Data = Annotated[Any, PlainValidator(_data), _VALUES]
 Expr = Annotated[Any, PlainValidator(_expression), _VALUES]
 Code = Annotated[str | Callable[..., Any], PlainValidator(_code), WithJsonSchema({"type": "string"})]
@@ -99,9 +100,9 @@ class Likelihood(Keys):
 
     function: Code
     """file.py:name, called as name(y, **parameters)."""
-    parameters: dict[str, str] = Field(min_length=1)
+    parameters: Mapping[str, str] = Field(min_length=1)
     """Each parameter's domain: real, positive or probability. The formula models the first."""
-    start: dict[str, float] = {}
+    start: Mapping[str, float] = {}
     """Where the search starts, for parameters whose default start fails."""
     discrete: bool = False
     """Whether the function gives a log-probability rather than a log-density."""
@@ -137,7 +138,7 @@ class Method(Keys):
     upper: Expr | None = None
     event: Expr | None = None
     """1 in the rows that are not censored."""
-    hold: dict[str, Expr] = {}
+    hold: Mapping[str, Expr] = {}
     """Parameters held at a value."""
     estimator: Option[str] | None = None
     """ml, ols, quasi or firth."""
@@ -151,9 +152,9 @@ class Method(Keys):
     """For the bootstrap: how many. The default is 999."""
     test: Option[str] | None = None
     """wald, lr or score."""
-    estimates: dict[str, Expr] = {}
+    estimates: Mapping[str, Expr] = {}
     """For each estimand, an expression of the fit, such as coef.x or fit.p."""
-    tests: dict[str, str] = {}
+    tests: Mapping[str, str] = {}
     """For each name, a nested formula to test against."""
     function: Code | None = None
     """file.py:name, in place of a built-in model."""
@@ -161,6 +162,16 @@ class Method(Keys):
     """The method whose result stands in where this one fails."""
     timeout: Annotated[float, Field(gt=0)] | None = None
     """Seconds that one replicate's fit may take."""
+    # Any second parameter may have a formula. These are spelt out for type checkers and editors.
+    sd: Option[str] | None = None
+    sdlog: Option[str] | None = None
+    shape: Option[str] | None = None
+    size: Option[str] | None = None
+    gamma: Option[str] | None = None
+    dispersion: Option[str] | None = None
+
+
+SECOND_FORMULAS = frozenset(list(Method.model_fields)[list(Method.model_fields).index("sd") :])
 
 
 class SimulatedTruth(Keys):
@@ -182,7 +193,7 @@ class Estimand(Keys):
 class Precision(Keys):
     """Run each scenario until its Monte Carlo SEs are small enough."""
 
-    mcse: dict[str, Annotated[float, Field(gt=0)]] = Field(min_length=1)
+    mcse: Mapping[str, Annotated[float, Field(gt=0)]] = Field(min_length=1)
     """For each measure, the largest Monte Carlo SE to accept."""
     max: Count = 1_000_000
 
@@ -191,7 +202,7 @@ class Covariates(Keys):
     """Columns taken from a data file."""
 
     file: str
-    columns: list[str] | None = None
+    columns: Several[str] | None = None
     resample: bool = False
     """Draw n rows with replacement in each replicate, instead of keeping the file's rows."""
 
@@ -200,7 +211,9 @@ class Solve(Keys):
     """What `simstudy solve` looks for."""
 
     factor: str = "n"
-    between: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    between: Annotated[Sequence[float], Field(min_length=2, max_length=2), BeforeValidator(_plain)] | None = (
+        None
+    )
     measure: str = "rejection"
     target: float
     method: str | None = None
@@ -232,24 +245,24 @@ class Study(Keys):
         Annotated[Count, Tag("<value>")] | Annotated[Precision, Tag("<keys>")], _BY_SHAPE
     ] = 1000
     level: Annotated[float, Field(gt=0, lt=1), BeforeValidator(_level)] = 0.95
-    factors: dict[str, Data] = {}
+    factors: Mapping[str, Data] = {}
     """A list is varied, and lists are crossed. n is the number of rows."""
-    scenarios: list[dict[str, Data]] = []
+    scenarios: Several[Mapping[str, Data]] = []
     """Values that go together. Each entry is crossed with the factors."""
-    constants: dict[str, Data] = {}
+    constants: Mapping[str, Data] = {}
     exclude: Expr | None = None
     """Scenarios where this holds are left out."""
     covariates: Covariates | None = None
-    fixed: dict[str, Expr] = {}
+    fixed: Mapping[str, Expr] = {}
     """Columns drawn once, and kept for all replicates."""
-    data: dict[str, Annotated[Any, PlainValidator(_column), _VALUES]] = {}
+    data: Mapping[str, Annotated[Any, PlainValidator(_column), _VALUES]] = {}
     """Columns, evaluated top to bottom in every replicate; or function: file.py:name."""
-    estimands: dict[
+    estimands: Mapping[
         str, Annotated[Annotated[Expr, Tag("<value>")] | Annotated[Estimand, Tag("<keys>")], _BY_SHAPE]
     ] = {}
     """Each estimand's true value."""
-    methods: dict[str, Method] = Field(min_length=1)
-    theory: list[Theory] = []
+    methods: Mapping[str, Method] = Field(min_length=1)
+    theory: Several[Theory] = []
     solve: Solve | None = None
 
     @model_validator(mode="before")

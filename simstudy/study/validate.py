@@ -25,6 +25,8 @@ _TYPES = {
     "string_type": "a text",
     "bool_type": "true or false",
     "list_type": "a list",
+    "is_instance_of": "a list",
+    "sequence_str": "a list",
     "dict_type": 'a set of "name: value" lines, indented below it',
     "model_type": 'a set of "key: value" lines, indented below it',
 }
@@ -88,6 +90,10 @@ def _describe(key: Key, detail: Mapping[str, Any]) -> str:
         if isinstance(given, Mapping)
         else repr(given)
     )
+    if key[0:1] == ("methods",) and key[-1] in schema.SECOND_FORMULAS and len(key) == 3:
+        return f"give a formula, as {key[-1]}: ~ x. To fix its value, write hold: {{{key[-1]}: {given}}}"
+    if kind == "is_instance_of" and context["class"] == "Mapping":
+        kind = "dict_type"
     if kind in _TYPES:
         quoted = isinstance(given, str) and kind in ("int_type", "float_type") and given[:1].isdigit()
         return f"must be {_TYPES[kind]}, but is {shown[:60]}{'. Write the number alone, without quotes' * quoted}"
