@@ -9,7 +9,9 @@ from report_support import FISH, MEAN, SEPARATION, normal_study, run, summarised
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import side
 
-CLAIM = re.compile(r"the nominal|too (large|small)|theory says|smaller than|more power|times the Cram")
+CLAIM = re.compile(
+    r"the nominal|too (large|small|high|low)|theory says|smaller than|more power|times the Cram"
+)
 
 
 def said(results, pattern):
@@ -38,7 +40,7 @@ def test_bias_has_its_sign_and_size_and_its_trend(tmp_path):
         replicates=5000, factors={"n": [4, 50]}, estimands={"variance": 1}, methods={"ml": ml}
     )
     (found,) = said(
-        run(study, tmp_path), r"too small on average: its bias is −([\d.]+) .* At n = 50, .* −([\d.]+)\."
+        run(study, tmp_path), r"too low on average: its bias is −([\d.]+) .* At n = 50, .* −([\d.]+)\."
     )
     assert [float(each) for each in found.groups()] == pytest.approx([1 / 4, 1 / 50], abs=0.035)
 

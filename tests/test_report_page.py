@@ -196,6 +196,14 @@ SPARSE = {
     "one replicate": ({"estimate": [1.0], "se": [0.0]}, {"truth": 1}),
     "all failed": ({"estimate": NORMAL, "converged": False}, {"truth": 0}),
     "all infinite": ({"estimate": np.sign(NORMAL) * np.inf, "se": np.inf}, {"truth": 0}),
+    "a truth for one method": (
+        {
+            "estimate": NORMAL,
+            "method": ["a", "b"] * 30,
+            "truth": np.where(np.arange(60) % 2, NORMAL / 2, np.nan),
+        },
+        {"by": []},
+    ),
     "not crossed": (
         {
             "estimate": NORMAL * 1e-200,

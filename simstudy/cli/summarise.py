@@ -58,8 +58,8 @@ def command(file: Path, **given: Any) -> None:
     FILE is CSV, Parquet, Stata or Excel, with a row for each replicate and method. A column that is named
     like its option (estimate, se, lower, upper, p_value, truth, method, ...) is found unasked.
     """
-    from simstudy.report.fitted import printable
     from simstudy.report.terminal import print_summary
+    from simstudy.report.words import printable
     from simstudy.workflows.elsewhere.store import SOURCE, summarise_estimates
 
     results = summarise_estimates(file, **given)

@@ -8,7 +8,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from simstudy.report.likelihood import Curve, from_log, rounded
-from simstudy.report.words import counted
+from simstudy.report.words import counted, printable
 
 _MEANINGS = {
     "boundary": "a parameter of the fit is at its limit, so a Wald interval may be too narrow",
@@ -48,10 +48,6 @@ def curves_text(curves: Sequence[Curve]) -> str:
 
 def _joined(parts: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(printable(line).rstrip() for line in lines) for lines in parts)
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:

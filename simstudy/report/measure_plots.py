@@ -181,6 +181,7 @@ def _points(
     *,
     flat: bool = False,
     curved: bool = False,
+    size: float = 4.2,
 ) -> None:
     """A method's values at the positions `at`, along x, or along y if the plot lies `flat`."""
 
@@ -190,7 +191,7 @@ def _points(
 
     value, noted = shown.value[scenarios, method], shown.values.noted[scenarios, method]
     low, high = panel.get_xlim() if flat else panel.get_ylim()
-    style = look(method) | {"linestyle": "", "markersize": 4.2 if len(at) < 16 or flat else 2.2}
+    style = look(method) | {"linestyle": "", "markersize": size if len(at) < 16 or flat else size / 2}
     draw(at, shown.bound[scenarios, method], **_BOUND, marker="|" if flat else "_")
     if not curved:
         draw(at, shown.exact[scenarios, method], **_EXACT, marker="|" if flat else "_")
@@ -311,7 +312,7 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
     curved = any(len(x) for each in curves for x, _ in each)
     spans = [shown.span(each, *(y for _, y in lines)) for each, lines in zip(members, curves, strict=True)]
     heights = [high - low for low, high in spans]
-    shared = shown.measure in (*RATES, "se_ratio") or max(heights) < 12 * min(heights)
+    shared = shown.measure in (*RATES, "se_ratio") or max(heights) < 30 * min(heights)
     if shared:
         spans = [shown.span(slice(None), *(y for lines in curves for _, y in lines))] * len(spans)
     at, kind = _positions(along, curved)
@@ -332,16 +333,16 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
         panel.set_ylim(span)
         if shown.target is not None:
             panel.axhline(shown.target, **TARGET)
-        shifts = _shifts(
-            figure, panel, len(methods), min(0.45 * inches / len(at), 0.035 * len(methods) if curved else 1)
-        )
-        for method, shift, curve in zip(methods, shifts, lines, strict=True):
+        # A curve must stay where it is, and its points on it, so there methods differ in size instead.
+        shifts = _shifts(figure, panel, len(methods), 0 if curved else 0.45 * inches / len(at))
+        sizes = tapering(len(methods), 3) if curved and len(methods) > 1 else [4.2] * len(methods)
+        for method, shift, size, curve in zip(methods, shifts, sizes, lines, strict=True):
             if len(curve[0]):
-                panel.plot(*curve, color=colour(method), transform=shift, linewidth=0.9)
+                panel.plot(*curve, color=colour(method), linewidth=0.45 + size / 10)
             elif along.numeric:
                 faint: Look = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
                 panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
-            _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])))
+            _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])), size=size)
     caption = _caption(shown, f", against {along.name}") + " The panels differ in scale." * (not shared)
     if tied := [each.name for each in contents.factors if each not in (along, *rest)]:
         caption += f" Along with {along.name}, {series(tied)} {'change' if tied[1:] else 'changes'} too."

@@ -26,7 +26,16 @@ from simstudy.report.canvas import (
 )
 from simstudy.report.contents import Contents
 from simstudy.report.measure_plots import TARGET, method_keys
-from simstudy.report.shapes import Histograms, body, centre, first_rows, histograms, sound_rows, zips
+from simstudy.report.shapes import (
+    Histograms,
+    body,
+    centre,
+    estimates,
+    first_rows,
+    histograms,
+    sound_rows,
+    zips,
+)
 from simstudy.report.words import amount, nominal, series
 from simstudy.store.rows import Rows
 from simstudy.summarise.measures import succeeded
@@ -147,11 +156,12 @@ def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
     figure, axes = panels(titles, ("Normal quantile", "Standardised estimate"), heading, keys, left=0.6)
     heights = [np.array([-3.0, 3.0])]
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
-        rows = sample.rows(scenario, "estimate")
+        found = estimates(sample.rows(scenario, "estimate"))
         panel.plot([-4, 4], [-4, 4], **TARGET)
         for index, method in enumerate(methods):
-            errors = rows[method]["estimate"] - (rows[method]["truth"] if centre(rows)[1] else 0)
-            errors = np.sort(errors[np.isfinite(errors)])
+            errors = np.sort(found[method][np.isfinite(found[method])])
+            if len(errors) < 2:
+                continue
             wanted = special.ndtr(np.linspace(-3, 3, 31) + 0.2 * index / len(methods))
             ranks = np.unique((wanted * len(errors)).astype(int))
             heights.append((errors[ranks] - errors.mean()) / errors.std())
@@ -222,12 +232,12 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
     truth, relative = centre(rows)
     keys: list[Key] = [("empirical SE", TARGET), *[("truth", _TRUTH)] * bool(np.isfinite(truth))]
     figure, axes = panels(sample.names(rows), (_axis_label(relative), "SE"), sample.heading(scenario), keys)
-    estimates = [each["estimate"] - (each["truth"] if relative else 0) for each in rows.values()]
+    found = list(estimates(rows).values())
     empirical = sample.contents.summary(sample.estimand, "empirical_se")
     spread = np.where(empirical.dominated, np.nan, empirical.value)[scenario]
-    across = _range([*estimates, np.array([truth])])
+    across = _range([*found, np.array([truth])])
     upward = _range([*(each["se"] for each in rows.values()), *spread[list(rows), None]])
-    for panel, (method, each), estimate in zip(axes, rows.items(), estimates, strict=True):
+    for panel, (method, each), estimate in zip(axes, rows.items(), found, strict=True):
         panel.plot(estimate, each["se"], color=colour(method), **_DOTS)
         panel.plot(across, [spread[method]] * 2, **TARGET)
         panel.plot([truth] * 2, upward, **_TRUTH)
@@ -265,11 +275,11 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
         right=1.8 if len(pairs) == 1 else 0.15,
         height=2.6 * (len(pairs) == 1),
     )
-    span = _range(list(estimates.values()))
+    span = _range(list(found.values()))
     for panel, (across, up) in zip(axes, pairs, strict=True):
         _, left, right = np.intersect1d(rows[across]["replicate"], rows[up]["replicate"], return_indices=True)
         panel.plot(span, span, **TARGET)
-        panel.plot(estimates[across][left], estimates[up][right], color=colour(up), **_DOTS)
+        panel.plot(found[across][left], found[up][right], color=colour(up), **_DOTS)
         panel.set(xlim=span, ylim=span)
     caption = (
         f"Estimates of {sample.estimand} from the same data sets{sample.where(scenario)}, for the first "

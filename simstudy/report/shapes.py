@@ -34,6 +34,12 @@ def centre(rows: Mapping[int, Rows]) -> tuple[float, bool]:
     return (0.0, True) if np.ptp(truth) > 0 else (float(truth[0]), False)
 
 
+def estimates(rows: Mapping[int, Rows]) -> dict[int, Array]:
+    """Each method's estimates, less the truth if that varies."""
+    _, relative = centre(rows)
+    return {method: each["estimate"] - (each["truth"] if relative else 0) for method, each in rows.items()}
+
+
 @dataclass(frozen=True)
 class Histograms:
     """The estimates of several methods over a common range. Heights are densities, by method.
@@ -88,7 +94,7 @@ def _edges(values: Array, low: float, high: float) -> Array:
 
 def histograms(contents: Contents, scenario: int, estimand: str, rows: Mapping[int, Rows]) -> Histograms:
     truth, relative = centre(rows)
-    samples = {method: each["estimate"] - (each["truth"] if relative else 0) for method, each in rows.items()}
+    samples = estimates(rows)
     finite = {method: each[np.isfinite(each)] for method, each in samples.items() if np.isfinite(each).any()}
     span = limits(np.array([body(each) for each in finite.values()]), truth, margin=0)
     edges = {method: _edges(values, *span) for method, values in finite.items()}

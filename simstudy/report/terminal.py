@@ -19,7 +19,7 @@ from simstudy.report.tables import (
     replicates_text,
     usual_measures,
 )
-from simstudy.report.words import counted, percent, series, shortened
+from simstudy.report.words import counted, percent, printable, series, shortened
 from simstudy.store.folder import Folder
 
 _MEASURES = ("bias", "empirical_se", "se_ratio", "coverage", "rejection")
@@ -82,13 +82,8 @@ def _statuses(contents: Contents) -> list[str]:
     return lines
 
 
-def _printable(text: str) -> str:
-    """Without the characters that a terminal would act on."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(_printable(text), width, subsequent_indent="  ")
+    return textwrap.wrap(printable(text), width, subsequent_indent="  ")
 
 
 def _table(
@@ -96,7 +91,7 @@ def _table(
 ) -> list[str]:
     """Each SE goes beside its value if there is room, else under it. Columns that still overflow go below."""
     indent = "  " * bool(contents.factors)
-    names = [shortened(_printable(name), _NAME_WIDTH, "..") for name in (estimand, *contents.methods)]
+    names = [shortened(printable(name), _NAME_WIDTH, "..") for name in (estimand, *contents.methods)]
     first = max(cell_len(names[0]), *(cell_len(indent + names[method + 1]) for _, method in rows or [(0, 0)]))
     entries = [[column.entry(*row) for row in rows] for column in columns]
     texts = [_beside(column.head, each) for column, each in zip(columns, entries, strict=True)]

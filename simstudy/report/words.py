@@ -91,6 +91,11 @@ def settings(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {plain(value)}" for name, value in values.items() if value is not None)
 
 
+def printable(text: str) -> str:
+    """Without the characters that a terminal would act on."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def shortened(text: str, width: int, dots: str = "…") -> str:
     """Cut in the middle, because long names tend to differ at their ends."""
     if len(text) <= width:

@@ -100,16 +100,19 @@ def bias_findings(subject: Subject) -> Iterator[Finding]:
         value, signs = subject.value(measure), subject.side(measure, 0)
         if measure == "median_bias":  # it speaks where the mean cannot
             signs = np.where(subject.values("bias").noted[:, subject.method], signs, 0)
-        size = np.nan_to_num(_bias_in_se(subject, measure))
+        # As a share of the truth where there is one, because factors can change the scale.
+        shares = subject.value("relative_bias")
+        size = shares if measure == "bias" and np.isfinite(shares[signs != 0]).all() else value
         for high, where, worst in _departures(signs, size):
-            relative, word = abs(subject.value("relative_bias")[worst]), "large" if high else "small"
+            relative, word = abs(shares[worst]), "high" if high else "low"
             share = f" ({percent(relative, int(relative < 0.1))} of the truth)" if relative < 10 else ""
             text = f"the estimate{subject.of()} is too {word} {kind}: its {in_sentence(LABELS[measure])} is "
             text += f"{subject.amount(measure, worst)}{share * (measure == 'bias')}{subject.at(worst)}."
             text += subject.trend(measure, worst) + subject.extent(
                 f"It is too {word}", where, ~np.isnan(value)
             )
-            yield subject.finding("Bias", text, min(2.5 * abs(size[worst]), 4), measure, worst)
+            weight = 2.5 * np.nan_to_num(abs(_bias_in_se(subject, measure)[where]), nan=0.1).max()
+            yield subject.finding("Bias", text, min(weight, 4), measure, worst)
 
 
 def _span(subject: Subject, measure: str, where: Array) -> str:
