@@ -8,7 +8,7 @@ from runner_support import OLS, assert_same, cli, run, start, study, wait_for, w
 
 from simstudy import InputError
 from simstudy.store.manifest import read_manifest
-from simstudy.workflows import run as running
+from simstudy.workflows import fill
 from simstudy.workflows.merge import merge
 
 BOOTSTRAP = {"boot": {**OLS, "interval": "bootstrap", "resamples": 19}}
@@ -98,10 +98,10 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_numbers_of_a_local_run(tmp
         ]
         with distributed.Client(address) as client:
             client.wait_for_workers(2, timeout=120)
-        add_piece, remember = running.add_piece, running.remember
+        add_piece, remember = fill.add_piece, fill.remember
         # The workers share no disk with the study: its code is gone before they start.
-        monkeypatch.setattr(running, "remember", lambda *given: (remember(*given), shutil.rmtree(home)))
-        monkeypatch.setattr(running, "add_piece", lambda *given: (workers[0].kill(), add_piece(*given))[1])
+        monkeypatch.setattr(fill, "remember", lambda *given: (remember(*given), shutil.rmtree(home)))
+        monkeypatch.setattr(fill, "add_piece", lambda *given: (workers[0].kill(), add_piece(*given))[1])
         result = cli(
             "run", file, "--out", tmp_path / "out", "--backend", "dask", "--scheduler", address, "--no-report"
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from runner_support import OLS, assert_same, cli, count_fits, replicates, run, study, use_workers, write
 
-from simstudy.workflows import run as running
+from simstudy.workflows import fill
 
 # Each fit reads the environment, which is no part of its key: the trouble is passing, as with memory.
 CODE = """
@@ -77,7 +77,7 @@ def test_a_crash_in_a_batch_falls_back_for_its_replicate_alone(tmp_path, monkeyp
 def test_a_killed_worker_costs_nothing(tmp_path, monkeypatch):
     document = study(factors={"n": [200, 300], "b": 0.5}, replicates=20_000)
     run(document, tmp_path / "fresh")
-    add_piece, others, killed = running.add_piece, set(multiprocessing.active_children()), []
+    add_piece, others, killed = fill.add_piece, set(multiprocessing.active_children()), []
 
     def killing(*arguments) -> Path:
         if not killed:
@@ -86,7 +86,7 @@ def test_a_killed_worker_costs_nothing(tmp_path, monkeypatch):
         return add_piece(*arguments)
 
     use_workers(monkeypatch)
-    monkeypatch.setattr(running, "add_piece", killing)
+    monkeypatch.setattr(fill, "add_piece", killing)
     run(document, tmp_path / "out", jobs=2)
     assert killed[0].exitcode
     assert_same(tmp_path / "out", tmp_path / "fresh")

@@ -120,6 +120,16 @@ def test_a_damaged_piece_costs_only_itself(tmp_path, monkeypatch, damage):
     assert_same(out, tmp_path / "fresh")
 
 
+def test_a_damaged_piece_does_not_displace_its_sound_twin(tmp_path, monkeypatch):
+    run(study(), tmp_path)
+    before = replicates(tmp_path)
+    shutil.copytree(tmp_path / "replicates", tmp_path / "unused")
+    flip_a_byte(min((tmp_path / "replicates").iterdir()))
+    asked = count_fits(monkeypatch)
+    run(study(), tmp_path)
+    assert not asked and cli("verify", tmp_path).exit_code == 0 and replicates(tmp_path).equals(before)
+
+
 def test_a_damaged_manifest_costs_nothing(tmp_path, monkeypatch):
     run(study(), tmp_path)
     (tmp_path / "manifest.json").write_text('{"format"')

@@ -117,8 +117,8 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
     if len(small) > _MOST_SMALL_PIECES:
         whole -= small
     aside = {path: _move(path, folder / UNUSED) for path in stock.pieces if path not in whole}
-    for path in stock.damaged:
-        _move(path, folder / UNUSED)
+    for path in set(stock.damaged) - stock.pieces.keys():  # one may have been written anew
+        _move(path, folder / UNUSED, "damaged-")
     kept = [_move(path, folder / REPLICATES) for path in stock.pieces if path in whole]
     parts = [
         (Stored(stored.segment, moved, stored.group), span, wanted[stored.segment.key].scenario)
@@ -143,11 +143,11 @@ def _weight(segments: Iterable[Segment]) -> int:
     return sum(SEGMENT_ROWS + segment.size * len(segment.estimands) for segment in segments)
 
 
-def _move(path: Path, directory: Path) -> Path:
-    if path.parent == directory or not path.exists():  # its twin of the same name has gone before
-        return directory / path.name
+def _move(path: Path, directory: Path, prefix: str = "") -> Path:
+    if path.parent == directory:
+        return path
     directory.mkdir(exist_ok=True)
-    return path.replace(directory / path.name)
+    return path.replace(directory / f"{prefix}{path.name}")
 
 
 def _repacked(parts: Sequence[tuple[Stored, range, int]]) -> Iterator[bytes]:

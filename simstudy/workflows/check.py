@@ -117,7 +117,7 @@ def _unit(scenario: Scenario, replicates: int) -> Unit:
 
 def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pilot:
     rule = plan.study.replicates
-    most = rule.max if isinstance(rule, Precision) else rule
+    most = precision.most(rule)
     if scenario.number == 1:  # what is done only once must not be multiplied up
         perform(Task(0, [_unit(scenario, 1)], session=session))
     done = perform(Task(0, [_unit(scenario, min(most, _PILOT_REPLICATES))], seconds, session))
@@ -132,7 +132,7 @@ def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pil
     summarising = time.perf_counter() - begun
     if isinstance(rule, Precision):
         needed = precision.replicates_needed(rule, cells.values(), tried, scenario.level)
-        most = math.ceil(min(max([precision.FIRST_LOOK, *needed.values()]), most))
+        most = math.ceil(min(max([precision.fewest(rule), *needed.values()]), most))
     overhead = _SEGMENT_BYTES * len(scenario.methods)
     size = overhead + max(len(done.piece) - overhead, 30 * tried * len(cells)) * most / tried
     # Summarising a few replicates is all overhead, which does not grow with their number.

@@ -60,7 +60,11 @@ class Curve:
     def beyond(self, end: float, aim: float) -> Point | None:
         """The curve at `aim`, or as far towards it from `end` as the factor may go."""
         for _ in range(10):
-            if (x := self.snap(aim)) != end and self.allows(x) and not math.isnan((point := self.evaluate(x)).gap):
+            if (
+                (x := self.snap(aim)) != end
+                and self.allows(x)
+                and not math.isnan((point := self.evaluate(x)).gap)
+            ):
                 return point
             aim = (aim + end) / 2
         return None
@@ -76,13 +80,17 @@ def find_crossing(curve: Curve, start: float, stop: float, widen: bool) -> Cross
         low, high = _widened(curve, low, high)
     if not low.gap * high.gap <= 0 or low.gap == high.gap:
         side = "above" if low.gap > 0 else "below" if low.gap else "at"
-        return Crossing(math.nan, math.nan, f"the measure is {side} the target at both {low.x:g} and {high.x:g}")
+        return Crossing(
+            math.nan, math.nan, f"the measure is {side} the target at both {low.x:g} and {high.x:g}"
+        )
     low, high, guess = _narrowed(curve, low, high)
     width = high.x - low.x
     slope, slope_se = (high.gap - low.gap) / width, math.hypot(low.mcse, high.mcse) / width
     if not abs(slope) > _CLEAR * slope_se:
         return Crossing(
-            math.nan, math.nan, f"from {low.x:g} to {high.x:g} the measure changes too little. Use more replicates"
+            math.nan,
+            math.nan,
+            f"from {low.x:g} to {high.x:g} the measure changes too little. Use more replicates",
         )
     final = curve.confirm(curve.snap(min(max(guess.x - guess.gap / slope, low.x), high.x)))
     move = -final.gap / slope

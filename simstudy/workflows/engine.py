@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import joblib
@@ -133,7 +134,7 @@ class Engine:
 @contextmanager
 def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> Iterator[Engine]:
     """An engine on `jobs` cores (by default all), or on the dask cluster whose scheduler has this address."""
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs < 1):
         raise InputError(f"jobs must be a whole number from 1, but is {jobs!r}")
     with ExitStack() as stack:
         cluster = None
@@ -141,4 +142,6 @@ def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> It
             from simstudy.workflows.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler, display))
-        yield Engine(jobs or joblib.cpu_count(), display, stack.enter_context(sandbox.session()), cluster)
+        yield Engine(
+            int(jobs or joblib.cpu_count()), display, stack.enter_context(sandbox.session()), cluster
+        )

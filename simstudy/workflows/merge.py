@@ -12,8 +12,9 @@ from simstudy.store.manifest import Manifest, read_manifest, write_atomically, w
 from simstudy.store.spans import without
 from simstudy.store.stock import Stock, Want, take_stock
 from simstudy.store.tables import CURVES, EXACT
-from simstudy.store.writer import PENDING, add_piece, claim, is_intact
+from simstudy.store.writer import PENDING, add_piece, is_intact
 from simstudy.workflows.finish import finish
+from simstudy.workflows.occupy import occupy
 from simstudy.workflows.prepare import FILE as PREPARED
 from simstudy.workflows.provenance import path_from
 from simstudy.workflows.publish import check_folder, rearrange
@@ -43,7 +44,7 @@ def merge(
     file = first.file and path_from(folder, home / first.file)
     manifest = replace(first, scenarios=records, shard=None, file=file)
     pieces = _whole_pieces(shards, manifest)
-    with claim(folder) as previous:
+    with occupy(folder) as previous:
         if previous is None:
             write_manifest(folder, replace(manifest, complete=False))
         for piece in pieces:

@@ -15,7 +15,7 @@ from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
 from simstudy.summarise.measures import RATES, Measured, measure
 
-FIRST_LOOK = 200
+_FIRST_LOOK = 200
 _GROWTH = 1.05, 8.0  # the least and the most by which one look exceeds the last
 _TRUST_NO_SPREAD = 10_000  # an SE of 0 from fewer replicates may only mean that the rare case is yet to come
 _Z = 3.0
@@ -26,6 +26,14 @@ class Look(NamedTuple):
 
     replicates: int
     unmet: tuple[str, ...]
+
+
+def fewest(rule: int | Precision) -> int:
+    return min(_FIRST_LOOK, rule.max) if isinstance(rule, Precision) else rule
+
+
+def most(rule: int | Precision) -> int:
+    return rule.max if isinstance(rule, Precision) else rule
 
 
 def check_targets(plan: Plan) -> None:
@@ -63,8 +71,8 @@ def look(rule: Precision, cells: Iterable[Rows], count: int, level: float) -> Lo
     """Judge the first `count` replicates of a scenario. A measure that no method gives stays unmet."""
     needed = replicates_needed(rule, cells, count, level)
     unmet = tuple(name for name in rule.mcse if needed.get(name, math.inf) > count)
-    if (most := max(needed.values(), default=0)) <= count:
+    if (enough := max(needed.values(), default=0)) <= count:
         return Look(count, unmet)
-    wanted = min(max(most, _GROWTH[0] * count), _GROWTH[1] * count)
+    wanted = min(max(enough, _GROWTH[0] * count), _GROWTH[1] * count)
     step = 10 ** max(math.floor(math.log10(wanted)) - 1, 0)
     return Look(min(math.ceil(wanted / step) * step, rule.max), unmet)

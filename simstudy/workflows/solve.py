@@ -184,7 +184,7 @@ class _Search:
 
     def _point(self, place: int, method: str, estimand: str, confirming: bool, x: float) -> Point:
         scenario, rule = self._prepared(self.plan_at(x).scenarios[place], x), self.plan.study.replicates
-        count = min(precision.FIRST_LOOK, rule.max) if isinstance(rule, Precision) else rule
+        count = precision.fewest(rule)
         simulate = cache(partial(self._rows, scenario, method, estimand))
         while isinstance(rule, Precision):
             if count == (
