@@ -262,7 +262,7 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
     pairs = (
         list(combinations(methods, 2)) if len(methods) <= 3 else [(methods[0], each) for each in methods[1:]]
     )
-    estimates = {method: np.where(succeeded(each), each["estimate"], np.nan) for method, each in rows.items()}
+    found = {method: np.where(succeeded(each), each["estimate"], np.nan) for method, each in rows.items()}
     names = sample.contents.methods
     titles = [f"{names[up]} against {names[across]}" for across, up in pairs]
     labels = ("Estimate of the second method", "Estimate of the first")
