@@ -15,7 +15,7 @@ KNOWN = Path(__file__).parent / "known"
 )
 def test_the_summary_holds_the_known_values(study, tmp_path):
     summary = simstudy.run(study, tmp_path / "out", jobs=1, report=False).summary
-    for want in pd.read_csv(study.with_suffix(".expected.csv")).fillna({"where": ""}).itertuples():
+    for want in pd.read_csv(study.with_suffix(".expected.csv"), keep_default_na=False).itertuples():
         rows = summary[
             (summary.method == want.method)
             & (summary.estimand == want.estimand)
