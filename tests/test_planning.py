@@ -40,6 +40,11 @@ def test_solve_finds_the_n_of_the_t_test():
         assert row["rounded_up"] == math.ceil(row["solution"])
 
 
+def test_solve_passes_over_values_that_give_no_answer():
+    row = solve(T_TEST, target=0.8, between=[0, 1000], settings={"delta": 1}).iloc[0]
+    assert_solves(row, lambda n: power(math.sqrt(n), n - 1), 3, 100)
+
+
 def test_solve_finds_a_continuous_factor():
     (row,) = solve(T_TEST, target=0.9, factor="delta", between=[0, 3]).to_dict("records")
     assert_solves(row, lambda delta: power(delta * math.sqrt(10), 9), 0, 3)

@@ -111,13 +111,22 @@ def test_a_damaged_piece_costs_only_itself(tmp_path, monkeypatch, damage):
     shutil.copytree(out, tmp_path / "fresh")
     damage(min(set((out / "replicates").iterdir()) - earlier))
     assert cli("verify", out).exit_code == 1
-    if damage is not flip_a_byte:  # which may fall in a column that the summary does not read
+    if damage is not flip_a_byte:
         with pytest.raises(simstudy.InputError, match="Run the study again"):
-            simstudy.load(out).folder  # noqa: B018
+            simstudy.load(out).estimates  # noqa: B018
     asked = count_fits(monkeypatch)
     run(study(), out)
     assert asked and {each[2:] for each in asked} == {(100, 150)}
     assert_same(out, tmp_path / "fresh")
+
+
+def test_a_changed_number_is_never_read_in_silence(tmp_path):
+    run(study(), tmp_path)
+    number = replicates(tmp_path)["loglik"][0].tobytes()
+    for path in (tmp_path / "replicates").iterdir():
+        path.write_bytes(path.read_bytes().replace(number, bytes(8)))
+    with pytest.raises(simstudy.InputError, match="damaged"):
+        simstudy.load(tmp_path).folder.table()
 
 
 def test_a_damaged_piece_does_not_displace_its_sound_twin(tmp_path, monkeypatch):

@@ -138,7 +138,15 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "words", [["--set", "n"], ["--set", "m=3"], ["--shard", "3"], ["--shard", "4/3"], ["--backend", "dask"]]
+    "words",
+    [
+        ["--set", "n"],
+        ["--set", "m=3"],
+        ["--shard", "3"],
+        ["--shard", "4/3"],
+        ["--backend", "dask"],
+        ["--scheduler", "127.0.0.1:port"],
+    ],
 )
 def test_wrong_options_are_refused(tmp_path, words):
     assert cli("run", write(tmp_path, study()), "--out", tmp_path / "out", *words).exit_code == 2

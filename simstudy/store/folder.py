@@ -86,6 +86,14 @@ class Folder:
                         f"{method}, not {scenario.replicates:,}. {_REPAIR}"
                     )
 
+    def table(self) -> pa.Table:
+        """All the replicates, in no particular order. Unlike other Parquet readers, this notices damage."""
+        tables = []
+        for path in pieces_in(self.path / REPLICATES):
+            with _reading(path):
+                tables.append(pq.read_table(path, page_checksum_verification=True))
+        return pa.concat_tables(tables)
+
     def read(
         self,
         scenario: ScenarioRecord,

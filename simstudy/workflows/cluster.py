@@ -42,9 +42,11 @@ class Cluster(DaskDistributedBackend):  # type: ignore[misc]
 def connect(address: str, display: Display) -> Iterator[Cluster]:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError('the dask backend is not installed. Install "simstudy[dask]"') from None
     try:
+        get_address_host_port(address)  # a client that fails on this takes 20 s to close
         client = Client(address, set_as_default=False, timeout=10)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise InputError(f'"{address}" is not the address of a dask scheduler: {error}') from None

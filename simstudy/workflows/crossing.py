@@ -52,19 +52,18 @@ class Curve:
             return float(f"{x:.12g}")
         return self.origin + self.step * round((x - self.origin) / self.step)
 
+    def at(self, x: float) -> Point | None:
+        return point if self.allows(x) and not math.isnan((point := self.evaluate(x)).gap) else None
+
     def between(self, a: Point, b: Point) -> Point | None:
         low, high = sorted((a.x, b.x))
         x = self.snap(math.sqrt(low * high) if 0 < 4 * low < high else (low + high) / 2)
-        return self.evaluate(x) if low < x < high else None
+        return self.at(x) if low < x < high else None
 
     def beyond(self, end: float, aim: float) -> Point | None:
         """The curve at `aim`, or as far towards it from `end` as the factor may go."""
         for _ in range(10):
-            if (
-                (x := self.snap(aim)) != end
-                and self.allows(x)
-                and not math.isnan((point := self.evaluate(x)).gap)
-            ):
+            if (x := self.snap(aim)) != end and (point := self.at(x)):
                 return point
             aim = (aim + end) / 2
         return None
@@ -72,10 +71,10 @@ class Curve:
 
 def find_crossing(curve: Curve, start: float, stop: float, widen: bool) -> Crossing:
     """Search from `start` to `stop`, and outside them too if `widen`."""
-    low, high = curve.evaluate(start), curve.evaluate(stop)
-    for end in (low, high):
-        if math.isnan(end.gap):
-            return Crossing(math.nan, math.nan, f"no replicate gives this measure at {end.x:g}")
+    low, high = curve.at(start), curve.at(stop)
+    if not (known := low or high):
+        return Crossing(math.nan, math.nan, f"no replicate gives this measure at {start:g} or {stop:g}")
+    low, high = low or _last_before(curve, known, start), high or _last_before(curve, known, stop)
     if widen:
         low, high = _widened(curve, low, high)
     if not low.gap * high.gap <= 0 or low.gap == high.gap:
@@ -95,6 +94,13 @@ def find_crossing(curve: Curve, start: float, stop: float, widen: bool) -> Cross
     final = curve.confirm(curve.snap(min(max(guess.x - guess.gap / slope, low.x), high.x)))
     move = -final.gap / slope
     return Crossing(final.x + move, math.hypot(final.mcse, move * slope_se) / abs(slope))
+
+
+def _last_before(curve: Curve, known: Point, gap: float) -> Point:
+    """As near as can be to a value where there is no measure, such as n = 1 for a t test."""
+    for _ in range(_WIDENINGS + 4):
+        known = curve.beyond(known.x, gap) or known
+    return known
 
 
 def _widened(curve: Curve, low: Point, high: Point) -> tuple[Point, Point]:
@@ -119,7 +125,7 @@ def _widened(curve: Curve, low: Point, high: Point) -> tuple[Point, Point]:
 def _narrowed(curve: Curve, low: Point, high: Point) -> tuple[Point, Point, Point]:
     """The ends of a tight bracket, and the point seen that is nearest the target."""
     for _ in range(_HALVINGS):
-        if (middle := curve.between(low, high)) is None or math.isnan(middle.gap):
+        if (middle := curve.between(low, high)) is None:
             break
         if not middle.is_clear:
             return _drawn_in(curve, low, middle), _drawn_in(curve, high, middle), middle

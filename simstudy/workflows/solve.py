@@ -113,7 +113,7 @@ class _Search:
         goal, levels = self.goal, [each.values[self.goal.factor] for each in self.plan.scenarios]
         origin = levels[0]
         for place, scenario in enumerate(self.plan_at(origin).scenarios):
-            allows = partial(self._allows, place)
+            allows = cache(partial(self._allows, place))
             step = self._step(origin, allows)
             others = self._other_factors(place, origin, step, allows)
             if not any(others.items() <= each.factors.items() for each in self.plan.scenarios):
@@ -122,11 +122,7 @@ class _Search:
                 point = cache(partial(self._point, place, method, estimand))
                 curve = Curve(partial(point, False), partial(point, True), allows, origin, step)
                 start, stop = _inside(curve, goal.between or [min(levels), max(levels)])
-                if (
-                    not goal.method
-                    and not goal.estimand
-                    and all(math.isnan(point(False, x).gap) for x in (start, stop))
-                ):
+                if not (goal.method or goal.estimand or curve.at(start) or curve.at(stop)):
                     continue  # as for the width of a test
                 x, mcse, note = find_crossing(curve, start, stop, widen=not goal.between)
                 yield {
