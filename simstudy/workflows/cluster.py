@@ -42,7 +42,7 @@ class Cluster(DaskDistributedBackend):  # type: ignore[misc]
 def connect(address: str, display: Display) -> Iterator[Cluster]:
     try:
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise InputError('the dask backend is not installed. Install "simstudy[dask]"') from None
     try:
