@@ -25,8 +25,10 @@ from report_support import (
 
 from simstudy.cli import main
 from simstudy.report import picker
+from simstudy.report.contents import Contents
 from simstudy.report.files import remove_report, stems
 from simstudy.report.markup import Entry, Table, latex_text
+from simstudy.report.survey import survey
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +72,7 @@ def test_names_stay_text_in_html(awkward):
 def test_names_stay_text_in_latex_and_markdown(awkward):
     table = awkward.table()
     assert r"\_\$m\_\{1\$ \textless{}b\textgreater{}\%" in table.latex()
-    assert r"{[}a]\#\textasciicircum{}\textasciitilde{}\textbar{}" in table.latex()
+    assert r"{[}a]\#\textasciicircum{}$\sim$\textbar{}" in table.latex()
     assert latex_text("β & a--b") == r"$\beta$ \& a-{}-b"
     assert r"\_\$m\_{1\$ \<b\>%" in table.markdown()
     rows = [line for line in table.markdown().splitlines() if line.startswith("|")]
@@ -87,6 +89,7 @@ def test_the_tables_compile(awkward, tmp_path):
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL
     )
+    assert b"Overfull \\hbox" not in done.stdout
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-1000:]
 
 
@@ -243,3 +246,16 @@ def test_a_large_grid_stays_small_and_the_picker_says_what_it_leaves_out(tmp_pat
     assert len(repr(results).splitlines()) < 200
     assert "This shows 60 of 500 scenarios" in repr(results)
     assert r"\begin{longtable}" in results.table().latex()
+
+
+def test_one_enormous_estimate_is_the_first_outlier(tmp_path):
+    results = summarised({"estimate": np.r_[NORMAL, 50, 1e24]}, tmp_path, truth=0)
+    found = survey(Contents(results.folder))
+    assert [each.replicate for each in found.outliers[:2]] == [62, 61]
+    assert found.far.total() == 2
+
+
+def test_a_fit_fails_once_however_many_of_its_estimands_do(tmp_path):
+    failed = np.r_[np.arange(30) < 5, (np.arange(30) >= 3) & (np.arange(30) < 10)]
+    columns = {"estimand": np.repeat(["a", "b"], 30), "estimate": NORMAL, "converged": ~failed}
+    assert "Of 30 fits, 10 failed" in summarised(columns, tmp_path).methods_paragraph

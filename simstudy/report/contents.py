@@ -15,11 +15,18 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.expressions import Scope, constant, evaluate, names, parse
 from simstudy.expressions.values import number
+from simstudy.outcome import Status
 from simstudy.report.design import Factor, varied_factors
 from simstudy.report.words import settings
 from simstudy.store.folder import Folder
 from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, read_result
 from simstudy.summarise.averages import DOMINATED, FINITE_ONLY
+
+_STATUSES = {
+    "boundary_rate": [Status.BOUNDARY],
+    "infinite_rate": [Status.INFINITE],
+    "failure_rate": [status for status in Status if status >= Status.NOT_CONVERGED],
+}
 
 
 @dataclass(frozen=True)
@@ -110,6 +117,7 @@ class Contents:
         self.folder, self.manifest = folder, folder.manifest
         self.study: Mapping[str, Any] = folder.manifest.study
         self.scenarios, self.methods = folder.manifest.scenarios, folder.manifest.methods
+        self._counts: dict[str, Array] = {}
         self._hypotheses: dict[str, Hypotheses] = {}
 
     @cached_property
@@ -181,9 +189,21 @@ class Contents:
         return [int(each) for each in np.flatnonzero(self.summary(estimand, measure).present.any(axis=0))]
 
     def counts(self, rate: str) -> Array:
-        """(S, M) numbers of fits with a status. A fit counts once, by the estimand that has most."""
-        found = [self.summary(estimand, rate) for estimand in self.estimands]
-        return np.asarray(np.max([np.nan_to_num(each.value) * each.used for each in found], 0).round(), int)
+        """(S, M) numbers of fits in which some estimand has the status of a rate."""
+        if rate not in self._counts:
+            found = [self.summary(estimand, rate) for estimand in self.estimands]
+            each = (
+                np.array([np.nan_to_num(values.value) * values.used for values in found]).round().astype(int)
+            )
+            counts = self._counts[rate] = each.max(axis=0)
+            # Only the replicates can tell whether two estimands had it in the same fits.
+            for scenario, method in np.argwhere((np.count_nonzero(each, axis=0) > 1) & (counts < self.fits)):
+                cells = self.folder.read(self.scenarios[scenario], ["replicate"], [self.methods[method]])
+                chosen = [
+                    rows["replicate"][np.isin(rows["status"], _STATUSES[rate])] for rows in cells.values()
+                ]
+                counts[scenario, method] = len(np.unique(np.concatenate(chosen)))
+        return self._counts[rate]
 
     @cached_property
     def fits(self) -> Array:

@@ -1,5 +1,6 @@
 """A table, and its Markdown, LaTeX and HTML. Whatever a user wrote stays text in each."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -7,13 +8,16 @@ from dataclasses import dataclass
 from html import escape
 from typing import NamedTuple
 
+import numpy as np
+
 MARKS = {
     "f": "From the finite estimates or intervals only. Leaving out infinite ones can reverse a comparison.",
     "d": "A few replicates dominate this moment. It may not exist, and its Monte Carlo SE is unreliable.",
     "x": "Differs from the exact value by more than Monte Carlo error.",
 }
+_CONTINUED = " Continued."
 _ROWS_ON_A_PAGE = 36
-_COLUMNS_ON_A_PAGE = 85  # characters of \footnotesize across a text block
+_COLUMNS_ON_A_PAGE = 78  # digits of \footnotesize across the text of an article
 
 
 class Entry(NamedTuple):
@@ -63,10 +67,44 @@ class Table:
         return "\n\n".join([markdown_text(self.caption), body, *notes]) + "\n"
 
     def latex(self) -> str:
-        """The table for booktabs. One that is longer than a page needs longtable as well."""
-        long, keys = len(self.rows) > _ROWS_ON_A_PAGE, self.keys
-        stacked = self._width() > _COLUMNS_ON_A_PAGE
-        long |= stacked and 2 * len(self.rows) > _ROWS_ON_A_PAGE
+        """The table for booktabs. One that is longer than a page needs longtable as well.
+
+        If it is too wide for the page, the SEs go under their values, and then columns go to a further table.
+        """
+        for stacked in (False, True):
+            widths = self._widths(stacked=stacked)
+            if sum(widths) <= _COLUMNS_ON_A_PAGE:
+                return self._latex_part(stacked=stacked)
+        room = max(_COLUMNS_ON_A_PAGE - sum(widths[: self.keys]), _COLUMNS_ON_A_PAGE // 3)
+        numbers = range(self.keys, len(widths))
+        count = min(math.ceil(sum(widths[self.keys :]) / room), len(numbers))
+        if count <= 1:
+            return self._latex_part(stacked=True)
+        parts = [[*range(self.keys), *each] for each in np.array_split(numbers, count)]
+        return "\n".join(
+            Table(
+                self.caption.removesuffix(_CONTINUED) + _CONTINUED if index else self.caption,
+                [self.head[column] for column in part],
+                [[row[column] for column in part] for row in self.rows],
+                self.keys,
+            ).latex()
+            for index, part in enumerate(parts)
+        )
+
+    def _widths(self, *, stacked: bool) -> list[int]:
+        """In characters, with the gap between columns."""
+
+        def width(entry: Entry) -> int:
+            lengths = len(entry.text + entry.marks), len(entry.mcse) + 2 * bool(entry.mcse)
+            return max(lengths) if stacked else sum(lengths)
+
+        return [
+            2 + max([*map(len, _two_lines(name)), *(width(row[column]) for row in self.rows)])
+            for column, name in enumerate(self.head)
+        ]
+
+    def _latex_part(self, *, stacked: bool) -> str:
+        keys, long = self.keys, len(self.rows) * (1 + stacked) > _ROWS_ON_A_PAGE
         columns = "@{}" + "l" * keys + "r" * (len(self.head) - keys) + "@{}"
         names = [*map(latex_text, self.head[:keys]), *map(_latex_heading, self.head[keys:])]
         head = [r"\toprule", _latex_row(names), r"\midrule"]
@@ -77,33 +115,24 @@ class Table:
             body.append(_latex_row([*(latex_text(entry.text) for entry in row[:keys]), *numbers]))
             if stacked:
                 errors = [_latex_number(Entry(entry.mcse and f"({entry.mcse})")) for entry in row[keys:]]
-                body[-1] += "*" * long
+                body[-1] += "*" * long  # no page break before the SEs
                 body.append(_latex_row([""] * keys + errors))
         notes = "".join(rf" \textsuperscript{{{mark}}}{text}" for mark, text in self.notes.items())
         caption = rf"\caption{{{latex_text(self.caption)}{notes}}}"
         size = r"\footnotesize\setlength{\tabcolsep}{4pt}"
         if long:
-            top = [rf"\begin{{longtable}}{{{columns}}}", caption + r" \\", *head, r"\endfirsthead", *head]
-            lines = [r"% \usepackage{booktabs,longtable}", rf"\begingroup{size}", *top, r"\endhead"]
-            lines += [*body, r"\bottomrule", r"\end{longtable}", r"\endgroup"]
-        else:
-            top = [r"\begin{table}", rf"\centering{size}", caption, rf"\begin{{tabular}}{{{columns}}}", *head]
-            lines = [
-                r"% \usepackage{booktabs}",
-                *top,
-                *body,
-                r"\bottomrule",
-                r"\end{tabular}",
-                r"\end{table}",
+            top = [
+                r"% \usepackage{booktabs,longtable}",
+                rf"\begingroup{size}",
+                rf"\begin{{longtable}}{{{columns}}}",
             ]
-        return "\n".join(lines) + "\n"
-
-    def _width(self) -> int:
-        widths = (
-            max(len(entry.text) + len(entry.mcse) + 3 * bool(entry.mcse) for entry in column)
-            for column in zip(*self.rows, strict=True)
-        )
-        return sum(width + 2 for width in widths)
+            top += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
+            end = [r"\end{longtable}", r"\endgroup"]
+        else:
+            top = [r"% \usepackage{booktabs}", r"\begin{table}", rf"\centering{size}", caption, r"\smallskip"]
+            top += [rf"\begin{{tabular}}{{{columns}}}", *head]
+            end = [r"\end{tabular}", r"\end{table}"]
+        return "\n".join([*top, *body, r"\bottomrule", *end]) + "\n"
 
     def html(self) -> str:
         kinds = [' class="key"' if column < self.keys else "" for column in range(len(self.head))]
@@ -146,7 +175,7 @@ def markdown_text(text: str) -> str:
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
+    "~": r"$\sim$",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
@@ -183,9 +212,19 @@ def _latex_number(entry: Entry) -> str:
     )
 
 
+def _two_lines(name: str) -> tuple[str, str]:
+    """A heading broken where it is narrowest."""
+    words = name.split()
+    breaks = [(" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words) + 1)]
+    return min(breaks, key=lambda lines: max(map(len, lines)))
+
+
 def _latex_heading(name: str) -> str:
-    """Several words take two lines, so that the heading is no wider than its numbers."""
-    return r"\shortstack[r]{" + latex_text(name).replace(" ", r"\\", 1) + "}"
+    return (
+        r"\shortstack[r]{"
+        + r"\\".join(rf"\strut {latex_text(each)}" for each in _two_lines(name) if each)
+        + "}"
+    )
 
 
 def _latex_row(cells: Sequence[str]) -> str:

@@ -243,8 +243,8 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot([truth] * 2, upward, **_TRUTH)
         panel.set(xlim=across, ylim=upward)
     caption = (
-        f"Each replicate's SE against its estimate of {sample.estimand}{sample.where(scenario)}, for the "
-        f"first {max(map(len, rows.values())):,} replicates. Where the SE moves with the estimate, a "
+        f"Each replicate's SE against its estimate of {sample.estimand}{sample.where(scenario)}, for up to "
+        f"{_POINTS:,} replicates. Where the SE moves with the estimate, a "
         "symmetric interval misses more often on one side."
     )
     return Plot(
@@ -282,8 +282,8 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot(found[across][left], found[up][right], color=colour(up), **_DOTS)
         panel.set(xlim=span, ylim=span)
     caption = (
-        f"Estimates of {sample.estimand} from the same data sets{sample.where(scenario)}, for the first "
-        f"{max(map(len, rows.values())):,} replicates. On the dashed line the two methods agree."
+        f"Estimates of {sample.estimand} from the same data sets{sample.where(scenario)}, for up to "
+        f"{_POINTS:,} replicates. On the dashed line the two methods agree."
     )
     return Plot(
         figure,

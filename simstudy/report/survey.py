@@ -97,11 +97,11 @@ class Survey:
             return
         errors = errors[usable]
         first, median, third = np.sort(errors)[len(errors) * np.arange(1, 4) // 4]
-        spread = errors.std()
-        # Where most estimates are one value, as on a boundary, the quartiles say nothing of the spread.
-        tied = min(median - first, third - median) <= 1e-9 * spread
-        distance = abs(errors - median) / (spread if tied else (third - first) / 1.349)
-        if spread > 1e-9 * abs(median) and np.isfinite(distance.max()):
+        rounding = 1e-12 * (abs(median) + abs(rows["estimate"][usable[errors == median][0]]))
+        # Where many estimates are one value, as on a boundary, the quartiles say nothing of the spread.
+        spread = errors.std() if min(median - first, third - median) <= rounding else (third - first) / 1.349
+        distance = abs(errors - median) / spread
+        if rounding < spread < np.inf:
             self.far[method] += int(np.count_nonzero(distance > FAR))
             for each in np.argpartition(-distance, _MOST_OUTLIERS)[:_MOST_OUTLIERS]:
                 replicate, estimate, truth = (

@@ -10,7 +10,7 @@ from simstudy.measure_names import MEASURES
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import disagrees
 from simstudy.report.markup import Entry, Table
-from simstudy.report.words import LABELS, counted, digits, heading, nominal, plain, series
+from simstudy.report.words import LABELS, counted, digits, heading, in_sentence, nominal, plain, series
 from simstudy.summarise.comparisons import COMPARED
 from simstudy.summarise.picks import PICKS
 
@@ -162,16 +162,14 @@ def exact_table(contents: Contents, estimand: str) -> Table:
             known |= ~np.isnan(values.exact)
             columns += [
                 measure_column(contents, estimand, name),
-                _exact_column("Exact", name, values.exact, values),
+                _exact_column(f"Exact {in_sentence(LABELS[name])}", name, values.exact, values),
             ]
         bound = contents.exact(estimand, name, "cramer_rao").exact
         if name == "empirical_se" and not np.isnan(bound).all():
             known |= ~np.isnan(bound)
             columns += [measure_column(contents, estimand, name)] * bool(np.isnan(values.exact).all())
             columns.append(_exact_column("Cramér-Rao bound", name, bound, values))
-    caption = (
-        f"Simulated and exact values for {estimand}. Each exact value follows the measure that it is for."
-    )
+    caption = f"Simulated and exact values for {estimand}."
     return _assemble(contents, f"{caption} {_IN_PARENTHESES}", cells(known), columns)
 
 
@@ -194,7 +192,10 @@ def status_table(contents: Contents) -> Table:
         for method, name in enumerate(contents.methods)
     ]
     head = ("Method", "Fits", *(LABELS[rate] for rate in STATUS_RATES))
-    return Table("Numbers of fits by their status, over all scenarios.", head, body, 1)
+    caption = "Numbers of fits by their status, over all scenarios."
+    if len(contents.estimands) > 1:
+        caption += " A fit counts under each status that any of its estimands has."
+    return Table(caption, head, body, 1)
 
 
 def scenario_table(contents: Contents, estimand: str, scenario: int, columns: Mapping[str, Column]) -> Table:
