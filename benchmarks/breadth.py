@@ -19,7 +19,7 @@ from timing import row, table
 from simstudy.draw.datasets import draw, targets
 from simstudy.draw.seeds import Block, block_size, stream
 from simstudy.fit.apply import apply_method
-from simstudy.fit.builtin import Request
+from simstudy.fit.request import Request
 from simstudy.study.build import make_plan
 
 SHAPES = [(20, 2), (200, 2), (200, 20), (20_000, 2), (20_000, 20)]  # 20 rows cannot carry 20 covariates

@@ -26,5 +26,6 @@ if __name__ == "__main__":
     long = [*SIMSTUDY, "run", PEERS / "counts.yaml", "--replicates", 1_000_000, "--no-report", "--jobs"]
     one, two = (median(1, *long, jobs) for jobs in (1, 2))
     print(
-        f"\nA million replicates of the counts study: {one:.1f} s on one worker, {two:.1f} s on two ({one / two:.2f}×)."
+        "\nA million replicates of the counts study: "
+        f"{one:.1f} s on one worker, {two:.1f} s on two ({one / two:.2f}×)."
     )

@@ -8,7 +8,7 @@ from simstudy.draw.datasets import Target, draw, targets, truths
 from simstudy.draw.seeds import Block
 from simstudy.expressions import Value
 from simstudy.fit.apply import apply_method
-from simstudy.fit.builtin import Request
+from simstudy.fit.request import Request
 from simstudy.outcome import STATUSES
 from simstudy.study.build import make_plan, open_study
 from simstudy.study.methods import read_methods

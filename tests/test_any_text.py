@@ -14,7 +14,7 @@ from simstudy.draw.seeds import Block, stream
 from simstudy.expressions import FUNCTIONS, parse
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.fit.apply import apply_method
-from simstudy.fit.builtin import Request
+from simstudy.fit.request import Request
 from simstudy.study.build import make_plan
 from simstudy.study.formula import parse_formula
 from simstudy.study.inference import INTERVALS

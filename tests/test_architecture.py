@@ -13,10 +13,28 @@ import simstudy
 from simstudy.cli import main
 
 PACKAGE = Path(simstudy.__file__).parent
-ORDER = (
-    "version errors limits arrays keys measure_names outcome usercode expressions datafiles families study "
-    "draw fit store summarise report workflows cli __main__"
-).split()
+ORDER = [
+    "version",
+    "errors",
+    "limits",
+    "arrays",
+    "keys",
+    "measure_names",
+    "outcome",
+    "usercode",
+    "expressions",
+    "datafiles",
+    "families",
+    "study",
+    "draw",
+    "fit",
+    "store",
+    "summarise",
+    "report",
+    "workflows",
+    "cli",
+    "__main__",
+]
 # What a part must not import although it comes earlier.
 APART = {"store": {"draw", "fit"}, "summarise": {"draw", "fit"}, "report": {"draw", "fit"}}
 

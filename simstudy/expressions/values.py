@@ -79,10 +79,8 @@ def align(values: Sequence[Value]) -> list[Any]:
     if not all(isinstance(value.array, np.ndarray) for value in values):
         raise InputError("something fitted cannot be combined with a vector. Pick an element, as in beta[0]")
     replicates, rows = np.broadcast_shapes(*(value.array.shape[:2] for value in values))
-    if replicates * rows * math.prod(shapes[0]) > 2 * limits.DATA_VALUES:
-        raise InputError(
-            f"a vector that is drawn may have at most {2 * limits.DATA_VALUES // (replicates * rows):,} values here"
-        )
+    if math.prod(shapes[0]) > (most := 2 * limits.DATA_VALUES // (replicates * rows)):
+        raise InputError(f"a vector that is drawn may have at most {most:,} values here")
     return [value.array[(..., *[None] * (len(shapes[0]) - value.rank))] for value in values]
 
 

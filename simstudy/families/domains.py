@@ -33,7 +33,7 @@ class Domain:
         return bool(ends and (not self.whole or np.array_equal(values, np.rint(values))))
 
     def require(self, name: str, values: Array) -> None:
-        if not self.contains_all(values):
+        if values.size and not self.contains_all(values):
             raise InputError(f"{name} must be {self.words}, but is {values[~self.contains(values)][0]:.10g}")
 
 

@@ -25,6 +25,11 @@ class Link:
     curvature: Callable[[Array], Array] = field(repr=False, compare=False)
     log_odds: Callable[[Array], Curve] | None = field(default=None, repr=False, compare=False)
 
+    @property
+    def has_units(self) -> bool:
+        """Whether a change in η depends on the units of the parameter."""
+        return self.name in ("identity", "inverse")
+
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return _by_name, (self.name,)
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from simstudy.draw.batch import Batch
 from simstudy.errors import at
-from simstudy.fit.builtin import Request, fit_builtin
+from simstudy.fit.builtin import fit_builtin
+from simstudy.fit.request import Request
 from simstudy.outcome import NUMBERS, Outcome
 from simstudy.study.plan import BuiltIn, Method
 

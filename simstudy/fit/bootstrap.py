@@ -1,18 +1,17 @@
 """Percentile bootstrap intervals. The resamples of several replicates are fitted as one batch."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.fit.estimate import fit_model
+from simstudy.fit.fitted import Fit
 from simstudy.fit.problem import Problem
+from simstudy.fit.request import Request
 from simstudy.study.plan import BuiltIn
 
 _BATCH_VALUES = 400_000  # resamples times rows
-
-Estimator = Callable[[Problem], Array]  # gives (E, B) estimates, with NaN for a failure
 
 
 def tile_size(procedure: BuiltIn, rows: int) -> int:
@@ -20,43 +19,55 @@ def tile_size(procedure: BuiltIn, rows: int) -> int:
     return max(1, _BATCH_VALUES // (procedure.resamples * rows))
 
 
-def bootstrap_limits(
-    procedure: BuiltIn,
-    problem: Problem,
-    streams: Sequence[np.random.Generator],
-    estimator: Estimator,
-    level: float,
-) -> tuple[Array, Array]:
-    """(E, B) limits. Each replicate has its own stream. Where most resamples fail, the limits are NaN."""
-    size, count = problem.model.size, procedure.resamples
-    step = min(count, max(1, _BATCH_VALUES // problem.batch.rows))
-    parameters = _fitted_parameters(problem, procedure) if procedure.resampling == "parametric" else None
-    parts = []
-    for done in range(0, count, step):
-        many = min(step, count - done)
-        copies = problem.take(np.repeat(np.arange(size), many)) if size > 1 else _shared(problem, many)
-        observed = copies.model.observed
-        if parameters is None:
-            weights = [_frequencies(problem, b, rng, many) for b, rng in enumerate(streams)]
-            observed = replace(observed, weights=np.concatenate(weights))
-        else:
-            draws = [_responses(problem, b, parameters[b], rng, many) for b, rng in enumerate(streams)]
-            observed = replace(observed, y=np.concatenate(draws))
-        estimates = estimator(replace(copies, model=replace(copies.model, observed=observed)))
-        parts.append(estimates.reshape(len(estimates), size, many))
-    ordered = np.sort(np.concatenate(parts, axis=2), axis=2)  # failures go last
+@dataclass(frozen=True)
+class Resampler:
+    """`first` numbers the batch's first replicate. `estimator` gives (E, B) estimates, NaN if failed."""
+
+    procedure: BuiltIn
+    request: Request
+    first: int
+    estimator: Callable[[Problem], Array]
+
+    def limits(self, problem: Problem, fit: Fit, theta: Array) -> Array:
+        """(2, E, B) limits, for the fits that succeeded and are wanted."""
+        limits = np.full((2, len(self.procedure.estimates), fit.model.size), np.nan)
+        fitted, wanted = np.flatnonzero(fit.succeeded), self.request.wanted
+        # Whole tiles, whatever is wanted, so that a replicate's last bits never depend on what is.
+        tile = tile_size(self.procedure, problem.batch.rows)
+        for chosen in (fitted[start : start + tile] for start in range(0, len(fitted), tile)):
+            if any(position in wanted for position in problem.positions[chosen].tolist()):
+                parametric = self.procedure.resampling == "parametric"
+                given = _distribution(fit.take(chosen), theta[chosen]) if parametric else None
+                limits[:, :, chosen] = _percentiles(
+                    self._resampled(problem.take(chosen), given), self.request.level
+                )
+        return limits
+
+    def _resampled(self, problem: Problem, given: dict[str, Array] | None) -> Array:
+        """(E, B, resamples) estimates. Each replicate has its own stream."""
+        size, count = problem.model.size, self.procedure.resamples
+        streams = [self.request.streams(self.first + position) for position in problem.positions.tolist()]
+        step, parts = min(count, max(1, _BATCH_VALUES // problem.batch.rows)), []
+        for many in (min(step, count - done) for done in range(0, count, step)):
+            copies = problem.take(np.repeat(np.arange(size), many))
+            if given is None:
+                weights = [_frequencies(problem, b, rng, many) for b, rng in enumerate(streams)]
+                observed = replace(copies.model.observed, weights=np.concatenate(weights))
+            else:
+                draws = [_responses(problem, b, given, rng, many) for b, rng in enumerate(streams)]
+                observed = replace(copies.model.observed, y=np.concatenate(draws))
+            estimates = self.estimator(replace(copies, model=replace(copies.model, observed=observed)))
+            parts.append(estimates.reshape(len(estimates), size, many))
+        return np.concatenate(parts, axis=2)
+
+
+def _percentiles(estimates: Array, level: float) -> Array:
+    """The (R + 1)α/2-th smallest and largest. Without interpolation, infinite estimates need no care."""
+    ordered = np.sort(estimates, axis=2)  # failures go last
     usable = (~np.isnan(ordered)).sum(axis=2, keepdims=True)
-    # The (R + 1)α/2-th smallest and largest. Without interpolation, infinite estimates need no special care.
     rank = np.maximum(np.floor((usable + 1) * (1 - level) / 2 + 1e-9).astype(np.intp), 1)
-    lower, upper = (
-        np.take_along_axis(ordered, np.maximum(at, 0), axis=2) for at in (rank - 1, usable - rank)
-    )
-    enough = usable > count / 2
-    return np.where(enough, lower, np.nan)[:, :, 0], np.where(enough, upper, np.nan)[:, :, 0]
-
-
-def _shared(problem: Problem, many: int) -> Problem:
-    return replace(problem, model=replace(problem.model, size=many), batch=replace(problem.batch, size=many))
+    ends = [np.take_along_axis(ordered, np.maximum(at, 0), axis=2) for at in (rank - 1, usable - rank)]
+    return np.where(usable > ordered.shape[2] / 2, ends, np.nan)[..., 0]
 
 
 def _frequencies(problem: Problem, b: int, rng: np.random.Generator, many: int) -> Array:
@@ -73,27 +84,18 @@ def _frequencies(problem: Problem, b: int, rng: np.random.Generator, many: int) 
     return frequencies
 
 
-def _fitted_parameters(problem: Problem, procedure: BuiltIn) -> list[dict[str, Array]]:
-    """For each replicate, the distribution that its fit gives every row."""
-    found: dict[int, dict[str, Array]] = {}
-    for index, fit in fit_model(problem.model):
-        theta, model = fit.theta.copy(), fit.model
-        if procedure.model.estimator == "ols":
-            rows = model.observed.count[:, 0]
-            theta[:, -1] += 0.5 * np.log(rows / (rows - model.rank(main=True)))
-        eta = model.working(theta)
-        if fit.limit is not None:
-            moves = (each.change(fit.limit.direction) for each in model.predictors)
-            eta = [
-                value + np.where(np.abs(move) > 1e-12, 1e12 * move, 0)
-                for value, move in zip(eta, moves, strict=True)
-            ]
-        given = model.family.natural(eta) | dict(model.observed.known)
-        if model.observed.y.ndim == 3:
-            given["trials"] = model.observed.y.sum(axis=2)
-        for position, b in enumerate(np.arange(problem.model.size)[index]):
-            found[b] = {name: values[[position % len(values)]] for name, values in given.items()}
-    return [found[b] for b in range(problem.model.size)]
+def _distribution(fit: Fit, theta: Array) -> dict[str, Array]:
+    """The parameters that each fit gives every row, in the limit if it has one."""
+    model = fit.model
+    eta = model.working(theta)
+    if fit.limit is not None:
+        moves = (each.change(fit.limit.direction) for each in model.predictors)
+        eta = [
+            value + np.where(np.abs(move) > 1e-12, 1e12 * move, 0)
+            for value, move in zip(eta, moves, strict=True)
+        ]
+    given = model.family.natural(eta) | dict(model.observed.known)
+    return given | {"trials": model.observed.y.sum(axis=2)} if model.observed.y.ndim == 3 else given
 
 
 def _responses(
@@ -101,6 +103,7 @@ def _responses(
 ) -> Array:
     family, observed = problem.model.family, problem.model.observed
     shape = many, observed.rows
+    given = {name: values[[b % len(values)]] for name, values in given.items()}
     if not all(p.domain.contains_all(given[p.name]) for p in family.parameters):
         return np.full(shape + observed.y.shape[2:], np.nan)  # a fit at a limit that cannot be drawn from
     return family.response(

@@ -30,6 +30,21 @@ class Limit:
     def take(self, index: Index) -> "Limit":
         return Limit(self.null[index], self.walls[index], self.direction[index])
 
+    @classmethod
+    def along(cls, rays: Array) -> "Limit":
+        """Fits that each run off along one (B, P) unit vector."""
+        return cls(rays[:, :, None] * rays[:, None], rays[:, None], rays)
+
+    def with_some(self, chosen: Array, other: "Limit") -> "Limit":
+        """A copy with `other` in place for the chosen replicates."""
+        count = max(self.walls.shape[1], other.walls.shape[1])
+        walls, theirs = (
+            np.pad(w, ((0, 0), (0, count - w.shape[1]), (0, 0))) for w in (self.walls, other.walls)
+        )
+        null, direction = self.null.copy(), self.direction.copy()
+        null[chosen], walls[chosen], direction[chosen] = other.null, theirs, other.direction
+        return Limit(null, walls, direction)
+
     def tendency(self, gradients: Array) -> Array:
         """Where linear functions with (B|1, n, P) gradients go: 0 if nowhere, ±inf, or NaN if either way."""
         moving = unit(unit(gradients) @ self.null, _NOTHING)

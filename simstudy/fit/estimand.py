@@ -9,7 +9,7 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Fitted, Literal, Node, names, walk
 from simstudy.fit.dual import Dual, Route
-from simstudy.fit.estimate import Fit
+from simstudy.fit.fitted import Fit
 from simstudy.fit.problem import Problem
 from simstudy.fit.quantity import quantity
 from simstudy.fit.uncertainty import Uncertainty, cluster_sums

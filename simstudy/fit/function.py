@@ -9,9 +9,9 @@ import numpy as np
 from simstudy.draw.batch import Batch
 from simstudy.draw.frames import to_arrays, to_frames
 from simstudy.errors import InputError
-from simstudy.fit.builtin import Request
 from simstudy.fit.function_glue import ASKED, OFFERED, Asked
 from simstudy.fit.function_results import Collected
+from simstudy.fit.request import Request
 from simstudy.outcome import Outcome
 from simstudy.usercode import UserFunction
 from simstudy.usercode.calling import Caller, calling

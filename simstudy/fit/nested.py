@@ -8,7 +8,8 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.fit.climb import climb
 from simstudy.fit.design import lay_out, variables_of
-from simstudy.fit.estimate import Fit, fit_model
+from simstudy.fit.estimate import fit_model
+from simstudy.fit.fitted import Fit
 from simstudy.fit.linear import dot, invert, null_projector, times, unit
 from simstudy.fit.model import Model
 from simstudy.fit.problem import Problem

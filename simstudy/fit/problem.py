@@ -15,22 +15,28 @@ from simstudy.expressions.values import any_missing
 from simstudy.families.base import Observed
 from simstudy.fit.design import Layout, column_of, lay_out, variables_of
 from simstudy.fit.model import Model, Predictor
-from simstudy.study.formula import Formula
+from simstudy.study.formula import Formula, Variable
 from simstudy.study.plan import ModelSpec
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A model with the data behind it. `clusters` (B|1, n) numbers each row's cluster from 0."""
+    """A model with the data behind it. `clusters` (B|1, n) numbers each row's cluster from 0.
+
+    `positions` (B,) are where its data sets stood in the batch that was prepared.
+    """
 
     model: Model
     batch: Batch
     layouts: Mapping[str, Layout]
+    positions: Array
     clusters: Array | None = None
 
     def take(self, index: Index) -> "Problem":
         clusters = None if self.clusters is None else pick(self.clusters, index)
-        return Problem(self.model.take(index), self.batch.take(index), self.layouts, clusters)
+        return Problem(
+            self.model.take(index), self.batch.take(index), self.layouts, self.positions[index], clusters
+        )
 
     def lacks_level(self) -> Array:
         """Which data sets happen to have no row in some category, (B|1,)."""
@@ -96,30 +102,51 @@ def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) ->
     layouts = {
         name: lay_out(formula, variables[name], batch.levels) for name, formula in spec.formulas.items()
     }
+    designs = {
+        name: _design(layout, variables[name], batch.rows, weights) for name, layout in layouts.items()
+    }
+    shifts = {name: _filled(value.array, weights) for name, value in (offsets | held).items()}
+    model = Model(
+        family, observed, _predictors(spec, observed, designs, shifts), batch.size, spec.estimator == "firth"
+    )
+    clusters = _numbered(groups[0].array, batch.rows) if groups else None
+    return Problem(model, batch, layouts, np.arange(batch.size), clusters), found
+
+
+def _design(
+    layout: Layout, values: Mapping[Variable, Value], rows: int, weights: Array | None
+) -> Array | None:
+    """None for the main formula's lone intercept, which needs no matrix."""
+    if layout.is_constant and layout.formula.response:
+        return None
+    if len(layout.columns) * rows > limits.DATA_VALUES:
+        raise InputError(f"{layout.formula.place}: a design may have at most {limits.DATA_VALUES:,} values")
+    return layout.matrix(
+        {name: replace(value, array=_filled(value.array, weights)) for name, value in values.items()}, rows
+    )
+
+
+def _predictors(
+    spec: ModelSpec, observed: Observed, designs: Mapping[str, Array | None], shifts: Mapping[str, Array]
+) -> tuple[Predictor, ...]:
+    """`shifts` are the offsets of the parameters with a formula, and the values of those that are held."""
     predictors: list[Predictor] = []
-    for parameter in family.estimated:
-        name, first = parameter.name, parameter is family.estimated[0]
-        link, x, offset, size = spec.link if first else parameter.scale, None, None, 1
-        if name in held:
+    for parameter in spec.family.estimated:
+        name, first = parameter.name, not predictors
+        x, offset = designs.get(name), shifts.get(name)
+        link = spec.link if first else parameter.links[0] if name in designs else parameter.scale
+        size = 1 if x is None else x.shape[1]
+        if name in spec.hold:
             with at(spec.hold[name].place):
-                values = _filled(held[name].array, weights)
-                parameter.domain.require(name, values[~np.isnan(values)] if weights is not None else values)
-            offset, size = parameter.scale.forward(values), 0
-        elif name in layouts:
-            link, size = spec.link if first else parameter.links[0], len(layouts[name].columns)
-            if size * batch.rows > limits.DATA_VALUES:
-                raise InputError(
-                    f"{spec.formula.place}: a design may have at most {limits.DATA_VALUES:,} values"
+                values = shifts[name]
+                parameter.domain.require(
+                    name, values if observed.weights is None else values[~np.isnan(values)]
                 )
-            if not layouts[name].is_constant or not first:
-                x = layouts[name].matrix(variables[name], batch.rows)
-                x = x if weights is None else _filled(x.transpose(0, 2, 1), weights).transpose(0, 2, 1).copy()
-            offset = _filled(offsets[name].array, weights) if name in offsets else None
-        for _ in range(family.width(observed) if first else 1):
+            offset, size = parameter.scale.forward(values), 0
+        for _ in range(spec.family.width(observed) if first else 1):
             start = predictors[-1].span.stop if predictors else 0
             predictors.append(Predictor(parameter, link, slice(start, start + size), x, offset))
-    model = Model(family, observed, tuple(predictors), batch.size, spec.estimator == "firth")
-    return Problem(model, batch, layouts, _numbered(groups[0].array, batch.rows) if groups else None), found
+    return tuple(predictors)
 
 
 def _response(response: Value, expression: Expression, batch: Batch) -> tuple[Array, int | None]:
@@ -156,30 +183,3 @@ def _numbered(groups: Array, rows: int) -> Array:
     np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
     np.put_along_axis(numbers, order, ranks, axis=1)
     return numbers
-
-
-def is_plain(model: Model) -> bool:
-    """Whether the rows are exchangeable counts: no covariates, and the same known quantities throughout."""
-    constants = [
-        *model.observed.known.values(),
-        *(each.offset for each in model.predictors if each.offset is not None),
-    ]
-    no_design = all(each.x is None for each in model.predictors)
-    return (
-        model.family.discrete
-        and model.observed.y.ndim == 2
-        and no_design
-        and all(c.size == 1 for c in constants)
-    )
-
-
-def tallied(model: Model) -> Model:
-    """A plain model with one row for each value of y, where that makes fewer rows."""
-    observed = model.observed
-    top = int(observed.y.max()) + 1
-    if observed.y.min() < 0 or top > observed.rows / 1.5 or not model.family.support.whole:
-        return model
-    cells = observed.y.astype(np.intp) + top * np.arange(model.size)[:, None]
-    weights = None if observed.weights is None else observed.weights.ravel()
-    tally = np.bincount(cells.ravel(), weights, top * model.size).reshape(model.size, top).astype(float)
-    return replace(model, observed=Observed(np.arange(float(top))[None], observed.known, tally))

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row
 from simstudy.families.base import Escape
 from simstudy.fit.cone import Limit, find_limit
-from simstudy.fit.model import Model
+from simstudy.fit.model import Model, Predictor
 
 _FAR = 80.0  # a category this far behind on the logit scale adds nothing to any sum
 
@@ -93,20 +93,20 @@ def without_rows(model: Model, gone: Array) -> Model:
     return replace(model, predictors=predictors, observed=replace(model.observed, weights=weights))
 
 
-def drift(model: Model, theta: Array, step: Array) -> list[Array]:
-    """How far a Newton step moves each predictor, in terms free of units; 0 for one that has units.
+def move_of(model: Model, predictor: Predictor, theta: Array, step: Array) -> Array:
+    """How far a Newton step moves a predictor, in terms free of units; 0 for a mean that has units.
 
     At a maximum this vanishes. Where the likelihood only levels off, it stays near 1.
     """
-    moves = []
-    for each in model.predictors:
-        if each.link.name not in ("identity", "inverse"):
-            moves.append(each.change(step))
-        elif each.parameter is model.predictors[0].parameter:
-            moves.append(np.zeros((1, 1)))
-        else:
-            moves.append(each.change(step) / (1 + np.abs(each.change(theta))))
-    return moves
+    if not predictor.link.has_units:
+        return predictor.change(step)
+    if predictor.parameter is model.predictors[0].parameter:
+        return np.zeros((1, 1))
+    return np.asarray(predictor.change(step) / (1 + np.abs(predictor.change(theta))))
+
+
+def drift(model: Model, theta: Array, step: Array) -> list[Array]:
+    return [move_of(model, predictor, theta, step) for predictor in model.predictors]
 
 
 def drift_escapes(model: Model, moves: Sequence[Array], gone: Array) -> list[Escape]:

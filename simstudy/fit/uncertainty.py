@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Array, any_in_row, pick
 from simstudy.fit.dual import Dual
-from simstudy.fit.estimate import Fit
+from simstudy.fit.fitted import Fit
 from simstudy.fit.linear import cross_products, dot, times
 from simstudy.fit.newton import restricted_inverse
 from simstudy.study.plan import BuiltIn

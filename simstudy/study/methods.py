@@ -86,7 +86,7 @@ def _built_in(options: Options, known: Collection[str] | None) -> Method | None:
     for expression in procedure.expressions:
         with options.problems.noting():
             check_expression(expression, known, fitted=any(expression is each for each in estimates))
-    return Method(options.name, procedure, (*procedure.estimates, *procedure.tests))
+    return Method(options.name, procedure, procedure.estimands)
 
 
 def _check_estimands(options: Options, method: schema.Method, study: schema.Study) -> None:

@@ -56,6 +56,10 @@ class BuiltIn:
     tests: Mapping[str, Formula]
 
     @property
+    def estimands(self) -> tuple[str, ...]:
+        return (*self.estimates, *self.tests)
+
+    @property
     def expressions(self) -> list[Expression]:
         return [*self.model.expressions, *self.estimates.values(), *([self.cluster] if self.cluster else [])]
 

@@ -96,7 +96,8 @@ def _describe(key: Key, detail: Mapping[str, Any]) -> str:
         kind = "dict_type"
     if kind in _TYPES:
         quoted = isinstance(given, str) and kind in ("int_type", "float_type") and given[:1].isdigit()
-        return f"must be {_TYPES[kind]}, but is {shown[:60]}{'. Write the number alone, without quotes' * quoted}"
+        advice = ". Write the number alone, without quotes" if quoted else ""
+        return f"must be {_TYPES[kind]}, but is {shown[:60]}{advice}"
     if kind == "too_short" and not given:
         return "is empty"
     for bound, words in _BOUNDS.items():

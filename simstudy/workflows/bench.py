@@ -14,7 +14,7 @@ from simstudy.draw.seeds import Block, block_size, stream
 from simstudy.errors import RunError
 from simstudy.fit.apply import apply_method, stand_in
 from simstudy.fit.bootstrap import tile_size
-from simstudy.fit.builtin import Request
+from simstudy.fit.request import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.study.plan import BuiltIn, Method, Scenario
 from simstudy.usercode import UserFunction

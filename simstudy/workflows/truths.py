@@ -14,7 +14,7 @@ from simstudy.draw.seeds import Block, blocks, stream
 from simstudy.errors import InputError, at
 from simstudy.expressions import FUNCTIONS, Call, Expression, Name, Value, evaluate, names, walk
 from simstudy.fit.apply import apply_method
-from simstudy.fit.builtin import Request
+from simstudy.fit.request import Request
 from simstudy.keys import key
 from simstudy.outcome import Status
 from simstudy.study.plan import BuiltIn, Method, Process, Scenario, SimulatedTruth, canonical

@@ -12,7 +12,7 @@ from simstudy.draw.datasets import Target
 from simstudy.draw.seeds import stream
 from simstudy.expressions import Value, constant
 from simstudy.fit.apply import apply_method
-from simstudy.fit.builtin import Request
+from simstudy.fit.request import Request
 from simstudy.outcome import RESULTS, Outcome
 from simstudy.workflows.exact.cases import Analysis, Case
 from simstudy.workflows.exact.weighted import exact_measures

@@ -14,8 +14,8 @@ from simstudy.draw.whole import holds_whole
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Fitted, constant, evaluate, names
 from simstudy.fit.apply import apply_method
-from simstudy.fit.builtin import Request
 from simstudy.fit.problem import Fault, Problem, prepare
+from simstudy.fit.request import Request
 from simstudy.keys import key
 from simstudy.outcome import Outcome
 from simstudy.study.plan import BuiltIn, Method

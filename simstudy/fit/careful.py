@@ -1,0 +1,72 @@
+"""Fits that the quick pass could not settle: slow ones, and those whose maximum is at infinity."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.arrays import Array, any_in_row
+from simstudy.fit.climb import climb
+from simstudy.fit.cone import Limit
+from simstudy.fit.fitted import Fit, status_of
+from simstudy.fit.linear import unit
+from simstudy.fit.model import Model
+from simstudy.fit.newton import restricted_inverse
+from simstudy.fit.separation import drift, drift_escapes, escapes_of, separate, without_rows
+from simstudy.fit.start import find_start
+from simstudy.outcome import Status
+
+
+def fit_carefully(model: Model) -> Fit:
+    """Fit an orthonormalised model: find from the data what runs off, and maximise over the rest."""
+    assert model.space.pinned is not None
+    separation = separate(model, escapes_of(model))
+    limit, remaining = separation.limit, without_rows(model, separation.gone)
+    emptied = np.broadcast_to(remaining.observed.count[:, 0] == 0, model.size)
+    ray, ray_peak = _fringe(model)
+    on_fringe = any_in_row(ray)
+    nothing_to_climb = emptied | separation.unbounded | on_fringe
+    start = np.where(nothing_to_climb[:, None], np.nan, find_start(model).theta + separation.shift)
+    space = replace(model.space, pinned=model.space.pinned + limit.null)
+    best, against = climb(remaining, start, space)
+    status = status_of(best, space)
+    status[nothing_to_climb | ((status == Status.OK) & (against | limit.runs_off))] = Status.BOUNDARY
+
+    # With every row fitted perfectly the other parameters are open, unless they have a limit to rest at.
+    best.theta[emptied] = np.where(model.space.lower == 0, 0, np.nan)
+    best.theta[emptied, : model.main[-1].span.stop] = 0
+    peak = np.select(
+        [separation.unbounded, emptied, on_fringe], [np.inf, -model.constant(), ray_peak], best.value
+    )
+    if len(chosen := np.flatnonzero(on_fringe)):
+        limit = limit.with_some(chosen, Limit.along(ray[chosen]))
+    fit = Fit(model, remaining, best.theta, best.covariance, peak, status, limit)
+    moves = drift(remaining, best.theta, best.step)
+    drifting = best.stationary & (sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
+    return _with_drift(fit, np.flatnonzero(drifting), best.step, separation.gone) if drifting.any() else fit
+
+
+def _with_drift(fit: Fit, chosen: Array, step: Array, gone: Array) -> Fit:
+    """The likelihood can also level off where the data alone do not say so, as when γ grows without end."""
+    model, theta = fit.model.take(chosen), fit.theta[chosen]
+    assert fit.limit is not None and model.space.pinned is not None
+    limit = separate(model, drift_escapes(model, drift(model, theta, step[chosen]), gone[chosen])).limit
+    information = fit.remaining.evaluate(theta, chosen).information
+    pinned, held = model.space.pinned + limit.null, model.space.at_bound(theta)
+    covariance, status = fit.covariance.copy(), fit.status.copy()
+    covariance[chosen], definite = restricted_inverse(information, pinned, held)
+    status[chosen] = np.where(limit.runs_off & definite, Status.BOUNDARY, Status.NOT_CONVERGED)
+    return replace(fit, covariance=covariance, status=status, limit=fit.limit.with_some(chosen, limit))
+
+
+def _fringe(model: Model) -> tuple[Array, Array]:
+    """Where the family's limiting model fits best: the direction of escape (else 0), and its peak."""
+    fringe, (main, *others) = model.family.fringe, model.predictors
+    if fringe is None or others[0].x is not None or not others[0].size:
+        return np.zeros((model.size, model.width)), np.zeros(model.size)
+    assert model.aliased is not None
+    predictor = replace(main, parameter=fringe.estimated[0], offset=None)
+    limiting = Model(fringe, model.observed, (predictor,), model.size, aliased=model.aliased[:, main.span])
+    best, _ = climb(limiting, find_start(limiting).theta, limiting.space)
+    wins = best.stationary & fringe.is_supremum(model.observed, limiting.working(best.theta), main.offset)
+    ray = unit(np.column_stack([unit(best.theta), np.ones(model.size)]))
+    return np.where(wins[:, None], ray, 0), best.value + limiting.constant() - model.constant()

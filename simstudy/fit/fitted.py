@@ -1,0 +1,47 @@
+"""A model at its maximum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.arrays import Array, Index
+from simstudy.fit.cone import Limit
+from simstudy.fit.model import Model
+from simstudy.fit.newton import Maximum, Space
+from simstudy.outcome import Status
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`peak` (B,) is the objective at the maximum, and `covariance` the inverse observed information.
+
+    Where some coefficients run off, `limit` says how, `theta` holds the finite part, and `remaining`
+    is the model without the rows that are then fitted perfectly.
+    """
+
+    model: Model
+    remaining: Model
+    theta: Array
+    covariance: Array
+    peak: Array
+    status: Array
+    limit: Limit | None = None
+
+    @property
+    def succeeded(self) -> Array:
+        return self.status < Status.NOT_CONVERGED
+
+    def take(self, index: Index) -> "Fit":
+        arrays = (each[index] for each in (self.theta, self.covariance, self.peak, self.status))
+        theta, covariance, peak, status = arrays
+        limit = self.limit and self.limit.take(index)
+        return Fit(self.model.take(index), self.remaining.take(index), theta, covariance, peak, status, limit)
+
+
+def status_of(best: Maximum, space: Space) -> Array:
+    status = np.zeros(len(best.value), np.int8)
+    if np.isfinite([space.lower, space.upper]).any():
+        status[space.at_bound(best.theta).any(axis=1)] = Status.BOUNDARY
+    status[~best.definite] = Status.SINGULAR
+    status[~best.stationary] = Status.NOT_CONVERGED
+    return status
