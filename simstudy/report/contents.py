@@ -179,7 +179,8 @@ class Contents:
     def label(self, scenario: int, factors: Sequence[Factor] | None = None) -> str:
         """As in "n = 10, phi = 0.25". It is empty where nothing varies."""
         chosen = self.factors if factors is None else factors
-        return settings({factor.name: factor.value(scenario) for factor in chosen})
+        present = (each for each in chosen if each.value(scenario) is not None)
+        return settings({each.name: each.texts[each.codes[scenario]] for each in present})
 
     def has(self, estimand: str, measure: str) -> bool:
         return bool(self.summary(estimand, measure).present.any())

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.report.words import plain
+from simstudy.report.words import plain, shortened
 from simstudy.store.manifest import Manifest
+
+_LONGEST = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,14 @@ class Factor:
     @property
     def numeric(self) -> bool:
         return all(_is_number(level) and math.isfinite(level) for level in self.levels)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The levels in words. Long ones are cut, and numbered if that makes two look alike."""
+        texts = [shortened(plain(level), _LONGEST) for level in self.levels]
+        if len(set(texts)) == len(texts):
+            return texts
+        return [f"{text} (level {index})" for index, text in enumerate(texts, 1)]
 
     def value(self, scenario: int) -> Any:
         return self.levels[self.codes[scenario]]
@@ -69,4 +80,4 @@ def spaced(items: Sequence[int] | Array, most: int) -> list[int]:
 def level_labels(factor: Factor) -> list[str]:
     """Short, unless that would make two levels look alike."""
     short = [f"{level:.4g}" if isinstance(level, float) else plain(level) for level in factor.levels]
-    return short if len(set(short)) == len(short) else [plain(level) for level in factor.levels]
+    return short if len(set(short)) == len(short) else factor.texts

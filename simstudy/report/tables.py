@@ -10,7 +10,7 @@ from simstudy.measure_names import MEASURES
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import disagrees
 from simstudy.report.markup import Entry, Table
-from simstudy.report.words import LABELS, counted, digits, heading, in_sentence, nominal, plain, series
+from simstudy.report.words import LABELS, counted, digits, heading, in_sentence, nominal, series
 from simstudy.summarise.comparisons import COMPARED
 from simstudy.summarise.picks import PICKS
 
@@ -73,7 +73,7 @@ def _assemble(
     contents: Contents, caption: str, rows: Sequence[tuple[int, int]], columns: Sequence[Column]
 ) -> Table:
     factors = contents.factors
-    levels = [[Entry(plain(level)) for level in factor.levels] for factor in factors]
+    levels = [list(map(Entry, factor.texts)) for factor in factors]
     body = [
         (
             *(shown[factor.codes[scenario]] for factor, shown in zip(factors, levels, strict=True)),

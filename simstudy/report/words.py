@@ -88,7 +88,7 @@ def plain(value: Any) -> str:
 
 
 def settings(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {plain(value)}" for name, value in values.items() if value is not None)
+    return ", ".join(f"{name} = {plain(value)}" for name, value in values.items())
 
 
 def printable(text: str) -> str:
