@@ -171,3 +171,12 @@ def test_a_precision_that_was_not_reached_is_said(tmp_path):
     results = run(normal_study(replicates={"mcse": {"bias": 1e-4}, "max": 300}), tmp_path)
     assert said(results, r"The precision asked for \(bias\) was not reached in 1 scenario")
     assert "not reached" in repr(results)
+
+
+def test_a_fallback_is_counted_though_nothing_failed(tmp_path):
+    slope = MEAN | {"formula": "y ~ x"}
+    methods = {"alone": slope, "helped": slope | {"fallback": "simple"}, "simple": MEAN}
+    results = run(normal_study(data={"x": "bernoulli(0.1)", "y": "normal(0, 1)"}, methods=methods), tmp_path)
+    failed = (results.estimates["status"] == "singular").sum()
+    assert said(results, f"With alone, {failed} of 200 fits failed")
+    assert said(results, f"With helped, simple stood in for {failed} of 200 fits")

@@ -74,11 +74,13 @@ class Survey:
         seen: dict[tuple[str, str, str], set[int]] = {}
         for rows in estimands:
             said = rows.take(np.flatnonzero(rows["message"].astype(bool) | ~succeeded(rows)))
+            if not len(said):
+                continue
             codes, texts = pd.factorize(said["message"])
             kinds, patterns = pd.factorize(np.array([_NUMBER.sub("0", text) for text in texts], object))
             joint = kinds[codes] * len(STATUSES) + said["status"]
             order = joint.argsort(kind="stable")
-            for members in filter(len, np.split(order, np.flatnonzero(np.diff(joint[order])) + 1)):
+            for members in np.split(order, np.flatnonzero(np.diff(joint[order])) + 1):
                 first, replicates = members[0], said["replicate"][members].tolist()
                 status = STATUSES[said["status"][first]]
                 key = method, status, patterns[kinds[codes[first]]]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.report.contents import Contents
-from simstudy.report.findings.cautions import failure_findings, moment_cautions
+from simstudy.report.findings.cautions import failure_findings, fallback_findings, moment_cautions
 from simstudy.report.findings.departures import (
     bias_findings,
     bound_findings,
@@ -47,6 +47,7 @@ def findings(contents: Contents) -> list[Finding]:
         *theory_findings(contents),
         *failure_findings(contents),
     ]
+    found += fallback_findings(contents)
     merged: dict[tuple[str, str], Finding] = {}
     for finding in sorted(found, key=lambda each: -each.weight):
         # Two pairs of twins are not four of a kind.

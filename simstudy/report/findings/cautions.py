@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from simstudy.report.contents import Contents
+from simstudy.report.describe import method_settings
 from simstudy.report.evidence import FEWEST
 from simstudy.report.findings.subject import Finding, Subject, largest
 from simstudy.report.words import counted, percent, series
@@ -29,6 +30,21 @@ def moment_cautions(subject: Subject) -> Iterator[Finding]:
             "variance may not exist, so methods are not ranked on them."
         )
         yield subject.finding("Cautions", text, 0.1, "median_bias", worst)
+
+
+def fallback_findings(contents: Contents) -> Iterator[Finding]:
+    """A fit whose fallback succeeded is no failure, so only its message tells of it."""
+    for method, name in enumerate(contents.methods):
+        if fallback := method_settings(contents, name).get("fallback"):
+            count = 0
+            for scenario in contents.scenarios:
+                cells = contents.folder.read(scenario, ["message"], [name]).values()
+                stood_in = [[text.startswith("fell back on ") for text in rows["message"]] for rows in cells]
+                count += int(np.any(stood_in, axis=0).sum())
+            if count:
+                fits = contents.fits[:, method].sum()
+                text = f"{fallback} stood in for {count:,} of {counted(fits, 'fit')}. The measures include these."
+                yield Finding("Failures", (name,), text, 0.05 + count / fits)
 
 
 def failure_findings(contents: Contents) -> Iterator[Finding]:
