@@ -224,6 +224,7 @@ def test_a_report_is_made_from_whatever_there_is(name, tmp_path):
     results = summarised(columns, tmp_path, **options, report=True)
     text = page_text(results) + repr(results) + results._repr_html_()
     assert "The estimates were made elsewhere" in text
+    assert "No estimate is on a boundary" not in text
     assert "replay" not in text
     assert not re.search(r"\b(nan|None)\b", text)
 

@@ -182,3 +182,11 @@ def test_results_never_show_a_later_runs_numbers(tmp_path, monkeypatch):
     assert len(second.estimates) == 200
     with pytest.raises(simstudy.InputError, match="a later run has changed this folder"):
         first.table()
+
+
+def test_a_damaged_replicate_is_refused_rather_than_read(tmp_path):
+    value = run(normal_study(), tmp_path).estimates["estimate"][7]
+    (piece,) = (tmp_path / "replicates").glob("*.parquet")
+    piece.write_bytes(piece.read_bytes().replace(value.tobytes(), (value + 1).tobytes()))
+    with pytest.raises(simstudy.InputError, match="damaged"):
+        simstudy.load(tmp_path).estimates.head()

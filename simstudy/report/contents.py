@@ -211,6 +211,13 @@ class Contents:
         """(S, M) numbers of fits."""
         return np.asarray(np.max([self.summary(each, "failure_rate").used for each in self.estimands], 0))
 
+    @property
+    def knows_boundaries(self) -> bool:
+        """Estimates from a user's function or from elsewhere may be on a boundary without saying so."""
+        stated = "status" in self.study.get("estimates_from", {}).get("columns", ())
+        built_in = any("family" in method for method in self.study["methods"].values())
+        return stated or built_in or bool(self.counts("boundary_rate").any())
+
     def picks(self, criterion: str) -> Values:
         """A method's picks repeat under each of its estimands, so any one of them serves."""
         found = [self.summary(estimand, criterion) for estimand in self.estimands]

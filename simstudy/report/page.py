@@ -119,7 +119,8 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         sections[estimand].measures = assets.pictures(
             names[estimand], measure_figures(contents, found, estimand)
         )
-    for estimand in [each for each in ranked if contents.has(each, "mean")][:_ESTIMANDS_SAMPLED]:
+    estimated = [each for each in ranked if contents.has(each, "mean")]
+    for estimand in estimated[:_ESTIMANDS_SAMPLED]:
         sections[estimand].replicates = assets.pictures(
             names[estimand], replicate_figures(contents, found, estimand)
         )
@@ -152,7 +153,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         false_claims=FALSE_CLAIMS,
         lead=lead,
         sections=list(sections.values()),
-        unplotted=ranked[_ESTIMANDS_PLOTTED:],
+        unplotted=list(dict.fromkeys([*estimated[_ESTIMANDS_SAMPLED:], *ranked[_ESTIMANDS_PLOTTED:]])),
         picks=assets.listing("model_choice", picks) if picks.rows else None,
         statuses=assets.listing("statuses", tables.status_table(contents)),
         paragraph=paragraph,

@@ -87,7 +87,7 @@ def replicate_figures(
     contents: Contents, found: Sequence[Finding], estimand: str
 ) -> Iterator[tuple[str, Plot]]:
     scenario = featured(contents, found, estimand)
-    sample = Sample(contents, estimand, contents.methods_with(estimand)[:12])
+    sample = Sample(contents, estimand, contents.methods_with(estimand))
 
     def count(measure: str) -> int:
         return int(np.count_nonzero(contents.summary(estimand, measure).present[scenario, sample.methods]))

@@ -186,12 +186,13 @@ def picks_table(contents: Contents) -> Table:
 
 
 def status_table(contents: Contents) -> Table:
-    totals = [contents.fits.sum(axis=0), *(contents.counts(rate).sum(axis=0) for rate in STATUS_RATES)]
+    rates = STATUS_RATES if contents.knows_boundaries else STATUS_RATES[1:]
+    totals = [contents.fits.sum(axis=0), *(contents.counts(rate).sum(axis=0) for rate in rates)]
     body = [
         (Entry(name), *(Entry(f"{total[method]:,}") for total in totals))
         for method, name in enumerate(contents.methods)
     ]
-    head = ("Method", "Fits", *(LABELS[rate] for rate in STATUS_RATES))
+    head = ("Method", "Fits", *(LABELS[rate] for rate in rates))
     caption = "Numbers of fits by their status, over all scenarios."
     if len(contents.estimands) > 1:
         caption += " A fit counts under each status that any of its estimands has."

@@ -18,7 +18,7 @@ from simstudy.report.findings import findings
 from simstudy.report.markup import Table
 from simstudy.report.terminal import glimpse, summary_text
 from simstudy.report.words import settings
-from simstudy.store.folder import REPLICATES, Folder
+from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest, read_manifest
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, with_factors
 
@@ -99,7 +99,7 @@ class Results:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """One row for each scenario, replicate, method and estimand."""
-        table = pd.read_parquet(self.folder.path / REPLICATES)
+        table = self.folder.table().to_pandas()
         order = {name: position for position, name in enumerate(self.manifest.methods)}
         table = table.sort_values(
             ["scenario", "replicate", "method"],

@@ -15,11 +15,11 @@ def moment_cautions(subject: Subject) -> Iterator[Finding]:
     infinite = np.nan_to_num(subject.value("infinite_rate"))
     if infinite.any():
         worst = int(infinite.argmax())
+        most = "as many as " if np.count_nonzero(infinite) > 1 else ""
         text = (
-            f"{'as many as ' if np.count_nonzero(infinite) > 1 else ''}{percent(infinite[worst])} of the "
-            f"estimates{subject.of()} are infinite{subject.at(worst)}"
-            ". Means and SEs then use the "
-            "finite estimates only, so methods are not ranked on them. The median bias uses all."
+            f"{most}{percent(infinite[worst])} of the estimates{subject.of()} are infinite"
+            f"{subject.at(worst)}. Means and SEs then use the finite ones only, so they rank no methods. "
+            "The median bias uses all."
         )
         yield subject.finding("Cautions", text, min(10 * infinite[worst], 2), "infinite_rate", worst)
     if (wild := subject.values("empirical_se").dominated[:, subject.method]).any():
@@ -43,7 +43,7 @@ def fallback_findings(contents: Contents) -> Iterator[Finding]:
                 count += int(np.any(stood_in, axis=0).sum())
             if count:
                 fits = contents.fits[:, method].sum()
-                text = f"{fallback} stood in for {count:,} of {counted(fits, 'fit')}. The measures include these."
+                text = f"{fallback} stood in for {count:,} of {counted(fits, 'fit')}, and its results count."
                 yield Finding("Failures", (name,), text, 0.05 + count / fits)
 
 
@@ -63,10 +63,15 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
             text += ". The measures describe only the fits that succeeded"
         yield subject.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
     boundary = contents.counts("boundary_rate").sum()
-    text = "No fit failed. " * (not failed.any())
+    sentences = [] if failed.any() else ["No fit failed."]
     if boundary:
-        text += f"{percent(boundary / fits.sum())} of the fits are on a boundary; they count as estimates."
-    yield Finding("Failures", (), text if boundary else f"{text}No estimate is on a boundary.")
+        sentences.append(
+            f"{percent(boundary / fits.sum())} of the fits are on a boundary, and count as estimates."
+        )
+    elif contents.knows_boundaries:
+        sentences.append("No estimate is on a boundary.")
+    if sentences:
+        yield Finding("Failures", (), " ".join(sentences))
     if unmet := [each for each in contents.scenarios if each.unmet]:
         measures = series(list(dict.fromkeys(name for each in unmet for name in each.unmet)))
         text = f"The precision asked for ({measures}) was not reached in {counted(len(unmet), 'scenario')}."
