@@ -216,6 +216,9 @@ def methods_paragraph(contents: Contents) -> str:
     """A draft of a paper's account of the study."""
     manifest, level = contents.manifest, contents.manifest.level
     truths = {name: truth_text(contents, name) for name in contents.estimands}
+    for name, text in truths.items():
+        if text and contents.has(name, "rejection"):
+            truths[name] += f", tested against {_shown(contents.h0(name))}"
     estimands = [f"{name} (true value {text})" if text else name for name, text in truths.items()]
     sentences = [
         *_design(contents),

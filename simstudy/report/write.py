@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from simstudy.errors import InputError, unknown
 from simstudy.report.contents import Contents
-from simstudy.report.files import remove_report, replace_report
+from simstudy.report.files import replace_report
 from simstudy.store.folder import Folder
 
-__all__ = ["remove_report", "write_report"]
 _FORMATS = ("png", "pdf", "svg")
 
 
