@@ -18,6 +18,13 @@ def pick(array: Array, index: Index) -> Array:
     return array if len(array) == 1 else array[index]
 
 
+def tidied(values: Array, noise: Array) -> Array:
+    """Each value that is within `noise` of a much shorter decimal, as that decimal."""
+    scale = 10.0 ** -np.ceil(np.log10(100 * noise))
+    short = np.rint(values * scale) / scale + 0.0
+    return np.where(np.abs(short - values) <= noise, short, values)
+
+
 def any_in_row(mask: Array) -> Array:
     """For each replicate, whether anything along the other axes is true."""
     return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))

@@ -7,6 +7,8 @@ from fitting import data_sets, fit, fit_all, simulate
 from scipy import optimize, special, stats
 from statsmodels.stats.proportion import proportion_confint
 
+from simstudy import InputError
+
 CUTOFF = stats.chi2.ppf(0.95, 1)
 EVERY_COUNT = {"y": np.arange(9)[:, None]}
 JUDGES = {"family": "binomial", "formula": "y ~ 1", "trials": 8}
@@ -187,6 +189,33 @@ def test_bootstrap_of_a_slope_agrees_with_scipy():
     assert (row.lower, row.upper) == pytest.approx(
         theirs.confidence_interval, abs=0.1 * theirs.standard_error
     )
+
+
+def test_the_bootstrap_recomputes_what_a_formula_takes_from_the_data():
+    data = data_sets(50, 2, x="normal()", y="normal(2*x)")
+    method = {"family": "normal", "interval": "bootstrap", "resamples": 199}
+    scaled = fit_all(data, 'coef["scale(x)"]', formula="scale(y) ~ scale(x)", **method)
+    spelt = fit_all(data, "coef.x * sd(x) / sd(y)", formula="y ~ x", **method)
+    np.testing.assert_allclose(scaled[["lower", "upper"]], spelt[["lower", "upper"]])
+    with pytest.raises(InputError, match="also computes from it"):
+        fit_all(data, "coef.x * sd(x) / sd(y)", formula="y ~ x", resampling="parametric", **method)
+
+
+def test_score_tests_of_overdispersed_counts_use_the_expected_information():
+    data = {
+        k: v[0]
+        for k, v in data_sets(30, 1, x="normal()", y="negative_binomial(mean=exp(1 + 1.5*x), size=2)").items()
+    }
+    x, y = data["x"] - data["x"].mean(), data["y"]
+    size = fit(data, "fit.size", family="negative_binomial", formula="y ~ 1").estimate
+    statistic = (x @ y) ** 2 / (x @ x) / (y.mean() + y.mean() ** 2 / size)
+    row = fit(data, "coef.x", family="negative_binomial", formula="y ~ x", test="score")
+    assert row.p_value == pytest.approx(stats.chi2.sf(statistic, 1), rel=1e-4)
+    # Tarone's test of the binomial against the beta-binomial.
+    y = np.array([0, 1, 5, 2, 6, 1, 3])
+    z = (((y - y.mean()) ** 2).sum() / (y.mean() / 8 * (1 - y.mean() / 8)) - 56) / np.sqrt(2 * 7 * 56)
+    row = fit({"y": y}, "fit.gamma", family="beta_binomial", formula="y ~ 1", trials=8, test="score", h0=0)
+    assert row.p_value == pytest.approx(stats.norm.sf(z), rel=1e-4)
 
 
 def test_the_bootstrap_resamples_clusters():

@@ -217,6 +217,47 @@ def test_an_exact_fit(family, second, limit):
     assert list(rows.iloc[1][["se", "status", "loglik"]]) == [0, "boundary", INF]
 
 
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"family": "normal", "estimator": "ols"},
+        {"family": "normal", "se": "hc3"},
+        {"family": "poisson", "se": "hc0"},
+        {"family": "poisson", "estimator": "quasi", "interval": "wald_link"},
+    ],
+)
+def test_rounding_error_in_an_exact_fit_rejects_nothing(method):
+    data = {
+        "y": np.arange(1, 41)[:, None] * np.ones(20),
+        "t": [0] * 7 + [1] * 13,
+        "x": np.sqrt(np.arange(20)) * 1e-5,
+    }
+    rows = fit_all(data, "coef.t", "coef.x", formula="y ~ t + x", **method)
+    assert rows[["estimate", "se", "lower", "upper", "p_value"]].drop_duplicates().to_numpy().tolist() == [
+        [0, 0, 0, 0, 1]
+    ]
+
+
+def test_as_many_rows_as_coefficients_is_an_exact_fit():
+    data = data_sets(2, 2000, x="normal()", y="normal(x)")
+    rows = fit_all(data, "coef.x", family="normal", formula="y ~ x", estimator="ols")
+    assert set(rows.status) == {"boundary"}
+    assert rows.se.isna().all()
+    np.testing.assert_allclose(rows.estimate, (np.diff(data["y"]) / np.diff(data["x"]))[:, 0], rtol=1e-8)
+
+
+def test_a_risk_ratio_that_the_data_leave_open_is_still_positive():
+    row = fit(
+        {"y": [0, 0], "x": [0, 1]},
+        "fit.p(x=1) / fit.p(x=0)",
+        family="binomial",
+        formula="y ~ x",
+        trials=6,
+        interval="profile",
+    )
+    assert (np.isnan(row.estimate), row.lower, row.upper) == (True, pytest.approx(0, abs=1e-6), INF)
+
+
 def test_a_truncated_normal_has_no_maximum_exactly_when_the_data_are_as_spread_as_an_exponential():
     data = data_sets(20, 2000, y="truncated_normal(mean=-2, sd=1, lower=0)")
     rows = fit_all(data, "fit.mean", "fit.sd", family="truncated_normal", formula="y ~ 1", lower=0)

@@ -219,6 +219,57 @@ def test_a_standardised_risk_covers_the_population_value(interval):
         assert rows.covers.mean() == pytest.approx(0.95, abs=0.028)
 
 
+STRATA = {"s": "rep([0, 1], each=100)"}
+MODIFIED = {"x": "normal(1, 1)", "t": "bernoulli(0.5)", "y": "normal(t*(1 + 2*x))"}
+
+
+@pytest.mark.parametrize(
+    ("fixed", "data", "formula", "estimate", "se"),
+    [
+        (
+            STRATA,
+            MODIFIED | {"y": "normal(4*t*s + x)"},
+            "y ~ t*s + x",
+            "mean(fit.mean(t=1) - fit.mean(t=0))",
+            "model",
+        ),
+        ({"s": "normal(0, 3)"}, MODIFIED | {"y": "normal(s + 2*x)"}, "y ~ s + x", "mean(fit.mean)", "model"),
+        ({}, MODIFIED, "y ~ t*x", "fit.mean(t=1, x=mean(x)) - fit.mean(t=0, x=mean(x))", "model"),
+        ({}, MODIFIED, "y ~ t*x", 'coef.t + coef["t:x"] * mean(x)', "model"),
+        ({}, MODIFIED, "y ~ t*x", "sum(t * (fit.mean(t=1) - fit.mean(t=0))) / sum(t)", "model"),
+        ({}, MODIFIED | {"y": "normal(2*x)"}, "y ~ x", "coef.x * sd(x)", "model"),
+        (
+            {},
+            MODIFIED | {"y": "normal(5 + t)"},
+            "t ~ 1",
+            "mean(t*y/fit.mean - (1 - t)*y/(1 - fit.mean))",
+            "model",
+        ),
+        ({}, MODIFIED | {"y": "normal(x^2)"}, "y ~ 0 + x", "mean(fit.mean)", "hc0"),
+        (
+            {"g": "rep(seq(50), each=4)"},
+            {"x": "normal(per=g)", "y": "normal(2*x)"},
+            "y ~ x",
+            "mean(fit.mean)",
+            "cluster(g)",
+        ),
+    ],
+)
+def test_an_average_over_rows_has_the_standard_error_of_its_real_spread(fixed, data, formula, estimate, se):
+    method = {"family": "normal", "formula": formula, "se": se, "estimates": {"a": estimate}}
+    rows = simulate(
+        {
+            "factors": {"n": 200},
+            "fixed": fixed,
+            "data": data,
+            "estimands": {"a": 0},
+            "methods": {"m": method},
+        },
+        2000,
+    )
+    assert np.sqrt((rows.se**2).mean()) == pytest.approx(rows.estimate.std(), rel=0.06)
+
+
 def test_firth_adds_a_half_to_each_cell_of_a_table():
     table = {"y": [0, 7], "N": [10, 12], "x": [0, 1]}
     row = fit(table, "coef.x", family="binomial", formula="y ~ x", trials="N", estimator="firth")
@@ -312,6 +363,15 @@ def test_a_level_that_a_sample_lacks_spoils_only_the_estimates_that_need_it(data
     ).loc[1]
     assert_agrees(rows.iloc[0], smf.ols("y ~ x + C(c)", data.assign(c=lacking)).fit())
     assert rows.status.iloc[1] == "singular"
+    method = {"family": "normal", "formula": "y ~ x + C(c)", "se": "hc1", "tests": {"c": "y ~ x"}}
+    assert fit_all(batch, **method).p_value[1] == pytest.approx(fit(data.assign(c=lacking), **method).p_value)
+
+
+def test_a_category_of_the_response_that_a_sample_lacks_adds_no_parameters(data):
+    rows = fit_all(
+        {"x": data.x, "c": np.stack([data.c, data.z])}, "coef[1].x", family="categorical", formula="c ~ x"
+    )
+    assert list(rows.n_parameters) == [4, 2]
 
 
 def test_complete_cases(data):

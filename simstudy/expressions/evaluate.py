@@ -9,7 +9,7 @@ from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
-from simstudy.expressions.nodes import Call, Fitted, Literal, Name, Node
+from simstudy.expressions.nodes import Call, Expression, Fitted, Literal, Name, Node, walk
 from simstudy.expressions.values import Value, constant, number
 
 _R_KEYWORDS = {"length.out": "length", "length_out": "length"}
@@ -22,6 +22,7 @@ class Scope:
     `weights` (B|1, n) are the rows' frequencies in `mean`, `sum` and `sd`. `draw` evaluates a call of a
     distribution, and `fitted` a reference to a fit, where those are allowed. Where covariates have been
     set for a prediction, `observed` is the scope in which `mean`, `sum` and `sd` still see the data.
+    `reduce` is called in place of `reduction`.
     """
 
     values: Mapping[str, Value]
@@ -29,6 +30,7 @@ class Scope:
     draw: Callable[[Call, "Scope"], Value] | None = None
     fitted: Callable[[Fitted, "Scope"], Value] | None = None
     observed: "Scope | None" = None
+    reduce: Callable[[Call, "Scope"], Value] | None = None
 
     @property
     def rows(self) -> int:
@@ -90,17 +92,33 @@ def _call(call: Call, scope: Scope) -> Value:
         if call.keywords or len(call.arguments) < function.required:
             raise InputError(f"{call.function} takes {function.required} or more arguments, without names")
         return function.apply(*(_evaluate(argument, scope) for argument in call.arguments))
+    if function.reduces:
+        scope = scope.observed or scope
+        return scope.reduce(call, scope) if scope.reduce else reduction(call, scope)[1]
     bound = bind(call, function.parameters, function.required)
-    if function.reduces and scope.observed:
-        scope = scope.observed
     first = _evaluate(bound[function.parameters[0]], scope)
     if call.function == "where" and _is_switch(first):
         # A factor chooses the branch, and the other one need not make sense in this scenario.
         return _evaluate(bound["yes" if first.array.item() else "no"], scope)
-    if call.function in ("sum", "sd") and not first.column and not first.rank and not first.is_text:
-        first = Value(first.array + np.zeros((1, scope.rows)), True, first.missing)  # the same in every row
     rest = [_evaluate(bound[name], scope) if name in bound else None for name in function.parameters[1:]]
-    return function.apply(first, scope.weights) if function.reduces else function.apply(first, *rest)
+    return function.apply(first, *rest)
+
+
+def reduction(call: Call, scope: Scope) -> tuple[Value, Value]:
+    """The argument of a call of mean, sum or sd, and its result."""
+    function = FUNCTIONS[call.function]
+    (node,) = bind(call, function.parameters, function.required).values()
+    argument = _evaluate(node, scope)
+    if call.function != "mean" and not (argument.column or argument.rank or argument.is_text):
+        argument = Value(
+            argument.array + np.zeros((1, scope.rows)), True, argument.missing
+        )  # alike in every row
+    return argument, function.apply(argument, scope.weights)
+
+
+def has_reduction(*expressions: Expression) -> bool:
+    calls = (node for each in expressions for node in walk(each.root) if isinstance(node, Call))
+    return any(call.function in FUNCTIONS and FUNCTIONS[call.function].reduces for call in calls)
 
 
 def _is_switch(value: Value) -> bool:

@@ -32,7 +32,8 @@ def _elementwise(operation: Callable[..., Any], *, texts: bool = False) -> Calla
     def apply(*values: Value) -> Value:
         kinds = {value.is_text for value in values}
         if True in kinds and (not texts or len(kinds) > 1):
-            raise InputError('text can only be compared with text, as in group == "a"')
+            text = next(value for value in values if value.is_text).array.flat[0]
+            raise InputError(f'"{text}" is text, not a number. Text can only be compared with text')
         arrays = align(values)
         array = operation(*arrays) if len(arrays) == 1 else reduce(operation, arrays)
         if array.dtype == bool:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array
+from simstudy.arrays import Array, tidied
 from simstudy.errors import InputError
 from simstudy.expressions.values import Value, any_missing, number, with_missing
 
@@ -101,14 +101,19 @@ def seq(start: Value, to: Value | None = None, by: Value | None = None, length: 
         number(length, "length")
         (count,) = _counts(length, "length")
         if to is None:
-            return Value((first + (1 if step is None else step) * np.arange(count))[None, None])
+            return _steps(first + (1 if step is None else step) * np.arange(count))
         if step is not None:
             raise InputError("give seq either by or length, not both")
-        return Value(np.linspace(first, number(to, "to"), count)[None, None])
+        return _steps(np.linspace(first, number(to, "to"), count))
     first, last = (1.0, first) if to is None else (first, number(to, "to"))
     step = math.copysign(1, last - first) if step is None else step
     if step == 0 or (last - first) * step < 0:
         raise InputError(f"seq cannot go from {first:g} to {last:g} by {step:g}")
     steps = (last - first) / step + 1e-10
     _check_length(steps + 1)
-    return Value((first + step * np.arange(math.floor(steps) + 1))[None, None])
+    return _steps(first + step * np.arange(math.floor(steps) + 1))
+
+
+def _steps(values: Array) -> Value:
+    """So that seq(-0.3, 0.3, 0.1) passes through 0, and not through 6e-17."""
+    return Value(tidied(values, 1e-15 * np.abs(values).max())[None, None])

@@ -124,6 +124,10 @@ class Terms:
     score: Sequence[Array]
     information: Mapping[tuple[int, int], Array]
 
+    def products(self) -> dict[tuple[int, int], Array]:
+        """The products of the scores, whose expectation is the expected information."""
+        return {(i, j): self.score[i] * self.score[j] for i, j in self.information}
+
     def plus(self, other: "Terms", weight: float) -> "Terms":
         score = [mine + weight * theirs for mine, theirs in zip(self.score, other.score, strict=True)]
         information = {
@@ -152,6 +156,9 @@ class Guide(Protocol):
 
     def regress(self, values: Array) -> Array:
         """The least-squares fit of the first parameter's formula to values on its working scale."""
+
+    def rounding(self) -> Array:
+        """The relative error (B|1, 1) that `regress` may have."""
 
     def held(self, name: str) -> Array | None:
         """A parameter's working value, if it is held."""
@@ -210,7 +217,7 @@ class Family(Distribution):
         """Each row's part of the log-density that is free of parameters."""
 
     def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
-        """Each row's expected information. The observed one stands in where there is no closed form."""
+        """Each row's expected information. Without a closed form, something with that expectation."""
         return self.terms(observed, eta).information
 
     @abstractmethod

@@ -16,6 +16,8 @@ from simstudy.families.counting import from_table, log_rising
 from simstudy.families.domains import NON_NEGATIVE
 from simstudy.families.links import IDENTITY, LOG, LOGIT
 
+_MOST_SUMMED = 50  # trials, up to which the expected information is a sum over every outcome
+
 
 def shares(log_odds: Array) -> tuple[Array, Array]:
     odds = np.exp(np.clip(log_odds, -100, 100))
@@ -57,6 +59,20 @@ class BetaBinomial(Successes):
                 (1, 1): c2 - a2 / p**2 - b2 / q**2,
             },
         )
+
+    def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
+        trials, information = trials_of(observed), self.terms(observed, eta).products()
+        few = trials <= _MOST_SUMMED
+        summed = dict.fromkeys(information, np.zeros((1, 1)))
+        for count in range(int(min(trials.max(), _MOST_SUMMED)) + 1):
+            possible = Observed(np.minimum(count, trials), {"trials": trials})
+            terms = self.terms(possible, eta)
+            chance = np.exp(terms.value + self.constant(possible)) * (count <= trials)
+            summed = {
+                pair: summed[pair] + np.where(chance > 0, chance * each, 0)
+                for pair, each in terms.products().items()
+            }
+        return {pair: np.where(few, summed[pair], information[pair]) for pair in information}
 
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         (log_odds,) = super().guess(observed, guide)

@@ -63,7 +63,7 @@ class Gamma(Family):
 
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         fitted = guide.regress(observed.y)
-        exact = residual_variance(observed, observed.y, fitted) == 0
+        exact = residual_variance(observed, observed.y, fitted, guide) == 0
         log_ratio = observed.y - fitted
         shift = np.log1p(observed.mean(np.expm1(log_ratio)))
         # log k − ψ(k) equals this gap at the maximum; Thom's approximation solves that.

@@ -76,6 +76,12 @@ class NegativeBinomial(Counts):
             },
         )
 
+    def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
+        # The information on α has a closed form only at 0. Elsewhere the squared score estimates it.
+        mean, alpha = np.exp(eta[0]), eta[1]
+        spread = np.where(alpha == 0, mean * mean / 2, self.terms(observed, eta).score[1] ** 2)
+        return {(0, 0): mean / (1 + alpha * mean), (0, 1): np.zeros((1, 1)), (1, 1): spread}
+
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         log_mean = rough_log_mean(observed, guide)
         mean = np.exp(log_mean)

@@ -10,10 +10,10 @@ from simstudy.families.domains import NON_NEGATIVE, REAL
 from simstudy.families.links import IDENTITY, LOG
 
 
-def residual_variance(observed: Observed, y: Array, fitted: Array) -> Array:
+def residual_variance(observed: Observed, y: Array, fitted: Array, guide: Guide) -> Array:
     """The mean squared residual, (B, 1): exactly 0 where the residuals are only rounding error."""
     variance = observed.mean((y - fitted) ** 2)
-    return np.where(variance > 1e-27 * observed.mean(y * y), variance, 0.0)
+    return np.where(variance > guide.rounding() ** 2 * observed.mean(y * y), variance, 0.0)
 
 
 class Normal(Family):
@@ -48,5 +48,5 @@ class Normal(Family):
         return {(0, 0): np.exp(-2 * eta[1]), (0, 1): np.zeros((1, 1)), (1, 1): np.full((1, 1), 2.0)}
 
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
-        variance = residual_variance(observed, observed.y, guide.regress(observed.y))
+        variance = residual_variance(observed, observed.y, guide.regress(observed.y), guide)
         return observed.y, 0.5 * np.log(variance)

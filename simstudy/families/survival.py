@@ -100,7 +100,7 @@ class Weibull(Exponential):
         k = guide.held("shape")
         if k is None:
             # Without censoring, log t has variance π²/6k². Censoring narrows it.
-            variance = residual_variance(observed, -observed.y, guide.regress(-observed.y))
+            variance = residual_variance(observed, -observed.y, guide.regress(-observed.y), guide)
             share = np.maximum(observed.mean(observed.known["event"]), 0.1)
             k = np.where(variance > 0, np.sqrt(np.pi**2 / 6 * share / variance), 1)
         return _log_rate(observed, guide, k), k

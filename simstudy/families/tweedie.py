@@ -120,6 +120,15 @@ class Tweedie(Family):
         constant: Array = -np.log(np.where(observed.y > 0, observed.y, 1))
         return constant
 
+    def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
+        # The mean is orthogonal to the rest, whose information the products of their scores estimate.
+        mean = {
+            (0, 0): np.exp((2 - eta[2]) * eta[0] - eta[1]),
+            (0, 1): np.zeros((1, 1)),
+            (0, 2): np.zeros((1, 1)),
+        }
+        return self.terms(observed, eta).products() | mean
+
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         log_mean, held = rough_log_mean(observed, guide), guide.held("power")
         p = np.full((1, 1), 1.5) if held is None else held

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.expressions.evaluate import has_reduction
 from simstudy.fit.fitted import Fit
-from simstudy.fit.problem import Problem
+from simstudy.fit.problem import Problem, prepare
 from simstudy.fit.request import Request
 from simstudy.study.plan import BuiltIn
 
@@ -56,7 +57,10 @@ class Resampler:
             else:
                 draws = [_responses(problem, b, given, rng, many) for b, rng in enumerate(streams)]
                 observed = replace(copies.model.observed, y=np.concatenate(draws))
-            estimates = self.estimator(replace(copies, model=replace(copies.model, observed=observed)))
+            copies = replace(copies, model=replace(copies.model, observed=observed))
+            if given is None and has_reduction(*self.procedure.model.expressions):  # as in scale(x)
+                copies, _ = prepare(self.procedure.model, copies.batch, resampled=copies)
+            estimates = self.estimator(copies)
             parts.append(estimates.reshape(len(estimates), size, many))
         return np.concatenate(parts, axis=2)
 

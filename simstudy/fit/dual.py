@@ -69,8 +69,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     """A (B|1, n|1) value and its (B|1, n|1, P) gradient.
 
     While a value is `linear` in θ it stays finite, so that infinite coefficients can cancel. Any other
-    operation first settles it at its `limit`. Once rows have been averaged, `influence` (B, n) is what
-    each row adds to the average's error.
+    operation first settles it at its `limit`.
     """
 
     value: Array
@@ -78,7 +77,6 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     linear: bool = False
     limit: Limit | None = None
     route: Route | None = None
-    influence: Array | None = None
 
     dtype = np.dtype(float)
     ndim = 2
@@ -132,9 +130,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         gradient = np.broadcast_to(weights, shape)[:, None] @ np.broadcast_to(
             kept.gradient, (len(kept.gradient), shape[1], kept.gradient.shape[2])
         )
-        return Dual(
-            total, gradient, self.linear, self.limit, influence=weights * (kept.value - total / count)
-        ), count
+        return Dual(total, gradient, self.linear, self.limit), count
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> "Dual":
         if function is not np.where:
@@ -169,25 +165,19 @@ def _where(test: Any, *sides: Any) -> Dual:
     sides = tuple(side.settled() if isinstance(side, Dual) and not linear else side for side in sides)
     value = np.where(test, *(getattr(side, "value", side) for side in sides))
     gradient = np.where(test[..., None], *(getattr(side, "gradient", 0.0) for side in sides))
-    influences = [getattr(side, "influence", None) for side in sides]
-    influence = None
-    if test.shape[1] == 1 and any(each is not None for each in influences):
-        influence = np.where(test, *(0.0 if each is None else each for each in influences))
-    return Dual(value, gradient, linear, duals[0].limit if linear else None, None, influence)
+    return Dual(value, gradient, linear, duals[0].limit if linear else None)
 
 
 def _chain(value: Array, parts: list[tuple[Dual, Any]]) -> Dual:
     """The chain rule. At a limit, an infinite slope meets a gradient or a variance of 0, and counts as 0."""
-    gradient, influence = np.zeros(()), None
+    gradient = np.zeros(())
     for dual, slope in parts:
         slope = np.atleast_2d(np.asarray(slope, float))
         if not np.isfinite(slope.sum()):
             slope = np.where(np.isfinite(slope), slope, 0)
         term = dual.gradient * slope[..., None]
         gradient = term if gradient.ndim == 0 else gradient + term
-        if dual.influence is not None and value.shape[1] == 1:
-            influence = dual.influence * slope + (0 if influence is None else influence)
-    return Dual(value, gradient, influence=influence)
+    return Dual(value, gradient)
 
 
 def _onward(ufunc: Any, inputs: tuple[Any, ...]) -> Route | None:

@@ -1,18 +1,20 @@
 """One estimand under one fit: what every interval and test starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, pick, tidied
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Fitted, Literal, Node, names, walk
+from simstudy.fit.averaging import Averages, given_the_design
 from simstudy.fit.dual import Dual, Route
 from simstudy.fit.fitted import Fit
+from simstudy.fit.linear import dot
 from simstudy.fit.problem import Problem
 from simstudy.fit.quantity import quantity
-from simstudy.fit.uncertainty import Uncertainty, cluster_sums
+from simstudy.fit.uncertainty import Uncertainty, cluster_sums, row_influences
 
 
 @dataclass(frozen=True)
@@ -25,38 +27,61 @@ class Estimated:
     uncertainty: Uncertainty
     df: Array | None
     population: bool
+    robust: bool = False
+    averages: Averages = field(default_factory=Averages)
+
+    def _evaluate(self, averages: Averages) -> Dual:
+        return quantity(self.expression, self.problem, self.uncertainty.theta, self.fit.limit, averages)
 
     @cached_property
     def dual(self) -> Dual:
-        return quantity(self.expression, self.problem, self.uncertainty.theta, self.fit.limit).settled()
+        return self._evaluate(self.averages).settled()
+
+    @cached_property
+    def variance(self) -> Array:
+        """With the covariates taken as given."""
+        return self.uncertainty.variance(self.dual)
 
     @cached_property
     def estimate(self) -> Array:
-        return np.broadcast_to(self.dual.value[:, 0], self.fit.model.size)
+        return self._without_noise(self.dual, self.variance)
+
+    def _without_noise(self, dual: Dual, variance: Array) -> Array:
+        """With a standard error of 0, a slope of 1e-16 would reject 0. So it becomes the 0 that it is."""
+        value = np.broadcast_to(dual.value[:, 0], self.fit.model.size)
+        if len(exact := np.flatnonzero((variance == 0) & np.isfinite(value) & (value != 0))):
+            sizes = self.fit.remaining.take(exact).sizes(self.fit.theta[exact])
+            noise = 1e-12 * dot(np.abs(pick(dual.gradient, exact)[:, 0]), sizes)
+            value = value.copy()
+            value[exact] = tidied(value[exact], noise)
+        return value
 
     @cached_property
     def averaging_variance(self) -> Array:
-        """What an average over redrawn rows adds to the variance, where the truth is the population's."""
-        problem, influence = self.problem, self.dual.influence
+        """What averaging over redrawn rows adds to the variance, where the truth is the population's."""
+        problem, value, batch = self.problem, self.dual.value, self.problem.batch
         formulas = [layout.formula for layout in problem.layouts.values()]
         read = names(
             self.expression, *(e for each in formulas for e in each.expressions if e is not each.response)
         )
-        if (
-            influence is None
-            or not self.population
-            or not (problem.batch.redrawn - problem.batch.superpopulation) & set(read)
-        ):
+        if not self.population or not (batch.redrawn - batch.superpopulation) & set(read):
             return np.zeros(1)
-        if problem.clusters is not None:
-            influence = cluster_sums(influence[:, None], problem.clusters)[:, 0]
-        variance: Array = (influence**2).sum(axis=1)
-        return variance
+        influence = self.averages.influence(value, self._evaluate, problem.row_weights)
+        if influence is None:
+            return np.zeros(1)
+        influence = given_the_design(influence, batch, read, problem.row_weights)
+        reads_response = bool(set(names(formulas[0].response)) & set(names(self.expression)))
+        if not (self.robust or reads_response):  # under the model, the two parts are uncorrelated
+            return dot(influence, influence)
+        through_fit = row_influences(self.fit, self.dual.gradient[:, 0])
+        parts = np.stack(np.broadcast_arrays(influence + through_fit, through_fit), axis=1)
+        parts = parts if problem.clusters is None else cluster_sums(parts, problem.clusters)
+        whole, counted = dot(parts, parts).T
+        return np.asarray(np.maximum(whole - (counted if self.robust else self.variance), -self.variance))
 
     @cached_property
     def se(self) -> Array:
-        se = np.sqrt(self.uncertainty.variance(self.dual) + self.averaging_variance)
-        return np.where(np.isfinite(self.estimate), se, np.inf)
+        return np.where(np.isfinite(self.estimate), np.sqrt(self.variance + self.averaging_variance), np.inf)
 
     def route(self, needed_by: str) -> Route:
         """The estimate as a monotone function of one linear predictor, which some intervals need."""
@@ -70,8 +95,9 @@ class Estimated:
 
     def on_link_scale(self, route: Route) -> tuple[Array, Array]:
         """The route's linear predictor in the limit, and its standard error."""
-        value = route.origin.settled().value[:, 0]
-        return value, np.where(np.isfinite(value), np.sqrt(self.uncertainty.variance(route.origin)), np.inf)
+        variance = self.uncertainty.variance(route.origin)
+        value = self._without_noise(route.origin.settled(), variance)
+        return value, np.where(np.isfinite(value), np.sqrt(variance), np.inf)
 
     def at(self, theta: Array) -> Array:
         """The expression's value at other parameters."""
@@ -82,13 +108,15 @@ class Estimated:
         if not self.averaging_variance.any():
             return lower, upper
         extra, estimate = critical**2 * self.averaging_variance, self.estimate
-        wide = (
-            estimate - np.sqrt((estimate - lower) ** 2 + extra),
-            estimate + np.sqrt((upper - estimate) ** 2 + extra),
+        lower, upper = (
+            np.where(
+                np.isfinite(estimate),
+                estimate + side * np.sqrt(np.maximum((end - estimate) ** 2 + extra, 0)),
+                end,
+            )
+            for side, end in ((-1, lower), (1, upper))
         )
-        return np.where(np.isfinite(estimate), wide[0], lower), np.where(
-            np.isfinite(estimate), wide[1], upper
-        )
+        return lower, upper
 
 
 def from_link_scale(route: Route, lower: Array, upper: Array) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
+from simstudy.families.base import Family
 from simstudy.fit.estimand import Estimated
 from simstudy.fit.intervals import sum_of_squares
 from simstudy.fit.linear import dot, times
@@ -57,6 +58,9 @@ def _score_statistic(estimated: Estimated, spot: Spot) -> Array:
     origin = estimated.dual.path.origin if estimated.dual.path else estimated.dual
     # Other parameters that rest at a limit are not part of the test.
     held = model.space.at_bound(spot.theta) & (origin.gradient[:, 0] == 0)
-    covariance, _ = restricted_inverse(point.information, model.space.pinned, held)
+    covariance, definite = restricted_inverse(point.information, model.space.pinned, held)
     statistic = dot(times(covariance, point.score), point.score) / estimated.uncertainty.dispersion
+    # An observed information can be indefinite away from the maximum, and then there is no test.
+    if type(model.family).expected is Family.expected:
+        statistic = np.where(definite, statistic, np.nan)
     return np.where(np.isfinite(spot.deviance), statistic, spot.deviance)

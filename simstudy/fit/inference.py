@@ -44,7 +44,9 @@ def infer(
     resampled = resampler.limits(plain, fit, uncertainty.theta) if resampler else None
     for row, (name, expression) in enumerate(procedure.estimates.items()):
         target = request.targets.get(name, Target())
-        estimated = Estimated(expression, problem, fit, uncertainty, df, target.population)
+        estimated = Estimated(
+            expression, problem, fit, uncertainty, df, target.population, procedure.se != "model"
+        )
         numbers["estimate"][row], numbers["se"][row] = estimated.estimate, estimated.se
         lower, upper = _interval(
             procedure, estimated, request.level, None if resampled is None else resampled[:, row]
@@ -57,7 +59,7 @@ def infer(
             numbers["p_value"][row] = wald_test(estimated, h0, procedure.interval)
         elif h0 is not None:
             numbers["p_value"][row] = likelihood_test(estimated, h0, procedure.test)
-            outcome.note(np.isnan(numbers["p_value"][row]), "the fit under h0 did not converge", row)
+            outcome.note(np.isnan(numbers["p_value"][row]), "the fit under h0 gives no test", row)
         _judge_estimate(outcome, row, estimated)
     for row, reduced in enumerate(procedure.tests.values(), len(procedure.estimates)):
         numbers["p_value"][row] = nested_test(reduced, procedure, problem, plain.model, fit, uncertainty)

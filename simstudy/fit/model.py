@@ -132,7 +132,14 @@ class Model:
     def rank(self, main: bool = False) -> Array:
         """The number of parameters that the design determines, (B|1,): all, or the main formula's."""
         stop = self.main[-1].span.stop if main else self.width
-        return np.array([stop]) if self.aliased is None else (~self.aliased[:, :stop]).sum(axis=1)
+        rank = np.array([stop]) if self.aliased is None else (~self.aliased[:, :stop]).sum(axis=1)
+        if self.observed.y.ndim == 2:
+            return rank
+        # A category that never occurs has no coefficients, whatever other data sets hold.
+        occurring = sum(
+            self.observed.total(counts)[:, 0] > 0 for counts in self.observed.y.transpose(2, 0, 1)
+        )
+        return np.asarray(rank // len(self.main) * np.maximum(occurring - 1, 1))
 
     def take(self, index: Index) -> "Model":
         size = len(range(self.size)[index]) if isinstance(index, slice) else len(index)
@@ -165,6 +172,14 @@ class Model:
 
     def working(self, theta: Array) -> list[Array]:
         return [each.working(theta) for each in self.predictors]
+
+    def sizes(self, theta: Array) -> Array:
+        """(B, P): how large each parameter would be to carry its whole predictor. Rounding goes with this."""
+        sizes = np.empty(theta.shape)
+        for each in self.predictors:
+            largest = np.abs(each.linear(theta)).max(axis=1, keepdims=True) + (not each.link.has_units)
+            sizes[:, each.span] = largest / np.abs(each.design).max(axis=2)
+        return np.nan_to_num(sizes, posinf=0)
 
     def constant(self) -> Array:
         """The part of the log-likelihood that `evaluate` leaves out, (B|1,)."""

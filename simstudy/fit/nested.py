@@ -100,9 +100,17 @@ def _penalised_peak(model: Model, kept: Array) -> tuple[Array, Array]:
 
 
 def _wald(fit: Fit, uncertainty: Uncertainty, rows: Array) -> tuple[Array, Array]:
+    identity = np.eye(rows.shape[1])
+    testable = identity[None]
+    if fit.model.aliased is not None:  # what concerns a category that the sample lacks is left out
+        testable = null_projector(unit((rows * fit.model.aliased[:, None]).transpose(0, 2, 1), 1e-9))
+        rows = testable @ rows
     values = times(rows, np.nan_to_num(uncertainty.theta, posinf=0, neginf=0))
-    inverse, pivot = invert(rows @ uncertainty.covariance @ rows.transpose(0, 2, 1))
+    covariance = rows @ uncertainty.covariance @ rows.transpose(0, 2, 1)
+    inverse, pivot = invert(
+        covariance + (identity - testable) * np.einsum("bii->b", covariance)[:, None, None]
+    )
     statistic = np.where(pivot > 1e-10, dot(times(inverse, values), values), np.nan)
     if fit.limit is not None:  # a Wald test learns nothing from a coefficient that runs off
-        statistic = np.where((fit.limit.tendency(rows) != 0).any(axis=1), 0, statistic)
-    return statistic, np.array([rows.shape[1]])
+        statistic = np.where((fit.limit.tendency(unit(rows, 1e-9)) != 0).any(axis=1), 0, statistic)
+    return statistic, np.rint(np.einsum("bii->b", testable))

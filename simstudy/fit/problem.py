@@ -23,7 +23,8 @@ from simstudy.study.plan import ModelSpec
 class Problem:
     """A model with the data behind it. `clusters` (B|1, n) numbers each row's cluster from 0.
 
-    `positions` (B,) are where its data sets stood in the batch that was prepared.
+    `positions` (B,) are where its data sets stood in the batch that was prepared. In a bootstrap
+    resample, `frequencies` (B, n) are the rows' weights in a formula's own mean, sum and sd.
     """
 
     model: Model
@@ -31,16 +32,27 @@ class Problem:
     layouts: Mapping[str, Layout]
     positions: Array
     clusters: Array | None = None
+    frequencies: Array | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return replace(self.batch.scope, weights=self.frequencies)
+
+    @property
+    def row_weights(self) -> Array | None:
+        """The rows that an estimate averages over: those fitted. A tally has no covariates to average."""
+        return self.model.observed.weights if self.model.observed.rows == self.batch.rows else None
 
     def take(self, index: Index) -> "Problem":
-        clusters = None if self.clusters is None else pick(self.clusters, index)
-        return Problem(
-            self.model.take(index), self.batch.take(index), self.layouts, self.positions[index], clusters
+        clusters, frequencies = (
+            None if each is None else pick(each, index) for each in (self.clusters, self.frequencies)
         )
+        model, batch = self.model.take(index), self.batch.take(index)
+        return Problem(model, batch, self.layouts, self.positions[index], clusters, frequencies)
 
     def lacks_level(self) -> Array:
         """Which data sets happen to have no row in some category, (B|1,)."""
-        scope, weights = self.batch.scope, self.model.observed.weights
+        scope, weights = self.scope, self.model.observed.weights
         lacking = (
             each.lacks_level(variables_of(each.formula, scope), weights) for each in self.layouts.values()
         )
@@ -63,9 +75,15 @@ def offset_of(formula: Formula, scope: Scope) -> Value | None:
     return Value(total, any(value.column for value in values), any_missing(values))
 
 
-def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) -> tuple[Problem, list[Fault]]:
-    """The problem on complete cases. Data sets with a fault are in it too, but must not be fitted."""
-    scope, family = batch.scope, spec.family
+def prepare(
+    spec: ModelSpec, batch: Batch, cluster: Expression | None = None, resampled: Problem | None = None
+) -> tuple[Problem, list[Fault]]:
+    """The problem on complete cases. Data sets with a fault are in it too, but must not be fitted.
+
+    With `resampled`, that problem's formulas are evaluated again under its weights.
+    """
+    frequencies = resampled.model.observed.weights if resampled else None
+    scope, family = replace(batch.scope, weights=frequencies), spec.family
     assert spec.formula.response is not None
     by_category = family.estimated[0].rank == 1
     response = column_of(spec.formula.response, scope, text=by_category, vector=by_category)
@@ -78,8 +96,8 @@ def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) ->
     missing = any_missing(
         [response, *groups, *(v for part in (covariates, offsets, known, held) for v in part.values())]
     )
-    weights = None
-    if missing is not None and missing.any():
+    weights = frequencies
+    if weights is None and missing is not None and missing.any():
         weights = np.broadcast_to(~missing, (batch.size, batch.rows)).astype(float)
 
     faults = []
@@ -99,9 +117,13 @@ def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) ->
             y = np.where(refused[(..., *[None] * (y.ndim - 2))], 0.0, y)
         observed = Observed(family.response(y, levels), raw.known, weights)
 
-    layouts = {
-        name: lay_out(formula, variables[name], batch.levels) for name, formula in spec.formulas.items()
-    }
+    layouts = (
+        resampled.layouts
+        if resampled
+        else {
+            name: lay_out(formula, variables[name], batch.levels) for name, formula in spec.formulas.items()
+        }
+    )
     designs = {
         name: _design(layout, variables[name], batch.rows, weights) for name, layout in layouts.items()
     }
@@ -110,7 +132,7 @@ def prepare(spec: ModelSpec, batch: Batch, cluster: Expression | None = None) ->
         family, observed, _predictors(spec, observed, designs, shifts), batch.size, spec.estimator == "firth"
     )
     clusters = _numbered(groups[0].array, batch.rows) if groups else None
-    return Problem(model, batch, layouts, np.arange(batch.size), clusters), found
+    return Problem(model, batch, layouts, np.arange(batch.size), clusters, frequencies), found
 
 
 def _design(

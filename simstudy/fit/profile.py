@@ -147,6 +147,8 @@ class Profile:
         is mirrored, so that the search runs upwards.
         """
         size, best = self.model.size, side * self.best
+        if not self.route:  # an estimate that the data leave open may still have limits
+            best = np.where(np.isnan(best), -np.inf, best)
         critical = np.broadcast_to(critical, size)
         dispersion = np.broadcast_to(self.estimated.uncertainty.dispersion, size)
         answer = np.where(best < np.inf, np.where(np.isinf(self.estimated.fit.peak), best, np.nan), np.inf)
@@ -162,7 +164,7 @@ class Profile:
             here, unit, goal, rho = centre[live], self.scale[live], critical[live], self.stiffness[live]
             spot = self._pulled(live, side * here, rho, theta[live])
             position, root, slope = side * spot.position, np.sqrt(spot.deviance), side * spot.fall
-            short = spot.found & (root < goal)
+            short = spot.found & ((root < goal) | (slope < 0))
             # The expression has come to the end of its range, or the deviance never gets there.
             ended = short & (np.abs(position - reached[live]) < 1e-9 * unit) & (here - position > unit)
             distance = position - side * self.middle[live]
@@ -181,7 +183,11 @@ class Profile:
 
             proposal, bracketed = newton + slope * goal / root / rho, np.isfinite(low + high)
             sensible = (
-                spot.found & (proposal > low) & (proposal < high) & (np.abs(root - goal) < miss[live] / 2)
+                spot.found
+                & (slope > 0)
+                & (proposal > low)
+                & (proposal < high)
+                & (np.abs(root - goal) < miss[live] / 2)
             )
             sensible &= bracketed | (np.abs(proposal - here) < stride[live])
             step = np.where(bracketed, (low + high) / 2, here + np.where(short, 1, -1) * stride[live])

@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Fitted, Scope, Value, evaluate, names
+from simstudy.fit.averaging import Averages
 from simstudy.fit.cone import Limit
 from simstudy.fit.design import Layout, variables_of
 from simstudy.fit.dual import Dual, Route
@@ -15,11 +16,16 @@ from simstudy.fit.model import Predictor
 from simstudy.fit.problem import Problem, offset_of
 
 
-def quantity(expression: Expression, problem: Problem, theta: Array, limit: Limit | None = None) -> Dual:
+def quantity(
+    expression: Expression,
+    problem: Problem,
+    theta: Array,
+    limit: Limit | None = None,
+    averages: Averages | None = None,
+) -> Dual:
     """One number for each replicate, with its gradient in θ. It is not yet settled at its limit."""
-    observed = problem.model.observed
-    weights = observed.weights if observed.rows == problem.batch.rows else None  # a tally has no covariates
-    scope = replace(problem.batch.scope, weights=weights, fitted=_Reader(problem, theta, limit).read)
+    reader = _Reader(problem, theta, limit)
+    scope = replace(problem.scope, weights=problem.row_weights, fitted=reader.read, reduce=averages)
     with at(expression.place):
         value = evaluate(expression.root, scope)
         if value.column:
@@ -96,7 +102,7 @@ class _Reader:
         if layout is None:
             held = predictor.offset
             return predictor.design, held, held is not None and held.shape[1] > 1
-        data = self.problem.batch.scope
+        data = self.problem.scope
         changed = Scope({**data.values, **settings}, observed=data)
         values, offset = variables_of(layout.formula, changed), offset_of(layout.formula, changed)
         for variable, value in values.items():

@@ -74,6 +74,11 @@ class _Regressions:
         self.latest = values, self.coefficients(main, values)
         return main.working(self.latest[1])
 
+    def rounding(self) -> Array:
+        main = self.model.predictors[0]
+        pivot = np.ones(1) if main.x is None else self.solver(main)[1]
+        return np.asarray(3e-14 + 2e-15 / pivot[:, None])
+
     def held(self, name: str) -> Array | None:
         return next(
             (each.offset for each in self.model.predictors if each.parameter.name == name and not each.size),

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row, pick
 from simstudy.fit.dual import Dual
 from simstudy.fit.fitted import Fit
-from simstudy.fit.linear import cross_products, dot, times
+from simstudy.fit.linear import cross_products, diagonal_of, dot, times
 from simstudy.fit.newton import restricted_inverse
 from simstudy.study.plan import BuiltIn
 
@@ -58,6 +58,9 @@ def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
         dispersion, peak = pearson[:, 0] * inflation / rows, np.full(model.size, np.nan)
         covariance = covariance * dispersion[:, None, None] if procedure.se == "model" else covariance
     if estimator in ("ols", "quasi") or procedure.se != "model":
+        # Residuals that are only rounding error are none.
+        vanished = ~any_in_row(~(diagonal_of(covariance) <= 1e-24 * diagonal_of(fit.covariance)))
+        covariance = np.where(vanished[:, None, None], 0, covariance)
         gaps.insert(0, (np.isnan(inflation), "there are as many coefficients as rows, so no standard error"))
     return Uncertainty(theta, covariance, df, dispersion, peak + model.constant(), tuple(gaps))
 
@@ -67,6 +70,14 @@ def cluster_sums(values: Array, clusters: Array) -> Array:
     groups, lines = int(clusters.max()) + 1, values.shape[0] * values.shape[1]
     cells = clusters[:, None] + groups * np.arange(lines).reshape(*values.shape[:2], 1)
     return np.bincount(cells.ravel(), values.ravel(), lines * groups).reshape(*values.shape[:2], groups)
+
+
+def row_influences(fit: Fit, gradient: Array) -> Array:
+    """(B, n): how each row's score moves a function of θ with this gradient."""
+    model, direction = fit.remaining, times(fit.covariance, gradient)
+    scores = zip(model.predictors, model.terms(fit.theta).score, strict=True)
+    moves = np.nan_to_num(sum(each.change(direction) * score for each, score in scores), posinf=0, neginf=0)
+    return np.asarray(moves if model.observed.weights is None else moves * model.observed.weights)
 
 
 def _sandwich(

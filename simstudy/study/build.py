@@ -10,6 +10,7 @@ from typing import Any
 from simstudy.errors import InputError, unknown
 from simstudy.study import grid
 from simstudy.study.estimands import read_estimands
+from simstudy.study.labels import check_labels
 from simstudy.study.methods import option_factors, read_methods
 from simstudy.study.plan import Method, Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
@@ -90,6 +91,7 @@ def make_plan(
                     variants[variant],
                 )
             )
+    check_labels(checked, source, scenarios, problems)
     check_theory(checked, scenarios, source, problems)
     problems.raise_any()
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)

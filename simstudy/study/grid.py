@@ -154,6 +154,8 @@ def _levels(item: Any, place: str) -> list[Any]:
     levels = item if isinstance(item, list) else [item]
     seen: set[str] = set()
     for level in levels[: limits.SCENARIOS]:
+        if isinstance(level, str) and re.fullmatch(r"-?[\d.]+( +[\d.]+)+", level):
+            raise InputError(f'{place}: "{level}" is one text. Put a comma between the values of a list')
         if (text := repr(canonical(level))) in seen:
             raise InputError(f"{place}: the level {level} is given twice")
         seen.add(text)

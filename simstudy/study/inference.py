@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Expression, Fitted, Literal, walk
+from simstudy.expressions import Expression, Fitted, Literal, names, walk
+from simstudy.expressions.evaluate import has_reduction
 from simstudy.families.binomial import Binomial
 from simstudy.families.normal import Normal
 from simstudy.study.formula import Formula, parse_formula
@@ -80,6 +81,10 @@ def _objection(procedure: BuiltIn, choice: str) -> str | None:
             return "needs a distribution to draw from"
         if procedure.cluster:
             return "draws independent rows, and so ignores the clusters"
+        response = model.formula.response
+        others = [each for each in procedure.expressions if each is not response]
+        if response and (has_reduction(response) or set(names(response)) & set(names(*others))):
+            return "redraws the response alone, but this method also computes from it"
         if "event" in model.known and model.known["event"].root != Literal(1.0):
             return "would need a model of the censoring"
     return None
@@ -109,4 +114,9 @@ def _nested(text: str, place: str, full: Formula) -> Formula:
     terms = {frozenset(term) for term in reduced.terms}
     if reduced.response not in (None, full.response) or not terms < {frozenset(term) for term in full.terms}:
         raise InputError(f'{place}: "{text}" must be "{full.text}" with some of its terms left out')
+    if not set(reduced.offsets) <= set(full.offsets):
+        raise InputError(
+            f"{place}: a nested formula keeps the method's offset, and can have no other. To test a "
+            "coefficient against a value other than 0, give its estimand an h0"
+        )
     return replace(reduced, response=full.response, offsets=full.offsets)

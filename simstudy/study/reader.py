@@ -21,6 +21,7 @@ _WHOLE = re.compile(r"[-+]?[0-9][0-9_]{0,99}")
 _DECIMAL = re.compile(r"[-+]?(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None, ".inf": float("inf")}
 _PROSE = ("title", "aim", "notes")
+_NEGATION = 'a value cannot start with "!". For negation, write "not"'
 _COMMA_ADVICE = "Write a decimal with a point (0.25), and a thousand as 1000 or 1_000"
 
 
@@ -42,7 +43,7 @@ def read_file(path: Path) -> tuple[Source, Problems]:
 def read_text(text: str, path: Path) -> tuple[Source, Problems]:
     # Text copied from a web page has no-break spaces, which YAML does not count as spaces.
     text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-    builder = _Builder(path)
+    builder = _Builder(path, text)
     root = _compose(text, path)
     if not isinstance(root, MappingNode):
         what = "is empty" if root is None else "should hold keys such as data: and methods:"
@@ -86,6 +87,8 @@ def _explain(error: MarkedYAMLError, line: str) -> str:
     problem, context = error.problem or "", error.context or ""
     if "\t" in line:
         return "this line has a tab, which YAML does not allow. Use spaces"
+    if re.search(r":\s+!", line):
+        return _NEGATION
     if line.startswith("```"):
         return "remove this line, which came along with text copied from a page"
     if "cannot start any token" in problem:
@@ -110,6 +113,7 @@ def _explain(error: MarkedYAMLError, line: str) -> str:
 @dataclass
 class _Builder:
     path: Path
+    text: str
     lines: dict[Key, int] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
     size: int = 0
@@ -139,8 +143,10 @@ class _Builder:
 
     def scalar(self, node: Node, key: Key) -> Any:
         text: str = node.value
-        if str(node.tag).startswith("!"):
-            self.problems.add(self.place(key), 'a value cannot start with "!". For negation, write "not"')
+        if self.text.startswith("!", node.start_mark.index) and not self.text.startswith(
+            "!!", node.start_mark.index
+        ):
+            self.problems.add(self.place(key), _NEGATION)
         if getattr(node, "style", None) or (len(key) == 1 and key[0] in _PROSE):
             return text
         plain = text.replace("\N{MINUS SIGN}", "-")

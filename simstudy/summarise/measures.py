@@ -134,7 +134,8 @@ def _relative_bias(errors: Array, truth: Array, bias: Measured, unit: float) -> 
     if not bias.used:
         return NOTHING
     if (truth == truth[0]).all():
-        return bias.times(unit / float(truth[0])) if truth[0] else NOTHING
+        noise = 1e-12 * unit * bias.mcse if bias.used > 1 else 0  # a truth such as 0.1 + 0.2 - 0.3 is 0
+        return bias.times(unit / float(truth[0])) if abs(truth[0]) > noise else NOTHING
     level = mean_of(truth)
     if abs(level.value) <= 3 * level.mcse:  # the mean truth may be 0, and the ratio would then be noise
         return NOTHING

@@ -1,0 +1,95 @@
+"""The variance that averaging over redrawn rows adds to an estimate of a population's value.
+
+An expression depends on which rows were drawn through its calls of mean, sum and sd. A row's influence
+on it is the sum, over those calls, of its influence on the call times the expression's slope in the call.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Call, Scope, Value, walk
+from simstudy.expressions.evaluate import reduction
+from simstudy.fit.dual import Dual
+from simstudy.fit.linear import dot, orthonormalise
+
+_MOST_STRATA = 100
+
+
+@dataclass
+class Averages:
+    """Evaluates an expression's reductions and remembers them, so that one can then be nudged."""
+
+    seen: dict[Call, tuple[Value, Value]] = field(default_factory=dict)
+    nudged: tuple[Call, Array] | None = None
+
+    def __call__(self, call: Call, scope: Scope) -> Value:
+        if self.nudged is None:
+            self.seen[call] = reduction(call, scope)
+            return self.seen[call][1]
+        target, step = self.nudged
+        if call == target:
+            return Value(self.seen[call][1].array + step)
+        affected = call not in self.seen or target in walk(call)
+        return reduction(call, scope)[1] if affected else self.seen[call][1]
+
+    def influence(
+        self, value: Array, again: Callable[["Averages"], Dual], weights: Array | None
+    ) -> Array | None:
+        """(B, n) influences on the expression whose (B, 1) `value` this is. `again` evaluates it anew."""
+        total = None
+        for call, (argument, _) in self.seen.items():
+            if argument.column and not argument.rank:
+                own = _influence_on(call.function, argument, weights)
+                step = 1e-4 * np.sqrt(dot(own, own))[:, None]
+                slope = (again(replace(self, nudged=(call, step))).settled().value - value) / step
+                part = np.nan_to_num(own * slope, posinf=0, neginf=0)
+                total = part if total is None else total + part
+        return total
+
+
+def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
+    values: Array = argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
+    used = np.ones(values.shape) if weights is None else weights
+    if argument.missing is not None:
+        values = np.where(argument.missing, 0, values)
+        used = used if function == "sum" else used * ~argument.missing  # to a sum, a missing row is a 0
+    values = np.where(used > 0, values, 0)
+    count = used.sum(axis=1, keepdims=True)
+    centred: Array = used * (values - values.sum(axis=1, keepdims=True) / count)
+    if function == "sd":
+        squares = (centred**2).sum(axis=1, keepdims=True)
+        return np.asarray(used * (centred**2 - squares / count) / (2 * np.sqrt(squares * (count - 1))))
+    return centred if function == "sum" else centred / count
+
+
+def given_the_design(influence: Array, batch: Batch, read: list[str], weights: Array | None) -> Array:
+    """The part of the influences that the fixed columns among `read` do not explain.
+
+    They are the same in every replicate, so what they explain does not vary. Each combination of their
+    values is a stratum; where there are too many, a cubic in each column stands in.
+    """
+    fixed = [batch.columns[name] for name in read if name in batch.columns and name not in batch.redrawn]
+    columns = [c for each in fixed if each.column for c in each.array[0].reshape(batch.rows, -1).T]
+    if not columns:
+        return influence
+    codes = [np.unique(column, return_inverse=True)[1] for column in columns]
+    strata = np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+    if strata.max() < min(batch.rows / 2, _MOST_STRATA):
+        terms = list(strata == np.arange(strata.max() + 1)[:, None])
+    else:
+        terms = [np.ones(batch.rows)]
+        for column, code in zip(columns, codes, strict=True):
+            if column.dtype.kind == "U":
+                terms += list(code == np.arange(min(code.max(), _MOST_STRATA))[:, None])
+            else:
+                terms += [np.nan_to_num(column - np.nanmean(column)) ** power for power in (1, 2, 3)]
+    basis, _, aliased = orthonormalise(np.array(terms, float)[None], weights)
+    explained = ((basis @ influence[:, :, None]).transpose(0, 2, 1) @ basis)[:, 0]
+    used = np.ones((1, batch.rows)) if weights is None else weights
+    count = used.sum(axis=1, keepdims=True)
+    room = np.maximum(count - (~aliased).sum(axis=1, keepdims=True), 1)
+    return np.asarray(used * (influence - explained) * np.sqrt((count - 1) / room))
