@@ -81,3 +81,10 @@ def test_awkward_names_stay_text_and_the_page_fits_a_phone(opened):
     assert page.locator("#view img").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_table_of_many_methods_scrolls_by_itself(opened):
+    method = {"family": "normal", "formula": "y ~ 1", "estimates": {"centre": "fit.mean"}}
+    study = {"replicates": 20, "factors": {"n": 5}, "data": {"y": "normal()"}, "estimands": {"centre": 0}}
+    page, _ = opened(study | {"methods": {f"a_long_method_name_{i}": method for i in range(12)}})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1280

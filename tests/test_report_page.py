@@ -100,11 +100,12 @@ def test_a_name_is_no_formula_in_a_csv_and_comes_back_whole(awkward):
 
 
 def test_file_names_are_safe_and_distinct():
+    assert stems(["λ_hat", "σ²", "durée"]) == {"λ_hat": "lambda_hat", "σ²": "sigma2", "durée": "duree"}
     assert stems(["../a b", "Beta", "beta", "β"]) == {
         "../a b": "a-b",
         "Beta": "beta",
         "beta": "beta-2",
-        "β": "estimand",
+        "β": "beta-3",
     }
 
 

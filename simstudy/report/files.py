@@ -1,6 +1,7 @@
 """The report's files in a results folder. A list of them lets a later report remove these and no others."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -15,13 +16,24 @@ def stems(names: Iterable[str]) -> dict[str, str]:
     """For each name, a part of a file name that is safe anywhere, and distinct even where case is ignored."""
     found: dict[str, str] = {}
     for name in names:
-        base = stem = "-".join(re.findall(r"\w+", name, re.ASCII))[:40].lower() or "estimand"
+        base = stem = "-".join(re.findall(r"\w+", _spelt_out(name), re.ASCII))[:40].lower() or "estimand"
         count = 1
         while stem in found.values():
             count += 1
             stem = f"{base}-{count}"
         found[name] = stem
     return found
+
+
+def _spelt_out(name: str) -> str:
+    """Greek letters by their names, and other letters without their accents."""
+    letters = []
+    for letter in unicodedata.normalize("NFKD", name):
+        words = unicodedata.name(letter, "").replace("LAMDA", "LAMBDA").split()
+        letters.append(
+            words[-1] if words[:1] == ["GREEK"] else "" if unicodedata.combining(letter) else letter
+        )
+    return "".join(letters)
 
 
 def remove_report(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -21,6 +22,7 @@ from simstudy.report.tables import (
 )
 from simstudy.report.words import counted, percent, printable, series, shortened
 from simstudy.store.folder import Folder
+from simstudy.summarise.measures import succeeded
 
 _MEASURES = ("bias", "empirical_se", "se_ratio", "coverage", "rejection")
 _MOST_ROWS = 60
@@ -79,7 +81,18 @@ def _statuses(contents: Contents) -> list[str]:
         ]
         if each or rate == "failure_rate":
             lines.append(f"{name}: {', '.join(each)}." if each else "No fit failed.")
-    return lines
+    failures = contents.counts("failure_rate")
+    return lines + [
+        _cause(contents, int(failures[:, m].argmax()), m) for m in np.flatnonzero(failures.any(axis=0))[:5]
+    ]
+
+
+def _cause(contents: Contents, scenario: int, method: int) -> str:
+    """The commonest message of a method's failures, in the scenario where it has most."""
+    name = contents.methods[method]
+    cells = contents.folder.read(contents.scenarios[scenario], ["message"], [name]).values()
+    said = Counter(text for rows in cells for text in rows["message"][~succeeded(rows)] if text)
+    return f"Why {name} failed: {shortened(said.most_common(1)[0][0], 300)}" if said else ""
 
 
 def _wrapped(text: str, width: int) -> list[str]:
