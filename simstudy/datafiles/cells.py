@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.arrays import Array
+from simstudy.expressions.values import Categories
 
 _NO_TEXT = ("", "NA", ".", "#N/A", "<NA>")
 # These could be labels, as in the "null" scenario, so they are missing only among numbers.
@@ -79,7 +80,7 @@ def _readings(cells: pa.Array) -> dict[str, Array]:
 
 
 def typed(columns: Mapping[str, pa.Array], *, point_is_usual: bool = True) -> dict[str, Any]:
-    """Columns of text as numbers where every cell is one, and else as text.
+    """Columns of text as numbers, or as true and false, where every cell is such, and else as text.
 
     In `1,234` and `1.234` the mark may part thousands or decimals. The other columns settle which. If they
     do not, the column stays text. `point_is_usual` is false where semicolons part the cells.
@@ -93,7 +94,13 @@ def typed(columns: Mapping[str, pa.Array], *, point_is_usual: bool = True) -> di
             own = "," if matches(texts[name], ".*,.*").any() else "."
             each = {mark: each[mark] for mark in _decimal_mark(own, marks, point_is_usual)}
         found[name] = next(iter(each.values())) if len(each) == 1 else _as_text(texts[name])
+        if "" in each and _is_logical(texts[name].filter(~np.isnan(each[""]))):
+            found[name] = pd.array(each[""], "boolean")
     return found
+
+
+def _is_logical(cells: pa.Array) -> bool:
+    return len(cells) > 0 and all(matches(some, "(?i:true|false)").all() for some in (cells[:1], cells))
 
 
 def _decimal_mark(own: str, others: set[str], point_is_usual: bool) -> set[str]:
@@ -113,17 +120,31 @@ def _as_text(cells: pa.Array) -> Any:
     return pd.arrays.ArrowExtensionArray(pc.utf8_normalize(cells, "NFC"))
 
 
+def plain_categories(column: Any) -> pd.Categorical:
+    """A categorical column whose levels are numbers, or else are made text, as pd.cut's intervals are."""
+    cells = pd.Categorical(column)
+    if cells.categories.dtype.kind in "biuf" or cells.categories.inferred_type == "string":
+        return cells
+    return cells.rename_categories(str)
+
+
+def categories_of(column: Any) -> Categories:
+    return Categories(tuple(column.dtype.categories.tolist()), bool(column.dtype.ordered))
+
+
 def typed_frame(frame: pd.DataFrame) -> dict[str, Any]:
-    """The columns of a frame with types of its own as float64, text, or categories of text."""
+    """The columns of a frame with types of its own as float64, true and false, text, or categories."""
     found: dict[str, Any] = {}
     texts = {}
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
-            found[name] = pd.Categorical(column.map(str, na_action="ignore"))
+            found[name] = plain_categories(column)
+        elif column.dtype.kind == "b":
+            found[name] = pd.array(column, "boolean")
         elif column.dtype.kind == "f" and column.dtype.itemsize == 4:
             # Through its digits, so that Stata's single-precision 0.1 is 0.1 and not 0.10000000149.
             found[name] = pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False)
-        elif column.dtype.kind in "bf" or (column.dtype.kind in "iu" and not (column > _LARGEST_EXACT).any()):
+        elif column.dtype.kind == "f" or (column.dtype.kind in "iu" and not (column > _LARGEST_EXACT).any()):
             found[name] = column.to_numpy(float, na_value=np.nan)
         else:
             found[name], texts[name] = None, arrow_text(column)

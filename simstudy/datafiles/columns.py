@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
-from simstudy.datafiles.cells import NUMBER, among_numbers, arrow_text, matches
+from simstudy.datafiles.cells import NUMBER, among_numbers, arrow_text, categories_of, matches
 from simstudy.datafiles.read import read_table, tidy
 from simstudy.errors import InputError
 from simstudy.expressions import Value
+from simstudy.expressions.values import Kind
 
 Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
@@ -53,13 +54,21 @@ def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[st
     """
     columns = {}
     for name, column in table.items():
-        is_text = column.dtype.kind != "f"
-        if is_text and name not in categories and not isinstance(column.dtype, pd.CategoricalDtype):
+        kind: Kind = bool if column.dtype.kind == "b" else None
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            kind = categories_of(column)
+        is_text = not holds_numbers(column)
+        if is_text and name not in categories and not kind:
             _refuse_unread_numbers(table, name)
         missing = column.isna().to_numpy()[None]
-        array = texts_of(column) if is_text else column.to_numpy(float, copy=True)
-        columns[name] = Value(array[None], True, missing if missing.any() else None)
+        array = texts_of(column) if is_text else column.astype(float).to_numpy(copy=True)
+        columns[name] = Value(array[None], True, missing if missing.any() else None, kind)
     return columns
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """True and false count, and so do categories that are numbers."""
+    return getattr(column.dtype, "categories", column).dtype.kind in "biuf"
 
 
 def texts_of(column: pd.Series) -> Array:

@@ -24,7 +24,7 @@ def read_table(
     encoding: str | None = None,
     labels: bool = False,
 ) -> pd.DataFrame:
-    """A data file as columns of float64 or text, indexed by the file's own row numbers.
+    """A data file as columns of float64, booleans, text or categories, indexed by its own row numbers.
 
     A column of numbers with a cell that cannot be read stays text, and `to_columns` refuses it. With
     `labels`, Stata's labelled values are given as their labels instead of their codes.

@@ -9,7 +9,7 @@ from simstudy.arrays import Array, Index, pick
 from simstudy.draw.batch import Batch
 from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, stream
-from simstudy.draw.whole import holds_whole, stays_whole
+from simstudy.draw.whole import holds_whole, kind_of, stays_whole
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Name, Value, constant, evaluate, names, walk
 from simstudy.expressions.values import with_missing
@@ -59,7 +59,11 @@ def _add_covariates(batch: Batch, scenario: Scenario, table: CovariateTable, blo
     rng = stream(scenario.seed, scenario.keys["file rows"], block)
     rows = rng.integers(table.rows, size=(block.size, batch.rows))
     columns = {
-        name: Value(value.array[0, rows], True, None if value.missing is None else value.missing[0, rows])
+        name: replace(
+            value,
+            array=value.array[0, rows],
+            missing=None if value.missing is None else value.missing[0, rows],
+        )
         for name, value in table.columns.items()
     }
     return replace(batch, columns=columns, whole=whole, redrawn=frozenset(columns))
@@ -140,7 +144,7 @@ def _add_column(
     return replace(
         batch,
         whole=batch.whole | {name} if whole else batch.whole - {name},
-        columns={**batch.columns, name: value},
+        columns={**batch.columns, name: replace(value, kind=kind_of(expression.root, batch))},
         levels={**batch.levels, **levels},
         redrawn=batch.redrawn | redrawn,
         superpopulation=batch.superpopulation | apart,

@@ -1,12 +1,14 @@
 """A batch's data sets in the forms that users' code takes."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
+from simstudy.expressions.values import Categories, Kind
 
 _WARNS_OF_SLICES = pd.__version__.startswith("2.")  # when a column of one is set
 
@@ -17,11 +19,19 @@ def column_array(batch: Batch, name: str) -> Array:
     array = np.broadcast_to(value.array, (batch.size, batch.rows, *value.array.shape[2:]))
     if value.is_text:
         return array.copy() if value.missing is None else np.where(array == "", None, array)  # type: ignore[call-overload]
-    return _narrowed(array, name in batch.whole)
+    return _narrowed(array, value.kind, name in batch.whole)
 
 
-def _narrowed(array: Array, whole: bool) -> Array:
-    return array.astype(np.int64 if whole and np.abs(array).max() < 2**53 else float, order="C")
+def _narrowed(array: Array, kind: Kind, whole: bool) -> Array:
+    exact = whole and np.abs(array).max() < 2**53  # which padding is not
+    return array.astype((bool if kind is bool else np.int64) if exact else float, order="C")
+
+
+def _for_pandas(cells: Array, kind: Kind) -> Any:
+    if isinstance(kind, Categories):
+        return pd.Categorical(cells, list(kind.levels), kind.ordered)
+    # As numbers, these would pick rows 0 and 1 when used as a mask.
+    return pd.array(cells, "boolean") if kind is bool and cells.dtype != bool else cells
 
 
 def to_arrays(batch: Batch) -> dict[str, Array]:
@@ -35,10 +45,13 @@ def to_frames(batch: Batch, positions: Sequence[int]) -> Iterator[pd.DataFrame]:
     flat = {}
     for name, array in to_arrays(some).items():
         cells = array.reshape(-1, *array.shape[2:]) if padding is None else array[~padding]
+        kind = some.columns[name].kind
         if padding is not None and name in some.whole:
-            cells = _narrowed(cells, True)
+            cells = _narrowed(cells, kind, True)
         for element in np.ndindex(cells.shape[1:]):
-            flat[name + "".join(f"[{i}]" for i in element)] = cells[(slice(None), *element)]
+            flat[name + "".join(f"[{i}]" for i in element)] = _for_pandas(
+                cells[(slice(None), *element)], kind
+            )
     # Cutting up one long frame is several times as fast as making each anew.
     stacked, stop = pd.DataFrame(flat), 0
     for length in [some.rows] * some.size if some.lengths is None else some.lengths.tolist():

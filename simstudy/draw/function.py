@@ -1,7 +1,7 @@
 """Data sets made by a user's function."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,11 +11,13 @@ import pandas as pd
 
 from simstudy import limits
 from simstudy.arrays import Array
+from simstudy.datafiles.cells import categories_of, plain_categories
 from simstudy.draw.batch import Batch
 from simstudy.draw.frames import column_array
 from simstudy.draw.seeds import stream
 from simstudy.errors import InputError, at
 from simstudy.expressions import Value
+from simstudy.expressions.values import Categories, Kind
 from simstudy.keys import key
 from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction
@@ -31,6 +33,7 @@ class _Made:
     singles: Mapping[str, Array]
     lengths: list[int]
     warned: str
+    categories: Mapping[str, Categories]
 
     @property
     def layout(self) -> str:
@@ -114,10 +117,13 @@ def _read(returned: Any, size: int | None, warned: str) -> _Made:
     if not isinstance(returned, Mapping) and (size or not isinstance(returned, pd.DataFrame)):
         wanted = "a dict of arrays" if size else "a DataFrame or a dict of columns"
         raise InputError(f"must return {wanted}, but returned {type(returned).__name__}")
-    arrays = {}
+    arrays, categories = {}, {}
     for name, item in returned.items():
         if not isinstance(name, str) or name in arrays:
             raise InputError(f"each column needs a name of its own, but one is called {name!r}")
+        if isinstance(getattr(item, "dtype", None), pd.CategoricalDtype):
+            item = plain_categories(item)
+            categories[name] = categories_of(item)
         # A copy, since the function may fill the same array again.
         array = np.array(item.to_numpy() if isinstance(item, pd.Series) else item)
         if array.dtype.kind not in "biufUO":
@@ -136,6 +142,7 @@ def _read(returned: Any, size: int | None, warned: str) -> _Made:
         {name: array for name, array in arrays.items() if name not in lengths},
         [max(lengths.values())] * (size or 1),
         warned,
+        categories,
     )
 
 
@@ -150,10 +157,12 @@ def _joined(batch: Batch, parts: Sequence[_Made]) -> Batch:
     columns, whole = {}, set()
     for name in (*first.columns, *first.singles):
         column = name in first.columns
-        cells = _plain(name, [(part.columns if column else part.singles)[name] for part in parts])
+        cells, kind = _plain(name, [(part.columns if column else part.singles)[name] for part in parts])
+        if declared := [part.categories.get(name) for part in parts if any(part.lengths)]:
+            kind = _common(name, declared) or kind
         if cells.dtype.kind in "biu":
             whole.add(name)
-        columns[name] = _laid_out(cells, present if column else np.ones((batch.size, 1), bool), column)
+        columns[name] = _laid_out(cells, present if column else np.ones((batch.size, 1), bool), column, kind)
     # A column that comes out the same every time is a fixed design.
     redrawn = {name for name, v in columns.items() if batch.size == 1 or (v.array != v.array[0]).any()}
     notes = np.repeat(np.array([part.warned for part in parts], object), batch.size // len(parts))
@@ -191,25 +200,46 @@ def _repeats(columns: Sequence[Value]) -> list[int]:
     return []
 
 
-def _plain(name: str, parts: Sequence[Array]) -> Array:
+def _common(name: str, declared: Sequence[Categories | None]) -> Categories | None:
+    """The categories of all the data sets. Some may lack levels, as after astype("category")."""
+    distinct = [each for each in dict.fromkeys(declared) if each]
+    if not distinct:
+        return None
+    fullest = max(distinct, key=lambda each: len(each.levels))
+    if None not in declared:
+        if all(
+            each.levels == tuple(filter(set(each.levels).__contains__, fullest.levels)) for each in distinct
+        ):
+            return fullest
+        with suppress(TypeError):  # text in some, and numbers in others
+            if all(list(each.levels) == sorted(each.levels) for each in distinct):
+                return replace(fullest, levels=tuple(sorted({x for each in distinct for x in each.levels})))
+    raise InputError(
+        f"{name} has other categories, or another order of them, in one replicate than in another. "
+        "Give the same each time, as in pd.Categorical(values, categories=[...]) or pd.cut(..., labels=[...])"
+    )
+
+
+def _plain(name: str, parts: Sequence[Array]) -> tuple[Array, Kind]:
     """The parts end to end, as numbers with NaN for what is missing, or as text with ""."""
     parts = [part for part in parts if part.size] or parts
     if all(part.dtype.kind in "biuf" for part in parts):
-        return np.concatenate(parts)
+        cells = np.concatenate(parts)
+        return cells, bool if cells.dtype == bool else None
     cells = np.concatenate(parts, dtype=object)
     missing = pd.isna(cells)
     kind = pd.api.types.infer_dtype(cells[~missing])
     if kind not in ("string", "integer", "floating", "mixed-integer-float", "boolean", "empty"):
         raise InputError(f"{name} must hold numbers or text, and not a mixture or anything else")
     cells[missing] = "" if kind == "string" else np.nan
-    return cells.astype(str if kind == "string" else float)
+    return cells.astype(str if kind == "string" else float), bool if kind == "boolean" else None
 
 
-def _laid_out(cells: Array, present: Array, column: bool) -> Value:
+def _laid_out(cells: Array, present: Array, column: bool, kind: Kind) -> Value:
     text = cells.dtype.kind == "U"
     array = np.full(
         (*present.shape, *cells.shape[1:]), "" if text else np.nan, cells.dtype if text else float
     )
     array[present] = cells
     missing: Any = (array == "" if text else np.isnan(array)).reshape(*present.shape, -1).any(axis=2)
-    return Value(array, column, missing if missing.any() else None)
+    return Value(array, column, missing if missing.any() else None, kind)

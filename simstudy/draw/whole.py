@@ -1,4 +1,4 @@
-"""Which columns hold only whole numbers, so that users' code can be handed integers.
+"""Which columns hold whole numbers, true and false, or categories, so that users' code gets them as such.
 
 A drawn column is judged by its expression, never by its values, so its type is the same in every replicate.
 """
@@ -7,11 +7,13 @@ import numpy as np
 
 from simstudy.draw.batch import Batch
 from simstudy.expressions import BUILT_IN_NAMES, Call, Literal, Name, Node, Value
+from simstudy.expressions.values import Categories, Kind
 from simstudy.families.base import Family
 from simstudy.families.registry import find_distribution
 
-_KEEP_WHOLE = ("+", "-", "*", "%", "//", "abs", "minimum", "maximum", "sum", "rep", "[,]")
-_MAKE_WHOLE = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "floor", "ceiling", "round")
+_KEEP_WHOLE = ("+", "-", "*", "%", "//", "abs", "minimum", "maximum", "sum")
+_LOGICAL = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "is_missing")
+_MAKE_WHOLE = (*_LOGICAL, "floor", "ceiling", "round")
 
 
 def holds_whole(value: Value) -> bool:
@@ -36,12 +38,37 @@ def stays_whole(node: Node, batch: Batch) -> bool:
     family = find_distribution(node.function)
     if node.function in _MAKE_WHOLE or (isinstance(family, Family) and family.discrete):
         return True
-    inputs = [*node.arguments, *(value for word, value in node.keywords if word != "condition")]
-    if node.function in ("where", "[]"):
-        inputs = inputs[-2:] if node.function == "where" else inputs[:1]
-    elif node.function not in _KEEP_WHOLE:
-        return False
-    return all(stays_whole(each, batch) for each in inputs)
+    inputs = _picked_from(node) or (_inputs(node) if node.function in _KEEP_WHOLE else [])
+    return bool(inputs) and all(stays_whole(each, batch) for each in inputs)
+
+
+def kind_of(node: Node, batch: Batch) -> Kind:
+    """A comparison is true or false, and what only picks among values of one kind keeps that kind."""
+    if isinstance(node, Name):
+        if value := batch.columns.get(node.name) or batch.values.get(node.name):
+            return value.kind
+        return bool if node.name.lower() in ("true", "false") else None
+    if not isinstance(node, Call):
+        return None
+    if node.function in _LOGICAL:
+        return bool
+    choices = [each for each in _picked_from(node) if each != Name("NA")]
+    kinds = {kind_of(each, batch) for each in choices if not isinstance(each, Literal)}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    levels = kind.levels if isinstance(kind, Categories) else ()
+    return kind if all(each.value in levels for each in choices if isinstance(each, Literal)) else None
+
+
+def _inputs(call: Call) -> list[Node]:
+    return [*call.arguments, *(value for word, value in call.keywords if word != "condition")]
+
+
+def _picked_from(call: Call) -> list[Node]:
+    """The arguments whose values a call hands on unchanged, if it does nothing else."""
+    inputs = _inputs(call)
+    if call.function == "rep":
+        return [dict(call.keywords).get("values", inputs[0])]
+    return {"where": inputs[-2:], "[]": inputs[:1], "[,]": inputs}.get(call.function, [])
 
 
 def _can_be_missing(node: Node, batch: Batch) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,30 @@ from simstudy.errors import InputError
 
 
 @dataclass(frozen=True)
+class Categories:
+    """The levels that a user declared for a column, all text or all numbers, in their order."""
+
+    levels: tuple[Any, ...]
+    ordered: bool = False
+
+
+Kind = Categories | type[bool] | None
+
+
+@dataclass(frozen=True)
 class Value:
     """Numbers (float64) or text, for a batch of replicates.
 
     `array` is (B|1, n|1, ...). Further axes make it a vector or a matrix. `column` says that it has a
     value for each row: that is its type, whatever its length. `missing`, shaped (B|1, n|1), marks rows
-    that are missing on purpose; they hold NaN, or "" in text.
+    that are missing on purpose; they hold NaN, or "" in text. `kind` says that a column holds declared
+    categories, or true and false as 1 and 0. What is computed from it has no kind.
     """
 
     array: Any
     column: bool = False
     missing: Array | None = None
+    kind: Kind = None
 
     @property
     def rank(self) -> int:
@@ -34,10 +47,23 @@ class Value:
     def is_text(self) -> bool:
         return bool(self.array.dtype.kind == "U")
 
+    @property
+    def is_categorical(self) -> bool:
+        return self.is_text or isinstance(self.kind, Categories)
+
+    def levels(self) -> Array:
+        """The distinct values that occur: in their declared order, or else sorted."""
+        found: Array = np.unique(self.array)
+        if isinstance(self.kind, Categories):
+            declared = np.array(self.kind.levels, str if self.is_text else float)
+            found = declared[np.isin(declared, found)]
+        found = found[found != "" if self.is_text else np.isfinite(found)]
+        return found
+
     def take(self, index: Index) -> "Value":
         """The same value for some of the replicates."""
         missing = None if self.missing is None else pick(self.missing, index)
-        return Value(pick(self.array, index), self.column, missing)
+        return replace(self, array=pick(self.array, index), missing=missing)
 
 
 def constant(item: object) -> Value:

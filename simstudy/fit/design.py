@@ -140,9 +140,8 @@ def lay_out(
             levels[variable] = settled[variable]
         elif variable.categorical and isinstance(root, Name) and root.name in declared:
             levels[variable] = np.arange(float(declared[root.name]))
-        elif variable.categorical or value.is_text:
-            found = np.unique(value.array)
-            levels[variable] = found[found != ""] if value.is_text else found[np.isfinite(found)]
+        elif variable.categorical or value.is_categorical:
+            levels[variable] = value.levels()
     columns: list[tuple[Part, ...]] = []
     spanned: set[frozenset[Variable]] = set()
     for term in formula.terms:

@@ -34,6 +34,12 @@ def from_statsmodels(
     and so is a coefficient that collinearity leaves open.
     """
     asked = ASKED.get() or Asked(0.95, {})
+    if (response := getattr(result.model, "endog_names", None)) and str(response[0]).endswith("[False]"):
+        column = response[0].removesuffix("[False]")
+        raise InputError(
+            f"from_statsmodels: {column} is true or false, so statsmodels has modelled its being false. "
+            f"Fit to data.astype({{{column!r}: float}})"
+        )
     labels = list(result.params.index if hasattr(result.params, "index") else result.model.exog_names)
     estimate, se, p_value = (np.asarray(each) for each in (result.params, result.bse, result.pvalues))
     limits = np.asarray(result.conf_int(alpha=1 - asked.level))
@@ -42,6 +48,8 @@ def from_statsmodels(
     )
     rows = {}
     for name, which in {**(coefficients or {}), **named}.items():
+        if f"{which}[T.True]" in labels:
+            which = f"{which}[T.True]"
         if isinstance(which, str) and which not in labels:
             raise InputError(f"from_statsmodels: {unknown('coefficient', which, map(str, labels))}")
         i = labels.index(which) if isinstance(which, str) else which

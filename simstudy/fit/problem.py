@@ -104,7 +104,7 @@ def prepare(
     for label, value in (*covariates.items(), *(("the offset", each) for each in offsets.values())):
         if not value.is_text and not np.isfinite(value.array.sum()):
             faults.append((~np.isfinite(value.array), f"{label} must be a finite number"))
-    y, levels = _response(response, spec.formula.response, batch)
+    y, levels = _response(response, spec.formula.response, batch, by_category)
     raw = Observed(
         _filled(y, weights), {name: _filled(value.array, weights) for name, value in known.items()}
     )
@@ -171,13 +171,17 @@ def _predictors(
     return tuple(predictors)
 
 
-def _response(response: Value, expression: Expression, batch: Batch) -> tuple[Array, int | None]:
+def _response(
+    response: Value, expression: Expression, batch: Batch, by_category: bool
+) -> tuple[Array, int | None]:
     """The response as numbers in every row, and its number of categories if that is known."""
     y = response.array
     levels = batch.levels.get(expression.root.name) if isinstance(expression.root, Name) else None
-    if response.is_text:
-        categories = np.unique(y[y != ""])
-        y, levels = np.searchsorted(categories, y).astype(float), len(categories)
+    if by_category and response.is_categorical:
+        categories = response.levels()
+        order = np.argsort(categories)
+        codes = np.append(order, 0).astype(float)  # a missing value may sort last
+        y, levels = codes[np.searchsorted(categories, y, sorter=order)], len(categories)
     return np.broadcast_to(y, (len(y), batch.rows, *y.shape[2:])), levels
 
 

@@ -23,4 +23,5 @@ def read_covariates(covariates: Covariates, folder: Path) -> CovariateTable:
     except InputError as error:
         raise InputError(f"{error}. If the study does not use it, leave it out of columns") from None
     hashes = {name: hashlib.sha256(value.array.tobytes()).hexdigest() for name, value in columns.items()}
+    hashes |= {name: key(hashes[name], value.kind) for name, value in columns.items() if value.kind}
     return CovariateTable(columns, key(hashes), len(table), covariates.resample)

@@ -207,12 +207,13 @@ def _end_to_end(batch: Batch, scenario: Scenario, method: Method) -> Batch:
     for name, value in batch.columns.items():
         if name in batch.superpopulation:
             raise InputError(f"{name} is drawn anew in each replicate, so {method.name} has no single limit")
-        array, copy = value.array, np.arange(batch.size)[:, None]
+        array, kind, copy = value.array, value.kind, np.arange(batch.size)[:, None]
         if name in groups:
+            kind = None
             span = 0 if value.is_text else np.nanmax(array) - np.nanmin(array) + 1
             array = np.char.add(array, copy.astype(str)) if value.is_text else array + span * copy
         if value.column or len(array) > 1:
-            value = Value(joined(array), True, None if value.missing is None else joined(value.missing))
+            value = Value(joined(array), True, None if value.missing is None else joined(value.missing), kind)
         columns[name] = value
     rows = int(present.sum())
     given = {name: value * batch.size if name == "n" else value for name, value in batch.given.items()}

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from simstudy.arrays import Array
 from simstudy.datafiles import Data, as_table
+from simstudy.datafiles.columns import holds_numbers
 from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.outcome import RESULTS, Outcome, Status
@@ -77,6 +78,7 @@ def summarise_estimates(
     if h0 is not None and not math.isfinite(h0):
         raise InputError(f"--h0 must be a finite number, but is {h0}")
     table = as_table(data, sheet=sheet, encoding=encoding, labels=True)
+    table = table.astype({name: float for name, column in table.items() if holds_numbers(column)})
     given = dict(zip(RESULTS, (estimate, se, lower, upper, p_value), strict=True))
     given |= {"method": method, "estimand": estimand, "replicate": replicate, "converged": converged}
     factors = [] if by is None else existing(table, "by", by)

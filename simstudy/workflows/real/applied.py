@@ -138,9 +138,9 @@ def _left_out(table: pd.DataFrame, used: Array) -> str:
 def _categories(procedure: BuiltIn, batch: Batch) -> list[str]:
     assert procedure.model.formula.response is not None
     response = evaluate(procedure.model.formula.response.root, batch.scope)
-    if not response.is_text:
+    if not response.is_categorical or not procedure.model.family.estimated[0].rank:
         return []
-    return [f"Categories: {', '.join(f'{i} = {name}' for i, name in enumerate(np.unique(response.array)))}."]
+    return [f"Categories: {', '.join(f'{i} = {name}' for i, name in enumerate(response.levels()))}."]
 
 
 def _everything(procedure: BuiltIn, problem: Problem) -> dict[str, Expression]:
