@@ -14,22 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from timing import ENVIRONMENT, PEERS, SIMSTUDY, row, table
+
+from simstudy.study.reader import read_file
 
 GIB = 2**30
-FISH = {
-    "seed": 1,
-    "data": {"y": "binomial(trials=N, p=phi)"},
-    "estimands": {"survival": "phi"},
-    "methods": {
-        "binomial": {
-            "family": "binomial",
-            "formula": "y ~ 1",
-            "trials": "N",
-            "estimates": {"survival": "fit.p"},
-        },
-        "poisson": {"family": "poisson", "formula": "y ~ 1", "estimates": {"survival": "fit.mean / N"}},
-    },
-}
+FISH = read_file(PEERS / "fish.yaml")[0].document
 LONG_DATA = {
     "seed": 1,
     "replicates": 20,
@@ -59,9 +49,9 @@ def cost_of(study: dict) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         file, out = Path(scratch, "study.yaml"), Path(scratch, "out")
         file.write_text(json.dumps(study), encoding="utf-8")
-        command = [sys.executable, "-m", "simstudy", "run", file, "--out", out, "--jobs", "2", "--no-report"]
+        command = [*SIMSTUDY, "run", file, "--out", out, "--jobs", "2", "--no-report"]
         start, memory, cpu = time.perf_counter(), 0, {}
-        main = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        main = psutil.Popen(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT)
         while main.poll() is None:
             with suppress(psutil.Error):
                 for process in (main, *main.children(recursive=True)):
@@ -84,15 +74,12 @@ def main() -> int:
         "fish, n = 1,000,000 x 20": fish(1, 20, 1_000_000),
         "logistic, n = 1,000,000 x 20": LONG_DATA,
     }
-    print(f"{'':32}{'seconds':>9}{'CPU':>9}{'MiB':>7}{'files':>7}{'MB':>8}")
+    table("case", "seconds", "CPU seconds", "MiB", "files", "MB on disk")
     costs = []
     for name, study in cases.items():
         costs.append(cost := cost_of(study))
-        print(
-            f"{name:32}{cost.seconds:9.1f}{cost.cpu:9.1f}{cost.memory / 2**20:7.0f}"
-            f"{cost.files:7}{cost.disk / 1e6:8.1f}",
-            flush=True,
-        )
+        times = f"{cost.seconds:.1f}", f"{cost.cpu:.1f}"
+        row(name, *times, round(cost.memory / 2**20), cost.files, f"{cost.disk / 1e6:.1f}")
     large, fewer_replicates, fewer_scenarios, many_small, fewer_small, *_ = costs
     figures = {
         "time for ten times the replicates": (large.seconds / fewer_replicates.seconds, 11),
@@ -101,8 +88,10 @@ def main() -> int:
         "GiB in the largest process": (max(cost.memory for cost in costs) / GIB, 1),
         "files for 2,000 scenarios": (many_small.files, 200),
     }
+    print()
+    table("figure", "measured", "at most")
     for name, (figure, limit) in figures.items():
-        print(f"{name}: {figure:.3g} (at most {limit})")
+        row(name, f"{figure:.3g}", limit)
     return int(any(figure > limit for figure, limit in figures.values()))
 
 

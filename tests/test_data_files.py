@@ -148,7 +148,7 @@ def test_a_frame_keeps_its_categories_and_its_missing_values():
             "b": pd.array([None, True], "boolean"),
         }
     )
-    assert values(as_table(frame)) == {"g": ["1", "2"], "n": [1, None], "b": [None, 1]}
+    assert values(as_table(frame)) == {"g": [1, 2], "n": [1, None], "b": [None, 1]}
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

@@ -236,13 +236,8 @@ def test_a_column_has_one_type_in_every_replicate():
     }
     held = bench({"m": lambda data: {}}, data=data, fixed={"id": "seq(n)", "grid": "seq(0, 1, length=n)"})
     frame = to_frame(held.batch, 7)
-    assert [name for name in frame if frame[name].dtype == np.int64] == [
-        "id",
-        "count",
-        "flag",
-        "sum_",
-        "seen",
-    ]
+    assert list(frame.select_dtypes(np.int64)) == ["id", "count", "sum_"]
+    assert list(frame.select_dtypes(bool)) == ["flag", "seen"]
     assert frame.index.tolist() == list(range(12))
     assert (frame["X[1]"] == column(held, "X")[7, :, 1]).all()
     assert set(frame.arm) <= {"a", "b"}

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from simstudy.cli import options
-from simstudy.errors import InputError
 
 
 def _named(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
@@ -110,20 +109,21 @@ def command(
         raise click.UsageError("Give a study file, or a model as in --family poisson.")
     if bool(data) == bool(values):
         raise click.UsageError("Give the data, with either --data FILE or --values 2,4,3.")
-    if out and out.suffix.lower() in (".xlsx", ".parquet", ".dta"):
-        raise InputError(f"{out}: --out writes CSV, so end its name with .csv")
-    if out and out.exists() and any(each and each.exists() and out.samefile(each) for each in (data, study)):
-        raise InputError(f"{out}: --out would overwrite the input. Choose another name")
+    if out and plot and out.resolve() == plot.resolve():
+        raise click.UsageError("Give --out and --plot different files.")
 
     from simstudy.datafiles import read_table
     from simstudy.report.fitted import curves_text
     from simstudy.report.likelihood import check_format, draw_curves
     from simstudy.store.tables import write_csv
+    from simstudy.workflows.outputs import check_output
     from simstudy.workflows.real.classroom import short_study, typed_table
     from simstudy.workflows.real.fits import fit_table
 
+    check_output("--out", out, study, data)
     if plot:
         check_format(plot)
+        check_output("--plot", plot, study, data)
     table = read_table(data, sheet=sheet, encoding=encoding) if data else typed_table(values)
     fits = fit_table(study or short_study(families, model, list(table.columns)), table, settings, level, seed)
     click.echo(fits)

@@ -8,7 +8,7 @@ from simstudy.cli import options
 @click.command("replay")
 @options.folder
 @click.option("--scenario", required=True, help="Its number, from 1, or its scenario_id.")
-@click.option("--replicate", required=True, type=click.IntRange(1), help="Its number, from 1.")
+@click.option("--replicate", required=True, type=options.Whole(1), help="Its number, from 1.")
 @click.option("--out", type=options.PATH, help="The CSV file for the data.  [default: standard output]")
 @click.option(
     "--traceback", is_flag=True, help="Let an exception of your function through, with its traceback."
@@ -22,9 +22,13 @@ def command(
     This runs any Python that the study names.
     """
     from simstudy.cli.frames import show
+    from simstudy.store.manifest import read_manifest
     from simstudy.store.tables import csv_text, write_csv
+    from simstudy.workflows.outputs import check_output
+    from simstudy.workflows.recorded import recorded_study
     from simstudy.workflows.replay import replay
 
+    check_output("--out", out, *recorded_study(folder, read_manifest(folder), study))
     found = replay(folder, scenario, replicate, study=study, reraise=traceback)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from simstudy.cli import options
 @click.option("--between", type=float, nargs=2, metavar="LOW HIGH", help="The range to search.")
 @click.option("--method", help="[default: each]")
 @click.option("--estimand", help="[default: each]")
-@click.option("--replicates", type=click.IntRange(1), help="Replicates at each value tried.")
+@click.option("--replicates", type=options.Whole(1), help="Replicates at each value tried.")
 @options.jobs
 @options.seed
 @options.settings
@@ -27,8 +27,10 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
     from simstudy.cli.frames import show
     from simstudy.store.tables import write_csv
     from simstudy.summarise.digits import with_mcse
+    from simstudy.workflows.outputs import check_output
     from simstudy.workflows.solve import solve
 
+    check_output("--out", out, study)
     table = solve(study, between=between and list(between), **given)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ _SHOWN = 10
 
 @click.command("verify")
 @options.folder
-@click.option("--sample", type=click.IntRange(1), default=30, show_default=True, help="Blocks to recompute.")
+@click.option("--sample", type=options.Whole(1), default=30, show_default=True, help="Blocks to recompute.")
 @options.moved_study
 @options.jobs
 def command(folder: Path, **given: Any) -> None:
@@ -36,7 +36,11 @@ def command(folder: Path, **given: Any) -> None:
             click.echo(f"  {fault}")
         if len(verdict.faults) > _SHOWN:
             click.echo(f"  ... and {len(verdict.faults) - _SHOWN:,} more")
-    changes = "".join(f"\n  {change}" for change in verdict.changes)
-    click.echo(f"Since the run:{changes}" if changes else "The versions and the code are those of the run.")
+    if verdict.changes:
+        click.echo("\n  ".join(["Since the run:", *verdict.changes]))
+    elif verdict:
+        click.echo("The versions and the code are those of the run.")
+    else:
+        click.echo("No change is seen in the versions, the code, or the files that it is known to read.")
     if not verdict:
         click.get_current_context().exit(1)

@@ -57,8 +57,7 @@ class Value:
         if isinstance(self.kind, Categories):
             declared = np.array(self.kind.levels, str if self.is_text else float)
             found = declared[np.isin(declared, found)]
-        found = found[found != "" if self.is_text else np.isfinite(found)]
-        return found
+        return np.extract(found != "" if self.is_text else np.isfinite(found), found)
 
     def take(self, index: Index) -> "Value":
         """The same value for some of the replicates."""

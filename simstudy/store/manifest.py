@@ -43,6 +43,7 @@ class Manifest:
 
     `file` is the study file's path from the results folder, and `command` reproduces the run. `code` has a
     hash for each of the user's functions and data files. `shard` is (3, 20) in the third of twenty shards.
+    `drawn_seed` is the one drawn for this folder, which serves whenever a run in it has no seed.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Manifest:
     command: str = ""
     complete: bool = False
     shard: tuple[int, int] | None = None
+    drawn_seed: int | None = None
 
     @property
     def title(self) -> str:

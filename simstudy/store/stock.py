@@ -65,6 +65,16 @@ class Stock:
             spans = without(spans, usable)
             yield from ((stored, span) for span in usable)
 
+    def surplus(self, wanted: Mapping[str, Want]) -> int:
+        """The number of fits that are not wanted, and have not been set aside yet."""
+        segments = (
+            each.segment for path, held in self.pieces.items() if path.parent.name != UNUSED for each in held
+        )
+        left = (
+            without([each.span], wanted[each.key].spans if each.key in wanted else []) for each in segments
+        )
+        return sum(len(span) for spans in left for span in spans)
+
     def read(
         self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED
     ) -> dict[Cell, Rows]:

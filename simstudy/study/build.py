@@ -99,6 +99,8 @@ def make_plan(
 
 def overridden(source: Source, options: Mapping[str, Any], settings: Mapping[str, Any]) -> Source:
     document = {**source.document, **{key: value for key, value in options.items() if value is not None}}
+    given = dict(source.options)
+    given |= {(key,): f"--{key}" for key, value in options.items() if value is not None}
     for name, value in settings.items():
         sections = {
             key: part for key in ("factors", "constants") if isinstance(part := document.get(key), Mapping)
@@ -109,10 +111,12 @@ def overridden(source: Source, options: Mapping[str, Any], settings: Mapping[str
         )
         if owner := next((key for key, part in sections.items() if name in part), None):
             document[owner] = {**sections[owner], name: value}
+            given[owner, name] = f"--set {name}"
         elif any(name in entry for entry in entries):
             changed = [{**entry, name: value} for entry in entries]
             document["scenarios"] = [entry for i, entry in enumerate(changed) if entry not in changed[:i]]
+            given |= {("scenarios", i, name): f"--set {name}" for i in range(len(changed))}
         else:
             choices = [each for part in (*sections.values(), *entries) for each in part]
             raise InputError(f"--set {name}: {unknown('factor', name, dict.fromkeys(choices))}")
-    return replace(source, document=document)
+    return replace(source, document=document, options=given)

@@ -54,8 +54,11 @@ def read_text(text: str, path: Path) -> tuple[Source, Problems]:
 
 def read_value(text: str, place: str) -> Any:
     """Read one value typed on the command line, as it would be read in a study file."""
-    source, problems = read_text(f"value: {text}", Path(place))
-    problems.raise_any()
+    try:
+        source, problems = read_text(f"value: {text}", Path(place))
+        problems.raise_any()
+    except InputError as error:  # which has no line to give
+        raise InputError(re.sub(r"(?m)^.*?:\d+: (value\S*: )?", lambda _: f"{place}: ", str(error))) from None
     return source.document["value"]
 
 

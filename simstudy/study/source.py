@@ -14,18 +14,24 @@ Key = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Source:
-    """`file` is None for a study given from Python. Paths in the study are relative to `folder`."""
+    """`file` is None for a study given from Python. Paths in the study are relative to `folder`.
+
+    `options` names the option that gave a key its value, where the file did not.
+    """
 
     document: Mapping[str, Any]
     file: Path | None = None
     folder: Path = field(default_factory=Path.cwd)
     lines: Mapping[Key, int] = field(default_factory=dict)
+    options: Mapping[Key, str] = field(default_factory=dict)
 
     def place(self, *key: str | int) -> str:
         """As in `configs/fish.yaml:12: data.y`. An absent key takes the line of the nearest above it."""
         dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
         if self.file is None:
             return dotted or "study"
+        if option := next((text for start, text in self.options.items() if key[: len(start)] == start), ""):
+            return option
         line = next((self.lines[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self.lines), 1)
         return f"{self.file}:{line}: {dotted}" if dotted else f"{self.file}:{line}"
 

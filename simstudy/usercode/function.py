@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.usercode.faults import blamed
-from simstudy.usercode.inputs import file_hash, watching
+from simstudy.usercode.inputs import Seen, file_hash, watching
 from simstudy.usercode.libraries import survey
 from simstudy.usercode.modules import Loaded
+from simstudy.usercode.named import named_files
 from simstudy.usercode.snapshot import Snapshot, take_snapshot
 from simstudy.usercode.sources import Sources, read_sources
 
@@ -21,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "_simstudy_batched"
 _KEPT = 64
 _loaded: dict[str, Loaded] = {}
-_found: dict[str, tuple[Loaded, dict[str, str]]] = {}  # with the hashes of the files that loading read
+_found: dict[str, "_Found"] = {}
 
 
 def batched(function: F) -> F:
@@ -35,7 +36,8 @@ class UserFunction:
     """A user's function, in a form that can be sent to a worker that shares no disk.
 
     `label` is how the study names it. `digest` changes whenever its results could, except through the
-    versions of the `libraries` that it imports.
+    versions of the `libraries` that it imports. `files` has the hashes of those that the digest covers and
+    that workers read for themselves. `named` are the files that its code names, and so may read.
     """
 
     label: str = field(repr=False)
@@ -44,6 +46,8 @@ class UserFunction:
     signature: inspect.Signature = field(repr=False, compare=False)
     batched: bool = field(repr=False)
     libraries: Mapping[str, str] = field(repr=False, compare=False)
+    files: Mapping[str, str] = field(repr=False, compare=False)
+    named: tuple[str, ...] = field(repr=False, compare=False)
     place: str = field(default="", repr=False, compare=False)
 
     def takes(self, names: Iterable[str], skip: int = 0) -> list[str]:
@@ -95,29 +99,51 @@ def _keep(cache: dict[str, Any], name: str, item: object) -> None:
         del cache[next(iter(cache))]
 
 
+@dataclass(frozen=True)
+class _Found:
+    """A file's function, what loading it read, and the hashes that the files which it names had then."""
+
+    loaded: Loaded
+    seen: Seen
+    named: Mapping[str, str | None]
+
+    def is_stale(self, sources: Sources) -> bool:
+        edited = any(file_hash(path) != each for path, each in self.seen.files.items())
+        return edited or self.named != _named(sources, self.loaded, self.seen)
+
+
+def _named(sources: Sources, loaded: Loaded, seen: Seen) -> dict[str, str | None]:
+    paths = named_files([*sources.strings, *loaded.texts], sources.texts)
+    return {path: file_hash(path) for path in paths if path not in seen.written}
+
+
 def find_function(reference: str | Callable[..., Any], folder: Path) -> UserFunction:
     """Resolve `file.py:name`, relative to `folder`, or take a function given from Python."""
     if callable(reference):
         snapshot = take_snapshot(reference)
         label = getattr(getattr(reference, "func", reference), "__name__", type(reference).__name__)
-        return _described(label, snapshot, reference, {})
+        return _described(label, snapshot, reference, {}, named_files(snapshot.strings, snapshot.texts))
     file, _, name = str(reference).rpartition(":")
     if not file.endswith(".py") or not name.strip().isidentifier():
         raise InputError(f'"{reference}" must be a file and a function in it, as in analysis.py:welch')
     sources = read_sources(folder / file, name.strip())
     identity = key(sources)
-    if identity not in _found or any(file_hash(path) != each for path, each in _found[identity][1].items()):
-        with blamed(f"loading {reference} failed"), watching() as files:
+    if not (found := _found.get(identity)) or found.is_stale(sources):
+        with blamed(f"loading {reference} failed"), watching() as seen:
             loaded = sources.load()
-        _keep(_found, identity, (loaded, files))
-    loaded, files = _found[identity]
-    function = _described(reference, sources, loaded.function, files)
+        _keep(_found, identity, found := _Found(loaded, seen, _named(sources, loaded, seen)))
+    loaded = found.loaded
+    function = _described(reference, sources, loaded.function, found.seen.files, found.named)
     _keep(_loaded, function.digest, loaded)
     return function
 
 
 def _described(
-    label: str, code: Sources | Snapshot, function: Callable[..., Any], files: Mapping[str, str]
+    label: str,
+    code: Sources | Snapshot,
+    function: Callable[..., Any],
+    files: Mapping[str, str],
+    named: Iterable[str],
 ) -> UserFunction:
     try:
         signature = inspect.signature(function)
@@ -131,6 +157,9 @@ def _described(
         if each.name not in bound
     ]
     is_batched = any(hasattr(each, _MARK) for each in (function, getattr(function, "func", None)))
-    libraries, hashes = survey(code.imports)  # only now, since the file may have added to sys.path
+    libraries, hashes, modules = survey(code.imports)  # only now, since the file may have added to sys.path
     digest = key(code.digest, is_batched, hashes, list(files.values()))
-    return UserFunction(label, digest, code, inspect.Signature(parameters), is_batched, libraries)
+    files = {**files, **{path: each for path in modules if (each := file_hash(path))}}
+    return UserFunction(
+        label, digest, code, inspect.Signature(parameters), is_batched, libraries, files, tuple(named)
+    )

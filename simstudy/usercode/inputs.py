@@ -4,25 +4,59 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from simstudy.errors import RunError
 from simstudy.usercode.libraries import is_installed
 
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
+_TICK = 2 * 10**9  # nanoseconds, on the coarsest file systems
 _opened: ContextVar[dict[str, bool] | None] = ContextVar("opened", default=None)  # and whether for writing
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    with suppress(OSError):
+        status = Path(path).stat()
+        return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    return ()
+
+
+@lru_cache(maxsize=4096)
+def _hash(path: Path, stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def file_hash(path: str) -> str | None:
     with suppress(OSError):
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        if Path(path).is_file() and (stamp := _stamp(path)):
+            # A file that was written just now could be written again within one tick of its clock.
+            settled = time.time_ns() - max(stamp[:2]) > _TICK
+            return (_hash if settled else _hash.__wrapped__)(Path(path).absolute(), stamp)
     return None
+
+
+def guard(hashes: Iterable[tuple[str, str]]) -> Callable[[], None]:
+    """Raise RunError unless the files have these hashes. Gives a check that none has been written since."""
+    before = {(path, digest): _stamp(path)[:1] for path, digest in set(hashes)}
+
+    def check() -> None:
+        for (path, digest), modified in before.items():
+            # By its time as well, since an edit may have been read and then undone.
+            if _stamp(path)[:1] != modified or file_hash(path) != digest:
+                raise RunError(
+                    f"{path} changed during the run, and your code uses it, so the work in hand was dropped. "
+                    "Run the same command again. If your code writes this file, delete it first."
+                )
+
+    check()
+    return check
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
@@ -45,21 +79,29 @@ def _listen() -> None:
     sys.addaudithook(_hear)  # a hook cannot be removed, so there is only ever one
 
 
+@dataclass
+class Seen:
+    """The hash of each of the user's files that was only read, and the real paths of those written."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)
+
+
 @contextmanager
-def watching() -> Iterator[dict[str, str]]:
-    """Gives a mapping which afterwards has the hash of each of the user's files that was only read."""
+def watching(named: Iterable[str] = ()) -> Iterator[Seen]:
+    """Gives what is filled in afterwards. The files `named` count as read."""
     _listen()
-    opened: dict[str, bool] = {}
-    files: dict[str, str] = {}
+    opened, seen = dict.fromkeys(named, False), Seen()
     start, token = time.time(), _opened.set(opened)
     try:
-        yield files
+        yield seen
     finally:
         _opened.reset(token)
-    written = {Path(name).absolute() for name, writing in opened.items() if writing}
-    for path in dict.fromkeys(Path(name).absolute() for name in opened):
-        if path not in written and _is_input(path, start) and (digest := file_hash(str(path))):
-            files[str(path)] = digest
+        seen.written.update(os.path.realpath(name) for name, writing in opened.items() if writing)
+        for path in dict.fromkeys(Path(name).absolute() for name in opened):
+            only_read = _is_input(path, start) and os.path.realpath(path) not in seen.written
+            if only_read and (digest := file_hash(str(path))):
+                seen.files[str(path)] = digest
 
 
 def _is_input(path: Path, start: float) -> bool:

@@ -60,9 +60,9 @@ def locate(package: str) -> list[Path]:
     return [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""] if each]
 
 
-def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """What importing `modules` brings in: installed packages with versions, and the others with hashes."""
-    versions, hashes = {}, {}
+def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str], list[str]]:
+    """What importing `modules` brings in: installed packages' versions, and the others' hashes and files."""
+    versions, hashes, own = {}, {}, list[str]()
     waiting, seen = list(modules), {"", "simstudy", *sys.stdlib_module_names}
     while waiting:
         if (package := waiting.pop().partition(".")[0]) in seen:
@@ -74,5 +74,6 @@ def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
             files = [path for root in roots for path in ([root] if root.is_file() else root.rglob("*.py"))]
             lines = [line for path in sorted(files) for line in path.read_bytes().splitlines()]
             hashes[package] = key(lines)
+            own += map(str, files)
             waiting += [found[1].decode() for line in lines if (found := _IMPORT.match(line))]
-    return dict(sorted(versions.items())), hashes
+    return dict(sorted(versions.items())), hashes, own

@@ -1,16 +1,22 @@
 """A function given from Python, as it stands now: pickled by value, and hashed with all that it uses."""
 
+import ast
 import dis
 import hashlib
+import inspect
 import io
 import linecache
 import marshal
 import pickle
 import random
 import sys
+import textwrap
+import tokenize
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -22,6 +28,7 @@ from simstudy.keys import key
 from simstudy.usercode.faults import one_line
 from simstudy.usercode.libraries import is_own
 from simstudy.usercode.modules import GENERATORS, Loaded, register_text
+from simstudy.usercode.named import texts_in
 
 _CACHED = type(cache(abs))
 _CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
@@ -33,12 +40,16 @@ _BOOKKEEPING = frozenset([*_OF_MODULES, *_OF_CLASSES, "__warningregistry__"])
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`texts` are those of the files or notebook cells that the code came from."""
+    """`texts` are those of the files or notebook cells that the code came from.
+
+    `strings` are all the strings and paths that it holds or uses.
+    """
 
     pickled: bytes
     texts: Mapping[str, str]
     digest: str
     imports: tuple[str, ...]
+    strings: tuple[str, ...]
 
     def load(self) -> Loaded:
         for file, text in self.texts.items():
@@ -66,7 +77,7 @@ def take_snapshot(function: Callable[..., Any]) -> Snapshot:
         for module in by_value:
             cloudpickle.unregister_pickle_by_value(module)
     texts = {name: "".join(linecache.getlines(name)) for name in walk.files}
-    return Snapshot(file.getvalue(), texts, description, tuple(sorted(walk.imported)))
+    return Snapshot(file.getvalue(), texts, description, tuple(sorted(walk.imported)), tuple(walk.strings))
 
 
 def _global_generator(library: str) -> Any:
@@ -113,10 +124,13 @@ class _Walk:
     own: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
     files: set[str] = field(default_factory=set)
+    strings: set[str] = field(default_factory=set)
     generators: list[Any] = field(default_factory=list)
     seen: dict[int, tuple[Any, str]] = field(default_factory=dict)
 
     def describe(self, item: Any) -> str:
+        if isinstance(item, str | PurePath):
+            self.strings.add(str(item))
         if type(item) in (type(None), bool, int, float, complex, str):
             return repr(item)
         if isinstance(item, bytes | bytearray):
@@ -166,6 +180,10 @@ class _Walk:
         if not self._is_own(scope.get("__name__")):
             return [scope["__name__"], code.co_qualname, closure if "<locals>" in code.co_qualname else None]
         self.files.add(code.co_filename)
+        with suppress(
+            OSError, SyntaxError, tokenize.TokenError
+        ):  # bytecode has only the pieces of an f-string
+            self.strings.update(texts_in(ast.parse(textwrap.dedent(inspect.getsource(code)))))
         steps = list(_instructions(code))
         self.imported.update(step.argval for step in steps if step.opname == "IMPORT_NAME")
         used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}

@@ -1,6 +1,7 @@
 """A function in a file: the text of that file and of the modules beside it that it imports."""
 
 import ast
+import re
 import tokenize
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,16 +12,20 @@ from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.usercode.libraries import is_installed, locate
 from simstudy.usercode.modules import Importer, Loaded, Source
+from simstudy.usercode.named import texts_in
 
 # With any of these, a function can be reached without being named.
 _REFLECTION = frozenset(["globals", "locals", "vars", "eval", "exec", "modules", "__globals__"])
+# These decorators do nothing until their function is called.
+_HARMLESS = re.compile(r"(\w+\.)*(batched|cache|lru_cache(\(.*\))?)")
 
 
 @dataclass(frozen=True)
 class Sources:
     """`modules` go by their dotted names, relative to the folder of `main`, which holds `name`.
 
-    `imports` are the packages that they import from elsewhere.
+    `imports` are the packages that they import from elsewhere. `strings` are the constants in the code
+    that counts for this function.
     """
 
     modules: Mapping[str, Source]
@@ -28,6 +33,11 @@ class Sources:
     name: str
     digest: str
     imports: tuple[str, ...]
+    strings: tuple[str, ...]
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {source.file: source.text for source in self.modules.values()}
 
     def load(self) -> Loaded:
         importer = Importer(self.modules)
@@ -37,7 +47,7 @@ class Sources:
             raise InputError(f"{file}: {unknown('function', self.name, functions)}")
         if not callable(function := getattr(module, self.name)):
             raise InputError(f"{file}: {self.name} is not a function")
-        return Loaded(function, importer.generators())
+        return Loaded(function, importer.generators(), importer.texts())
 
 
 def read_sources(path: Path, name: str) -> Sources:
@@ -58,7 +68,13 @@ def read_sources(path: Path, name: str) -> Sources:
     imports = tuple(sorted({each.partition(".")[0] for each in foreign} - modules.keys()))
     texts = {each: _plain_text(source) for each, source in modules.items() if each != main}
     own = _plain_text(modules[main], None if main in foreign else name)
-    return Sources(modules, main, name, key(name, own, texts), imports)
+    strings = tuple(string for text in (own, *texts.values()) for string in _strings(text))
+    return Sources(modules, main, name, key(name, own, texts), imports, strings)
+
+
+@lru_cache(maxsize=64)
+def _strings(text: str) -> list[str]:
+    return list(texts_in(ast.parse(text)))
 
 
 def _read(path: Path) -> Source:
@@ -126,4 +142,4 @@ def _matters(statement: ast.stmt, reached: set[str | None]) -> bool:
     """Whether a top-level statement counts: all do but a definition that has no effect and is never named."""
     if not isinstance(statement, ast.FunctionDef) or statement.name in reached:
         return True
-    return any(not ast.unparse(each).endswith("batched") for each in statement.decorator_list)
+    return any(not _HARMLESS.fullmatch(ast.unparse(each)) for each in statement.decorator_list)

@@ -1,6 +1,6 @@
 """One block of data sets, drawn and ready for methods to be fitted to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -32,8 +32,19 @@ def functions_of(method: Method) -> list[UserFunction]:
     return [function for function in found if isinstance(function, UserFunction)]
 
 
+def functions_in(scenario: Scenario, methods: Iterable[str]) -> list[UserFunction]:
+    """The user's code that making the data and fitting these methods runs."""
+    fitting = [function for name in methods for function in functions_of(scenario.methods[name])]
+    return [scenario.process.function, *fitting] if scenario.process.function else fitting
+
+
+def files_read(scenario: Scenario, methods: Iterable[str]) -> list[tuple[str, str]]:
+    """The files that this code uses, each with the hash that it had when the plan was made."""
+    return [each for function in functions_in(scenario, methods) for each in function.files.items()]
+
+
 def runs_user_code(scenario: Scenario) -> bool:
-    return bool(scenario.process.function) or any(map(functions_of, scenario.methods.values()))
+    return bool(functions_in(scenario, scenario.methods))
 
 
 def has_timeout(method: Method) -> bool:
@@ -103,17 +114,22 @@ class Bench:
 _held: list[Bench] = []  # in a sandbox, the bench that its parent is using
 
 
-def _set_up(scenario: Scenario, block: Block) -> Mapping[str, Array]:
+def held() -> Bench:
+    return _held[0]
+
+
+def hold(scenario: Scenario, block: Block) -> Mapping[str, Array]:
+    """Set up the bench in the sandbox, and give its truths."""
     _held[:] = [Bench(scenario, block)]
     for method in scenario.methods.values():
         for function in functions_of(method):  # imports must not count against a timeout
             import_module("simstudy.fit.function")
             function.load()
-    return _held[0].truths
+    return held().truths
 
 
 def _fit_link(name: str, depth: int, wanted: range, alone: bool) -> Outcome:
-    return _held[0].fit_link(name, depth, wanted, alone)
+    return held().fit_link(name, depth, wanted, alone)
 
 
 class GuardedBench:
@@ -127,7 +143,7 @@ class GuardedBench:
     def _set_up(self) -> Mapping[str, Array]:
         for _ in range(2):  # the first death may have been another's doing
             try:
-                return sandbox.call(_set_up, self.scenario, self.block)
+                return sandbox.call(hold, self.scenario, self.block)
             except sandbox.Lost as lost:
                 cause = lost
         raise RunError(

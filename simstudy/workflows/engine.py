@@ -17,7 +17,9 @@ from joblib.externals.loky.backend import resource_tracker
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from simstudy.errors import InputError, RunError
+from simstudy.usercode.inputs import guard
 from simstudy.workflows import sandbox
+from simstudy.workflows.bench import files_read
 from simstudy.workflows.progress import Display
 from simstudy.workflows.schedule import Schedule
 from simstudy.workflows.versions import numerical_versions
@@ -62,12 +64,14 @@ class Engine:
     def compute(self, units: Sequence[Unit], keep: Callable[[bytes], object]) -> None:
         """Do the work, and hand each piece to `keep` as it comes, in this thread."""
         schedule = self._schedule
+        check_files = guard(each for unit in units for each in files_read(unit.scenario, unit.keys))
         schedule.add(units)
         with self.display.working(fits_in(units)):
             while schedule:
                 workers = self._choose_workers()
                 with closing(self._in_workers(workers) if self._workers_started else self._here()) as results:
                     for done in results:
+                        check_files()
                         keep(done.piece)
                         self.display.advance(fits_in(schedule.record(done)), schedule.seconds_left / workers)
 

@@ -62,7 +62,10 @@ class Filling:
             self.say(f"{path} is damaged. It is set aside, and its replicates are computed again.")
         if self.directory == REPLICATES:
             wanted = self._wanted(self.manifest.scenarios)
-            self.stock = rearrange(self.folder, self.manifest, self.stock, wanted)
+            self.stock = rearrange(self.folder, self.manifest, self.stock, wanted, self.previous, self.say)
+        elif self.previous and self.previous.drawn_seed != self.manifest.drawn_seed:
+            # At once, or an interruption would strand the work that is done with it.
+            write_manifest(self.folder, replace(self.previous, drawn_seed=self.manifest.drawn_seed))
         remember(self.plan, self.folder)
 
     def _compute(self, units: Sequence[Unit]) -> None:
@@ -79,7 +82,7 @@ class Filling:
         if manifest == self.previous and not self.computed:  # the summary and the report still hold
             stock = settle(self.folder, self.stock, wanted)
         else:
-            stock = rearrange(self.folder, manifest, self.stock, wanted)
+            stock = rearrange(self.folder, manifest, self.stock, wanted, self.previous, self.say)
         if manifest.shard is None or manifest.shard[0] == 1:
             write_exact(self.plan, self.folder)
         write_manifest(self.folder, manifest)

@@ -16,8 +16,9 @@ from simstudy.store.writer import PENDING, add_piece, is_intact
 from simstudy.workflows.finish import finish
 from simstudy.workflows.occupy import occupy
 from simstudy.workflows.prepare import FILE as PREPARED
+from simstudy.workflows.progress import Display
 from simstudy.workflows.provenance import path_from
-from simstudy.workflows.publish import check_folder, rearrange
+from simstudy.workflows.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.shards import owner
 from simstudy.workflows.versions import differences
@@ -36,13 +37,17 @@ def merge(
     shards = _read_shards([Path(each) for each in folders])
     home, first = shards[1]
     folder = Path("results", first.name) if out is None else Path(out)
-    check_folder(folder, None)
+    previous = check_folder(folder, None)
+    if out is None:
+        refuse_takeover(folder, previous, home / first.file if first.file else None)
     # Under a precision rule, only the shard that ran a scenario knows where it stopped.
     records = tuple(
         shards[owner(each.number, len(shards))][1].scenarios[each.number - 1] for each in first.scenarios
     )
     file = first.file and path_from(folder, home / first.file)
-    manifest = replace(first, scenarios=records, shard=None, file=file)
+    manifest = replace(
+        first, scenarios=records, shard=None, file=file, drawn_seed=drawn_seed(first, previous)
+    )
     pieces = _whole_pieces(shards, manifest)
     with occupy(folder) as previous:
         if previous is None:
@@ -52,7 +57,7 @@ def merge(
         wanted = {
             key: Want(each.number, [range(each.replicates)]) for each in records for key in each.keys.values()
         }
-        rearrange(folder, manifest, take_stock(folder), wanted)
+        rearrange(folder, manifest, take_stock(folder), wanted, previous, Display(True).say)
         for name in (EXACT, CURVES, PREPARED):
             (folder / name).unlink(missing_ok=True)
             if (home / name).exists():

@@ -18,9 +18,9 @@ from simstudy.store.manifest import write_atomically
 from simstudy.study.plan import BuiltIn, Estimand, Method, Plan, Scenario, SimulatedTruth
 from simstudy.usercode import UserFunction
 from simstudy.usercode.function import unload
-from simstudy.usercode.inputs import file_hash
+from simstudy.usercode.inputs import file_hash, guard
 from simstudy.workflows import sandbox
-from simstudy.workflows.bench import functions_of, runs_user_code
+from simstudy.workflows.bench import files_read, functions_in, functions_of, runs_user_code
 from simstudy.workflows.probe import TRIED, Trial, try_data, try_method
 from simstudy.workflows.truths import population_of, simulate_truth
 from simstudy.workflows.versions import numerical_versions
@@ -50,7 +50,8 @@ class _Answers:
                 self.kept = dict(json.loads((folder / FILE).read_bytes()))
 
     def trial(self, subject: object, functions: list[UserFunction], run: Callable[[], Trial]) -> Trial:
-        name = _versioned(subject, functions)
+        named = [Path(path).name for function in functions for path in function.named]
+        name = _versioned([subject, named], functions)
         if name not in self.used:
             found = self._still_true(self.kept.get(name))
             if found is None and not self.tried:
@@ -73,7 +74,10 @@ class _Answers:
 
     def truth(self, scenario: Scenario, estimand: str, truth: SimulatedTruth) -> tuple[float, float]:
         population = population_of(scenario, estimand, truth)
-        functions = [*_made_by(scenario), *(functions_of(population.method) if population.method else [])]
+        functions = [
+            *functions_in(scenario, []),
+            *(functions_of(population.method) if population.method else []),
+        ]
         name = _versioned(population.identity, functions)
         match self.used.get(name) or self.kept.get(name):
             case [float(value), float(mcse)]:
@@ -99,10 +103,6 @@ def _relative(path: str) -> str:
     return path
 
 
-def _made_by(scenario: Scenario) -> list[UserFunction]:
-    return [scenario.process.function] if scenario.process.function else []
-
-
 def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     """The plan with a number for each simulated truth, and the estimands that each user's method gives.
 
@@ -123,6 +123,7 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
 def remember(plan: Plan, folder: Path) -> None:
     """Keep what `prepare` found, so that the next run need not compute it."""
     if isinstance(plan, Prepared):
+        guard(each for scenario in plan.scenarios for each in files_read(scenario, scenario.methods))
         # A failure's traceback names this machine's folders, and is never reused.
         kept = {k: v for k, v in plan.answers.items() if not isinstance(v, dict) or v["succeeded"]}
         write_atomically(folder / FILE, json.dumps(kept).encode())
@@ -163,7 +164,9 @@ def _with_trials(scenarios: tuple[Scenario, ...], answers: _Answers) -> tuple[Sc
         if functions := functions_of(replace(method, fallback=None)):
             tried[name] = [
                 answers.trial(
-                    s.fingerprint(name), [*_made_by(s), *functions], partial(try_method, s, s.methods[name])
+                    s.fingerprint(name),
+                    [*functions_in(s, []), *functions],
+                    partial(try_method, s, s.methods[name]),
                 )
                 for s in blind
             ]
@@ -201,7 +204,8 @@ def _merged(trials: list[Trial]) -> Trial:
 def _having_read(function: UserFunction, overall: Trial) -> UserFunction:
     """Files count for all scenarios alike, because code that caches a file reads it only in the first."""
     files = sorted((Path(path).name, digest) for path, digest in overall.files.items())
-    return replace(function, digest=key(function.digest, files)) if files else function
+    read = {**overall.files, **function.files}
+    return replace(function, digest=key(function.digest, files), files=read) if files else function
 
 
 def _as_tried(method: Method, here: Mapping[str, Trial], overall: Mapping[str, Trial]) -> Method:

@@ -13,7 +13,7 @@ from simstudy.study.plan import Method, Scenario
 from simstudy.usercode.faults import FAULTS, with_traceback
 from simstudy.usercode.inputs import watching
 from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, functions_of, one_at_a_time
+from simstudy.workflows.bench import functions_of, held, hold, one_at_a_time
 
 TRIED = 20
 _ENOUGH = 5  # successes after which a method is taken to give only the estimands seen so far
@@ -24,7 +24,7 @@ class Trial:
     """What some calls showed.
 
     `rows` are the names that a method returned, each with whether it gave more than a p-value. `files` has
-    the hashes of those that the code read. `identical` says that a data function ignores its seed.
+    the hashes of those that the code read or names. `identical` says that a data function ignores its seed.
     """
 
     rows: dict[str, bool] = field(default_factory=dict)
@@ -47,12 +47,13 @@ def _try_data(scenario: Scenario) -> Trial:
     from simstudy.draw.function import ignores_streams  # which imports pandas
 
     block = Block(0, min(2, next(blocks(scenario, 0, 1)).size))
-    with watching() as files:
+    assert scenario.process.function
+    with watching(scenario.process.function.named) as seen:
         batch = draw(scenario, block)
     inputs = draw(replace(scenario, process=replace(scenario.process, function=None, data={})), block)
     others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
     identical = ignores_streams(inputs, scenario) and not others_vary
-    return Trial(files=files, succeeded=True, identical=identical)
+    return Trial(files=seen.files, succeeded=True, identical=identical)
 
 
 def try_method(scenario: Scenario, method: Method) -> Trial:
@@ -77,7 +78,9 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
         while position < min(block.stop, TRIED) - block.start:
             timeout = method.timeout and method.timeout * (1 if alone else block.size)
             try:
-                ready = ready or sandbox.call(_set_up, scenario, block)
+                if not ready:
+                    sandbox.call(hold, scenario, block)
+                    ready = True
                 trial = sandbox.call(_try_replicate, method.name, position, alone, timeout=timeout)
             except sandbox.Lost as lost:
                 trial, ready = Trial(failure=str(lost)), False
@@ -88,23 +91,10 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
             position += 1
 
 
-_held: list[Bench] = []  # in the sandbox
-
-
-def _set_up(scenario: Scenario, block: Block) -> bool:
-    import simstudy.fit.function  # noqa: F401  (imports must not count against a timeout)
-
-    _held[:] = [Bench(scenario, block)]
-    for method in scenario.methods.values():
-        for function in functions_of(method):
-            function.load()
-    return True
-
-
 def _try_replicate(name: str, position: int, alone: bool) -> Trial:
-    bench, one = _held[0], slice(position, position + 1)
+    bench, one = held(), slice(position, position + 1)
     method = bench.scenario.methods[name]
-    with watching() as files:
+    with watching(path for function in functions_of(method) for path in function.named) as seen:
         try:
             if alone:
                 request = bench.request(name, range(1), reraise=True).take(one)
@@ -112,11 +102,13 @@ def _try_replicate(name: str, position: int, alone: bool) -> Trial:
             else:
                 outcome = bench.fit(name, range(one.start, one.stop), reraise=True)
         except InputError as error:
-            return Trial(files=files, failure=str(error).removeprefix(f"{method.place}: "))
+            return Trial(files=seen.files, failure=str(error).removeprefix(f"{method.place}: "))
         except FAULTS as error:
-            return Trial(files=files, failure=with_traceback(error))
+            return Trial(files=seen.files, failure=with_traceback(error))
     estimates = np.array([outcome.numbers[each][:, 0] for each in ("estimate", "se", "lower", "upper")])
     rows = dict(zip(outcome.estimands, (~np.isnan(estimates)).any(axis=0).tolist(), strict=True))
     rows.pop("", None)
     succeeded = not outcome.failed.all()
-    return Trial(rows, files, succeeded, failure="" if succeeded else outcome.texts[outcome.message[0, 0]])
+    return Trial(
+        rows, seen.files, succeeded, failure="" if succeeded else outcome.texts[outcome.message[0, 0]]
+    )

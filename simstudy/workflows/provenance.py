@@ -16,15 +16,15 @@ from simstudy.study.missing import sources_of_missing
 from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
 from simstudy.summarise.picks import OBSERVED
 from simstudy.usercode import UserFunction
-from simstudy.workflows.bench import functions_of
+from simstudy.workflows.bench import functions_in, functions_of
 from simstudy.workflows.versions import numerical_versions, versions
 
 
 def content_keys(scenario: Scenario) -> dict[str, str]:
     """For each method, a hash of all that its numbers depend on."""
     keys = {}
-    for name, method in scenario.methods.items():
-        functions = [each for each in (scenario.process.function, *functions_of(method)) if each]
+    for name in scenario.methods:
+        functions = functions_in(scenario, [name])
         libraries = [function.libraries for function in functions]
         keys[name] = key(scenario.fingerprint(name), numerical_versions(bool(functions)), libraries)
     return keys
@@ -152,4 +152,5 @@ def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Ma
         code=code_digests(plan),
         file=path_from(folder, file) if file else None,
         command=command,
+        drawn_seed=study.seed if plan.seed_was_drawn else None,
     )

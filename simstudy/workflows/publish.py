@@ -1,5 +1,6 @@
 """Making a folder's pieces its results."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from simstudy.report.files import remove_report
 from simstudy.store.manifest import Manifest, write_manifest
 from simstudy.store.stock import Stock, Want, settle
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
-from simstudy.store.writer import inspect
+from simstudy.store.writer import UNUSED, inspect
 from simstudy.workflows.shards import Shard
 
 
@@ -23,10 +24,41 @@ def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:
     return previous
 
 
-def rearrange(folder: Path, manifest: Manifest, stock: Stock, wanted: dict[str, Want]) -> Stock:
+def refuse_takeover(folder: Path, previous: Manifest | None, file: Path | None) -> None:
+    """A default folder is named after a file's stem, which another file may have too."""
+    if previous and previous.file and file:
+        other = (folder.resolve() / previous.file).resolve()
+        if other.exists() and not (file.exists() and other.samefile(file)):
+            raise InputError(
+                f"{folder}: this folder holds the results of another file, {other}. "
+                f"Name a new folder with --out, or give --out {folder} to replace them"
+            )
+
+
+def drawn_seed(manifest: Manifest, previous: Manifest | None) -> int | None:
+    """A folder's drawn seed outlasts runs that have a seed of their own."""
+    return previous.drawn_seed if previous and manifest.drawn_seed is None else manifest.drawn_seed
+
+
+def rearrange(
+    folder: Path,
+    manifest: Manifest,
+    stock: Stock,
+    wanted: dict[str, Want],
+    previous: Manifest | None,
+    say: Callable[[str], None],
+) -> Stock:
     """Turn the folder over to this study, as an unfinished run. What was made from other replicates goes."""
     write_manifest(folder, replace(manifest, complete=False))
     for name in (SUMMARY, COMPARISONS, COMMON):
         (folder / name).unlink(missing_ok=True)
     remove_report(folder)
-    return settle(folder, stock, wanted)
+    surplus, settled = stock.surplus(wanted), settle(folder, stock, wanted)
+    if surplus:
+        again = "run the study as it was" if manifest.seed is not None else "summarise the earlier file"
+        command = previous.command if previous and previous.command != manifest.command else ""
+        say(
+            f"Set aside {surplus:,} fits that are no longer used, in {folder / UNUSED}. "
+            f"To get them back, {again} into this folder{f': {command}' if command else '.'}"
+        )
+    return settled

@@ -23,6 +23,12 @@ def _functions_from_python(item: Any) -> list[str]:
     return [own.strip("<>"), *inner] if isinstance(own, str) and own.startswith("<") else inner
 
 
+def recorded_study(folder: Path, manifest: Manifest, file: Path | None) -> tuple[Source, Path | None]:
+    """The study as it was run, and its file, which is where it was unless another is given."""
+    file = file or (folder.resolve() / manifest.file if manifest.file else None)
+    return Source(manifest.study, folder=file.resolve().parent if file else Path.cwd()), file
+
+
 def recorded_plan(folder: Path, manifest: Manifest, study: StudyLike | None = None) -> Plan:
     """A path as `study` says where the study's files are now. A mapping or a Study stands in for it."""
     if manifest.seed is None:
@@ -33,8 +39,7 @@ def recorded_plan(folder: Path, manifest: Manifest, study: StudyLike | None = No
                 f"{folder}: {given[0]} was given from Python, and a results folder holds no code. "
                 "Call this from Python, and pass the study as study="
             )
-        file = folder.resolve() / manifest.file if study is None and manifest.file else study
-        study = Source(manifest.study, folder=Path(file).resolve().parent if file else Path.cwd())
+        study, _ = recorded_study(folder, manifest, None if study is None else Path(study))
     try:
         plan = make_plan(study, seed=manifest.seed)
     except InputError as error:

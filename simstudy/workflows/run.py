@@ -18,7 +18,7 @@ from simstudy.workflows.occupy import occupy
 from simstudy.workflows.prepare import prepare
 from simstudy.workflows.progress import Display
 from simstudy.workflows.provenance import command_for, make_manifest, study_digest
-from simstudy.workflows.publish import check_folder
+from simstudy.workflows.publish import check_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.shards import Shard, check_shard
 
@@ -51,14 +51,17 @@ def run(
     check_shard(plan, shard)
     folder = _default_folder(plan, shard) if out is None else Path(out)
     previous = check_folder(folder, shard)
-    if plan.seed_was_drawn and previous and previous.seed is not None:
-        plan = planned(default_seed=previous.seed)
+    if out is None:
+        refuse_takeover(folder, previous, plan.source.file)
+    if plan.seed_was_drawn and previous and previous.drawn_seed is not None:
+        plan = planned(default_seed=previous.drawn_seed)
     with open_engine(jobs, scheduler, display) as engine:
         plan = prepare(plan, folder)
         command = command_for(plan, replicates, settings or {})
         manifest = make_manifest(plan, precision.most(plan.study.replicates), folder, command)
         with occupy(folder) as previous:
-            Filling(plan, replace(manifest, shard=shard), folder, previous, engine).fill()
+            manifest = replace(manifest, shard=shard, drawn_seed=drawn_seed(manifest, previous))
+            Filling(plan, manifest, folder, previous, engine).fill()
             if shard:
                 display.say(
                     f"Shard {shard[0]} of {shard[1]} is in {folder}. Join them all with simstudy merge."

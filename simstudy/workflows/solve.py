@@ -15,6 +15,7 @@ from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Precision, Solve
+from simstudy.study.source import Key
 from simstudy.summarise.measures import RATES, measure
 from simstudy.workflows import precision
 from simstudy.workflows.crossing import Curve, Point, find_crossing
@@ -47,13 +48,15 @@ def solve(
     source, problems = open_study(study)
     problems.raise_any()
     stated = source.document.get("solve") or {}
+    goal = {name: value for name, value in goal.items() if value is not None}
     if isinstance(stated, Mapping | Solve):
-        stated = {**dict(stated), **{name: value for name, value in goal.items() if value is not None}}
+        stated = {**dict(stated), **goal}
         if "target" not in stated:
             raise InputError(
                 f"{source.place('solve')}: give a target, as in solve: {{target: 0.8}} or --target 0.8"
             )
-    source = replace(source, document={**source.document, "solve": stated})
+    options: dict[Key, str] = {("solve", name): f"--{name}" for name in goal}
+    source = replace(source, document={**source.document, "solve": stated}, options=options)
     plan = make_plan(source, replicates=replicates, seed=seed, settings=settings)
     precision.check_targets(plan)
     wanted = _checked_goal(plan)

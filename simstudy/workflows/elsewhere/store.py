@@ -34,7 +34,9 @@ from simstudy.workflows.elsewhere.columns import (
 )
 from simstudy.workflows.elsewhere.design import find_scenarios, infer_factors, number_replicates
 from simstudy.workflows.finish import finish
-from simstudy.workflows.publish import rearrange
+from simstudy.workflows.progress import Display
+from simstudy.workflows.provenance import path_from
+from simstudy.workflows.publish import rearrange, refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.versions import versions
 
@@ -108,11 +110,14 @@ def summarise_estimates(
         "methods": {name: {} for name in methods},
     }
     folder = Path("results", file.stem) if out is None else Path(out)
-    manifest = Manifest(file.stem, study, None, level, tuple(methods), (), versions())
+    origin = path_from(folder, file) if "file" in table.attrs else None
+    manifest = Manifest(file.stem, study, None, level, tuple(methods), (), versions(), file=origin)
     with claim(folder) as previous:
         if previous is not None and SOURCE not in previous.study:
             raise InputError(f"{folder}: this folder holds the results of a simulation. Name another")
-        _store(folder, manifest, long, scenarios, fresh=previous is None)
+        if out is None:
+            refuse_takeover(folder, previous, file)
+        _store(folder, manifest, long, scenarios, previous)
         return finish(folder, report=report, formats=formats)
 
 
@@ -134,10 +139,9 @@ def _store(
     manifest: Manifest,
     long: pd.DataFrame,
     scenarios: Sequence[Mapping[str, Any]],
-    *,
-    fresh: bool,
+    previous: Manifest | None,
 ) -> None:
-    if fresh:
+    if previous is None:
         write_manifest(folder, manifest)
     columns = {name: long[name].to_numpy() for name in (*_STORED, "replicate")}
     columns["estimand"], estimands = pd.factorize(long["estimand"])
@@ -163,7 +167,7 @@ def _store(
     if batch:
         add_piece(folder, pieces.encode(batch), PENDING)
     manifest = replace(manifest, scenarios=tuple(records))
-    rearrange(folder, manifest, take_stock(folder), wanted)
+    rearrange(folder, manifest, take_stock(folder), wanted, previous, Display(True).say)
     write_manifest(folder, replace(manifest, complete=True))
 
 
