@@ -120,3 +120,9 @@ def test_statsmodels_reading_of_true_and_false_flips_no_sign():
     assert found["d"]["estimate"] == pytest.approx(MEANS[1:].mean() - MEANS["placebo"])
     with pytest.raises(simstudy.InputError, match="modelled its being false"):
         simstudy.from_statsmodels(smf.glm("treated ~ y", TRIAL, family=sm.families.Binomial()).fit(), d="y")
+
+
+def test_a_category_that_is_always_missing_has_no_levels():
+    held = bench({"function": lambda rng: TRIAL.assign(gone=pd.Categorical([None] * 12, ARMS))})
+    assert to_frame(held.batch, 0).gone.isna().all()
+    assert len(held.batch.columns["gone"].levels()) == 0

@@ -55,8 +55,8 @@ class Value:
         """The distinct values that occur: in their declared order, or else sorted."""
         found: Array = np.unique(self.array)
         if isinstance(self.kind, Categories):
-            declared = np.array(self.kind.levels, str if self.is_text else float)
-            found = declared[np.isin(declared, found)]
+            present = set(found.tolist())
+            found = np.array([level for level in self.kind.levels if level in present], found.dtype)
         return np.extract(found != "" if self.is_text else np.isfinite(found), found)
 
     def take(self, index: Index) -> "Value":
