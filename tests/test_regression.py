@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from fitting import fit, fit_all, simulate
 from scipy import optimize, special, stats
 
+import simstudy
 from simstudy import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -173,6 +174,9 @@ def test_leverage_one_leaves_hc3_missing_but_keeps_the_estimate():
         ("y ~ (x + z + t)**2", "z:t"),
         ("y ~ x + I(x ** 2)", "I(x ** 2)"),
         ("y ~ center(x) * z", "z"),
+        ("y ~ I(x > 0):t", "I(x > 0)[False]:t"),
+        ("y ~ 0 + I(x > 0)", "I(x > 0)[True]"),
+        ("y ~ x + I(x > 0)", "I(x > 0)[T.True]"),
         ("y ~ z + I(x - x.mean()):z + x", "z"),
     ],
 )
@@ -372,6 +376,21 @@ def test_a_category_of_the_response_that_a_sample_lacks_adds_no_parameters(data)
         {"x": data.x, "c": np.stack([data.c, data.z])}, "coef[1].x", family="categorical", formula="c ~ x"
     )
     assert list(rows.n_parameters) == [4, 2]
+
+
+def test_a_coefficient_means_the_same_in_every_block(tmp_path):
+    method = {"family": "normal", "formula": "y ~ C(k)", "estimates": {"top": 'coef["k[4]"]'}}
+    study = {
+        "seed": 1,
+        "replicates": 5000,
+        "factors": {"n": 10},
+        "estimands": {"top": 0},
+        "methods": {"m": method},
+    }
+    data = {"k": "binomial(4, 0.9)", "y": "normal(k, 0.001)"}
+    rows = simstudy.run(study | {"data": data}, tmp_path, jobs=1, report=False).estimates
+    assert rows.estimate.round().nunique() == 1
+    assert set(rows.status) == {"ok", "singular"}
 
 
 def test_complete_cases(data):

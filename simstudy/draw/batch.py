@@ -1,6 +1,6 @@
 """A batch of data sets: what drawing hands to fitting."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +21,8 @@ class Batch:
 
     A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
     missing in every column. `notes` (B,) holds its warnings, and any other remark on a data set.
+
+    `pilot` gives the scenario's first block, which settles what must be alike in all its blocks.
     """
 
     size: int
@@ -35,6 +37,7 @@ class Batch:
     lengths: Array | None = None
     notes: Array | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
+    pilot: Callable[[], "Batch"] | None = field(default=None, repr=False, compare=False)
 
     @property
     def padding(self) -> Array | None:

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
 from simstudy.draw.batch import Batch
 from simstudy.draw.sampling import Sampler
-from simstudy.draw.seeds import Block, stream
+from simstudy.draw.seeds import Block, blocks, stream
 from simstudy.draw.whole import holds_whole, kind_of, stays_whole
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Name, Value, constant, evaluate, names, walk
 from simstudy.expressions.values import with_missing
 from simstudy.families.registry import find_distribution
+from simstudy.keys import key
 from simstudy.study.plan import CovariateTable, Scenario
 
 
@@ -39,6 +41,7 @@ def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
     process = scenario.process
     values = {name: constant(value) for name, value in scenario.values.items()}
     batch = Batch(block.size, scenario.rows or 0, {}, values, block.start, given=scenario.values)
+    batch = replace(batch, pilot=partial(_first_block, scenario))
     if process.covariates:
         batch = _add_covariates(batch, scenario, process.covariates, block)
     for name, expression in process.fixed.items():
@@ -49,6 +52,18 @@ def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
         batch = add_made(batch, scenario, reraise)
     for name, expression in process.data.items():
         batch = _add_column(batch, scenario, name, expression, block)
+    return batch
+
+
+_latest_first_block: dict[str, Batch] = {}
+
+
+def _first_block(scenario: Scenario) -> Batch:
+    name = key(scenario.seed, scenario.rows, scenario.keys, scenario.values)
+    if (batch := _latest_first_block.get(name)) is None:
+        batch = draw(scenario, next(blocks(scenario, 0, 1)))
+        _latest_first_block.clear()
+        _latest_first_block[name] = batch
     return batch
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from simstudy.draw.batch import Batch
 from simstudy.expressions import BUILT_IN_NAMES, Call, Literal, Name, Node, Value
+from simstudy.expressions.functions import CONDITIONS
 from simstudy.expressions.values import Categories, Kind
 from simstudy.families.base import Family
 from simstudy.families.registry import find_distribution
 
 _KEEP_WHOLE = ("+", "-", "*", "%", "//", "abs", "minimum", "maximum", "sum")
-_LOGICAL = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "is_missing")
-_MAKE_WHOLE = (*_LOGICAL, "floor", "ceiling", "round")
+_MAKE_WHOLE = (*CONDITIONS, "floor", "ceiling", "round")
 
 
 def holds_whole(value: Value) -> bool:
@@ -50,7 +50,7 @@ def kind_of(node: Node, batch: Batch) -> Kind:
         return bool if node.name.lower() in ("true", "false") else None
     if not isinstance(node, Call):
         return None
-    if node.function in _LOGICAL:
+    if node.function in CONDITIONS:
         return bool
     choices = [each for each in _picked_from(node) if each != Name("NA")]
     kinds = {kind_of(each, batch) for each in choices if not isinstance(each, Literal)}

@@ -163,6 +163,8 @@ OPERATORS: dict[str, Function] = {
     "[]": Function(vectors.index),
 }
 
+CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "is_missing")  # which give 0 or 1
+
 FUNCTIONS: dict[str, Function] = {
     "exp": _unary(np.exp),
     "log": _unary(np.log),

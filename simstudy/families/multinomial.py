@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, Terms
@@ -18,7 +19,6 @@ from simstudy.families.domains import COUNT, PROBABILITY
 from simstudy.families.links import LOGIT
 
 P = Parameter("p", PROBABILITY, LOGIT, (LOGIT,), rank=1)
-_MOST_CATEGORIES = 50
 
 
 def _softmax(eta: Sequence[Array]) -> tuple[list[Array], Array]:
@@ -46,9 +46,9 @@ class Multinomial(Family):
         return rng.multinomial(given["trials"].astype(np.int64), p, shape).astype(float)
 
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
-        if observed.y.ndim != 3 or not 2 <= observed.y.shape[2] <= _MOST_CATEGORIES:
+        if observed.y.ndim != 3 or not 2 <= observed.y.shape[2] <= limits.CATEGORIES:
             raise InputError(
-                f"the response is a count for each of 2 to {_MOST_CATEGORIES} categories, as in "
+                f"the response is a count for each of 2 to {limits.CATEGORIES} categories, as in "
                 "cbind(a, b, c) ~ x. For one category a row, use the categorical family"
             )
         faults = super().faults(observed)
@@ -105,8 +105,8 @@ class Categorical(Multinomial):
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         if observed.y.ndim != 2:
             raise InputError("the response is one category a row. For counts, use the multinomial family")
-        wrong = ~COUNT.contains(observed.y) | (observed.y >= _MOST_CATEGORIES)
-        return [(wrong, f"the response must be a category from 0 to {_MOST_CATEGORIES - 1}")] * bool(
+        wrong = ~COUNT.contains(observed.y) | (observed.y >= limits.CATEGORIES)
+        return [(wrong, f"the response must be a category from 0 to {limits.CATEGORIES - 1}")] * bool(
             wrong.any()
         )
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from simstudy import limits
 from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Expression, Name, Scope, Value, evaluate
+from simstudy.expressions import Expression, Name, Scope, Value, evaluate, names
 from simstudy.study.formula import Formula, Term, Variable
 
 Part = tuple[Variable, int | None]  # a variable, and which of its levels or elements
@@ -40,6 +41,12 @@ class Layout:
         variable, which = part
         if which is None:
             return [variable.label]
+        if variable.logical:
+            word = str(bool(which))
+            return [
+                variable.label + form
+                for form in ("" if which else "[0]", word.upper(), f"[T.{word}]", f"[{word}]")
+            ]
         level = _level_name(self.levels[variable][which]) if variable in self.levels else str(which)
         root = variable.expression.root
         bare = [root.name, f"C({root.name})", f"factor({root.name})"] if isinstance(root, Name) else []
@@ -123,25 +130,37 @@ def variables_of(formula: Formula, scope: Scope) -> dict[Variable, Value]:
     return {v: column_of(v.expression, scope, text=True, vector=not v.categorical) for v in formula.variables}
 
 
+def levels_of(expression: Expression, value: Value, batch: Batch) -> Array:
+    """The categories of a column, the reference first.
+
+    A coefficient must mean the same in every replicate. So the categories of a redrawn column are those it
+    was drawn among, or else those of the scenario's first block; any other comes after them.
+    """
+    root = expression.root
+    if isinstance(root, Name) and root.name in batch.levels:
+        return np.arange(float(batch.levels[root.name]))
+    found = value.levels()
+    if batch.pilot is None or not batch.redrawn & set(names(expression)):
+        return found
+    first = column_of(expression, batch.pilot().scope, text=True).levels()
+    return np.concatenate([first, found[~np.isin(found, first)]]) if len(first) else found
+
+
 def lay_out(
     formula: Formula,
     values: Mapping[Variable, Value],
-    declared: Mapping[str, int],
+    batch: Batch,
     settled: Mapping[Variable, Array] | None = None,
 ) -> Layout:
-    """Lay out the columns. Levels are those of the whole batch, so that every data set has the same ones.
-
-    `declared` counts the categories of columns drawn as such. `settled` are levels found before.
-    """
+    """Lay out the columns, alike for every data set. `settled` are levels found before."""
     levels = {}
     for variable, value in values.items():
-        root = variable.expression.root
         if settled and variable in settled:
             levels[variable] = settled[variable]
-        elif variable.categorical and isinstance(root, Name) and root.name in declared:
-            levels[variable] = np.arange(float(declared[root.name]))
+        elif variable.logical:
+            levels[variable] = np.arange(2.0)
         elif variable.categorical or value.is_categorical:
-            levels[variable] = value.levels()
+            levels[variable] = levels_of(variable.expression, value, batch)
     columns: list[tuple[Part, ...]] = []
     spanned: set[frozenset[Variable]] = set()
     for term in formula.terms:

@@ -43,9 +43,7 @@ def nested_test(
 def _kept_columns(reduced: Formula, problem: Problem) -> Array:
     full = next(iter(problem.layouts.values()))
     values = variables_of(reduced, problem.batch.scope)
-    wanted = {
-        frozenset(column) for column in lay_out(reduced, values, problem.batch.levels, full.levels).columns
-    }
+    wanted = {frozenset(column) for column in lay_out(reduced, values, problem.batch, full.levels).columns}
     columns = [frozenset(column) for column in full.columns]
     if not wanted <= set(columns):
         raise InputError(

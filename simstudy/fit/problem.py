@@ -10,10 +10,10 @@ from simstudy import limits
 from simstudy.arrays import Array, Index, pick
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at
-from simstudy.expressions import Expression, Name, Scope, Value
+from simstudy.expressions import Expression, Scope, Value
 from simstudy.expressions.values import any_missing
 from simstudy.families.base import Observed
-from simstudy.fit.design import Layout, column_of, lay_out, variables_of
+from simstudy.fit.design import Layout, column_of, lay_out, levels_of, variables_of
 from simstudy.fit.model import Model, Predictor
 from simstudy.study.formula import Formula, Variable
 from simstudy.study.plan import ModelSpec
@@ -36,7 +36,7 @@ class Problem:
 
     @property
     def scope(self) -> Scope:
-        return replace(self.batch.scope, weights=self.frequencies)
+        return _scope(self.batch, self.frequencies)
 
     @property
     def row_weights(self) -> Array | None:
@@ -67,6 +67,10 @@ class Fault:
     message: str
 
 
+def _scope(batch: Batch, frequencies: Array | None) -> Scope:
+    return batch.scope if frequencies is None else replace(batch.scope, weights=frequencies)
+
+
 def offset_of(formula: Formula, scope: Scope) -> Value | None:
     values = [column_of(expression, scope) for expression in formula.offsets]
     if not values:
@@ -83,7 +87,7 @@ def prepare(
     With `resampled`, that problem's formulas are evaluated again under its weights.
     """
     frequencies = resampled.model.observed.weights if resampled else None
-    scope, family = replace(batch.scope, weights=frequencies), spec.family
+    scope, family = _scope(batch, frequencies), spec.family
     assert spec.formula.response is not None
     by_category = family.estimated[0].rank == 1
     response = column_of(spec.formula.response, scope, text=by_category, vector=by_category)
@@ -120,9 +124,7 @@ def prepare(
     layouts = (
         resampled.layouts
         if resampled
-        else {
-            name: lay_out(formula, variables[name], batch.levels) for name, formula in spec.formulas.items()
-        }
+        else {name: lay_out(formula, variables[name], batch) for name, formula in spec.formulas.items()}
     )
     designs = {
         name: _design(layout, variables[name], batch.rows, weights) for name, layout in layouts.items()
@@ -175,13 +177,15 @@ def _response(
     response: Value, expression: Expression, batch: Batch, by_category: bool
 ) -> tuple[Array, int | None]:
     """The response as numbers in every row, and its number of categories if that is known."""
-    y = response.array
-    levels = batch.levels.get(expression.root.name) if isinstance(expression.root, Name) else None
-    if by_category and response.is_categorical:
-        categories = response.levels()
-        order = np.argsort(categories)
-        codes = np.append(order, 0).astype(float)  # a missing value may sort last
-        y, levels = codes[np.searchsorted(categories, y, sorter=order)], len(categories)
+    y, levels = response.array, None
+    if by_category and not response.rank:
+        categories = levels_of(expression, response, batch)
+        if response.is_categorical:
+            order = np.argsort(categories)
+            codes = np.append(order, 0).astype(float)  # a missing value may sort last
+            y, levels = codes[np.searchsorted(categories, y, sorter=order)], len(categories)
+        elif 0 in categories:
+            levels = max(int(categories[np.isin(categories, range(limits.CATEGORIES))].max()) + 1, 2)
     return np.broadcast_to(y, (len(y), batch.rows, *y.shape[2:])), levels
 
 

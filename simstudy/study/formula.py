@@ -8,6 +8,7 @@ from functools import lru_cache
 from simstudy import limits
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Literal, Name, Node, parse, walk
+from simstudy.expressions.functions import CONDITIONS
 from simstudy.expressions.parse import NAME
 
 _ADVICE = {
@@ -25,6 +26,12 @@ class Variable:
     label: str
     expression: Expression
     categorical: bool = False
+
+    @property
+    def logical(self) -> bool:
+        """As in R, a condition such as I(x > 0) has two levels."""
+        root = self.expression.root
+        return not self.categorical and isinstance(root, Call) and root.function in CONDITIONS
 
 
 Term = tuple[Variable, ...]  # an interaction; the intercept is ()
