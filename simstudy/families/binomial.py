@@ -42,6 +42,12 @@ class Successes(Family):
         # One scoring step from the pooled proportion.
         share = y if trials is _ONE else np.where(trials > 0, y / trials, p)
         step = share / (p * (1 - p)) + (special.logit(p) - 1 / (1 - p))
+        if trials is _ONE:
+            # Stretched by the share of variance explained, that is the discriminant function.
+            slope, variance = guide.regress(step) - special.logit(p), p * (1 - p)
+            explained = np.minimum(observed.mean(slope * slope) * variance, 0.5)
+            centre = special.logit(p) + explained * (p - 0.5) / variance / (1 - explained)
+            return (slope / (1 - explained) + centre,)
         if trials.max() <= 30:
             return (step,)
         # Over many trials, groups can lie too far apart for one step.

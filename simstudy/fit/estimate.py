@@ -14,7 +14,7 @@ from simstudy.outcome import Status
 
 _QUICK_EVALUATIONS = 14
 _WARM_ROWS = 40  # with fewer, the rows are not where the time goes
-_NEAR = 1e-2  # a decrement from which one step lands close enough for two more to finish
+_NEAR = 3e-2  # a decrement from which one step lands close enough for two more to finish
 _WELL_CONDITIONED = 1e-4
 _AT_REST = 1e-3
 _RESTRICTION_VALUES = 2_000_000  # held at once by the careful pass

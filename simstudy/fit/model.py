@@ -14,7 +14,7 @@ from simstudy.fit.firth import jeffreys_penalty
 from simstudy.fit.linear import cross_products, orthonormalise
 from simstudy.fit.newton import Point, Space
 
-_TILE_BYTES = 400_000  # of one column of the replicates evaluated at once
+_TILE_BYTES = 800_000  # of one column of the replicates evaluated at once
 
 
 @dataclass(frozen=True)

@@ -79,9 +79,9 @@ class Engine:
         if self.cluster:
             self._workers_started = self._isolated = True
             return max(2, self.cluster.threads())
-        # The first task includes what is done only once, so it would overstate what is left.
+        # At first there is a guess. The first task includes what is done only once, so it would overstate.
         spent, left = self._schedule.spent, self._schedule.seconds_left
-        if self.jobs > 1 and spent > WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3:
+        if self.jobs > 1 and not 0 < spent <= WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3:
             self._workers_started = True
         return self.jobs if self._workers_started else 1
 

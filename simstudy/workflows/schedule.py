@@ -20,8 +20,8 @@ _UNIT_SECONDS = 3e-3
 
 
 def _guess_each(unit: Unit) -> float:
-    """Seconds for one replicate, before anything is measured. Only the proportions matter afterwards."""
-    batched = 2e-8 * ((unit.scenario.rows or 100) + 20)
+    """Seconds for one replicate, on the low side. Once work is measured, only the proportions matter."""
+    batched = 1.5e-8 * ((unit.scenario.rows or 100) + 20) * (1 + len(unit.scenario.process.data))
     return sum(batched + 1e-3 * one_at_a_time(unit.scenario.methods[name]) for name in unit.keys)
 
 
