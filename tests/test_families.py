@@ -149,8 +149,17 @@ def terms(name, observed, eta):
 @pytest.mark.parametrize(("name", "point"), POINTS)
 def test_density_agrees_with_scipy(name, point):
     y, observed, eta = sampled(name, point, 200)
-    ours = terms(name, observed, eta).value + FAMILIES[name].constant(observed)
+    ours = terms(name, observed, eta).loglik + FAMILIES[name].constant(observed)
     np.testing.assert_allclose(ours[0], CASES[name].density(y, **point), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("spread", [1, 300])
+def test_rows_that_share_a_logarithm_keep_their_sum(spread):
+    _, observed, _ = sampled("bernoulli", {"p": 0.5}, 203)
+    eta = spread * np.random.default_rng(1).normal(size=(1, 203))
+    with np.errstate(over="ignore"):
+        total = terms("bernoulli", observed, [eta]).total(observed)
+    assert total == pytest.approx(special.log_expit(eta * (2 * observed.y - 1)).sum(), rel=1e-12)
 
 
 @pytest.mark.parametrize("by_row", [False, True])
@@ -162,7 +171,7 @@ def test_derivatives_agree_with_finite_differences(name, point, by_row):
     for i in range(len(eta)):
         h = 1e-4 / np.sqrt(np.abs(at.information[i, i]).mean() + 1)
         up, down = (terms(name, observed, [v + s * h * (j == i) for j, v in enumerate(eta)]) for s in (1, -1))
-        pairs = [(at.score[i], (up.value - down.value) / (2 * h))]
+        pairs = [(at.score[i], (up.loglik - down.loglik) / (2 * h))]
         pairs += [(at.information[j, i], (down.score[j] - up.score[j]) / (2 * h)) for j in range(i + 1)]
         for analytic, numeric in pairs:
             analytic, numeric = np.broadcast_arrays(analytic, numeric)

@@ -80,14 +80,13 @@ class Binomial(Successes):
         log_odds = np.minimum(eta[0], 700.0) if extreme else eta[0]
         odds = np.exp(log_odds)
         total = odds + 1
-        normaliser = np.log(total)
         mean = np.divide(odds, total, out=odds)
+        value = observed.y * log_odds
         if trials is not _ONE:
-            mean, normaliser = mean * trials, normaliser * trials
-        value = observed.y * log_odds - normaliser
+            mean, value = mean * trials, value - np.log(total) * trials
         if extreme:
             value = value - (trials - observed.y) * (eta[0] - log_odds)
-        return Terms(value, (observed.y - mean,), {(0, 0): mean / total})
+        return Terms(value, (observed.y - mean,), {(0, 0): mean / total}, total if trials is _ONE else None)
 
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
         p, q = special.expit(eta[0]), special.expit(-eta[0])

@@ -8,6 +8,7 @@ density becomes a comb of spikes, and towards 2 the chance of a zero vanishes.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -45,36 +46,46 @@ def _series(y: Array, log_dispersion: Array, power: Array) -> Array:
     width = np.sqrt(peak / (1 + alpha))
     stride = np.maximum(np.floor(width / 1.5), 1)
     first = np.maximum(np.rint(peak - np.minimum(18 * stride, 8 * width + 2)), 1)
-    needed = np.nan_to_num(((peak + 8 * width + 4 + 8 / (1 + alpha) - first) / stride).max(), nan=_TERMS)
-    j = first + stride * np.arange(min(np.ceil(needed), _TERMS))[:, None]
-    top = j.max()
-    if power.shape[1] == 1 and top * len(power) < j.size:
+    needed = np.nan_to_num((peak + 8 * width + 4 + 8 / (1 + alpha) - first) / stride, nan=_TERMS)
+    counts = np.ceil(np.clip(needed, 1, _TERMS)).astype(np.uint8)
+    top, tables = int((first + stride * counts).max()), None
+    if power.shape[1] == 1 and top * len(power) < counts.sum():
         tables = _gamma_parts(np.arange(1, top + 1), (2 - power) / (power - 1))
-        at = j.astype(np.intp) - 1 + (np.nonzero(positive)[0] * int(top) if len(power) > 1 else 0)
-        g, g1, g2 = (table.take(at) for table in tables)
-    else:
-        g, g1, g2 = _gamma_parts(j, alpha)
+    corner = np.nonzero(positive)[0] * top * (len(power) > 1) - 1
+    sums = np.empty((8, len(y)))
+    for count in np.unique(counts):  # rows that need equally many terms, a cacheful at a time
+        alike = np.flatnonzero(counts == count)
+        for rows in np.array_split(alike, 1 + len(alike) * int(count) // 16_000):
+            j = first[rows] + stride[rows] * np.arange(count)[:, None]
+            at = j.astype(np.intp) + corner[rows]
+            parts = _gamma_parts(j, alpha[rows]) if tables is None else [each.take(at) for each in tables]
+            sums[:, rows] = _moments(j, z[rows], z1[rows], slope[rows], *parts)
+    log_total, mean, score, variance, covariance, score_variance, g1, g2 = sums
+    result[:, positive] = [
+        log_total + np.log(stride),
+        -(1 + alpha) * mean,
+        score,
+        -((1 + alpha) ** 2) * variance,
+        slope * mean + (1 + alpha) * covariance,
+        curvature * g1 + slope**2 * g2 - z2 * mean - score_variance,
+    ]
+    return result
+
+
+def _moments(j: Array, z: Array, z1: Array, slope: Array, g: Array, g1: Array, g2: Array) -> list[Array]:
+    """log Σ exp(w_j); then, under those weights, the moments of j and ∂w/∂p, and the means of g1 and g2."""
     w = j * z - g
     highest = w.max(axis=0)
     weight = np.exp(w - highest)
     total = weight.sum(axis=0)
-
-    def mean(*factors: Array) -> Array:
-        average: Array = np.einsum(",".join(["jm"] * (len(factors) + 1)) + "->m", weight, *factors) / total
-        return average
-
+    weight /= total
+    inner = partial(np.einsum, "jm,jm->m")
     in_power = j * z1 - slope * g1
-    count, score = mean(j), mean(in_power)
-    j, in_power = j - count, in_power - score
-    result[:, positive] = [
-        highest + np.log(total * stride),
-        -(1 + alpha) * count,
-        score,
-        -((1 + alpha) ** 2) * mean(j, j),
-        slope * count + (1 + alpha) * mean(j, in_power),
-        curvature * mean(g1) + slope**2 * mean(g2) - z2 * count - mean(in_power, in_power),
-    ]
-    return result
+    mean, score = inner(weight, j), inner(weight, in_power)
+    j, in_power = j - mean, in_power - score
+    weighted = weight * j
+    spreads = [inner(weighted, j), inner(weighted, in_power), inner(weight * in_power, in_power)]
+    return [highest + np.log(total), mean, score, *spreads, inner(weight, g1), inner(weight, g2)]
 
 
 class Tweedie(Family):

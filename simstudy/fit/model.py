@@ -217,7 +217,7 @@ class Model:
             gap = eta[0] - edge
             value = value + barrier * np.log(inwards * gap)
             score[0], information[0, 0] = score[0] + barrier / gap, information[0, 0] + barrier / gap**2
-        return Terms(value, score, information)
+        return Terms(value, score, information, terms.divisor)
 
     def tiles(self, count: int) -> Iterator[slice]:
         """`count` replicates, in groups small enough to stay in cache."""
@@ -236,7 +236,7 @@ class Model:
             model = self.take(part if isinstance(index, slice) else index[part])
             into = Point(point.value[part], point.score[part], point.information[part])
             terms = model.terms(theta[part], barrier=barrier, expected=expected)
-            into.value[:] = row_sum(terms.value, model.observed.weights, model.observed.rows)
+            into.value[:] = terms.total(model.observed)
             model._accumulate(terms.score, terms.information, into)
             if self.penalised:
                 eta = model.working(theta[part])
