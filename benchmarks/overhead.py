@@ -14,7 +14,7 @@ import numpy as np
 import simstudy
 from simstudy.draw.seeds import blocks
 from simstudy.study.build import make_plan
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 REPLICATES = 10_000
 TARGET = 100.0

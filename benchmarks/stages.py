@@ -8,7 +8,7 @@ import pandas as pd
 from timing import PEERS, row, table
 
 import simstudy
-from simstudy.workflows.finish import finish
+from simstudy.workflows.folders.finish import finish
 
 STUDIES = {
     "1 scenario × 1,000": (1000, {}),

@@ -74,7 +74,7 @@ def files(folder):
 
 def count_fits(monkeypatch):
     """A list that gains (scenario, method, start, stop) for all the work that is sent to be done."""
-    from simstudy.workflows.engine import Engine
+    from simstudy.workflows.compute.engine import Engine
 
     asked, compute = [], Engine.compute
 
@@ -90,4 +90,4 @@ def count_fits(monkeypatch):
 
 def use_workers(monkeypatch):
     """Send even a small study to the workers."""
-    monkeypatch.setattr("simstudy.workflows.engine.WORTH_WORKERS", -1.0)
+    monkeypatch.setattr("simstudy.workflows.compute.engine.WORTH_WORKERS", -1.0)

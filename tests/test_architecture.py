@@ -66,7 +66,10 @@ def test_a_part_imports_only_those_before_it():
             "from simstudy.cli import main; main(['--help'], standalone_mode=False)",
             {"numpy", "pandas", "matplotlib"},
         ),
-        ("import simstudy.workflows.work", {"pandas", "matplotlib", "pydantic", "scipy.stats", "formulaic"}),
+        (
+            "import simstudy.workflows.compute.work",
+            {"pandas", "matplotlib", "pydantic", "scipy.stats", "formulaic"},
+        ),
     ],
 )
 def test_help_and_workers_load_nothing_slow(code, absent):

@@ -8,7 +8,7 @@ from runner_support import OLS, assert_same, cli, run, start, study, wait_for, w
 
 from simstudy import InputError
 from simstudy.store.manifest import read_manifest
-from simstudy.workflows import fill
+from simstudy.workflows.folders import fill
 from simstudy.workflows.merge import merge
 
 BOOTSTRAP = {"boot": {**OLS, "interval": "bootstrap", "resamples": 19}}

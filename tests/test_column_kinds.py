@@ -11,7 +11,7 @@ from simstudy.datafiles import read_table, to_columns
 from simstudy.draw.frames import to_arrays, to_frame
 from simstudy.draw.seeds import Block
 from simstudy.study.build import make_plan
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 ARMS = ["placebo", "low", "high"]
 TRIAL = pd.DataFrame(

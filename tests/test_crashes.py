@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from runner_support import OLS, assert_same, cli, count_fits, replicates, run, study, use_workers, write
 
-from simstudy.workflows import fill
+from simstudy.workflows.folders import fill
 
 # Each fit reads the environment, which is no part of its key: the trouble is passing, as with memory.
 CODE = """

@@ -11,7 +11,7 @@ from simstudy.draw.datasets import draw
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import Block, blocks
 from simstudy.study.build import make_plan
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 MEAN = {"family": "normal", "formula": "y ~ 1", "estimates": {"t": "fit.mean"}}
 

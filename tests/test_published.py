@@ -11,7 +11,7 @@ import simstudy
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import Block
 from simstudy.study.build import make_plan
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 ROOT = Path(__file__).parent.parent
 STUDIES = ROOT / "configs" / "published"

@@ -13,7 +13,7 @@ from scipy import stats
 from simstudy import InputError
 from simstudy.store import pieces
 from simstudy.store.writer import add_piece
-from simstudy.workflows.finish import finish
+from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.replay import replay
 from simstudy.workflows.verify import verify
 

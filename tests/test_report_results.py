@@ -13,8 +13,8 @@ from scipy import stats
 
 import simstudy
 from simstudy.report.contents import Contents
-from simstudy.report.replicate_plots import Sample
-from simstudy.report.shapes import histograms, zips
+from simstudy.report.plots.replicates import Sample
+from simstudy.report.plots.shapes import histograms, zips
 from simstudy.report.terminal import summary_text
 from simstudy.summarise.digits import with_mcse
 

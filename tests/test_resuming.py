@@ -64,7 +64,7 @@ def test_only_what_is_missing_is_computed(tmp_path, monkeypatch, changes, new):
 def test_a_finished_study_draws_and_fits_nothing(tmp_path, monkeypatch, capsys):
     run(study(), tmp_path)
     for name in ("draw", "apply_method"):
-        monkeypatch.setattr(f"simstudy.workflows.bench.{name}", None)
+        monkeypatch.setattr(f"simstudy.workflows.compute.bench.{name}", None)
     run(study(), tmp_path)
     assert "Reused 600 of 600 fits" in capsys.readouterr().err
 

@@ -38,7 +38,7 @@ def test_workers_give_the_numbers_of_one_process(tmp_path, monkeypatch):
 
 def test_a_program_needs_no_main_guard(tmp_path):
     program = (
-        "import simstudy, simstudy.workflows.engine as engine\nengine.WORTH_WORKERS = -1\nprint('once')\n"
+        "import simstudy, simstudy.workflows.compute.engine as engine\nengine.WORTH_WORKERS = -1\nprint('once')\n"
         f"simstudy.run({study()}, 'out', jobs=2, report=False)"
     )
     (tmp_path / "program.py").write_text(program)
@@ -156,7 +156,7 @@ def test_wrong_options_are_refused(tmp_path, words):
 def test_many_small_pieces_are_packed_together(tmp_path, monkeypatch):
     document = study(factors={"n": 8, "b": list(range(110))}, replicates=3, methods={"ols": OLS})
     run(document, tmp_path / "fresh")
-    monkeypatch.setattr("simstudy.workflows.schedule.PIECE_ROWS", 10)  # one scenario in each task
+    monkeypatch.setattr("simstudy.workflows.compute.schedule.PIECE_ROWS", 10)  # one scenario in each task
     run(document, tmp_path / "out")
     assert len(list(tmp_path.glob("out/*/*.parquet"))) == 1
     assert_same(tmp_path / "out", tmp_path / "fresh")

@@ -10,7 +10,7 @@ from runner_support import cli, files, run, study, write
 import simstudy
 from simstudy.store.manifest import read_manifest
 from simstudy.usercode import find_function
-from simstudy.workflows.engine import Engine
+from simstudy.workflows.compute.engine import Engine
 
 QUIET = ("--jobs", 1, "--no-report")
 HEAD = "from pathlib import Path\nimport pandas as pd\nHERE = Path(__file__).parent\n"

@@ -6,9 +6,9 @@ from scipy import integrate, special, stats
 
 from simstudy import InputError
 from simstudy.study.build import make_plan
-from simstudy.workflows import prepare as preparing
-from simstudy.workflows import sandbox
-from simstudy.workflows.prepare import prepare, remember
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.preparation import prepare as preparing
+from simstudy.workflows.preparation.prepare import prepare, remember
 
 ROWS = 200_000
 SLOPE = {"family": "normal", "formula": "y ~ x", "estimates": {"t": "coef.x"}}

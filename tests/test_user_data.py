@@ -13,7 +13,7 @@ from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import Block
 from simstudy.study.build import make_plan
 from simstudy.usercode import batched
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 SLOPE = {"family": "normal", "formula": "y ~ x", "estimator": "ols", "estimates": {"b": "coef.x"}}
 

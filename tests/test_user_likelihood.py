@@ -13,7 +13,7 @@ from simstudy.fit.estimate import fit_model
 from simstudy.fit.problem import prepare
 from simstudy.outcome import Status
 from simstudy.study.build import make_plan
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 
 def normal(y, mean, sd):

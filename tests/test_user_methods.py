@@ -19,7 +19,7 @@ from simstudy.fit.function_glue import from_statsmodels
 from simstudy.outcome import Status
 from simstudy.study.build import make_plan
 from simstudy.usercode import batched
-from simstudy.workflows.bench import Bench
+from simstudy.workflows.compute.bench import Bench
 
 ALL = range(100)
 

@@ -7,8 +7,8 @@ import pytest
 import simstudy
 from simstudy import InputError
 from simstudy.study.build import make_plan
-from simstudy.workflows import sandbox
-from simstudy.workflows.prepare import prepare, remember
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.preparation.prepare import prepare, remember
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -19,7 +19,7 @@ def command(study: Path, **given: Any) -> None:
     """
     import pandas as pd
 
-    from simstudy.cli.frames import show
+    from simstudy.cli.show import show
     from simstudy.outcome import STATUSES, Status
     from simstudy.workflows.check import check
     from simstudy.workflows.progress import amount, duration

@@ -114,9 +114,9 @@ def command(
 
     from simstudy.datafiles import read_table
     from simstudy.report.fitted import curves_text
-    from simstudy.report.likelihood import check_format, draw_curves
+    from simstudy.report.plots.likelihood import check_format, draw_curves
     from simstudy.store.tables import write_csv
-    from simstudy.workflows.outputs import check_output
+    from simstudy.workflows.folders.outputs import check_output
     from simstudy.workflows.real.classroom import short_study, typed_table
     from simstudy.workflows.real.fits import fit_table
 

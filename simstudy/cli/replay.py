@@ -21,11 +21,11 @@ def command(
 
     This runs any Python that the study names.
     """
-    from simstudy.cli.frames import show
+    from simstudy.cli.show import show
     from simstudy.store.manifest import read_manifest
     from simstudy.store.tables import csv_text, write_csv
-    from simstudy.workflows.outputs import check_output
-    from simstudy.workflows.recorded import recorded_study
+    from simstudy.workflows.folders.outputs import check_output
+    from simstudy.workflows.folders.recorded import recorded_study
     from simstudy.workflows.replay import replay
 
     check_output("--out", out, *recorded_study(folder, read_manifest(folder), study))

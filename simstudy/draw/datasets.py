@@ -8,9 +8,9 @@ import numpy as np
 
 from simstudy.arrays import Array, Index, pick
 from simstudy.draw.batch import Batch
+from simstudy.draw.kinds import holds_whole, kind_of, stays_whole
 from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, blocks, stream
-from simstudy.draw.whole import holds_whole, kind_of, stays_whole
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Name, Value, constant, evaluate, names, walk
 from simstudy.expressions.values import with_missing

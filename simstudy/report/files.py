@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from simstudy.store.manifest import write_atomically
+from simstudy.store.atomic import write_atomically
 
 REPORT = "report.html"
 _LIST = ".report-files"

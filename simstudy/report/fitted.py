@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 from rich.cells import cell_len
 
-from simstudy.report.likelihood import Curve, from_log, rounded
+from simstudy.report.curve import Curve, from_log, rounded
 from simstudy.report.words import counted, printable
 
 _MEANINGS = {

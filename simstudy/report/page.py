@@ -11,13 +11,13 @@ from importlib.resources import files
 import jinja2
 
 from simstudy.report import describe, tables, words
-from simstudy.report.canvas import Plot, colour, image, styled
 from simstudy.report.contents import Contents
 from simstudy.report.evidence import FALSE_CLAIMS
 from simstudy.report.files import stems
 from simstudy.report.findings import Finding, findings
 from simstudy.report.markup import Table, latex_text, markdown_text
-from simstudy.report.selection import measure_figures, replicate_figures
+from simstudy.report.plots.canvas import Plot, colour, image, styled
+from simstudy.report.plots.selection import measure_figures, replicate_figures
 from simstudy.report.survey import FAR, survey
 
 # These keep the page quick and under 10 MB. What they leave out is in the files beside it.

@@ -6,10 +6,10 @@ from html import escape
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.report.canvas import colour, locator, tick_text
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
-from simstudy.report.shapes import Histograms, Zip, centre, histograms, zips
+from simstudy.report.plots.canvas import colour, locator, tick_text
+from simstudy.report.plots.shapes import Histograms, Zip, centre, histograms, zips
 from simstudy.report.tables import EVERY, measure_column, scenario_table
 from simstudy.report.words import series
 from simstudy.store.rows import Rows

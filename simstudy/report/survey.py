@@ -10,7 +10,7 @@ import pandas as pd
 from simstudy.outcome import STATUSES, Status
 from simstudy.report.contents import Contents
 from simstudy.report.picker import Picker
-from simstudy.report.shapes import first_rows, sound_rows
+from simstudy.report.plots.shapes import first_rows, sound_rows
 from simstudy.store.rows import Rows
 from simstudy.summarise.measures import succeeded
 

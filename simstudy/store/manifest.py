@@ -1,13 +1,13 @@
 """manifest.json: what a results folder holds, and what made it."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.store.atomic import write_atomically
 
 FORMAT = 1
 FILE = "manifest.json"
@@ -67,18 +67,6 @@ class Manifest:
     @property
     def factors(self) -> list[str]:
         return list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.factors))
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one. The dot hides the temporary from Parquet readers."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        temporary.write_bytes(content)
-        temporary.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from simstudy.errors import InputError
-from simstudy.store.manifest import Manifest, write_atomically
+from simstudy.store.atomic import write_atomically
+from simstudy.store.manifest import Manifest
 
 SUMMARY = "summary.csv"
 COMPARISONS = "comparisons.csv"

@@ -10,8 +10,9 @@ from filelock import FileLock, Timeout
 
 from simstudy.errors import InputError, RunError
 from simstudy.keys import key
+from simstudy.store.atomic import write_atomically
 from simstudy.store.folder import REPLICATES, pieces_in
-from simstudy.store.manifest import FILE, DamagedError, Manifest, read_manifest, write_atomically
+from simstudy.store.manifest import FILE, DamagedError, Manifest, read_manifest
 from simstudy.store.pieces import open_piece, segments_of
 
 PENDING = "pending"

@@ -19,13 +19,14 @@ from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Precision
 from simstudy.summarise.measures import measure
-from simstudy.workflows import precision, sandbox
-from simstudy.workflows.bench import Bench
-from simstudy.workflows.engine import WORTH_WORKERS
-from simstudy.workflows.preflight import preflight
-from simstudy.workflows.prepare import prepare
-from simstudy.workflows.schedule import guessed_seconds
-from simstudy.workflows.work import Task, Unit, perform
+from simstudy.workflows import precision
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.bench import Bench
+from simstudy.workflows.compute.engine import WORTH_WORKERS
+from simstudy.workflows.compute.schedule import guessed_seconds
+from simstudy.workflows.compute.work import Task, Unit, perform
+from simstudy.workflows.preparation.preflight import preflight
+from simstudy.workflows.preparation.prepare import prepare
 
 _PILOT_SCENARIOS = 24
 _PILOT_SECONDS = 4.0

@@ -7,20 +7,21 @@ from itertools import groupby
 from pathlib import Path
 
 from simstudy.errors import InputError
+from simstudy.store.atomic import write_atomically
 from simstudy.store.folder import REPLICATES, pieces_in
-from simstudy.store.manifest import Manifest, read_manifest, write_atomically, write_manifest
+from simstudy.store.manifest import Manifest, read_manifest, write_manifest
 from simstudy.store.spans import without
 from simstudy.store.stock import Stock, Want, take_stock
 from simstudy.store.tables import CURVES, EXACT
 from simstudy.store.writer import PENDING, add_piece, is_intact
-from simstudy.workflows.finish import finish
-from simstudy.workflows.occupy import occupy
-from simstudy.workflows.prepare import FILE as PREPARED
+from simstudy.workflows.folders.finish import finish
+from simstudy.workflows.folders.occupy import occupy
+from simstudy.workflows.folders.provenance import path_from
+from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
+from simstudy.workflows.folders.shards import owner
+from simstudy.workflows.preparation.prepare import FILE as PREPARED
 from simstudy.workflows.progress import Display
-from simstudy.workflows.provenance import path_from
-from simstudy.workflows.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.results import Results
-from simstudy.workflows.shards import owner
 from simstudy.workflows.versions import differences
 
 Shards = dict[int, tuple[Path, Manifest]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from simstudy.store.writer import claim
-from simstudy.workflows.finish import finish
+from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.results import Results, load
 
 

@@ -17,9 +17,11 @@ from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.store.manifest import Manifest, ScenarioRecord, read_manifest
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Scenario
-from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, GuardedBench, has_timeout, runs_user_code
-from simstudy.workflows.recorded import changes, recorded_plan
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.bench import Bench
+from simstudy.workflows.compute.guarded import GuardedBench
+from simstudy.workflows.compute.methods import has_timeout, runs_user_code
+from simstudy.workflows.folders.recorded import changes, recorded_plan
 
 
 @dataclass(frozen=True)

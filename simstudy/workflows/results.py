@@ -25,7 +25,7 @@ from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, wit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from simstudy.report.replicate_plots import Sample
+    from simstudy.report.plots.replicates import Sample
 
 ScenarioChoice = int | str | Mapping[str, Any]
 Names = str | Sequence[str]
@@ -136,8 +136,8 @@ class Results:
         kind: str | None = None,
     ) -> "Figure":
         """A measure against the factor `x`. `kind` is lines, dots, nested_loop or heat_map."""
-        from simstudy.report.grid_plots import KINDS, measure_plot
-        from simstudy.report.measure_plots import Shown
+        from simstudy.report.plots.grids import KINDS, measure_plot
+        from simstudy.report.plots.measures import Shown
 
         _chosen("measure", measure, tables.EVERY)
         _chosen("kind", kind or KINDS, KINDS)
@@ -153,7 +153,7 @@ class Results:
 
     def plot_standard_errors(self, estimand: str | None = None, *, methods: Names | None = None) -> "Figure":
         """The model SE against the empirical SE, with a point for each scenario."""
-        from simstudy.report.measure_plots import standard_error_plot
+        from simstudy.report.plots.measures import standard_error_plot
 
         estimand = self._estimand(estimand, "se_ratio")
         return standard_error_plot(
@@ -168,7 +168,7 @@ class Results:
         methods: Names | None = None,
     ) -> "Figure":
         """Histograms of the estimates in some scenarios, with the truth and the normal approximation."""
-        from simstudy.report.replicate_plots import distribution_plot
+        from simstudy.report.plots.replicates import distribution_plot
 
         return distribution_plot(*self._sample(estimand, methods, scenario)).figure
 
@@ -180,7 +180,7 @@ class Results:
         methods: Names | None = None,
     ) -> "Figure":
         """Normal Q-Q plots of the estimates in some scenarios."""
-        from simstudy.report.replicate_plots import qq_plot
+        from simstudy.report.plots.replicates import qq_plot
 
         return qq_plot(*self._sample(estimand, methods, scenario)).figure
 
@@ -192,7 +192,7 @@ class Results:
         methods: Names | None = None,
     ) -> "Figure":
         """One scenario's intervals, sorted by how nearly they miss the truth."""
-        from simstudy.report.replicate_plots import zip_plot
+        from simstudy.report.plots.replicates import zip_plot
 
         return zip_plot(*self._single(estimand, methods, scenario)).figure
 
@@ -204,7 +204,7 @@ class Results:
         methods: Names | None = None,
     ) -> "Figure":
         """Each replicate's SE against its estimate, in one scenario."""
-        from simstudy.report.replicate_plots import se_plot
+        from simstudy.report.plots.replicates import se_plot
 
         return se_plot(*self._single(estimand, methods, scenario)).figure
 
@@ -216,7 +216,7 @@ class Results:
         methods: Names | None = None,
     ) -> "Figure":
         """Method against method, on the same data sets of one scenario."""
-        from simstudy.report.replicate_plots import agreement_plot
+        from simstudy.report.plots.replicates import agreement_plot
 
         return agreement_plot(*self._single(estimand, methods, scenario)).figure
 
@@ -260,8 +260,8 @@ class Results:
         methods: Names | None,
         choice: ScenarioChoice | Sequence[ScenarioChoice] | None,
     ) -> "tuple[Sample, list[int]]":
-        from simstudy.report.replicate_plots import Sample
-        from simstudy.report.selection import featured
+        from simstudy.report.plots.replicates import Sample
+        from simstudy.report.plots.selection import featured
 
         contents, estimand = self._contents, self._estimand(name, "mean")
         sample = Sample(contents, estimand, self._methods(methods, estimand, "failure_rate"))

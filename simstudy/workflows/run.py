@@ -11,16 +11,16 @@ from typing import Any
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.workflows import precision
-from simstudy.workflows.engine import open_engine
-from simstudy.workflows.fill import Filling
-from simstudy.workflows.finish import finish
-from simstudy.workflows.occupy import occupy
-from simstudy.workflows.prepare import prepare
+from simstudy.workflows.compute.engine import open_engine
+from simstudy.workflows.folders.fill import Filling
+from simstudy.workflows.folders.finish import finish
+from simstudy.workflows.folders.occupy import occupy
+from simstudy.workflows.folders.provenance import command_for, make_manifest, study_digest
+from simstudy.workflows.folders.publish import check_folder, drawn_seed, refuse_takeover
+from simstudy.workflows.folders.shards import Shard, check_shard
+from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.progress import Display
-from simstudy.workflows.provenance import command_for, make_manifest, study_digest
-from simstudy.workflows.publish import check_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.results import Results
-from simstudy.workflows.shards import Shard, check_shard
 
 
 def run(

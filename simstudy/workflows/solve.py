@@ -18,12 +18,12 @@ from simstudy.study.schema import Precision, Solve
 from simstudy.study.source import Key
 from simstudy.summarise.measures import RATES, measure
 from simstudy.workflows import precision
+from simstudy.workflows.compute.engine import Engine, open_engine
+from simstudy.workflows.compute.work import Unit
 from simstudy.workflows.crossing import Curve, Point, find_crossing
-from simstudy.workflows.engine import Engine, open_engine
-from simstudy.workflows.preflight import can_draw
-from simstudy.workflows.prepare import prepare
+from simstudy.workflows.preparation.preflight import can_draw
+from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.progress import Display
-from simstudy.workflows.work import Unit
 
 _CONFIRMING = 4  # times the replicates, for the last evaluation
 _STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 20)  # as where n must divide into equal groups

@@ -21,10 +21,10 @@ from simstudy.store.writer import is_intact
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Plan
 from simstudy.summarise.summary import summarise_folder
-from simstudy.workflows.engine import open_engine
+from simstudy.workflows.compute.engine import open_engine
+from simstudy.workflows.compute.work import Unit
+from simstudy.workflows.folders.recorded import changes, recorded_plan
 from simstudy.workflows.progress import Display
-from simstudy.workflows.recorded import changes, recorded_plan
-from simstudy.workflows.work import Unit
 
 TOLERANCE = 1e-8
 _SLOW_REPLICATES = 20  # in a block, for a method that takes them one at a time

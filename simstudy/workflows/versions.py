@@ -9,9 +9,15 @@ from pathlib import Path
 from simstudy.keys import key
 from simstudy.version import __version__
 
-_NUMERICAL_SOURCES = (
-    *(f"{package}/**/*.py" for package in ("expressions", "families", "draw", "fit", "usercode")),
-    *(f"{module}.py" for module in ("arrays", "keys", "outcome", "workflows/bench")),
+_NUMERICAL_PACKAGES = ("expressions", "families", "draw", "fit", "usercode")
+_NUMERICAL_MODULES = (
+    "arrays.py",
+    "keys.py",
+    "outcome.py",
+    "workflows/compute/bench.py",
+    "workflows/compute/guarded.py",
+    "workflows/compute/methods.py",
+    "workflows/preparation/truths.py",
 )
 
 
@@ -19,9 +25,8 @@ _NUMERICAL_SOURCES = (
 def versions() -> dict[str, str]:
     """`numerics` hashes the parts of simstudy that compute, so any change to them counts as a new version."""
     root = Path(__file__).parent.parent
-    files = sorted(
-        path.relative_to(root).as_posix() for pattern in _NUMERICAL_SOURCES for path in root.glob(pattern)
-    )
+    inside = (path for package in _NUMERICAL_PACKAGES for path in (root / package).rglob("*.py"))
+    files = sorted([*_NUMERICAL_MODULES, *(path.relative_to(root).as_posix() for path in inside)])
     numerics = key([(root / name).read_text(encoding="utf-8") for name in files])[:12]
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "pyarrow")}
     return {"simstudy": __version__, "numerics": numerics, "python": platform.python_version(), **libraries}

@@ -33,10 +33,10 @@ from simstudy.workflows.elsewhere.columns import (
     long_table,
 )
 from simstudy.workflows.elsewhere.design import find_scenarios, infer_factors, number_replicates
-from simstudy.workflows.finish import finish
+from simstudy.workflows.folders.finish import finish
+from simstudy.workflows.folders.provenance import path_from
+from simstudy.workflows.folders.publish import rearrange, refuse_takeover
 from simstudy.workflows.progress import Display
-from simstudy.workflows.provenance import path_from
-from simstudy.workflows.publish import rearrange, refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.versions import versions
 

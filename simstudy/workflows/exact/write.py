@@ -11,7 +11,7 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.expressions import Scope, Value
 from simstudy.keys import key
-from simstudy.store.manifest import write_atomically
+from simstudy.store.atomic import write_atomically
 from simstudy.store.tables import COLUMNS, CURVES, EXACT, write_csv
 from simstudy.study.grid import scope_of
 from simstudy.study.plan import Plan, Scenario
@@ -21,7 +21,7 @@ from simstudy.workflows.exact.bound import cramer_rao
 from simstudy.workflows.exact.cases import find_cases
 from simstudy.workflows.exact.enumeration import enumerate_cases
 from simstudy.workflows.exact.lines import Line, find_lines
-from simstudy.workflows.provenance import content_keys
+from simstudy.workflows.folders.provenance import content_keys
 
 _STAMP = ".exact.key"
 _MOST_BOUNDS = 200  # scenarios; the report of a larger grid has no room for a bound

@@ -17,7 +17,7 @@ from simstudy.fit.profile import Profile
 from simstudy.fit.quantity import quantity
 from simstudy.fit.reference import critical_value
 from simstudy.fit.uncertainty import assess
-from simstudy.report.likelihood import Curve, Search
+from simstudy.report.curve import Curve, Search
 from simstudy.study.plan import BuiltIn
 from simstudy.workflows.real.applied import Applied
 

@@ -12,12 +12,13 @@ import pandas as pd
 from simstudy.datafiles import Data, as_table
 from simstudy.errors import InputError, unknown
 from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.report.curve import Curve
 from simstudy.report.fitted import Block, fits_text
-from simstudy.report.likelihood import Curve, draw_curves
+from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import BuiltIn
 from simstudy.summarise.picks import aic, bic
-from simstudy.workflows.provenance import likelihood_of
+from simstudy.workflows.folders.provenance import likelihood_of
 from simstudy.workflows.real.applied import Applied, apply_to
 from simstudy.workflows.real.curves import NoCurve, curve_of
 from simstudy.workflows.real.reading import read_analysis

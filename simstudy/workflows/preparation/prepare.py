@@ -14,15 +14,15 @@ from simstudy.errors import InputError, RunError, at, unknown
 from simstudy.expressions import Expression, Literal
 from simstudy.fit.function_glue import OFFERED
 from simstudy.keys import key
-from simstudy.store.manifest import write_atomically
+from simstudy.store.atomic import write_atomically
 from simstudy.study.plan import BuiltIn, Estimand, Method, Plan, Scenario, SimulatedTruth
 from simstudy.usercode import UserFunction
 from simstudy.usercode.function import unload
 from simstudy.usercode.inputs import file_hash, guard
-from simstudy.workflows import sandbox
-from simstudy.workflows.bench import files_read, functions_in, functions_of, runs_user_code
-from simstudy.workflows.probe import TRIED, Trial, try_data, try_method
-from simstudy.workflows.truths import population_of, simulate_truth
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.methods import files_read, functions_in, functions_of, runs_user_code
+from simstudy.workflows.preparation.probe import TRIED, Trial, try_data, try_method
+from simstudy.workflows.preparation.truths import population_of, simulate_truth
 from simstudy.workflows.versions import numerical_versions
 
 FILE = "prepared.json"

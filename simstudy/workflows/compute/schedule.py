@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import Iterable
 
 from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS
-from simstudy.workflows.bench import one_at_a_time
-from simstudy.workflows.work import Done, Task, Unit
+from simstudy.workflows.compute.methods import one_at_a_time
+from simstudy.workflows.compute.work import Done, Task, Unit
 
 _SHORTEST, _LONGEST = 0.15, 30.0  # seconds
 _SHARE_OF_TIME_SPENT = 0.2

@@ -3,7 +3,7 @@
 from simstudy.errors import InputError
 from simstudy.store.spans import Spans
 from simstudy.study.plan import Plan, Scenario
-from simstudy.workflows.work import Unit
+from simstudy.workflows.compute.work import Unit
 
 Shard = tuple[int, int]  # (3, 20) is the third of twenty
 

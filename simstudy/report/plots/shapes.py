@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.report.canvas import limits
 from simstudy.report.contents import Contents
+from simstudy.report.plots.canvas import limits
 from simstudy.store.rows import Rows
 from simstudy.summarise.measures import succeeded
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from simstudy.report.canvas import Plot
 from simstudy.report.contents import Contents
 from simstudy.report.design import groups, others, spaced
 from simstudy.report.findings import Finding
-from simstudy.report.grid_plots import measure_plot
-from simstudy.report.measure_plots import Shown, standard_error_plot
-from simstudy.report.replicate_plots import (
+from simstudy.report.plots.canvas import Plot
+from simstudy.report.plots.grids import measure_plot
+from simstudy.report.plots.measures import Shown, standard_error_plot
+from simstudy.report.plots.replicates import (
     MOST_OVERLAID,
     Sample,
     agreement_plot,

@@ -12,7 +12,10 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
-from simstudy.report.canvas import (
+from simstudy.report.contents import Contents, Values
+from simstudy.report.design import Factor, groups, level_labels, others, spaced
+from simstudy.report.evidence import disagrees
+from simstudy.report.plots.canvas import (
     CHARACTER,
     GREY,
     INK,
@@ -28,9 +31,6 @@ from simstudy.report.canvas import (
     styled,
     tapering,
 )
-from simstudy.report.contents import Contents, Values
-from simstudy.report.design import Factor, groups, level_labels, others, spaced
-from simstudy.report.evidence import disagrees
 from simstudy.report.tables import measure_heading
 from simstudy.report.words import amount, nominal, plain, scale, series
 from simstudy.summarise.measures import RATES

@@ -9,8 +9,8 @@ from typing import Any
 from joblib._dask import DaskDistributedBackend
 
 from simstudy.errors import InputError, RunError
+from simstudy.workflows.compute.sandbox import Lost
 from simstudy.workflows.progress import Display
-from simstudy.workflows.sandbox import Lost
 
 
 class Cluster(DaskDistributedBackend):  # type: ignore[misc]

@@ -19,8 +19,10 @@ from simstudy.errors import RunError
 from simstudy.outcome import Outcome
 from simstudy.store import pieces
 from simstudy.study.plan import Scenario
-from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, GuardedBench, grain, has_timeout, runs_user_code
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.bench import Bench
+from simstudy.workflows.compute.guarded import GuardedBench
+from simstudy.workflows.compute.methods import grain, has_timeout, runs_user_code
 from simstudy.workflows.versions import differences, versions
 
 _SEGMENT_REPLICATES = 50_000  # few enough to be encoded while they are in the processor's cache

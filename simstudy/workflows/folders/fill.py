@@ -13,13 +13,13 @@ from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
 from simstudy.workflows import precision
-from simstudy.workflows.engine import Engine, fits_in
+from simstudy.workflows.compute.engine import Engine, fits_in
+from simstudy.workflows.compute.work import Unit
 from simstudy.workflows.exact import write_exact
-from simstudy.workflows.preflight import preflight
-from simstudy.workflows.prepare import remember
-from simstudy.workflows.publish import rearrange
-from simstudy.workflows.shards import share
-from simstudy.workflows.work import Unit
+from simstudy.workflows.folders.publish import rearrange
+from simstudy.workflows.folders.shards import share
+from simstudy.workflows.preparation.preflight import preflight
+from simstudy.workflows.preparation.prepare import remember
 
 
 class Filling:

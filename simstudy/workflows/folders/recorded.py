@@ -10,8 +10,8 @@ from simstudy.store.manifest import Manifest
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.study.source import Source
-from simstudy.workflows.prepare import prepare
-from simstudy.workflows.provenance import code_digests, versions_for
+from simstudy.workflows.folders.provenance import code_digests, versions_for
+from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.versions import differences
 
 

@@ -10,7 +10,8 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.report.canvas import (
+from simstudy.report.contents import Contents
+from simstudy.report.plots.canvas import (
     GREY,
     INK,
     Key,
@@ -24,9 +25,8 @@ from simstudy.report.canvas import (
     styled,
     tapering,
 )
-from simstudy.report.contents import Contents
-from simstudy.report.measure_plots import TARGET, method_keys
-from simstudy.report.shapes import (
+from simstudy.report.plots.measures import TARGET, method_keys
+from simstudy.report.plots.shapes import (
     Histograms,
     body,
     centre,

@@ -18,12 +18,12 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from simstudy.errors import InputError, RunError
 from simstudy.usercode.inputs import guard
-from simstudy.workflows import sandbox
-from simstudy.workflows.bench import files_read
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.methods import files_read
+from simstudy.workflows.compute.schedule import Schedule
+from simstudy.workflows.compute.work import Done, Task, Unit, perform, start_worker
 from simstudy.workflows.progress import Display
-from simstudy.workflows.schedule import Schedule
 from simstudy.workflows.versions import numerical_versions
-from simstudy.workflows.work import Done, Task, Unit, perform, start_worker
 
 WORTH_WORKERS = 2.0  # seconds of work left, below which starting workers gains nothing
 _DEATHS_IN_A_ROW = 5
@@ -143,7 +143,7 @@ def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> It
     with ExitStack() as stack:
         cluster = None
         if scheduler is not None:
-            from simstudy.workflows.cluster import connect
+            from simstudy.workflows.compute.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler, display))
         yield Engine(

@@ -5,7 +5,8 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import FuncFormatter
 
 from simstudy.errors import InputError
-from simstudy.report.canvas import (
+from simstudy.report.design import Factor, groups, level_labels, others, spaced
+from simstudy.report.plots.canvas import (
     CHARACTER,
     GREY,
     INK,
@@ -18,8 +19,7 @@ from simstudy.report.canvas import (
     tapering,
     tick_text,
 )
-from simstudy.report.design import Factor, groups, level_labels, others, spaced
-from simstudy.report.measure_plots import (
+from simstudy.report.plots.measures import (
     MOST_PANELS,
     MOST_ROWS,
     TARGET,

@@ -10,7 +10,7 @@ from simstudy.store.manifest import Manifest, write_manifest
 from simstudy.store.stock import Stock, Want, settle
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
 from simstudy.store.writer import UNUSED, inspect
-from simstudy.workflows.shards import Shard
+from simstudy.workflows.folders.shards import Shard
 
 
 def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:

@@ -12,8 +12,9 @@ from simstudy.fit.apply import apply_method
 from simstudy.study.plan import Method, Scenario
 from simstudy.usercode.faults import FAULTS, with_traceback
 from simstudy.usercode.inputs import watching
-from simstudy.workflows import sandbox
-from simstudy.workflows.bench import functions_of, held, hold, one_at_a_time
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.guarded import held, hold
+from simstudy.workflows.compute.methods import functions_of, one_at_a_time
 
 TRIED = 20
 _ENOUGH = 5  # successes after which a method is taken to give only the estimands seen so far

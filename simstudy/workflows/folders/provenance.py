@@ -16,7 +16,7 @@ from simstudy.study.missing import sources_of_missing
 from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
 from simstudy.summarise.picks import OBSERVED
 from simstudy.usercode import UserFunction
-from simstudy.workflows.bench import functions_in, functions_of
+from simstudy.workflows.compute.methods import functions_in, functions_of
 from simstudy.workflows.versions import numerical_versions, versions
 
 

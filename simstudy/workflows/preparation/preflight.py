@@ -8,8 +8,9 @@ from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError
 from simstudy.study.plan import BuiltIn, Scenario
 from simstudy.study.source import Problems
-from simstudy.workflows import sandbox
-from simstudy.workflows.bench import Bench, runs_user_code
+from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.bench import Bench
+from simstudy.workflows.compute.methods import runs_user_code
 
 
 def preflight(scenarios: Sequence[Scenario]) -> None:
