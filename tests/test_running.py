@@ -11,6 +11,7 @@ from runner_support import (
     OLS,
     assert_same,
     cli,
+    count_fits,
     files,
     replicates,
     run,
@@ -38,7 +39,8 @@ def test_workers_give_the_numbers_of_one_process(tmp_path, monkeypatch):
 
 def test_a_program_needs_no_main_guard(tmp_path):
     program = (
-        "import simstudy, simstudy.workflows.compute.engine as engine\nengine.WORTH_WORKERS = -1\nprint('once')\n"
+        "import simstudy, simstudy.workflows.compute.engine as engine\n"
+        "engine.WORTH_WORKERS = -1\nprint('once')\n"
         f"simstudy.run({study()}, 'out', jobs=2, report=False)"
     )
     (tmp_path / "program.py").write_text(program)
@@ -160,3 +162,10 @@ def test_many_small_pieces_are_packed_together(tmp_path, monkeypatch):
     run(document, tmp_path / "out")
     assert len(list(tmp_path.glob("out/*/*.parquet"))) == 1
     assert_same(tmp_path / "out", tmp_path / "fresh")
+
+
+def test_an_unknown_figure_format_is_refused_before_any_work(tmp_path, monkeypatch):
+    asked = count_fits(monkeypatch)
+    with pytest.raises(InputError, match='unknown figure format "jpg"'):
+        run(study(), tmp_path / "out", report=True, formats=["jpg"])
+    assert not asked and not (tmp_path / "out").exists()

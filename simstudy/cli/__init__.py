@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -32,12 +31,10 @@ class _Commands(click.Group):
     """Command NAME is `command` in the module of that name."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if find_spec(f"simstudy.cli.{name}")]
+        return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            import_module(f"simstudy.cli.{cmd_name}").command if cmd_name in self.list_commands(ctx) else None
-        )
+        return import_module(f"simstudy.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

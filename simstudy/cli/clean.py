@@ -10,7 +10,7 @@ from simstudy.cli import options
 def command(folder: Path) -> None:
     """Delete the work that the study no longer uses."""
     from simstudy.store.stock import delete_unused
-    from simstudy.workflows.progress import amount
+    from simstudy.workflows.progress import disk_space
 
     freed = delete_unused(folder)
-    click.echo(f"Deleted {amount(freed)} of unused work." if freed else "There is no unused work.")
+    click.echo(f"Deleted {disk_space(freed)} of unused work." if freed else "There is no unused work.")

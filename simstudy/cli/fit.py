@@ -30,10 +30,6 @@ def _at(
     return values.get("", values or None)
 
 
-sheet = click.option("--sheet", metavar="NAME", help="The sheet of an Excel file.")
-encoding = click.option("--encoding", metavar="NAME", help="A text file's encoding.  [default: UTF-8]")
-
-
 @click.command("fit")
 @click.argument("study", type=options.PATH, required=False)
 @click.option("--data", type=options.PATH, help="A CSV, Excel, Parquet or Stata file.")
@@ -60,8 +56,8 @@ encoding = click.option("--encoding", metavar="NAME", help="A text file's encodi
 @click.option("--level", type=float, help="The intervals' level.  [default: 0.95]")
 @options.settings
 @options.seed
-@sheet
-@encoding
+@options.sheet
+@options.encoding
 @click.option("--family", "families", multiple=True, help="In place of STUDY. Repeat it to compare families.")
 @click.option("--formula", help="As in a study file, like the options below.  [default: y ~ 1]")
 @click.option("--trials")
@@ -128,7 +124,6 @@ def command(
     fits = fit_table(study or short_study(families, model, list(table.columns)), table, settings, level, seed)
     click.echo(fits)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
         write_csv(out, fits.estimates)
     if plot or search or only or at is not None:
         curves = fits.likelihoods(at, only=only, search=search)

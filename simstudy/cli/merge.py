@@ -13,7 +13,7 @@ from simstudy.cli import options
 @options.formats
 def command(shards: tuple[Path, ...], **given: Any) -> None:
     """Join the folders made by `run --shard` into one."""
-    from simstudy.cli.run import show_results
+    from simstudy.cli.show import show_results
     from simstudy.workflows.merge import merge
 
     show_results(merge(shards, **given), given["report"])

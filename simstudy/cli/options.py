@@ -63,3 +63,5 @@ formats = click.option(
 moved_study = click.option(
     "--study", type=PATH, help="Where the study file is now, if it names other files and has moved."
 )
+sheet = click.option("--sheet", metavar="NAME", help="The sheet of an Excel file.")
+encoding = click.option("--encoding", metavar="NAME", help="A text file's encoding.  [default: UTF-8]")

@@ -21,7 +21,7 @@ def command(
 
     This runs any Python that the study names.
     """
-    from simstudy.cli.show import show
+    from simstudy.cli.show import show_table
     from simstudy.store.manifest import read_manifest
     from simstudy.store.tables import csv_text, write_csv
     from simstudy.workflows.folders.outputs import check_output
@@ -31,14 +31,13 @@ def command(
     check_output("--out", out, *recorded_study(folder, read_manifest(folder), study))
     found = replay(folder, scenario, replicate, study=study, reraise=traceback)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
         write_csv(out, found.data)
     else:
         click.echo(csv_text(found.data), nl=False)
     # Without --out, standard output is the data alone.
     factors = "".join(f", {name} = {value}" for name, value in found.factors.items())
     click.echo(f"Replicate {replicate} of scenario {scenario}{factors}", err=not out)
-    show(found.fits.drop(columns=["n_parameters"]), err=not out)
+    show_table(found.fits.drop(columns=["n_parameters"]), err=not out)
     if found.changes:
         click.echo(f"This may differ from the run: {'; '.join(found.changes)}.", err=True)
     if out:

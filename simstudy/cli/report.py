@@ -10,8 +10,7 @@ from simstudy.cli import options
 @options.formats
 def command(folder: Path, formats: tuple[str, ...]) -> None:
     """Rebuild a folder's summary and report from its replicates."""
-    from simstudy.report.terminal import print_summary
+    from simstudy.cli.show import show_results
     from simstudy.workflows.rebuild import rebuild
 
-    print_summary(rebuild(folder, formats=formats).folder)
-    click.echo(f"Report: {folder / 'report.html'}")
+    show_results(rebuild(folder, formats=formats), report=True)

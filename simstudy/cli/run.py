@@ -1,13 +1,10 @@
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from simstudy.cli import options
-
-if TYPE_CHECKING:
-    from simstudy.workflows.results import Results
 
 
 def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -39,15 +36,9 @@ def command(study: Path, backend: str | None, **given: Any) -> None:
     """
     if backend and (backend == "dask") != (given["scheduler"] is not None):
         raise click.UsageError("--backend dask and --scheduler ADDRESS go together")
+    from simstudy.cli.show import show_results
     from simstudy.workflows.run import run
 
     results = run(study, **given)
     if not given["shard"]:
         show_results(results, given["report"])
-
-
-def show_results(results: "Results", report: bool) -> None:
-    from simstudy.report.terminal import print_summary
-
-    print_summary(results.folder)
-    click.echo(f"Report: {results.path / 'report.html'}" if report else f"Results: {results.path}")

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from simstudy.cli import options
-from simstudy.cli.fit import encoding, sheet
 
 
 def _truth(
@@ -27,7 +26,7 @@ def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[.
 
 @click.command("summarise")
 @click.argument("file", type=options.PATH)
-@click.option("--out", type=options.PATH, help="The results folder.  [default: results/NAME]")
+@options.out
 @_columns("--estimate", "The estimates. Several columns, as in a,b,c, are several methods.")
 @_columns("--se", "Their standard errors.")
 @_columns("--lower", "The intervals' lower limits.  [default: from --se]")
@@ -48,8 +47,8 @@ def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[.
 @click.option("--level", type=float, default=0.95, show_default=True, help="The intervals' level.")
 @click.option("--reference", metavar="METHOD", help="The method to compare with.  [default: the first]")
 @click.option("--title", default="", help="The report's title.")
-@sheet
-@encoding
+@options.sheet
+@options.encoding
 @options.report
 @options.formats
 def command(file: Path, **given: Any) -> None:
@@ -58,15 +57,11 @@ def command(file: Path, **given: Any) -> None:
     FILE is CSV, Parquet, Stata or Excel, with a row for each replicate and method. A column that is named
     like its option (estimate, se, lower, upper, p_value, truth, method, ...) is found unasked.
     """
-    from simstudy.report.terminal import print_summary
-    from simstudy.report.words import printable
-    from simstudy.workflows.elsewhere.store import SOURCE, summarise_estimates
+    from simstudy.cli.show import show_results
+    from simstudy.workflows.elsewhere import summarise_estimates
 
     results = summarise_estimates(file, **given)
-    print_summary(results.folder)
-    for line in _remarks(results.manifest.study[SOURCE], given):
-        click.echo(printable(line))
-    click.echo(f"Report: {results.path / 'report.html'}" if given["report"] else f"Results: {results.path}")
+    show_results(results, given["report"], _remarks(results.manifest.estimates_from, given))
 
 
 def _remarks(source: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:

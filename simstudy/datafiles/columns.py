@@ -61,7 +61,7 @@ def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[st
         if is_text and name not in categories and not kind:
             _refuse_unread_numbers(table, name)
         missing = column.isna().to_numpy()[None]
-        array = texts_of(column) if is_text else column.astype(float).to_numpy(copy=True)
+        array = _texts_of(column) if is_text else column.astype(float).to_numpy(copy=True)
         columns[name] = Value(array[None], True, missing if missing.any() else None, kind)
     return columns
 
@@ -71,7 +71,7 @@ def holds_numbers(column: pd.Series) -> bool:
     return getattr(column.dtype, "categories", column).dtype.kind in "biuf"
 
 
-def texts_of(column: pd.Series) -> Array:
+def _texts_of(column: pd.Series) -> Array:
     """A column of text as a NumPy array, with "" where it is missing."""
     codes, levels = pd.factorize(column)
     texts: Array = np.array([*levels, ""], str)[codes]

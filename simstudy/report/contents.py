@@ -57,7 +57,7 @@ class Hypotheses:
     false: Array
 
 
-class Stored:
+class StoredTable:
     """A stored table, from which one measure at a time is taken. An absent file is an empty table."""
 
     def __init__(self, contents: "Contents", name: str, *keys: str) -> None:
@@ -121,20 +121,20 @@ class Contents:
         self._hypotheses: dict[str, Hypotheses] = {}
 
     @cached_property
-    def summary(self) -> Stored:
-        return Stored(self, SUMMARY)
+    def summary(self) -> StoredTable:
+        return StoredTable(self, SUMMARY)
 
     @cached_property
-    def common(self) -> Stored:
-        return Stored(self, COMMON)
+    def common(self) -> StoredTable:
+        return StoredTable(self, COMMON)
 
     @cached_property
-    def comparisons(self) -> Stored:
-        return Stored(self, COMPARISONS, "reference")
+    def comparisons(self) -> StoredTable:
+        return StoredTable(self, COMPARISONS, "reference")
 
     @cached_property
-    def exact(self) -> Stored:
-        return Stored(self, EXACT, "source")
+    def exact(self) -> StoredTable:
+        return StoredTable(self, EXACT, "source")
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -182,6 +182,10 @@ class Contents:
         present = (each for each in chosen if each.value(scenario) is not None)
         return settings({each.name: each.texts[each.codes[scenario]] for each in present})
 
+    def at(self, scenario: int) -> str:
+        """As in " at n = 10", to follow a phrase."""
+        return f" at {label}" if (label := self.label(scenario)) else ""
+
     def has(self, estimand: str, measure: str) -> bool:
         return bool(self.summary(estimand, measure).present.any())
 
@@ -214,7 +218,7 @@ class Contents:
     @property
     def knows_boundaries(self) -> bool:
         """Estimates from a user's function or from elsewhere may be on a boundary without saying so."""
-        stated = "status" in self.study.get("estimates_from", {}).get("columns", ())
+        stated = "status" in self.manifest.estimates_from.get("columns", ())
         built_in = any("family" in method for method in self.study["methods"].values())
         return stated or built_in or bool(self.counts("boundary_rate").any())
 

@@ -125,10 +125,6 @@ def estimate_lines(contents: Contents, name: str) -> list[str]:
     return [f"{estimand} = {_shown(text)}" for estimand, text in estimates.items()]
 
 
-def is_simulated(contents: Contents) -> bool:
-    return contents.manifest.seed is not None
-
-
 def factor_rows(contents: Contents) -> dict[str, str]:
     """Each factor's levels, and each constant's value."""
     varied = {factor.name: factor.levels for factor in contents.factors}
@@ -165,7 +161,7 @@ def truth_text(contents: Contents, estimand: str) -> str:
     truth = stated.get("truth") if isinstance(stated, Mapping) else stated
     if truth is None:
         return ""
-    if isinstance(truth, str) and not is_simulated(contents):
+    if isinstance(truth, str) and not contents.manifest.is_simulated:
         return f"in the column {truth}"
     if not isinstance(truth, Mapping):
         return _shown(truth)
@@ -224,7 +220,7 @@ def methods_paragraph(contents: Contents) -> str:
         *_design(contents),
         f"The {'estimands were' if len(estimands) > 1 else 'estimand was'} {series(estimands, 30)}.",
     ]
-    if is_simulated(contents):
+    if contents.manifest.is_simulated:
         methods = [f"The method {name} used {method_text(contents, name)}." for name in contents.methods]
         sentences.append(
             f"Every data set was analysed by {counted(len(methods), 'method')}. {' '.join(methods)}"
@@ -252,6 +248,6 @@ def methods_paragraph(contents: Contents) -> str:
     ]
     sentences.append(f"Of {counted(contents.fits.sum(), 'fit')}, {series(counts)}.")
     software = f"simstudy {manifest.versions.get('simstudy', '')}"
-    if is_simulated(contents):
+    if contents.manifest.is_simulated:
         return " ".join([*sentences, f"The study was run with {software}, with seed {manifest.seed}."])
     return " ".join([*sentences, f"The estimates were summarised with {software}."])

@@ -8,7 +8,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from simstudy.report.curve import Curve, from_log, rounded
-from simstudy.report.words import counted, printable
+from simstudy.report.words import counted, nominal, printable
 
 _MEANINGS = {
     "boundary": "a parameter of the fit is at its limit, so a Wald interval may be too narrow",
@@ -65,7 +65,7 @@ def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _block(block: Block, level: float) -> list[str]:
-    rows, percent = block.rows, f"{100 * level:.10g}%"
+    rows, percent = block.rows, nominal(level)
     heads = {"estimate": "estimate", "se": "SE", "lower": f"{percent} from", "upper": "to"}
     columns = [["", *rows["estimand"]]]
     for name, head in heads.items():
@@ -99,7 +99,7 @@ def _curve(curve: Curve) -> list[str]:
     lines = [
         f"{curve.method}: the {curve.kind} of {curve.estimand}",
         f"  maximum: L({rounded(curve.estimate, curve.se)}) = {from_log(curve.peak)}",
-        f"  {100 * curve.level:.10g}% likelihood interval: {curve.between(*curve.interval)}",
+        f"  {nominal(curve.level)} likelihood interval: {curve.between(*curve.interval)}",
     ]
     if curve.at:
         value, loglik = curve.at

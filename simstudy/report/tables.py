@@ -207,8 +207,8 @@ def scenario_table(contents: Contents, estimand: str, scenario: int, columns: Ma
         for name, column in columns.items()
         if contents.summary(estimand, name).present[scenario].any()
     ]
-    record, label = contents.scenarios[scenario], contents.label(scenario)
-    caption = f"Every measure for {estimand}{f' at {label}' * bool(label)}, from "
+    record = contents.scenarios[scenario]
+    caption = f"Every measure for {estimand}{contents.at(scenario)}, from "
     caption += f"{counted(record.replicates, 'replicate')}. {_IN_PARENTHESES}"
     if truth := record.truths.get(estimand):
         caption += " The truth is simulated: {} ({}).".format(*digits("mean", truth["value"], truth["mcse"]))

@@ -10,12 +10,17 @@ from simstudy.store.folder import Folder
 _FORMATS = ("png", "pdf", "svg")
 
 
-def write_report(folder: Folder, formats: Sequence[str] = ()) -> None:
-    """Build the report from the folder's manifest, tables and replicates. `formats` are pdf or svg."""
-    from simstudy.report.page import build  # a run without a report does not wait for matplotlib
-
+def figure_formats(formats: Sequence[str]) -> list[str]:
+    """PNG, and those asked for."""
     kinds = [formats.lower()] if isinstance(formats, str) else [kind.lower() for kind in formats]
     for kind in kinds:
         if kind not in _FORMATS:
             raise InputError(unknown("figure format", kind, _FORMATS))
-    replace_report(folder.path, *build(Contents(folder), list(dict.fromkeys(["png", *kinds]))))
+    return list(dict.fromkeys(["png", *kinds]))
+
+
+def write_report(folder: Folder, formats: Sequence[str] = ()) -> None:
+    """Build the report from the folder's manifest, tables and replicates. `formats` are pdf or svg."""
+    from simstudy.report.page import build  # a run without a report does not wait for matplotlib
+
+    replace_report(folder.path, *build(Contents(folder), figure_formats(formats)))

@@ -41,7 +41,7 @@ def pieces_in(directory: Path) -> list[Path]:
     return sorted(directory.glob("[!.]*.parquet"))
 
 
-def contents(path: Path) -> list[Stored]:
+def stored_in(path: Path) -> list[Stored]:
     with _reading(path), open_piece(path) as piece:
         return [Stored(segment, path, group) for group, segment in enumerate(segments_of(piece))]
 
@@ -68,12 +68,12 @@ class Folder:
             raise InputError(
                 f"{path}: this is shard {shard[0]} of {shard[1]}. Join the shards with simstudy merge"
             )
-        found = [stored for piece in pieces_in(path / REPLICATES) for stored in contents(piece)]
+        found = [stored for piece in pieces_in(path / REPLICATES) for stored in stored_in(piece)]
         self._index: dict[str, list[Stored]] = {}
         for stored in sorted(found, key=lambda each: each.segment.start):
             self._index.setdefault(stored.segment.key, []).append(stored)
         self._reader = Reader()
-        if self.manifest.complete and self.manifest.seed is not None:
+        if self.manifest.complete and self.manifest.is_simulated:
             self._check_whole()
 
     def _check_whole(self) -> None:

@@ -11,6 +11,7 @@ from simstudy.store.atomic import write_atomically
 
 FORMAT = 1
 FILE = "manifest.json"
+ESTIMATES_FROM = "estimates_from"  # a key of `study`, for estimates made elsewhere
 
 
 class DamagedError(InputError):
@@ -63,6 +64,16 @@ class Manifest:
     @property
     def title(self) -> str:
         return str(self.study.get("title") or self.name)
+
+    @property
+    def is_simulated(self) -> bool:
+        """False for estimates made elsewhere."""
+        return self.seed is not None
+
+    @property
+    def estimates_from(self) -> Mapping[str, Any]:
+        """The `file` of estimates made elsewhere, its `columns` by their roles, and those left `unused`."""
+        return dict(self.study.get(ESTIMATES_FROM, {}))
 
     @property
     def factors(self) -> list[str]:

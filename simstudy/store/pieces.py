@@ -1,7 +1,7 @@
 """The Parquet files of replicates. A piece holds segments, one a row group, and an index of their keys."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -124,6 +124,23 @@ def encode(parts: Iterable[tuple[Segment, pa.Table]]) -> bytes:
         writer.add_key_value_metadata({_INDEX: json.dumps(segments)})
     data: bytes = sink.getvalue().to_pybytes()
     return data
+
+
+def weight(segments: Iterable[Segment]) -> int:
+    """The memory that writing them takes, in rows."""
+    return sum(SEGMENT_ROWS + segment.size * len(segment.estimands) for segment in segments)
+
+
+def pack(parts: Iterable[tuple[Segment, pa.Table]]) -> Iterator[bytes]:
+    """Pieces of about PIECE_ROWS rows each."""
+    batch, rows = [], 0
+    for segment, table in parts:
+        batch.append((segment, table))
+        if (rows := rows + weight([segment])) >= PIECE_ROWS:
+            yield encode(batch)
+            batch, rows = [], 0
+    if batch:
+        yield encode(batch)
 
 
 def open_piece(source: Path | bytes, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:

@@ -10,11 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow as pa
-
-from simstudy.store.folder import REPLICATES, Reader, Stored, contents, pieces_in
+from simstudy.store.folder import REPLICATES, Reader, Stored, pieces_in, stored_in
 from simstudy.store.manifest import read_manifest
-from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS, Segment, encode, excerpt
+from simstudy.store.pieces import PIECE_ROWS, Segment, excerpt, pack, weight
 from simstudy.store.rows import MEASURED, Cell, Rows, gather
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, UNUSED, add_piece, claim, is_intact
@@ -46,7 +44,7 @@ class Stock:
 
     def add(self, path: Path) -> None:
         if path not in self.pieces:
-            self.pieces[path] = contents(path)
+            self.pieces[path] = stored_in(path)
             for stored in self.pieces[path]:
                 self._index.setdefault(stored.segment.key, []).append(stored)
 
@@ -123,7 +121,7 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
         return segment.key in wanted and not without([segment.span], wanted[segment.key].spans)
 
     whole = {path for path, held in stock.pieces.items() if all(map(as_it_stands, held))}
-    small = {path for path in whole if _weight(each.segment for each in stock.pieces[path]) < PIECE_ROWS / 4}
+    small = {path for path in whole if weight(each.segment for each in stock.pieces[path]) < PIECE_ROWS / 4}
     if len(small) > _MOST_SMALL_PIECES:
         whole -= small
     aside = {path: _move(path, folder / UNUSED) for path in stock.pieces if path not in whole}
@@ -137,7 +135,9 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
         for span in taken.get(stored, [])
     ]
     parts.sort(key=lambda part: (part[2], part[1].start))
-    kept += [add_piece(folder, content) for content in _repacked(parts)]
+    reader = Reader()
+    excerpts = (excerpt(each.segment, reader.table(each), span, scenario) for each, span, scenario in parts)
+    kept += [add_piece(folder, content) for content in pack(excerpts)]
     for path, moved in aside.items():
         if all(all_wanted(stored.segment) for stored in stock.pieces[path]):
             moved.unlink(missing_ok=True)  # replicates/ now has all that it held
@@ -149,28 +149,11 @@ def settle(folder: Path, stock: Stock, wanted: Mapping[str, Want]) -> Stock:
     return Stock.of(kept)
 
 
-def _weight(segments: Iterable[Segment]) -> int:
-    return sum(SEGMENT_ROWS + segment.size * len(segment.estimands) for segment in segments)
-
-
 def _move(path: Path, directory: Path, prefix: str = "") -> Path:
     if path.parent == directory:
         return path
     directory.mkdir(exist_ok=True)
     return path.replace(directory / f"{prefix}{path.name}")
-
-
-def _repacked(parts: Sequence[tuple[Stored, range, int]]) -> Iterator[bytes]:
-    batch: list[tuple[Segment, pa.Table]] = []
-    rows, reader = 0, Reader()
-    for stored, span, scenario in parts:
-        batch.append(excerpt(stored.segment, reader.table(stored), span, scenario))
-        rows += _weight([batch[-1][0]])
-        if rows >= PIECE_ROWS:
-            yield encode(batch)
-            batch, rows = [], 0
-    if batch:
-        yield encode(batch)
 
 
 def delete_unused(folder: Path) -> int:

@@ -59,6 +59,7 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, csv_text(table).encode())
 
 
@@ -73,17 +74,18 @@ def read_csv(path: Path, texts: Sequence[str]) -> pd.DataFrame:
     return _map_texts(table, _unguarded)
 
 
+def as_cell(level: Any) -> Any:
+    """A factor's level as a table holds it: a vector becomes text."""
+    return str(level) if isinstance(level, list) else level
+
+
 def factor_table(manifest: Manifest) -> pd.DataFrame:
-    """One row a scenario: its number, its id and its factors. A vector is given as text."""
-
-    def shown(value: Any) -> Any:
-        return str(value) if isinstance(value, list) else value
-
+    """One row a scenario: its number, its id and its factors."""
     rows = [
         {
             "scenario": each.number,
             "scenario_id": each.id,
-            **{name: shown(value) for name, value in each.factors.items()},
+            **{name: as_cell(value) for name, value in each.factors.items()},
         }
         for each in manifest.scenarios
     ]

@@ -55,9 +55,8 @@ def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
     both = succeeded(method) & succeeded(reference) & np.isfinite(first) & np.isfinite(second)
     (first, first_unit), (second, second_unit) = map(rescaled, kept(both, first, second))
     first_mean, second_mean = average(np.asarray, first), average(np.asarray, second)
-    first_square, second_square = (
-        mean.mcse**2 * (mean.used - 1) for mean in (first_mean, second_mean)
-    )  # the mean squares about the means
+    # The mean squares about the means.
+    first_square, second_square = (mean.mcse**2 * (mean.used - 1) for mean in (first_mean, second_mean))
     found = {}
     if known:
         unit = max(first_unit, second_unit)

@@ -24,8 +24,6 @@ from simstudy.summarise.averages import (
 )
 from simstudy.summarise.picks import PICKS
 
-__all__ = ["RATES", "Measured", "measure"]
-
 RATES = frozenset([*MEASURES[MEASURES.index("coverage") :], *PICKS]) - {"width"}
 _QUANTILES = special.ndtri((np.arange(20) + 0.5) / 20)
 

@@ -180,9 +180,8 @@ class _Walk:
         if not self._is_own(scope.get("__name__")):
             return [scope["__name__"], code.co_qualname, closure if "<locals>" in code.co_qualname else None]
         self.files.add(code.co_filename)
-        with suppress(
-            OSError, SyntaxError, tokenize.TokenError
-        ):  # bytecode has only the pieces of an f-string
+        # From the source, since bytecode has only the pieces of an f-string.
+        with suppress(OSError, SyntaxError, tokenize.TokenError):
             self.strings.update(texts_in(ast.parse(textwrap.dedent(inspect.getsource(code)))))
         steps = list(_instructions(code))
         self.imported.update(step.argval for step in steps if step.opname == "IMPORT_NAME")

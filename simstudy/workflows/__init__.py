@@ -1,1 +1,1 @@
-"""Whatever loops over the stages: running, replaying, solving, and the rest."""
+"""Whatever loops over the stages: what each command does, and the machinery that they share."""

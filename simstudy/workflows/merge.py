@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from simstudy.errors import InputError
+from simstudy.report.write import figure_formats
 from simstudy.store.atomic import write_atomically
 from simstudy.store.folder import REPLICATES, pieces_in
 from simstudy.store.manifest import Manifest, read_manifest, write_manifest
@@ -19,7 +20,7 @@ from simstudy.workflows.folders.occupy import occupy
 from simstudy.workflows.folders.provenance import path_from
 from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.folders.shards import owner
-from simstudy.workflows.preparation.prepare import FILE as PREPARED
+from simstudy.workflows.preparation.prepare import PREPARED
 from simstudy.workflows.progress import Display
 from simstudy.workflows.results import Results
 from simstudy.workflows.versions import differences
@@ -35,7 +36,7 @@ def merge(
     formats: Sequence[str] = (),
 ) -> Results:
     """Copy all the shards' replicates into `out`, by default results/NAME, and summarise them as one run."""
-    shards = _read_shards([Path(each) for each in folders])
+    shards, formats = _read_shards([Path(each) for each in folders]), figure_formats(formats)
     home, first = shards[1]
     folder = Path("results", first.name) if out is None else Path(out)
     previous = check_folder(folder, None)

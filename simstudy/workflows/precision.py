@@ -13,7 +13,8 @@ from simstudy.measure_names import MEASURES
 from simstudy.store.rows import Rows
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
-from simstudy.summarise.measures import RATES, Measured, measure
+from simstudy.summarise.averages import Measured
+from simstudy.summarise.measures import RATES, measure
 
 _FIRST_LOOK = 200
 _GROWTH = 1.05, 8.0  # the least and the most by which one look exceeds the last

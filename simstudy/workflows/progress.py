@@ -17,7 +17,7 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s"
 
 
-def amount(size: float) -> str:
+def disk_space(size: float) -> str:
     """A number of bytes."""
     for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
         if size >= length:

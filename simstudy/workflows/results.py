@@ -137,7 +137,7 @@ class Results:
     ) -> "Figure":
         """A measure against the factor `x`. `kind` is lines, dots, nested_loop or heat_map."""
         from simstudy.report.plots.grids import KINDS, measure_plot
-        from simstudy.report.plots.measures import Shown
+        from simstudy.report.plots.shown import Shown
 
         _chosen("measure", measure, tables.EVERY)
         _chosen("kind", kind or KINDS, KINDS)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from simstudy.report.write import figure_formats
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.workflows import precision
@@ -44,7 +45,7 @@ def run(
     factors or constants. `formats` are figure formats besides PNG. `scheduler` is the address of a dask
     scheduler. With `shard=(3, 20)` the third of twenty parts is computed, for `merge` to join.
     """
-    display = Display(progress)
+    display, formats = Display(progress), figure_formats(formats)
     planned = partial(make_plan, study, replicates=replicates, seed=seed, settings=settings)
     plan = planned()
     precision.check_targets(plan)

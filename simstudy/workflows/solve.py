@@ -11,6 +11,7 @@ import pandas as pd
 from simstudy.errors import InputError, unknown
 from simstudy.measure_names import MEASURES
 from simstudy.store.rows import Rows, decode
+from simstudy.store.tables import as_cell
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
 from simstudy.study.plan import Plan, Scenario
@@ -129,10 +130,7 @@ class _Search:
                     continue  # as for the width of a test
                 x, mcse, note = find_crossing(curve, start, stop, widen=not goal.between)
                 yield {
-                    **{
-                        name: str(value) if isinstance(value, list) else value
-                        for name, value in others.items()
-                    },
+                    **{name: as_cell(value) for name, value in others.items()},
                     "method": method,
                     "estimand": estimand,
                     "measure": goal.measure,

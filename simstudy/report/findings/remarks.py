@@ -6,9 +6,7 @@ import numpy as np
 
 from simstudy.report.contents import Contents
 from simstudy.report.evidence import FEWEST, side
-from simstudy.report.findings.departures import (
-    against_bound,
-)
+from simstudy.report.findings.departures import against_bound
 from simstudy.report.findings.subject import Finding, Subject
 from simstudy.report.words import nominal, percent, series
 

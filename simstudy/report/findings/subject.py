@@ -58,7 +58,7 @@ class Subject:
         return f" {word} {self.estimand}" if len(self.contents.estimands) > 1 else ""
 
     def at(self, scenario: int) -> str:
-        return f" at {label}" if (label := self.contents.label(scenario)) else ""
+        return self.contents.at(scenario)
 
     def finding(self, topic: str, text: str, weight: float, measure: str, scenario: int) -> Finding:
         name = self.contents.methods[self.method]

@@ -203,3 +203,6 @@ def panels(
 def segments(start: Array, end: Array) -> Array:
     """One coordinate of many separate strokes, as one line with gaps, which draws much faster."""
     return np.column_stack([start, end, np.full(len(start), np.nan)]).ravel()
+
+
+TARGET: Look = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}

@@ -10,6 +10,7 @@ from simstudy.report.plots.canvas import (
     CHARACTER,
     GREY,
     INK,
+    TARGET,
     Plot,
     colour,
     literal,
@@ -19,15 +20,8 @@ from simstudy.report.plots.canvas import (
     tapering,
     tick_text,
 )
-from simstudy.report.plots.measures import (
-    MOST_PANELS,
-    MOST_ROWS,
-    TARGET,
-    Shown,
-    dot_plot,
-    line_plot,
-    method_keys,
-)
+from simstudy.report.plots.measures import MOST_PANELS, MOST_ROWS, dot_plot, line_plot, method_keys
+from simstudy.report.plots.shown import Shown
 from simstudy.report.words import series
 from simstudy.summarise.measures import RATES
 

@@ -12,6 +12,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.report.curve import Curve, from_log, rounded
+from simstudy.report.words import nominal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,7 +78,7 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
         axes.vlines(curve.estimate, floor, top, color=_CURVE, linewidth=0.8)
     label = f"maximum at {rounded(curve.estimate, curve.se)}: L = {from_log(curve.peak)}"
     axes.plot(curve.estimate, top, "o", color=_CURVE, label=label)
-    percent = f"{100 * curve.level:.10g}%"
+    percent = nominal(curve.level)
     low, high = curve.interval
     label = f"{percent} likelihood interval: {curve.between(low, high)}"
     axes.axvspan(

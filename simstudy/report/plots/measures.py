@@ -1,8 +1,6 @@
 """A measure against the factors, with Monte Carlo intervals, its target and its exact values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +10,12 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
-from simstudy.report.contents import Contents, Values
+from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
-from simstudy.report.evidence import disagrees
 from simstudy.report.plots.canvas import (
     CHARACTER,
-    GREY,
     INK,
+    TARGET,
     Key,
     Look,
     Plot,
@@ -31,113 +28,16 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
-from simstudy.report.tables import measure_heading
-from simstudy.report.words import amount, nominal, plain, scale, series
+from simstudy.report.plots.shown import Shown
+from simstudy.report.words import plain, scale, series
+from simstudy.store.tables import as_cell
 from simstudy.summarise.measures import RATES
 
 MOST_PANELS = 12
 MOST_ROWS = 24
-TARGET: Look = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 0.9}
 _EXACT: Look = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
 _OFF: Look = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
 _BOUND: Look = {"color": "#c9ced4", "linestyle": "", "markersize": 17, "markeredgewidth": 3.5, "zorder": 1}
-_SHARES = {
-    "boundary_rate": "on a boundary",
-    "infinite_rate": "with an infinite estimate of {}",
-    "failure_rate": "that fail for {}",
-    "aic_pick": "that AIC picks",
-    "bic_pick": "that BIC picks",
-}
-
-
-@dataclass(frozen=True)
-class Shown:
-    """One measure of one estimand for some methods. Its arrays are (S, M), on the scale that is shown."""
-
-    contents: Contents
-    estimand: str
-    measure: str
-    methods: Sequence[int]
-
-    @property
-    def values(self) -> Values:
-        return self.contents.summary(self.estimand, self.measure)
-
-    @cached_property
-    def value(self) -> Array:
-        return self.values.value * scale(self.measure)
-
-    @cached_property
-    def ends(self) -> tuple[Array, Array]:
-        """The 95% Monte Carlo interval."""
-        reach = 1.96 * self.values.mcse * scale(self.measure)
-        span = (0, 100) if self.measure in RATES else (-np.inf, np.inf)
-        return np.clip(self.value - reach, *span), np.clip(self.value + reach, *span)
-
-    @cached_property
-    def exact(self) -> Array:
-        return self.values.exact * scale(self.measure)
-
-    @cached_property
-    def bound(self) -> Array:
-        return self.contents.exact(self.estimand, self.measure, "cramer_rao").exact
-
-    @cached_property
-    def off(self) -> Array:
-        return disagrees(self.contents, self.estimand, self.measure)
-
-    @cached_property
-    def target(self) -> float | None:
-        """What a perfect method would give. For a rejection rate, it is the test's level."""
-        level = self.contents.manifest.level
-        targets = dict.fromkeys(("bias", "relative_bias", "median_bias"), 0.0) | {"se_ratio": 1.0}
-        targets |= dict.fromkeys(("coverage", "bias_eliminated_coverage"), 100 * level)
-        targets |= dict.fromkeys(("miss_low", "miss_high"), 50 * (1 - level))
-        return (targets | {"rejection": 100 * (1 - level)}).get(self.measure)
-
-    @property
-    def label(self) -> str:
-        return measure_heading(self.contents, self.estimand, self.measure)
-
-    @property
-    def name(self) -> str:
-        if self.measure in _SHARES:
-            return f"Share of fits {_SHARES[self.measure].format(self.estimand)}"
-        return f"{self.label.removesuffix(' (%)')} for {self.estimand}"
-
-    @property
-    def target_text(self) -> str:
-        if self.target is None:
-            return ""
-        if self.measure in RATES:
-            return f" The dashed line is the nominal {nominal(self.target / 100)}."
-        return f" The dashed line is at {self.target:g}."
-
-    def span(self, scenarios: Array | slice = slice(None), *more: Array) -> tuple[float, float]:
-        """A moment that a few replicates dominate does not set the scale, unless it is near the others."""
-        tame = ~self.values.dominated[scenarios][:, self.methods]
-        arrays = [
-            each[scenarios][:, self.methods] for each in (self.value, *self.ends, self.exact, self.bound)
-        ]
-        anchor = np.nan if self.target is None else self.target
-        if (tame & np.isfinite(arrays[0])).any():
-            low, high = limits(*(each[tame] for each in arrays), anchor, margin=3)
-            tame |= (arrays[0] > low) & (arrays[0] < high)
-            arrays = [each[tame] for each in arrays]
-        return limits(*arrays, *more, anchor)
-
-    def any(self, where: Array) -> bool:
-        return bool(where[:, self.methods].any())
-
-    def alt(self, kind: str) -> str:
-        ranges = []
-        for method in self.methods:
-            value, mcse = self.values.value[:, method], self.values.mcse[:, method]
-            ends = (
-                amount(self.measure, value[at], mcse[at]) for at in (np.nanargmin(value), np.nanargmax(value))
-            )
-            ranges.append(f"{self.contents.methods[method]} {' to '.join(dict.fromkeys(ends))}")
-        return f"{kind}. {self.name}: {series(ranges)}."
 
 
 def method_keys(contents: Contents, methods: Sequence[int], **style: Any) -> list[Key]:
@@ -294,7 +194,7 @@ def _curves(shown: Shown, along: Factor, scenario: int, method: int) -> tuple[Ar
     for factor in contents.factors:
         if factor is not along and len(curve):
             level = factor.value(scenario)
-            wanted = plain(str(level) if isinstance(level, list) else level)
+            wanted = plain(as_cell(level))
             column = curve[factor.name]
             same = [each for each in column.dropna().drop_duplicates().tolist() if plain(each) == wanted]
             curve = curve[column.isna() if level is None else column.isin(same)]

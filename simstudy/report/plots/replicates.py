@@ -14,6 +14,7 @@ from simstudy.report.contents import Contents
 from simstudy.report.plots.canvas import (
     GREY,
     INK,
+    TARGET,
     Key,
     Look,
     Plot,
@@ -25,7 +26,7 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
-from simstudy.report.plots.measures import TARGET, method_keys
+from simstudy.report.plots.measures import method_keys
 from simstudy.report.plots.shapes import (
     Histograms,
     body,
@@ -79,16 +80,12 @@ class Sample:
     def heading(self, scenario: int) -> str:
         return ": ".join(filter(None, [self.estimand, self.contents.label(scenario)]))
 
-    def where(self, scenario: int) -> str:
-        label = self.contents.label(scenario)
-        return f" at {label}" if label else ""
-
     def names(self, methods: Sequence[int] | dict[int, Rows]) -> list[str]:
         return [self.contents.methods[method] for method in methods]
 
     def refuse(self, what: str, scenarios: Sequence[int]) -> InputError:
         return InputError(
-            f"there are no {what} for {self.estimand}{self.where(scenarios[0]) * (len(scenarios) == 1)}"
+            f"there are no {what} for {self.estimand}{self.contents.at(scenarios[0]) * (len(scenarios) == 1)}"
         )
 
 
@@ -137,7 +134,9 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
         _histogram(panel, shapes[scenario], methods)
     caption = f"Sampling distributions of the estimates of {estimand}"
-    caption += sample.where(scenarios[0]) + "." if len(scenarios) == 1 else ". Each panel has its own scale."
+    caption += (
+        sample.contents.at(scenarios[0]) + "." if len(scenarios) == 1 else ". Each panel has its own scale."
+    )
     caption += (
         " A dashed curve is the normal approximation that the method relies on. It is centred on the "
         f"{'truth' if known else 'mean'}, and its spread is the model SE, or the empirical SE if there is "
@@ -169,7 +168,7 @@ def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
             panel.plot(quantiles, heights[-1], **look(method), linestyle="", markersize=2.2)
     for panel in axes:
         panel.set(xlim=(-3.5, 3.5), ylim=limits(*heights))
-    where = sample.where(scenarios[0]) * (len(scenarios) == 1)
+    where = sample.contents.at(scenarios[0]) * (len(scenarios) == 1)
     caption = (
         f"Q-Q plots of the finite estimates of {sample.estimand}{where}, standardised by their own mean and "
         "spread. Normal estimates lie on the dashed line. A curve shows skew, and steps show that the "
@@ -211,9 +210,9 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
         panel.axhline(100 * level, **TARGET)
         panel.set(xlim=span, ylim=(0, 101), yticks=[0, 50, 100 * level] if level > 0.6 else [0, 50, 100])
     caption = (
-        f"Zip plots for {sample.estimand}{sample.where(scenario)}. The intervals are sorted by how nearly "
-        f"they miss the truth, which is the vertical line. With {nominal(level)} coverage, the misses would "
-        "begin at the dashed line."
+        f"Zip plots for {sample.estimand}{sample.contents.at(scenario)}. The intervals are sorted by how "
+        f"nearly they miss the truth, which is the vertical line. With {nominal(level)} coverage, the misses "
+        "would begin at the dashed line."
     )
     return Plot(figure, caption, f"Zip plots of the intervals: {series(titles)}.")
 
@@ -243,9 +242,9 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot([truth] * 2, upward, **_TRUTH)
         panel.set(xlim=across, ylim=upward)
     caption = (
-        f"Each replicate's SE against its estimate of {sample.estimand}{sample.where(scenario)}, for up to "
-        f"{_POINTS:,} replicates. Where the SE moves with the estimate, a "
-        "symmetric interval misses more often on one side."
+        f"Each replicate's SE against its estimate of {sample.estimand}{sample.contents.at(scenario)}, for "
+        f"up to {_POINTS:,} replicates. Where the SE moves with the estimate, a symmetric interval misses "
+        "more often on one side."
     )
     return Plot(
         figure, caption, f"Scatter plots of the SE against the estimate for {series(sample.names(rows))}."
@@ -282,7 +281,7 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot(found[across][left], found[up][right], color=colour(up), **_DOTS)
         panel.set(xlim=span, ylim=span)
     caption = (
-        f"Estimates of {sample.estimand} from the same data sets{sample.where(scenario)}, for up to "
+        f"Estimates of {sample.estimand} from the same data sets{sample.contents.at(scenario)}, for up to "
         f"{_POINTS:,} replicates. On the dashed line the two methods agree."
     )
     return Plot(

@@ -9,7 +9,7 @@ from simstudy.report.design import groups, others, spaced
 from simstudy.report.findings import Finding
 from simstudy.report.plots.canvas import Plot
 from simstudy.report.plots.grids import measure_plot
-from simstudy.report.plots.measures import Shown, standard_error_plot
+from simstudy.report.plots.measures import standard_error_plot
 from simstudy.report.plots.replicates import (
     MOST_OVERLAID,
     Sample,
@@ -19,6 +19,7 @@ from simstudy.report.plots.replicates import (
     se_plot,
     zip_plot,
 )
+from simstudy.report.plots.shown import Shown
 from simstudy.report.tables import EVERY
 
 

@@ -11,7 +11,7 @@ from simstudy.arrays import Array
 from simstudy.datafiles import place
 from simstudy.errors import InputError
 from simstudy.study.grid import OUTPUT_COLUMNS
-from simstudy.workflows.elsewhere.columns import level_of
+from simstudy.workflows.elsewhere.long import level_of
 
 
 def _groups(table: pd.DataFrame, columns: Sequence[str]) -> Array:

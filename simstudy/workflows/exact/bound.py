@@ -24,9 +24,8 @@ from simstudy.fit.quantity import quantity
 from simstudy.study.plan import BuiltIn, ModelSpec, Scenario
 from simstudy.workflows.exact.response import Drawn, drawn_from
 
-Bounds = dict[
-    tuple[str, str], tuple[float, float]
-]  # for a method and an estimand: the bound, its relative SE
+# For a method and an estimand: the bound, and its relative SE.
+Bounds = dict[tuple[str, str], tuple[float, float]]
 
 _PILOT_ROWS, _MOST_ROWS = 20_000, 1_000_000
 _FEWEST_DATA_SETS = 20  # enough to tell how precise an average is

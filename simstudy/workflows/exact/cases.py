@@ -22,6 +22,7 @@ from simstudy.families.binomial import Binomial
 from simstudy.families.domains import COUNT
 from simstudy.families.poisson import Poisson
 from simstudy.study.plan import BuiltIn, Method, Scenario
+from simstudy.workflows.compute.methods import has_timeout
 from simstudy.workflows.exact.response import drawn_from, numbers_of
 from simstudy.workflows.exact.totals import Total
 
@@ -80,7 +81,7 @@ def _procedures(method: Method) -> list[BuiltIn]:
 def _by_total(method: Method) -> tuple[Method, tuple[str, ...]] | None:
     """The part of a method that needs only the total, and the results which that leaves unknown."""
     procedures = _procedures(method)
-    if len(procedures) < len(method.chain) or any(link.timeout for link in method.chain):
+    if len(procedures) < len(method.chain) or has_timeout(method):
         return None
     if not all(
         each.model.family.sum_is_sufficient and each.model.formula.terms == ((),) for each in procedures

@@ -12,7 +12,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Scope, Value
 from simstudy.keys import key
 from simstudy.store.atomic import write_atomically
-from simstudy.store.tables import COLUMNS, CURVES, EXACT, write_csv
+from simstudy.store.tables import COLUMNS, CURVES, EXACT, as_cell, write_csv
 from simstudy.study.grid import scope_of
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.source import Problems
@@ -128,7 +128,7 @@ def _points(
 def _curve(line: Line, found: Found) -> pd.DataFrame:
     size = len(line.grid)
     labels = np.repeat(np.array(list(found), dtype=object), size, axis=0)
-    factors = {name: str(v) if isinstance(v, list) else v for name, v in line.scenario.factors.items()}
+    factors = {name: as_cell(v) for name, v in line.scenario.factors.items()}
     table = pd.DataFrame(
         {
             **factors,

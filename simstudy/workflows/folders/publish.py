@@ -16,7 +16,7 @@ from simstudy.workflows.folders.shards import Shard
 def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:
     """The folder's manifest, if any. A folder that holds another kind of results is refused."""
     previous = inspect(folder)
-    if previous and previous.seed is None:
+    if previous and not previous.is_simulated:
         raise InputError(f"{folder}: this folder holds estimates made elsewhere. Name another with --out")
     if previous and previous.shard != shard:
         holds = "shard {} of {}".format(*previous.shard) if previous.shard else "a whole study's results"
@@ -55,7 +55,7 @@ def rearrange(
     remove_report(folder)
     surplus, settled = stock.surplus(wanted), settle(folder, stock, wanted)
     if surplus:
-        again = "run the study as it was" if manifest.seed is not None else "summarise the earlier file"
+        again = "run the study as it was" if manifest.is_simulated else "summarise the earlier file"
         command = previous.command if previous and previous.command != manifest.command else ""
         say(
             f"Set aside {surplus:,} fits that are no longer used, in {folder / UNUSED}. "

@@ -31,7 +31,7 @@ def recorded_study(folder: Path, manifest: Manifest, file: Path | None) -> tuple
 
 def recorded_plan(folder: Path, manifest: Manifest, study: StudyLike | None = None) -> Plan:
     """A path as `study` says where the study's files are now. A mapping or a Study stands in for it."""
-    if manifest.seed is None:
+    if not manifest.is_simulated:
         raise InputError(f"{folder}: these estimates were made elsewhere, so they cannot be computed again")
     if study is None or isinstance(study, str | os.PathLike):
         if given := _functions_from_python(manifest.study):

@@ -25,7 +25,7 @@ from simstudy.workflows.preparation.probe import TRIED, Trial, try_data, try_met
 from simstudy.workflows.preparation.truths import population_of, simulate_truth
 from simstudy.workflows.versions import numerical_versions
 
-FILE = "prepared.json"
+PREPARED = "prepared.json"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Answers:
         self.hashes: dict[str, str | None] = {}
         if folder:
             with suppress(OSError, ValueError, TypeError):  # all of it can be computed again
-                self.kept = dict(json.loads((folder / FILE).read_bytes()))
+                self.kept = dict(json.loads((folder / PREPARED).read_bytes()))
 
     def trial(self, subject: object, functions: list[UserFunction], run: Callable[[], Trial]) -> Trial:
         named = [Path(path).name for function in functions for path in function.named]
@@ -126,7 +126,7 @@ def remember(plan: Plan, folder: Path) -> None:
         guard(each for scenario in plan.scenarios for each in files_read(scenario, scenario.methods))
         # A failure's traceback names this machine's folders, and is never reused.
         kept = {k: v for k, v in plan.answers.items() if not isinstance(v, dict) or v["succeeded"]}
-        write_atomically(folder / FILE, json.dumps(kept).encode())
+        write_atomically(folder / PREPARED, json.dumps(kept).encode())
 
 
 def _with_truths(
