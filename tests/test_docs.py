@@ -9,6 +9,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -74,3 +75,12 @@ def test_links_lead_somewhere(page):
 )
 def test_the_reference_leaves_nothing_out(page, names):
     assert [name for name in names if not re.search(rf"`[^`]*\b{name}\b[^`]*`", text_of(page))] == []
+
+
+@pytest.mark.parametrize("name", main.list_commands(click.Context(main)))
+def test_every_command_is_listed_and_its_options_are_on_the_page_that_it_links_to(name):
+    (row,) = re.findall(rf"^\| `{name}\b.*", text_of("commands.md"), re.MULTILINE)
+    text = "".join(map(text_of, ["commands.md", *re.findall(r"\(([\w-]+\.md)", row)]))
+    parameters = main.get_command(click.Context(main), name).params
+    options = [(each.secondary_opts or each.opts)[0] for each in parameters if isinstance(each, click.Option)]
+    assert [each for each in options if not re.search(rf"{each}(?![\w-])", text)] == []
