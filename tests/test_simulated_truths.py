@@ -1,11 +1,15 @@
 """Simulated truths, against closed forms and quadrature."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
 from simstudy import InputError
 from simstudy.study.build import make_plan
+from simstudy.workflows import versions
 from simstudy.workflows.compute import sandbox
 from simstudy.workflows.preparation import prepare as preparing
 from simstudy.workflows.preparation.prepare import prepare, remember
@@ -143,3 +147,12 @@ def test_scenarios_share_a_truth_and_a_later_run_reuses_it(tmp_path, monkeypatch
 def test_a_truth_that_cannot_be_found_is_explained(truth, data, words):
     with pytest.raises(InputError, match=f"estimands.t.truth: .*{words}"):
         found(truth, data)
+
+
+def test_a_kept_truth_is_stale_once_the_code_that_simulates_it_changes(tmp_path, monkeypatch):
+    package = shutil.copytree(Path(versions.__file__).parent.parent, tmp_path / "simstudy")
+    monkeypatch.setattr(versions, "__file__", str(package / "workflows" / "versions.py"))
+    before = versions.versions.__wrapped__()["numerics"]
+    with (package / "workflows" / "preparation" / "truths.py").open("a", encoding="utf-8") as file:
+        file.write("_SAMPLES = 30\n")
+    assert versions.versions.__wrapped__()["numerics"] != before
