@@ -55,9 +55,6 @@ class Formula:
         return [*sides, *(variable.expression for variable in self.variables), *self.offsets]
 
 
-CONSTANT = Formula(None, ((),), text="~ 1")
-
-
 def parse_formula(text: str, place: str = "") -> Formula:
     """Parse `y ~ x` or `~ x`, or raise InputError with the cause."""
     with at(place):
