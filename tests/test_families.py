@@ -285,6 +285,14 @@ def test_rising_sums_agree_with_term_by_term_sums():
             np.testing.assert_allclose(np.array(ours)[:, 0, 0], exact, rtol=1e-8, atol=1e-11)
 
 
+@pytest.mark.parametrize("name", FAMILIES)
+def test_parameters_that_are_not_numbers_spoil_their_own_replicate_alone(name):
+    _, observed, eta = sampled(name, CASES[name].points[0], 50)
+    both = terms(name, observed, [np.concatenate([value, value * np.nan]) for value in eta]).loglik
+    np.testing.assert_allclose(both[:1], terms(name, observed, eta).loglik)
+    assert np.isnan(both[1]).all()
+
+
 def test_trigamma_agrees_with_scipy():
     x = np.geomspace(1e-6, 1e9, 200)
     np.testing.assert_allclose(trigamma(x), special.polygamma(1, x), rtol=1e-13)

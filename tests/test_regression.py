@@ -241,6 +241,22 @@ MODIFIED = {"x": "normal(1, 1)", "t": "bernoulli(0.5)", "y": "normal(t*(1 + 2*x)
         ({}, MODIFIED, "y ~ t*x", "fit.mean(t=1, x=mean(x)) - fit.mean(t=0, x=mean(x))", "model"),
         ({}, MODIFIED, "y ~ t*x", 'coef.t + coef["t:x"] * mean(x)', "model"),
         ({}, MODIFIED, "y ~ t*x", "sum(t * (fit.mean(t=1) - fit.mean(t=0))) / sum(t)", "model"),
+        (
+            {"g": "rep(seq(40), each=5)"},
+            {"x": "normal(per=g)", "y": "normal(2*x)"},
+            "y ~ x",
+            "mean(fit.mean)",
+            "model",
+        ),
+        (STRATA, {"x": "normal(4*s)", "y": "normal(x)"}, "y ~ x", "mean(fit.mean)", "model"),
+        ({}, {"x": "normal()", "y": "normal(x)", "r": "y - 5"}, "y ~ x", "mean(r) + mean(fit.mean)", "model"),
+        (
+            {},
+            {"x": "normal()", "y": "where(bernoulli(0.3), NA, normal(5 + x))"},
+            "y ~ x",
+            "sum(fit.mean)",
+            "model",
+        ),
         ({}, MODIFIED | {"y": "normal(2*x)"}, "y ~ x", "coef.x * sd(x)", "model"),
         (
             {},
@@ -391,6 +407,11 @@ def test_a_coefficient_means_the_same_in_every_block(tmp_path):
     rows = simstudy.run(study | {"data": data}, tmp_path, jobs=1, report=False).estimates
     assert rows.estimate.round().nunique() == 1
     assert set(rows.status) == {"ok", "singular"}
+
+
+def test_a_sum_runs_over_the_complete_rows_of_a_tallied_model():
+    y = [1, 2, 3, 2, 1, 3, *[np.nan] * 4]
+    assert fit({"y": y}, "sum(fit.mean)", family="poisson", formula="y ~ 1").estimate == pytest.approx(12)
 
 
 def test_complete_cases(data):

@@ -22,6 +22,9 @@ class Batch:
     A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
     missing in every column. `notes` (B,) holds its warnings, and any other remark on a data set.
 
+    For a redrawn column, `ancestors` are the names that it derives from, and `units` the columns for whose
+    groups something in it was drawn with `per`.
+
     `pilot` gives the scenario's first block, which settles what must be alike in all its blocks.
     """
 
@@ -37,6 +40,8 @@ class Batch:
     lengths: Array | None = None
     notes: Array | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
+    ancestors: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    units: Mapping[str, frozenset[str]] = field(default_factory=dict)
     pilot: Callable[[], "Batch"] | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -155,6 +155,9 @@ def _add_column(
     inputs = batch.redrawn.intersection(names(expression))
     redrawn = {name} if block and (draws or inputs) else set()
     apart = {name} if redrawn and not value.column and inputs <= batch.superpopulation else set()
+    groups = {per.name for node in draws if isinstance(per := dict(node.keywords).get("per"), Name)}
+    ancestors = frozenset(names(expression)).union(*(batch.ancestors.get(each, ()) for each in inputs))
+    units = frozenset(groups & batch.columns.keys()).union(*(batch.units.get(each, ()) for each in inputs))
     whole = stays_whole(expression.root, batch) if redrawn else holds_whole(value)
     return replace(
         batch,
@@ -162,6 +165,8 @@ def _add_column(
         columns={**batch.columns, name: replace(value, kind=kind_of(expression.root, batch))},
         levels={**batch.levels, **levels},
         redrawn=batch.redrawn | redrawn,
+        ancestors={**batch.ancestors, **dict.fromkeys(redrawn, ancestors)},
+        units={**batch.units, **dict.fromkeys(redrawn, units)},
         superpopulation=batch.superpopulation | apart,
     )
 

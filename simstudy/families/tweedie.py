@@ -43,7 +43,7 @@ def _series(y: Array, log_dispersion: Array, power: Array) -> Array:
     z2 = curvature * log_scaled - 2 * slope / (p - 1) + alpha / (p - 1) ** 2 + 1 / (2 - p) ** 2
     # The terms are bell-shaped in j. Where the bell is wide, evenly spaced ones give its sum.
     peak = np.nan_to_num(np.minimum(y ** (2 - p) / (2 - p) * np.exp(-s), 1e12))
-    width = np.sqrt(peak / (1 + alpha))
+    width = np.nan_to_num(np.sqrt(peak / (1 + alpha)), posinf=0)
     stride = np.maximum(np.floor(width / 1.5), 1)
     first = np.maximum(np.rint(peak - np.minimum(18 * stride, 8 * width + 2)), 1)
     needed = np.nan_to_num((peak + 8 * width + 4 + 8 / (1 + alpha) - first) / stride, nan=_TERMS)

@@ -15,6 +15,8 @@ from simstudy.expressions import Call, Scope, Value, walk
 from simstudy.expressions.evaluate import reduction
 from simstudy.fit.dual import Dual
 from simstudy.fit.linear import dot, orthonormalise
+from simstudy.fit.problem import numbered
+from simstudy.fit.uncertainty import cluster_sums
 
 _MOST_STRATA = 100
 
@@ -54,25 +56,27 @@ class Averages:
 def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
     values: Array = argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
     used = np.ones(values.shape) if weights is None else weights
-    if argument.missing is not None:
-        values = np.where(argument.missing, 0, values)
-        used = used if function == "sum" else used * ~argument.missing  # to a sum, a missing row is a 0
+    used = used if argument.missing is None else used * ~argument.missing
     values = np.where(used > 0, values, 0)
+    if function == "sum":  # to a sum, a row that is left out is a 0
+        return np.asarray(values - values.mean(axis=1, keepdims=True))
     count = used.sum(axis=1, keepdims=True)
     centred: Array = used * (values - values.sum(axis=1, keepdims=True) / count)
     if function == "sd":
         squares = (centred**2).sum(axis=1, keepdims=True)
         return np.asarray(used * (centred**2 - squares / count) / (2 * np.sqrt(squares * (count - 1))))
-    return centred if function == "sum" else centred / count
+    return np.asarray(centred / count)
 
 
-def given_the_design(influence: Array, batch: Batch, read: list[str], weights: Array | None) -> Array:
-    """The part of the influences that the fixed columns among `read` do not explain.
+def given_the_design(influence: Array, batch: Batch, read: list[str]) -> Array:
+    """The part of the influences that the fixed columns behind those `read` do not explain.
 
     They are the same in every replicate, so what they explain does not vary. Each combination of their
     values is a stratum; where there are too many, a cubic in each column stands in.
     """
-    fixed = [batch.columns[name] for name in read if name in batch.columns and name not in batch.redrawn]
+    behind = {*read, *(parent for name in read for parent in batch.ancestors.get(name, ()))}
+    behind -= batch.redrawn | {unit for name in read for unit in batch.units.get(name, ())}
+    fixed = [value for name, value in batch.columns.items() if name in behind]
     columns = [c for each in fixed if each.column for c in each.array[0].reshape(batch.rows, -1).T]
     if not columns:
         return influence
@@ -87,9 +91,20 @@ def given_the_design(influence: Array, batch: Batch, read: list[str], weights: A
                 terms += list(code == np.arange(min(code.max(), _MOST_STRATA))[:, None])
             else:
                 terms += [np.nan_to_num(column - np.nanmean(column)) ** power for power in (1, 2, 3)]
-    basis, _, aliased = orthonormalise(np.array(terms, float)[None], weights)
+    basis, _, aliased = orthonormalise(np.array(terms, float)[None], None)
     explained = ((basis @ influence[:, :, None]).transpose(0, 2, 1) @ basis)[:, 0]
-    used = np.ones((1, batch.rows)) if weights is None else weights
-    count = used.sum(axis=1, keepdims=True)
-    room = np.maximum(count - (~aliased).sum(axis=1, keepdims=True), 1)
-    return np.asarray(used * (influence - explained) * np.sqrt((count - 1) / room))
+    room = max(batch.rows - int((~aliased).sum()), 1)
+    return np.asarray((influence - explained) * np.sqrt((batch.rows - 1) / room))
+
+
+def variance_of(influence: Array, batch: Batch, read: list[str]) -> Array:
+    """The sum of the squared influences: of whole groups, where a column is drawn for each group."""
+    units = sorted({unit for name in read for unit in batch.units.get(name, ())})
+    if not units:
+        return dot(influence, influence)
+    variances = []
+    for unit in units:
+        groups = numbered(batch.columns[unit].array, batch.rows)
+        sums, count = cluster_sums(influence[:, None], groups)[:, 0], groups.max(axis=1) + 1
+        variances.append(dot(sums, sums) * count / np.maximum(count - 1, 1))
+    return np.asarray(np.max(variances, axis=0))

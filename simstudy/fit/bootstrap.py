@@ -48,17 +48,18 @@ class Resampler:
         """(E, B, resamples) estimates. Each replicate has its own stream."""
         size, count = problem.model.size, self.procedure.resamples
         streams = [self.request.streams(self.first + position) for position in problem.positions.tolist()]
+        recompute = has_reduction(*self.procedure.model.expressions)  # as in scale(x)
         step, parts = min(count, max(1, _BATCH_VALUES // problem.batch.rows)), []
         for many in (min(step, count - done) for done in range(0, count, step)):
             copies = problem.take(np.repeat(np.arange(size), many))
             if given is None:
-                weights = [_frequencies(problem, b, rng, many) for b, rng in enumerate(streams)]
+                weights = [_frequencies(problem, b, rng, many, recompute) for b, rng in enumerate(streams)]
                 observed = replace(copies.model.observed, weights=np.concatenate(weights))
             else:
                 draws = [_responses(problem, b, given, rng, many) for b, rng in enumerate(streams)]
                 observed = replace(copies.model.observed, y=np.concatenate(draws))
             copies = replace(copies, model=replace(copies.model, observed=observed))
-            if given is None and has_reduction(*self.procedure.model.expressions):  # as in scale(x)
+            if given is None and recompute:
                 copies, _ = prepare(self.procedure.model, copies.batch, resampled=copies)
             estimates = self.estimator(copies)
             parts.append(estimates.reshape(len(estimates), size, many))
@@ -74,9 +75,13 @@ def _percentiles(estimates: Array, level: float) -> Array:
     return np.where(usable > ordered.shape[2] / 2, ends, np.nan)[..., 0]
 
 
-def _frequencies(problem: Problem, b: int, rng: np.random.Generator, many: int) -> Array:
-    """How often each row occurs in each resample of the complete rows, or of the clusters."""
+def _frequencies(problem: Problem, b: int, rng: np.random.Generator, many: int, all_rows: bool) -> Array:
+    """How often each row occurs in each resample of the rows, or of the clusters.
+
+    Incomplete rows take part only with `all_rows`, where a formula computes something from them.
+    """
     rows, weights = problem.batch.rows, problem.model.observed.weights
+    weights = problem.batch.scope.weights if all_rows else weights
     in_use = np.arange(rows) if weights is None else np.flatnonzero(weights[b])
     unit, units = np.arange(len(in_use)), len(in_use)
     if problem.clusters is not None:

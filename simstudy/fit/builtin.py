@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row
 from simstudy.draw.batch import Batch
 from simstudy.expressions import names
+from simstudy.expressions.evaluate import has_reduction
 from simstudy.fit.bootstrap import Resampler
 from simstudy.fit.estimate import fit_model
 from simstudy.fit.inference import infer
@@ -52,8 +53,9 @@ def _estimates(procedure: BuiltIn, request: Request, resamples: Problem) -> Arra
 def _analyse(procedure: BuiltIn, problem: Problem, request: Request, resampler: Resampler | None) -> Outcome:
     """Take the short cuts that counts without covariates allow."""
     model = problem.model
-    columns = set(names(*procedure.estimates.values())) & problem.batch.columns.keys()
-    if resampler or procedure.cluster or columns or not is_plain(model):
+    estimates = procedure.estimates.values()
+    reads_rows = has_reduction(*estimates) or set(names(*estimates)) & problem.batch.columns.keys()
+    if resampler or procedure.cluster or reads_rows or not is_plain(model):
         return _in_tiles(procedure, problem, request, resampler)
     same_h0 = all(target.h0 is None or len(target.h0) == 1 for target in request.targets.values())
     by_sum = (

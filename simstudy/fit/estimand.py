@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Array, pick, tidied
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Fitted, Literal, Node, names, walk
-from simstudy.fit.averaging import Averages, given_the_design
+from simstudy.fit.averaging import Averages, given_the_design, variance_of
 from simstudy.fit.dual import Dual, Route
 from simstudy.fit.fitted import Fit
 from simstudy.fit.linear import dot
@@ -61,18 +61,19 @@ class Estimated:
         """What averaging over redrawn rows adds to the variance, where the truth is the population's."""
         problem, value, batch = self.problem, self.dual.value, self.problem.batch
         formulas = [layout.formula for layout in problem.layouts.values()]
-        read = names(
-            self.expression, *(e for each in formulas for e in each.expressions if e is not each.response)
-        )
-        if not self.population or not (batch.redrawn - batch.superpopulation) & set(read):
+        covariates = names(*(e for each in formulas for e in each.expressions if e is not each.response))
+        read = [*names(self.expression), *covariates]
+        redrawn = batch.redrawn - batch.superpopulation
+        if not self.population or not redrawn & set(read):
             return np.zeros(1)
         influence = self.averages.influence(value, self._evaluate, problem.row_weights)
         if influence is None:
             return np.zeros(1)
-        influence = given_the_design(influence, batch, read, problem.row_weights)
-        reads_response = bool(set(names(formulas[0].response)) & set(names(self.expression)))
+        influence = given_the_design(influence, batch, read)
+        # Any column besides the covariates may be related to the response.
+        reads_response = bool(redrawn.intersection(names(self.expression)).difference(covariates))
         if not (self.robust or reads_response):  # under the model, the two parts are uncorrelated
-            return dot(influence, influence)
+            return variance_of(influence, batch, read)
         through_fit = row_influences(self.fit, self.dual.gradient[:, 0])
         parts = np.stack(np.broadcast_arrays(influence + through_fit, through_fit), axis=1)
         parts = parts if problem.clusters is None else cluster_sums(parts, problem.clusters)
@@ -82,6 +83,13 @@ class Estimated:
     @cached_property
     def se(self) -> Array:
         return np.where(np.isfinite(self.estimate), np.sqrt(self.variance + self.averaging_variance), np.inf)
+
+    @property
+    def share_given_covariates(self) -> Array:
+        """The share of the variance that a statistic which conditions on the covariates allows for."""
+        if not self.averaging_variance.any():
+            return np.ones(1)
+        return np.asarray(np.nan_to_num(1 - self.averaging_variance / self.se**2, nan=1))
 
     def route(self, needed_by: str) -> Route:
         """The estimate as a monotone function of one linear predictor, which some intervals need."""

@@ -26,6 +26,7 @@ def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
     if interval == "wald_link":
         route = estimated.route(interval)
         (estimate, se), h0 = estimated.on_link_scale(route), route.backward(h0[:, None])[:, 0]
+        se = se / np.sqrt(estimated.share_given_covariates)
     statistic = np.where((estimate == h0) | ~np.isfinite(estimate), 0, (estimate - h0) / se)
     return two_sided(np.where(np.isnan(h0), np.inf, statistic), estimated.df)
 
@@ -43,8 +44,7 @@ def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
     certain = ~possible | np.isinf(target) | np.isinf(estimated.fit.peak)
     statistic = np.where(estimated.estimate == h0, 0, np.where(certain, np.inf, statistic))
     statistic = np.where(np.isnan(estimated.estimate) & ~certain & (spot.deviance < 1e-6), 0, statistic)
-    if estimated.averaging_variance.any():
-        statistic = statistic * np.nan_to_num(1 - estimated.averaging_variance / estimated.se**2, nan=1)
+    statistic = statistic * estimated.share_given_covariates
     p_value = upper_tail(statistic, np.ones(1), estimated.df)
     # With h0 at the parameter's limit, half of all estimates lie on it: the reference is ½χ²₀ + ½χ²₁.
     at_limit = np.isfinite(target) & ((target == lowest) | (target == highest))

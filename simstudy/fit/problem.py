@@ -101,8 +101,8 @@ def prepare(
         [response, *groups, *(v for part in (covariates, offsets, known, held) for v in part.values())]
     )
     weights = frequencies
-    if weights is None and missing is not None and missing.any():
-        weights = np.broadcast_to(~missing, (batch.size, batch.rows)).astype(float)
+    if missing is not None and missing.any():
+        weights = ~missing * (np.ones((batch.size, batch.rows)) if weights is None else weights)
 
     faults = []
     for label, value in (*covariates.items(), *(("the offset", each) for each in offsets.values())):
@@ -133,7 +133,7 @@ def prepare(
     model = Model(
         family, observed, _predictors(spec, observed, designs, shifts), batch.size, spec.estimator == "firth"
     )
-    clusters = _numbered(groups[0].array, batch.rows) if groups else None
+    clusters = numbered(groups[0].array, batch.rows) if groups else None
     return Problem(model, batch, layouts, np.arange(batch.size), clusters, frequencies), found
 
 
@@ -204,7 +204,7 @@ def _in_use(mask: Array, weights: Array | None) -> Array:
     return rows if weights is None else rows & (weights > 0)
 
 
-def _numbered(groups: Array, rows: int) -> Array:
+def numbered(groups: Array, rows: int) -> Array:
     """Number the distinct values in each data set from 0."""
     groups = np.broadcast_to(groups, (len(groups), rows))
     order = np.argsort(groups, axis=1)
