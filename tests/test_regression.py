@@ -414,6 +414,19 @@ def test_a_sum_runs_over_the_complete_rows_of_a_tallied_model():
     assert fit({"y": y}, "sum(fit.mean)", family="poisson", formula="y ~ 1").estimate == pytest.approx(12)
 
 
+def test_a_sum_over_one_row_leaves_the_models_standard_error():
+    data = {"N": "5 + poisson(5)", "m": "2 * N", "y": "binomial(N, 0.5)"}
+    method = {"family": "binomial", "formula": "y ~ 1", "trials": "N"}
+    estimates = {"plain": "fit.p", "known": "fit.p * sum(N) / sum(N)", "other": "fit.p * sum(m) / sum(m)"}
+    study = {"factors": {"n": 1}, "data": data, "estimands": dict.fromkeys(estimates, 0.5)}
+    plain, *others = (
+        simulate(study | {"methods": {"m": method | {"estimates": estimates}}}, 50)
+        .se.to_numpy()
+        .reshape(3, 50)
+    )
+    np.testing.assert_allclose(others, [plain, plain])
+
+
 def test_complete_cases(data):
     holed = data.assign(x=data.x.where(data.index % 7 > 0), k=data.k.where(data.index % 5 > 0))
     for estimate, se in (("coef.x", "hc3"), ("mean(fit.mean(z=1))", "cluster(site)")):

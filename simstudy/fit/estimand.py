@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.arrays import Array, pick, tidied
+from simstudy.arrays import Array, any_in_row, pick, tidied
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Fitted, Literal, Node, names, walk
 from simstudy.fit.averaging import Averages, given_the_design, variance_of
@@ -15,6 +15,7 @@ from simstudy.fit.linear import dot
 from simstudy.fit.problem import Problem
 from simstudy.fit.quantity import quantity
 from simstudy.fit.uncertainty import Uncertainty, cluster_sums, row_influences
+from simstudy.study.plan import BuiltIn
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Estimated:
     uncertainty: Uncertainty
     df: Array | None
     population: bool
-    robust: bool = False
+    procedure: BuiltIn
     averages: Averages = field(default_factory=Averages)
 
     def _evaluate(self, averages: Averages) -> Dual:
@@ -60,8 +61,8 @@ class Estimated:
     def averaging_variance(self) -> Array:
         """What averaging over redrawn rows adds to the variance, where the truth is the population's."""
         problem, value, batch = self.problem, self.dual.value, self.problem.batch
-        formulas = [layout.formula for layout in problem.layouts.values()]
-        covariates = names(*(e for each in formulas for e in each.expressions if e is not each.response))
+        spec, robust = self.procedure.model, self.procedure.se != "model"
+        covariates = names(*(each for each in spec.expressions if each is not spec.formula.response))
         read = [*names(self.expression), *covariates]
         redrawn = batch.redrawn - batch.superpopulation
         if not self.population or not redrawn & set(read):
@@ -72,13 +73,14 @@ class Estimated:
         influence = given_the_design(influence, batch, read)
         # Any column besides the covariates may be related to the response.
         reads_response = bool(redrawn.intersection(names(self.expression)).difference(covariates))
-        if not (self.robust or reads_response):  # under the model, the two parts are uncorrelated
+        if not (robust or reads_response):  # under the model, the two parts are uncorrelated
             return variance_of(influence, batch, read)
         through_fit = row_influences(self.fit, self.dual.gradient[:, 0])
         parts = np.stack(np.broadcast_arrays(influence + through_fit, through_fit), axis=1)
         parts = parts if problem.clusters is None else cluster_sums(parts, problem.clusters)
         whole, counted = dot(parts, parts).T
-        return np.asarray(np.maximum(whole - (counted if self.robust else self.variance), -self.variance))
+        extra = np.maximum(whole - (counted if robust else self.variance), -self.variance)
+        return np.where(any_in_row(influence), extra, 0)  # an average of equal values adds nothing
 
     @cached_property
     def se(self) -> Array:

@@ -44,9 +44,7 @@ def infer(
     resampled = resampler.limits(plain, fit, uncertainty.theta) if resampler else None
     for row, (name, expression) in enumerate(procedure.estimates.items()):
         target = request.targets.get(name, Target())
-        estimated = Estimated(
-            expression, problem, fit, uncertainty, df, target.population, procedure.se != "model"
-        )
+        estimated = Estimated(expression, problem, fit, uncertainty, df, target.population, procedure)
         numbers["estimate"][row], numbers["se"][row] = estimated.estimate, estimated.se
         lower, upper = _interval(
             procedure, estimated, request.level, None if resampled is None else resampled[:, row]

@@ -105,7 +105,9 @@ def _profile(procedure: BuiltIn, problem: Problem, estimand: str, copies: int) -
     model = replace(procedure.model, estimator="firth" if problem.model.penalised else "ml")
     uncertainty = assess(fit, replace(procedure, model=model, se="model", cluster=None), None)
     problem = replace(problem, model=fit.model)
-    return Profile(Estimated(procedure.estimates[estimand], problem, fit, uncertainty, None, False))
+    return Profile(
+        Estimated(procedure.estimates[estimand], problem, fit, uncertainty, None, False, procedure)
+    )
 
 
 def _positions(profile: Profile, values: Array) -> Array:
