@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ def _elementwise(operation: Callable[..., Any], *, texts: bool = False) -> Calla
             text = next(value for value in values if value.is_text).array.flat[0]
             raise InputError(f'"{text}" is text, not a number. Text can only be compared with text')
         arrays = align(values)
-        array = operation(*arrays) if len(arrays) == 1 or operation is _add else reduce(operation, arrays)
+        array = _fold(operation, arrays)
         if array.dtype == bool:
             array = array.astype(float)
             # A comparison would otherwise turn a failed computation into an innocent 0.
@@ -51,14 +50,14 @@ def _unary(operation: Callable[..., Any]) -> Function:
     return Function(_elementwise(operation), ("x",))
 
 
-def _add(first: Any, *others: Any) -> Any:
-    total = first + others[0]
-    for other in others[1:]:
-        in_place = (
-            isinstance(total, np.ndarray) and isinstance(other, np.ndarray) and total.shape == other.shape
-        )
-        total = np.add(total, other, out=total) if in_place else total + other
-    return total
+def _fold(operation: Callable[..., Any], arrays: list[Any]) -> Any:
+    """Apply an operation from left to right. A chain reuses its first result's memory."""
+    result = operation(*arrays[:2])
+    for other in arrays[2:]:
+        plain = isinstance(result, np.ndarray) and isinstance(other, np.ndarray)
+        in_place = plain and result.shape == other.shape
+        result = operation(result, other, out=result) if in_place else operation(result, other)
+    return result
 
 
 def _expit(x: Any) -> Any:
@@ -153,7 +152,7 @@ BUILT_IN_NAMES: dict[str, Value] = {
 }
 
 OPERATORS: dict[str, Function] = {
-    "+": Function(_elementwise(_add)),
+    "+": Function(_elementwise(np.add)),
     "-": Function(_elementwise(np.negative)),
     "*": Function(_elementwise(np.multiply)),
     "/": Function(_elementwise(np.true_divide)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, pick
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.fit.fitted import Fit
 from simstudy.fit.problem import Problem, prepare
@@ -112,7 +112,7 @@ def _responses(
 ) -> Array:
     family, observed = problem.model.family, problem.model.observed
     shape = many, observed.rows
-    given = {name: values[[b % len(values)]] for name, values in given.items()}
+    given = {name: pick(values, slice(b, b + 1)) for name, values in given.items()}
     if not all(p.domain.contains_all(given[p.name]) for p in family.parameters):
         return np.full(shape + observed.y.shape[2:], np.nan)  # a fit at a limit that cannot be drawn from
     return family.response(

@@ -95,6 +95,11 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
             return Route(self, lambda u: u, lambda y: y)
         return self.route
 
+    @property
+    def origin(self) -> "Dual":
+        """The linear value that this is a monotone function of, or else this value itself."""
+        return self.path.origin if self.path else self
+
     def settled(self) -> "Dual":
         """The value in the limit."""
         if not self.linear or self.limit is None:

@@ -55,9 +55,8 @@ def _score_statistic(estimated: Estimated, spot: Spot) -> Array:
     """U′I⁻¹U at the restricted maximum, with the expected information where the family has it."""
     model = estimated.fit.model
     point = model.evaluate(spot.theta, expected=True)
-    origin = estimated.dual.path.origin if estimated.dual.path else estimated.dual
     # Other parameters that rest at a limit are not part of the test.
-    held = model.space.at_bound(spot.theta) & (origin.gradient[:, 0] == 0)
+    held = model.space.at_bound(spot.theta) & (estimated.dual.origin.gradient[:, 0] == 0)
     covariance, definite = restricted_inverse(point.information, model.space.pinned, held)
     statistic = dot(times(covariance, point.score), point.score) / estimated.uncertainty.dispersion
     # An observed information can be indefinite away from the maximum, and then there is no test.

@@ -34,7 +34,7 @@ def infer(
     """`plain` has the model in the formula's own coordinates, which `fit.model` may not be in."""
     problem, size = replace(plain, model=fit.model), fit.model.size
     uncertainty = assess(fit, procedure, problem.clusters)
-    small_sample = procedure.model.estimator in ("ols", "quasi") and procedure.interval != "wald"
+    small_sample = procedure.model.small_sample and procedure.interval != "wald"
     df = uncertainty.df if small_sample or procedure.interval == "t" else None
     outcome = Outcome.empty(procedure.estimands, size)
     numbers = outcome.numbers
@@ -94,8 +94,7 @@ def _judge_estimate(outcome: Outcome, row: int, estimated: Estimated) -> None:
             undefined, Status.ERROR, f'"{estimated.expression.text}" is not a number at this fit', row
         )
     if aliased is not None and aliased.any():
-        origin = estimated.dual.path.origin if estimated.dual.path else estimated.dual
-        gradient = np.abs(origin.gradient[:, 0])
+        gradient = np.abs(estimated.dual.origin.gradient[:, 0])
         involved = (gradient * aliased).max(axis=1) > 1e-7 * gradient.max(axis=1)
         outcome.fail(involved, Status.SINGULAR, "this estimate needs a category that the sample lacks", row)
 

@@ -25,8 +25,7 @@ def nested_test(
 ) -> Array:
     """The p-value. `plain` is the model in the formula's own coordinates, which `fit.model` may not be."""
     kept = _kept_columns(reduced, problem)
-    estimator = procedure.model.estimator
-    small_sample = estimator in ("ols", "quasi")
+    estimator, small_sample = procedure.model.estimator, procedure.model.small_sample
     if procedure.se != "model":
         statistic, restrictions = _wald(fit, uncertainty, _restrictions(fit.model, kept))
         return upper_tail(

@@ -41,7 +41,7 @@ class Profile:
         self.estimated, self.model = estimated, estimated.fit.model
         self.route: Route | None = estimated.dual.path
         fit, everyone = estimated.fit, np.arange(self.model.size)
-        dual = self.route.origin if self.route else estimated.dual
+        dual = estimated.dual.origin
         self.best = np.broadcast_to(dual.settled().value[:, 0], self.model.size)
         self.scale = np.sqrt(estimated.uncertainty.variance(dual))
         self.regular = (fit.status == Status.OK) & (self.scale > 0)
@@ -68,8 +68,8 @@ class Profile:
     def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
         """The position at some replicates' parameters, and its gradient."""
         dual = quantity(self.estimated.expression, self.estimated.problem.take(which), theta)
-        if self.route and dual.path:
-            dual = dual.path.origin
+        if self.route:
+            dual = dual.origin
         return dual.value[:, 0], np.broadcast_to(dual.gradient[:, 0], theta.shape)
 
     def _constraint(self, theta: Array, which: Array) -> tuple[Array, Array]:

@@ -57,7 +57,7 @@ def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
         )
         dispersion, peak = pearson[:, 0] * inflation / rows, np.full(model.size, np.nan)
         covariance = covariance * dispersion[:, None, None] if procedure.se == "model" else covariance
-    if estimator in ("ols", "quasi") or procedure.se != "model":
+    if procedure.model.small_sample or procedure.se != "model":
         # Residuals that are only rounding error are none.
         vanished = ~any_in_row(~(diagonal_of(covariance) <= 1e-24 * diagonal_of(fit.covariance)))
         covariance = np.where(vanished[:, None, None], 0, covariance)

@@ -21,7 +21,7 @@ RESAMPLINGS = ("nonparametric", "parametric")
 
 def read_inference(options: Options, model: ModelSpec) -> BuiltIn:
     se, cluster = _standard_error(options)
-    interval = options.choice("interval", INTERVALS, "t" if model.estimator in ("ols", "quasi") else "wald")
+    interval = options.choice("interval", INTERVALS, "t" if model.small_sample else "wald")
     test = options.choice("test", TESTS, "wald")
     resampling = options.choice("resampling", RESAMPLINGS, "nonparametric")
     resamples = options.given.get("resamples", 999)

@@ -20,6 +20,10 @@ ESTIMATORS = ("ml", "ols", "quasi", "firth")
 _KNOWN = ("trials", "lower", "upper", "event")
 
 
+def _as_choice(text: str) -> str:
+    return text.strip().lower().replace("-", "_").replace(" ", "_")
+
+
 class Options:
     """One method's keys, once any factors have set theirs. Faults are noted, and reading goes on."""
 
@@ -36,7 +40,7 @@ class Options:
     def choice(self, key: str, choices: Collection[str], default: str) -> str:
         """One of the built-in choices, which may be typed in any case."""
         text = str(self.given.get(key, default))
-        word = text.strip().lower().replace("-", "_").replace(" ", "_")
+        word = _as_choice(text)
         if word in choices:
             return word
         self.refuse(key, unknown(key, text, choices))
@@ -95,7 +99,7 @@ def _family(options: Options) -> Family | None:
             return user_family(function, given.parameters, given.start, given.discrete)
     elif given is None:
         options.refuse("family", "a method needs a family, or else a function")
-    elif (name := str(given).strip().lower().replace("-", "_").replace(" ", "_")) in FAMILIES:
+    elif (name := _as_choice(str(given))) in FAMILIES:
         return FAMILIES[name]
     elif name in DISTRIBUTIONS:
         options.refuse(

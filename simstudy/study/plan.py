@@ -32,6 +32,11 @@ class ModelSpec:
     estimator: str
 
     @property
+    def small_sample(self) -> bool:
+        """Whether a dispersion is estimated on n − p degrees of freedom, so that t and F apply."""
+        return self.estimator in ("ols", "quasi")
+
+    @property
     def formula(self) -> Formula:
         return self.formulas[self.family.estimated[0].name]
 
