@@ -133,7 +133,30 @@ def test_a_later_run_calls_only_what_an_edit_touched(tmp_path):
     assert run() == (set(), {1})
     assert run(**{"shift.txt": "2"}) == ({"shifted"}, {2})
     assert run(**{"code.py": CODE.replace("mean()}", "mean() + 5}")}) == ({"plain"}, {-3})
-    assert str(tmp_path) not in (tmp_path / "out" / "prepared.json").read_text()
+
+
+@pytest.mark.parametrize("start", ["study", "root"])
+@pytest.mark.parametrize("data", ["study/inputs", "private"])
+def test_results_name_no_folder_outside_the_study(tmp_path, monkeypatch, start, data):
+    home = tmp_path / "someone"
+    for folder in ("study", data):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(home / start if start == "study" else tmp_path.anchor)
+    study, shift = home / "study", home / data / "shift.txt"
+    (study / "code.py").write_text(CODE.replace('HERE / "shift.txt"', f"Path({str(shift)!r})"))
+    (study / "s.yaml").write_text(STUDY)
+
+    def calls():
+        (study / "calls.log").write_text("")
+        simstudy.run(study / "s.yaml", study / "out", jobs=1, report=False, progress=False)
+        return set((study / "calls.log").read_text().split())
+
+    shift.write_text("1")
+    assert (calls(), calls()) == ({"shifted", "plain"}, set())
+    shift.write_text("2")
+    assert calls() == {"shifted"}
+    stored = b"".join(path.read_bytes() for path in (study / "out").rglob("*") if path.is_file())
+    assert not [name for name in (b"someone", b"private", tmp_path.name.encode()) if name in stored]
 
 
 def test_a_file_that_the_data_function_reads_counts_for_every_method(tmp_path):

@@ -41,35 +41,45 @@ class _Answers:
     def __init__(self, plan: Plan, folder: Path | None) -> None:
         self.kept: dict[str, Any] = {}
         self.used: dict[str, Any] = {}
+        self.trials: dict[str, Trial] = {}
         self.tried = False
+        self.home = plan.source.folder.resolve()
         # Which file a path means can depend on both of these.
-        self.where = key(plan.source.folder.resolve(), Path.cwd())
+        self.where = key(self.home, Path.cwd())
         self.hashes: dict[str, str | None] = {}
         if folder:
             with suppress(OSError, ValueError, TypeError):  # all of it can be computed again
                 self.kept = dict(json.loads((folder / PREPARED).read_bytes()))
 
     def trial(self, subject: object, functions: list[UserFunction], run: Callable[[], Trial]) -> Trial:
-        named = [Path(path).name for function in functions for path in function.named]
-        name = _versioned([subject, named], functions)
-        if name not in self.used:
-            found = self._still_true(self.kept.get(name))
+        named = [path for function in functions for path in function.named]
+        name = _versioned([subject, [Path(path).name for path in named]], functions)
+        if name not in self.trials:
+            found = self._still_true(self.kept.get(name), named)
             if found is None and not self.tried:
                 self.tried = True
                 sandbox.call(unload)  # or a file that the code had cached would not be seen to be read
-            found = found or run()
-            files = {_relative(path): digest for path, digest in found.files.items()}
-            self.used[name] = {"where": self.where, **asdict(replace(found, files=files))}
-        return Trial(**{part: value for part, value in self.used[name].items() if part != "where"})
+            self.trials[name] = found = found or run()
+            # A failure is not kept: its cause may since have been mended, and its traceback names folders.
+            if found.succeeded:
+                files = {self._label(path): digest for path, digest in found.files.items()}
+                self.used[name] = {"where": self.where, **asdict(replace(found, files=files))}
+        return self.trials[name]
 
-    def _still_true(self, entry: Any) -> Trial | None:
+    def _label(self, path: str) -> str:
+        """Results folders are published, so a file outside the study's folder is known only by a hash."""
+        place = Path(os.path.realpath(Path(path).parent), Path(path).name)
+        return place.relative_to(self.home).as_posix() if place.is_relative_to(self.home) else key(place)
+
+    def _still_true(self, entry: Any, named: list[str]) -> Trial | None:
         with suppress(AttributeError, TypeError):
             trial = Trial(**{part: value for part, value in entry.items() if part != "where"})
-            self.hashes |= {path: file_hash(path) for path in trial.files if path not in self.hashes}
-            unchanged = all(self.hashes[path] == digest for path, digest in trial.files.items())
-            # A failure may have had a cause that has since been mended, such as a missing file.
-            if trial.succeeded and unchanged and (entry.get("where") == self.where or not trial.files):
-                return trial
+            known = {self._label(path): path for path in named}
+            files = {known.get(label, str(self.home / label)): each for label, each in trial.files.items()}
+            self.hashes |= {path: file_hash(path) for path in files if path not in self.hashes}
+            unchanged = all(self.hashes[path] == digest for path, digest in files.items())
+            if trial.succeeded and unchanged and (entry.get("where") == self.where or not files):
+                return replace(trial, files=files)
         return None
 
     def truth(self, scenario: Scenario, estimand: str, truth: SimulatedTruth) -> tuple[float, float]:
@@ -97,12 +107,6 @@ def _versioned(subject: object, functions: list[UserFunction]) -> str:
     return key(subject, numerical_versions(bool(functions)), [each.libraries for each in functions])
 
 
-def _relative(path: str) -> str:
-    with suppress(ValueError):  # on another drive
-        return os.path.relpath(path)
-    return path
-
-
 def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     """The plan with a number for each simulated truth, and the estimands that each user's method gives.
 
@@ -124,9 +128,7 @@ def remember(plan: Plan, folder: Path) -> None:
     """Keep what `prepare` found, so that the next run need not compute it."""
     if isinstance(plan, Prepared):
         guard(each for scenario in plan.scenarios for each in files_read(scenario, scenario.methods))
-        # A failure's traceback names this machine's folders, and is never reused.
-        kept = {k: v for k, v in plan.answers.items() if not isinstance(v, dict) or v["succeeded"]}
-        write_atomically(folder / PREPARED, json.dumps(kept).encode())
+        write_atomically(folder / PREPARED, json.dumps(plan.answers).encode())
 
 
 def _with_truths(
