@@ -5,11 +5,23 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from runner_support import OLS, assert_same, cli, count_fits, replicates, run, study, use_workers, write
+from runner_support import (
+    OLS,
+    assert_same,
+    cli,
+    count_fits,
+    files,
+    replicates,
+    run,
+    study,
+    use_workers,
+    write,
+)
 from scipy import optimize, stats
 
 from simstudy.workflows.check import check
 from simstudy.workflows.crossing import Curve, Point, find_crossing
+from simstudy.workflows.folders import aside
 from simstudy.workflows.solve import solve
 
 T_TEST = {
@@ -20,6 +32,11 @@ T_TEST = {
     "estimands": {"mean": "delta"},
     "methods": {"t": {**OLS, "formula": "y ~ 1", "estimates": {"mean": "coef.Intercept"}}},
 }
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def power(noncentrality, df):
@@ -68,6 +85,42 @@ def test_solve_keeps_two_groups_equal(factors, factor, rows):
     (row,) = solve(document, target=0.8, factor=factor).to_dict("records")
     assert_solves(row, lambda x: power(math.sqrt(x * rows / 4), x * rows - 2), 4, 100)
     assert row["rounded_up"] * rows % 2 == 0
+
+
+def test_an_interrupted_search_goes_on_and_a_repeated_one_fits_nothing(tmp_path, monkeypatch):
+    file = write(tmp_path, {**T_TEST, "seed": None, "replicates": 300, "solve": {"target": 0.8}})
+    asked, add_piece = count_fits(monkeypatch), aside.add_piece
+
+    def interrupted(*given):
+        if len(asked) > 3:
+            raise KeyboardInterrupt
+        return add_piece(*given)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(aside, "add_piece", interrupted)
+        stopped = cli("solve", file)
+    assert stopped.exit_code == 130 and "Run the same command again" in stopped.stderr
+    asked.clear()
+    resumed, later = solve(file), list(asked)
+    asked.clear()
+    assert solve(file).equals(resumed) and not asked
+    assert solve(file, seed=run(file, None).manifest.seed, folder="fresh", progress=False).equals(resumed)
+    # The run had nothing to fit, and the fresh search just the three values more.
+    assert asked[3:] == later
+
+
+def test_a_search_leaves_the_results_alone_and_keeps_its_simulated_truths(tmp_path, monkeypatch):
+    truth = {"truth": {"average": "y", "rows": 100_000}}
+    file = write(tmp_path, {**T_TEST, "replicates": 300, "estimands": {"mean": truth}})
+    folder = run(file, None).path
+    before = {path: content for path, content in files(folder).items() if path.name != "prepared.json"}
+    first = solve(file, target=0.8, factor="delta")
+    assert before.items() < files(folder).items()
+    monkeypatch.setattr("simstudy.workflows.preparation.answers.simulate_truth", None)
+    asked = count_fits(monkeypatch)
+    run(file, None)
+    assert solve(file, target=0.8, factor="delta").equals(first) and not asked
+    assert "Deleted" in cli("clean", folder).stdout and cli("verify", folder).exit_code == 0
 
 
 def test_the_uncertainty_of_a_crossing_is_calibrated():
@@ -132,8 +185,7 @@ def test_the_maximum_is_said_and_recorded(tmp_path, capsys):
     assert "Scenario 2 where n = 20, b = 0.5 stopped at the maximum of 777" in capsys.readouterr().err
 
 
-def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path):
     document = study(data={"x": "bernoulli(0.1)", "y": "b * x + t(5)"}, methods={"ols": OLS}, replicates=1000)
     result = cli("check", write(tmp_path, document))
     assert result.exit_code == 0 and [path.name for path in tmp_path.iterdir()] == ["study.yaml"]

@@ -11,7 +11,7 @@ from simstudy import InputError
 from simstudy.study.build import make_plan
 from simstudy.workflows import versions
 from simstudy.workflows.compute import sandbox
-from simstudy.workflows.preparation import prepare as preparing
+from simstudy.workflows.preparation import answers
 from simstudy.workflows.preparation.prepare import prepare, remember
 
 ROWS = 200_000
@@ -121,8 +121,8 @@ def test_repeated_clusters_are_new_clusters():
 
 
 def test_scenarios_share_a_truth_and_a_later_run_reuses_it(tmp_path, monkeypatch):
-    calls, simulate = [], preparing.simulate_truth
-    monkeypatch.setattr(preparing, "simulate_truth", lambda each: calls.append(each) or simulate(each))
+    calls, simulate = [], answers.simulate_truth
+    monkeypatch.setattr(answers, "simulate_truth", lambda each: calls.append(each) or simulate(each))
     factors = {"n": [10, 50], "mu": [0, 1], "noise": [1, 2]}
     study = plan({"average": "x"}, {"y": "normal(0, noise)", "x": "normal(mu, 1)"}, factors=factors)
     remember(first := prepare(study, tmp_path), tmp_path)

@@ -18,6 +18,7 @@ from simstudy.cli import options
 @options.jobs
 @options.seed
 @options.settings
+@click.option("--folder", type=options.PATH, help="Where the replicates are kept.  [default: results/NAME]")
 @click.option("--out", type=options.PATH, help="Write the answers to this CSV file too.")
 def command(study: Path, between: tuple[float, float] | None, out: Path | None, **given: Any) -> None:
     """Find the factor value at which a measure reaches a target.

@@ -20,7 +20,7 @@ from simstudy.workflows.folders.occupy import occupy
 from simstudy.workflows.folders.provenance import path_from
 from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.folders.shards import owner
-from simstudy.workflows.preparation.prepare import PREPARED
+from simstudy.workflows.preparation.answers import add_answers, read_answers
 from simstudy.workflows.progress import Display
 from simstudy.workflows.results import Results
 from simstudy.workflows.versions import differences
@@ -60,10 +60,11 @@ def merge(
             key: Want(each.number, [range(each.replicates)]) for each in records for key in each.keys.values()
         }
         rearrange(folder, manifest, take_stock(folder), wanted, previous, Display(True).say)
-        for name in (EXACT, CURVES, PREPARED):
+        for name in (EXACT, CURVES):
             (folder / name).unlink(missing_ok=True)
             if (home / name).exists():
                 write_atomically(folder / name, (home / name).read_bytes())
+        add_answers(folder, read_answers(home))
         write_manifest(folder, manifest)
         return finish(folder, report=report, formats=formats)
 

@@ -1,7 +1,6 @@
 """Running a study: plan it, compute what its folder lacks, and summarise."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,14 +9,13 @@ from typing import Any
 
 from simstudy.report.write import figure_formats
 from simstudy.study.build import StudyLike, make_plan
-from simstudy.study.plan import Plan
 from simstudy.workflows import precision
 from simstudy.workflows.compute.engine import open_engine
 from simstudy.workflows.folders.fill import Filling
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.folders.occupy import occupy
-from simstudy.workflows.folders.provenance import command_for, make_manifest, study_digest
-from simstudy.workflows.folders.publish import check_folder, drawn_seed, refuse_takeover
+from simstudy.workflows.folders.provenance import command_for, make_manifest
+from simstudy.workflows.folders.publish import check_folder, default_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.shards import Shard, check_shard
 from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.progress import Display
@@ -50,7 +48,7 @@ def run(
     plan = planned()
     precision.check_targets(plan)
     check_shard(plan, shard)
-    folder = _default_folder(plan, shard) if out is None else Path(out)
+    folder = default_folder(plan, shard) if out is None else Path(out)
     previous = check_folder(folder, shard)
     if out is None:
         refuse_takeover(folder, previous, plan.source.file)
@@ -69,11 +67,3 @@ def run(
                 )
                 return Results(folder)
             return finish(folder, report=report, formats=formats)
-
-
-def _default_folder(plan: Plan, shard: Shard | None) -> Path:
-    name = plan.name
-    if plan.source.file is None:
-        words = re.findall("[a-z0-9]+", plan.study.title.lower())[:4] or [name]
-        name = "-".join([*words, study_digest(plan)[:8]])
-    return Path("results", f"{name}-shard-{shard[0]}-of-{shard[1]}" if shard else name)

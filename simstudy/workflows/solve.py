@@ -1,16 +1,18 @@
 """The value of a factor at which a measure reaches a target, for each setting of the other factors."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from simstudy.errors import InputError, unknown
 from simstudy.measure_names import MEASURES
-from simstudy.store.rows import Rows, decode
+from simstudy.store.rows import Rows
 from simstudy.store.tables import as_cell
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
@@ -19,11 +21,12 @@ from simstudy.study.schema import Precision, Solve
 from simstudy.study.source import Key
 from simstudy.summarise.measures import RATES, measure
 from simstudy.workflows import precision
-from simstudy.workflows.compute.engine import Engine, open_engine
-from simstudy.workflows.compute.work import Unit
+from simstudy.workflows.compute.engine import open_engine
 from simstudy.workflows.crossing import Curve, Point, find_crossing
+from simstudy.workflows.folders.aside import Aside
+from simstudy.workflows.folders.occupy import occupy
+from simstudy.workflows.folders.publish import default_folder
 from simstudy.workflows.preparation.preflight import can_draw
-from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.progress import Display
 
 _CONFIRMING = 4  # times the replicates, for the last evaluation
@@ -33,6 +36,7 @@ _STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 20)  # as where n must divide into equal 
 def solve(
     study: StudyLike,
     *,
+    folder: str | os.PathLike[str] | None = None,
     replicates: int | None = None,
     jobs: int | None = None,
     seed: int | None = None,
@@ -45,6 +49,8 @@ def solve(
     There is a row for each setting of the other factors, method and estimand. `solution` is where the curve
     crosses the target, with its `mcse` and 95% Monte Carlo interval. For a factor that must be whole,
     `rounded_up` is the next value that it can take. Where there is no solution, `note` says why.
+
+    The replicates are kept in `folder`, by default that of `run`, so a later search reuses them.
     """
     source, problems = open_study(study)
     problems.raise_any()
@@ -58,16 +64,22 @@ def solve(
             )
     options: dict[Key, str] = {("solve", name): f"--{name}" for name in goal}
     source = replace(source, document={**source.document, "solve": stated}, options=options)
-    plan = make_plan(source, replicates=replicates, seed=seed, settings=settings)
+    planned = partial(make_plan, source, replicates=replicates, seed=seed, settings=settings)
+    plan = planned()
     precision.check_targets(plan)
     wanted = _checked_goal(plan)
-    display = Display(progress)
-    if plan.seed_was_drawn:
-        display.say(f"The study has no seed, so one was drawn: {plan.study.seed}.")
-    with open_engine(jobs, None, display) as engine:
-        rows = list(_Search(plan, wanted, engine).solutions())
-    if not rows:
-        raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
+    display, folder = Display(progress), default_folder(plan) if folder is None else Path(folder)
+    with open_engine(jobs, None, display) as engine, occupy(folder) as previous:
+        if plan.seed_was_drawn:
+            plan = planned(default_seed=previous.drawn_seed if previous else None)
+            display.say(f"The study has no seed, so one was drawn for this folder: {plan.study.seed}.")
+        aside = Aside(plan, folder, previous, engine)
+        if not (rows := list(_Search(plan, wanted, aside).solutions())):
+            raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
+    kept = (
+        f"Computed {aside.computed:,} fits, which are kept in" if aside.computed else "Reused every fit from"
+    )
+    display.say(f"{kept} {folder}.")
     return pd.DataFrame(rows)
 
 
@@ -95,7 +107,7 @@ def _checked_goal(plan: Plan) -> Solve:
 class _Search:
     plan: Plan
     goal: Solve
-    engine: Engine
+    aside: Aside
 
     def __post_init__(self) -> None:
         self.plan_at: Callable[[float], Plan] = cache(self._plan_at)
@@ -164,7 +176,7 @@ class _Search:
         }
 
     def _prepared(self, scenario: Scenario, x: float) -> Scenario:
-        return prepare(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
+        return self.aside.prepared(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
 
     def _series(self, scenario: Scenario) -> list[tuple[str, str]]:
         return [
@@ -175,9 +187,7 @@ class _Search:
         ]
 
     def _rows(self, scenario: Scenario, method: str, estimand: str, start: int, stop: int) -> Rows:
-        pieces: list[bytes] = []
-        self.engine.compute([Unit(scenario, {method: method}, start, stop)], pieces.append)
-        return decode(pieces)[method][method, estimand]
+        return self.aside.rows(scenario, method, range(start, stop))[method, estimand]
 
     def _point(self, place: int, method: str, estimand: str, confirming: bool, x: float) -> Point:
         scenario, rule = self._prepared(self.plan_at(x).scenarios[place], x), self.plan.study.replicates

@@ -108,8 +108,9 @@ def code_digests(plan: Plan) -> dict[str, str]:
 
 
 def study_digest(plan: Plan) -> str:
-    """A hash of a study as it was given, so without a seed that was drawn for it."""
+    """A hash of a study as it was given, so without a seed that was drawn for it, or a goal to solve for."""
     study = _plain(plan.study)
+    study.pop("solve", None)
     if plan.seed_was_drawn:
         del study["seed"]
     return key(json.dumps(study), code_digests(plan))

@@ -1,5 +1,6 @@
 """Making a folder's pieces its results."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,17 @@ from simstudy.store.manifest import Manifest, write_manifest
 from simstudy.store.stock import Stock, Want, settle
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
 from simstudy.store.writer import UNUSED, inspect
+from simstudy.study.plan import Plan
+from simstudy.workflows.folders.provenance import study_digest
 from simstudy.workflows.folders.shards import Shard
+
+
+def default_folder(plan: Plan, shard: Shard | None = None) -> Path:
+    name = plan.name
+    if plan.source.file is None:
+        words = re.findall("[a-z0-9]+", plan.study.title.lower())[:4] or [name]
+        name = "-".join([*words, study_digest(plan)[:8]])
+    return Path("results", f"{name}-shard-{shard[0]}-of-{shard[1]}" if shard else name)
 
 
 def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:

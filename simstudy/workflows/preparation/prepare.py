@@ -1,110 +1,30 @@
-"""What has to be found out before a plan can be run, and keeping it for the next run."""
+"""What has to be found out before a plan can be run."""
 
 import copy
-import json
-import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, RunError, at, unknown
+from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Literal
 from simstudy.fit.function_glue import OFFERED
 from simstudy.keys import key
-from simstudy.store.atomic import write_atomically
 from simstudy.study.plan import BuiltIn, Estimand, Method, Plan, Scenario, SimulatedTruth
 from simstudy.usercode import UserFunction
-from simstudy.usercode.function import unload
-from simstudy.usercode.inputs import file_hash, guard
+from simstudy.usercode.inputs import guard
 from simstudy.workflows.compute import sandbox
 from simstudy.workflows.compute.methods import files_read, functions_in, functions_of, runs_user_code
+from simstudy.workflows.preparation.answers import Answers, add_answers
 from simstudy.workflows.preparation.probe import TRIED, Trial, try_data, try_method
-from simstudy.workflows.preparation.truths import population_of, simulate_truth
-from simstudy.workflows.versions import numerical_versions
-
-PREPARED = "prepared.json"
 
 
 @dataclass(frozen=True)
 class Prepared(Plan):
     """A plan that is ready to run, with the answers that went into it, by content key."""
 
-    answers: Mapping[str, Any] = field(default_factory=dict, repr=False)
-
-
-class _Answers:
-    """Those that an earlier run kept, and those that this one uses."""
-
-    def __init__(self, plan: Plan, folder: Path | None) -> None:
-        self.kept: dict[str, Any] = {}
-        self.used: dict[str, Any] = {}
-        self.trials: dict[str, Trial] = {}
-        self.tried = False
-        self.home = plan.source.folder.resolve()
-        # Which file a path means can depend on both of these.
-        self.where = key(self.home, Path.cwd())
-        self.hashes: dict[str, str | None] = {}
-        if folder:
-            with suppress(OSError, ValueError, TypeError):  # all of it can be computed again
-                self.kept = dict(json.loads((folder / PREPARED).read_bytes()))
-
-    def trial(self, subject: object, functions: list[UserFunction], run: Callable[[], Trial]) -> Trial:
-        named = [path for function in functions for path in function.named]
-        name = _versioned([subject, [Path(path).name for path in named]], functions)
-        if name not in self.trials:
-            found = self._still_true(self.kept.get(name), named)
-            if found is None and not self.tried:
-                self.tried = True
-                sandbox.call(unload)  # or a file that the code had cached would not be seen to be read
-            self.trials[name] = found = found or run()
-            # A failure is not kept: its cause may since have been mended, and its traceback names folders.
-            if found.succeeded:
-                files = {self._label(path): digest for path, digest in found.files.items()}
-                self.used[name] = {"where": self.where, **asdict(replace(found, files=files))}
-        return self.trials[name]
-
-    def _label(self, path: str) -> str:
-        """Results folders are published, so a file outside the study's folder is known only by a hash."""
-        place = Path(os.path.realpath(Path(path).parent), Path(path).name)
-        return place.relative_to(self.home).as_posix() if place.is_relative_to(self.home) else key(place)
-
-    def _still_true(self, entry: Any, named: list[str]) -> Trial | None:
-        with suppress(AttributeError, TypeError):
-            trial = Trial(**{part: value for part, value in entry.items() if part != "where"})
-            known = {self._label(path): path for path in named}
-            files = {known.get(label, str(self.home / label)): each for label, each in trial.files.items()}
-            self.hashes |= {path: file_hash(path) for path in files if path not in self.hashes}
-            unchanged = all(self.hashes[path] == digest for path, digest in files.items())
-            if trial.succeeded and unchanged and (entry.get("where") == self.where or not files):
-                return replace(trial, files=files)
-        return None
-
-    def truth(self, scenario: Scenario, estimand: str, truth: SimulatedTruth) -> tuple[float, float]:
-        population = population_of(scenario, estimand, truth)
-        functions = [
-            *functions_in(scenario, []),
-            *(functions_of(population.method) if population.method else []),
-        ]
-        name = _versioned(population.identity, functions)
-        match self.used.get(name) or self.kept.get(name):
-            case [float(value), float(mcse)]:
-                pass
-            case _:
-                try:
-                    value, mcse = (
-                        sandbox.call(simulate_truth, population) if functions else simulate_truth(population)
-                    )
-                except sandbox.Lost as lost:
-                    raise RunError(f"{truth.place}: {lost} while this truth was simulated") from None
-        self.used[name] = [value, mcse]
-        return value, mcse
-
-
-def _versioned(subject: object, functions: list[UserFunction]) -> str:
-    return key(subject, numerical_versions(bool(functions)), [each.libraries for each in functions])
+    answers: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 def prepare(plan: Plan, folder: Path | None = None) -> Plan:
@@ -117,7 +37,7 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     simulates = any(isinstance(each.truth, SimulatedTruth) for each in first.estimands.values())
     if isinstance(plan, Prepared) or not (simulates or runs_user_code(first)):
         return plan
-    answers = _Answers(plan, folder)
+    answers = Answers(plan, folder)
     with sandbox.session():
         scenarios = _with_trials(plan.scenarios, answers) if runs_user_code(first) else plan.scenarios
         scenarios = tuple(_with_truths(each, answers.truth) for each in scenarios)
@@ -128,7 +48,7 @@ def remember(plan: Plan, folder: Path) -> None:
     """Keep what `prepare` found, so that the next run need not compute it."""
     if isinstance(plan, Prepared):
         guard(each for scenario in plan.scenarios for each in files_read(scenario, scenario.methods))
-        write_atomically(folder / PREPARED, json.dumps(plan.answers).encode())
+        add_answers(folder, plan.answers)
 
 
 def _with_truths(
@@ -144,7 +64,7 @@ def _with_truths(
     return replace(scenario, estimands=estimands)
 
 
-def _with_trials(scenarios: tuple[Scenario, ...], answers: _Answers) -> tuple[Scenario, ...]:
+def _with_trials(scenarios: tuple[Scenario, ...], answers: Answers) -> tuple[Scenario, ...]:
     """The scenarios as trying the users' code shows them to be."""
     blind = [_with_truths(each, lambda *_: (0.0, 0.0)) for each in scenarios]
     for scenario in scenarios:
