@@ -139,6 +139,27 @@ def test_each_measure_has_its_own_denominator():
     assert found["failure_rate"] == found["infinite_rate"] == found["boundary_rate"] == (0.2, 5, "")
 
 
+@pytest.mark.parametrize("truth", [0.0, 0.3, 3e8])
+def test_rounding_error_is_neither_a_median_bias_nor_a_difference(truth):
+    steps = np.random.default_rng(5).binomial(10, 0.3, 2000) - 3
+    exact = truth + 0.1 * steps
+    rounded = np.nextafter(exact + (0.1 + 0.2 - 0.3), np.inf)
+    first, second = rows(exact, 1.0, truth), rows(rounded, 1.0, truth)
+    assert np.median(rounded - truth) > 0 and measure(second, 0.95)["median_bias"] == (0, 0, 2000, "")
+    found = compare(second, first, 0.95)
+    assert found["bias_difference"] == found["mse_difference"] == (0, 0, 2000, "")
+    shift = max(1e-9, 1e-12 * truth)
+    shifted = rows(exact + shift, 1.0, truth)
+    assert measure(shifted, 0.95)["median_bias"].value == pytest.approx(shift, rel=1e-3)
+    assert compare(shifted, first, 0.95)["bias_difference"].value == pytest.approx(shift, rel=1e-3)
+
+
+def test_huge_estimates_do_not_make_a_real_bias_pass_for_rounding():
+    first, second = (rows([each] * 9 + [1e20], truth=1.0) for each in (1.0, 2.0))
+    assert compare(second, first, 0.95)["bias_difference"].value == pytest.approx(0.9)
+    assert measure(rows([1.1] * 60 + [1e20] * 40, truth=1.0), 0.95)["median_bias"].value == pytest.approx(0.1)
+
+
 def test_degenerate_studies():
     constant = measure(rows([0.1] * 777, 0.3), 0.95)
     assert constant["mean"][:2] == (0.1, 0) and constant["empirical_se"][:2] == (0, 0)

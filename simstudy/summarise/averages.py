@@ -34,6 +34,11 @@ class Measured(NamedTuple):
         value = math.sqrt(self.value)
         return Measured(value, self.mcse / (2 * value) if value else self.mcse, self.used, self.note)
 
+    def beyond(self, noise: float) -> "Measured":
+        """With 0 for a value, or an SE, that is no larger than rounding error could make it."""
+        value, mcse = (0.0 if abs(each) <= noise else each for each in (self.value, self.mcse))
+        return Measured(value, mcse, self.used, self.note)
+
     def noted(self, partial: bool, dominated: bool = False) -> "Measured":
         if not (self.used and (partial or dominated)):
             return self
@@ -41,6 +46,11 @@ class Measured(NamedTuple):
 
 
 NOTHING = Measured(math.nan, math.nan, 0)
+
+
+def rounding(size: Array, spread: float) -> Array:
+    """How far arithmetic alone can move a difference of estimates that have this size and spread."""
+    return np.asarray(1e-14 * np.abs(size) + 1e-12 * spread)
 
 
 def kept(mask: Array, *arrays: Array) -> tuple[Array, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.store.rows import Rows
-from simstudy.summarise.averages import Measured, average, is_dominated, kept, rescaled
+from simstudy.summarise.averages import Measured, average, chunks, is_dominated, kept, rescaled, rounding
 from simstudy.summarise.measures import diverged, has_interval, has_p_value, has_truth, rejects, succeeded
 
 COMPARED = [
@@ -47,6 +47,11 @@ def _of_shares(first: Array, second: Array) -> Measured:
     return average(lambda a, b: np.subtract(a, b, dtype=float), first, second)
 
 
+def _agree(first: Array, second: Array, some_errors: Array) -> bool:
+    spread = np.median(np.abs(some_errors))
+    return all((np.abs(a - b) <= rounding(a, spread)).all() for a, b in chunks(first, second))
+
+
 def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
     known = has_truth(method) and has_truth(reference)
     first, second = (
@@ -57,7 +62,7 @@ def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
     first_mean, second_mean = average(np.asarray, first), average(np.asarray, second)
     # The mean squares about the means.
     first_square, second_square = (mean.mcse**2 * (mean.used - 1) for mean in (first_mean, second_mean))
-    found = {}
+    found: dict[str, Measured] = {}
     if known:
         unit = max(first_unit, second_unit)
         a, b = (
@@ -65,8 +70,11 @@ def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
             if first_unit == second_unit
             else (first * (first_unit / unit), second * (second_unit / unit))
         )
-        found["bias_difference"] = average(np.subtract, a, b).times(unit)
-        found["mse_difference"] = average(lambda a, b: (a - b) * (a + b), a, b).times(unit).times(unit)
+        bias, mse = average(np.subtract, a, b), average(lambda a, b: (a - b) * (a + b), a, b)
+        # Two ways to one estimate differ in the last bits, which over many replicates would look real.
+        if bias.used and _agree(*kept(both, method["estimate"], reference["estimate"]), a[:1000] * unit):
+            bias = mse = Measured(0.0, 0.0, bias.used)
+        found |= {"bias_difference": bias.times(unit), "mse_difference": mse.times(unit).times(unit)}
     if first_square > 0 and second_square > 0:
         influence = average(
             lambda a, b: (

@@ -21,6 +21,7 @@ from simstudy.summarise.averages import (
     mean_of,
     rate,
     rescaled,
+    rounding,
 )
 from simstudy.summarise.picks import PICKS
 
@@ -63,7 +64,7 @@ def measure(rows: Rows, level: float) -> dict[str, Measured]:
         errors = rows["estimate"] - rows["truth"]
         found = _moments(rows, errors, sound)
         found |= _intervals(rows, errors, found.get("bias", NOTHING))
-        found["median_bias"] = _median(*kept(sound & ~np.isnan(errors), errors))
+        found["median_bias"] = _median(*kept(sound & ~np.isnan(errors), errors, rows["truth"]))
     (p_values,) = kept(has_p_value(rows), rows["p_value"])
     found["rejection"] = rate(np.count_nonzero(rejects(p_values, level)), len(p_values))
     found["boundary_rate"] = rate(np.count_nonzero(status == int(Status.BOUNDARY)), count)
@@ -150,7 +151,7 @@ def _median_weights(count: int) -> tuple[slice, Array]:
     return slice(first, count - first), chances / chances.sum()
 
 
-def _median(errors: Array) -> Measured:
+def _median(errors: Array, truth: Array) -> Measured:
     """The SE is the median's spread under resampling, from order statistics. This sorts `errors`."""
     count = len(errors)
     if not count:
@@ -159,11 +160,16 @@ def _median(errors: Array) -> Measured:
     low, high = errors[(count - 1) // 2], errors[count // 2]
     value = float(low if low == high else low / 2 + high / 2)
     middle, chances = _median_weights(count)
+    # From the shorter tail, since the other may hold estimates that have all but diverged.
+    spread = min(abs(errors[count // 10]), abs(errors[-1 - count // 10]))
+    noise = float(np.nan_to_num(rounding(np.abs(truth).mean(), spread), posinf=0))
     if count == 1 or not np.isfinite(errors[middle]).all():
-        return Measured(value, math.inf if count > 1 and math.isfinite(value) else math.nan, count)
+        return Measured(value, math.inf if count > 1 and math.isfinite(value) else math.nan, count).beyond(
+            noise
+        )
     gaps, unit = rescaled(errors[middle] - value)
     gaps -= (chances * gaps).sum()
-    return Measured(value, math.sqrt((chances * gaps * gaps).sum()) * unit, count)
+    return Measured(value, math.sqrt((chances * gaps * gaps).sum()) * unit, count).beyond(noise)
 
 
 def _intervals(rows: Rows, errors: Array, bias: Measured) -> dict[str, Measured]:
