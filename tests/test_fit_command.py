@@ -1,6 +1,7 @@
 """`simstudy fit`, against R's values, closed forms and SciPy."""
 
 import shlex
+import time
 from pathlib import Path
 
 import numpy as np
@@ -210,3 +211,27 @@ def test_a_function_gets_the_data_and_the_factors_and_can_fall_back():
     fits = fit_data({"factors": {"k": 2}, "methods": methods}, {"y": [1, 3, 9]})
     assert fits.estimates[["method", "estimate"]].to_numpy().tolist() == [["scaled", 6], ["broken", 6]]
     assert "KeyError" in str(fits)
+
+
+def test_a_timeout_stops_a_fit_and_its_fallback_stands_in():
+    def endless(data):
+        time.sleep(600)
+
+    plain = {"family": "normal", "formula": "y ~ 1", "estimates": {"mean": "fit.mean"}}
+    boot = plain | {"interval": "bootstrap", "resamples": 99}
+    methods = {
+        "hangs": {"function": endless, "timeout": 0.2},
+        "rescued": {"function": endless, "timeout": 0.2, "fallback": "plain"},
+        "plain": plain,
+        "boot": boot | {"timeout": 600},
+    }
+    fits = fit_data({"methods": methods}, {"y": [1, 2, 6]})
+    found = fits.estimates.set_index("method")
+    assert found.loc["hangs", ["status", "message"]].tolist() == [
+        "error",
+        "the fit was stopped at its timeout",
+    ]
+    assert found.loc["rescued", "estimate"] == pytest.approx(3)
+    assert "Fell back on plain after: the fit was stopped at its timeout" in repr(fits)
+    unguarded = fit_data({"methods": {"boot": boot}}, {"y": [1, 2, 6]}).estimates.set_index("method")
+    pd.testing.assert_frame_equal(found.loc[["boot"]], unguarded)

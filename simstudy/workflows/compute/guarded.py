@@ -1,16 +1,19 @@
 """A bench that is kept in the sandbox, and worked from outside it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
 from simstudy.draw.seeds import Block
 from simstudy.errors import RunError
-from simstudy.fit.apply import stand_in
+from simstudy.fit.apply import apply_method, stand_in
+from simstudy.fit.request import Request
 from simstudy.outcome import Outcome, Status
-from simstudy.study.plan import Scenario
+from simstudy.study.plan import Method, Scenario
 from simstudy.workflows.compute import sandbox
 from simstudy.workflows.compute.bench import Bench
 from simstudy.workflows.compute.methods import functions_of, one_at_a_time
@@ -26,10 +29,29 @@ def hold(scenario: Scenario, block: Block) -> Mapping[str, Array]:
     """Set up the bench in the sandbox, and give its truths."""
     _held[:] = [Bench(scenario, block)]
     for method in scenario.methods.values():
-        for function in functions_of(method):  # imports must not count against a timeout
-            import_module("simstudy.fit.function")
-            function.load()
+        _load(method)
     return held().truths
+
+
+def _load(method: Method) -> None:
+    """Imports must not count against a timeout."""
+    for function in functions_of(method):
+        import_module("simstudy.fit.function")
+        function.load()
+
+
+def apply_guarded(method: Method, batch: Batch, request: Request) -> Outcome:
+    """Like `apply_method` on one data set, but a crash or a timeout is that fit's failure."""
+    link = replace(method, fallback=None)
+    try:
+        sandbox.call(_load, link)
+        outcome = sandbox.call(apply_method, link, batch, request, timeout=link.timeout)
+    except sandbox.Lost as lost:
+        outcome = Outcome.empty(link.estimands or ("",), 1)
+        outcome.fail(slice(None), Status.ERROR, str(lost))
+    if method.fallback and outcome.failed.any():
+        stand_in(outcome, apply_guarded(method.fallback, batch, request), method.fallback.name)
+    return outcome
 
 
 def _fit_link(name: str, depth: int, wanted: range, alone: bool) -> Outcome:

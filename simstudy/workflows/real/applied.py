@@ -19,6 +19,8 @@ from simstudy.fit.request import Request
 from simstudy.keys import key
 from simstudy.outcome import Outcome
 from simstudy.study.plan import BuiltIn, Method
+from simstudy.workflows.compute.guarded import apply_guarded
+from simstudy.workflows.compute.methods import has_timeout
 from simstudy.workflows.real.reading import Analysis, expressions_of
 
 
@@ -54,7 +56,7 @@ def apply_to(method: Method, table: pd.DataFrame, analysis: Analysis) -> Applied
     targets = {name: Target(np.array([h0])) for name, h0 in analysis.h0.items() if not np.isnan(h0)}
     entropy = [analysis.seed, int(key(method.name), 16)]
     request = Request(analysis.level, targets, lambda _: np.random.default_rng(entropy), range(1))
-    outcome = apply_method(method, batch, request)
+    outcome = (apply_guarded if has_timeout(method) else apply_method)(method, batch, request)
     if problem is None and method.fallback and outcome.failed.all():  # so it has named no estimands
         other = apply_to(method.fallback, table, analysis)
         reason = f"Fell back on {method.fallback.name} after: {outcome.texts[outcome.message[0, 0]]}"

@@ -18,6 +18,7 @@ from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import BuiltIn
 from simstudy.summarise.picks import aic, bic
+from simstudy.workflows.compute import sandbox
 from simstudy.workflows.folders.provenance import likelihood_of
 from simstudy.workflows.real.applied import Applied, apply_to
 from simstudy.workflows.real.curves import NoCurve, curve_of
@@ -133,7 +134,9 @@ def fit_table(
     study: StudyLike, table: pd.DataFrame, settings: Mapping[str, Any], level: float | None, seed: int | None
 ) -> Fits:
     analysis = read_analysis(study, list(table.columns), len(table), settings, {"level": level, "seed": seed})
-    return Fits([apply_to(method, table, analysis) for method in analysis.methods.values()], analysis.level)
+    with sandbox.session():
+        applied = [apply_to(method, table, analysis) for method in analysis.methods.values()]
+    return Fits(applied, analysis.level)
 
 
 def _estimands(applied: Applied) -> list[str]:
