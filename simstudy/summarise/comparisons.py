@@ -47,9 +47,9 @@ def _of_shares(first: Array, second: Array) -> Measured:
     return average(lambda a, b: np.subtract(a, b, dtype=float), first, second)
 
 
-def _agree(first: Array, second: Array, some_errors: Array) -> bool:
+def _agree(some_errors: Array, *estimates: Array) -> bool:
     spread = np.median(np.abs(some_errors))
-    return all((np.abs(a - b) <= rounding(a, spread)).all() for a, b in chunks(first, second))
+    return all((np.abs(a - b) <= rounding(a, spread)).all() for a, b in chunks(*estimates))
 
 
 def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
@@ -72,7 +72,7 @@ def _of_estimates(method: Rows, reference: Rows) -> dict[str, Measured]:
         )
         bias, mse = average(np.subtract, a, b), average(lambda a, b: (a - b) * (a + b), a, b)
         # Two ways to one estimate differ in the last bits, which over many replicates would look real.
-        if bias.used and _agree(*kept(both, method["estimate"], reference["estimate"]), a[:1000] * unit):
+        if bias.used and _agree(a[:1000] * unit, *kept(both, method["estimate"], reference["estimate"])):
             bias = mse = Measured(0.0, 0.0, bias.used)
         found |= {"bias_difference": bias.times(unit), "mse_difference": mse.times(unit).times(unit)}
     if first_square > 0 and second_square > 0:
