@@ -80,6 +80,21 @@ def test_a_function_reached_by_reflection_counts(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("code", "counts"),
+    [
+        ('def f(data): return smf.ols("y ~ g(x)", data)', True),
+        ('def f(data, rng): return data.query("x > @g()")', True),
+        ("def f(data, model): return smf.ols(model, data)", True),
+        ('def f(data, rng): return {"g": smf.ols("y ~ x", data)}', False),
+    ],
+)
+def test_a_function_that_only_a_formula_names_counts(tmp_path, code, counts):
+    text = f"import statsmodels.formula.api as smf\ndef g(x=0): return x + 1\n{code}"
+    before, after = (project(tmp_path, {"methods.py": each}) for each in (text, text.replace("1", "2")))
+    assert (before != after) == counts
+
+
 def test_modules_found_through_sys_path_count(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     text = f"import sys\nsys.path.append({str(tmp_path / 'lib')!r})\nimport far_away\ndef f(data): pass"
@@ -159,10 +174,26 @@ def digest_of(text, **values):
         "@functools.cache\ndef g(): return K\ndef f(data): return g()",
         "g = np.vectorize(lambda x: K)\ndef f(data): return g(1)",
         "def f(data): return K if data else f(1)",
+        "def g(x): return K\nFORMULA = 'y ~ g(x)'\ndef f(data): return FORMULA",
+        "def f(data): return data.query('y > @K')",
     ],
 )
 def test_a_function_from_python_is_hashed_with_all_that_it_uses(text):
     assert digest_of(text, K=1) == digest_of(f"\n\n{text}", K=1, unused=2) != digest_of(text, K=2)
+
+
+def test_a_formula_in_a_notebook_finds_the_notebooks_globals():
+    scope = {"__name__": "__main__", "results": threading.Lock()}
+    exec(
+        "import numpy as np, statsmodels.formula.api as smf\n"
+        "K, cut = 3, 0\ndef scaled(y): return K * y\n"
+        "def f(data):\n"
+        "    'results.csv'\n"
+        "    return smf.ols('scaled(np.log(y)) ~ 1', data.query('y > @cut')).fit().params.iloc[0]",
+        scope,
+    )
+    copy = find_function(scope["f"], None).load().function
+    assert copy(pd.DataFrame({"y": [-1, 1, 4]})) == pytest.approx(3 * np.log(2))
 
 
 def test_what_cannot_be_sent_to_a_worker_is_refused():

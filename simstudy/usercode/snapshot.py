@@ -27,6 +27,7 @@ from simstudy.errors import InputError
 from simstudy.keys import key
 from simstudy.usercode.faults import one_line
 from simstudy.usercode.libraries import is_own
+from simstudy.usercode.mentions import mentioned
 from simstudy.usercode.modules import GENERATORS, Loaded, register_text
 from simstudy.usercode.named import texts_in
 
@@ -55,7 +56,10 @@ class Snapshot:
         for file, text in self.texts.items():
             if not linecache.getlines(file):
                 register_text(file, text)
-        return Loaded(*pickle.loads(self.pickled))
+        function, generators, unseen = pickle.loads(self.pickled)
+        for owner, name, item in unseen:
+            owner.__globals__[name] = item
+        return Loaded(function, generators)
 
 
 def take_snapshot(function: Callable[..., Any]) -> Snapshot:
@@ -63,11 +67,15 @@ def take_snapshot(function: Callable[..., Any]) -> Snapshot:
     by_value: list[ModuleType] = []
     try:
         description = walk.describe(function)
+        unseen: list[tuple[FunctionType, str, Any]] = []
+        while more := walk.named_in_strings():
+            unseen += more
+            description = key(description, sorted((name, walk.describe(item)) for _, name, item in more))
         registered = cloudpickle.list_registry_pickle_by_value()
         by_value = [sys.modules[name] for name in walk.own if name in sys.modules and name not in registered]
         for module in by_value:
             cloudpickle.register_pickle_by_value(module)
-        _Pickler(file).dump((function, walk.generators))
+        _Pickler(file).dump((function, walk.generators, unseen))
     except (TypeError, ValueError, pickle.PicklingError, RecursionError) as error:
         raise InputError(
             f"this function uses something that cannot be sent to a worker ({one_line(error)}). "
@@ -127,6 +135,17 @@ class _Walk:
     strings: set[str] = field(default_factory=set)
     generators: list[Any] = field(default_factory=list)
     seen: dict[int, tuple[Any, str]] = field(default_factory=dict)
+    scopes: dict[int, tuple[FunctionType, set[str]]] = field(default_factory=dict)  # with the names taken
+
+    def named_in_strings(self) -> list[tuple[FunctionType, str, Any]]:
+        """The further globals that only a string names, each with a function whose globals hold it."""
+        # np regardless, for a formula that arrives as a factor's value.
+        names, found = mentioned(self.strings) | {"np"}, []
+        for function, taken in self.scopes.values():
+            new = (names & function.__globals__.keys()) - taken - _BOOKKEEPING
+            found += [(function, name, function.__globals__[name]) for name in sorted(new)]
+            taken |= new
+        return found
 
     def describe(self, item: Any) -> str:
         if isinstance(item, str | PurePath):
@@ -180,6 +199,7 @@ class _Walk:
         if not self._is_own(scope.get("__name__")):
             return [scope["__name__"], code.co_qualname, closure if "<locals>" in code.co_qualname else None]
         self.files.add(code.co_filename)
+        self.scopes.setdefault(id(scope), (function, set()))
         # From the source, since bytecode has only the pieces of an f-string.
         with suppress(OSError, SyntaxError, tokenize.TokenError):
             self.strings.update(texts_in(ast.parse(textwrap.dedent(inspect.getsource(code)))))

@@ -11,6 +11,7 @@ from pathlib import Path
 from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.usercode.libraries import is_installed, locate
+from simstudy.usercode.mentions import mentioned
 from simstudy.usercode.modules import Importer, Loaded, Source
 from simstudy.usercode.named import texts_in
 
@@ -134,8 +135,18 @@ def _plain_text(source: Source, function: str | None = None) -> str:
         kept += new
         for node in (node for each in new for node in ast.walk(each)):
             reached.add(getattr(node, "id", None) or getattr(node, "attr", "") or "")
-    whole = function is None or reached & _REFLECTION
+        reached |= mentioned(text for each in new for text in texts_in(each))
+    # A formula that arrives as a factor's value can name any function of the file.
+    given = re.search("formula|patsy", source.text) and any(_takes_factors(each, function) for each in kept)
+    whole = function is None or reached & _REFLECTION or given
     return "\n".join(ast.unparse(each) for each in body if whole or each in kept)
+
+
+def _takes_factors(statement: ast.stmt, function: str | None) -> bool:
+    if not isinstance(statement, ast.FunctionDef) or statement.name != function:
+        return False
+    _, *others = [each.arg for each in ast.walk(statement.args) if isinstance(each, ast.arg)] or [""]
+    return bool(set(others) - {"rng", "level", "h0"})
 
 
 def _matters(statement: ast.stmt, reached: set[str | None]) -> bool:
