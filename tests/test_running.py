@@ -169,3 +169,10 @@ def test_an_unknown_figure_format_is_refused_before_any_work(tmp_path, monkeypat
     with pytest.raises(InputError, match='unknown figure format "jpg"'):
         run(study(), tmp_path / "out", report=True, formats=["jpg"])
     assert not asked and not (tmp_path / "out").exists()
+
+
+def test_no_bar_is_drawn_in_a_notebook_or_a_log(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as a Jupyter kernel does
+    monkeypatch.setenv("TERM", "xterm-color")
+    run(study(), tmp_path)
+    assert "\x1b" not in capsys.readouterr().err

@@ -21,7 +21,6 @@ def command(
 
     This runs any Python that the study names.
     """
-    from simstudy.cli.show import show_table
     from simstudy.store.manifest import read_manifest
     from simstudy.store.tables import csv_text, write_csv
     from simstudy.workflows.folders.outputs import check_output
@@ -34,11 +33,6 @@ def command(
         write_csv(out, found.data)
     else:
         click.echo(csv_text(found.data), nl=False)
-    # Without --out, standard output is the data alone.
-    factors = "".join(f", {name} = {value}" for name, value in found.factors.items())
-    click.echo(f"Replicate {replicate} of scenario {scenario}{factors}", err=not out)
-    show_table(found.fits.drop(columns=["n_parameters"]), err=not out)
-    if found.changes:
-        click.echo(f"This may differ from the run: {'; '.join(found.changes)}.", err=True)
+    click.echo(found, err=not out)  # without --out, standard output is the data alone
     if out:
         click.echo(f"Data: {out}")

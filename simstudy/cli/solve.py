@@ -25,11 +25,11 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
 
     The options replace the keys of the study's `solve` section. The exit status is 1 if nothing is found.
     """
-    from simstudy.cli.show import show_table
     from simstudy.store.tables import write_csv
     from simstudy.summarise.digits import with_mcse
     from simstudy.workflows.folders.outputs import check_output
     from simstudy.workflows.solve import solve
+    from simstudy.workflows.texts import table_text
 
     check_output("--out", out, study)
     table = solve(study, between=between and list(between), **given)
@@ -47,6 +47,6 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
     shown["95% interval"] = [low and f"{low} to {high}" for low, high in zip(lower, upper, strict=True)]
     shown["rounded up"], shown["note"] = table["rounded_up"], table["note"]
     click.echo(f"Where {measure} reaches {target:g}")
-    show_table(shown)
+    click.echo(table_text(shown))
     if table["solution"].isna().all():
         click.get_current_context().exit(1)

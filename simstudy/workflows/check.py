@@ -27,6 +27,8 @@ from simstudy.workflows.compute.schedule import guessed_seconds
 from simstudy.workflows.compute.work import Task, Unit, perform
 from simstudy.workflows.preparation.preflight import preflight
 from simstudy.workflows.preparation.prepare import prepare
+from simstudy.workflows.progress import disk_space, duration
+from simstudy.workflows.texts import table_text
 
 _PILOT_SCENARIOS = 24
 _PILOT_SECONDS = 4.0
@@ -34,7 +36,7 @@ _PILOT_REPLICATES = 20_000
 _SEGMENT_BYTES = 2_500  # headers and footer, whatever the number of rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Check:
     """`data` is the first replicate of the first scenario. `troubles` counts each status but ok in the pilot.
 
@@ -50,6 +52,33 @@ class Check:
     seconds: float
     jobs: int
     size: float
+
+    def __repr__(self) -> str:
+        study, scenarios = self.plan.study, self.plan.scenarios
+        labels = [
+            {"scenario": each.number, **{k: str(v) for k, v in each.factors.items()}} for each in scenarios
+        ]
+        lines = [
+            f"{self.plan.source.file or 'The study'} is valid. Methods: {', '.join(study.methods)}.",
+            f"\nScenarios: {len(scenarios):,}",
+            table_text(pd.DataFrame(labels), 24),
+            f"\nThe first data set of scenario 1{scenarios[0].where()}",
+            table_text(self.data, 6),
+            f"\nPilot: {sum(self.pilot.values()):,} replicates from {len(self.pilot)} of the scenarios",
+        ]
+        failed = self.troubles["status"].isin(STATUSES[Status.NOT_CONVERGED :])
+        for title, chosen in (("Failures", failed), ("Boundary or infinite estimates", ~failed)):
+            lines.append(
+                f"{title}:\n{table_text(self.troubles[chosen], 24)}" if chosen.any() else f"{title}: none"
+            )
+        about = "" if isinstance(study.replicates, int) else "about "
+        cores = "one core" if self.jobs == 1 else f"{self.jobs} cores"
+        lines += [
+            f"\nThe whole study: {about}{self.replicates:,} replicates",
+            f"Expected time: about {duration(self.seconds)} on {cores}, plus start-up and the report",
+            f"Expected disk: about {disk_space(self.size)}",
+        ]
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)

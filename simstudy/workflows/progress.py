@@ -1,5 +1,6 @@
 """Telling the user how a run is going. All of it goes to standard error."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,11 @@ class Display:
     """Messages, and a bar that counts fits: one method on one replicate."""
 
     def __init__(self, shown: bool) -> None:
-        self._console = Console(stderr=True, quiet=not shown, force_jupyter=False, highlight=False)
+        # Not rich's own test, which FORCE_COLOR sways. A notebook sets that, but cannot redraw a bar.
+        terminal = bool(sys.stderr and sys.stderr.isatty())
+        self._console = Console(
+            stderr=True, quiet=not shown, force_terminal=terminal, force_jupyter=False, highlight=False
+        )
         self._bar = Progress(
             BarColumn(),
             TextColumn("{task.description}"),

@@ -22,16 +22,28 @@ from simstudy.workflows.compute.bench import Bench
 from simstudy.workflows.compute.guarded import GuardedBench
 from simstudy.workflows.compute.methods import has_timeout, runs_user_code
 from simstudy.workflows.folders.recorded import changes, recorded_plan
+from simstudy.workflows.texts import table_text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Replay:
     """`fits` has a row for each method and estimand. `changes` says what is not as it was in the run."""
 
+    scenario: int
+    replicate: int
     data: pd.DataFrame
     fits: pd.DataFrame
     factors: dict[str, object]
     changes: list[str]
+
+    def __repr__(self) -> str:
+        factors = "".join(f", {name} = {value}" for name, value in self.factors.items())
+        lines = [f"Replicate {self.replicate} of scenario {self.scenario}{factors}"]
+        if len(self.fits):
+            lines.append(table_text(self.fits.drop(columns=["n_parameters"])))
+        if self.changes:
+            lines.append(f"This may differ from the run: {'; '.join(self.changes)}.")
+        return "\n".join(lines)
 
 
 def replay(
@@ -65,7 +77,7 @@ def replay(
         data, fits = _recompute(
             chosen, int(replicate), manifest.methods if methods is None else methods, reraise
         )
-    return Replay(data, fits, dict(chosen.factors), changes(manifest, plan))
+    return Replay(record.number, int(replicate), data, fits, dict(chosen.factors), changes(manifest, plan))
 
 
 def _find_scenario(manifest: Manifest, wanted: int | str, path: Path) -> ScenarioRecord:

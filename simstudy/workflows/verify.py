@@ -28,10 +28,11 @@ from simstudy.workflows.progress import Display
 
 TOLERANCE = 1e-8
 _SLOW_REPLICATES = 20  # in a block, for a method that takes them one at a time
+_SHOWN = 10
 _COMPARED = ("truth", *NUMBERS, "status")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verdict:
     """`faults` is empty if all matches. `largest` is the largest relative difference in the sample."""
 
@@ -43,6 +44,31 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return not self.faults
+
+    def __repr__(self) -> str:
+        lines = []
+        if self.replicates:
+            lines.append(
+                f"Recomputed {self.replicates:,} replicates from {self.scenarios:,} of the scenarios."
+            )
+        if self:
+            closeness = (
+                f"to {self.largest:.0e} (the limit is {TOLERANCE:.0e})" if self.largest else "bit for bit"
+            )
+            lines.append(f"They match {closeness}. The files are intact, and the summary follows from them.")
+        else:
+            lines.append("\n  ".join(["The results do not match:", *self.faults[:_SHOWN]]))
+            if len(self.faults) > _SHOWN:
+                lines.append(f"  ... and {len(self.faults) - _SHOWN:,} more")
+        if self.changes:
+            lines.append("\n  ".join(["Since the run:", *self.changes]))
+        elif self:
+            lines.append("The versions and the code are those of the run.")
+        else:
+            lines.append(
+                "No change is seen in the versions, the code, or the files that it is known to read."
+            )
+        return "\n".join(lines)
 
 
 def verify(
