@@ -11,9 +11,12 @@ import traceback
 import numpy as np
 import pandas as pd
 import pytest
+from runner_support import study, write
 
 from simstudy import InputError
+from simstudy.study.build import make_plan
 from simstudy.usercode import find_function
+from simstudy.workflows.preparation.prepare import prepare
 
 METHODS = """
 import numpy as np
@@ -101,6 +104,21 @@ def test_modules_found_through_sys_path_count(tmp_path, monkeypatch):
     files = {"methods.py": text, "lib/far_away.py": "import farther", "lib/farther.py": "K = 1"}
     first, again = project(tmp_path, files), project(tmp_path, {})
     assert first == again != project(tmp_path, {"lib/farther.py": "K = 2"})
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['importlib.import_module("far")', 'importlib.util.spec_from_file_location("it", HERE / "far.py")'],
+)
+def test_a_module_loaded_by_its_name_counts(tmp_path, line):
+    head = "import importlib.util, pathlib\nHERE = pathlib.Path(__file__).parent\n"
+    text = f"{head}def f(data):\n    lambda: {line}\n    return {{'slope': 1}}"
+    file = write(tmp_path, study(methods={"m": {"function": "mine.py:f"}}), text)
+    keys = []
+    for value in "112":
+        (tmp_path / "far.py").write_text(f"K = {value}")
+        keys.append(prepare(make_plan(file)).scenarios[0].fingerprint("m"))
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_a_file_read_on_import_counts(tmp_path):

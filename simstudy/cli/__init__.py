@@ -45,6 +45,9 @@ class _Commands(click.Group):
         except RunError as error:
             click.echo(error, err=True)
             ctx.exit(1)
+        except UnicodeEncodeError as error:
+            click.echo(f"{error.object[:200]!a}: this locale cannot spell that. Set PYTHONUTF8=1", err=True)
+            ctx.exit(1)
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -32,7 +32,7 @@ def command(
     if out:
         write_csv(out, found.data)
     else:
-        click.echo(csv_text(found.data), nl=False)
+        click.echo(csv_text(found.data).encode(), nl=False)
     click.echo(found, err=not out)  # without --out, standard output is the data alone
     if out:
         click.echo(f"Data: {out}")

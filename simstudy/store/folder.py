@@ -1,5 +1,6 @@
 """Reading a results folder. Nothing in it is ever run or unpickled."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,9 +29,11 @@ class Stored:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _opened(path: Path) -> Iterator[pa.NativeFile]:
     try:
-        yield
+        # Arrow would read a leading ~ as the home folder, and takes only UTF-8 as text.
+        with pa.OSFile(os.fsencode(path.absolute())) as file:
+            yield file
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
         if getattr(error, "errno", None):  # the system's refusal, which says nothing against the file
             raise
@@ -42,19 +45,24 @@ def pieces_in(directory: Path) -> list[Path]:
 
 
 def stored_in(path: Path) -> list[Stored]:
-    with _reading(path), open_piece(path) as piece:
-        return [Stored(segment, path, group) for group, segment in enumerate(segments_of(piece))]
+    with _opened(path) as file:
+        return [Stored(segment, path, group) for group, segment in enumerate(segments_of(open_piece(file)))]
+
+
+def _footer(path: Path) -> pq.FileMetaData:
+    with _opened(path) as file:
+        return pq.read_metadata(file)
 
 
 class Reader:
     """Reads segments, from any thread. It keeps the last few files' footers, but no file open."""
 
     def __init__(self) -> None:
-        self._footer = lru_cache(maxsize=16)(pq.read_metadata)
+        self._footer = lru_cache(maxsize=16)(_footer)
 
     def table(self, stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
-        with _reading(stored.path), open_piece(stored.path, self._footer(stored.path)) as piece:
-            return piece.reader.read_row_group(
+        with _opened(stored.path) as file:
+            return open_piece(file, self._footer(stored.path)).reader.read_row_group(
                 stored.group, columns and [SCHEMA.names.index(name) for name in columns], use_threads=False
             )
 
@@ -90,8 +98,8 @@ class Folder:
         """All the replicates, in no particular order. Unlike other Parquet readers, this notices damage."""
         tables = []
         for path in pieces_in(self.path / REPLICATES):
-            with _reading(path):
-                tables.append(pq.read_table(path, page_checksum_verification=True))
+            with _opened(path) as file:
+                tables.append(pq.read_table(file, page_checksum_verification=True))
         return pa.concat_tables(tables)
 
     def read(

@@ -82,7 +82,9 @@ class Manifest:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     document = {"format": FORMAT, "written_by": "simstudy", **vars(manifest)}
-    write_atomically(folder / FILE, json.dumps(document, indent=1, ensure_ascii=False, default=vars).encode())
+    text = json.dumps(document, indent=1, ensure_ascii=False, default=vars)
+    # The undecodable bytes of a path become JSON's own escapes.
+    write_atomically(folder / FILE, text.encode(errors="backslashreplace"))
 
 
 def read_manifest(folder: Path) -> Manifest:

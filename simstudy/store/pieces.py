@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -143,7 +142,7 @@ def pack(parts: Iterable[tuple[Segment, pa.Table]]) -> Iterator[bytes]:
         yield encode(batch)
 
 
-def open_piece(source: Path | bytes, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def open_piece(source: pa.NativeFile | bytes, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
     stream = pa.BufferReader(source) if isinstance(source, bytes) else source
     return pq.ParquetFile(
         stream, metadata=footer, pre_buffer=False, read_dictionary=_TEXTS, page_checksum_verification=True

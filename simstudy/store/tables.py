@@ -66,7 +66,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 def read_csv(path: Path, texts: Sequence[str]) -> pd.DataFrame:
     """Read what `write_csv` wrote. The columns `texts` stay text even where they look like numbers or NA."""
     table = pd.read_csv(
-        path,
+        path.absolute(),
         converters=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=[""],

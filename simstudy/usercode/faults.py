@@ -1,5 +1,6 @@
 """Putting what goes wrong in users' code into words."""
 
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,19 @@ from simstudy.errors import InputError
 FAULTS = (Exception, SystemExit)
 _PACKAGE = str(Path(__file__).parent.parent)
 _LONGEST = 300
+# Within quotes a folder's name may have spaces. Elsewhere a space ends the path.
+_FOLDERS = re.compile(
+    r"""(?<=['"])(?:/|[A-Za-z]:[/\\]|\\\\)[^'"]*[/\\]|(?<![^\s=(\[])(?:/|[A-Za-z]:[/\\])\S*[/\\]"""
+)
 
 
 def one_line(error: BaseException) -> str:
-    """As in `ValueError: too few rows`. It has no line number, which an unrelated edit would change."""
-    text = f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+    """As in `ValueError: too few rows`. It has no line number, which an unrelated edit would change.
+
+    It is stored and published, so a path in it loses its folders.
+    """
+    said = _FOLDERS.sub(".../", " ".join(str(error).split()))
+    text = f"{type(error).__name__}: {said}".removesuffix(": ")
     return text if len(text) <= _LONGEST else text[:_LONGEST] + "..."
 
 

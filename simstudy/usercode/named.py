@@ -48,8 +48,9 @@ def named_files(texts: Iterable[str], code: Mapping[str, str]) -> list[str]:
                         sorted(path.rglob("*")) if path.suffix in _DATA_FOLDERS and path.is_dir() else [path]
                     )
                     if written.isdisjoint([path.name, Path(name).name]):
-                        found += [each for each in inside if each.is_file() and each.suffix != ".py"]
-    return list(dict.fromkeys(str(path.resolve()) for path in found))
+                        found += [each for each in inside if each.is_file()]
+    own = set(map(os.path.realpath, code))
+    return [path for path in dict.fromkeys(map(os.path.realpath, found)) if path not in own]
 
 
 def _outputs(source: str) -> Iterator[str]:

@@ -117,6 +117,9 @@ def _parse(source: Source) -> ast.Module:
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
     """Every module that an import anywhere in the file might mean, with the packages above it."""
     for node in ast.walk(tree):
+        match node:
+            case ast.Call(func, [ast.Constant(str(name)), *_]) if ast.unparse(func).endswith("import_module"):
+                node = ast.Import([ast.alias(name)])
         if isinstance(node, ast.Import | ast.ImportFrom):
             above = []
             if isinstance(node, ast.ImportFrom):

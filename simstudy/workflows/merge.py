@@ -17,7 +17,7 @@ from simstudy.store.tables import CURVES, EXACT
 from simstudy.store.writer import PENDING, add_piece, is_intact
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.folders.occupy import occupy
-from simstudy.workflows.folders.provenance import path_from
+from simstudy.workflows.folders.places import path_from, recorded_file
 from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.folders.shards import owner
 from simstudy.workflows.preparation.answers import add_answers, read_answers
@@ -39,14 +39,14 @@ def merge(
     shards, formats = _read_shards([Path(each) for each in folders]), figure_formats(formats)
     home, first = shards[1]
     folder = Path("results", first.name) if out is None else Path(out)
-    previous = check_folder(folder, None)
+    previous, origin = check_folder(folder, None), recorded_file(home, first)
     if out is None:
-        refuse_takeover(folder, previous, home / first.file if first.file else None)
+        refuse_takeover(folder, previous, origin)
     # Under a precision rule, only the shard that ran a scenario knows where it stopped.
     records = tuple(
         shards[owner(each.number, len(shards))][1].scenarios[each.number - 1] for each in first.scenarios
     )
-    file = first.file and path_from(folder, home / first.file)
+    file = path_from(folder, origin) if origin else None
     manifest = replace(
         first, scenarios=records, shard=None, file=file, drawn_seed=drawn_seed(first, previous)
     )

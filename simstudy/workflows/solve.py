@@ -14,6 +14,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.measure_names import MEASURES
 from simstudy.store.rows import Rows
 from simstudy.store.tables import as_cell
+from simstudy.store.writer import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
 from simstudy.study.plan import Plan, Scenario
@@ -69,6 +70,7 @@ def solve(
     precision.check_targets(plan)
     wanted = _checked_goal(plan)
     display, folder = Display(progress), default_folder(plan) if folder is None else Path(folder)
+    inspect(folder)
     with open_engine(jobs, None, display) as engine, occupy(folder) as previous:
         if plan.seed_was_drawn:
             plan = planned(default_seed=previous.drawn_seed if previous else None)

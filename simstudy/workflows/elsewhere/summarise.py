@@ -17,7 +17,7 @@ from simstudy.workflows.elsewhere.design import find_scenarios, infer_factors, n
 from simstudy.workflows.elsewhere.long import Inference, long_table
 from simstudy.workflows.elsewhere.store import store_table
 from simstudy.workflows.folders.finish import finish
-from simstudy.workflows.folders.provenance import path_from
+from simstudy.workflows.folders.places import path_from, readable
 from simstudy.workflows.folders.publish import refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.versions import versions
@@ -79,10 +79,10 @@ def summarise_estimates(
     file = Path(table.attrs.get("file", "estimates"))
     used = {*factors, *(name for names in roles.values() for name in names)}
     study = {
-        "title": title,
+        "title": readable(title),
         "level": level,
         ESTIMATES_FROM: {
-            "file": file.name if "file" in table.attrs else None,
+            "file": readable(file.name) if "file" in table.attrs else None,
             "columns": {**roles, **({"by": factors} if factors else {})},
             "unused": [name for name in table.columns if name not in used],
         },
@@ -91,7 +91,7 @@ def summarise_estimates(
     }
     folder = Path("results", file.stem) if out is None else Path(out)
     origin = path_from(folder, file) if "file" in table.attrs else None
-    manifest = Manifest(file.stem, study, None, level, tuple(methods), (), versions(), file=origin)
+    manifest = Manifest(readable(file.stem), study, None, level, tuple(methods), (), versions(), file=origin)
     with claim(folder) as previous:
         if previous is not None and previous.is_simulated:
             raise InputError(f"{folder}: this folder holds the results of a simulation. Name another")

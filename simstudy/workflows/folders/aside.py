@@ -11,6 +11,7 @@ from simstudy.store.writer import UNUSED, add_piece
 from simstudy.study.plan import Plan, Scenario
 from simstudy.workflows.compute.engine import Engine, fits_in
 from simstudy.workflows.compute.work import Unit
+from simstudy.workflows.folders.places import readable
 from simstudy.workflows.folders.provenance import content_keys
 from simstudy.workflows.preparation.prepare import prepare, remember
 from simstudy.workflows.versions import versions
@@ -26,7 +27,7 @@ class Aside:
         self.folder, self.engine, self.stock = folder, engine, take_stock(folder)
         self.computed = 0
         seed = plan.study.seed
-        manifest = previous or Manifest(plan.name, {}, seed, plan.study.level, (), (), versions())
+        manifest = previous or Manifest(readable(plan.name), {}, seed, plan.study.level, (), (), versions())
         if (manifest := replace(manifest, drawn_seed=seed) if plan.seed_was_drawn else manifest) != previous:
             write_manifest(folder, manifest)
 

@@ -1,7 +1,6 @@
 """What a run records of itself: content keys and the manifest."""
 
 import json
-import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,9 +13,11 @@ from simstudy.keys import key
 from simstudy.store.manifest import Manifest, ScenarioRecord
 from simstudy.study.missing import sources_of_missing
 from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
+from simstudy.study.schema import Covariates
 from simstudy.summarise.picks import OBSERVED
 from simstudy.usercode import UserFunction
 from simstudy.workflows.compute.methods import functions_in, functions_of
+from simstudy.workflows.folders.places import path_from, readable, relative
 from simstudy.workflows.versions import numerical_versions, versions
 
 
@@ -71,16 +72,23 @@ def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
     )
 
 
-def _plain(item: Any) -> Any:
+def _portable(path: str, folder: Path) -> str:
+    """A path that a study names, from the study's folder. It may end in a function's name."""
+    return relative(Path(path), folder) if Path(path).is_absolute() else path
+
+
+def _plain(item: Any, folder: Path) -> Any:
     """A study as JSON can hold it. A function given from Python is only named."""
+    if isinstance(item, Covariates):
+        item = item.model_copy(update={"file": _portable(item.file, folder)})
     if isinstance(item, BaseModel):
-        return {
-            name: _plain(value) for name, value in item if name in item.model_fields_set and value is not None
-        }
+        item = {name: value for name, value in item if name in item.model_fields_set and value is not None}
     if isinstance(item, Mapping):
-        return {name: _plain(value) for name, value in item.items()}
+        if isinstance(function := item.get("function"), str) and ".py:" in function:
+            item = {**item, "function": _portable(function, folder)}
+        return {name: _plain(value, folder) for name, value in item.items()}
     if isinstance(item, list):
-        return [_plain(value) for value in item]
+        return [_plain(value, folder) for value in item]
     return f"<{getattr(item, '__qualname__', 'function')}>" if callable(item) else item
 
 
@@ -100,16 +108,17 @@ def code_digests(plan: Plan) -> dict[str, str]:
     process = plan.scenarios[0].process
     digests: dict[str, str] = {}
     for function in _functions(plan):
-        taken = digests.get(function.label, function.digest) != function.digest  # two lambdas, say
-        digests[f"{function.label} ({len(digests) + 1})" if taken else function.label] = function.digest
+        label = _portable(function.label, plan.source.folder)
+        taken = digests.get(label, function.digest) != function.digest  # two lambdas, say
+        digests[f"{label} ({len(digests) + 1})" if taken else label] = function.digest
     if process.covariates and plan.study.covariates:
-        digests[plan.study.covariates.file] = process.covariates.digest
+        digests[_portable(plan.study.covariates.file, plan.source.folder)] = process.covariates.digest
     return digests
 
 
 def study_digest(plan: Plan) -> str:
     """A hash of a study as it was given, so without a seed that was drawn for it, or a goal to solve for."""
-    study = _plain(plan.study)
+    study = _plain(plan.study, plan.source.folder)
     study.pop("solve", None)
     if plan.seed_was_drawn:
         del study["seed"]
@@ -120,31 +129,26 @@ def command_for(plan: Plan, replicates: int | None, settings: Mapping[str, Any])
     """The command that reproduces a run of a study file."""
     if (file := plan.source.file) is None:
         return ""
-    # An absolute path would tell a reader of the report about this machine, and would not work on theirs.
-    words = ["simstudy", "run", file.name if file.is_absolute() else file.as_posix()]
+    # A path that leaves this folder would tell a reader about this machine, and would not work on theirs.
+    words = ["simstudy", "run", file.name if file.anchor or ".." in file.parts else file.as_posix()]
     words += ["--seed", str(plan.study.seed)]
     if replicates is not None:
         words += ["--replicates", str(plan.study.replicates)]
     for name, value in settings.items():
         text = json.dumps(value, ensure_ascii=False, default=_listed).replace("Infinity", ".inf")
         words += ["--set", f"{name}={text}"]
-    return shlex.join(words)
+    return readable(shlex.join(words))
 
 
 def _listed(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def path_from(folder: Path, file: Path) -> str:
-    file, folder = file.resolve(), folder.resolve()
-    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
-
-
 def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Manifest:
     file, study = plan.source.file, plan.study
     return Manifest(
-        name=plan.name,
-        study=_plain(study),
+        name=readable(plan.name),
+        study=_plain(study, plan.source.folder),
         seed=study.seed,
         level=study.level,
         methods=tuple(study.methods),

@@ -12,6 +12,7 @@ from simstudy.store.stock import Stock, Want, settle
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
 from simstudy.store.writer import UNUSED, inspect
 from simstudy.study.plan import Plan
+from simstudy.workflows.folders.places import recorded_file
 from simstudy.workflows.folders.provenance import study_digest
 from simstudy.workflows.folders.shards import Shard
 
@@ -37,13 +38,12 @@ def check_folder(folder: Path, shard: Shard | None) -> Manifest | None:
 
 def refuse_takeover(folder: Path, previous: Manifest | None, file: Path | None) -> None:
     """A default folder is named after a file's stem, which another file may have too."""
-    if previous and previous.file and file:
-        other = (folder.resolve() / previous.file).resolve()
-        if other.exists() and not (file.exists() and other.samefile(file)):
-            raise InputError(
-                f"{folder}: this folder holds the results of another file, {other}. "
-                f"Name a new folder with --out, or give --out {folder} to replace them"
-            )
+    other = previous and recorded_file(folder, previous)
+    if file and other and other.exists() and not (file.exists() and other.samefile(file)):
+        raise InputError(
+            f"{folder}: this folder holds the results of another file, {other}. "
+            f"Name a new folder with --out, or give --out {folder} to replace them"
+        )
 
 
 def drawn_seed(manifest: Manifest, previous: Manifest | None) -> int | None:

@@ -10,6 +10,7 @@ from simstudy.store.manifest import Manifest
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.study.source import Source
+from simstudy.workflows.folders.places import recorded_file
 from simstudy.workflows.folders.provenance import code_digests, versions_for
 from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.versions import differences
@@ -25,7 +26,7 @@ def _functions_from_python(item: Any) -> list[str]:
 
 def recorded_study(folder: Path, manifest: Manifest, file: Path | None) -> tuple[Source, Path | None]:
     """The study as it was run, and its file, which is where it was unless another is given."""
-    file = file or (folder.resolve() / manifest.file if manifest.file else None)
+    file = file or recorded_file(folder, manifest)
     return Source(manifest.study, folder=file.resolve().parent if file else Path.cwd()), file
 
 
