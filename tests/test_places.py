@@ -88,6 +88,20 @@ def test_a_moved_project_reuses_its_work(tmp_path, monkeypatch):
     assert simstudy.verify("results/study", jobs=1)
 
 
+@pytest.mark.parametrize(("place", "counts"), [(".work/study", True), (".settings", False)])
+def test_a_file_in_a_hidden_folder_counts_if_the_study_is_there_too(tmp_path, monkeypatch, place, counts):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for name in (".work/study", ".settings"):
+        (tmp_path / name).mkdir(parents=True)
+    code = f"def f(data): return {{'slope': float(open({str(tmp_path / place)!r} + '/k').read())}}"
+    file = write(tmp_path / ".work/study", OWN, code)
+    for value in "12":
+        (tmp_path / place / "k").write_text(value)
+        found = set(run(file, "out").estimates["estimate"])
+    assert found == ({2} if counts else {1})
+
+
 def test_a_folder_named_with_a_tilde_is_read_where_it_was_written():
     results = run(study(), "~/out")
     assert len(results.estimates) == 600 and len(results.summary)

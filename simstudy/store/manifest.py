@@ -105,7 +105,7 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest(
             **{**document, "methods": tuple(document["methods"]), "scenarios": scenarios, "shard": shard}
         )
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{folder}: this is not a results folder: it has no {FILE}") from None
     except (ValueError, KeyError, TypeError, AttributeError):
         raise DamagedError(f"{path}: this is damaged, or was not written by simstudy") from None

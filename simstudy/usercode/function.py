@@ -129,7 +129,7 @@ def find_function(reference: str | Callable[..., Any], folder: Path) -> UserFunc
     sources = read_sources(folder / file, name.strip())
     identity = key(sources)
     if not (found := _found.get(identity)) or found.is_stale(sources):
-        with blamed(f"loading {reference} failed"), watching() as seen:
+        with blamed(f"loading {reference} failed"), watching(sources.texts) as seen:
             loaded = sources.load()
         _keep(_found, identity, found := _Found(loaded, seen, _named(sources, loaded, seen)))
     loaded = found.loaded

@@ -15,7 +15,7 @@ from typing import Any
 from simstudy.errors import RunError
 from simstudy.usercode.libraries import is_installed
 
-_SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
+_SYSTEM = ("/dev/shm", "/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
 _TICK = 2 * 10**9  # nanoseconds, on the coarsest file systems
 _opened: ContextVar[dict[str, bool] | None] = ContextVar("opened", default=None)  # and whether for writing
 
@@ -88,10 +88,12 @@ class Seen:
 
 
 @contextmanager
-def watching(named: Iterable[str] = ()) -> Iterator[Seen]:
-    """Gives what is filled in afterwards. The files `named` count as read."""
+def watching(code: Iterable[str], named: Iterable[str] = ()) -> Iterator[Seen]:
+    """Gives what is filled in afterwards. `code` are the user's files, and those `named` count as read."""
     _listen()
     opened, seen = dict.fromkeys(named, False), Seen()
+    # A study may itself lie in a hidden folder, or in /dev/shm.
+    own = {_reserved(path) for path in (Path.cwd(), *map(Path, code))} | {None}
     start, token = time.time(), _opened.set(opened)
     try:
         yield seen
@@ -100,14 +102,25 @@ def watching(named: Iterable[str] = ()) -> Iterator[Seen]:
         seen.written.update(os.path.realpath(name) for name, writing in opened.items() if writing)
         for path in dict.fromkeys(Path(name).absolute() for name in opened):
             only_read = _is_input(path, start) and os.path.realpath(path) not in seen.written
-            if only_read and (digest := file_hash(str(path))):
+            if only_read and _reserved(path) in own and (digest := file_hash(str(path))):
                 seen.files[str(path)] = digest
 
 
 def _is_input(path: Path, start: float) -> bool:
-    """Not a library's own file or cache, and not something that was made during the watch."""
+    """Not a library's own file, and not something that was made during the watch."""
     if not os.path.isfile(path):  # noqa: PTH113  (any text can be asked about)
         return False
-    settings = path.is_relative_to(Path.home()) and path.relative_to(Path.home()).parts[0].startswith(".")
-    system = any(path.is_relative_to(folder) for folder in _SYSTEM)
-    return not (settings or system or is_installed(path) or start < path.stat().st_mtime < time.time())
+    return not (is_installed(path) or start < path.stat().st_mtime < time.time())
+
+
+def _reserved(path: Path) -> Path | None:
+    """The folder of the system, or of settings and caches, that holds the path, if any."""
+    if path.is_relative_to(home := home_folder()) and path != home:
+        top = path.relative_to(home).parts[0]
+        return home / top if top.startswith(".") else None
+    return next((Path(folder) for folder in _SYSTEM if path.is_relative_to(folder)), None)
+
+
+def home_folder() -> Path:
+    # Not Path.home(), which raises for a container's user who has none.
+    return Path(os.path.expanduser("~")).resolve()  # noqa: PTH111

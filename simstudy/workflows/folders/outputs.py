@@ -41,7 +41,7 @@ def check_output(option: str, path: Path | None, study: StudyLike | None, *input
 
 
 def _holds_results(folder: Path) -> bool:
-    with suppress(InputError):
+    with suppress(InputError, OSError):
         return bool(manifest.read_manifest(folder))
     return False
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from simstudy.store.manifest import Manifest
+from simstudy.usercode.inputs import home_folder
 
 _HOME = "~/"
 
@@ -15,7 +16,7 @@ def relative(file: Path, folder: Path) -> str:
 
 def path_from(folder: Path, file: Path) -> str:
     """The way from a results folder to a file, or from the home folder if the way would name that."""
-    home = Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111  (which never fails)
+    home = home_folder()
     if file.resolve().is_relative_to(home) and not folder.resolve().is_relative_to(home):
         return _HOME + relative(file, home)
     return relative(file, folder)
@@ -25,8 +26,8 @@ def recorded_file(folder: Path, manifest: Manifest) -> Path | None:
     """Where the file that made these results was."""
     if not manifest.file:
         return None
-    file = os.path.expanduser(manifest.file) if manifest.file.startswith(_HOME) else manifest.file  # noqa: PTH111
-    return Path(os.path.normpath(folder.resolve() / file))
+    start = home_folder() if manifest.file.startswith(_HOME) else folder.resolve()
+    return Path(os.path.normpath(start / manifest.file.removeprefix(_HOME)))
 
 
 def readable(text: str) -> str:

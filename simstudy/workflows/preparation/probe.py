@@ -1,6 +1,7 @@
 """Trying users' code on the first replicates of a scenario, in the sandbox."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,8 +11,9 @@ from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError, RunError
 from simstudy.fit.apply import apply_method
 from simstudy.study.plan import Method, Scenario
+from simstudy.usercode import UserFunction
 from simstudy.usercode.faults import FAULTS, with_traceback
-from simstudy.usercode.inputs import watching
+from simstudy.usercode.inputs import Seen, watching
 from simstudy.workflows.compute import sandbox
 from simstudy.workflows.compute.guarded import held, hold
 from simstudy.workflows.compute.methods import functions_of, one_at_a_time
@@ -35,6 +37,11 @@ class Trial:
     failure: str = ""
 
 
+def _watching(functions: list[UserFunction]) -> AbstractContextManager[Seen]:
+    code = (path for each in functions for path in each.code.texts)
+    return watching(code, (path for each in functions for path in each.named))
+
+
 def try_data(scenario: Scenario) -> Trial:
     try:
         return sandbox.call(_try_data, scenario)
@@ -49,7 +56,7 @@ def _try_data(scenario: Scenario) -> Trial:
 
     block = Block(0, min(2, next(blocks(scenario, 0, 1)).size))
     assert scenario.process.function
-    with watching(scenario.process.function.named) as seen:
+    with _watching([scenario.process.function]) as seen:
         batch = draw(scenario, block)
     inputs = draw(replace(scenario, process=replace(scenario.process, function=None, data={})), block)
     others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
@@ -95,7 +102,7 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
 def _try_replicate(name: str, position: int, alone: bool) -> Trial:
     bench, one = held(), slice(position, position + 1)
     method = bench.scenario.methods[name]
-    with watching(path for function in functions_of(method) for path in function.named) as seen:
+    with _watching(functions_of(method)) as seen:
         try:
             if alone:
                 request = bench.request(name, range(1), reraise=True).take(one)
