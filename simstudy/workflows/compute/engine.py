@@ -8,8 +8,10 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import joblib
@@ -19,9 +21,10 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from simstudy.errors import InputError, RunError
 from simstudy.usercode.inputs import guard
 from simstudy.workflows.compute import sandbox
+from simstudy.workflows.compute.local import collect, perform_into, start_worker
 from simstudy.workflows.compute.methods import files_read
 from simstudy.workflows.compute.schedule import Schedule
-from simstudy.workflows.compute.work import Done, Task, Unit, perform, start_worker
+from simstudy.workflows.compute.work import Done, Task, Unit, perform
 from simstudy.workflows.progress import Display
 from simstudy.workflows.versions import numerical_versions
 
@@ -50,11 +53,12 @@ def _ctrl_c_held() -> Iterator[None]:
 
 @dataclass
 class Engine:
-    """`cluster` is joblib's dask backend, if the work goes there."""
+    """`cluster` is joblib's dask backend, if the work goes there. `stack` is closed when all is done."""
 
     jobs: int
     display: Display
     session: str
+    stack: ExitStack
     cluster: Any = None
     _schedule: Schedule = field(default_factory=Schedule)
     _workers_started: bool = False
@@ -74,6 +78,12 @@ class Engine:
                         check_files()
                         keep(done.piece)
                         self.display.advance(fits_in(schedule.record(done)), schedule.seconds_left / workers)
+
+    @cached_property
+    def _spool(self) -> Path:
+        return Path(
+            self.stack.enter_context(TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True))
+        )
 
     def _choose_workers(self) -> int:
         if self.cluster:
@@ -95,23 +105,26 @@ class Engine:
             yield perform(task)
 
     def _in_workers(self, workers: int) -> Generator[Done, None, None]:
-        outgrown = False
+        outgrown, work = False, perform if self.cluster else partial(perform_into, self._spool)
 
         def calls() -> Iterator[Any]:
-            # If the disk cannot keep up, stop asking until the pieces in memory are written.
+            # If the disk cannot keep up, stop asking until the waiting pieces are written.
             while (
                 not outgrown and self._schedule.tasks_out < 6 * workers and (task := self._next_task(workers))
             ):
-                yield joblib.delayed(partial(perform, task))()
+                yield joblib.delayed(partial(work, task))()
 
-        local = {
-            "backend": "loky",
-            "max_nbytes": None,
-            "initializer": start_worker,
-            "initargs": (os.getpid(), self.session),
-            "idle_worker_timeout": 60,
-        }
-        options = {"backend": self.cluster} if self.cluster else local
+        options = (
+            {"backend": self.cluster}
+            if self.cluster
+            else {
+                "backend": "loky",
+                "max_nbytes": None,
+                "initializer": start_worker,
+                "initargs": (os.getpid(), self._spool),
+                "idle_worker_timeout": 60,
+            }
+        )
         parallel = joblib.Parallel(
             workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers + 1, **options
         )
@@ -121,7 +134,7 @@ class Engine:
                 results = parallel(calls())
             for done in results:
                 self._deaths = 0
-                yield done
+                yield done if self.cluster else collect(self._spool, done)
                 outgrown = bool(self.cluster) and self.cluster.threads() > 1.2 * workers
         except (TerminatedWorkerError, sandbox.Lost) as error:
             # From now on the fitting is done in sandboxes, which can tell which fit a death belongs to.
@@ -146,6 +159,5 @@ def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> It
             from simstudy.workflows.compute.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler, display))
-        yield Engine(
-            int(jobs or joblib.cpu_count()), display, stack.enter_context(sandbox.session()), cluster
-        )
+        session = stack.enter_context(sandbox.session())
+        yield Engine(int(jobs or joblib.cpu_count()), display, session, stack, cluster)

@@ -1,9 +1,6 @@
 """What a worker does: draw some replicates, fit some methods, and hand back a piece."""
 
 import math
-import os
-import signal
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -97,19 +94,6 @@ def perform(task: Task) -> Done:
         with suppress(sandbox.Lost):  # then again, slowly enough to see which fit it was
             return sandbox.call(_work, task, Bench)
     return _work(task, GuardedBench)
-
-
-def start_worker(parent: int, session: str) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it. A new `session` makes joblib start new workers."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == parent:  # on Windows a launcher may stand between them
-        threading.Thread(target=watch, daemon=True).start()
 
 
 @cache
