@@ -2,16 +2,19 @@
 
 import json
 import os
+import queue
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 from click.testing import CliRunner
 
 import simstudy
 from simstudy.cli import main
+from simstudy.workflows.compute import sandbox
 
 OLS = {"family": "normal", "formula": "y ~ x", "estimator": "ols", "estimates": {"slope": "coef.x"}}
 ML = {**OLS, "estimator": "ml"}
@@ -51,7 +54,7 @@ def start(*words, **options):
     return subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL, text=True, **options)
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
@@ -91,3 +94,33 @@ def count_fits(monkeypatch):
 def use_workers(monkeypatch):
     """Send even a small study to the workers."""
     monkeypatch.setattr("simstudy.workflows.compute.engine.WORTH_WORKERS", -1.0)
+
+
+def cut_tasks_by_size_alone(monkeypatch):
+    """So that a slow machine cuts the work where a quick one does."""
+    monkeypatch.setattr("simstudy.workflows.compute.schedule._SHORTEST", 1e6)
+
+
+def time_out_only_hangs(monkeypatch, flag):
+    """A timeout fires only once the code has made the file `flag`, so a slow machine causes none."""
+    ask = sandbox._Child.ask
+
+    def patiently(child, request, timeout):
+        replies = child.replies
+
+        def get(timeout):
+            while True:
+                try:
+                    return replies.get(timeout=timeout)
+                except queue.Empty:
+                    if flag.exists():
+                        flag.unlink()
+                        raise
+
+        child.replies = SimpleNamespace(get=get) if timeout else replies
+        try:
+            return ask(child, request, timeout)
+        finally:
+            child.replies = replies
+
+    monkeypatch.setattr(sandbox._Child, "ask", patiently)

@@ -106,5 +106,5 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_numbers_of_a_local_run(tmp
             "run", file, "--out", tmp_path / "out", "--backend", "dask", "--scheduler", address, "--no-report"
         )
         assert result.exit_code == 0, result.stderr
-        assert workers[0].poll() is not None and workers[1].poll() is None
+        assert workers[0].wait(timeout=300) and workers[1].poll() is None
     assert_same(tmp_path / "out", tmp_path / "local")

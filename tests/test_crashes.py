@@ -2,12 +2,26 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 from pathlib import Path
 
 import pytest
-from runner_support import OLS, assert_same, cli, count_fits, replicates, run, study, use_workers, write
+from runner_support import (
+    OLS,
+    assert_same,
+    cli,
+    count_fits,
+    replicates,
+    run,
+    study,
+    time_out_only_hangs,
+    use_workers,
+    wait_for,
+    write,
+)
 
+from simstudy.workflows.compute import engine
 from simstudy.workflows.folders import fill
 
 # Each fit reads the environment, which is no part of its key: the trouble is passing, as with memory.
@@ -19,6 +33,7 @@ def trouble(y):
     if y in eval(os.environ.get("DIES", "[]")):
         os._exit(9)
     if y in eval(os.environ.get("HANGS", "[]")):
+        open(os.environ["FLAG"], "w").close()
         time.sleep(600)
 
 def fit(data, rng):
@@ -38,6 +53,8 @@ def troubled(tmp_path, monkeypatch, method, kind, replicate):
     """Run without trouble into fresh/, and then with trouble in one replicate into out/."""
     document = study(factors={"n": 8, "b": 0.5}, replicates=40, methods={"mine": method, "ols": OLS})
     file = write(tmp_path, document, CODE)
+    monkeypatch.setenv("FLAG", str(tmp_path / "hanging"))
+    time_out_only_hangs(monkeypatch, tmp_path / "hanging")
     run(file, tmp_path / "fresh")
     fresh = replicates(tmp_path / "fresh")
     chosen = (fresh["replicate"] == replicate) & (fresh["method"] == "mine")
@@ -52,7 +69,7 @@ def troubled(tmp_path, monkeypatch, method, kind, replicate):
     ("method", "kind", "replicate", "message"),
     [
         ({"function": "mine.py:fit"}, "DIES", 1, "the process died (exit status 9)"),
-        ({"function": "mine.py:fit", "timeout": 1.5}, "HANGS", 33, "the fit was stopped at its timeout"),
+        ({"function": "mine.py:fit", "timeout": 0.2}, "HANGS", 33, "the fit was stopped at its timeout"),
     ],
 )
 def test_a_crash_or_a_timeout_costs_one_fit_until_the_next_run(
@@ -88,5 +105,14 @@ def test_a_killed_worker_costs_nothing(tmp_path, monkeypatch):
     use_workers(monkeypatch)
     monkeypatch.setattr(fill, "add_piece", killing)
     run(document, tmp_path / "out", jobs=2)
-    assert killed[0].exitcode
+    wait_for(lambda: killed[0].exitcode)
     assert_same(tmp_path / "out", tmp_path / "fresh")
+
+
+def test_a_workers_reply_is_too_short_to_be_cut_by_its_death(tmp_path, monkeypatch):
+    """The run would wait for ever for the rest. A pipe takes 512 bytes at once on any system."""
+    replies, collect = [], engine.collect
+    monkeypatch.setattr(engine, "collect", lambda *given: replies.append(given) or collect(*given))
+    use_workers(monkeypatch)
+    run(study(replicates=5000), tmp_path, jobs=2)
+    assert replies and all(len(pickle.dumps(done)) < 512 and not spool.exists() for spool, done in replies)

@@ -10,6 +10,7 @@ from runner_support import (
     assert_same,
     cli,
     count_fits,
+    cut_tasks_by_size_alone,
     files,
     replicates,
     run,
@@ -185,7 +186,9 @@ def test_the_maximum_is_said_and_recorded(tmp_path, capsys):
     assert "Scenario 2 where n = 20, b = 0.5 stopped at the maximum of 777" in capsys.readouterr().err
 
 
-def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path):
+def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("simstudy.workflows.check._PILOT_SECONDS", 1e6)
+    cut_tasks_by_size_alone(monkeypatch)
     document = study(data={"x": "bernoulli(0.1)", "y": "b * x + t(5)"}, methods={"ols": OLS}, replicates=1000)
     result = cli("check", write(tmp_path, document))
     assert result.exit_code == 0 and [path.name for path in tmp_path.iterdir()] == ["study.yaml"]

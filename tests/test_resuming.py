@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from runner_support import (
     assert_same,
     cli,
     count_fits,
+    cut_tasks_by_size_alone,
     replicates,
     run,
     start,
@@ -147,6 +149,7 @@ def test_a_damaged_manifest_costs_nothing(tmp_path, monkeypatch):
 
 
 def test_a_stop_at_any_step_of_rearranging_loses_nothing(tmp_path, monkeypatch):
+    cut_tasks_by_size_alone(monkeypatch)
     edited = study(factors={"n": [20, 5, 8], "b": 0.5}, replicates=120, methods={"ols": OLS})
     run(study(), tmp_path / "first")
     run(edited, tmp_path / "fresh")
@@ -226,9 +229,9 @@ def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
     file, out, chance = write(tmp_path, LONG), tmp_path / "out", random.Random(1)
     run(file, tmp_path / "fresh")
     killed = 0
-    for _ in range(4):
-        held = pieces(out)
-        with start("simstudy", "run", file, "--out", out, "--no-report", "--jobs", 2) as process:
+    for count in (10_000_000, *[LONG["replicates"]] * 3):  # the first cannot finish before its kill
+        held, options = pieces(out), ["--no-report", "--jobs", 2, "--replicates", count]
+        with start("simstudy", "run", file, "--out", out, *options) as process:
             wait_for(lambda held=held, process=process: pieces(out) > held or process.poll() is not None)
             time.sleep(chance.uniform(0, 0.2))
             process.kill()  # SIGKILL, where there are signals
@@ -242,11 +245,13 @@ def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
 def test_ctrl_c_says_how_to_go_on(tmp_path):
     file, out = write(tmp_path, {**LONG, "replicates": 10_000_000}), tmp_path / "out"
     words = ["simstudy", "run", file, "--out", out, "--jobs", 2]
-    with start(*words, stderr=subprocess.PIPE, start_new_session=True) as process:
+    # Tests that were started in the background ignore SIGINT, and so would their children.
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with start(*words, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=listening) as process:
         try:
-            wait_for(lambda: pieces(out) >= 8)
+            wait_for(lambda: pieces(out) >= 8 or process.poll() is not None)
             os.killpg(process.pid, signal.SIGINT)
-            said = process.communicate(timeout=60)[1]
+            said = process.communicate(timeout=300)[1]
         finally:
             process.kill()
     assert process.returncode == 130

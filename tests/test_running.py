@@ -41,7 +41,7 @@ def test_a_program_needs_no_main_guard(tmp_path):
     program = (
         "import simstudy, simstudy.workflows.compute.engine as engine\n"
         "engine.WORTH_WORKERS = -1\nprint('once')\n"
-        f"simstudy.run({study()}, 'out', jobs=2, report=False)"
+        f"simstudy.run({study()}, 'out', jobs=2, report=False, progress=False)"
     )
     (tmp_path / "program.py").write_text(program)
     done = subprocess.run(
@@ -81,7 +81,8 @@ def test_studies_from_python_get_folders_of_their_own(tmp_path, monkeypatch):
         ({"replicates": {"mcse": {"covrage": 0.1}}}, "coverage"),
     ],
 )
-def test_a_wrong_study_writes_nothing_and_disturbs_nothing(tmp_path, changes, cause):
+def test_a_wrong_study_writes_nothing_and_disturbs_nothing(tmp_path, monkeypatch, changes, cause):
+    monkeypatch.setattr("simstudy.workflows.folders.occupy._WORTH_KEEPING", 1e6)
     run(study(), tmp_path / "old")
     before, file = files(tmp_path / "old"), write(tmp_path, study(**changes))
     (tmp_path / "empty").mkdir()

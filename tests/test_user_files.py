@@ -11,7 +11,7 @@ import traceback
 import numpy as np
 import pandas as pd
 import pytest
-from runner_support import study, write
+from runner_support import ENVIRONMENT, study, write
 
 from simstudy import InputError
 from simstudy.study.build import make_plan
@@ -241,15 +241,20 @@ sys.stdout.buffer.write(pickle.dumps(found))
 """
 
 
-def test_code_has_one_digest_in_every_process_and_runs_without_its_files(tmp_path, monkeypatch):
+def test_code_has_one_digest_in_every_process_and_runs_without_its_files(tmp_path):
     for name, text in {**PROJECT, "script.py": SCRIPT}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text.replace("K = 1", "K = 3"))
     sent = []
     for seed in "12":
-        monkeypatch.setenv("PYTHONHASHSEED", seed)
         sent.append(
-            subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, check=True)
+            subprocess.run(
+                [sys.executable, "script.py"],
+                cwd=tmp_path,
+                env=ENVIRONMENT | {"PYTHONHASHSEED": seed},
+                capture_output=True,
+                check=True,
+            )
         )
     for path in tmp_path.rglob("*.py"):
         path.unlink()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from runner_support import time_out_only_hangs
 
 import simstudy
 from simstudy import InputError
@@ -181,14 +182,19 @@ def test_damaged_answers_are_found_again(tmp_path, text):
 
 
 @pytest.mark.parametrize("fate", ["exit", "hang"])
-def test_the_trial_survives_code_that_dies_or_hangs(tmp_path, fate):
+def test_the_trial_survives_code_that_dies_or_hangs(tmp_path, monkeypatch, fate):
+    time_out_only_hangs(monkeypatch, tmp_path / "hanging")
+
     def fragile(data):
         import os
         import time
 
         if not (flag := tmp_path / "once").exists():
             flag.touch()
-            os._exit(1) if fate == "exit" else time.sleep(600)
+            if fate == "hang":
+                (tmp_path / "hanging").touch()
+                time.sleep(600)
+            os._exit(1)
         return {"a": 1}
 
-    assert estimands(None, methods={"m": {"function": fragile, "timeout": 2}}) == [("a",)] * 2
+    assert estimands(None, methods={"m": {"function": fragile, "timeout": 0.2}}) == [("a",)] * 2
