@@ -32,6 +32,8 @@ import simstudy
 def trouble(y):
     if y in eval(os.environ.get("DIES", "[]")):
         os._exit(9)
+    if y in eval(os.environ.get("STARVES", "[]")):
+        raise MemoryError
     if y in eval(os.environ.get("HANGS", "[]")):
         open(os.environ["FLAG"], "w").close()
         time.sleep(600)
@@ -69,6 +71,7 @@ def troubled(tmp_path, monkeypatch, method, kind, replicate):
     ("method", "kind", "replicate", "message"),
     [
         ({"function": "mine.py:fit"}, "DIES", 1, "the process died (exit status 9)"),
+        ({"function": "mine.py:fit"}, "STARVES", 25, "MemoryError"),
         ({"function": "mine.py:fit", "timeout": 0.2}, "HANGS", 33, "the fit was stopped at its timeout"),
     ],
 )

@@ -1,6 +1,8 @@
 """What a worker does: draw some replicates, fit some methods, and hand back a piece."""
 
+import errno
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +24,7 @@ from simstudy.workflows.compute.guarded import GuardedBench
 from simstudy.workflows.compute.methods import grain, has_timeout, runs_user_code
 from simstudy.workflows.versions import differences, versions
 
+_STARVED = re.compile(rf"MemoryError\b|OSError: \[Errno ({errno.ENOMEM}|{errno.ENOSPC}|{errno.EDQUOT})]")
 _SEGMENT_REPLICATES = 50_000  # few enough to be encoded while they are in the processor's cache
 
 
@@ -184,11 +187,18 @@ class _Results:
         unit, done = self.unit, slice(0, stop - self.unit.start)
         truths = {name: values[done] for name, values in self.truths.items()}
         for name, outcome in self.outcomes.items():
-            lost = tuple(sorted(replicate for replicate in self.lost[name] if replicate < stop))
+            gone = self.lost[name].union(unit.start + each for each in _starved(outcome))
+            lost = tuple(sorted(replicate for replicate in gone if replicate < stop))
             segment = pieces.Segment(
                 unit.keys[name], unit.scenario.number, name, outcome.estimands, unit.start, stop, lost
             )
             yield segment, pieces.to_table(segment, outcome.take(done), truths)
+
+
+def _starved(outcome: Outcome) -> list[int]:
+    """The places of the fits that ran out of memory or disk, which says nothing of their data."""
+    codes = [code for code, text in enumerate(outcome.texts) if _STARVED.search(text)]
+    return np.flatnonzero(np.isin(outcome.message, codes).any(axis=0)).tolist() if codes else []
 
 
 def _simulate(

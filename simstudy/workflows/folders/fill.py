@@ -87,7 +87,9 @@ class Filling:
             write_exact(self.plan, self.folder)
         write_manifest(self.folder, manifest)
         if lost := sum(len(span) for key, want in wanted.items() for span in stock.missing(key, want.spans)):
-            self.say(f"Fits lost to a crash or a timeout: {lost:,}. The next run tries them again.")
+            self.say(
+                f"Fits lost to a crash, a timeout or lack of room: {lost:,}. The next run tries them again."
+            )
 
     def _spans(self, record: ScenarioRecord) -> Spans:
         scenario = self.plan.scenarios[record.number - 1]
