@@ -68,7 +68,7 @@ def test_a_failing_function_raises_in_replay_and_an_edit_fails_verify(tmp_path):
     (tmp_path / "mine.py").unlink()
     assert "--study" in cli("verify", out).stderr
     moved = write(tmp_path / "moved", {}, CODE.replace("> 1", "> -1"))
-    verdict = verify(out, study=moved)
+    verdict = verify(out, study=moved.parent)
     assert not verdict and verdict.changes == ["mine.py:fit has changed"]
 
 
@@ -108,10 +108,30 @@ def test_verify_holds_the_replicates_to_1e_8(out, tmp_path, change, status):
     assert (result.exit_code, "se is" in result.stdout) == (status, bool(status))
 
 
-def test_verify_notices_an_edited_summary(out, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "edit", "said"),
+    [
+        (
+            "summary.csv",
+            lambda t: t.assign(value=t.value + 0.001 * (t.measure == "coverage")),
+            "coverage: value",
+        ),
+        ("summary.csv", lambda t: t[t.method != "boot"], "boot, slope, bias: this row is missing"),
+        ("summary.csv", lambda t: t.assign(n=28 - t.n), "n is 20, but should be 8"),
+        ("summary.csv", lambda t: t.assign(exact=t.value), "exact is"),
+        ("summary.csv", lambda t: t.drop(columns="mcse"), "damaged"),
+        ("comparisons.csv", lambda t: t.assign(mcse=t.mcse / 2), "mcse is"),
+        ("comparisons.csv", lambda t: t.assign(reference="boot"), "this row is missing"),
+    ],
+)
+def test_verify_notices_an_edited_table(out, tmp_path, name, edit, said):
     copy = shutil.copytree(out, tmp_path / "copy")
-    summary = pd.read_csv(copy / "summary.csv")
-    summary.loc[summary["measure"] == "coverage", "value"] += 0.001
-    summary.to_csv(copy / "summary.csv", index=False)
-    (fault,) = verify(copy).faults
-    assert "summary.csv" in fault and "coverage" in fault
+    edit(pd.read_csv(copy / name)).to_csv(copy / name, index=False)
+    (fault,) = verify(copy, sample=1).faults
+    assert fault.startswith(name) and said in fault
+
+
+def test_verify_passes_tables_that_were_only_sorted(out, tmp_path):
+    copy = shutil.copytree(out, tmp_path / "copy")
+    pd.read_csv(copy / "summary.csv").sort_values("measure").to_csv(copy / "summary.csv", index=False)
+    assert verify(copy, sample=1)

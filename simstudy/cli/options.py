@@ -61,7 +61,7 @@ formats = click.option(
     help="Write the figures in this format as well as PNG. May be repeated.",
 )
 moved_study = click.option(
-    "--study", type=PATH, help="Where the study file is now, if it names other files and has moved."
+    "--study", type=PATH, help="The study file or its folder, if it names other files and has moved."
 )
 sheet = click.option("--sheet", metavar="NAME", help="The sheet of an Excel file.")
 encoding = click.option("--encoding", metavar="NAME", help="A text file's encoding.  [default: UTF-8]")

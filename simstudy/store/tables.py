@@ -63,10 +63,10 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_atomically(path, csv_text(table).encode())
 
 
-def read_csv(path: Path, texts: Sequence[str]) -> pd.DataFrame:
+def read_csv(content: bytes, texts: Sequence[str]) -> pd.DataFrame:
     """Read what `write_csv` wrote. The columns `texts` stay text even where they look like numbers or NA."""
     table = pd.read_csv(
-        path.absolute(),
+        io.BytesIO(content),
         converters=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=[""],
@@ -107,7 +107,9 @@ def read_result(folder: Path, name: str, manifest: Manifest) -> pd.DataFrame:
     types = {column: _NUMBERS.get(column, str) for column in columns}
     try:
         if path.exists():
-            table = read_csv(path, [*labels, *(column for column in columns if column not in _NUMBERS)])
+            table = read_csv(
+                path.read_bytes(), [*labels, *(column for column in columns if column not in _NUMBERS)]
+            )
         else:
             table = pd.DataFrame(columns=[*factors, *columns])
         table = table.astype(types)

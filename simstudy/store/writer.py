@@ -25,6 +25,8 @@ _TEMPORARY = re.compile(r"\..+\.\d+\.tmp")
 def inspect(folder: Path) -> Manifest | None:
     """The folder's manifest, if it has one. A folder that holds another's files is refused."""
     if not folder.exists():
+        if folder.is_symlink():
+            raise InputError(f"{folder}: this is a link to a folder that is not there")
         return None
     if not folder.is_dir():
         raise InputError(f"{folder}: this is a file. Name a folder for the results")

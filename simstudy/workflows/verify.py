@@ -2,7 +2,6 @@
 
 import os
 import random
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +15,12 @@ from simstudy.store.folder import REPLICATES, Folder, Reader, pieces_in
 from simstudy.store.manifest import DamagedError, Manifest, read_manifest
 from simstudy.store.rows import Rows, decode
 from simstudy.store.stock import Stock
-from simstudy.store.tables import SUMMARY, read_result
 from simstudy.store.writer import is_intact
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Plan
-from simstudy.summarise.summary import summarise_folder
 from simstudy.workflows.compute.engine import open_engine
 from simstudy.workflows.compute.work import Unit
+from simstudy.workflows.folders.audit import table_faults
 from simstudy.workflows.folders.recorded import changes, recorded_plan
 from simstudy.workflows.progress import Display
 
@@ -79,7 +77,7 @@ def verify(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Verdict:
-    """Check the files' checksums, the summary against the replicates, and `sample` random blocks of them.
+    """Check the files' checksums, the tables against the replicates, and `sample` random blocks of them.
 
     The blocks are drawn and fitted again from the manifest, which runs any Python that the study names.
     `study` is as for `replay`. The verdict is true if everything matches to 1e-8, relatively.
@@ -95,7 +93,7 @@ def verify(
         if altered := [f"{piece} is damaged, or was altered" for piece in pieces if not is_intact(piece)]:
             return Verdict(0, 0, largest, altered, changes(manifest, plan))
         try:
-            faults = list(_summary_faults(Folder(path, manifest)))
+            faults = list(table_faults(Folder(path, manifest), TOLERANCE))
         except DamagedError as error:
             return Verdict(0, 0, largest, [str(error)], changes(manifest, plan))
         stock, units = Stock.of(pieces), _sample(plan, manifest, sample)
@@ -161,18 +159,3 @@ def _compare(stored: Rows, fresh: Rows) -> tuple[float, str]:
         f"replicate {fresh['replicate'][first]}: {name} is {was} in the folder, but {now} now "
         f"({len(wrong):,} of {len(worst):,} differ)"
     )
-
-
-def _summary_faults(folder: Folder) -> Iterator[str]:
-    labels = ["scenario", "method", "estimand", "measure"]
-    stored = read_result(folder.path, SUMMARY, folder.manifest)
-    both = stored.merge(summarise_folder(folder)[SUMMARY], on=labels, how="left", suffixes=("", " now"))
-    if stored.empty:
-        yield f"{SUMMARY} is missing"
-    for name in ("value", "mcse", "used"):
-        was, now = (both[column].to_numpy(float) for column in (name, f"{name} now"))
-        noise = TOLERANCE * np.nan_to_num(both["mcse now"].to_numpy(float), posinf=0)
-        if len(wrong := np.flatnonzero(~np.isclose(was, now, rtol=TOLERANCE, atol=noise, equal_nan=True))):
-            place = ", ".join(str(each) for each in both[labels].iloc[wrong[0]])
-            first = wrong[0]
-            yield f"{SUMMARY}, scenario {place}: {name} is {was[first]}, but the replicates give {now[first]}"

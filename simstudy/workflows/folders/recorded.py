@@ -27,7 +27,8 @@ def _functions_from_python(item: Any) -> list[str]:
 def recorded_study(folder: Path, manifest: Manifest, file: Path | None) -> tuple[Source, Path | None]:
     """The study as it was run, and its file, which is where it was unless another is given."""
     file = file or recorded_file(folder, manifest)
-    return Source(manifest.study, folder=file.resolve().parent if file else Path.cwd()), file
+    home = Path.cwd() if file is None else file.resolve() if file.is_dir() else file.resolve().parent
+    return Source(manifest.study, folder=home), file
 
 
 def recorded_plan(folder: Path, manifest: Manifest, study: StudyLike | None = None) -> Plan:
