@@ -89,6 +89,29 @@ def test_editing_a_function_recomputes_its_method_alone(tmp_path, monkeypatch):
     assert asked == every([1, 2], ["mine"], 0, 30)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"data": {"y": "t(5)", "x": "uniform(0, 1)"}},
+        {"constants": {"k": 2.0}},
+    ],
+)
+def test_what_only_a_function_can_see_recomputes_that_method(tmp_path, monkeypatch, edit):
+    def by_position(data, k):
+        return {"slope": data.iloc[0, 0] + len(f"{k}")}
+
+    methods = {"ols": OLS, "mine": {"function": by_position}}
+    document = study(
+        data={"x": "uniform(0, 1)", "y": "t(5)"}, constants={"k": 2}, methods=methods, replicates=30
+    )
+    run(document, tmp_path / "out")
+    run(document | edit, tmp_path / "fresh")
+    asked = count_fits(monkeypatch)
+    run(document | edit, tmp_path / "out")
+    assert_same(tmp_path / "out", tmp_path / "fresh")
+    assert asked == every([1, 2], ["mine"], 0, 30)
+
+
 def test_unused_work_is_deleted_only_on_request(tmp_path, monkeypatch):
     run(study(), tmp_path)
     run(study(seed=8), tmp_path)

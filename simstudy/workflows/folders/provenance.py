@@ -28,6 +28,13 @@ def content_keys(scenario: Scenario) -> dict[str, str]:
         functions = functions_in(scenario, [name])
         libraries = [function.libraries for function in functions]
         keys[name] = key(scenario.fingerprint(name), numerical_versions(bool(functions)), libraries)
+        if functions:
+            # A function can tell 2 from 2.0, and a method can take the columns by position.
+            given = [{each: scenario.values[each] for each in f.takes(scenario.values)} for f in functions]
+            by_function = any(
+                isinstance(link.procedure, UserFunction) for link in scenario.methods[name].chain
+            )
+            keys[name] = key(keys[name], given, list(scenario.keys) if by_function else None)
     return keys
 
 
