@@ -16,8 +16,9 @@ from statsmodels.stats.proportion import proportion_confint
 from threadpoolctl import threadpool_limits
 from timing import row, table
 
-from simstudy.draw.datasets import draw, targets
+from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, block_size, stream
+from simstudy.draw.truths import targets
 from simstudy.fit.apply import apply_method
 from simstudy.fit.request import Request
 from simstudy.study.build import make_plan

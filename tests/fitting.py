@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from simstudy.draw.batch import Batch
-from simstudy.draw.datasets import Target, draw, targets, truths
+from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
+from simstudy.draw.truths import Target, targets, truths
 from simstudy.expressions import Value
 from simstudy.fit.apply import apply_method
 from simstudy.fit.request import Request

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy import InputError
-from simstudy.draw.datasets import draw, targets, truths
+from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, stream
+from simstudy.draw.truths import targets, truths
 from simstudy.expressions import FUNCTIONS, parse
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.fit.apply import apply_method

@@ -280,3 +280,23 @@ def test_a_doubly_truncated_normal_has_no_maximum_for_u_shaped_data():
         upper=1,
     )
     assert list(rows.estimate) == [INF, INF]
+
+
+@pytest.mark.parametrize("hold", [{}, {"power": 1.5}])
+def test_a_tweedie_whose_one_positive_value_is_separated_fits_it_exactly(hold):
+    data = {"x": [0.0, 1, 2, 3, 4], "y": [0, 0, 0, 0, 2.5]}
+    estimates = "coef.x", "fit.mean(x=4)", "fit.dispersion"
+    rows = fit_all(data, *estimates, family="tweedie", formula="y ~ x", hold=hold)
+    assert rows.estimate.tolist() == pytest.approx([INF, 2.5, 0])
+    assert rows.status.tolist() == ["infinite", "boundary", "boundary"]
+    assert (rows.loglik == INF).all()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_the_score_test_of_an_exact_fit_has_the_statistic_n(scale):
+    # The statistic is n times the squared correlation, and needs only the fit under h0.
+    x = np.array([0.0, 1, 2, 3, 5])
+    data = {"x": x, "y": scale * (3 + 2 * x)}
+    row = fit(data, "coef.x", family="normal", formula="y ~ x", test="score")
+    assert (row.status, row.p_value) == ("boundary", pytest.approx(stats.chi2.sf(5, 1)))
+    assert fit(data, "coef.x", family="normal", formula="y ~ x", test="lr").p_value == 0

@@ -223,6 +223,7 @@ def test_a_standardised_risk_covers_the_population_value(interval):
         assert rows.covers.mean() == pytest.approx(0.95, abs=0.028)
 
 
+GROUPS = {"g": "rep(seq(50), each=4)", "school": "rep(seq(25), each=8)"}
 STRATA = {"s": "rep([0, 1], each=100)"}
 MODIFIED = {"x": "normal(1, 1)", "t": "bernoulli(0.5)", "y": "normal(t*(1 + 2*x))"}
 
@@ -273,6 +274,14 @@ MODIFIED = {"x": "normal(1, 1)", "t": "bernoulli(0.5)", "y": "normal(t*(1 + 2*x)
             "mean(fit.mean)",
             "cluster(g)",
         ),
+        (GROUPS, {"x": "normal(per=g)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "hc1"),
+        (GROUPS, {"x": "normal(per=g)", "y": "normal(2*x)"}, "y ~ x", "mean(y) - fit.mean(x=0)", "model"),
+        (GROUPS, {"x": "normal(per=g)", "y": "normal(2*x)"}, "y ~ x", "mean(y) - fit.mean(x=0)", "hc0"),
+        (GROUPS, {"x": "normal(per=school)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "cluster(g)"),
+        ({}, {"x": "ar1(0.7)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "model"),
+        ({}, {"x": "ar1(-0.5)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "model"),
+        ({}, {"x": "ar1(0.7) > 0", "y": "normal(4*x)"}, "y ~ x", "mean(fit.mean)", "hc1"),
+        ({}, {"x": "ar1(0.6)", "z": "normal(x)", "y": "normal(2*z)"}, "y ~ z", "mean(fit.mean)", "model"),
     ],
 )
 def test_an_average_over_rows_has_the_standard_error_of_its_real_spread(fixed, data, formula, estimate, se):

@@ -1,13 +1,31 @@
 """A batch of data sets: what drawing hands to fitting."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.expressions import Scope, Value
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What went into a redrawn column.
+
+    `ancestors` are the names that it derives from, and `units` the columns for whose groups something in it
+    was drawn with `per`. It is `serial` if something in it was drawn as a series down the rows.
+    """
+
+    ancestors: frozenset[str] = frozenset()
+    units: frozenset[str] = frozenset()
+    serial: bool = False
+
+    def __or__(self, other: "Lineage") -> "Lineage":
+        return Lineage(self.ancestors | other.ancestors, self.units | other.units, self.serial | other.serial)
 
 
 @dataclass(frozen=True)
@@ -21,9 +39,6 @@ class Batch:
 
     A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
     missing in every column. `notes` (B,) holds its warnings, and any other remark on a data set.
-
-    For a redrawn column, `ancestors` are the names that it derives from, and `units` the columns for whose
-    groups something in it was drawn with `per`.
 
     `pilot` gives the scenario's first block, which settles what must be alike in all its blocks.
     """
@@ -40,8 +55,7 @@ class Batch:
     lengths: Array | None = None
     notes: Array | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
-    ancestors: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    units: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    lineages: Mapping[str, Lineage] = field(default_factory=dict)
     pilot: Callable[[], "Batch"] | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -53,6 +67,11 @@ class Batch:
     def scope(self) -> Scope:
         padding = self.padding
         return Scope({**self.values, **self.columns}, None if padding is None else 1.0 - padding)
+
+    def lineage(self, names: Iterable[str]) -> Lineage:
+        """That of something which is computed from these."""
+        own = Lineage(frozenset(names))
+        return reduce(or_, (self.lineages[name] for name in own.ancestors & self.lineages.keys()), own)
 
     def take(self, index: Index) -> "Batch":
         """Some of the data sets. A slice keeps their numbering."""

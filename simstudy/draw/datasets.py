@@ -1,13 +1,11 @@
-"""Drawing a block of a scenario's data sets, and the true values that go with them."""
+"""Drawing a block of a scenario's data sets."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from simstudy.arrays import Array, Index, pick
-from simstudy.draw.batch import Batch
+from simstudy.draw.batch import Batch, Lineage
 from simstudy.draw.kinds import holds_whole, kind_of, stays_whole
 from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, blocks, stream
@@ -17,20 +15,6 @@ from simstudy.expressions.values import with_missing
 from simstudy.families.registry import find_distribution
 from simstudy.keys import key
 from simstudy.study.plan import CovariateTable, Scenario
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a fit may know of an estimand, which is never its truth.
-
-    `h0` (B|1,) is the value tested, if stated. A `population` truth does not depend on the rows drawn.
-    """
-
-    h0: Array | None = None
-    population: bool = False
-
-    def take(self, index: Index) -> "Target":
-        return self if self.h0 is None else replace(self, h0=pick(self.h0, index))
 
 
 def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
@@ -84,48 +68,11 @@ def _add_covariates(batch: Batch, scenario: Scenario, table: CovariateTable, blo
     return replace(batch, columns=columns, whole=whole, redrawn=frozenset(columns))
 
 
-def truths(scenario: Scenario, batch: Batch) -> dict[str, Array]:
-    """Each estimand's true value, (B|1,)."""
-    found = {}
-    for name, estimand in scenario.estimands.items():
-        assert isinstance(estimand.truth, Expression), "a simulated truth is computed before drawing"
-        found[name] = _one_number(estimand.truth, scenario, batch)
-    return found
-
-
-def targets(scenario: Scenario, batch: Batch) -> Mapping[str, Target]:
-    return {
-        name: Target(
-            _one_number(estimand.h0, scenario, batch) if estimand.h0 else None,
-            not isinstance(estimand.truth, Expression) or not _reads_redrawn_rows(estimand.truth, batch),
-        )
-        for name, estimand in scenario.estimands.items()
-    }
-
-
-def _reads_redrawn_rows(expression: Expression, batch: Batch) -> bool:
-    return any(name in batch.redrawn and name not in batch.superpopulation for name in names(expression))
-
-
-def _context(expression: Expression, scenario: Scenario) -> str:
+def context_of(expression: Expression, scenario: Scenario) -> str:
     """The factors to name beside a fault: those that the expression reads, or else all."""
     used = names(expression)
     direct = all(name in scenario.values for name in used)
     return scenario.where(used if direct else None)
-
-
-def _one_number(expression: Expression, scenario: Scenario, batch: Batch) -> Array:
-    with at(expression.place, _context(expression, scenario)):
-        value = evaluate(expression.root, batch.scope)
-        if value.column or value.rank or value.is_text:
-            kind = "text" if value.is_text else "a vector" if value.rank else "a column"
-            raise InputError(
-                f"must be one number for each replicate, such as mean(x) or beta[0], but is {kind}"
-            )
-        numbers: Array = value.array[:, 0]
-        if np.isnan(numbers).any():
-            raise InputError("is NaN (not a number)")
-        return numbers
 
 
 def _add_column(
@@ -139,7 +86,7 @@ def _add_column(
     if draws:
         rng = stream(scenario.seed, scenario.keys[name], block)
         sampler = Sampler(rng, block.size if block else 1, batch.rows)
-    with at(expression.place, _context(expression, scenario)):
+    with at(expression.place, context_of(expression, scenario)):
         value = evaluate(expression.root, replace(batch.scope, draw=sampler))
         per_replicate = any(
             ("per", Name("replicate")) in node.keywords for node in draws[:1] if node is expression.root
@@ -156,8 +103,10 @@ def _add_column(
     redrawn = {name} if block and (draws or inputs) else set()
     apart = {name} if redrawn and not value.column and inputs <= batch.superpopulation else set()
     groups = {per.name for node in draws if isinstance(per := dict(node.keywords).get("per"), Name)}
-    ancestors = frozenset(names(expression)).union(*(batch.ancestors.get(each, ()) for each in inputs))
-    units = frozenset(groups & batch.columns.keys()).union(*(batch.units.get(each, ()) for each in inputs))
+    serial = bool(sampler and sampler.serial)
+    lineage = batch.lineage(names(expression)) | Lineage(
+        units=frozenset(groups & batch.columns.keys()), serial=serial
+    )
     whole = stays_whole(expression.root, batch) if redrawn else holds_whole(value)
     return replace(
         batch,
@@ -165,8 +114,7 @@ def _add_column(
         columns={**batch.columns, name: replace(value, kind=kind_of(expression.root, batch))},
         levels={**batch.levels, **levels},
         redrawn=batch.redrawn | redrawn,
-        ancestors={**batch.ancestors, **dict.fromkeys(redrawn, ancestors)},
-        units={**batch.units, **dict.fromkeys(redrawn, units)},
+        lineages={**batch.lineages, **dict.fromkeys(redrawn, lineage)},
         superpopulation=batch.superpopulation | apart,
     )
 

@@ -193,7 +193,7 @@ FUNCTIONS: dict[str, Function] = {
     "maximum": Function(_elementwise(np.maximum), required=2),
     "where": Function(_where, ("condition", "yes", "no"), 3),
     "is_missing": Function(_is_missing, ("x",)),
-    "rep": Function(vectors.rep, ("values", "times", "each")),
+    "rep": Function(vectors.rep, ("values", "times", "each", "length")),
     "seq": Function(vectors.seq, ("from", "to", "by", "length")),
     "mean": Function(_mean, ("x",), reduces=True),
     "sum": Function(_sum, ("x",), reduces=True),

@@ -71,17 +71,32 @@ def _counts(value: Value, what: str) -> Array:
     return counts.astype(np.intp)
 
 
-def rep(values: Value, times: Value | None = None, each: Value | None = None) -> Value:
-    """`rep([0, 1], 2)` is 0 1 0 1; `rep([0, 1], [1, 3])` is 0 1 1 1; `rep([0, 1], each=2)` is 0 0 1 1."""
+def _count(value: Value, what: str) -> int:
+    number(value, what)
+    return int(_counts(value, what)[0])
+
+
+def rep(
+    values: Value, times: Value | None = None, each: Value | None = None, length: Value | None = None
+) -> Value:
+    """`rep([0, 1], 2)` is 0 1 0 1; `rep([0, 1], [1, 3])` is 0 1 1 1; `rep([0, 1], each=2)` is 0 0 1 1.
+
+    With `length`, the values go round until there are that many.
+    """
     _plain(values)
     if values.column or values.rank > 1 or values.missing is not None:
         raise InputError("rep repeats a number or a vector, with nothing missing")
     array = values.array if values.rank else values.array[..., None]
     if each is not None:
-        number(each, "each")
-        (count,) = _counts(each, "each")
+        count = _count(each, "each")
         _check_length(array.shape[2] * count, len(array))
         array = np.repeat(array, count, axis=2)
+    if length is not None:
+        if times is not None:
+            raise InputError("give rep either times or length, not both")
+        count = _count(length, "length")
+        _check_length(count, len(array))
+        return Value(array[:, :, np.arange(count) % array.shape[2]])
     if times is None:
         return Value(array)
     counts = _counts(times, "times")
@@ -98,8 +113,7 @@ def seq(start: Value, to: Value | None = None, by: Value | None = None, length: 
     first = number(start, "the start of seq")
     step = None if by is None else number(by, "by")
     if length is not None:
-        number(length, "length")
-        (count,) = _counts(length, "length")
+        count = _count(length, "length")
         if to is None:
             return _steps(first + (1 if step is None else step) * np.arange(count))
         if step is not None:

@@ -43,6 +43,7 @@ class Distribution(ABC):
     name: str
     parameters: tuple[Parameter, ...]
     keywords_only = False
+    serial = False  # neighbouring rows are correlated
 
     @abstractmethod
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
@@ -196,6 +197,8 @@ class Family(Distribution):
     fenced = False  # the parameters limit one another, and `fence` says how
     fringe: "Fringe | None" = None
     drawable = True
+    knows_information = True  # `expected` is never indefinite
+    collapsed: float | None = None  # the second predictor, once the rows that stay are fitted exactly
     single_precision = False  # `terms` and `guess` keep float32 as it is, so the first steps may use it
 
     @property

@@ -96,6 +96,7 @@ class Tweedie(Family):
         Parameter("power", Domain("above 1 and below 2", 1, 2), IDENTITY, bounds=(1.01, 1.99)),
     )
     support = NON_NEGATIVE
+    collapsed = -np.inf
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         mean, dispersion, p = given["mean"], given["dispersion"], given["power"]

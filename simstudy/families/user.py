@@ -32,6 +32,7 @@ class UserFamily(Family):
     """ℓ = function(y, **parameters), called with arrays that all have the shape (B, n)."""
 
     drawable = False
+    knows_information = False
 
     def __init__(
         self, function: UserFunction, domains: Mapping[str, str], start: Mapping[str, float], discrete: bool

@@ -63,8 +63,8 @@ def _influence_on(function: str, argument: Value, weights: Array | None) -> Arra
     count = used.sum(axis=1, keepdims=True)
     centred: Array = used * (values - values.sum(axis=1, keepdims=True) / count)
     if function == "sd":
-        squares = (centred**2).sum(axis=1, keepdims=True)
-        return np.asarray(used * (centred**2 - squares / count) / (2 * np.sqrt(squares * (count - 1))))
+        spread = (centred**2).sum(axis=1, keepdims=True)
+        return np.asarray(used * (centred**2 - spread / count) / (2 * np.sqrt(spread * (count - 1))))
     return np.asarray(centred / count)
 
 
@@ -74,8 +74,8 @@ def given_the_design(influence: Array, batch: Batch, read: list[str]) -> Array:
     They are the same in every replicate, so what they explain does not vary. Each combination of their
     values is a stratum; where there are too many, a cubic in each column stands in.
     """
-    behind = {*read, *(parent for name in read for parent in batch.ancestors.get(name, ()))}
-    behind -= batch.redrawn | {unit for name in read for unit in batch.units.get(name, ())}
+    lineage = batch.lineage(read)
+    behind = lineage.ancestors - batch.redrawn - lineage.units
     fixed = [value for name, value in batch.columns.items() if name in behind]
     columns = [c for each in fixed if each.column for c in each.array[0].reshape(batch.rows, -1).T]
     if not columns:
@@ -97,14 +97,38 @@ def given_the_design(influence: Array, batch: Batch, read: list[str]) -> Array:
     return np.asarray((influence - explained) * np.sqrt((batch.rows - 1) / room))
 
 
-def variance_of(influence: Array, batch: Batch, read: list[str]) -> Array:
-    """The sum of the squared influences: of whole groups, where a column is drawn for each group."""
-    units = sorted({unit for name in read for unit in batch.units.get(name, ())})
-    if not units:
-        return dot(influence, influence)
-    variances = []
-    for unit in units:
+def squares(values: Array, clusters: Array | None) -> Array:
+    """The sum of the squares of (B, n) values, or of their totals within clusters."""
+    totals = values if clusters is None else cluster_sums(values[:, None], clusters)[:, 0]
+    return dot(totals, totals)
+
+
+def dependence(influence: Array, batch: Batch, read: list[str], clusters: Array | None) -> Array:
+    """What `squares` misses of the variance of the influences' sum, because rows were drawn together."""
+    lineage = batch.lineage(read)
+    variances = [_long_run(influence)] if lineage.serial else []
+    for unit in sorted(lineage.units):
         groups = numbered(batch.columns[unit].array, batch.rows)
-        sums, count = cluster_sums(influence[:, None], groups)[:, 0], groups.max(axis=1) + 1
-        variances.append(dot(sums, sums) * count / np.maximum(count - 1, 1))
-    return np.asarray(np.max(variances, axis=0))
+        count = groups.max(axis=1) + 1
+        variances.append(squares(influence, groups) * count / np.maximum(count - 1, 1))
+    if not variances:
+        return np.zeros(1)
+    missed: Array = np.max(variances, axis=0) - squares(influence, clusters)
+    return missed if clusters is None else np.maximum(missed, 0)
+
+
+def _long_run(values: Array) -> Array:
+    """The variance of the sum of a centred series.
+
+    The series is whitened by its lag-one correlation r, less that estimate's bias of −(1 + 3r)/n. What is
+    left has a nearly flat spectrum, whose height at 0 is the mean square of its slowest cosine components.
+    """
+    from scipy import fft  # which few studies need
+
+    rows = values.shape[1]
+    r = np.nan_to_num(dot(values[:, 1:], values[:, :-1]) / dot(values, values))
+    r = np.clip(r + (1 + 3 * r) / rows, -0.99, 1 - 2 / rows)
+    white = np.concatenate([values[:, :1], values[:, 1:] - r[:, None] * values[:, :-1]], axis=1)
+    white[:, 0] *= np.sqrt(1 - r * r)
+    slowest = fft.dct(white, norm="ortho")[:, 1 : 2 + int(rows**0.5)]
+    return np.asarray(rows * dot(slowest, slowest) / max(slowest.shape[1], 1) / (1 - r) ** 2)

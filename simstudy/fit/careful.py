@@ -8,7 +8,7 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.fit.climb import climb
 from simstudy.fit.cone import Limit
 from simstudy.fit.fitted import Fit, status_of
-from simstudy.fit.linear import unit
+from simstudy.fit.linear import diagonal_of, unit
 from simstudy.fit.model import Model
 from simstudy.fit.newton import restricted_inverse
 from simstudy.fit.separation import drift, drift_escapes, escapes_of, separate, without_rows
@@ -26,23 +26,40 @@ def fit_carefully(model: Model) -> Fit:
     on_fringe = any_in_row(ray)
     nothing_to_climb = emptied | separation.unbounded | on_fringe
     start = np.where(nothing_to_climb[:, None], np.nan, find_start(model).theta + separation.shift)
-    space = replace(model.space, pinned=model.space.pinned + limit.null)
+    pinned, stop = model.space.pinned + limit.null, model.main[-1].span.stop
+    exact = _fits_exactly(remaining, pinned) & ~nothing_to_climb
+    pinned[exact, stop:, stop:] = np.eye(model.width - stop)
+    space = replace(model.space, pinned=pinned)
     best, against = climb(remaining, start, space)
     status = status_of(best, space)
-    status[nothing_to_climb | ((status == Status.OK) & (against | limit.runs_off))] = Status.BOUNDARY
+    status[nothing_to_climb | ((status == Status.OK) & (against | exact | limit.runs_off))] = Status.BOUNDARY
 
     # With every row fitted perfectly the other parameters are open, unless they have a limit to rest at.
     best.theta[emptied] = np.where(model.space.lower == 0, 0, np.nan)
-    best.theta[emptied, : model.main[-1].span.stop] = 0
+    best.theta[emptied, :stop] = 0
     peak = np.select(
-        [separation.unbounded, emptied, on_fringe], [np.inf, -model.constant(), ray_peak], best.value
+        [separation.unbounded | exact, emptied, on_fringe], [np.inf, -model.constant(), ray_peak], best.value
     )
     if len(chosen := np.flatnonzero(on_fringe)):
         limit = limit.with_some(chosen, Limit.along(ray[chosen]))
     fit = Fit(model, remaining, best.theta, best.covariance, peak, status, limit)
     moves = drift(remaining, best.theta, best.step)
-    drifting = best.stationary & (sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
+    if exact.any():
+        best.theta[exact, stop:], best.covariance[exact] = np.nan, 0
+        best.theta[exact, stop] = model.family.collapsed
+    drifting = best.stationary & ~exact & (sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
     return _with_drift(fit, np.flatnonzero(drifting), best.step, separation.gone) if drifting.any() else fit
+
+
+def _fits_exactly(remaining: Model, pinned: Array) -> Array:
+    """Where the rows that stay are no more than the free coefficients, so that their spread collapses."""
+    if remaining.family.collapsed is None:
+        return np.zeros(remaining.size, bool)
+    main, spread, *_ = remaining.predictors
+    free = main.size - diagonal_of(pinned)[:, main.span].sum(axis=1)
+    weights = remaining.observed.weights
+    rows = remaining.observed.rows if weights is None else (weights > 0).sum(axis=1)
+    return np.asarray((rows < free + 0.5) & (spread.x is None and spread.size > 0))
 
 
 def _with_drift(fit: Fit, chosen: Array, step: Array, gone: Array) -> Fit:

@@ -8,13 +8,13 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row, pick, tidied
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Fitted, Literal, Node, names, walk
-from simstudy.fit.averaging import Averages, given_the_design, variance_of
+from simstudy.fit.averaging import Averages, dependence, given_the_design, squares
 from simstudy.fit.dual import Dual, Route
 from simstudy.fit.fitted import Fit
 from simstudy.fit.linear import dot
 from simstudy.fit.problem import Problem
 from simstudy.fit.quantity import quantity
-from simstudy.fit.uncertainty import Uncertainty, cluster_sums, row_influences
+from simstudy.fit.uncertainty import Uncertainty, row_influences
 from simstudy.study.plan import BuiltIn
 
 
@@ -73,13 +73,16 @@ class Estimated:
         influence = given_the_design(influence, batch, read)
         # Any column besides the covariates may be related to the response.
         reads_response = bool(redrawn.intersection(names(self.expression)).difference(covariates))
+        # How the response was drawn is for the method to allow for, or not.
+        others = [name for name in read if name in covariates or name not in names(spec.formula.response)]
+        clusters = problem.clusters
         if not (robust or reads_response):  # under the model, the two parts are uncorrelated
-            return variance_of(influence, batch, read)
+            return np.asarray(squares(influence, None) + dependence(influence, batch, others, None))
         through_fit = row_influences(self.fit, self.dual.gradient[:, 0])
-        parts = np.stack(np.broadcast_arrays(influence + through_fit, through_fit), axis=1)
-        parts = parts if problem.clusters is None else cluster_sums(parts, problem.clusters)
-        whole, counted = dot(parts, parts).T
-        extra = np.maximum(whole - (counted if robust else self.variance), -self.variance)
+        whole = influence + through_fit
+        extra = squares(whole, clusters) - (squares(through_fit, clusters) if robust else self.variance)
+        extra += dependence(whole if reads_response else influence, batch, others, clusters)
+        extra = np.maximum(extra, -self.variance)
         return np.where(any_in_row(influence), extra, 0)  # an average of equal values adds nothing
 
     @cached_property

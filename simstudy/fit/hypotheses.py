@@ -4,7 +4,6 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
-from simstudy.families.base import Family
 from simstudy.fit.estimand import Estimated
 from simstudy.fit.intervals import sum_of_squares
 from simstudy.fit.linear import dot, times
@@ -38,10 +37,11 @@ def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
     target = np.broadcast_to(route.backward(h0[:, None])[:, 0] if route else h0, size)
     lowest, highest = route.bounds if route else (-np.inf, np.inf)
     possible = (target >= lowest) & (target <= highest)
-    spot = profile.at(np.where(possible, target, np.nan))
+    # Past a deviance of 1500, every likelihood-ratio p-value is 0.
+    spot = profile.at(np.where(possible, target, np.nan), 1500 if kind == "lr" else np.inf)
     statistic = spot.deviance if kind == "lr" else _score_statistic(estimated, spot)
     # A value that the model cannot take, or takes only in the limit, is refuted unless it is the estimate.
-    certain = ~possible | np.isinf(target) | np.isinf(estimated.fit.peak)
+    certain = ~possible | np.isinf(target) | (np.isinf(estimated.fit.peak) & (kind == "lr"))
     statistic = np.where(estimated.estimate == h0, 0, np.where(certain, np.inf, statistic))
     statistic = np.where(np.isnan(estimated.estimate) & ~certain & (spot.deviance < 1e-6), 0, statistic)
     statistic = statistic * estimated.share_given_covariates
@@ -60,6 +60,6 @@ def _score_statistic(estimated: Estimated, spot: Spot) -> Array:
     covariance, definite = restricted_inverse(point.information, model.space.pinned, held)
     statistic = dot(times(covariance, point.score), point.score) / estimated.uncertainty.dispersion
     # An observed information can be indefinite away from the maximum, and then there is no test.
-    if type(model.family).expected is Family.expected:
+    if not model.family.knows_information:
         statistic = np.where(definite, statistic, np.nan)
-    return np.where(np.isfinite(spot.deviance), statistic, spot.deviance)
+    return np.where(spot.found, statistic, np.nan)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.arrays import Array, any_in_row
-from simstudy.draw.datasets import Target
+from simstudy.draw.truths import Target
 from simstudy.fit.bootstrap import Resampler
 from simstudy.fit.estimand import Estimated, tests_zero
 from simstudy.fit.fitted import Fit

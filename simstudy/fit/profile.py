@@ -13,6 +13,7 @@ from simstudy.fit.climb import climb
 from simstudy.fit.dual import Route
 from simstudy.fit.estimand import Estimated, from_link_scale
 from simstudy.fit.linear import diagonal_of, dot, times
+from simstudy.fit.model import Model
 from simstudy.fit.newton import Point, restricted_inverse
 from simstudy.fit.quantity import quantity
 from simstudy.fit.reference import critical_value
@@ -34,6 +35,15 @@ class Spot:
     found: Array
 
 
+def _inside(model: Model) -> Array:
+    """Starting values. After an exact fit, the spread starts at the size of the response instead of at 0."""
+    theta, y = find_start(model).theta, model.observed.y
+    if not np.isinf(theta).any():
+        return theta
+    size = model.observed.mean(y * y) if model.predictors[0].link.has_units else np.ones(1)
+    return np.where(np.isinf(theta), 0.5 * np.log(np.where(size > 0, size, 1)), theta)
+
+
 class Profile:
     """Where the estimate has a `route`, positions are on the link scale, so the constraint is linear."""
 
@@ -51,7 +61,7 @@ class Profile:
         if len(odd := everyone[~self.regular & fit.succeeded]):
             # A fit at a limit says nothing of the scale, and is no place to start from.
             model = self.model.take(odd)
-            self.home[odd] = find_start(model).theta
+            self.home[odd] = _inside(model)
             self.middle[odd], gradient = self._evaluate(self.home[odd], odd)
             covariance, _ = restricted_inverse(
                 model.evaluate(self.home[odd], expected=True).information, model.space.pinned
@@ -61,9 +71,7 @@ class Profile:
             self.scale[odd] = np.sqrt(dot(times(covariance, gradient), gradient))
         # A curved constraint is held more loosely, so that Newton's straight steps can follow it.
         self.stiffness = (1e6 if self.route else 20) / self.scale**2
-        self.usable = (
-            fit.succeeded & np.isfinite(fit.peak) & np.isfinite(self.stiffness) & (self.stiffness > 0)
-        )
+        self.usable = fit.succeeded & np.isfinite(self.stiffness) & (self.stiffness > 0)
 
     def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
         """The position at some replicates' parameters, and its gradient."""
@@ -117,8 +125,11 @@ class Profile:
             best.theta, position, np.maximum(deviance, 0), stiffness * (centre - position), best.stationary
         )
 
-    def at(self, targets: Array) -> Spot:
-        """The profile at (B,) positions. The deviance is NaN where a fit failed."""
+    def at(self, targets: Array, enough: float = np.inf) -> Spot:
+        """The profile at (B,) positions. The deviance is NaN where a fit failed.
+
+        It only grows towards a target, and the search stops short once it is more than `enough`.
+        """
         size = self.model.size
         result = Spot(self.home.copy(), targets, np.full(size, np.nan), np.zeros(size), np.zeros(size, bool))
         live = np.flatnonzero(self.usable & np.isfinite(targets))
@@ -136,8 +147,7 @@ class Profile:
             result.deviance[live] = np.where(spot.found, deviance, np.nan)
             stiffness[live] *= np.where(np.abs(gap) > previous[live] / 10, 5, 1)
             previous[live] = np.abs(gap)
-            # The deviance only grows towards the target, and past 1500 every p-value is 0.
-            live = live[spot.found & (np.abs(gap) > 1e-7 * self.scale[live]) & (deviance < 1500)]
+            live = live[spot.found & (np.abs(gap) > 1e-7 * self.scale[live]) & (deviance <= enough)]
         return result
 
     def limit(self, side: int, critical: Array) -> Array:
@@ -152,7 +162,7 @@ class Profile:
         critical = np.broadcast_to(critical, size)
         dispersion = np.broadcast_to(self.estimated.uncertainty.dispersion, size)
         answer = np.where(best < np.inf, np.where(np.isinf(self.estimated.fit.peak), best, np.nan), np.inf)
-        live = np.flatnonzero(self.usable & (best < np.inf))
+        live = np.flatnonzero(self.usable & np.isfinite(self.estimated.fit.peak) & (best < np.inf))
         centre = best + critical * (self.scale + dispersion / (self.scale * self.stiffness))
         centre = np.where(np.isfinite(best), centre, side * self.middle)
         inside, outside, reached = best.copy(), np.full(size, np.inf), best.copy()

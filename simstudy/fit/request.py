@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Index
-from simstudy.draw.datasets import Target
+from simstudy.draw.truths import Target
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from functools import cache
 from threadpoolctl import ThreadpoolController
 
 from simstudy.arrays import Array
-from simstudy.draw.datasets import draw, targets, truths
+from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, stream
+from simstudy.draw.truths import targets, truths
 from simstudy.fit.apply import apply_method
 from simstudy.fit.request import Request
 from simstudy.outcome import Outcome

@@ -10,8 +10,9 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
-from simstudy.draw.datasets import draw, truths
+from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
+from simstudy.draw.truths import truths
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, evaluate, names
 from simstudy.families.base import Family

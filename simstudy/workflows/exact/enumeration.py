@@ -8,8 +8,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
-from simstudy.draw.datasets import Target
 from simstudy.draw.seeds import stream
+from simstudy.draw.truths import Target
 from simstudy.expressions import Value, constant
 from simstudy.fit.apply import apply_method
 from simstudy.fit.request import Request

@@ -9,8 +9,8 @@ import pandas as pd
 from simstudy.arrays import Array
 from simstudy.datafiles import place, to_columns
 from simstudy.draw.batch import Batch
-from simstudy.draw.datasets import Target
 from simstudy.draw.kinds import holds_whole
+from simstudy.draw.truths import Target
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Fitted, constant, evaluate, names
 from simstudy.fit.apply import apply_method
