@@ -38,3 +38,14 @@ def row_sum(values: Array, weights: Array | None, rows: int) -> Array:
     else:
         total = np.einsum("...n,...n->...", values, weights)
     return total
+
+
+def numbered(groups: Array, rows: int) -> Array:
+    """Number the distinct values in each data set from 0, in their order."""
+    groups = np.broadcast_to(groups, (len(groups), rows))
+    order = np.argsort(groups, axis=1)
+    ordered = np.take_along_axis(groups, order, axis=1)
+    ranks, numbers = np.zeros(groups.shape, np.intp), np.empty(groups.shape, np.intp)
+    np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
+    np.put_along_axis(numbers, order, ranks, axis=1)
+    return numbers

@@ -486,3 +486,28 @@ def test_senseless_combinations_are_refused(data, method, words):
 def test_wrong_estimates_are_refused(data, estimate, words):
     with pytest.raises(InputError, match=words):
         fit(data, estimate, family="poisson", formula="k ~ x")
+
+
+@pytest.mark.parametrize(
+    "method", [{"estimator": "quasi"}, {"se": "hc1"}, {"se": "cluster(g)", "interval": "t"}]
+)
+def test_rows_with_no_trials_add_no_degrees_of_freedom(method):
+    data = {"y": [0, 0, 0, 1, 3, 0, 4, 2], "N": [0, 0, 0, 4, 4, 3, 5, 2], "g": [0, 1, 2, 2, 3, 3, 4, 5]}
+    whole, kept = (
+        fit(each, "coef.Intercept", family="binomial", trials="N", formula="y ~ 1", **method)
+        for each in (data, {name: column[3:] for name, column in data.items()})
+    )
+    assert (whole.se, whole.p_value) == pytest.approx((kept.se, kept.p_value))
+    if "estimator" in method:  # R's glm with quasibinomial
+        assert (whole.se, whole.p_value) == pytest.approx((0.6990, 0.7655), abs=1e-4)
+
+
+@pytest.mark.parametrize("value", [0, 1])
+def test_an_indicator_that_happens_to_be_constant_spoils_only_its_own_coefficient(value):
+    data = {"y": [1, 2, 4, 3, 6, 5.5], "t": [0, 0, 0, 1, 1, 1], "r": [value] * 6}
+    effect, own = fit_all(
+        data, "coef.t", "coef.r", family="normal", formula="y ~ t + r", estimator="ols"
+    ).iloc
+    right = stats.ttest_ind(data["y"][3:], data["y"][:3])
+    assert (effect.estimate, effect.p_value) == pytest.approx((2.5, right.pvalue))
+    assert (effect.status, own.status) == ("ok", "singular")

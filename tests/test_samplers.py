@@ -83,3 +83,13 @@ def test_a_parameter_at_its_limit_draws_one_value(text, only):
 def test_an_impossible_parameter_is_an_error_of_the_study(text):
     with pytest.raises(InputError, match=r"^data\.y: .*(must|outside)"):
         data_sets(10, 10, y=text)
+
+
+def test_a_chained_comparison_draws_its_middle_once():
+    assert data_sets(100, 1000, y="0.2 < uniform(0, 1) <= 0.5")["y"].mean() == pytest.approx(0.3, abs=0.006)
+
+
+def test_a_series_drawn_for_groups_runs_over_the_groups():
+    e = data_sets(12, 10_000, period="rep([3, 1, 2], 4)", e="ar1(0.8, per=period)")["e"]
+    assert np.array_equal(e[:, :3], e[:, 3:6])
+    assert np.corrcoef(e[:, :3].T)[[1, 2, 1], [2, 0, 0]] == pytest.approx([0.8, 0.8, 0.64], abs=0.025)

@@ -1,11 +1,11 @@
 """One call of a distribution in an expression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array
+from simstudy.arrays import Array, numbered
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FUNCTIONS, Call, Name, Node, Scope, Value, evaluate
 from simstudy.expressions.values import any_missing, with_missing
@@ -65,21 +65,18 @@ class Sampler:
     def _draw_by_group(
         self, distribution: Distribution, arguments: dict[str, Value], per: Node, scope: Scope
     ) -> Value:
-        """Draw for every row, then give each row the draw of the first row in its group."""
+        """Draw for the groups in their order, so that a series runs over them, and fill their rows."""
         groups = evaluate(per, scope)
         if not groups.column or groups.rank:
             raise InputError("per is replicate, or a column of groups")
-        first = _first_of_group(np.broadcast_to(groups.array, (len(groups.array), self.rows)))
-
-        def spread(array: Array) -> Array:
-            whole = np.broadcast_to(array, (len(array), self.rows, *array.shape[2:]))
-            return np.take_along_axis(whole, first[(..., *[None] * (array.ndim - 2))], axis=1)
-
+        number = numbered(groups.array, self.rows)
+        member = np.zeros(number.shape, np.intp)  # a row of each group, and row 0 past the last group
+        np.put_along_axis(member, number, np.arange(self.rows), axis=1)
+        by_group = {name: _rows_of(value, member) for name, value in arguments.items()}
         for name, value in arguments.items():
-            if value.column and (np.abs(spread(value.array) - value.array) > 0).any():
+            if (np.abs(_rows_of(by_group[name], number).array - value.array) > 0).any():
                 raise InputError(f"one value is drawn for each group, but {name} differs within a group")
-        drawn = self._draw(distribution, arguments, self.rows, column=True)
-        result = Value(spread(drawn.array), True, None if drawn.missing is None else spread(drawn.missing))
+        result = _rows_of(self._draw(distribution, by_group, self.rows, column=True), number)
         return with_missing(result.array, True, any_missing([result, groups]))
 
 
@@ -102,13 +99,11 @@ def _filled(array: Array, missing: Array) -> Array:
     return filled
 
 
-def _first_of_group(groups: Array) -> Array:
-    order = np.argsort(groups, axis=1, kind="stable")
-    ordered = np.take_along_axis(groups, order, axis=1)
-    starts = np.zeros(groups.shape, np.intp)
-    starts[:, 1:] = np.where(ordered[:, 1:] != ordered[:, :-1], np.arange(1, groups.shape[1]), 0)
-    first = np.empty_like(order)
-    np.put_along_axis(
-        first, order, np.take_along_axis(order, np.maximum.accumulate(starts, axis=1), axis=1), axis=1
-    )
-    return first
+def _rows_of(value: Value, rows: Array) -> Value:
+    """The value at (B|1, n) row numbers."""
+
+    def at(array: Array) -> Array:
+        index = rows[(..., *[None] * (array.ndim - 2))]
+        return array if array.shape[1] == 1 else np.take_along_axis(array, index, axis=1)
+
+    return replace(value, array=at(value.array), missing=None if value.missing is None else at(value.missing))

@@ -141,6 +141,13 @@ def _sd(value: Value, weights: Array | None) -> Value:
     return Value(np.sqrt(total / (count - 1)))
 
 
+def _chained(*values: Value) -> Value:
+    """`a < b <= c`, given as its sides and then its signs, so that what is in the middle is drawn once."""
+    sides, signs = values[: len(values) // 2 + 1], values[len(values) // 2 + 1 :]
+    pairs = (OPERATORS[sign.array.item()].apply(*sides[i : i + 2]) for i, sign in enumerate(signs))
+    return OPERATORS["and"].apply(*pairs)
+
+
 NA = Value(np.array([[np.nan]]), missing=np.array([[True]]))
 
 BUILT_IN_NAMES: dict[str, Value] = {
@@ -165,6 +172,7 @@ OPERATORS: dict[str, Function] = {
     ">=": Function(_elementwise(np.greater_equal)),
     "==": Function(_elementwise(np.equal, texts=True)),
     "!=": Function(_elementwise(np.not_equal, texts=True)),
+    "<<": Function(_chained),
     "and": Function(_elementwise(np.logical_and)),
     "or": Function(_elementwise(np.logical_or)),
     "not": Function(_elementwise(np.logical_not)),
@@ -172,7 +180,7 @@ OPERATORS: dict[str, Function] = {
     "[]": Function(vectors.index),
 }
 
-CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "is_missing")  # which give 0 or 1
+CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "<<", "and", "or", "not", "is_missing")  # each 0 or 1
 
 FUNCTIONS: dict[str, Function] = {
     "exp": _unary(np.exp),

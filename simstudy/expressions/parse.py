@@ -139,8 +139,10 @@ class _Converter:
                 return Call(_OPERATORS[type(node.op)], down(*node.values))
             case ast.Compare() if all(type(op) in _OPERATORS for op in node.ops):
                 sides = down(node.left, *node.comparators)
-                pairs = [Call(_OPERATORS[type(op)], sides[i : i + 2]) for i, op in enumerate(node.ops)]
-                return pairs[0] if len(pairs) == 1 else Call("and", tuple(pairs))
+                signs = [_OPERATORS[type(op)] for op in node.ops]
+                return (
+                    Call(signs[0], sides) if len(signs) == 1 else Call("<<", (*sides, *map(Literal, signs)))
+                )
             case ast.List(elts=[_, *_]):
                 return Call("[,]", down(*node.elts))
             case ast.Subscript(slice=ast.Tuple(elts=[row, column])):

@@ -218,6 +218,10 @@ class Family(Distribution):
         """The response as `terms` wants it. `levels` is the number of categories, where that is known."""
         return y
 
+    def informs(self, observed: Observed) -> Array:
+        """Which rows say anything about the parameters, and so count towards the degrees of freedom."""
+        return np.ones((1, 1), bool)
+
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         """Rows outside the support, before `response`, as masks each with what must hold instead."""
         checks = [("the response", self.support, observed.y)]

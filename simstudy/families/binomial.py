@@ -32,6 +32,9 @@ class Successes(Family):
             faults.append((over, "the response must be at most trials"))
         return faults
 
+    def informs(self, observed: Observed) -> Array:
+        return trials_of(observed) > 0
+
     def constant(self, observed: Observed) -> Array:
         return log_choose(trials_of(observed), observed.y)
 

@@ -59,6 +59,9 @@ class Multinomial(Family):
     def width(self, observed: Observed) -> int:
         return int(observed.y.shape[2]) - 1
 
+    def informs(self, observed: Observed) -> Array:
+        return np.asarray(observed.y.any(axis=2))
+
     def natural(self, eta: Sequence[Array]) -> dict[str, Array]:
         return {"p": np.stack(_softmax(eta)[0], axis=2)}
 

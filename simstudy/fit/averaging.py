@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, numbered
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Call, Scope, Value, walk
 from simstudy.expressions.evaluate import reduction
 from simstudy.fit.dual import Dual
 from simstudy.fit.linear import dot, orthonormalise
-from simstudy.fit.problem import numbered
 from simstudy.fit.uncertainty import cluster_sums
 
 _MOST_STRATA = 100

@@ -59,6 +59,14 @@ class Limit:
             result[b[either], i[either]] = np.nan
         return result
 
+    def ratio(self, top: Array, bottom: Array) -> Array:
+        """The limit of the ratio of two such functions, where both run off in step. NaN elsewhere."""
+        over, under = (each @ self.null for each in (top, bottom))
+        ratio = dot(over, under) / dot(under, under)
+        moving = [unit(unit(each) @ self.null, _NOTHING).any(axis=2) for each in (top, bottom)]
+        in_step = np.abs(dot(unit(over), unit(under))) > 1 - 1e-12
+        return np.where(moving[0] & moving[1] & in_step, ratio, np.nan)
+
 
 def find_limit(rows: Array, rising: Array, falling: Array) -> tuple[Limit, Array]:
     """The limit under (B, m, P) restrictions, and which of them can hold strictly, (B, m)."""

@@ -89,15 +89,24 @@ class Layout:
         return array if which is None else array[:, :, which]
 
     def lacks_level(self, values: Mapping[Variable, Value], weights: Array | None) -> Array:
-        """Which data sets have no row in some level, or in some cell of an interaction of categories."""
+        """Which data sets have no row in some level, or in some cell of an interaction of categories.
+
+        A number that is 0 or 1 throughout a data set counts as those two levels.
+        """
+        used = np.ones((1, 1), bool) if weights is None else weights > 0
+        levels = dict(self.levels)
+        eligible = dict.fromkeys(levels, np.ones(1, bool))
+        for variable, value in values.items():
+            if variable not in levels and not value.rank:
+                eligible[variable] = ((value.array == 0) | (value.array == 1) | ~used).all(axis=1)
+                levels |= {variable: np.arange(2.0)} if eligible[variable].any() else {}
         lacking = np.zeros(1, bool)
         for term in self.formula.terms:
-            if variables := [variable for variable in term if variable in self.levels]:
-                for cell in itertools.product(*(self.levels[variable] for variable in variables)):
+            if variables := [variable for variable in term if variable in levels]:
+                applies = math.prod((eligible[variable] for variable in variables), start=np.ones(1, bool))
+                for cell in itertools.product(*(levels[variable] for variable in variables)):
                     inside = [values[v].array == level for v, level in zip(variables, cell, strict=True)]
-                    lacking = lacking | ~math.prod(
-                        inside, start=np.ones((1, 1)) if weights is None else weights
-                    ).any(axis=1)
+                    lacking = lacking | (applies & ~math.prod(inside, start=used).any(axis=1))
         return lacking
 
 

@@ -11,8 +11,8 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.families.links import Link, normal_density
 from simstudy.fit.cone import Limit
-
-Map = Callable[[Array], Array]
+from simstudy.fit.linear import dot
+from simstudy.fit.route import Route, extend
 
 # Each function's partial derivatives, from its arguments and then its result.
 _PARTIALS: dict[Any, Callable[..., tuple[Any, ...]]] = {
@@ -36,32 +36,7 @@ _PARTIALS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     special.ndtri: lambda a, y: (1 / normal_density(y),),
     special.gammaln: lambda a, _: (special.digamma(a),),
 }
-_PAIRS = ((np.exp, np.log), (special.expit, special.logit), (special.ndtr, special.ndtri))
-_INVERSES: dict[Any, Map] = {
-    **dict(_PAIRS),
-    **{back: there for there, back in _PAIRS},
-    np.negative: np.negative,
-    np.sqrt: lambda y: np.where(y >= 0, y * y, np.nan),
-}
-
-
-@dataclass(frozen=True)
-class Route:
-    """A value as a monotone function, `forward`, of a linear `origin` that lies within `bounds`."""
-
-    origin: "Dual"
-    forward: Map
-    backward: Map
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-
-    def then(self, forward: Map, backward: Map) -> "Route":
-        return Route(
-            self.origin, lambda u: forward(self.forward(u)), lambda y: self.backward(backward(y)), self.bounds
-        )
-
-    @property
-    def is_positive(self) -> bool:
-        return bool((self.forward(np.array([self.bounds])) >= 0).all())
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +44,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     """A (B|1, n|1) value and its (B|1, n|1, P) gradient.
 
     While a value is `linear` in θ it stays finite, so that infinite coefficients can cancel. Any other
-    operation first settles it at its `limit`.
+    operation first settles it at its `limit`. `noise` gives the (B, P) rounding error of θ.
     """
 
     value: Array
@@ -77,6 +52,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     linear: bool = False
     limit: Limit | None = None
     route: Route | None = None
+    noise: Callable[[], Array] | None = None
 
     dtype = np.dtype(float)
     ndim = 2
@@ -88,6 +64,11 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def size(self) -> int:
         return self.value.size
+
+    @property
+    def blur(self) -> Array:
+        """The rounding error of the value."""
+        return np.zeros(1) if self.noise is None else dot(np.abs(self.gradient), self.noise()[:, None])
 
     @property
     def path(self) -> Route | None:
@@ -135,7 +116,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         gradient = np.broadcast_to(weights, shape)[:, None] @ np.broadcast_to(
             kept.gradient, (len(kept.gradient), shape[1], kept.gradient.shape[2])
         )
-        return Dual(total, gradient, self.linear, self.limit), count
+        return Dual(total, gradient, self.linear, self.limit, noise=self.noise), count
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> "Dual":
         if function is not np.where:
@@ -150,15 +131,18 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         linear = all(each.linear for each in duals) and (
             ufunc in (np.add, np.subtract, np.negative) or scaling
         )
-        route = _onward(ufunc, inputs) if len(duals) == 1 and (not linear or self.route) else None
+        route = _route(ufunc, inputs) if not linear or (self.route and len(duals) == 1) else None
         if not linear:
             inputs = tuple(each.settled() if isinstance(each, Dual) else each for each in inputs)
         values = [each.value if isinstance(each, Dual) else np.asarray(each) for each in inputs]
+        values = _snapped(ufunc, inputs, values)
         result = ufunc(*values)
         if ufunc not in _PARTIALS:  # a comparison or a rounding, whose derivative is 0
             return Dual(np.where(np.isnan(sum(values)), np.nan, result), np.zeros_like(self.gradient[:1, :1]))
         slopes = zip(inputs, _PARTIALS[ufunc](*values, result), strict=True)
         chained = _chain(result, [(each, slope) for each, slope in slopes if isinstance(each, Dual)])
+        if ufunc is np.true_divide and len(duals) == 2 and all(each.linear and each.limit for each in duals):
+            chained = _ratio_in_limit(duals[0], duals[1], chained)
         return replace(chained, linear=linear, limit=self.limit if linear else None, route=route)
 
 
@@ -170,7 +154,7 @@ def _where(test: Any, *sides: Any) -> Dual:
     sides = tuple(side.settled() if isinstance(side, Dual) and not linear else side for side in sides)
     value = np.where(test, *(getattr(side, "value", side) for side in sides))
     gradient = np.where(test[..., None], *(getattr(side, "gradient", 0.0) for side in sides))
-    return Dual(value, gradient, linear, duals[0].limit if linear else None)
+    return Dual(value, gradient, linear, duals[0].limit if linear else None, noise=duals[0].noise)
 
 
 def _chain(value: Array, parts: list[tuple[Dual, Any]]) -> Dual:
@@ -182,32 +166,45 @@ def _chain(value: Array, parts: list[tuple[Dual, Any]]) -> Dual:
             slope = np.where(np.isfinite(slope), slope, 0)
         term = dual.gradient * slope[..., None]
         gradient = term if gradient.ndim == 0 else gradient + term
-    return Dual(value, gradient)
+    return Dual(value, gradient, noise=parts[0][0].noise)
 
 
-def _onward(ufunc: Any, inputs: tuple[Any, ...]) -> Route | None:
-    """Extend a route through one function whose other argument, if any, is not fitted."""
-    first = isinstance(inputs[0], Dual)
-    route: Route | None = inputs[0 if first else 1].path
-    if route is None:
-        return None
-    if len(inputs) == 1:
-        needs_sign = ufunc in (np.log, np.sqrt, special.logit, special.ndtri)
-        return (
-            route.then(ufunc, _INVERSES[ufunc])
-            if ufunc in _INVERSES and (not needs_sign or route.is_positive)
-            else None
-        )
-    c = np.atleast_2d(inputs[1 if first else 0])
-    backward: Map | None = None
-    if ufunc is np.add:
-        backward = lambda y: y - c  # noqa: E731
-    elif ufunc is np.multiply:
-        backward = lambda y: y / c  # noqa: E731
-    elif ufunc is np.true_divide and (first or route.is_positive):
-        backward = lambda y: y * c if first else c / y  # noqa: E731
-    elif ufunc is np.power and (not first or route.is_positive):
-        backward = lambda y: np.where(y >= 0, y ** (1 / c), np.nan) if first else np.log(y) / np.log(c)  # noqa: E731
-    if backward is None or c.shape[1] > 1:
-        return None
-    return route.then(lambda u: ufunc(u, c) if first else ufunc(c, u), backward)
+def _route(ufunc: Any, inputs: tuple[Any, ...]) -> Route | None:
+    sides = [each.path if isinstance(each, Dual) else np.atleast_2d(each) for each in inputs]
+    return None if any(side is None for side in sides) else extend(ufunc, sides)
+
+
+def _snapped(ufunc: Any, inputs: tuple[Any, ...], values: list[Array]) -> list[Array]:
+    """The arguments, with any that only rounding keeps from a pole or a jump of the function put on it.
+
+    Two equal proportions may differ by 1e-17, and 1 over their difference must not be a finite number.
+    """
+    first, last = values[0], values[-1]
+    if ufunc is np.true_divide:
+        side, point = 1, np.zeros(1)
+    elif ufunc in (np.log, np.sqrt) or (ufunc is np.power and ((last < 0) | (last % 1 != 0)).any()):
+        side, point = 0, np.zeros(1)
+    elif ufunc in (np.floor, np.ceil, np.rint):
+        side, point = 0, np.rint(2 * first) / 2
+    elif ufunc in _COMPARISONS:
+        side, point = 0, last
+    else:
+        return values
+    involved = inputs if ufunc in _COMPARISONS else inputs[side : side + 1]
+    blur = sum(each.blur for each in involved if isinstance(each, Dual))
+    return [
+        np.where(np.abs(each - point) <= blur, point, each) if i == side else each
+        for i, each in enumerate(values)
+    ]
+
+
+def _ratio_in_limit(top: Dual, bottom: Dual, plain: Dual) -> Dual:
+    """Where both sides run off in step, as for the dose that kills half, their ratio comes to rest."""
+    assert top.limit is not None
+    ratio = top.limit.ratio(top.gradient, bottom.gradient)
+    rests = ~np.isnan(ratio)
+    return replace(
+        plain,
+        value=np.where(rests, ratio, plain.value),
+        gradient=np.where(rests[..., None], 0, plain.gradient),
+    )

@@ -9,11 +9,12 @@ from simstudy.arrays import Array, any_in_row, pick, tidied
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Fitted, Literal, Node, names, walk
 from simstudy.fit.averaging import Averages, dependence, given_the_design, squares
-from simstudy.fit.dual import Dual, Route
+from simstudy.fit.dual import Dual
 from simstudy.fit.fitted import Fit
 from simstudy.fit.linear import dot
 from simstudy.fit.problem import Problem
 from simstudy.fit.quantity import quantity
+from simstudy.fit.route import Route
 from simstudy.fit.uncertainty import Uncertainty, row_influences
 from simstudy.study.plan import BuiltIn
 
@@ -32,7 +33,8 @@ class Estimated:
     averages: Averages = field(default_factory=Averages)
 
     def _evaluate(self, averages: Averages) -> Dual:
-        return quantity(self.expression, self.problem, self.uncertainty.theta, self.fit.limit, averages)
+        theta, limit = self.uncertainty.theta, self.fit.limit
+        return quantity(self.expression, self.problem, theta, limit, averages, lambda: self.fit.noise)
 
     @cached_property
     def dual(self) -> Dual:
@@ -145,15 +147,15 @@ def tests_zero(node: Node) -> bool:
         case Call("-" | "mean" | "sum", (inner,)):
             return tests_zero(inner)
         case Call("/", (top, bottom)):
-            return tests_zero(top) and not _is_fitted(bottom)
+            return tests_zero(top) and not is_fitted(bottom)
         case Call("*", (left, right)):
-            return _is_fitted(left) != _is_fitted(right) and (tests_zero(left) or tests_zero(right))
-        case Call("+", terms) if all(map(_is_fitted, terms)):
+            return is_fitted(left) != is_fitted(right) and (tests_zero(left) or tests_zero(right))
+        case Call("+", terms) if all(map(is_fitted, terms)):
             return all(map(tests_zero, terms)) or len(set(map(_is_negated, terms))) == 2
     return False
 
 
-def _is_fitted(node: Node) -> bool:
+def is_fitted(node: Node) -> bool:
     return any(isinstance(each, Fitted) for each in walk(node))
 
 

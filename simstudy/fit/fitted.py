@@ -1,11 +1,13 @@
 """A model at its maximum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.fit.cone import Limit
+from simstudy.fit.linear import diagonal_of
 from simstudy.fit.model import Model
 from simstudy.fit.newton import Maximum, Space
 from simstudy.outcome import Status
@@ -30,6 +32,14 @@ class Fit:
     @property
     def succeeded(self) -> Array:
         return self.status < Status.NOT_CONVERGED
+
+    @cached_property
+    def noise(self) -> Array:
+        """(B, P): how far rounding, and the end of the search, may have left θ from the maximum."""
+        noise: Array = 1e-11 * np.sqrt(np.abs(diagonal_of(self.covariance)))
+        if len(exact := np.flatnonzero(np.isinf(self.peak))):
+            noise[exact] = 1e-12 * self.remaining.take(exact).sizes(self.theta[exact])
+        return noise
 
     def take(self, index: Index) -> "Fit":
         arrays = (each[index] for each in (self.theta, self.covariance, self.peak, self.status))

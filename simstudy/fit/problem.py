@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, Index, pick
+from simstudy.arrays import Array, Index, numbered, pick
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at
 from simstudy.expressions import Expression, Scope, Value
@@ -202,14 +202,3 @@ def _filled(array: Array, weights: Array | None) -> Array:
 def _in_use(mask: Array, weights: Array | None) -> Array:
     rows = np.asarray(mask.any(axis=2)) if mask.ndim > 2 else mask
     return rows if weights is None else rows & (weights > 0)
-
-
-def numbered(groups: Array, rows: int) -> Array:
-    """Number the distinct values in each data set from 0."""
-    groups = np.broadcast_to(groups, (len(groups), rows))
-    order = np.argsort(groups, axis=1)
-    ordered = np.take_along_axis(groups, order, axis=1)
-    ranks, numbers = np.zeros(groups.shape, np.intp), np.empty(groups.shape, np.intp)
-    np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
-    np.put_along_axis(numbers, order, ranks, axis=1)
-    return numbers

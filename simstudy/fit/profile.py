@@ -10,13 +10,13 @@ import numpy as np
 
 from simstudy.arrays import Array, pick
 from simstudy.fit.climb import climb
-from simstudy.fit.dual import Route
 from simstudy.fit.estimand import Estimated, from_link_scale
 from simstudy.fit.linear import diagonal_of, dot, times
 from simstudy.fit.model import Model
 from simstudy.fit.newton import Point, restricted_inverse
 from simstudy.fit.quantity import quantity
 from simstudy.fit.reference import critical_value
+from simstudy.fit.route import Route
 from simstudy.fit.start import find_start
 from simstudy.outcome import Status
 
@@ -58,10 +58,12 @@ class Profile:
         self.home, self.middle = fit.theta.copy(), self.best.copy()
         self.gradient = np.broadcast_to(dual.gradient[:, 0], fit.theta.shape).copy()
         self.spread = np.sqrt(diagonal_of(fit.covariance))
+        self.slant = np.zeros(fit.theta.shape)
         if len(odd := everyone[~self.regular & fit.succeeded]):
             # A fit at a limit says nothing of the scale, and is no place to start from.
             model = self.model.take(odd)
             self.home[odd] = _inside(model)
+            self._leave_pole(odd[(fit.status[odd] == Status.OK) & np.isinf(self.best[odd])])
             self.middle[odd], gradient = self._evaluate(self.home[odd], odd)
             covariance, _ = restricted_inverse(
                 model.evaluate(self.home[odd], expected=True).information, model.space.pinned
@@ -69,9 +71,24 @@ class Profile:
             self.gradient[odd] = gradient
             self.spread[odd] = np.sqrt(diagonal_of(covariance))
             self.scale[odd] = np.sqrt(dot(times(covariance, gradient), gradient))
+            # From an exact fit, the search must set out where the residuals are not 0, or it stays there.
+            slant = times(covariance, gradient) / self.scale[odd, None] ** 2
+            self.slant[odd] = np.where(np.isinf(fit.peak[odd, None]), slant, 0)
         # A curved constraint is held more loosely, so that Newton's straight steps can follow it.
         self.stiffness = (1e6 if self.route else 20) / self.scale**2
         self.usable = fit.succeeded & np.isfinite(self.stiffness) & (self.stiffness > 0)
+
+    def _leave_pole(self, which: Array) -> None:
+        """Where an ordinary fit divides by 0, make a home near it on the side of the estimate's sign."""
+        if len(which):
+            theta, step = (
+                self.estimated.fit.theta[which],
+                self.spread[which] / np.arange(2, self.model.width + 2),
+            )
+            sides = [
+                self._evaluate(theta + sign * step, which)[0] * np.sign(self.best[which]) for sign in (1, -1)
+            ]
+            self.home[which] = theta + np.where(sides[0] > sides[1], 1, -1)[:, None] * step
 
     def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
         """The position at some replicates' parameters, and its gradient."""
@@ -100,7 +117,8 @@ class Profile:
 
     def _pulled(self, which: Array, centre: Array, stiffness: Array, theta: Array) -> Spot:
         """Where a penalty about `centre` leads, from parameters near there."""
-        theta = np.where(self.regular[which, None] & (not self.model.fenced), theta, self.home[which])
+        home = self.home[which] + self.slant[which] * (centre - self.middle[which])[:, None]
+        theta = np.where(self.regular[which, None] & (not self.model.fenced), theta, home)
 
         def penalty(point: Point, trial: Array, among: Array) -> Point:
             position, gradient = self._constraint(trial, which[among])

@@ -1,5 +1,6 @@
 """Expressions of a fit: `coef.x`, `fit.p(x=1)`, and whatever is built from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -11,9 +12,10 @@ from simstudy.expressions import Expression, Fitted, Scope, Value, evaluate, nam
 from simstudy.fit.averaging import Averages
 from simstudy.fit.cone import Limit
 from simstudy.fit.design import Layout, variables_of
-from simstudy.fit.dual import Dual, Route
+from simstudy.fit.dual import Dual
 from simstudy.fit.model import Predictor
 from simstudy.fit.problem import Problem, offset_of
+from simstudy.fit.route import Route
 
 
 def quantity(
@@ -22,9 +24,10 @@ def quantity(
     theta: Array,
     limit: Limit | None = None,
     averages: Averages | None = None,
+    noise: Callable[[], Array] | None = None,
 ) -> Dual:
     """One number for each replicate, with its gradient in θ. It is not yet settled at its limit."""
-    reader = _Reader(problem, theta, limit)
+    reader = _Reader(problem, theta, limit, noise)
     scope = replace(problem.scope, weights=problem.row_weights, fitted=reader.read, reduce=averages)
     with at(expression.place):
         value = evaluate(expression.root, scope)
@@ -43,6 +46,7 @@ class _Reader:
     problem: Problem
     theta: Array
     limit: Limit | None
+    noise: Callable[[], Array] | None
 
     def read(self, node: Fitted, scope: Scope) -> Value:
         model = self.problem.model
@@ -123,7 +127,7 @@ class _Reader:
         gradient = np.zeros((len(x), x.shape[2], self.theta.shape[1]))
         gradient[:, :, predictor.span] = x.transpose(0, 2, 1)
         value = np.einsum("...k,...kn->...n", self.theta[:, predictor.span], x)
-        return Dual(value if offset is None else value + offset, gradient, True, self.limit)
+        return Dual(value if offset is None else value + offset, gradient, True, self.limit, noise=self.noise)
 
     def _natural(self, linear: Dual, predictor: Predictor) -> Dual:
         parameter, edges = predictor.parameter, predictor.edges

@@ -35,7 +35,7 @@ class Uncertainty:
 
 def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
     estimator, model = procedure.model.estimator, fit.model
-    rows = model.observed.count[:, 0]
+    rows = model.observed.total(1.0 * model.family.informs(model.observed))[:, 0]
     df = rows - model.rank(main=True)
     inflation = np.where(df > 0, rows / df, np.nan)
     theta, covariance, peak, dispersion = fit.theta, fit.covariance, fit.peak, np.ones(1)
@@ -44,7 +44,7 @@ def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
         point = replace(model, penalised=False).evaluate(theta)
         covariance, peak = restricted_inverse(point.information, model.space.pinned)[0], point.value
     if procedure.se != "model":
-        covariance, df, gaps = _sandwich(fit, covariance, procedure, clusters, df)
+        covariance, df, gaps = _sandwich(fit, covariance, procedure, clusters, df, rows)
     if estimator == "ols":  # the variance is e'e/(n − p)
         theta = theta.copy()
         theta[:, -1] += 0.5 * np.log(inflation)
@@ -81,9 +81,9 @@ def row_influences(fit: Fit, gradient: Array) -> Array:
 
 
 def _sandwich(
-    fit: Fit, bread: Array, procedure: BuiltIn, clusters: Array | None, df: Array
+    fit: Fit, bread: Array, procedure: BuiltIn, clusters: Array | None, df: Array, rows: Array
 ) -> tuple[Array, Array, list[tuple[Array, str]]]:
-    model, kind, rows = fit.model, procedure.se, fit.model.observed.count[:, 0]
+    model, kind = fit.model, procedure.se
     meat, levered = np.empty_like(bread), np.zeros(model.size, bool)
     for part in model.tiles(model.size):
         meat[part], levered[part] = _meat(
@@ -93,6 +93,7 @@ def _sandwich(
     gaps = [(levered, f"a row has leverage 1, so {kind} does not exist")]
     if clusters is not None:
         in_use = np.ones(clusters.shape) if model.observed.weights is None else model.observed.weights
+        in_use = in_use * model.family.informs(model.observed)
         groups = (cluster_sums(in_use[:, None], clusters) > 0).sum(axis=(1, 2))
         scale = groups / (groups - 1) * ((rows - 1) / df if procedure.model.estimator == "ols" else 1)
         df, gaps = groups - 1, [(groups < 2, "there is only one cluster, so no standard error")]

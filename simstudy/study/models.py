@@ -20,7 +20,7 @@ ESTIMATORS = ("ml", "ols", "quasi", "firth")
 _KNOWN = ("trials", "lower", "upper", "event")
 
 
-def _as_choice(text: str) -> str:
+def as_choice(text: str) -> str:
     return text.strip().lower().replace("-", "_").replace(" ", "_")
 
 
@@ -40,7 +40,7 @@ class Options:
     def choice(self, key: str, choices: Collection[str], default: str) -> str:
         """One of the built-in choices, which may be typed in any case."""
         text = str(self.given.get(key, default))
-        word = _as_choice(text)
+        word = as_choice(text)
         if word in choices:
             return word
         self.refuse(key, unknown(key, text, choices))
@@ -99,7 +99,7 @@ def _family(options: Options) -> Family | None:
             return user_family(function, given.parameters, given.start, given.discrete)
     elif given is None:
         options.refuse("family", "a method needs a family, or else a function")
-    elif (name := _as_choice(str(given))) in FAMILIES:
+    elif (name := as_choice(str(given))) in FAMILIES:
         return FAMILIES[name]
     elif name in DISTRIBUTIONS:
         options.refuse(

@@ -1,0 +1,98 @@
+"""Ratios, comparisons and other expressions of a fit, where they are awkward."""
+
+import itertools
+
+import numpy as np
+import pytest
+from fitting import fit, fit_all
+from scipy import optimize, special, stats
+
+from simstudy.errors import InputError
+
+NNT, LD50 = "1 / (fit.p(x=1) - fit.p(x=0))", "-coef.Intercept / coef.x"
+ARMS = {"family": "binomial", "formula": "y ~ x", "trials": 30}
+DOSES = {"family": "binomial", "formula": "y ~ x", "trials": 5}
+
+
+def lr_p_value(y, trials, free, restricted, bounds):
+    """`restricted` gives the probabilities under h0 from one number."""
+    best = optimize.minimize_scalar(
+        lambda u: -stats.binom.logpmf(y, trials, restricted(u)).sum(), bounds=bounds, options={"xatol": 1e-10}
+    )
+    return stats.chi2.sf(2 * (free + best.fun), 1)
+
+
+def test_a_ratio_is_infinite_exactly_where_two_proportions_tie():
+    y = np.array(list(itertools.product(range(31), repeat=2)))
+    rows = fit_all({"x": [0, 1], "y": y}, NNT, **ARMS)
+    tied = y[:, 0] == y[:, 1]
+    assert np.array_equal(rows.status == "infinite", tied)
+    assert rows.estimate[~tied].to_numpy() == pytest.approx(30 / np.diff(y[~tied])[:, 0])
+
+
+def test_comparing_and_rounding_are_not_decided_by_rounding_error():
+    y = np.array(list(itertools.product(range(1, 30), repeat=2)))
+    for text, right in {
+        "fit.p(x=1) > fit.p(x=0)": y[:, 1] > y[:, 0],
+        "fit.p(x=1) >= 1/3": y[:, 1] >= 10,
+        "floor(30 * fit.p(x=1))": y[:, 1],
+    }.items():
+        assert np.array_equal(fit_all({"x": [0, 1], "y": y}, text, **ARMS).estimate, right), text
+
+
+def test_the_inverse_of_an_exact_slope_of_zero_is_infinite():
+    row = fit({"x": [0, 1, 2, 3, 5], "y": [3.1] * 5}, "1 / coef.x", family="normal", formula="y ~ x")
+    assert row.status == "infinite"
+
+
+@pytest.mark.parametrize("treated", [6, 9, 14])
+def test_a_ratio_is_tested_whatever_the_sign_of_its_denominator(treated):
+    y = np.array([9, treated])
+    row = fit({"x": [0, 1], "y": y}, NNT, h0=5, test="lr", **ARMS)
+    assert row.p_value == pytest.approx(lr_p_value(y, 30, row.loglik, lambda p: [p, p + 0.2], (0, 0.8)))
+
+
+def test_an_infinite_ratio_has_a_profile_limit():
+    y = np.array([9, 9])
+    row = fit({"x": [0, 1], "y": y}, NNT, interval="profile", **ARMS)
+    at_limit = lr_p_value(y, 30, row.loglik, lambda p: [p, p + 1 / row.lower], (0, 0.6))
+    assert (at_limit, row.upper) == (pytest.approx(0.05, rel=1e-4), np.inf)
+
+
+@pytest.mark.parametrize("y", [[2, 3, 2, 3, 2], [4, 4, 2, 2, 5], [4, 3, 4, 3, 4]])
+def test_a_flat_dose_response_has_no_median_dose_but_has_a_test(y):
+    x = np.arange(1, 6)
+    row = fit({"x": x, "y": y}, LD50, h0=2, test="lr", **DOSES)
+    right = lr_p_value(y, 5, row.loglik, lambda b: special.expit(b * (x - 2)), (-5, 5))
+    assert (row.status, row.p_value) == ("infinite", pytest.approx(right))
+
+
+def test_the_median_dose_is_the_one_dose_with_both_outcomes():
+    rows = fit_all({"x": [1, 2, 3, 4, 5], "y": [[0, 0, 2, 5, 5], [0, 0, 0, 5, 5]]}, LD50, **DOSES)
+    assert rows.estimate.tolist() == pytest.approx([3, np.nan], nan_ok=True)
+    assert rows.status.tolist() == ["boundary", "infinite"]
+
+
+@pytest.mark.parametrize("test", ["lr", "score"])
+def test_the_intraclass_correlation_is_tested_at_its_limit_as_gamma_is(test):
+    method = {"family": "beta_binomial", "trials": 10, "formula": "y ~ 1", "interval": "profile"}
+    data = {"y": [0, 1, 5, 2, 7, 3, 3, 4, 1, 6, 2, 2]}
+    gamma, icc = fit_all(data, "fit.gamma", "fit.gamma / (1 + fit.gamma)", h0=0, test=test, **method).iloc
+    assert icc.p_value == pytest.approx(gamma.p_value)
+    assert (icc.lower, icc.upper) == pytest.approx([end / (1 + end) for end in (gamma.lower, gamma.upper)])
+
+
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_the_odds_take_an_interval_for_one_proportion(count):
+    method = {"family": "binomial", "trials": 4, "formula": "y ~ 1", "interval": "wilson", "test": "score"}
+    row = fit({"y": [count]}, "fit.p / (1 - fit.p)", h0=0.5, **method)
+    limits = stats.binomtest(count, 4).proportion_ci(method="wilson")
+    assert special.expit(np.log([row.lower + 1e-300, row.upper])) == pytest.approx(list(limits))
+    assert row.p_value == pytest.approx(stats.chi2.sf((count - 4 / 3) ** 2 / (8 / 9), 1))
+
+
+def test_a_function_that_turns_back_is_not_taken_for_monotone():
+    with pytest.raises(InputError, match="monotone"):
+        fit(
+            {"y": [0, 1, 0]}, "fit.p * (1 - fit.p)", family="bernoulli", formula="y ~ 1", interval="wald_link"
+        )
