@@ -52,11 +52,26 @@ def test_a_ratio_is_tested_whatever_the_sign_of_its_denominator(treated):
     assert row.p_value == pytest.approx(lr_p_value(y, 30, row.loglik, lambda p: [p, p + 0.2], (0, 0.8)))
 
 
-def test_an_infinite_ratio_has_a_profile_limit():
-    y = np.array([9, 9])
-    row = fit({"x": [0, 1], "y": y}, NNT, interval="profile", **ARMS)
-    at_limit = lr_p_value(y, 30, row.loglik, lambda p: [p, p + 1 / row.lower], (0, 0.6))
-    assert (at_limit, row.upper) == (pytest.approx(0.05, rel=1e-4), np.inf)
+def test_the_profile_interval_of_a_ratio_holds_all_that_is_not_rejected():
+    y = np.array([[9, 9], [9, 6], [9, 14], [9, 20]])
+    *unsure, sure = fit_all({"x": [0, 1], "y": y}, NNT, interval="profile", **ARMS).iloc
+    assert [(row.lower, row.upper) for row in unsure] == [(-np.inf, np.inf)] * 3
+    for limit in (sure.lower, sure.upper):
+        at_limit = lr_p_value(y[3], 30, sure.loglik, lambda p, d=1 / limit: [p, p + d], (0, 1 - 1 / limit))
+        assert at_limit == pytest.approx(0.05, rel=1e-4)
+
+
+@pytest.mark.parametrize("outer", ["exp({})", "10^({})", "1 - 2 * ({})", "exp(3 - ({}))"])
+def test_a_monotone_function_of_a_ratio_has_the_ratios_test_and_interval(outer):
+    def function(u):
+        return eval(outer.replace("^", "**").format("u"), {"exp": np.exp, "u": np.asarray(u, float)})
+
+    data = {"x": [1, 2, 3, 4, 5], "y": [[0, 1, 2, 4, 5], [3, 4, 5, 4, 5], [2, 2, 4, 4, 4], [2, 3, 2, 3, 2]]}
+    plain = fit_all(data, LD50, h0=2, test="lr", interval="profile", **DOSES)
+    rows = fit_all(data, outer.format(LD50), h0=function(2), test="lr", interval="profile", **DOSES)
+    assert rows.p_value.tolist() == pytest.approx(plain.p_value.tolist())
+    assert rows[["lower", "upper"]].to_numpy() == pytest.approx(np.sort(function(plain[["lower", "upper"]])))
+    assert plain.upper.tolist() == pytest.approx([3.834631, np.inf, np.inf, np.inf])
 
 
 @pytest.mark.parametrize("y", [[2, 3, 2, 3, 2], [4, 4, 2, 2, 5], [4, 3, 4, 3, 4]])
@@ -96,3 +111,19 @@ def test_a_function_that_turns_back_is_not_taken_for_monotone():
         fit(
             {"y": [0, 1, 0]}, "fit.p * (1 - fit.p)", family="bernoulli", formula="y ~ 1", interval="wald_link"
         )
+
+
+@pytest.mark.parametrize(
+    ("estimate", "y", "limits"),
+    [
+        ("fit.p(x=1) / fit.p(x=0)", [3, 8], [1.161, 6.403]),
+        ("fit.p(x=1) - fit.p(x=0)", [0, 0], [-0.274, 0.213]),
+        ("fit.p(x=1) - fit.p(x=0)", [0, 3], [0.008, 0.710]),
+    ],
+)
+@pytest.mark.parametrize("link", ["logit", "log", "identity"])
+def test_a_profile_of_two_proportions_at_their_limits_is_the_same_under_any_link(estimate, y, limits, link):
+    # The limits are from a search over a grid of the two proportions.
+    method = {"family": "binomial", "trials": "N", "formula": "y ~ x", "interval": "profile"}
+    row = fit({"x": [0, 1], "N": [6, 8], "y": y}, estimate, link=link, **method)
+    assert [row.lower, row.upper] == pytest.approx(limits, abs=1e-3)

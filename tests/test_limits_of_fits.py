@@ -300,3 +300,46 @@ def test_the_score_test_of_an_exact_fit_has_the_statistic_n(scale):
     row = fit(data, "coef.x", family="normal", formula="y ~ x", test="score")
     assert (row.status, row.p_value) == ("boundary", pytest.approx(stats.chi2.sf(5, 1)))
     assert fit(data, "coef.x", family="normal", formula="y ~ x", test="lr").p_value == 0
+
+
+@pytest.mark.parametrize(
+    ("y", "method"),
+    [
+        ([2, 0, 4, 3, 2, 3, 5, 2, 9, 9, 11, 1, 2, 7, 5, 2], {"family": "negative_binomial", "size": "~ g"}),
+        ([3, 5, 3, 0, 1, 3, 2, 2, 0, 9, 4, 4, 5, 8, 8, 0], {"family": "negative_binomial", "size": "~ g"}),
+        (
+            [2, 4, 2, 2, 3, 7, 1, 0, 5, 4, 3, 5, 2, 3, 4, 2],
+            {"family": "beta_binomial", "gamma": "~ g", "trials": 8},
+        ),
+    ],
+)
+def test_a_profile_where_one_group_is_not_overdispersed(y, method):
+    y, spread = np.reshape(y, (2, 1, 8)), np.geomspace(1e-2, 1e7, 3000)[:, None]
+
+    def loglik(eta, group):
+        if "trials" in method:
+            p = 1 / (1 + np.exp(-eta))
+            return stats.betabinom.logpmf(group, 8, p * spread, (1 - p) * spread).sum(axis=1).max()
+        return stats.nbinom.logpmf(group, spread, spread / (spread + np.exp(eta))).sum(axis=1).max()
+
+    def p_value(slope):
+        best = optimize.minimize_scalar(lambda a: -loglik(a, y[0]) - loglik(a + slope, y[1]), bounds=(-3, 3))
+        return stats.chi2.sf(2 * (row.loglik + best.fun), 1)
+
+    data = {"g": [0] * 8 + [1] * 8, "y": y.ravel()}
+    row = fit(data, "coef.g", formula="y ~ g", interval="profile", test="lr", **method)
+    assert list(map(p_value, (0, row.lower, row.upper))) == pytest.approx([row.p_value, 0.05, 0.05], rel=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1e5, 1e10])
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_quasi_poisson_fits_at_a_limit_do_not_depend_on_the_units(unit, link):
+    data = data_sets(10, 30, g="seq(n) % 2", x="uniform()", y="tweedie(0.3 + g + x, 2, 1.5)")
+    method = {"family": "poisson", "estimator": "quasi", "formula": "y ~ g + x", "interval": "profile"}
+    plain, scaled = (
+        fit_all(data | {"y": data["y"] * each}, "fit.mean(g=1, x=0.5)", link=link, **method)
+        for each in (1, unit)
+    )
+    assert scaled.status.tolist() == plain.status.tolist()
+    for column in ("estimate", "lower", "upper"):
+        assert (scaled[column] / unit).tolist() == pytest.approx(plain[column].tolist(), 1e-4, 1e-6, True)

@@ -511,3 +511,13 @@ def test_an_indicator_that_happens_to_be_constant_spoils_only_its_own_coefficien
     right = stats.ttest_ind(data["y"][3:], data["y"][:3])
     assert (effect.estimate, effect.p_value) == pytest.approx((2.5, right.pvalue))
     assert (effect.status, own.status) == ("ok", "singular")
+
+
+@pytest.mark.parametrize(("terms", "columns"), [("a:x + b:x", 5), ("a:b + x", 7), ("0 + a:b + x", 7)])
+def test_interactions_without_their_margins_are_coded_at_full_rank(terms, columns):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"a": list("pqr") * 20, "b": list("uv") * 30, "x": rng.normal(size=60)})
+    table["y"] = rng.normal(size=60)
+    row = fit(dict(table), "fit.sd", family="normal", formula=f"y ~ {terms}")
+    assert row.n_parameters == columns + 1
+    assert row.loglik == pytest.approx(smf.ols(f"y ~ {terms}", table).fit().llf)

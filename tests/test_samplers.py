@@ -93,3 +93,13 @@ def test_a_series_drawn_for_groups_runs_over_the_groups():
     e = data_sets(12, 10_000, period="rep([3, 1, 2], 4)", e="ar1(0.8, per=period)")["e"]
     assert np.array_equal(e[:, :3], e[:, 3:6])
     assert np.corrcoef(e[:, :3].T)[[1, 2, 1], [2, 0, 0]] == pytest.approx([0.8, 0.8, 0.64], abs=0.025)
+
+
+def test_a_draw_need_make_sense_only_in_the_rows_that_keep_it():
+    data = data_sets(50, 2000, N="poisson(2)", y="where(N > 0, gamma(mean=3*N, shape=2*N), 0)")
+    assert np.array_equal(data["y"] == 0, data["N"] == 0)
+    assert (data["y"].mean(), data["y"].var()) == pytest.approx((6, 2 * (9 + 4.5)), rel=0.03)
+    assert not data_sets(5, 3, x="uniform(-2, -1)", y="where(x > 0, poisson(x), 0)")["y"].any()
+    for wrong in ("where(x > -1, poisson(x), 0)", "where(x > 0, mean(poisson(x)), 0)"):
+        with pytest.raises(InputError, match=r"mean must be|NaN"):
+            data_sets(50, 3, x="normal()", y=wrong)

@@ -42,8 +42,22 @@ class Sampler:
                 raise InputError(f"per=replicate draws one value, but {varying[0]} differs from row to row")
             return self._draw(distribution, arguments, 1, column=False)
         if per == Name("row") and "row" not in scope.values:
-            return self._draw(distribution, arguments, self.rows, column=True)
+            return self._draw_rows(distribution, arguments, scope.unused)
         return self._draw_by_group(distribution, arguments, per, scope)
+
+    def _draw_rows(
+        self, distribution: Distribution, arguments: dict[str, Value], unused: Array | None
+    ) -> Value:
+        """Rows that will be discarded may have parameters that cannot be drawn from. They then get NaN."""
+        try:
+            return self._draw(distribution, arguments, self.rows, column=True)
+        except InputError:
+            if unused is None or not any(value.array.shape[:2] != (1, 1) for value in arguments.values()):
+                raise
+        lacking = any_missing(list(arguments.values()))
+        skipped = unused if lacking is None else unused | lacking
+        blanked = {name: replace(value, missing=skipped) for name, value in arguments.items()}
+        return replace(self._draw(distribution, blanked, self.rows, column=True), missing=lacking)
 
     def _draw(
         self, distribution: Distribution, arguments: dict[str, Value], rows: int, column: bool

@@ -1,7 +1,7 @@
 """Tree to value, for a whole batch of replicates at once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Scope:
     `weights` (B|1, n) are the rows' frequencies in `mean`, `sum` and `sd`. `draw` evaluates a call of a
     distribution, and `fitted` a reference to a fit, where those are allowed. Where covariates have been
     set for a prediction, `observed` is the scope in which `mean`, `sum` and `sd` still see the data.
-    `reduce` is called in place of `reduction`.
+    `reduce` is called in place of `reduction`. `unused` (B|1, n|1) are rows that a `where` will discard.
     """
 
     values: Mapping[str, Value]
@@ -31,6 +31,7 @@ class Scope:
     fitted: Callable[[Fitted, "Scope"], Value] | None = None
     observed: "Scope | None" = None
     reduce: Callable[[Call, "Scope"], Value] | None = None
+    unused: Array | None = None
 
     @property
     def rows(self) -> int:
@@ -100,6 +101,14 @@ def _call(call: Call, scope: Scope) -> Value:
     if call.function == "where" and _is_switch(first):
         # A factor chooses the branch, and the other one need not make sense in this scenario.
         return _evaluate(bound["yes" if first.array.item() else "no"], scope)
+    if call.function == "where" and scope.draw and not (first.rank or first.is_text):
+        skipped = {"yes": first.array == 0, "no": first.array != 0}
+        unused = {
+            name: rows if scope.unused is None else rows | scope.unused for name, rows in skipped.items()
+        }
+        return function.apply(
+            first, *(_evaluate(bound[name], replace(scope, unused=rows)) for name, rows in unused.items())
+        )
     rest = [_evaluate(bound[name], scope) if name in bound else None for name in function.parameters[1:]]
     return function.apply(first, *rest)
 

@@ -58,13 +58,13 @@ class Poisson(Counts):
 
 
 class _QuasiPoisson(Poisson):
-    """The objective has the units of y, so a tiny response is scaled up. The dispersion undoes that."""
+    """The objective has the units of y, so a tiny or huge y is rescaled. The dispersion undoes that."""
 
     support = NON_NEGATIVE
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         terms, top = super().terms(observed, eta), observed.y.max(axis=1, keepdims=True)
-        if top.min() >= 1:
+        if top.min() >= 1 and top.max() <= 100:
             return terms
-        scale = 1 / np.where((top > 0) & (top < 1), top, 1)
+        scale = np.clip(top, 1, 100) / np.where(top > 0, top, 1)
         return Terms(terms.value * scale, [terms.score[0] * scale], {(0, 0): terms.information[0, 0] * scale})

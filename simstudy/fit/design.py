@@ -179,9 +179,14 @@ def lay_out(
                 f"{formula.place}: a model may have at most {limits.COEFFICIENTS:,} coefficients. "
                 "Is a continuous column being treated as categories?"
             )
-        columns += [tuple(reversed(column)) for column in itertools.product(*reversed(choices))]
+        cells = [tuple(reversed(column)) for column in itertools.product(*reversed(choices))]
+        whole = all(
+            v in levels and len(each) == len(levels[v]) for v, each in zip(term, choices, strict=True)
+        )
+        # All the cells of a:b add up to the intercept, so beside one the last is left out.
+        columns += cells[:-1] if whole and frozenset() in spanned else cells
         spanned.add(frozenset(term))
-        if len(term) == 1 and term[0] in levels:
+        if whole:
             spanned.add(frozenset())
     return Layout(formula, tuple(columns), levels)
 
@@ -194,8 +199,9 @@ def _choices(
     value: Value,
 ) -> list[Part]:
     if variable in levels:
-        # The first level is the reference only if the term without this variable is in the model already.
-        first = int(frozenset(term) - {variable} in spanned)
+        # The first level is the reference only if an earlier term holds the rest of this one.
+        rest = frozenset(term) - {variable}
+        first = int(any(rest <= each for each in spanned) if rest else rest in spanned)
         return [(variable, level) for level in range(first, len(levels[variable]))]
     return (
         [(variable, element) for element in range(value.array.shape[2])] if value.rank else [(variable, None)]

@@ -1,21 +1,16 @@
 """Tests of expression = h0: Wald, likelihood ratio and score."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
-from simstudy.expressions import Call, Name, Value
-from simstudy.fit.averaging import Averages
-from simstudy.fit.estimand import Estimated, is_fitted
+from simstudy.fit.estimand import Estimated
 from simstudy.fit.intervals import sum_of_squares
 from simstudy.fit.linear import dot, times
 from simstudy.fit.newton import restricted_inverse
 from simstudy.fit.profile import Profile, Spot
+from simstudy.fit.ratios import as_ratio
 from simstudy.fit.reference import two_sided, upper_tail
-
-_H0 = "`h0`"  # which no user's name can be
 
 
 def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
@@ -38,7 +33,12 @@ def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
 
 def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
     """The likelihood-ratio (`lr`) or `score` test."""
-    estimated, h0 = _without_pole(estimated, h0)
+    if ratio := as_ratio(estimated):
+        value = ratio.outer.backward(h0[:, None])
+        p_value = likelihood_test(
+            ratio.excess_over(np.where(np.isfinite(value), value, 0)), np.zeros(1), kind
+        )
+        return np.where(np.isfinite(value[:, 0]), p_value, estimated.estimate == h0)
     profile = Profile(estimated)
     route, size = profile.route, estimated.fit.model.size
     target = np.broadcast_to(route.backward(h0[:, None])[:, 0] if route else h0, size)
@@ -56,23 +56,6 @@ def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
     # With h0 at the parameter's limit, half of all estimates lie on it: the reference is ½χ²₀ + ½χ²₁.
     at_limit = np.isfinite(target) & ((target == lowest) | (target == highest))
     return np.where(at_limit & (statistic > 0), p_value / 2, p_value)
-
-
-def _without_pole(estimated: Estimated, h0: Array) -> tuple[Estimated, Array]:
-    """a/b = h0 as a − h0·b = 0, since no search gets from one sign of b to the other through a/b = ±∞."""
-    match estimated.expression.root:
-        case Call("/", (top, bottom)) if estimated.dual.path is None and is_fitted(bottom):
-            root = Call("+", (top, Call("-", (Call("*", (Name(_H0), bottom)),))))
-            batch = estimated.problem.batch
-            batch = replace(batch, values={**batch.values, _H0: Value(h0[:, None])})
-            expression, problem = (
-                replace(estimated.expression, root=root),
-                replace(estimated.problem, batch=batch),
-            )
-            return replace(estimated, expression=expression, problem=problem, averages=Averages()), np.zeros(
-                1
-            )
-    return estimated, h0
 
 
 def _score_statistic(estimated: Estimated, spot: Spot) -> Array:

@@ -14,6 +14,7 @@ from simstudy.fit.firth import jeffreys_penalty
 from simstudy.fit.linear import cross_products, orthonormalise
 from simstudy.fit.newton import Point, Space
 
+_LONGEST_STEP = 5.0  # of a second formula, on its log scale
 _TILE_BYTES = 800_000  # of one column of the replicates evaluated at once
 
 
@@ -122,12 +123,16 @@ class Model:
     @cached_property
     def space(self) -> Space:
         lower, upper = np.full(self.width, -np.inf), np.full(self.width, np.inf)
+        pace = None
         for each in self.predictors:
             if each.x is None and each.link is each.parameter.scale:
                 lower[each.span], upper[each.span] = each.parameter.bounds
-        return Space(
-            lower, upper, None if self.aliased is None else self.aliased[:, :, None] * np.eye(self.width)
-        )
+            elif each.x is not None and each.parameter is not self.predictors[0].parameter:
+                # A long step could land where the likelihood has levelled off, as it does for a large size.
+                pace = np.zeros((self.size, self.width)) if pace is None else pace
+                pace[:, each.span] = np.abs(each.x).max(axis=2) / _LONGEST_STEP
+        pinned = None if self.aliased is None else self.aliased[:, :, None] * np.eye(self.width)
+        return Space(lower, upper, pinned, pace)
 
     def rank(self, main: bool = False) -> Array:
         """The number of parameters that the design determines, (B|1,): all, or the main formula's."""
@@ -215,8 +220,13 @@ class Model:
             score[i] = score[i] * slope
         for edge, inwards in self.predictors[0].edges if barrier else ():
             gap = eta[0] - edge
-            value = value + barrier * np.log(inwards * gap)
-            score[0], information[0, 0] = score[0] + barrier / gap, information[0, 0] + barrier / gap**2
+            if self.predictors[0].link.has_units:
+                height, slope, bend = np.log(inwards * gap), 1 / gap, 1 / gap**2
+            else:  # log(1 − p), since a barrier that grew without end would push coefficients that run off
+                odds = 1 / np.expm1(-gap)
+                height, slope, bend = np.log(-np.expm1(gap)), -odds, odds * (1 + odds)
+            value = value + barrier * height
+            score[0], information[0, 0] = score[0] + barrier * slope, information[0, 0] + barrier * bend
         return Terms(value, score, information, terms.divisor)
 
     def tiles(self, count: int) -> Iterator[slice]:

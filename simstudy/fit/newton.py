@@ -28,14 +28,19 @@ Objective = Callable[[Array, Index], Point]  # the parameters of some replicates
 
 @dataclass(frozen=True)
 class Space:
-    """Where the search may go: within (P,) bounds, and not along the (B|1, P, P) projector `pinned`."""
+    """Where the search may go: within (P,) bounds, and not along the (B|1, P, P) projector `pinned`.
+
+    The sizes of one step's parts, weighted by `pace` (B|1, P), may sum to at most 1.
+    """
 
     lower: Array
     upper: Array
     pinned: Array | None = None
+    pace: Array | None = None
 
     def take(self, index: Index) -> "Space":
-        return self if self.pinned is None else Space(self.lower, self.upper, pick(self.pinned, index))
+        pinned, pace = (None if each is None else pick(each, index) for each in (self.pinned, self.pace))
+        return Space(self.lower, self.upper, pinned, pace)
 
     def at_bound(self, theta: Array) -> Array:
         at: Array = (theta <= self.lower) | (theta >= self.upper)
@@ -103,13 +108,13 @@ def maximise(
             index, trial = active[better], trial[better]
             point = Point(point.value[better], point.score[better], point.information[better])
         _snap(trial, point, space)
-        covariance, step, definite = _direction(point, trial, space.take(index))
+        covariance, step, definite = _direction(point, trial, here := space.take(index))
         latest = dot(step, point.score)
         # Rounding in the data can keep the decrement from falling any further.
         stalled = (latest < _ROUNDING_FLOOR) & (latest > 0.9 * decrement[index])
         stationary = ((latest < enough) | stalled) & (done >= evaluations.start)
         best.put(index, Maximum(trial, point.value, covariance, step, stationary, definite))
-        decrement[index], length[index] = latest, _reach(trial, step, space)
+        decrement[index], length[index] = latest, _reach(trial, step, here)
         active = active[~best.stationary[active] & (length[active] > 1e-30)]
         trial = _advance(
             best.theta.take(active, axis=0), best.step.take(active, axis=0), length[active], space
@@ -130,8 +135,8 @@ def _bounded(space: Space) -> Array:
 
 
 def _reach(theta: Array, step: Array, space: Space) -> Array:
-    """The share of each step that stays within the bounds."""
-    share = np.ones(len(theta))
+    """The share of each step that stays within the bounds, and keeps the pace."""
+    share = np.ones(len(theta)) if space.pace is None else 1 / np.fmax(dot(np.abs(step), space.pace), 1)
     for j in _bounded(space):
         room = np.where(step[:, j] < 0, space.lower[j], space.upper[j]) - theta[:, j]
         share = np.fmin(share, np.where(step[:, j] == 0, 1, room / step[:, j] * (1 + 1e-12)))

@@ -15,6 +15,7 @@ from simstudy.fit.linear import diagonal_of, dot, times
 from simstudy.fit.model import Model
 from simstudy.fit.newton import Point, restricted_inverse
 from simstudy.fit.quantity import quantity
+from simstudy.fit.ratios import Ratio, as_ratio
 from simstudy.fit.reference import critical_value
 from simstudy.fit.route import Route
 from simstudy.fit.start import find_start
@@ -63,7 +64,6 @@ class Profile:
             # A fit at a limit says nothing of the scale, and is no place to start from.
             model = self.model.take(odd)
             self.home[odd] = _inside(model)
-            self._leave_pole(odd[(fit.status[odd] == Status.OK) & np.isinf(self.best[odd])])
             self.middle[odd], gradient = self._evaluate(self.home[odd], odd)
             covariance, _ = restricted_inverse(
                 model.evaluate(self.home[odd], expected=True).information, model.space.pinned
@@ -76,19 +76,8 @@ class Profile:
             self.slant[odd] = np.where(np.isinf(fit.peak[odd, None]), slant, 0)
         # A curved constraint is held more loosely, so that Newton's straight steps can follow it.
         self.stiffness = (1e6 if self.route else 20) / self.scale**2
-        self.usable = fit.succeeded & np.isfinite(self.stiffness) & (self.stiffness > 0)
-
-    def _leave_pole(self, which: Array) -> None:
-        """Where an ordinary fit divides by 0, make a home near it on the side of the estimate's sign."""
-        if len(which):
-            theta, step = (
-                self.estimated.fit.theta[which],
-                self.spread[which] / np.arange(2, self.model.width + 2),
-            )
-            sides = [
-                self._evaluate(theta + sign * step, which)[0] * np.sign(self.best[which]) for sign in (1, -1)
-            ]
-            self.home[which] = theta + np.where(sides[0] > sides[1], 1, -1)[:, None] * step
+        at_pole = (fit.status == Status.OK) & ~np.isfinite(self.best)
+        self.usable = fit.succeeded & ~at_pole & np.isfinite(self.stiffness) & (self.stiffness > 0)
 
     def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
         """The position at some replicates' parameters, and its gradient."""
@@ -185,11 +174,11 @@ class Profile:
         centre = np.where(np.isfinite(best), centre, side * self.middle)
         inside, outside, reached = best.copy(), np.full(size, np.inf), best.copy()
         stride, miss, theta = 2 * self.scale, np.full(size, np.inf), self.home.copy()
-        failed = np.zeros(size, bool)
+        failed, passed, stiffness = np.zeros(size, bool), np.full(size, np.inf), self.stiffness.copy()
         for _ in range(_ROUNDS):
             if not len(live):
                 break
-            here, unit, goal, rho = centre[live], self.scale[live], critical[live], self.stiffness[live]
+            here, unit, goal, rho = centre[live], self.scale[live], critical[live], stiffness[live]
             spot = self._pulled(live, side * here, rho, theta[live])
             position, root, slope = side * spot.position, np.sqrt(spot.deviance), side * spot.fall
             short = spot.found & ((root < goal) | (slope < 0))
@@ -202,9 +191,13 @@ class Profile:
             low = inside[live] = np.where(short, here, inside[live])
             high = outside[live] = np.where(short, outside[live], here)
             failed[live] = np.where(short, failed[live], ~spot.found)  # the outer end is only a failed fit
+            passed[live] = np.where(short, passed[live], position)
             newton = position + (goal - root) * root * dispersion[live] / slope
             arrived = spot.found & (np.abs(root - goal) < 1e-4) & (slope > 0)
-            closed = (high - low < 1e-8 * unit) & ~failed[live]
+            # Where the profile bends the wrong way, a soft penalty hops over a stretch of it.
+            stretch = passed[live] - reached[live]
+            hopped = ~failed[live] & (stretch > 10 * (high - low)) & (rho < 1e6 * self.stiffness[live])
+            closed = (high - low < 1e-8 * unit) & ~failed[live] & ~hopped
             answer[live] = np.select(
                 [arrived, ended | closed, endless], [newton, reached[live], np.inf], np.nan
             )
@@ -223,15 +216,35 @@ class Profile:
             stride[live] *= np.where(sensible, 1, 3)
             miss[live] = np.where(spot.found, np.abs(root - goal), np.inf)
             theta[live] = np.where(spot.found[:, None], spot.theta, self.home[live])
-            live = live[np.isnan(answer[live]) & (high - low >= 1e-8 * unit)]
+            again, stretch = live[hopped], stretch[hopped]
+            stiffness[again] *= 30
+            inside[again], outside[again], miss[again] = reached[again], np.inf, np.inf
+            centre[again], stride[again] = reached[again] + stretch / 2, stretch / 2
+            live = live[np.isnan(answer[live]) & (outside[live] - inside[live] >= 1e-8 * unit)]
         return side * answer
 
 
-def profile_interval(estimated: Estimated, level: float) -> tuple[Array, Array]:
-    profile, critical = Profile(estimated), critical_value(level, estimated.df)
+def _limits(estimated: Estimated, critical: Array) -> tuple[Array, Array]:
+    profile = Profile(estimated)
     lower, upper = profile.limit(-1, critical), profile.limit(1, critical)
-    if profile.route:
-        lower, upper = from_link_scale(profile.route, lower, upper)
+    return from_link_scale(profile.route, lower, upper) if profile.route else (lower, upper)
+
+
+def _ratio_limits(ratio: Ratio, critical: Array) -> tuple[Array, Array]:
+    """If the denominator may have either sign, values without end are not rejected on both sides."""
+    (lower, upper), bottom = _limits(ratio.whole, critical), ratio.denominator
+    if not (bottom.dual.path and bottom.dual.path.is_positive):
+        least, most = _limits(bottom, critical)
+        # A limit that is only rounding error beside the other one is the end of the denominator's range.
+        margin = np.nan_to_num(1e-7 * (most - least), posinf=0)
+        open_ = (least < -margin) & (most > margin)
+        lower, upper = np.where(open_, -np.inf, lower), np.where(open_, np.inf, upper)
+    return from_link_scale(ratio.outer, lower, upper)
+
+
+def profile_interval(estimated: Estimated, level: float) -> tuple[Array, Array]:
+    critical, ratio = critical_value(level, estimated.df), as_ratio(estimated)
+    lower, upper = _ratio_limits(ratio, critical) if ratio else _limits(estimated, critical)
     # At an estimate on the edge, rounding must not leave the estimate outside its own interval.
     estimate = estimated.estimate
     lower, upper = np.where(lower > estimate, estimate, lower), np.where(upper < estimate, estimate, upper)

@@ -129,6 +129,14 @@ class _Reader:
         value = np.einsum("...k,...kn->...n", self.theta[:, predictor.span], x)
         return Dual(value if offset is None else value + offset, gradient, True, self.limit, noise=self.noise)
 
+    def _unit(self, predictor: Predictor) -> Array:
+        """The typical size of a predictor, which for the identity or the inverse of a mean is the data's."""
+        observed = self.problem.model.observed
+        if predictor.parameter.domain.upper == 1:
+            return np.ones(1)
+        mean = observed.mean(observed.y)
+        return np.abs(predictor.link.forward(np.where(mean > 0, mean, 1)))
+
     def _natural(self, linear: Dual, predictor: Predictor) -> Dual:
         parameter, edges = predictor.parameter, predictor.edges
         lowest, highest = parameter.bounds if predictor.link is parameter.scale else (-np.inf, np.inf)
@@ -136,7 +144,7 @@ class _Reader:
             lowest, highest = (edge, highest) if inwards > 0 else (lowest, edge)
             # An estimate against the edge is there only to within rounding, and is put on it.
             if self.limit is not None:  # only the fits that needed care can be there
-                on = np.abs(linear.settled().value - edge) < 1e-9
+                on = np.abs(linear.settled().value - edge) < 1e-9 * self._unit(predictor)
                 gradient = np.where(on[..., None], 0, linear.gradient)
                 linear = replace(linear, value=np.where(on, edge, linear.value), gradient=gradient)
         if np.isfinite([lowest, highest]).any():

@@ -10,7 +10,7 @@ from simstudy.families.binomial import Binomial
 from simstudy.families.normal import Normal
 from simstudy.study.formula import Formula, parse_formula
 from simstudy.study.models import Options
-from simstudy.study.plan import BuiltIn, ModelSpec
+from simstudy.study.plan import BuiltIn, ModelSpec, default_interval
 
 STANDARD_ERRORS = ("model", "hc0", "hc1", "hc2", "hc3", "cluster(COLUMN)")
 PROPORTION_INTERVALS = ("wilson", "agresti_coull", "clopper_pearson", "jeffreys")
@@ -21,7 +21,7 @@ RESAMPLINGS = ("nonparametric", "parametric")
 
 def read_inference(options: Options, model: ModelSpec) -> BuiltIn:
     se, cluster = _standard_error(options)
-    interval = options.choice("interval", INTERVALS, "t" if model.small_sample else "wald")
+    interval = options.choice("interval", INTERVALS, default_interval(model.estimator))
     test = options.choice("test", TESTS, "wald")
     resampling = options.choice("resampling", RESAMPLINGS, "nonparametric")
     resamples = options.given.get("resamples", 999)

@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     from simstudy.study.source import Source
 
 
+def is_small_sample(estimator: str) -> bool:
+    """Whether a dispersion is estimated on n − p degrees of freedom, so that t and F apply."""
+    return estimator in ("ols", "quasi")
+
+
+def default_interval(estimator: str) -> str:
+    return "t" if is_small_sample(estimator) else "wald"
+
+
 @dataclass(frozen=True)
 class ModelSpec:
     """A likelihood. `formulas` holds the first parameter's, then those of any others that have one."""
@@ -33,8 +42,7 @@ class ModelSpec:
 
     @property
     def small_sample(self) -> bool:
-        """Whether a dispersion is estimated on n − p degrees of freedom, so that t and F apply."""
-        return self.estimator in ("ols", "quasi")
+        return is_small_sample(self.estimator)
 
     @property
     def formula(self) -> Formula:
