@@ -127,3 +127,27 @@ def test_a_profile_of_two_proportions_at_their_limits_is_the_same_under_any_link
     method = {"family": "binomial", "trials": "N", "formula": "y ~ x", "interval": "profile"}
     row = fit({"x": [0, 1], "N": [6, 8], "y": y}, estimate, link=link, **method)
     assert [row.lower, row.upper] == pytest.approx(limits, abs=1e-3)
+
+
+def test_functions_of_an_infinite_size_are_the_poissons():
+    y, prob = [2, 3, 2, 1, 3, 2, 2, 4], "fit.size / (fit.size + fit.mean)"
+    estimates = "1 + fit.mean / fit.size", prob, f"({prob})^fit.size"
+    rows = fit_all({"y": y}, *estimates, family="negative_binomial", formula="y ~ 1")
+    zero = np.exp(-np.mean(y))
+    assert rows.estimate.tolist() == pytest.approx([1, 1, zero])
+    assert rows.se.tolist() == pytest.approx([0, 0, zero * np.sqrt(np.mean(y) / 8)])
+    assert set(rows.status) == {"boundary"}
+
+
+def test_the_index_of_dispersion_is_tested_at_its_limit():
+    y = [1, 4, 5, 0, 2, 1, 0, 1, 1, 6, 3, 1, 1, 3, 2, 3, 1, 7, 1, 1]
+    method = {"family": "negative_binomial", "formula": "y ~ 1", "interval": "profile", "test": "lr"}
+    row = fit({"y": y}, "1 + fit.mean / fit.size", h0=1, **method)
+    deviance = 2 * (row.loglik - stats.poisson.logpmf(y, np.mean(y)).sum())
+    assert (row.lower, row.p_value) == pytest.approx((1, stats.chi2.sf(deviance, 1) / 2))
+
+
+def test_litters_that_are_all_or_none_have_a_correlation_of_one():
+    method = {"family": "beta_binomial", "trials": 5, "formula": "y ~ 1"}
+    row = fit({"y": [0, 5, 5, 0, 0, 5, 0, 0]}, "fit.gamma / (1 + fit.gamma)", **method)
+    assert (row.estimate, row.status) == (1, "boundary")

@@ -343,3 +343,68 @@ def test_quasi_poisson_fits_at_a_limit_do_not_depend_on_the_units(unit, link):
     assert scaled.status.tolist() == plain.status.tolist()
     for column in ("estimate", "lower", "upper"):
         assert (scaled[column] / unit).tolist() == pytest.approx(plain[column].tolist(), 1e-4, 1e-6, True)
+
+
+def test_the_stratified_score_test_stands_where_a_stratum_has_no_event():
+    data = data_sets(40, 100, s="seq(n) % 5", x="seq(n) > 20", y="bernoulli(expit(-1.5 + x))")
+    rows = fit_all(data, "coef.x", family="bernoulli", formula="y ~ x + C(s)", test="score")
+    y = data["y"].reshape(100, 8, 5)
+    share = y.mean(axis=1)
+    statistic = (y[:, 4:].sum(axis=1) - 4 * share).sum(axis=1) ** 2 / (2 * share * (1 - share)).sum(axis=1)
+    assert (rows.status == "boundary").any()
+    assert rows.p_value.to_numpy() == pytest.approx(stats.chi2.sf(statistic, 1))
+
+
+@pytest.mark.parametrize(
+    ("second", "method"),
+    [
+        ("shape", {"family": "weibull", "event": "y > 0 and g == 0"}),
+        ("dispersion", {"family": "tweedie", "hold": {"power": 1.5}}),
+    ],
+)
+def test_a_group_that_drops_out_leaves_only_its_own_second_parameter_open(second, method):
+    y = [1, 2, 3, 4, 2.5, 1.5, 0.5, 3.3]
+    data = {"g": [0] * 8 + [1] * 8, "y": y + (y if second == "shape" else [0] * 8)}
+    estimates = f"fit.{second}(g=0)", f"fit.{second}(g=1)"
+    kept, gone = fit_all(data, *estimates, formula="y ~ g", **{second: "~ g"}, **method).iloc
+    alone = fit({"g": [0] * 8, "y": y}, f"fit.{second}", formula="y ~ 1", **method)
+    assert (kept.estimate, kept.se) == pytest.approx((alone.estimate, alone.se))
+    assert (kept.status, gone.status, np.isnan(gone.estimate)) == ("boundary", "infinite", True)
+
+
+def test_with_a_formula_for_gamma_the_extended_beta_binomial_is_the_plain_one():
+    data = data_sets(16, 40, g="seq(n) % 2", y="beta_binomial(6, 0.3, 0.1)")
+    plain, extended = (
+        fit_all(data, "coef.g", family=family, trials=6, formula="y ~ g", gamma="~ g")
+        for family in ("beta_binomial", "extended_beta_binomial")
+    )
+    assert set(extended.status) == {"ok", "boundary"}
+    assert extended.estimate.tolist() == pytest.approx(plain.estimate.tolist(), abs=1e-6)
+
+
+def test_separation_does_not_hide_that_an_estimate_needs_a_missing_level():
+    data = {"y": [0, 0, 0, 1, 0, 1, 1], "g": [0, 0, 0, 1, 1, 1, 2], "x": [1, 2, 3, 1, 2, 3, np.nan]}
+    estimates = "fit.p(g=2, x=1) - fit.p(g=1, x=1)", "mean(fit.p(g=2))", "mean(fit.p(g=1) - fit.p(g=0))"
+    rows = fit_all(data, *estimates, family="bernoulli", formula="y ~ C(g) + x")
+    assert rows.status.tolist() == ["singular", "singular", "boundary"]
+    assert rows.estimate.iloc[2] == pytest.approx(2 / 3)
+
+
+def test_a_level_without_trials_is_a_missing_level():
+    data = {"y": [0, 0, 1, 2, 3, 1], "N": [0, 0, 3, 4, 4, 4], "g": [2, 2, 0, 0, 1, 1]}
+    method = {"family": "binomial", "trials": "N", "formula": "y ~ C(g)", "tests": {"any": "y ~ 1"}}
+    effect, test = fit_all(data, 'coef["g[1]"]', **method).iloc
+    assert effect.estimate == pytest.approx(np.log(4 / 3))
+    assert test.p_value == pytest.approx(stats.chi2_contingency([[3, 4], [4, 4]], False, "log-likelihood")[1])
+
+
+def test_a_level_with_one_row_spoils_only_its_own_slope():
+    data = {"g": [0, 0, 0, 1, 1, 1, 2], "x": [1, 2, 3, 1, 2, 4, 2], "y": [1, 3, 2, 5, 4, 8, 1]}
+    rows = fit_all(data, "coef.x", 'coef["g[2]:x"]', family="normal", formula="y ~ C(g) * x")
+    assert (rows.estimate.iloc[0], rows.status.tolist()) == (pytest.approx(0.5), ["ok", "singular"])
+
+
+def test_a_factor_with_one_level_has_nothing_to_test():
+    row = fit({"y": [1, 2, 4, 3], "g": ["a"] * 4}, family="normal", formula="y ~ g", tests={"any": "y ~ 1"})
+    assert np.isnan(row.p_value)
+    assert "cannot be computed" in row.message

@@ -174,7 +174,7 @@ def test_a_precision_that_was_not_reached_is_said(tmp_path):
 
 
 def test_a_fallback_is_counted_though_nothing_failed(tmp_path):
-    slope = MEAN | {"formula": "y ~ x"}
+    slope = MEAN | {"formula": "y ~ x", "estimates": {"mu": "fit.mean(x=1)"}}
     methods = {"alone": slope, "helped": slope | {"fallback": "simple"}, "simple": MEAN}
     results = run(normal_study(data={"x": "bernoulli(0.1)", "y": "normal(0, 1)"}, methods=methods), tmp_path)
     failed = (results.estimates["status"] == "singular").sum()

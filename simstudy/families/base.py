@@ -24,7 +24,7 @@ class Parameter:
     A `known` one, such as trials, is given to a fit instead of being estimated. `scale` is the working
     scale, on which the family states its derivatives; `bounds` are limits on that scale which an
     estimate can reach. `links` are those a formula may use, the default first. `rank` is 1 for a vector
-    and 2 for a matrix.
+    and 2 for a matrix. An estimate of 0 or less is compared with the fits at its `probes`.
     """
 
     name: str
@@ -35,6 +35,7 @@ class Parameter:
     known: bool = False
     default: float | None = None
     rank: int = 0
+    probes: tuple[float, ...] = ()
 
 
 class Distribution(ABC):

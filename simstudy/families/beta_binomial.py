@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.families.base import Guide, Observed, Parameter, Terms
 from simstudy.families.binomial import TRIALS, Binomial, P, Successes, trials_of
-from simstudy.families.counting import from_table, log_rising
+from simstudy.families.counting import OVERDISPERSIONS, from_table, log_rising
 from simstudy.families.domains import NON_NEGATIVE
 from simstudy.families.links import IDENTITY, LOG, LOGIT
 
@@ -26,7 +26,11 @@ def shares(log_odds: Array) -> tuple[Array, Array]:
 
 class BetaBinomial(Successes):
     name = "beta_binomial"
-    parameters = (TRIALS, P, Parameter("gamma", NON_NEGATIVE, IDENTITY, (LOG,), bounds=(0, np.inf)))
+    parameters = (
+        TRIALS,
+        P,
+        Parameter("gamma", NON_NEGATIVE, IDENTITY, (LOG,), bounds=(0, np.inf), probes=OVERDISPERSIONS),
+    )
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         trials, p, gamma = given["trials"], given["p"], given["gamma"]

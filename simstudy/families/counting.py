@@ -9,6 +9,7 @@ from simstudy.arrays import Array
 from simstudy.families.base import Escape, Guide, Observed, tabulated
 from simstudy.families.links import Curve
 
+OVERDISPERSIONS = tuple(2.5**power for power in range(-6, 3))  # at which to look for a second maximum
 _BERNOULLI_NUMBERS = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30)
 _GUIDE = 4096
 _STRIDE = 8

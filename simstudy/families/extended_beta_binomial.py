@@ -9,13 +9,14 @@ from simstudy.errors import InputError
 from simstudy.families.base import Observed, Parameter, Terms
 from simstudy.families.beta_binomial import BetaBinomial, shares
 from simstudy.families.binomial import TRIALS, P, trials_of
+from simstudy.families.counting import OVERDISPERSIONS
 from simstudy.families.domains import REAL
 from simstudy.families.links import IDENTITY, LOG
 
 
 class ExtendedBetaBinomial(BetaBinomial):
     name = "extended_beta_binomial"
-    parameters = (TRIALS, P, Parameter("gamma", REAL, IDENTITY, (LOG,)))
+    parameters = (TRIALS, P, Parameter("gamma", REAL, IDENTITY, (LOG,), probes=OVERDISPERSIONS))
     fenced = True
 
     def check(self, given: Mapping[str, Array]) -> None:

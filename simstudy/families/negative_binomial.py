@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.families.base import Guide, Observed, Parameter, Terms
-from simstudy.families.counting import by_recursion, log_rising, rough_log_mean
+from simstudy.families.counting import OVERDISPERSIONS, by_recursion, log_rising, rough_log_mean
 from simstudy.families.domains import Domain
 from simstudy.families.links import INVERSE, LOG, Curve
 from simstudy.families.poisson import MEAN, Counts
@@ -38,7 +38,14 @@ class NegativeBinomial(Counts):
     name = "negative_binomial"
     parameters = (
         MEAN,
-        Parameter("size", Domain("above 0", 0, closed_above=True), INVERSE, (LOG,), bounds=(0, np.inf)),
+        Parameter(
+            "size",
+            Domain("above 0", 0, closed_above=True),
+            INVERSE,
+            (LOG,),
+            bounds=(0, np.inf),
+            probes=OVERDISPERSIONS,
+        ),
     )
     keywords_only = True
 

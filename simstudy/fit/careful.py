@@ -8,7 +8,7 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.fit.climb import climb
 from simstudy.fit.cone import Limit
 from simstudy.fit.fitted import Fit, status_of
-from simstudy.fit.linear import diagonal_of, unit
+from simstudy.fit.linear import diagonal_of, null_projector, unit
 from simstudy.fit.model import Model
 from simstudy.fit.newton import restricted_inverse
 from simstudy.fit.separation import drift, drift_escapes, escapes_of, separate, without_rows
@@ -21,6 +21,7 @@ def fit_carefully(model: Model) -> Fit:
     assert model.space.pinned is not None
     separation = separate(model, escapes_of(model))
     limit, remaining = separation.limit, without_rows(model, separation.gone)
+    limit = replace(limit, null=limit.null + _left_open(remaining))
     emptied = np.broadcast_to(remaining.observed.count[:, 0] == 0, model.size)
     ray, ray_peak = _fringe(model)
     on_fringe = any_in_row(ray)
@@ -49,6 +50,20 @@ def fit_carefully(model: Model) -> Fit:
         best.theta[exact, stop] = model.family.collapsed
     drifting = best.stationary & ~exact & (sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
     return _with_drift(fit, np.flatnonzero(drifting), best.step, separation.gone) if drifting.any() else fit
+
+
+def _left_open(remaining: Model) -> Array:
+    """The projector on to the coefficients of a second formula that only the rows which are gone bore on."""
+    assert remaining.space.pinned is not None
+    projector, weights = (
+        np.zeros((remaining.size, remaining.width, remaining.width)),
+        remaining.observed.weights,
+    )
+    for each in remaining.predictors[len(remaining.main) :]:
+        if each.x is not None and weights is not None:
+            unseen = null_projector((each.x * (weights > 0)[:, None]).transpose(0, 2, 1))
+            projector[:, each.span, each.span] = unseen - remaining.space.pinned[:, each.span, each.span]
+    return projector
 
 
 def _fits_exactly(remaining: Model, pinned: Array) -> Array:

@@ -1,12 +1,14 @@
 """Maximising a model's objective, also where the maximum lies against the edge of the parameter space."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.fit.model import Model
-from simstudy.fit.newton import Maximum, Point, Space, maximise
+from simstudy.fit.modes import look_beyond_penalty, look_further
+from simstudy.fit.newton import Maximum, Objective, Point, Space, maximise
 
 Penalty = Callable[[Point, Array, Array], Point]  # from a point, its parameters, and its replicates
 
@@ -17,31 +19,40 @@ def climb(model: Model, start: Array, space: Space, penalty: Penalty | None = No
     """The maximum, and where it lies against an edge that the covariates or other parameters decide."""
     everyone = np.arange(model.size)
 
-    def run(chosen: Array, theta: Array, barrier: float, evaluations: int) -> Maximum:
+    def objective_of(chosen: Array, barrier: float) -> Objective:
         whole = len(chosen) == model.size
 
         def objective(trial: Array, index: Index) -> Point:
             point = model.evaluate(trial, index if whole else chosen[index], barrier=barrier)
             return penalty(point, trial, chosen[index]) if penalty else point
 
-        return maximise(objective, theta, space.take(chosen), range(evaluations))
+        return objective
+
+    def run(chosen: Array, theta: Array, barrier: float, evaluations: int) -> Maximum:
+        return maximise(objective_of(chosen, barrier), theta, space.take(chosen), range(evaluations))
 
     best = run(everyone, start, 0, 25 if model.fenced else 300)
     against = np.zeros(model.size, bool)
     stuck = np.flatnonzero(~(best.stationary & best.definite) & np.isfinite(best.value))
-    if not model.fenced or not len(stuck):
-        return best, against
-    # A barrier keeps the search inside. The maximum is linear in its weight, so extrapolate to none.
-    near = nearer = run(stuck, start[stuck], _BARRIERS[0], 100)
+    if model.fenced and len(stuck):
+        edge, against[stuck] = _with_barrier(partial(run, stuck), start[stuck])
+        best.put(stuck, edge)
+    against &= ~look_further(model, objective_of(everyone, 0), best, space)
+    if penalty is None:
+        look_beyond_penalty(model, best, space)
+    return best, against
+
+
+def _with_barrier(run: Callable[[Array, float, int], Maximum], start: Array) -> tuple[Maximum, Array]:
+    """A barrier keeps the search inside. The maximum is linear in its weight, so extrapolate to none."""
+    near = nearer = run(start, _BARRIERS[0], 100)
     for barrier in _BARRIERS[1:]:
-        near, nearer = nearer, run(stuck, nearer.theta, barrier, 100)
-    free = run(stuck, nearer.theta, 0, 5)
+        near, nearer = nearer, run(nearer.theta, barrier, 100)
+    free = run(nearer.theta, 0, 5)
     inside = free.stationary & free.definite
     for name in ("theta", "covariance"):
         getattr(nearer, name)[:] += (getattr(nearer, name) - getattr(near, name)) / 9
     nearer.value[:] = free.value
     nearer.step[:] = 0
-    nearer.put(np.flatnonzero(inside), Maximum(*(array[inside] for array in vars(free).values())))
-    best.put(stuck, nearer)
-    against[stuck] = ~inside
-    return best, against
+    nearer.put(inside, free.take(inside))
+    return nearer, ~inside

@@ -89,7 +89,7 @@ class Layout:
         return array if which is None else array[:, :, which]
 
     def lacks_level(self, values: Mapping[Variable, Value], weights: Array | None) -> Array:
-        """Which data sets have no row in some level, or in some cell of an interaction of categories.
+        """Which data sets have fewer rows than coefficients in some level, or cell of an interaction.
 
         A number that is 0 or 1 throughout a data set counts as those two levels.
         """
@@ -104,9 +104,14 @@ class Layout:
         for term in self.formula.terms:
             if variables := [variable for variable in term if variable in levels]:
                 applies = math.prod((eligible[variable] for variable in variables), start=np.ones(1, bool))
+                needed = sum(
+                    {v for v in other if v in self.levels} == {*variables} for other in self.formula.terms
+                )
                 for cell in itertools.product(*(levels[variable] for variable in variables)):
                     inside = [values[v].array == level for v, level in zip(variables, cell, strict=True)]
-                    lacking = lacking | (applies & ~math.prod(inside, start=used).any(axis=1))
+                    lacking = lacking | (
+                        applies & (math.prod(inside, start=used).sum(axis=1) < max(needed, 1))
+                    )
         return lacking
 
 

@@ -139,6 +139,8 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         result = ufunc(*values)
         if ufunc not in _PARTIALS:  # a comparison or a rounding, whose derivative is 0
             return Dual(np.where(np.isnan(sum(values)), np.nan, result), np.zeros_like(self.gradient[:1, :1]))
+        if route and len(duals) == 2:  # ∞/∞ has a limit here
+            result = np.where(np.isnan(result), route.forward(route.origin.settled().value), result)
         slopes = zip(inputs, _PARTIALS[ufunc](*values, result), strict=True)
         chained = _chain(result, [(each, slope) for each, slope in slopes if isinstance(each, Dual)])
         if ufunc is np.true_divide and len(duals) == 2 and all(each.linear and each.limit for each in duals):

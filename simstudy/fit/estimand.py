@@ -114,9 +114,9 @@ class Estimated:
         value = self._without_noise(route.origin.settled(), variance)
         return value, np.where(np.isfinite(value), np.sqrt(variance), np.inf)
 
-    def at(self, theta: Array) -> Array:
-        """The expression's value at other parameters."""
-        return quantity(self.expression, self.problem, theta).value[:, 0]
+    def at(self, theta: Array) -> Dual:
+        """The expression at other parameters."""
+        return quantity(self.expression, self.problem, theta)
 
     def widened(self, lower: Array, upper: Array, critical: Array) -> tuple[Array, Array]:
         """Limits that took the covariates as given, with the averaging's variance added in quadrature."""

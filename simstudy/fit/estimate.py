@@ -7,6 +7,7 @@ from simstudy.fit.careful import fit_carefully
 from simstudy.fit.fitted import Fit, status_of
 from simstudy.fit.linear import dot
 from simstudy.fit.model import Model
+from simstudy.fit.modes import look_beyond_penalty, look_further
 from simstudy.fit.newton import Maximum, maximise
 from simstudy.fit.separation import move_of
 from simstudy.fit.start import Start, find_start
@@ -47,6 +48,8 @@ def _quick(model: Model) -> tuple[Fit, Start]:
         theta = maximise(rough.evaluate, theta, model.space, range(6), _NEAR).theta
     # After single precision, one whole step in double precision wipes out every trace of its rounding.
     best = maximise(model.evaluate, theta, model.space, range(int(warm), _QUICK_EVALUATIONS))
+    look_further(model, model.evaluate, best, model.space)
+    look_beyond_penalty(model, best, model.space)
     status = status_of(best, model.space)
     status[~(_last_move(model, best, start) < _AT_REST) | ~best.definite] = Status.NOT_CONVERGED
     stop = model.main[-1].span.stop

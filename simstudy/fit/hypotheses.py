@@ -54,8 +54,7 @@ def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
     statistic = statistic * estimated.share_given_covariates
     p_value = upper_tail(statistic, np.ones(1), estimated.df)
     # With h0 at the parameter's limit, half of all estimates lie on it: the reference is ½χ²₀ + ½χ²₁.
-    at_limit = np.isfinite(target) & ((target == lowest) | (target == highest))
-    return np.where(at_limit & (statistic > 0), p_value / 2, p_value)
+    return np.where(profile.is_at_limit(spot) & (statistic > 0), p_value / 2, p_value)
 
 
 def _score_statistic(estimated: Estimated, spot: Spot) -> Array:

@@ -16,6 +16,7 @@ from simstudy.fit.problem import Problem
 from simstudy.fit.profile import profile_interval
 from simstudy.fit.reference import critical_value
 from simstudy.fit.request import Request
+from simstudy.fit.start import find_start
 from simstudy.fit.uncertainty import assess
 from simstudy.outcome import Outcome, Status
 from simstudy.study.plan import BuiltIn
@@ -94,9 +95,17 @@ def _judge_estimate(outcome: Outcome, row: int, estimated: Estimated) -> None:
             undefined, Status.ERROR, f'"{estimated.expression.text}" is not a number at this fit', row
         )
     if aliased is not None and aliased.any():
-        gradient = np.abs(estimated.dual.origin.gradient[:, 0])
-        involved = (gradient * aliased).max(axis=1) > 1e-7 * gradient.max(axis=1)
-        outcome.fail(involved, Status.SINGULAR, "this estimate needs a category that the sample lacks", row)
+        duals = [estimated.dual]
+        if estimated.fit.limit is not None:  # in the limit a link is flat, and hides what it depends on
+            duals.append(estimated.at(find_start(estimated.fit.model).theta))
+        for gradient in (np.abs(dual.origin.gradient[:, 0]) for dual in duals):
+            involved = (gradient * aliased).max(axis=1) > 1e-7 * gradient.max(axis=1)
+            outcome.fail(
+                involved,
+                Status.SINGULAR,
+                "this estimate needs a category that has too few rows, or none",
+                row,
+            )
 
 
 def _judge_fit(outcome: Outcome, problem: Problem, fit: Fit) -> None:

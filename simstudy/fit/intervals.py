@@ -56,7 +56,7 @@ def _jeffreys(y: Array, n: Array, level: float) -> Limits:
 def _through_last_parameter(estimated: Estimated, ends: Limits, name: str) -> Limits:
     """The estimate's range as the model's last parameter moves between two ends."""
     estimated.route(name)
-    values = [estimated.at(np.column_stack([estimated.fit.theta[:, :-1], end])) for end in ends]
+    values = [estimated.at(np.column_stack([estimated.fit.theta[:, :-1], end])).value[:, 0] for end in ends]
     return np.minimum(*values), np.maximum(*values)
 
 

@@ -118,7 +118,15 @@ class Model:
 
     @property
     def fenced(self) -> bool:
-        return self.family.fenced or bool(self.predictors[0].edges)
+        # A second formula is on the log scale, which keeps its parameter inside.
+        return (self.family.fenced and self.predictors[-1].x is None) or bool(self.predictors[0].edges)
+
+    @property
+    def is_exchangeable(self) -> bool:
+        """Whether there are no covariates, and the known quantities are the same throughout."""
+        offsets = (each.offset for each in self.predictors if each.offset is not None)
+        no_design = all(each.x is None for each in self.predictors)
+        return no_design and all(each.size == 1 for each in (*self.observed.known.values(), *offsets))
 
     @cached_property
     def space(self) -> Space:
@@ -205,7 +213,7 @@ class Model:
         terms = self.family.terms(self.observed, working)
         if expected:
             terms = replace(terms, information=self.family.expected(self.observed, working))
-        if barrier and self.family.fenced:
+        if barrier and self.family.fenced and self.predictors[-1].x is None:
             terms = terms.plus(self.family.fence(self.observed, working), barrier)
         if not curves:
             return terms

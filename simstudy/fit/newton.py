@@ -62,6 +62,9 @@ class Maximum:
     stationary: Array
     definite: Array
 
+    def take(self, index: Index) -> "Maximum":
+        return Maximum(*(array[index] for array in vars(self).values()))
+
     def put(self, index: Index, other: "Maximum") -> None:
         for name, array in vars(self).items():
             array[index] = getattr(other, name)

@@ -132,6 +132,17 @@ class Profile:
             best.theta, position, np.maximum(deviance, 0), stiffness * (centre - position), best.stationary
         )
 
+    def is_at_limit(self, spot: Spot) -> Array:
+        """Whether the position there is set by a parameter that rests at its bound."""
+        if self.route:
+            return np.isfinite(spot.position) & np.isin(spot.position, self.route.bounds)
+        space = self.model.space
+        bound = np.minimum(spot.theta - space.lower, space.upper - spot.theta) <= 1e-5 * self.spread
+        if not bound.any():
+            return np.zeros(1, bool)
+        moves = np.abs(self._evaluate(spot.theta, np.arange(self.model.size))[1]) * self.spread
+        return np.asarray(dot(moves, bound) > 1e4 * dot(moves, ~bound))
+
     def at(self, targets: Array, enough: float = np.inf) -> Spot:
         """The profile at (B,) positions. The deviance is NaN where a fit failed.
 
@@ -232,13 +243,11 @@ def _limits(estimated: Estimated, critical: Array) -> tuple[Array, Array]:
 
 def _ratio_limits(ratio: Ratio, critical: Array) -> tuple[Array, Array]:
     """If the denominator may have either sign, values without end are not rejected on both sides."""
-    (lower, upper), bottom = _limits(ratio.whole, critical), ratio.denominator
-    if not (bottom.dual.path and bottom.dual.path.is_positive):
-        least, most = _limits(bottom, critical)
-        # A limit that is only rounding error beside the other one is the end of the denominator's range.
-        margin = np.nan_to_num(1e-7 * (most - least), posinf=0)
-        open_ = (least < -margin) & (most > margin)
-        lower, upper = np.where(open_, -np.inf, lower), np.where(open_, np.inf, upper)
+    (lower, upper), (least, most) = (_limits(each, critical) for each in (ratio.whole, ratio.denominator))
+    # A limit that is only rounding error beside the other one is the end of the denominator's range.
+    margin = np.nan_to_num(1e-7 * (most - least), posinf=0)
+    either = (least < -margin) & (most > margin)
+    lower, upper = np.where(either, -np.inf, lower), np.where(either, np.inf, upper)
     return from_link_scale(ratio.outer, lower, upper)
 
 

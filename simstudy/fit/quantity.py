@@ -8,7 +8,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Expression, Fitted, Scope, Value, evaluate, names
+from simstudy.expressions import Expression, Fitted, Scope, Value, evaluate, names, walk
+from simstudy.families.links import INVERSE
 from simstudy.fit.averaging import Averages
 from simstudy.fit.cone import Limit
 from simstudy.fit.design import Layout, variables_of
@@ -27,7 +28,26 @@ def quantity(
     noise: Callable[[], Array] | None = None,
 ) -> Dual:
     """One number for each replicate, with its gradient in θ. It is not yet settled at its limit."""
-    reader = _Reader(problem, theta, limit, noise)
+    dual = _evaluate(expression, _Reader(problem, theta, limit, noise), averages)
+    last = problem.model.predictors[-1]
+    if last.link != INVERSE or last.parameter.scale != INVERSE or last.size != 1:
+        return dual
+    endless = theta[:, last.span] == 0
+    if not endless.any() or Fitted("fit", last.parameter.name) not in walk(expression.root):
+        return dual
+    # An infinite size has no slope, and can give ∞/∞. Two points just inside show the limit.
+    observed = problem.model.observed
+    step = 1e-7 * endless / (1 + observed.mean(observed.y)) * np.eye(theta.shape[1])[last.span]
+    near, far = (_evaluate(expression, _Reader(problem, theta + k * step, limit, None), None) for k in (1, 2))
+    rests = endless & (np.abs(far.value - near.value) < 1e-3 * (1 + np.abs(near.value)))
+    value = np.where(rests & np.isnan(dual.value), 2 * near.value - far.value, dual.value)
+    gradient = 2 * near.gradient - far.gradient
+    gradient = np.where(np.abs(gradient) < 1e-2 * np.abs(near.gradient), 0, gradient)
+    return replace(dual, value=value, gradient=np.where(rests[..., None], gradient, dual.gradient))
+
+
+def _evaluate(expression: Expression, reader: "_Reader", averages: Averages | None) -> Dual:
+    problem = reader.problem
     scope = replace(problem.scope, weights=problem.row_weights, fitted=reader.read, reduce=averages)
     with at(expression.place):
         value = evaluate(expression.root, scope)

@@ -1,4 +1,4 @@
-"""Estimates that are a monotone function of a ratio a/b, with b fitted.
+"""Estimates that are a monotone function of a ratio a/b, where b is fitted and may have either sign.
 
 No search along a/b gets from one sign of b to the other, so likelihood methods work on its parts.
 """
@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.expressions import FUNCTIONS, Call, Name, Node, Value, evaluate
+from simstudy.expressions import FUNCTIONS, Call, Fitted, Literal, Name, Node, Value, evaluate
 from simstudy.fit.averaging import Averages
 from simstudy.fit.dual import Dual
 from simstudy.fit.estimand import Estimated, is_fitted
+from simstudy.fit.problem import Problem
 from simstudy.fit.route import Route
 
 _RATIO = "`ratio`"  # which no name of a user's can be
@@ -50,6 +51,8 @@ def as_ratio(estimated: Estimated) -> Ratio | None:
     if estimated.dual.path or not (found := _split(estimated.expression.root)):
         return None
     rest, top, bottom = found
+    if _is_positive(bottom, estimated.problem):
+        return None
     problem, stand_in = estimated.problem, Dual(np.zeros((1, 1)), np.ones((1, 1, 1)), linear=True)
     scope = replace(problem.scope, weights=problem.row_weights)
     outer = evaluate(rest, replace(scope, values={**scope.values, _RATIO: Value(stand_in)})).array
@@ -62,6 +65,24 @@ def as_ratio(estimated: Estimated) -> Ratio | None:
     shift, scale = origin.value, origin.gradient[:, :, 0]
     through = Route(stand_in, lambda u: shift + scale * u, lambda y: (y - shift) / scale)
     return Ratio(estimated, top, bottom, through.then(route.forward, route.backward))
+
+
+def _is_positive(node: Node, problem: Problem) -> bool:
+    """Whether the form of an expression keeps it from being negative."""
+    match node:
+        case Literal(float() as number):
+            return number >= 0
+        case Name(name) if value := problem.scope.values.get(name):
+            return not (value.is_text or (value.array < 0).any())
+        case Fitted("fit", name):
+            return any(
+                each.name == name and each.domain.lower >= 0 for each in problem.model.family.estimated
+            )
+        case Call("exp" | "expit" | "pnorm" | "sqrt" | "abs" | "sd") | Call("^", (_, Literal(2.0))):
+            return True
+        case Call("+" | "*" | "/" | "^" | "mean" | "sum", parts):
+            return all(_is_positive(part, problem) for part in parts)
+    return False
 
 
 def _split(node: Node) -> tuple[Node, Node, Node] | None:

@@ -9,18 +9,8 @@ from simstudy.fit.model import Model
 
 
 def is_plain(model: Model) -> bool:
-    """Whether the rows are exchangeable counts: no covariates, and the same known quantities throughout."""
-    constants = [
-        *model.observed.known.values(),
-        *(each.offset for each in model.predictors if each.offset is not None),
-    ]
-    no_design = all(each.x is None for each in model.predictors)
-    return (
-        model.family.discrete
-        and model.observed.y.ndim == 2
-        and no_design
-        and all(c.size == 1 for c in constants)
-    )
+    """Whether the rows are exchangeable counts."""
+    return model.family.discrete and model.observed.y.ndim == 2 and model.is_exchangeable
 
 
 def tallied(model: Model) -> Model:

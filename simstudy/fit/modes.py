@@ -1,0 +1,69 @@
+"""Looking for a higher maximum, where a likelihood is known to have more than one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.arrays import Array, Index
+from simstudy.fit.linear import dot, times
+from simstudy.fit.model import Model
+from simstudy.fit.newton import Maximum, Objective, Point, Space, maximise, restricted_inverse
+
+_HOPELESS = 15.0  # a fall in the log-likelihood from which it does not come back
+_ROUGH = 1e-2
+_STRAINED = 0.1
+
+
+def look_further(model: Model, objective: Objective, best: Maximum, space: Space) -> Array:
+    """Put in `best` any higher maximum that has overdispersion, where the one found has none. Say where.
+
+    One large count can be fitted so closely that a little overdispersion does harm, though a lot does good.
+    """
+    last = model.predictors[-1]
+    probes, j = last.parameter.probes, last.span.start
+    if not probes or last.x is not None or not last.size or model.is_exchangeable:
+        return np.zeros(model.size, bool)
+    live = np.flatnonzero(best.stationary & (best.theta[:, j] <= 0))
+    held = np.diag(np.arange(model.width) == j)[None] * 1.0
+    along = replace(space, pinned=held if space.pinned is None else space.pinned + held)
+    theta, value = best.theta[live], best.value[live]
+    start, height = np.full(best.theta.shape, np.nan), np.full(model.size, -np.inf)
+    for probe in probes:
+        theta[:, j] = probe
+        here = maximise(_among(objective, live), theta, along.take(live), range(6), _ROUGH)
+        rose = (here.value > value) & (here.value > height[live])
+        start[live[rose]], height[live[rose]] = here.theta[rose], here.value[rose]
+        going = here.value > best.value[live] - _HOPELESS
+        live, theta, value = live[going], here.theta[going], here.value[going]
+    chosen = np.flatnonzero(np.isfinite(height))
+    return _climb_again(objective, best, space, chosen, start[chosen])
+
+
+def look_beyond_penalty(model: Model, best: Maximum, space: Space) -> None:
+    """Put in `best` any higher maximum of Firth's objective that lies towards the plain likelihood's, or 0.
+
+    A far-out row has much information while its fit is poor, so the penalty can hold a slope near 0.
+    """
+    if not model.penalised:
+        return
+    plain = replace(model, penalised=False)
+    point = plain.evaluate(best.theta)
+    pull = dot(times(restricted_inverse(point.information, space.pinned)[0], point.score), point.score)
+    chosen = np.flatnonzero(best.stationary & (pull > _STRAINED))
+    far = maximise(_among(plain.evaluate, chosen), best.theta[chosen], space.take(chosen), range(12), 0.5)
+    for start in (far.theta, best.theta[chosen] / 3):
+        _climb_again(model.evaluate, best, space, chosen, start)
+
+
+def _among(objective: Objective, chosen: Array) -> Objective:
+    def restricted(theta: Array, index: Index) -> Point:
+        return objective(theta, chosen[index])
+
+    return restricted
+
+
+def _climb_again(objective: Objective, best: Maximum, space: Space, chosen: Array, start: Array) -> Array:
+    other = maximise(_among(objective, chosen), start, space.take(chosen), range(100))
+    better = other.stationary & other.definite & (other.value > best.value[chosen] + 1e-6)
+    best.put(chosen[better], other.take(better))
+    return np.isin(np.arange(len(best.value)), chosen[better])
