@@ -198,3 +198,16 @@ def test_the_trial_survives_code_that_dies_or_hangs(tmp_path, monkeypatch, fate)
         return {"a": 1}
 
     assert estimands(None, methods={"m": {"function": fragile, "timeout": 0.2}}) == [("a",)] * 2
+
+
+def test_a_scripts_own_text_is_no_input_of_its_data_function(tmp_path):
+    script, seen = tmp_path / "script.py", []
+    for comment in ("# one", "# another"):
+        script.write_text(text := f"def make(rng): return {{'y': rng.random(3)}}\n{comment}\n")
+        exec(compile(text, str(script), "exec"), scope := {"__name__": "__main__"})
+        (scenario, _) = prepare(
+            make_plan(study(lambda data: {"a": 1}, data={"function": scope["make"]}))
+        ).scenarios
+        assert not scenario.process.function.files
+        seen.append(scenario.fingerprint("m"))
+    assert seen[0] == seen[1]

@@ -92,8 +92,10 @@ def watching(code: Iterable[str], named: Iterable[str] = ()) -> Iterator[Seen]:
     """Gives what is filled in afterwards. `code` are the user's files, and those `named` count as read."""
     _listen()
     opened, seen = dict.fromkeys(named, False), Seen()
-    # A study may itself lie in a hidden folder, or in /dev/shm.
-    own = {_reserved(path) for path in (Path.cwd(), *map(Path, code))} | {None}
+    sources = set(map(os.path.realpath, code))  # which a traceback or a debugger reads
+    # A study may itself lie in a hidden folder or in /dev/shm, or name a file in a hidden folder.
+    own = {_reserved(path) for path in (Path.cwd(), *map(Path, sources))} | {None}
+    at_home = {path for path in map(Path, opened) if path.is_relative_to(home_folder())}
     start, token = time.time(), _opened.set(opened)
     try:
         yield seen
@@ -101,8 +103,8 @@ def watching(code: Iterable[str], named: Iterable[str] = ()) -> Iterator[Seen]:
         _opened.reset(token)
         seen.written.update(os.path.realpath(name) for name, writing in opened.items() if writing)
         for path in dict.fromkeys(Path(name).absolute() for name in opened):
-            only_read = _is_input(path, start) and os.path.realpath(path) not in seen.written
-            if only_read and _reserved(path) in own and (digest := file_hash(str(path))):
+            only_read = _is_input(path, start) and os.path.realpath(path) not in seen.written | sources
+            if only_read and (_reserved(path) in own or path in at_home) and (digest := file_hash(str(path))):
                 seen.files[str(path)] = digest
 
 
