@@ -235,3 +235,11 @@ def test_a_timeout_stops_a_fit_and_its_fallback_stands_in():
     assert "Fell back on plain after: the fit was stopped at its timeout" in repr(fits)
     unguarded = fit_data({"methods": {"boot": boot}}, {"y": [1, 2, 6]}).estimates.set_index("method")
     pd.testing.assert_frame_equal(found.loc[["boot"]], unguarded)
+
+
+@pytest.mark.parametrize("name", ["Beta Binomial", " beta-binomial"])
+def test_a_family_is_spelt_as_freely_as_in_a_study(fit, name):
+    line = "--family poisson --trials 10 --values 0,9,2,7,4 --out"
+    fit(line, "free.csv", "--family", name)
+    fit(line, "plain.csv", "--family", "beta_binomial")
+    assert pd.read_csv("free.csv")["loglik"].equals(pd.read_csv("plain.csv")["loglik"])

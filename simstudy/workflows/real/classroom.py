@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy.datafiles import as_table
 from simstudy.errors import InputError
 from simstudy.families.registry import FAMILIES
+from simstudy.study.models import as_choice
 from simstudy.study.source import Source
 
 _FLAGS = {"estimates": "estimate", "methods": "family"}
@@ -37,7 +38,7 @@ def short_study(families: Sequence[str], options: Mapping[str, Any], columns: Se
 
 
 def _known_quantities(name: str) -> set[str]:
-    family = FAMILIES.get(name.lower().replace("-", "_"))
+    family = FAMILIES.get(as_choice(name))
     # Not `event`: a model that ignored the censoring would be wrong, so that is refused.
     return {parameter.name for parameter in family.parameters if parameter.known} if family else set()
 
