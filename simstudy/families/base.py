@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -211,6 +211,10 @@ class Family(Distribution):
         relaxed = copy.copy(self)
         relaxed.support = PROBABILITY if self.support == BINARY else NON_NEGATIVE
         return relaxed
+
+    def holding(self, names: Collection[str]) -> "Family":
+        """The family for a fit that holds these parameters, and so needs no derivatives in them."""
+        return self
 
     def width(self, observed: Observed) -> int:
         return 1

@@ -7,13 +7,13 @@ Working scales: log μ, log φ and p. The estimate of p is kept between 1.01 and
 density becomes a comb of spikes, and towards 2 the chance of a zero vanishes.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+import copy
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy import special
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, pick
 from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, Terms
 from simstudy.families.counting import rough_log_mean, trigamma, zeros_escape
 from simstudy.families.domains import NON_NEGATIVE, POSITIVE, Domain
@@ -22,70 +22,106 @@ from simstudy.families.links import IDENTITY, LOG
 _TERMS = 40
 
 
-def _gamma_parts(j: Array, alpha: Array) -> list[Array]:
-    """log j! + log Γ(jα), and its first two derivatives in α."""
+def _gamma_parts(j: Array, alpha: Array, in_power: bool) -> list[Array]:
+    """log j! + log Γ(jα), and with `in_power` its first two derivatives in α."""
     x = j * alpha
-    return [special.gammaln(j + 1) + special.gammaln(x), j * special.digamma(x), j * j * trigamma(x)]
+    value = special.gammaln(j + 1) + special.gammaln(x)
+    return [value, j * special.digamma(x), j * j * trigamma(x)] if in_power else [value]
 
 
-def _series(y: Array, log_dispersion: Array, power: Array) -> Array:
-    """log Σ exp(w_j), its score in (log φ, p), and the three entries of its information: (6, B, n)."""
+def _series(y: Array, log_dispersion: Array, power: Array, in_power: bool) -> Array:
+    """log Σ exp(w_j) with its score and information in log φ: (3, B, n).
+
+    With `in_power` there follow the score in p, and the information in (log φ, p) and in p.
+    """
     shape = np.broadcast_shapes(y.shape, log_dispersion.shape, power.shape)
     positive = np.broadcast_to(y > 0, shape)
-    result = np.zeros((6, *shape))
+    result = np.zeros((6 if in_power else 3, *shape))
     if not positive.any():
         return result
-    y, s, p = (np.broadcast_to(each, shape)[positive] for each in (y, log_dispersion, power))
-    alpha, slope, curvature = (2 - p) / (p - 1), -1 / (p - 1) ** 2, 2 / (p - 1) ** 3
-    log_scaled = np.log(y / (p - 1)) - s
-    z = alpha * log_scaled - s - np.log(2 - p)
-    z1 = slope * log_scaled - alpha / (p - 1) + 1 / (2 - p)
-    z2 = curvature * log_scaled - 2 * slope / (p - 1) + alpha / (p - 1) ** 2 + 1 / (2 - p) ** 2
-    # The terms are bell-shaped in j. Where the bell is wide, evenly spaced ones give its sum.
-    peak = np.nan_to_num(np.minimum(y ** (2 - p) / (2 - p) * np.exp(-s), 1e12))
-    width = np.nan_to_num(np.sqrt(peak / (1 + alpha)), posinf=0)
-    stride = np.maximum(np.floor(width / 1.5), 1)
-    first = np.maximum(np.rint(peak - np.minimum(18 * stride, 8 * width + 2)), 1)
-    needed = np.nan_to_num((peak + 8 * width + 4 + 8 / (1 + alpha) - first) / stride, nan=_TERMS)
-    counts = np.ceil(np.clip(needed, 1, _TERMS)).astype(np.uint8)
+    y, s, p = (
+        each[0] if each.size == 1 else np.broadcast_to(each, shape)[positive]
+        for each in (y, log_dispersion, power)
+    )
+    alpha, log_y = (2 - p) / (p - 1), np.log(y)
+    log_scaled = log_y - np.log(p - 1) - s
+    z = np.broadcast_to(alpha * log_scaled - s - np.log(2 - p), int(np.count_nonzero(positive)))
+    first, stride, counts = (np.broadcast_to(each, z.shape) for each in _window(log_y, s, p, alpha))
+    slopes = []
+    if in_power:
+        slope, curvature = -1 / (p - 1) ** 2, 2 / (p - 1) ** 3
+        z1 = slope * log_scaled - alpha / (p - 1) + 1 / (2 - p)
+        z2 = curvature * log_scaled - 2 * slope / (p - 1) + alpha / (p - 1) ** 2 + 1 / (2 - p) ** 2
+        slopes = [np.broadcast_to(each, z.shape) for each in (z1, slope)]
     top, tables = int((first + stride * counts).max()), None
     if power.shape[1] == 1 and top * len(power) < counts.sum():
-        tables = _gamma_parts(np.arange(1, top + 1), (2 - power) / (power - 1))
-    corner = np.nonzero(positive)[0] * top * (len(power) > 1) - 1
-    sums = np.empty((8, len(y)))
-    for count in np.unique(counts):  # rows that need equally many terms, a cacheful at a time
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, 1 + len(alike) * int(count) // 16_000):
+        tables = _gamma_parts(np.arange(1, top + 1), (2 - power) / (power - 1), in_power)
+    corner = np.nonzero(positive)[0] * top - 1 if len(power) > 1 else np.full(1, -1)
+    sums = np.empty((8 if in_power else 3, len(z)))
+    order = np.argsort(counts, kind="stable")
+    # Rows that need equally many terms, a cacheful at a time.
+    for count, alike in enumerate(np.split(order, np.cumsum(np.bincount(counts))[:-1])):
+        for rows in np.array_split(alike, 1 + len(alike) * count // 16_000) if len(alike) else ():
             j = first[rows] + stride[rows] * np.arange(count)[:, None]
-            at = j.astype(np.intp) + corner[rows]
-            parts = _gamma_parts(j, alpha[rows]) if tables is None else [each.take(at) for each in tables]
-            sums[:, rows] = _moments(j, z[rows], z1[rows], slope[rows], *parts)
-    log_total, mean, score, variance, covariance, score_variance, g1, g2 = sums
-    result[:, positive] = [
-        log_total + np.log(stride),
-        -(1 + alpha) * mean,
-        score,
-        -((1 + alpha) ** 2) * variance,
-        slope * mean + (1 + alpha) * covariance,
-        curvature * g1 + slope**2 * g2 - z2 * mean - score_variance,
-    ]
+            if tables is None:
+                parts = _gamma_parts(j, pick(alpha, rows), in_power)
+            else:
+                at = j.astype(np.intp) + pick(corner, rows)
+                parts = [each.take(at) for each in tables]
+            sums[:, rows] = _moments(j, z[rows], parts, [each[rows] for each in slopes])
+    log_total, mean, variance, *more = sums
+    terms = [log_total + np.log(stride), -(1 + alpha) * mean, -((1 + alpha) ** 2) * variance]
+    if in_power:
+        score, covariance, score_variance, g1, g2 = more
+        terms += [
+            score,
+            slope * mean + (1 + alpha) * covariance,
+            curvature * g1 + slope**2 * g2 - z2 * mean - score_variance,
+        ]
+    places = np.flatnonzero(positive)
+    for whole, term in zip(result, terms, strict=True):
+        whole.ravel()[places] = term
     return result
 
 
-def _moments(j: Array, z: Array, z1: Array, slope: Array, g: Array, g1: Array, g2: Array) -> list[Array]:
-    """log Σ exp(w_j); then, under those weights, the moments of j and ∂w/∂p, and the means of g1 and g2."""
-    w = j * z - g
+def _window(log_y: Array, s: Array, p: Array, alpha: Array) -> tuple[Array, Array, Array]:
+    """The first j that counts, the stride, and how many to take.
+
+    The terms are bell-shaped in j. Where the bell is wide, evenly spaced ones give its sum.
+    """
+    peak = np.fmax(np.minimum(np.exp((2 - p) * log_y - s) / (2 - p), 1e12), 0)
+    width = np.fmax(np.sqrt(peak / (1 + alpha)), 0)
+    stride = np.maximum(np.floor(width / 1.5), 1)
+    first = np.maximum(np.rint(peak - np.minimum(18 * stride, 8 * width + 2)), 1)
+    needed = (peak + 8 * width + 4 + 8 / (1 + alpha) - first) / stride
+    return first, stride, np.ceil(np.fmax(np.fmin(needed, _TERMS), 1)).astype(np.uint8)
+
+
+def _moments(j: Array, z: Array, parts: Sequence[Array], slopes: Sequence[Array]) -> list[Array]:
+    """log Σ exp(w_j), and under those weights the mean and variance of j.
+
+    Given ∂z/∂p and ∂α/∂p, also the moments of ∂w/∂p and the means of the gamma terms' derivatives.
+    """
+    w = j * z
+    w -= parts[0]
     highest = w.max(axis=0)
-    weight = np.exp(w - highest)
+    w -= highest
+    weight = np.exp(w, out=w)
     total = weight.sum(axis=0)
-    weight /= total
-    inner = partial(np.einsum, "jm,jm->m")
-    in_power = j * z1 - slope * g1
-    mean, score = inner(weight, j), inner(weight, in_power)
-    j, in_power = j - mean, in_power - score
-    weighted = weight * j
-    spreads = [inner(weighted, j), inner(weighted, in_power), inner(weight * in_power, in_power)]
-    return [highest + np.log(total), mean, score, *spreads, inner(weight, g1), inner(weight, g2)]
+
+    def average(values: Array, weights: Array = weight) -> Array:
+        return np.asarray(np.einsum("jm,jm->m", weights, values) / total)
+
+    mean = average(j)
+    centred = j - mean
+    weighted = weight * centred
+    moments = [highest + np.log(total), mean, average(centred, weighted)]
+    if slopes:
+        in_power = j * slopes[0] - slopes[1] * parts[1]
+        in_power -= (score := average(in_power))
+        spreads = average(in_power, weighted), average(in_power, weight * in_power)
+        moments += [score, *spreads, average(parts[1]), average(parts[2])]
+    return moments
 
 
 class Tweedie(Family):
@@ -97,6 +133,12 @@ class Tweedie(Family):
     )
     support = NON_NEGATIVE
     collapsed = -np.inf
+    power_is_held = False
+
+    def holding(self, names: Collection[str]) -> Family:
+        held = copy.copy(self)
+        held.power_is_held = "power" in names
+        return held
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         mean, dispersion, p = given["mean"], given["dispersion"], given["power"]
@@ -111,22 +153,20 @@ class Tweedie(Family):
         u = observed.y * np.exp((1 - p) * log_mean - s)
         v = np.exp((2 - p) * log_mean - s)
         a, b = u / (1 - p), v / (2 - p)
-        rate_a, rate_b = 1 / (1 - p) - log_mean, 1 / (2 - p) - log_mean  # ∂ log a/∂p and ∂ log b/∂p
-        in_power = a * rate_a - b * rate_b
-        bend = a * (rate_a**2 + 1 / (1 - p) ** 2) - b * (rate_b**2 + 1 / (2 - p) ** 2)
-        series = _series(observed.y, s, p)
-        return Terms(
-            a - b + series[0],
-            (u - v, b - a + series[1], in_power + series[2]),
-            {
-                (0, 0): (p - 1) * u + (2 - p) * v,
-                (0, 1): u - v,
-                (0, 2): (u - v) * log_mean,
-                (1, 1): b - a + series[3],
+        series = _series(observed.y, s, p, not self.power_is_held)
+        score = [u - v, b - a + series[1], np.zeros((1, 1))]
+        information = {(0, 0): (p - 1) * u + (2 - p) * v, (0, 1): score[0], (1, 1): b - a + series[2]}
+        if not self.power_is_held:
+            rate_a, rate_b = 1 / (1 - p) - log_mean, 1 / (2 - p) - log_mean  # ∂ log a/∂p and ∂ log b/∂p
+            in_power = a * rate_a - b * rate_b
+            bend = a * (rate_a**2 + 1 / (1 - p) ** 2) - b * (rate_b**2 + 1 / (2 - p) ** 2)
+            score[2] = in_power + series[3]
+            information |= {
+                (0, 2): score[0] * log_mean,
                 (1, 2): in_power + series[4],
                 (2, 2): series[5] - bend,
-            },
-        )
+            }
+        return Terms(a - b + series[0], score, information)
 
     def constant(self, observed: Observed) -> Array:
         constant: Array = -np.log(np.where(observed.y > 0, observed.y, 1))

@@ -9,6 +9,7 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.draw.batch import Batch
 from simstudy.expressions import names
 from simstudy.expressions.evaluate import has_reduction
+from simstudy.families.base import Observed
 from simstudy.fit.bootstrap import Resampler
 from simstudy.fit.estimate import fit_model
 from simstudy.fit.inference import infer
@@ -67,9 +68,14 @@ def _analyse(procedure: BuiltIn, problem: Problem, request: Request, resampler: 
     totals = np.broadcast_to(model.observed.total(model.observed.y)[:, 0], model.size)
     _, first, inverse = np.unique(totals, return_index=True, return_inverse=True)
     constant = np.broadcast_to(model.constant(), model.size)
-    some = problem.take(first)
-    distinct = _in_tiles(procedure, replace(some, model=tallied(some.model)), request, None)
-    distinct.numbers["loglik"] -= constant[first]
+    # The likelihood is linear in y, so one row with the mean stands for them all.
+    count = np.full((len(first), 1), model.observed.count[0, 0])
+    observed = Observed(totals[first, None] / count, model.observed.known, count)
+    shared = {name: value for name, value in problem.batch.columns.items() if len(value.array) == 1}
+    pooled, batch = replace(model, observed=observed, size=len(first)), replace(problem.batch, columns=shared)
+    some = Problem(pooled, batch.take(first), problem.layouts, problem.positions[first])
+    distinct = _in_tiles(procedure, some, request, None)
+    distinct.numbers["loglik"] -= pooled.constant()
     outcome = distinct.take(inverse)
     outcome.numbers["loglik"] += constant
     return outcome

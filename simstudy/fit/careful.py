@@ -8,9 +8,8 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.fit.climb import climb
 from simstudy.fit.cone import Limit
 from simstudy.fit.fitted import Fit, status_of
-from simstudy.fit.linear import diagonal_of, null_projector, unit
+from simstudy.fit.linear import diagonal_of, null_projector, restricted_inverse, unit
 from simstudy.fit.model import Model
-from simstudy.fit.newton import restricted_inverse
 from simstudy.fit.separation import drift, drift_escapes, escapes_of, separate, without_rows
 from simstudy.fit.start import find_start
 from simstudy.outcome import Status

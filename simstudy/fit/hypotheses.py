@@ -6,8 +6,7 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.fit.estimand import Estimated
 from simstudy.fit.intervals import sum_of_squares
-from simstudy.fit.linear import dot, times
-from simstudy.fit.newton import restricted_inverse
+from simstudy.fit.linear import dot, restricted_inverse, times
 from simstudy.fit.profile import Profile, Spot
 from simstudy.fit.ratios import as_ratio
 from simstudy.fit.reference import two_sided, upper_tail

@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 
+_DEFINITE = 1e-13
 _LARGEST_SWEPT = 12
 _SWEEP_VALUES = 50_000  # swept at once, so that they stay in cache
 _LARGEST_DOTTED = 12
@@ -89,7 +90,7 @@ def cross_products(left: Array, right: Array, weights: Array | None) -> Array:
     return products.transpose(2, 0, 1)
 
 
-def invert_magnitude(matrices: Array) -> Array:
+def _invert_magnitude(matrices: Array) -> Array:
     """A positive definite stand-in for the inverse: that of the matrix with its eigenvalues made positive."""
     scale = np.sqrt(np.abs(diagonal_of(matrices)))
     scale = np.where(scale > 1e-150, scale, 1)
@@ -99,6 +100,35 @@ def invert_magnitude(matrices: Array) -> Array:
         (vectors / np.maximum(np.abs(values), 1e-13)[:, None, :]) @ vectors.transpose(0, 2, 1) / outer
     )
     return inverse
+
+
+def restricted_inverse(
+    information: Array, pinned: Array | None, held: Array | None = None
+) -> tuple[Array, Array]:
+    """Invert the information in the free directions, and say whether it is positive definite in them.
+
+    `held` (B, P) marks parameters that are not free either.
+    """
+    identity = np.eye(information.shape[1])
+    if pinned is not None:
+        free = identity - pinned
+        information = free @ information @ free + pinned
+    if held is not None:
+        kept = ~held[:, :, None] & ~held[:, None, :]
+        information = np.where(kept, information, identity)
+    inverse, pivot = invert(information)
+    definite = pivot > _DEFINITE
+    if not definite.all():
+        inverse[~definite] = _invert_magnitude(information[~definite])
+    if pinned is not None:
+        inverse = free @ inverse @ free
+    return inverse if held is None else inverse * kept, definite
+
+
+def leverages(x: Array, weights: Array | None, pinned: Array | None) -> Array:
+    """xᵀ(XᵀWX)⁻¹x for each row of (B|1, k, n) designs."""
+    inverse, _ = restricted_inverse(cross_products(x, x, weights), pinned)
+    return np.asarray(np.einsum("...kn,...kn->...n", inverse @ x, x))
 
 
 def orthonormalise(x: Array, weights: Array | None) -> tuple[Array, Array, Array]:

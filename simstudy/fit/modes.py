@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.arrays import Array, Index
-from simstudy.fit.linear import dot, times
+from simstudy.fit.linear import dot, leverages, restricted_inverse, times
 from simstudy.fit.model import Model
-from simstudy.fit.newton import Maximum, Objective, Point, Space, maximise, restricted_inverse
+from simstudy.fit.newton import Maximum, Objective, Point, Space, maximise
 
 _HOPELESS = 15.0  # a fall in the log-likelihood from which it does not come back
 _ROUGH = 1e-2
-_STRAINED = 0.1
+_FAR_OUT = 0.3  # a leverage
+_STRAINED = 0.1  # the squared distance to the plain maximum, in standard errors
 
 
 def look_further(model: Model, objective: Objective, best: Maximum, space: Space) -> Array:
@@ -44,12 +45,14 @@ def look_beyond_penalty(model: Model, best: Maximum, space: Space) -> None:
 
     A far-out row has much information while its fit is poor, so the penalty can hold a slope near 0.
     """
-    if not model.penalised:
+    x = model.predictors[0].x
+    if not model.penalised or x is None:
         return
+    exposed = leverages(x, model.observed.weights, space.pinned).max(axis=1) > _FAR_OUT
     plain = replace(model, penalised=False)
     point = plain.evaluate(best.theta)
     pull = dot(times(restricted_inverse(point.information, space.pinned)[0], point.score), point.score)
-    chosen = np.flatnonzero(best.stationary & (pull > _STRAINED))
+    chosen = np.flatnonzero(best.stationary & exposed & (pull > _STRAINED))
     far = maximise(_among(plain.evaluate, chosen), best.theta[chosen], space.take(chosen), range(12), 0.5)
     for start in (far.theta, best.theta[chosen] / 3):
         _climb_again(model.evaluate, best, space, chosen, start)

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
-from simstudy.fit.linear import dot, invert, invert_magnitude, times
+from simstudy.fit.linear import dot, restricted_inverse, times
 
 # The decrement is the squared distance to the maximum in standard errors, so it has no units.
 _DECREMENT = 1e-13
 _ROUNDING_FLOOR = 1e-6
-_DEFINITE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -186,26 +185,3 @@ def _direction(point: Point, theta: Array, space: Space) -> tuple[Array, Array, 
                 break
             held |= leaving
     return covariance, step, definite
-
-
-def restricted_inverse(
-    information: Array, pinned: Array | None, held: Array | None = None
-) -> tuple[Array, Array]:
-    """Invert the information in the free directions, and say whether it is positive definite in them.
-
-    `held` (B, P) marks parameters that are not free either.
-    """
-    identity = np.eye(information.shape[1])
-    if pinned is not None:
-        free = identity - pinned
-        information = free @ information @ free + pinned
-    if held is not None:
-        kept = ~held[:, :, None] & ~held[:, None, :]
-        information = np.where(kept, information, identity)
-    inverse, pivot = invert(information)
-    definite = pivot > _DEFINITE
-    if not definite.all():
-        inverse[~definite] = invert_magnitude(information[~definite])
-    if pinned is not None:
-        inverse = free @ inverse @ free
-    return inverse if held is None else inverse * kept, definite

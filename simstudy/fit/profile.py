@@ -11,9 +11,9 @@ import numpy as np
 from simstudy.arrays import Array, pick
 from simstudy.fit.climb import climb
 from simstudy.fit.estimand import Estimated, from_link_scale
-from simstudy.fit.linear import diagonal_of, dot, times
+from simstudy.fit.linear import diagonal_of, dot, restricted_inverse, times
 from simstudy.fit.model import Model
-from simstudy.fit.newton import Point, restricted_inverse
+from simstudy.fit.newton import Point
 from simstudy.fit.quantity import quantity
 from simstudy.fit.ratios import Ratio, as_ratio
 from simstudy.fit.reference import critical_value

@@ -7,8 +7,7 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row, pick
 from simstudy.fit.dual import Dual
 from simstudy.fit.fitted import Fit
-from simstudy.fit.linear import cross_products, diagonal_of, dot, times
-from simstudy.fit.newton import restricted_inverse
+from simstudy.fit.linear import cross_products, diagonal_of, dot, leverages, restricted_inverse, times
 from simstudy.study.plan import BuiltIn
 
 
@@ -129,6 +128,4 @@ def _leverage(fit: Fit, weights: Array) -> Array:
     pinned = fit.model.space.pinned
     if pinned is not None:
         pinned = (pinned if fit.limit is None else pinned + fit.limit.null)[:, main.span, main.span]
-    inverse, _ = restricted_inverse(cross_products(x, x, working * weights), pinned)
-    leverage: Array = working * np.einsum("...kn,...kn->...n", inverse @ x, x)
-    return leverage
+    return np.asarray(working * leverages(x, working * weights, pinned))

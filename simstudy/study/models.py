@@ -87,7 +87,7 @@ def read_model(options: Options) -> ModelSpec | None:
         options.refuse(
             "formula", "this family has one response column. For successes, write y ~ x with trials: N"
         )
-    family = family.for_quasi() if estimator == "quasi" else family
+    family = family.for_quasi() if estimator == "quasi" else family.holding(hold)
     return ModelSpec(family, formulas, link, _known(options, family), hold, estimator)
 
 
