@@ -408,3 +408,16 @@ def test_a_factor_with_one_level_has_nothing_to_test():
     row = fit({"y": [1, 2, 4, 3], "g": ["a"] * 4}, family="normal", formula="y ~ g", tests={"any": "y ~ 1"})
     assert np.isnan(row.p_value)
     assert "cannot be computed" in row.message
+
+
+def test_a_truncated_normal_has_a_maximum_just_short_of_the_exponential():
+    y = stats.expon.ppf((np.arange(200) + 0.5) / 200)
+    power = optimize.brentq(lambda k: stats.variation(y**k) - 0.9995, 0.9, 1.1)
+    rows = fit_all({"y": y**power}, "fit.mean", "fit.sd", family="truncated_normal", lower=0, formula="y ~ 1")
+    mean, sd = rows.estimate
+    assert set(rows.status) == {"ok"}
+    # In an exponential family, the fitted moments are the sample's.
+    grid = np.linspace(0, 40, 400_001)
+    density = np.exp(grid * (2 * mean - grid) / (2 * sd * sd))
+    moments = [np.trapezoid(grid**k * density) / np.trapezoid(density) for k in (1, 2)]
+    assert moments == pytest.approx([np.mean(y**power), np.mean(y ** (2 * power))], rel=1e-6)
