@@ -138,7 +138,7 @@ def test_scenarios_share_a_truth_and_a_later_run_reuses_it(tmp_path, monkeypatch
         ({"average": "x + NA"}, {"x": "normal(0, 1)"}, "always missing"),
         (
             {"limit": "m"},
-            {"x": "normal(0, 1) * 0"},
+            {"x": "normal(0, 1) * 0 + 2"},
             "no finite estimate on 10,000 rows: the covariates are coll",
         ),
         ({"limit": "m"}, {"b": "normal(per=replicate)", "x": "normal(b, 1)"}, "no single limit"),
