@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMATS = (".png", ".pdf", ".svg")
-_CURVE, _QUADRATIC, _AT, _GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
 _SEARCH_MARKS = ("s", "+", "x")
 
 
@@ -29,26 +27,28 @@ def check_format(path: Path) -> None:
 
 
 def draw_curves(curves: Sequence[Curve], path: str | os.PathLike[str] | None = None) -> "Figure":
-    import matplotlib  # slow to import, and a fit without a figure never needs it
-    from matplotlib.figure import Figure
+    # matplotlib is slow to import, and a fit without a figure never needs it.
+    import matplotlib
 
-    # Users' names stay text, and one in a script that the font lacks is no reason for a warning.
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(figsize=(11.5, 3.3 * len(curves)), layout="constrained")
+    from simstudy.report.plots.canvas import GREY, Sheet, colour, image, styled
+
+    inks = colour(0), colour(1), colour(2), GREY
+    with styled(), matplotlib.rc_context({"text.parse_math": False}):
+        figure = Sheet(figsize=(11.5, 3.3 * len(curves)), layout="constrained")
         for curve, (left, right) in zip(curves, figure.subplots(len(curves), 2, squeeze=False), strict=True):
-            _panel(left, curve, logarithm=False)
-            _panel(right, curve, logarithm=True)
+            _panel(left, curve, inks, logarithm=False)
+            _panel(right, curve, inks, logarithm=True)
             left.set_title(f"{curve.method}: {curve.estimand}", loc="left", fontweight="bold")
             right.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
-        if path is not None:
-            check_format(Path(path))
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(path, dpi=150)
+    if path is not None:
+        check_format(file := Path(path))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(image(figure, file.suffix[1:].lower()))
     return figure
 
 
-def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
+def _panel(axes: "Axes", curve: Curve, inks: Sequence[str], *, logarithm: bool) -> None:
+    own, approximate, tested, grey = inks
     # A likelihood of many rows is too small to put on an axis, so it is then drawn relative to its maximum.
     base = 0 if abs(curve.peak) < 9 else curve.peak
 
@@ -60,7 +60,7 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
         depth = max(depth, 1.1 * (curve.peak - curve.at[1]))
     floor = curve.peak - depth if logarithm else 0.0
     top = float(height(curve.peak))
-    axes.plot(values, height(curve.loglik), color=_CURVE, linewidth=2, label=curve.kind)
+    axes.plot(values, height(curve.loglik), color=own, linewidth=2, label=curve.kind)
     if 0 < curve.se < math.inf:
         # It runs on past the parameter's limits, as a Wald interval does.
         steps = np.linspace(-3.2, 3.2, 101)
@@ -70,31 +70,29 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
             curve.estimate + curve.se * steps,
             height(quadratic),
             "--",
-            color=_QUADRATIC,
+            color=approximate,
             linewidth=1.3,
             label=label,
         )
     if math.isfinite(curve.estimate):
-        axes.vlines(curve.estimate, floor, top, color=_CURVE, linewidth=0.8)
+        axes.vlines(curve.estimate, floor, top, color=own, linewidth=0.8)
     label = f"maximum at {rounded(curve.estimate, curve.se)}: L = {from_log(curve.peak)}"
-    axes.plot(curve.estimate, top, "o", color=_CURVE, label=label)
+    axes.plot(curve.estimate, top, "o", color=own, label=label)
     percent = nominal(curve.level)
     low, high = curve.interval
     label = f"{percent} likelihood interval: {curve.between(low, high)}"
-    axes.axvspan(
-        max(low, values[0]), min(high, values[-1]), color=_CURVE, alpha=0.1, linewidth=0, label=label
-    )
-    axes.axhline(float(height(curve.cutoff)), color=_GREY, linewidth=0.7, linestyle=":")
+    axes.axvspan(max(low, values[0]), min(high, values[-1]), color=own, alpha=0.1, linewidth=0, label=label)
+    axes.axhline(float(height(curve.cutoff)), color=grey, linewidth=0.7, linestyle=":")
     kind, low, high = curve.reported
     if kind != "profile" and math.isfinite(high - low):
         bar = [floor + 0.04 * (top - floor)] * 2
         label = f"{percent} {kind} interval: {curve.between(low, high)}"
-        axes.plot([low, high], bar, "|-", color=_GREY, label=label)
+        axes.plot([low, high], bar, "|-", color=grey, label=label)
     if curve.at:
         value, loglik = curve.at
-        axes.vlines(value, floor, max(float(height(loglik)), floor), color=_AT, linewidth=0.8)
+        axes.vlines(value, floor, max(float(height(loglik)), floor), color=tested, linewidth=0.8)
         label = f"at {value:g}: L = {from_log(loglik)}, ratio {from_log(loglik - curve.peak, 2)}"
-        axes.plot(value, height(loglik), "D", color=_AT, label=label)
+        axes.plot(value, height(loglik), "D", color=tested, label=label)
     for search, mark in zip(curve.searches, _SEARCH_MARKS, strict=False):
         label = f"{search.name}: {rounded(search.value, curve.se / 1000)}"
         axes.plot(
@@ -109,4 +107,3 @@ def _panel(axes: "Axes", curve: Curve, *, logarithm: bool) -> None:
     )
     axes.ticklabel_format(useOffset=False)
     axes.locator_params(axis="x", nbins=6)
-    axes.spines[["top", "right"]].set_visible(False)
