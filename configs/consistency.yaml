@@ -8,8 +8,8 @@ notes: |
   Its shape changes too: (estimate - truth)/SE tends to the standard normal. At n = 5 nearly every
   interval that misses lies below the truth. By n = 1280 the misses are close to 2.5% on each side.
 
-  Try next: draw y from gamma(mean=1/rate, shape=4). The model is now wrong, yet the estimate is
-  still consistent. Is its standard error?
+  Try next: draw y from gamma(mean=1/rate, shape=4), and delete the theory, which is for
+  exponential data. The model is now wrong, yet the estimate is still consistent. Is its SE right?
 seed: 5
 replicates: 10000
 

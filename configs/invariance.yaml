@@ -5,8 +5,8 @@ notes: |
   over the mean. In every replicate each is an exact function of the others. Unbiasedness does not
   carry over: the mean is unbiased, its logarithm is too small on average, and the rate too large.
 
-  Nor does the Wald interval. At n = 5 it covers the mean 87% of the time and the rate 96%. The
-  profile interval is the same interval on every scale, so it has one coverage for all three.
+  Nor does the Wald interval. At n = 5 it covers the mean 87% of the time and the rate over 95%.
+  The profile interval is the same interval on every scale, so it has one coverage for all three.
 
   Try next: add a method with interval: wald_link. It builds one Wald interval on the log scale
   and transforms its ends.

@@ -8,7 +8,7 @@ notes: |
   The quasi-Poisson method scales that SE by one estimated factor, and recovers most of the
   coverage. The negative binomial has the right variance, so it also gives the most precise slope.
 
-  Try next: set slope to 0, and read the rejection rate as the rate of false discoveries.
+  Try next: set slope to 0, so that the rejection rate is the type I error. It should be 5%.
 seed: 12
 replicates: 2000
 

@@ -6,8 +6,8 @@ notes: |
 
   Two common ways round log(0) both underestimate it. Adding 1 before taking logs estimates
   something else. Dropping the zeros loses the part of the effect that works through whether
-  anything is paid. Both get worse as zeros become common. The Tweedie model keeps the zeros, has
-  little bias, and covers about 95%.
+  anything is paid. Both biases grow as zeros become common. The Tweedie model keeps the zeros,
+  has little bias, and covers about 95%. It is the true model here, with its power known.
 
   Try next: measure in cents, with log(100 * y + 1). The estimate changes with the unit.
 seed: 17

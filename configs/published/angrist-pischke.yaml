@@ -3,7 +3,8 @@ aim: With 3 of 30 units treated, how often does a 5% test reject a true null?
 notes: |
   The treatment has no effect, so each test should reject 5% of the time. The conventional standard
   error fails when the two groups' variances differ. The robust ones rest on three residuals, and
-  reject too often even when the variances are equal.
+  reject too often even when the variances are equal. HC3 does so although its SE is too large on
+  average, because that SE varies so much from sample to sample.
 seed: 811
 replicates: 50000
 

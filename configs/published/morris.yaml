@@ -2,8 +2,9 @@ title: A misspecified baseline hazard (Morris, White and Crowther 2019)
 aim: How do exponential, Weibull and Cox regression estimate a hazard ratio when the hazard is not constant?
 notes: |
   At shape 1 the hazard is constant and all three models are right. At shape 1.5 the exponential model
-  is wrong, and its estimate is biased towards 0. Cox regression assumes no shape, and is about as
-  precise as the Weibull model. It is not built in: cox.py has it.
+  is wrong, and its estimate is biased towards 0. That also shrinks its spread, so at this effect size
+  its MSE is the smallest. Cox regression assumes no shape, and is about as precise as the Weibull model.
+  It is not built in: cox.py has it.
 seed: 2019
 replicates: 16000
 
