@@ -81,6 +81,8 @@ def test_awkward_names_stay_text_and_the_page_fits_a_phone(opened):
     assert page.locator("#view img").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    # Panels keep a size that can be read, and scroll.
+    assert page.locator(".plot:not(.narrow) img").first.bounding_box()["width"] >= 500
 
 
 def test_a_table_of_many_methods_scrolls_by_itself(opened):

@@ -30,7 +30,7 @@ def test_the_poisson_interval_is_too_wide_by_the_known_factor(tmp_path):
     assert "With binomial and poisson, the estimates are the same." in results.findings
     assert said(results, "With binomial, the variance equals the Cramér-Rao bound")
     assert said(results, "No result differs from its exact value")
-    assert said(results, "With binomial, AIC picks its model")
+    assert said(results, "With binomial, AIC picks this model")
     assert said(results, "No fit failed")
 
 
@@ -106,7 +106,7 @@ def test_a_nested_test_is_called_neither_size_nor_power(tmp_path):
     method = {"family": "normal", "formula": "y ~ x", "tests": {"slope": "y ~ 1"}}
     data = {"x": "normal(0, 1)", "y": "normal(x, 1)"}
     results = run(normal_study(data=data, estimands={}, methods={"lr": method}), tmp_path)
-    assert said(results, "the rejection rate of the test slope")
+    assert said(results, "the rejection rate for slope")
     assert not said(results, "power|type I")
     assert results.table().head[-1] == "Rejection (%)"
 
@@ -180,3 +180,74 @@ def test_a_fallback_is_counted_though_nothing_failed(tmp_path):
     failed = (results.estimates["status"] == "singular").sum()
     assert said(results, f"With alone, {failed} of 200 fits failed")
     assert said(results, f"With helped, simple stood in for {failed} of 200 fits")
+
+
+def intervals(missing, count=2000):
+    """Columns for a truth of 0, in which each scenario's intervals miss in so many replicates."""
+    misses = np.concatenate([np.arange(count) < each for each in missing])
+    return {"dose": np.repeat(np.arange(len(missing)), count), "lower": misses - 0.5, "upper": 2.0}
+
+
+def test_a_count_of_scenarios_is_a_lower_limit_or_names_their_level(tmp_path):
+    columns = intervals([400, 400, 100, 100])
+    assert said(
+        summarised(columns, tmp_path / "a", truth=0, by="dose"), "rarely in at least 2 of 4 scenarios"
+    )
+    columns["arm"] = np.where(columns["dose"] < 2, "low", "high")
+    columns["dose"] %= 2
+    results = summarised(columns, tmp_path / "b", truth=0, by=["dose", "arm"])
+    assert said(results, "rarely in both scenarios with arm = low")
+
+
+def test_scenarios_that_all_lean_one_way_are_not_called_on_target(tmp_path):
+    """Each is 1.5 SEs from 95%."""
+    leaning = summarised(intervals([115] * 8), tmp_path / "a", truth=0, by="dose")
+    assert said(leaning, "More replicates would tell")
+    assert not said(leaning, CLAIM)
+    scattered = summarised(intervals([115, 85] * 4), tmp_path / "b", truth=0, by="dose")
+    assert said(scattered, "within Monte Carlo error of 95%")
+
+
+def test_fits_without_an_interval_are_counted(tmp_path):
+    columns = {"estimate": np.linspace(-1, 1, 100), "se": np.where(np.arange(100) < 30, np.nan, 1)}
+    results = summarised(columns, tmp_path, truth=0, h0=0)
+    assert said(results, "30 of 100 successful fits could not be counted in the coverage and rejection rate")
+
+
+def test_infinite_estimates_are_a_share_of_the_fits_that_gave_one(tmp_path):
+    estimates = np.r_[np.full(50, np.nan), np.full(40, np.inf), np.linspace(0, 1, 10)]
+    results = summarised({"estimate": estimates}, tmp_path, truth=0)
+    assert said(results, r"80\.0% of the estimates are infinite.* is itself infinite in 1 scenario")
+
+
+def test_methods_are_twins_though_one_scenario_has_no_finite_estimate(tmp_path):
+    estimates = np.tile(np.r_[np.full(30, np.inf), np.linspace(0, 1, 30)], 2)
+    columns = {"method": np.repeat(["a", "b"], 60), "dose": np.tile(np.repeat([1, 2], 30), 2)}
+    results = summarised(columns | {"estimate": estimates}, tmp_path, truth=0, by="dose")
+    assert "With a and b, the estimates are the same." in results.findings
+
+
+def test_a_small_se_is_blamed_for_coverage_and_power_when_a_factor_sets_the_interval(tmp_path):
+    study = normal_study(
+        replicates=1000,
+        factors={"n": 50, "kind": ["wald", "t"]},
+        data={"y": "0.3 + ar1(0.8, sd=1)"},
+        estimands={"mu": 0.3},
+        methods={"naive": MEAN | {"interval": {"factor": "kind"}}},
+    )
+    results = run(study, tmp_path)
+    assert said(results, r"below the nominal 95%: its SE is \d\d% too small")
+    assert said(results, "the power to reject mu = 0 is .* But its SE is too small")
+
+
+def test_estimands_that_are_on_target_share_a_sentence(tmp_path):
+    columns = intervals([96, 100, 104])
+    columns["estimand"] = np.array(["a", "b", "c"])[columns.pop("dose")]
+    results = summarised(columns, tmp_path, truth=dict.fromkeys("abc", 0))
+    assert said(results, "coverage for a, b and c is 94.8% to 95.2%, within Monte Carlo error")
+
+
+def test_a_boundary_rate_is_given_where_it_is_largest(tmp_path):
+    results = run(FISH | {"factors": {"n": 1, "N": 10, "phi": [0.5, 0.1]}}, tmp_path)
+    (found,) = said(results, r"The share reaches ([\d.]+)% at phi = 0.1")
+    assert float(found[1]) == pytest.approx(100 * 0.9**10, abs=3.5)

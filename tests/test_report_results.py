@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from report_support import AWKWARD, ESTIMAND, FISH, MEAN, METHOD, SEPARATION, normal_study, run
+from report_support import AWKWARD, ESTIMAND, FISH, MEAN, METHOD, SEPARATION, normal_study, run, summarised
 from scipy import stats
 
 import simstudy
@@ -48,7 +48,7 @@ def test_the_terminal_shows_failures_and_notes_at_any_width(tmp_path):
         text = summary_text(Contents(results.folder), width)
         assert max(map(len, text.splitlines())) <= width
         assert f"Failed: ml {failed} " in text
-        assert "Why ml failed: the covariates are collinear" in " ".join(text.split())
+        assert "Why ml failed: this estimate needs a category" in " ".join(text.split())
         assert re.search(r"^ml +-?[\d.]+f", text, re.MULTILINE)
         assert "f: From the finite estimates" in text
         assert text.isascii()
@@ -103,6 +103,35 @@ def test_a_histogram_of_counts_has_one_bin_for_each_count(fish):
     counts = np.round(100 * (shape.edges[0][1:] + shape.edges[0][:-1]) / 2, 6)
     assert list(counts[:10]) == list(range(10))
     assert shape.heights[0][:10] / 100 == pytest.approx(stats.binom.pmf(range(10), 100, 0.05), abs=0.025)
+
+
+def test_estimates_near_a_lattice_show_no_comb_and_two_spikes_are_no_lattice(tmp_path):
+    generator = np.random.default_rng(8)
+    counts = generator.binomial(500, 0.25, 20_000)
+    near = (counts + generator.normal(0, 0.02, len(counts)) * (generator.random(len(counts)) < 0.4)) / 500
+    columns = {"dose": np.repeat([1, 2], len(counts))}
+    columns["estimate"] = np.r_[near, generator.normal(0.5, 0.4, len(counts)).clip(0, 1)]
+    contents = Contents(summarised(columns, tmp_path, truth=0.25, by="dose").folder)
+    sample = Sample(contents, "estimate", [0])
+    lattice, spiked = (histograms(contents, each, "estimate", sample.rows(each)).edges[0] for each in (0, 1))
+    assert 500 * lattice % 1 == pytest.approx(0.5)
+    assert len(spiked) > 30
+
+
+def test_the_plots_of_standard_errors_hold_the_summary_and_the_replicates(fish):
+    rows = fish.summary.query("method == 'poisson'").pivot(
+        index="scenario", columns="measure", values="value"
+    )
+    (panel,) = fish.plot_standard_errors(methods="poisson").axes
+    (points,) = (line for line in panel.lines if line.get_marker() == "s" and len(line.get_xdata()))
+    assert points.get_xydata() == pytest.approx(rows[["empirical_se", "model_se"]].to_numpy())
+    assert panel.get_xlim() == panel.get_ylim()
+
+    binomial, poisson = fish.plot_se_against_estimate(scenario={"n": 30, "phi": 0.25}).axes
+    for panel, variance in ((binomial, lambda p: p * (1 - p)), (poisson, lambda p: p)):
+        estimate, se = panel.lines[0].get_data()
+        assert len(estimate) == 1500
+        assert se == pytest.approx(np.sqrt(variance(estimate) / 300))
 
 
 def test_a_zip_plot_has_its_misses_on_top_in_their_true_share(fish):

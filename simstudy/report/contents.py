@@ -193,6 +193,19 @@ class Contents:
         """Every method that reports on an estimand has a failure rate."""
         return [int(each) for each in np.flatnonzero(self.summary(estimand, measure).present.any(axis=0))]
 
+    def twins(self, estimand: str) -> list[list[int]]:
+        """The methods with estimates, grouped where these differ by 0 in every replicate."""
+        found: list[list[int]] = []
+        for first in self.methods_with(estimand, "mean"):
+            if not any(first in group for group in found):
+                values = self.comparisons(estimand, "bias_difference", self.methods[first])
+                same = (values.value == 0) & (values.mcse == 0)
+                # Where neither has a finite estimate there is nothing to compare.
+                means = self.summary(estimand, "mean").used
+                blank = (means < 2) & (means == means[:, [first]])
+                found.append([first, *np.flatnonzero((same | blank).all(axis=0) & same.any(axis=0)).tolist()])
+        return found
+
     def counts(self, rate: str) -> Array:
         """(S, M) numbers of fits in which some estimand has the status of a rate."""
         if rate not in self._counts:

@@ -5,7 +5,8 @@ from typing import Any
 
 from simstudy.report.contents import Contents
 from simstudy.report.tables import replicates_text, usual_measures
-from simstudy.report.words import LABELS, counted, in_sentence, nominal, plain, series, settings, shortened
+from simstudy.report.words import LABELS, counted, in_sentence, nominal, plain, series, shortened
+from simstudy.study.plan import default_interval, is_small_sample
 from simstudy.summarise.digits import with_mcse
 
 DEFINITIONS = {
@@ -60,6 +61,13 @@ def _option(method: Mapping[str, Any], key: str, default: str, names: Mapping[st
     )
 
 
+def _setting(key: str, value: Any) -> str:
+    if key == "hold":
+        return ", ".join(f"{name} held at {_shown(each)}" for name, each in value.items())
+    text = _shown(value)
+    return f"{key} {text}" if text.startswith("~") else f"{key} = {text}"
+
+
 def _model(method: Mapping[str, Any]) -> str:
     family = method.get("family", "")
     if isinstance(family, Mapping):
@@ -69,7 +77,7 @@ def _model(method: Mapping[str, Any]) -> str:
     else:
         family = family.lower().replace("beta_", "beta-").replace("_", " ")
         name = f"the {family.title() if family in _AFTER_PEOPLE else family} model"
-    extras = settings({key: _shown(value) for key, value in method.items() if key not in _DESCRIBED})
+    extras = ", ".join(_setting(key, value) for key, value in method.items() if key not in _DESCRIBED)
     formula = method.get("formula", "")
     joint = " and a formula " if isinstance(formula, Mapping) else " "
     return f"{name}{joint}{_shown(formula)}" + f" ({extras})" * bool(extras)
@@ -98,9 +106,20 @@ def _intervals(method: Mapping[str, Any]) -> str:
         _shown(method.get("resamples", 999)),
     )
     names = _INTERVALS | {"bootstrap": f"bootstrap intervals ({resampling}; resamples: {count})"}
-    return _option(
-        method, "interval", "t" if str(estimator).lower() in ("ols", "quasi") else "wald", names, "intervals"
-    )
+    return _option(method, "interval", default_interval(str(estimator).lower()), names, "intervals")
+
+
+def _nested_test(method: Mapping[str, Any]) -> str:
+    se, estimator = method.get("se", "model"), method.get("estimator", "ml")
+    if isinstance(se, Mapping) or isinstance(estimator, Mapping):
+        return "a test"
+    if se.lower() != "model":
+        return "a Wald test"
+    return "an F test" if is_small_sample(estimator.lower()) else "a likelihood-ratio test"
+
+
+def is_nested_test(contents: Contents, estimand: str) -> bool:
+    return any(estimand in method.get("tests", ()) for method in contents.study["methods"].values())
 
 
 def method_text(contents: Contents, name: str) -> str:
@@ -114,8 +133,10 @@ def method_text(contents: Contents, name: str) -> str:
     if estimates := method.get("estimates"):
         parts.append(_intervals(method))
         if any(index in contents.methods_with(each, "rejection") for each in estimates):
-            parts.append(_option(method, "test", "wald", _TESTS, "tests"))
-    parts += [f"a test ({test}) against {formula}" for test, formula in method.get("tests", {}).items()]
+            names = _TESTS | ({"wald": "t tests"} if parts[-1] == _INTERVALS["t"] else {})
+            parts.append(_option(method, "test", "wald", names, "tests"))
+    tests = method.get("tests", {})
+    parts += [f"{_nested_test(method)} ({test}) against {formula}" for test, formula in tests.items()]
     fitted = _option(method, "estimator", "ml", _ESTIMATORS, "an estimator")
     return f"{_model(method)}, fitted by {fitted}, with {series(parts)}{fallback}"
 
@@ -161,7 +182,7 @@ def truth_text(contents: Contents, estimand: str) -> str:
     truth = stated.get("truth") if isinstance(stated, Mapping) else stated
     if truth is None:
         return ""
-    if isinstance(truth, str) and not contents.manifest.is_simulated:
+    if "truth" in contents.manifest.estimates_from.get("columns", ()):
         return f"in the column {truth}"
     if not isinstance(truth, Mapping):
         return _shown(truth)
@@ -208,6 +229,19 @@ def _design(contents: Contents) -> list[str]:
     return [*sentences, f"{size}."]
 
 
+def _method_sentences(contents: Contents, name: str) -> str:
+    """The estimates are given where they differ between methods, for nothing else may tell those apart."""
+    stated = [method.get("estimates", {}) for method in contents.study["methods"].values()]
+    own = [
+        f"{estimand} as {_shown(text)}"
+        for estimand, text in method_settings(contents, name).get("estimates", {}).items()
+        if any(other.get(estimand, text) != text for other in stated)
+    ]
+    return f"The method {name} used {method_text(contents, name)}." + f" It estimated {series(own)}." * bool(
+        own
+    )
+
+
 def methods_paragraph(contents: Contents) -> str:
     """A draft of a paper's account of the study."""
     manifest, level = contents.manifest, contents.manifest.level
@@ -215,16 +249,20 @@ def methods_paragraph(contents: Contents) -> str:
     for name, text in truths.items():
         if text and contents.has(name, "rejection"):
             truths[name] += f", tested against {_shown(contents.h0(name))}"
-    estimands = [f"{name} (true value {text})" if text else name for name, text in truths.items()]
-    sentences = [
-        *_design(contents),
-        f"The {'estimands were' if len(estimands) > 1 else 'estimand was'} {series(estimands, 30)}.",
+    estimands = [
+        f"{name} (true value {text})" if text else name
+        for name, text in truths.items()
+        if not is_nested_test(contents, name)
     ]
-    if contents.manifest.is_simulated:
-        methods = [f"The method {name} used {method_text(contents, name)}." for name in contents.methods]
+    sentences = _design(contents)
+    if estimands:
         sentences.append(
-            f"Every data set was analysed by {counted(len(methods), 'method')}. {' '.join(methods)}"
+            f"The {'estimands were' if estimands[1:] else 'estimand was'} {series(estimands, 30)}."
         )
+    if contents.manifest.is_simulated:
+        if len(contents.methods) > 1:
+            sentences.append(f"Every data set was analysed by {len(contents.methods)} methods.")
+        sentences += [_method_sentences(contents, name) for name in contents.methods]
     else:
         sentences.append(
             f"The {'methods were' if contents.methods[1:] else 'method was'} {series(contents.methods, 50)}."
@@ -240,13 +278,16 @@ def methods_paragraph(contents: Contents) -> str:
     failed, boundary, infinite = (
         contents.counts(f"{name}_rate").sum() for name in ("failure", "boundary", "infinite")
     )
-    counts = [
-        f"{failed:,} failed and were left out of their method's measures" if failed else "none failed",
-        *[f"{boundary:,} were on a boundary of the parameter space and were kept"] * bool(boundary),
-        *[f"{infinite:,} gave an infinite estimate, which was left out of means and variances only"]
-        * bool(infinite),
-    ]
-    sentences.append(f"Of {counted(contents.fits.sum(), 'fit')}, {series(counts)}.")
+    sentences.append(
+        f"Of {counted(contents.fits.sum(), 'fit')}, {f'{failed:,}' if failed else 'none'} failed."
+    )
+    sentences += ["A method's measures leave out its failed fits."] * bool(failed)
+    if boundary:
+        sentences.append(f"We kept {counted(boundary, 'fit')} on a boundary of the parameter space.")
+    if infinite:
+        sentences.append(
+            f"Infinite estimates, from {counted(infinite, 'fit')}, were left out of means and variances only."
+        )
     software = f"simstudy {manifest.versions.get('simstudy', '')}"
     if contents.manifest.is_simulated:
         return " ".join([*sentences, f"The study was run with {software}, with seed {manifest.seed}."])

@@ -165,7 +165,7 @@ def _number(entry: Entry, marks: str, mcse: str) -> str:
 
 
 def html_number(entry: Entry) -> str:
-    return _number(entry, "<sup>{}</sup>", " <small>({})</small>").replace("-", "−")
+    return _number(entry, "<sup>{}</sup>", " <small>({})</small>").replace("-", "−").replace("(<", "(&lt;")
 
 
 def markdown_text(text: str) -> str:
@@ -204,7 +204,7 @@ def latex_text(text: str) -> str:
 
 def _latex_number(entry: Entry) -> str:
     def maths(number: str) -> str:
-        number = number.replace("inf", r"\infty").replace(",", "{,}")
+        number = number.replace("inf", r"\infty").replace(",", "{,}").replace("<", "{<}")
         return number and "$" + re.sub(r"e(-?)\+?0*(\d+)", r"{\\times}10^{\1\2}", number) + "$"
 
     return _number(

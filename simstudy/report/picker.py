@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
-from simstudy.report.plots.canvas import colour, locator, tick_text
+from simstudy.report.plots.canvas import colour, locator, tick_texts
 from simstudy.report.plots.shapes import Histograms, Zip, centre, histograms, zips
 from simstudy.report.tables import EVERY, measure_column, scenario_table
 from simstudy.report.words import series
@@ -26,8 +26,8 @@ def _axis(span: tuple[float, float], truth: float) -> str:
     ticks = [tick for tick in locator().tick_values(*span) if span[0] <= tick <= span[1]]
     places = _across(np.array(ticks), span).tolist()
     labels = "".join(
-        f'<text x="{x:g}" y="{_HEIGHT + 15}">{tick_text(tick)}</text>'
-        for x, tick in zip(places, ticks, strict=True)
+        f'<text x="{x:g}" y="{_HEIGHT + 15}">{text}</text>'
+        for x, text in zip(places, tick_texts(ticks), strict=True)
     )
     marks = "".join(f"M{x:g} {_HEIGHT}v4" for x in places)
     line = f'<path class="truth" d="M{_across(truth, span):g} 0V{_HEIGHT}"/>' if np.isfinite(truth) else ""
@@ -83,7 +83,7 @@ def _cards(contents: Contents, scenario: int, estimand: str, rows: Mapping[int, 
                 f'<figure style="--own:{colour(method)}"><figcaption>{caption}</figcaption>'
                 f"{''.join(plots.values())}</figure>"
             )
-    return f'<div class="cards">{"".join(cards)}</div>'
+    return f'<div class="cards">{"".join(cards)}</div>' if cards else ""
 
 
 class Picker:

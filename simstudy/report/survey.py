@@ -63,10 +63,13 @@ class Survey:
 
     @property
     def outliers(self) -> list[Outlier]:
-        """The farthest, each data set once."""
+        """The farthest. Each data set comes once, and so does each value of a discrete estimate."""
         found: dict[tuple[int, int], Outlier] = {}
+        seen = set()
         for each in sorted(self.extremes, key=lambda each: -round(each.distance, 6)):
-            found.setdefault((each.scenario, each.replicate), each)
+            if (value := (each.scenario, each.estimand, f"{each.estimate:.9g}")) not in seen:
+                seen.add(value)
+                found.setdefault((each.scenario, each.replicate), each)
         return list(found.values())[:_MOST_OUTLIERS]
 
     def note_messages(self, scenario: int, method: str, estimands: list[Rows]) -> None:

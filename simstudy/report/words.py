@@ -51,15 +51,29 @@ def in_sentence(label: str) -> str:
     return label if label[1].isupper() else label[0].lower() + label[1:]
 
 
+def _unit(value: float, digit: int) -> float:
+    """What 1 is worth in that significant digit."""
+    return 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digit)
+
+
 def digits(measure: str, value: float, mcse: float) -> tuple[str, str]:
-    return with_mcse(value * scale(measure), mcse * scale(measure))
+    """A value and its SE, to four digits at most. A mean far from 0 needs more, as does a rate near 1."""
+    value, mcse = value * scale(measure), mcse * scale(measure)
+    if measure == "mean" or measure in RATES or not 1e-12 * abs(value) < mcse < abs(value) < math.inf:
+        return with_mcse(value, mcse)
+    unit = _unit(value, 4)
+    if mcse >= 2 * unit:
+        return with_mcse(value, mcse)
+    # An SE of three units stops the digits at the fourth, and the real one is then put in its last place.
+    text, error = with_mcse(value, 3 * unit)
+    return text, "<" * (mcse < unit) + error.replace("3", str(max(round(mcse / unit), 1)), 1)
 
 
 def amount(measure: str, value: float, mcse: float) -> str:
     """A value as a sentence gives it: no finer than its error supports, and to three digits at most."""
     if measure in RATES:
         return percent(value, 1 if mcse < 0.02 else 0)
-    coarse = max(mcse, abs(value) / 500) if math.isfinite(mcse) else mcse
+    coarse = max(mcse, 3 * _unit(value, 3)) if math.isfinite(mcse) and 0 < abs(value) < math.inf else mcse
     return digits(measure, value, coarse)[0].replace("-", "−") + "%" * (measure in _IN_PERCENT)
 
 

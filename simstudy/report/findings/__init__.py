@@ -8,7 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.report.contents import Contents
-from simstudy.report.findings.cautions import failure_findings, fallback_findings, moment_cautions
+from simstudy.report.findings.cautions import (
+    failure_findings,
+    fallback_findings,
+    gap_findings,
+    moment_cautions,
+)
 from simstudy.report.findings.departures import (
     bias_findings,
     bound_findings,
@@ -38,6 +43,7 @@ def findings(contents: Contents) -> list[Finding]:
             smaller_mse,
             bound_findings,
             moment_cautions,
+            gap_findings,
         )
         for finding in find(Subject(contents, estimand, method))
     ]

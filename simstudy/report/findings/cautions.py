@@ -12,15 +12,17 @@ from simstudy.report.words import counted, percent, series
 
 
 def moment_cautions(subject: Subject) -> Iterator[Finding]:
-    infinite = np.nan_to_num(subject.value("infinite_rate"))
+    infinite = np.nan_to_num(subject.share("infinite_rate"))
     if infinite.any():
         worst = int(infinite.argmax())
         most = "as many as " if np.count_nonzero(infinite) > 1 else ""
         text = (
             f"{most}{percent(infinite[worst])} of the estimates{subject.of()} are infinite"
             f"{subject.at(worst)}. Means and SEs then use the finite ones only, so they rank no methods. "
-            "The median bias uses all."
+            "The median bias uses all"
         )
+        endless = int(np.isinf(subject.value("median_bias")).sum())
+        text += f", and is itself infinite in {counted(endless, 'scenario')}." if endless else "."
         yield subject.finding("Cautions", text, min(10 * infinite[worst], 2), "infinite_rate", worst)
     if (wild := subject.values("empirical_se").dominated[:, subject.method]).any():
         worst = largest(wild, subject.value("empirical_se"))
@@ -30,6 +32,24 @@ def moment_cautions(subject: Subject) -> Iterator[Finding]:
             "variance may not exist, so methods are not ranked on them."
         )
         yield subject.finding("Cautions", text, 0.1, "median_bias", worst)
+
+
+def gap_findings(subject: Subject) -> Iterator[Finding]:
+    """A fit can succeed and yet have no interval or p-value, as where its SE does not exist."""
+    fits = subject.values("failure_rate").used[:, subject.method]
+    sound = np.nan_to_num(fits * (1 - subject.value("failure_rate"))).round().astype(int)
+    names: dict[tuple[int, ...], list[str]] = {}
+    for measure, name in (("coverage", "coverage"), ("rejection", "rejection rate")):
+        used = subject.values(measure).used[:, subject.method]
+        if used.any() and (used < sound).any():
+            names.setdefault(tuple(sound - used), []).append(name)
+    for missing, measures in names.items():
+        rates = np.array(missing) / np.maximum(sound, 1)
+        worst = int(rates.argmax())
+        text = f"{sum(missing):,} of {counted(sound.sum(), 'successful fit')} could not be counted in the "
+        text += f"{series(measures)}{subject.of('for')}"
+        text += f", as many as {percent(rates[worst])}{subject.at(worst)}" * (len(rates) > 1)
+        yield subject.finding("Failures", f"{text}.", 5 * rates[worst], "", worst)
 
 
 def fallback_findings(contents: Contents) -> Iterator[Finding]:
@@ -62,12 +82,17 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
             text += f", as many as {percent(rates[worst])}{subject.at(worst)}" * (len(rates) > 1)
             text += ". The measures describe only the fits that succeeded"
         yield subject.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
-    boundary = contents.counts("boundary_rate").sum()
+    boundary = contents.counts("boundary_rate")
     sentences = [] if failed.any() else ["No fit failed."]
-    if boundary:
+    if boundary.any():
+        shares = np.nan_to_num(boundary / fits)
+        worst, most = divmod(int(shares.argmax()), len(contents.methods))
         sentences.append(
-            f"{percent(boundary / fits.sum())} of the fits are on a boundary, and count as estimates."
+            f"{percent(boundary.sum() / fits.sum())} of the fits are on a boundary, and count as estimates."
         )
+        if np.ptp(shares):
+            name = f" with {contents.methods[most]}" * bool(np.ptp(shares[worst]))
+            sentences.append(f"The share reaches {percent(shares.max())}{name}{contents.at(worst)}.")
     elif contents.knows_boundaries:
         sentences.append("No estimate is on a boundary.")
     if sentences:

@@ -1,6 +1,6 @@
 """Where a method misses its target: coverage, bias, the size of a test, the bound, and theory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy import special
@@ -22,7 +22,7 @@ def _departures(signs: Array, size: Array) -> Iterator[tuple[bool, Array, int]]:
 
 def _se_error(subject: Subject, scenario: int) -> str:
     ratio = subject.value("se_ratio")[scenario]
-    if ratio >= 2:
+    if ratio >= 1.95:
         return f"{ratio:.1f} times too large"
     return f"{percent(abs(ratio - 1), 0)} too {'large' if ratio > 1 else 'small'}"
 
@@ -31,11 +31,14 @@ def _bias_in_se(subject: Subject, measure: str = "bias") -> Array:
     return np.asarray(subject.value(measure) / subject.value("empirical_se"))
 
 
-def _is_built_on_se(subject: Subject) -> bool:
+def _is_built_on_se(subject: Subject, scenario: int) -> bool:
     """Whether the interval may be the estimate ± a multiple of the SE."""
     contents = subject.contents
-    method = method_settings(contents, contents.methods[subject.method])
-    return str(method.get("interval", "wald")).lower() in ("wald", "t", "wald_link")
+    interval = method_settings(contents, contents.methods[subject.method]).get("interval", "wald")
+    if isinstance(interval, Mapping):
+        record = contents.scenarios[scenario]
+        interval = {**record.factors, **record.values}.get(interval["factor"])
+    return str(interval).lower() in ("wald", "t", "wald_link")
 
 
 def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
@@ -48,15 +51,16 @@ def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
         return bool((expected - (1 - level)) / (miss - (1 - level)) > 0.25)
 
     ratio, bias = subject.value("se_ratio")[scenario], abs(_bias_in_se(subject)[scenario])
-    boundary, infinite = (subject.value(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
+    boundary, infinite = (subject.share(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
+    built_on_se = _is_built_on_se(subject, scenario)
     # More than the misses would mean that some other parameter is on its boundary.
-    if not high and _is_built_on_se(subject) and 0.25 * miss < boundary <= miss + 1e-12:
-        reasons.append(f"{percent(boundary, 0)} of the fits are on the boundary")
+    if not high and built_on_se and 0.25 * miss < boundary <= miss + 1e-12:
+        reasons.append(f"{percent(boundary, 0)} of the estimates are on the boundary")
     if high and infinite > 0.01:
         reasons.append(f"{percent(infinite, 0)} of the estimates are infinite")
     if subject.side("bias", 0)[scenario] and explains(1, bias):
         reasons.append(f"the bias is {bias:.1f} times the empirical SE")
-    if subject.side("se_ratio", 1)[scenario] and _is_built_on_se(subject) and explains(ratio, 0):
+    if subject.side("se_ratio", 1)[scenario] and built_on_se and explains(ratio, 0):
         reasons.append(f"its SE is {_se_error(subject, scenario)}")
     low = subject.value("miss_low")[scenario] / miss
     misses = miss * subject.values("coverage").used[scenario, subject.method]
@@ -80,16 +84,21 @@ def coverage_findings(subject: Subject) -> Iterator[Finding]:
     # An error in a simulated truth moves the coverage too, unless it is small beside the estimate's spread.
     blurred = contents.truth_error(subject.estimand) > 0.05 * subject.value("empirical_se")
     signs = np.where(blurred, 0, subject.side("coverage", level))
+    blamed = set()
     for high, where, worst in _departures(signs, value - level):
+        reasons = _reasons(subject, worst, high=high)
+        if "its SE" in reasons:
+            blamed.add(high)
         text = f"the interval{subject.of('for')} covers {subject.amount('coverage', worst)}"
         text += f"{subject.at(worst)}, {'above' if high else 'below'} the nominal {nominal(level)}"
-        text += f"{_reasons(subject, worst, high=high)}.{subject.trend('coverage', worst)}"
+        text += f"{reasons}."
         text += subject.extent(f"It covers too {'often' if high else 'rarely'}", where, ~np.isnan(value))
+        text += subject.trend("coverage", worst)
         weight = _rate_weight(1 - value[worst], 1 - level) * (1 + where.mean()) / 2
         yield subject.finding("Coverage", text, weight, "coverage", worst)
     ratio = subject.value("se_ratio")
     for high, where, worst in _departures(subject.side("se_ratio", 1), np.log(ratio)):
-        if abs(ratio[worst] - 1) > 0.05 and not (signs == (1 if high else -1)).any():
+        if abs(ratio[worst] - 1) > 0.05 and high not in blamed:
             text = f"the SE{subject.of()} is {_se_error(subject, worst)}{subject.at(worst)}."
             text += subject.extent(f"It is too {'large' if high else 'small'}", where, ~np.isnan(ratio))
             yield subject.finding("Standard errors", text, min(abs(ratio[worst] - 1), 1), "se_ratio", worst)
@@ -108,8 +117,8 @@ def bias_findings(subject: Subject) -> Iterator[Finding]:
             share = f" ({percent(relative, int(relative < 0.1))} of the truth)" if relative < 10 else ""
             text = f"the estimate{subject.of()} is too {word} {kind}: its {in_sentence(LABELS[measure])} is "
             text += f"{subject.amount(measure, worst)}{share * (measure == 'bias')}{subject.at(worst)}."
-            text += subject.trend(measure, worst) + subject.extent(
-                f"It is too {word}", where, ~np.isnan(value)
+            text += subject.extent(f"It is too {word}", where, ~np.isnan(value)) + subject.trend(
+                measure, worst
             )
             weight = 2.5 * np.nan_to_num(abs(_bias_in_se(subject, measure)[where]), nan=0.1).max()
             yield subject.finding("Bias", text, min(weight, 4), measure, worst)
@@ -143,12 +152,13 @@ def rejection_findings(subject: Subject) -> Iterator[Finding]:
         )
     if false.any():
         text = f"the power to reject {claim} is {_span(subject, 'rejection', false)}."
+        text += subject.overstated_power()
         # A study that sets its own h0, or has the null among its scenarios, is asking about power.
         asked = null.any() or contents.h0(subject.estimand) != 0 or not contents.has(subject.estimand, "bias")
-        if asked or value[false].min() < 0.9:
+        if asked or (subject.values("rejection").value[false] < 0.9).any():
             yield subject.finding("Tests", text, 0.15 if asked else 0.01, "rejection", largest(false, -value))
     if (unknown := ~np.isnan(value) & ~null & ~false).any():
-        text = f"the rejection rate of the test {subject.estimand} is {_span(subject, 'rejection', unknown)}."
+        text = f"the rejection rate for {subject.estimand} is {_span(subject, 'rejection', unknown)}."
         yield subject.finding("Tests", text, 0.1, "rejection", largest(unknown, value))
 
 

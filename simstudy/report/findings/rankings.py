@@ -31,7 +31,12 @@ def smaller_mse(subject: Subject) -> Iterator[Finding]:
         if (smaller := (signs < 0) & (gain > 0.01)).any():
             best = largest(smaller, gain)
             beaten.setdefault(
-                (round(gain[best], 5), best, subject.extent("It is smaller", smaller, among)), []
+                (
+                    round(gain[best], 2 if gain[best] < 0.99 else 5),
+                    best,
+                    subject.extent("It is smaller", smaller, among),
+                ),
+                [],
             ).append(name)
     for (share, best, extent), names in beaten.items():
         text = f"the MSE{subject.of()} is {percent(share, 0)} smaller than with {series(names, word='or')}"
@@ -44,19 +49,23 @@ def smaller_mse(subject: Subject) -> Iterator[Finding]:
 def more_power(subject: Subject) -> Iterator[Finding]:
     """More rejections are better only at the same type I error, so the study must show that too."""
     contents, value = subject.contents, subject.value("rejection")
-    hypotheses = contents.hypotheses(subject.estimand)
-    for other, name in enumerate(contents.methods if hypotheses.null.any() else ()):
-        rival = replace(subject, method=other)
-        gain = value - rival.value("rejection")
-        if (
-            better := (_advantage(subject, other, "rejection")[0] > 0) & hypotheses.false & (gain > 0.02)
-        ).any():
+    hypotheses, wins = contents.hypotheses(subject.estimand), []
+    for other in range(len(contents.methods)) if hypotheses.null.any() else ():
+        gain = value - subject.values("rejection").value[:, other]
+        better = (_advantage(subject, other, "rejection")[0] > 0) & hypotheses.false & (gain > 0.02)
+        if better.any():
             best = largest(better, gain)
-            rates = f"{subject.amount('rejection', best)} against {rival.amount('rejection', best)}"
-            text = f"the test{subject.of()} has more power than with {name}: {rates}{subject.at(best)}."
-            if (subject.side("rejection", 1 - contents.manifest.level)[hypotheses.null] > 0).any():
-                text += " But its type I error is too high."
-            yield subject.finding("Tests", text, 0.15 + gain[best] / 2, "rejection", best)
+            wins.append((gain[best], best, other))
+    if wins:
+        (most, best, other), *rest = sorted(wins, key=lambda each: -each[0])
+        rates = (each.amount("rejection", best) for each in (subject, replace(subject, method=other)))
+        text = f"the test{subject.of()} has more power than with {contents.methods[other]}: "
+        text += f"{' against '.join(rates)}{subject.at(best)}."
+        if rest:
+            text += (
+                f" It also beats {series([contents.methods[each[2]] for each in rest], 4)} in some scenario."
+            )
+        yield subject.finding("Tests", text + subject.overstated_power(), 0.15 + most / 2, "rejection", best)
 
 
 def model_choice(contents: Contents) -> Iterator[Finding]:
@@ -70,7 +79,7 @@ def model_choice(contents: Contents) -> Iterator[Finding]:
             for each in (int(np.nanargmax(own)), int(np.nanargmin(own)))
         }
         first, *rest = ends
-        text = f"AIC picks its model in {first} of replicates"
+        text = f"AIC picks this model in {first} of replicates"
         text += f"{ends[first]}, and in {rest[0]}{ends[rest[0]]}." if rest else "."
         yield subject.finding("Model choice", text, 0, "", 0)
     frame = contents.summary.frame

@@ -42,6 +42,10 @@ class Subject:
     def value(self, measure: str) -> Array:
         return self.values(measure).value[:, self.method]
 
+    def share(self, rate: str) -> Array:
+        """A status rate among the fits that did not fail, which are those that coverage counts."""
+        return np.asarray(self.value(rate) / (1 - self.value("failure_rate")))
+
     def amount(self, measure: str, scenario: int) -> str:
         mcse = self.values(measure).mcse[scenario, self.method]
         return amount(measure, self.value(measure)[scenario], mcse)
@@ -65,9 +69,25 @@ class Subject:
         return Finding(topic, (name,), text, weight, self.estimand, measure, scenario)
 
     def extent(self, claim: str, where: Array, among: Array) -> str:
-        """A sentence on how many scenarios a claim holds in."""
+        """A sentence on how many scenarios a claim is shown to hold in. It may hold unseen in the rest."""
         count, total = int(where.sum()), int(among.sum())
-        return f" {claim} in {_share(count, total)}." if total > 1 and count > 1 else ""
+        if count < 2:
+            return ""
+        for factor in self.contents.factors if count < total else ():
+            if (where == (among & (factor.codes == factor.codes[where.argmax()]))).all() and (
+                level := self.contents.label(int(where.argmax()), [factor])
+            ):
+                return f" {claim} in {_share(count, count)} with {level}."
+        return f" {claim} in {_share(count, total)}."
+
+    def overstated_power(self) -> str:
+        """A sentence on a test that rejects too readily. Without a true hypothesis, only its SE can tell."""
+        null = self.contents.hypotheses(self.estimand).null
+        if null.any():
+            too_high = self.side("rejection", 1 - self.contents.manifest.level)[null] > 0
+            return " But its type I error is too high." * bool(too_high.any())
+        narrow = (self.side("se_ratio", 1) < 0) & (self.side("coverage", self.contents.manifest.level) < 0)
+        return " But its SE is too small, so it may reject too readily." * bool(narrow.any())
 
     def trend(self, measure: str, scenario: int) -> str:
         """A sentence on the same scenario with the biggest sample, if the measure differs there."""
@@ -88,7 +108,7 @@ class Subject:
 
 def _share(count: int, total: int) -> str:
     if count < total:
-        return f"{count:,} of {total:,} scenarios"
+        return f"at least {count:,} of {total:,} scenarios"
     return "both scenarios" if total == 2 else f"all {total:,} scenarios"
 
 

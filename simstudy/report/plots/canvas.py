@@ -5,6 +5,7 @@ Layouts are fixed, in inches, because measuring text is most of what a figure co
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import Formatter, MaxNLocator
 
 from simstudy.arrays import Array
 from simstudy.report.words import shortened
@@ -107,18 +108,39 @@ class Plot:
 
 def literal(text: str, width: int = 40, lines: int = 1) -> str:
     """A user's text, cut to fit, with no `$` read as mathematics."""
-    text = shortened(" ".join(text.split()), width * lines - 4 * (lines - 1))
-    if lines > 1:  # a break falls between settings rather than within one
-        text = "\n".join(textwrap.wrap(text.replace(" = ", "\0=\0"), width)).replace("\0", " ")
+    if lines == 1:
+        text = shortened(" ".join(text.split()), width)
+    else:
+        text = " ".join(shortened(word, width) for word in text.split())
+        # A break falls between settings rather than within one.
+        whole = [
+            each.replace(" ", "\0") if len(each) <= width else each for each in re.split("(?<=,) ", text)
+        ]
+        rows = textwrap.wrap(" ".join(whole), width, break_on_hyphens=False)
+        rows[lines - 1 :] = [shortened(" ".join(rows[lines - 1 :]), width)]
+        text = "\n".join(rows).replace("\0", " ").strip()
     return text.replace("$", r"\$")
 
 
-def tick_text(value: float, _position: int | None = None) -> str:
-    """With a power of ten where that is much shorter."""
-    plain = f"{value + 0.0:.10g}"
-    mantissa, exponent = f"{value:.9e}".split("e")
-    power = f"{float(mantissa):.10g}e{int(exponent)}"
-    return (power if "e" in plain or len(power) + 3 < len(plain) else plain).replace("-", "−")
+def tick_texts(values: Sequence[float]) -> list[str]:
+    """All plain, or all with one power of ten if they are very large or small."""
+    texts = [f"{value + 0.0:.10g}" for value in values]
+    exponent = int(f"{max(map(abs, values), default=0):.9e}".partition("e")[2])
+    if exponent >= 5 or "e" in "".join(texts):
+        texts = [f"{value / 10.0**exponent:.10g}e{exponent}" if value else "0" for value in values]
+    return [text.replace("-", "−") for text in texts]
+
+
+class Ticks(Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return tick_texts([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        low, high = sorted(self.axis.get_view_interval()) if self.axis else (-np.inf, np.inf)
+        slack = 1e-9 * (high - low)
+        shown = [value for value in values if low - slack <= value <= high + slack]
+        texts = dict(zip(shown, tick_texts(shown), strict=True))
+        return [texts.get(value, "") for value in values]
 
 
 def locator(most: int = 4) -> MaxNLocator:
@@ -154,7 +176,7 @@ def panels(
     rows, width = math.ceil(count / columns), 7.2 if wide or count > 1 or left > 1.6 else 5.4
     each = (width - left - right - gap * (columns - 1)) / columns
     height = height or (2.2 if count == 1 else 1.85 if rows == 1 else 1.35)
-    titles = [literal(title, int((each + gap / 2) / CHARACTER), 3) for title in titles]
+    titles = [literal(title, int(each / CHARACTER), 3) for title in titles]
     above = max(title.count("\n") + bool(title) for title in titles) * _LINE + 0.08
     names = [literal(text, 28) for text, _ in legend]
     lengths = sorted((len(name) * CHARACTER + 0.5 for name in names), reverse=True)
@@ -172,7 +194,7 @@ def panels(
         panel.set_title(title, pad=5)
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_locator(locator(4 if each > 1.7 or axis is panel.yaxis else 3))
-            axis.set_major_formatter(FuncFormatter(tick_text))
+            axis.set_major_formatter(Ticks())
             axis.set_label_coords(0, 0)
         if column and gap < 0.4:
             panel.tick_params(labelleft=False)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.colors import Normalize
-from matplotlib.ticker import FuncFormatter
 
 from simstudy.errors import InputError
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
@@ -12,13 +11,13 @@ from simstudy.report.plots.canvas import (
     INK,
     TARGET,
     Plot,
+    Ticks,
     colour,
     literal,
     locator,
     panels,
     styled,
     tapering,
-    tick_text,
 )
 from simstudy.report.plots.measures import MOST_PANELS, MOST_ROWS, dot_plot, line_plot, method_keys
 from simstudy.report.plots.shown import Shown
@@ -26,7 +25,7 @@ from simstudy.report.words import series
 from simstudy.summarise.measures import RATES
 
 KINDS = ("lines", "dots", "nested_loop", "heat_map")
-_RUNG = 0.36  # inches for each factor under a nested-loop plot
+_RUNG = 0.42  # inches for each factor under a nested-loop plot
 
 
 def measure_plot(shown: Shown, along: Factor | None = None, kind: str | None = None) -> Plot:
@@ -120,7 +119,7 @@ def nested_loop(shown: Shown) -> Plot:
     for row, factor in enumerate(factors):
         heights = row + 0.95 - 0.42 * factor.codes[steps] / (len(factor.levels) - 1)
         ladder.step(x, heights, where="post", color=GREY, linewidth=0.7)
-        ladder.text(0, row + 0.42, literal(f"{factor.name}: {', '.join(level_labels(factor))}", 90), size=8)
+        ladder.text(0, row + 0.38, literal(f"{factor.name}: {', '.join(level_labels(factor))}", 90), size=8)
     caption = (
         f"{shown.name} in every scenario, with 95% Monte Carlo bands. The grey steps give each factor's "
         f"level, from the first listed at the bottom to the last at the top.{shown.target_text}"
@@ -173,7 +172,7 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
         panel.set_facecolor("#c9ced4")
     box, width = axes[0].get_position(), figure.get_figwidth()
     bar = figure.add_axes((1 - 0.85 / width, box.y0, 0.12 / width, box.height))
-    figure.colorbar(drawn, bar, ticks=locator(5), format=FuncFormatter(tick_text))
+    figure.colorbar(drawn, bar, ticks=locator(5), format=Ticks())
     lowest, highest = drawn.get_clim()
     bar.set_ylim(*np.clip([lowest, highest], *((0, 100) if shown.measure in RATES else (-np.inf, np.inf))))
     caption = f"{shown.name} by {series([along.name, *(each.name for each in rest)])}."

@@ -65,6 +65,10 @@ def _hollow(*shown: Shown) -> str:
 
 def _caption(shown: Shown, against: str) -> str:
     text = f"{shown.name}{against}, with 95% Monte Carlo intervals.{shown.target_text}{_hollow(shown)}"
+    if shown.any(~np.isnan(shown.bound)):
+        text += (
+            " A Cramér-Rao bound is for a method's own model, where that is true, and for unbiased estimates."
+        )
     low, high = shown.span()
     return text + " An arrow marks a value off the scale." * shown.any(
         (shown.value < low) | (shown.value > high)
@@ -120,7 +124,7 @@ def dot_plot(shown: Shown) -> Plot:
     scenarios = np.concatenate(groups(contents.factors, len(contents.scenarios)))
     single = len(scenarios) == 1
     names = [contents.methods[each] for each in methods] if single else list(map(contents.label, scenarios))
-    names = [literal(name, 36, 2) for name in names]
+    names = [literal(name, 40, 2) for name in names]
     pitch = 0.28 if single else max(0.32, 0.12 + 0.11 * len(methods))
     keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(
         shown, curved=False, dash="|"
@@ -255,7 +259,7 @@ def standard_error_plot(contents: Contents, estimand: str, methods: Sequence[int
     empirical, model = (Shown(contents, estimand, name, methods) for name in ("empirical_se", "model_se"))
     keys = method_keys(contents, methods, linestyle="")
     figure, (panel,) = panels([""], (empirical.label, model.label), estimand, keys, height=3.1, right=1.0)
-    span = limits(np.array([*empirical.span(), *model.span()]), margin=0)
+    span = limits(np.array([*empirical.span(bound=False), *model.span()]), margin=0)
     panel.set(xlim=span, ylim=span)
     panel.plot(span, span, **TARGET)
     few = len(contents.scenarios) <= MOST_ROWS

@@ -133,12 +133,12 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
     )
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
         _histogram(panel, shapes[scenario], methods)
-    caption = f"Sampling distributions of the estimates of {estimand}"
+    caption = f"Sampling distributions for {estimand}"
     caption += (
         sample.contents.at(scenarios[0]) + "." if len(scenarios) == 1 else ". Each panel has its own scale."
     )
     caption += (
-        " A dashed curve is the normal approximation that the method relies on. It is centred on the "
+        " A dashed curve is a method's normal approximation. It is centred on the "
         f"{'truth' if known else 'mean'}, and its spread is the model SE, or the empirical SE if there is "
         "none. Far tails and infinite estimates are not drawn."
     )
@@ -170,8 +170,8 @@ def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
         panel.set(xlim=(-3.5, 3.5), ylim=limits(*heights))
     where = sample.contents.at(scenarios[0]) * (len(scenarios) == 1)
     caption = (
-        f"Q-Q plots of the finite estimates of {sample.estimand}{where}, standardised by their own mean and "
-        "spread. Normal estimates lie on the dashed line. A curve shows skew, and steps show that the "
+        f"Q-Q plots for {sample.estimand}{where}. The finite estimates are standardised by their own mean "
+        "and spread. Normal estimates lie on the dashed line. A curve shows skew, and steps show that the "
         "estimate is discrete."
     )
     return Plot(figure, caption, f"Normal Q-Q plots of the estimates by {series(sample.names(drawn))}.")
@@ -242,7 +242,7 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot([truth] * 2, upward, **_TRUTH)
         panel.set(xlim=across, ylim=upward)
     caption = (
-        f"Each replicate's SE against its estimate of {sample.estimand}{sample.contents.at(scenario)}, for "
+        f"Each replicate's SE against its estimate, for {sample.estimand}{sample.contents.at(scenario)}, in "
         f"up to {_POINTS:,} replicates. Where the SE moves with the estimate, a symmetric interval misses "
         "more often on one side."
     )
@@ -281,8 +281,8 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot(found[across][left], found[up][right], color=colour(up), **_DOTS)
         panel.set(xlim=span, ylim=span)
     caption = (
-        f"Estimates of {sample.estimand} from the same data sets{sample.contents.at(scenario)}, for up to "
-        f"{_POINTS:,} replicates. On the dashed line the two methods agree."
+        f"Method against method for {sample.estimand}{sample.contents.at(scenario)}, on up to {_POINTS:,} "
+        "of the same data sets. On the dashed line the two methods agree."
     )
     return Plot(
         figure,

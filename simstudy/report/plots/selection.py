@@ -1,6 +1,7 @@
 """Which figures suit a study."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,13 +21,15 @@ from simstudy.report.plots.replicates import (
     zip_plot,
 )
 from simstudy.report.plots.shown import Shown
-from simstudy.report.tables import EVERY
+from simstudy.report.tables import EVERY, STATUS_RATES
+from simstudy.report.words import series
 
 
 def featured(contents: Contents, found: Sequence[Finding], estimand: str) -> int:
-    """The scenario of the weightiest finding among those with estimates."""
+    """The scenario of the weightiest finding, among those with estimates. Failures leave least to draw."""
     usable = contents.summary(estimand, "mean").present.sum(axis=1) > 0
-    named = (each.scenario for each in found if each.estimand == estimand and usable[each.scenario])
+    own = (each for each in found if each.estimand == estimand and each.topic != "Failures")
+    named = (each.scenario for each in own if usable[each.scenario])
     return next(named, int(usable.argmax()))
 
 
@@ -56,6 +59,8 @@ def distribution_scenarios(sample: Sample, scenario: int) -> list[int]:
 def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> list[str]:
     """The main measures, and any that a finding or a stated theory is about."""
     wanted = {"bias" if contents.has(estimand, "bias") else "mean", "empirical_se", "se_ratio", "coverage"}
+    if len(contents.scenarios) == len(contents.methods) == 1:  # a lone spread has nothing to be set against
+        wanted.remove("empirical_se")
     wanted |= {each.measure for each in found if each.estimand == estimand and each.weight >= 0.005}
     if estimand == contents.estimands[0]:
         wanted.add("aic_pick")
@@ -64,6 +69,7 @@ def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> li
         wanted.add("width")
     if contents.has(estimand, "rejection") and contents.hypotheses(estimand).null.any():
         wanted.add("rejection")
+    wanted -= {name for name in STATUS_RATES if not (contents.summary(estimand, name).value > 0.01).any()}
     if (contents.summary(estimand, "boundary_rate").value > 0.05).any():
         wanted.add("boundary_rate")
     return [name for name in EVERY if name in wanted and contents.has(estimand, name)]
@@ -90,16 +96,24 @@ def replicate_figures(
     scenario = featured(contents, found, estimand)
     sample = Sample(contents, estimand, contents.methods_with(estimand))
 
+    # Two methods with the same estimates make a point. More only repeat it.
+    twins = [method for group in contents.twins(estimand) for method in group[1:] if len(sample.methods) > 2]
+    distinct = Sample(contents, estimand, [each for each in sample.methods if each not in twins])
+
+    def explained(plot: Plot) -> Plot:
+        note = f" Left out, for having an earlier method's estimates: {series(sample.names(twins))}."
+        return replace(plot, caption=plot.caption + note * bool(twins))
+
     def count(measure: str) -> int:
         return int(np.count_nonzero(contents.summary(estimand, measure).present[scenario, sample.methods]))
 
     if sample.rows(scenario, "estimate"):
         yield "distribution", distribution_plot(sample, distribution_scenarios(sample, scenario))
-        overlaid = len(sample.methods) <= MOST_OVERLAID
-        yield "qq", qq_plot(sample, neighbours(contents, scenario, 3 if overlaid else 1))
+        overlaid = len(distinct.methods) <= MOST_OVERLAID
+        yield "qq", explained(qq_plot(distinct, neighbours(contents, scenario, 3 if overlaid else 1)))
     if count("coverage") and sample.rows(scenario, "truth"):
         yield "zip", zip_plot(sample, scenario)
     if sample.rows(scenario, "estimate", "se"):
         yield "se_against_estimate", se_plot(sample, scenario)
-    if len(sample.rows(scenario, "estimate")) > 1:
-        yield "agreement", agreement_plot(sample, scenario)
+    if len(distinct.rows(scenario, "estimate")) > 1:
+        yield "agreement", explained(agreement_plot(distinct, scenario))

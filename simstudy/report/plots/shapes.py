@@ -81,14 +81,18 @@ def body(values: Array) -> tuple[float, float]:
 def _edges(values: Array, low: float, high: float) -> Array:
     """Estimates from counts lie on a lattice. Bins that ignored it would show a false comb."""
     bins = int(np.clip(1.5 * np.sqrt(len(values)), 5, _BINS))
-    values = values[(values >= low) & (values <= high)]
-    gaps = np.diff(np.unique(values))
-    gaps = gaps[gaps > 1e-7 * (high - low)]
-    if 0 < len(gaps) < len(values) / 3:
-        step = gaps.min()
-        if np.allclose(gaps / step, (gaps / step).round(), atol=0.01):
-            width = step * max(round((high - low) / bins / step), 1)
-            return np.arange(values.min() - step / 2, values.max() + width, width)
+    values = np.sort(values[(values >= low) & (values <= high)])
+    first = np.flatnonzero(np.diff(values, prepend=-np.inf) > 1e-7 * (high - low))
+    counts = np.diff(first, append=len(values))
+    # A model that often reduces to a simpler one has some estimates on the lattice, and the rest near it.
+    common = first[counts > max(counts.max(initial=0) / 5, 2)]
+    for points, fewest in ((values[first], 2), (values[common], 5)):
+        if fewest <= len(points) < len(values) / 3:
+            step = (gaps := np.diff(points)).min()
+            if np.allclose(gaps / step, (gaps / step).round(), atol=0.01):
+                width = step * max(round((high - low) / bins / step), 1)
+                start = points[0] - step * (round((points[0] - values.min()) / step) + 0.5)
+                return np.arange(start, values.max() + width, width)
     return np.linspace(low, high, bins + 1)
 
 

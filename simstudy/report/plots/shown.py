@@ -9,11 +9,9 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import disagrees
-from simstudy.report.plots.canvas import (
-    limits,
-)
+from simstudy.report.plots.canvas import limits
 from simstudy.report.tables import measure_heading
-from simstudy.report.words import amount, nominal, scale, series
+from simstudy.report.words import LABELS, amount, nominal, scale, series
 from simstudy.summarise.measures import RATES
 
 _SHARES = {
@@ -78,7 +76,8 @@ class Shown:
     def name(self) -> str:
         if self.measure in _SHARES:
             return f"Share of fits {_SHARES[self.measure].format(self.estimand)}"
-        return f"{self.label.removesuffix(' (%)')} for {self.estimand}"
+        label = self.label.removesuffix(" (%)")
+        return f"{label}{' rate' * (label == LABELS['rejection'])} for {self.estimand}"
 
     @property
     def target_text(self) -> str:
@@ -88,12 +87,13 @@ class Shown:
             return f" The dashed line is the nominal {nominal(self.target / 100)}."
         return f" The dashed line is at {self.target:g}."
 
-    def span(self, scenarios: Array | slice = slice(None), *more: Array) -> tuple[float, float]:
+    def span(
+        self, scenarios: Array | slice = slice(None), *more: Array, bound: bool = True
+    ) -> tuple[float, float]:
         """A moment that a few replicates dominate does not set the scale, unless it is near the others."""
         tame = ~self.values.dominated[scenarios][:, self.methods]
-        arrays = [
-            each[scenarios][:, self.methods] for each in (self.value, *self.ends, self.exact, self.bound)
-        ]
+        drawn = [self.value, *self.ends, self.exact, *[self.bound] * bound]
+        arrays = [each[scenarios][:, self.methods] for each in drawn]
         anchor = np.nan if self.target is None else self.target
         if (tame & np.isfinite(arrays[0])).any():
             low, high = limits(*(each[tame] for each in arrays), anchor, margin=3)
