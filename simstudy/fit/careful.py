@@ -8,7 +8,8 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.fit.climb import climb
 from simstudy.fit.cone import Limit
 from simstudy.fit.fitted import Fit, status_of
-from simstudy.fit.linear import diagonal_of, null_projector, restricted_inverse, unit
+from simstudy.fit.fringe import along_ridge, beyond_fringe
+from simstudy.fit.linear import diagonal_of, null_projector, restricted_inverse
 from simstudy.fit.model import Model
 from simstudy.fit.separation import drift, drift_escapes, escapes_of, separate, without_rows
 from simstudy.fit.start import find_start
@@ -22,7 +23,7 @@ def fit_carefully(model: Model) -> Fit:
     limit, remaining = separation.limit, without_rows(model, separation.gone)
     limit = replace(limit, null=limit.null + _left_open(remaining))
     emptied = np.broadcast_to(remaining.observed.count[:, 0] == 0, model.size)
-    ray, ray_peak = _fringe(model)
+    ray, ray_peak = beyond_fringe(model)
     on_fringe = any_in_row(ray)
     nothing_to_climb = emptied | separation.unbounded | on_fringe
     start = np.where(nothing_to_climb[:, None], np.nan, find_start(model).theta + separation.shift)
@@ -30,7 +31,7 @@ def fit_carefully(model: Model) -> Fit:
     exact = _fits_exactly(remaining, pinned) & ~nothing_to_climb
     pinned[exact, stop:, stop:] = np.eye(model.width - stop)
     space = replace(model.space, pinned=pinned)
-    best, against = climb(remaining, start, space)
+    best, against = climb(remaining, along_ridge(remaining, start, space), space)
     status = status_of(best, space)
     status[nothing_to_climb | ((status == Status.OK) & (against | exact | limit.runs_off))] = Status.BOUNDARY
 
@@ -87,17 +88,3 @@ def _with_drift(fit: Fit, chosen: Array, step: Array, gone: Array) -> Fit:
     covariance[chosen], definite = restricted_inverse(information, pinned, held)
     status[chosen] = np.where(limit.runs_off & definite, Status.BOUNDARY, Status.NOT_CONVERGED)
     return replace(fit, covariance=covariance, status=status, limit=fit.limit.with_some(chosen, limit))
-
-
-def _fringe(model: Model) -> tuple[Array, Array]:
-    """Where the family's limiting model fits best: the direction of escape (else 0), and its peak."""
-    fringe, (main, *others) = model.family.fringe, model.predictors
-    if fringe is None or others[0].x is not None or not others[0].size:
-        return np.zeros((model.size, model.width)), np.zeros(model.size)
-    assert model.aliased is not None
-    predictor = replace(main, parameter=fringe.estimated[0], offset=None)
-    limiting = Model(fringe, model.observed, (predictor,), model.size, aliased=model.aliased[:, main.span])
-    best, _ = climb(limiting, find_start(limiting).theta, limiting.space)
-    wins = best.stationary & fringe.is_supremum(model.observed, limiting.working(best.theta), main.offset)
-    ray = unit(np.column_stack([unit(best.theta), np.ones(model.size)]))
-    return np.where(wins[:, None], ray, 0), best.value + limiting.constant() - model.constant()

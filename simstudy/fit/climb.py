@@ -31,9 +31,7 @@ def climb(model: Model, start: Array, space: Space, penalty: Penalty | None = No
     def run(chosen: Array, theta: Array, barrier: float, evaluations: int) -> Maximum:
         return maximise(objective_of(chosen, barrier), theta, space.take(chosen), range(evaluations))
 
-    # Near a family's fringe the maximum is known to exist, but lies far along a narrow, curved ridge.
-    patience = 25 if model.fenced else 5000 if model.family.fringe and penalty is None else 300
-    best = run(everyone, start, 0, patience)
+    best = run(everyone, start, 0, 25 if model.fenced else 300)
     against = np.zeros(model.size, bool)
     stuck = np.flatnonzero(~(best.stationary & best.definite) & np.isfinite(best.value))
     if model.fenced and len(stuck):

@@ -7,92 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import Array, Index, pick, row_sum
-from simstudy.families.base import Family, Observed, Parameter, Terms
-from simstudy.families.links import Link, change_scale
+from simstudy.arrays import Array, Index, pick
+from simstudy.families.base import Family, Observed, Terms
+from simstudy.families.links import change_scale
 from simstudy.fit.firth import jeffreys_penalty
 from simstudy.fit.linear import cross_products, orthonormalise
 from simstudy.fit.newton import Point, Space
+from simstudy.fit.predictor import Predictor
 
 _LONGEST_STEP = 5.0  # of a second formula, on its log scale
 _TILE_BYTES = 800_000  # of one column of the replicates evaluated at once
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """link(parameter) = θ[span]·x + offset.
-
-    `x` is (B|1, k, n), or None for a constant. A held parameter has an empty span, and its value as the
-    offset. Where the design has been orthonormalised, the coefficients are `basis` (B|1, k, k) times θ[span].
-    """
-
-    parameter: Parameter
-    link: Link
-    span: slice
-    x: Array | None = None
-    offset: Array | None = None
-    basis: Array | None = None
-
-    @property
-    def size(self) -> int:
-        return int(self.span.stop - self.span.start)
-
-    @property
-    def design(self) -> Array:
-        """`x`, with a constant's spelt out."""
-        return np.ones((1, self.size, 1)) if self.x is None else self.x
-
-    def take(self, index: Index) -> "Predictor":
-        offset, basis = (None if each is None else pick(each, index) for each in (self.offset, self.basis))
-        x = self.x
-        if x is not None and len(x) > 1:  # each covariate stays in one piece of memory
-            x = x[index] if isinstance(index, slice) else x.swapaxes(0, 1).take(index, axis=1).swapaxes(0, 1)
-        return Predictor(self.parameter, self.link, self.span, x, offset, basis)
-
-    def sums(self, values: Array, weights: Array | None, rows: int) -> Array:
-        """Σ weight·value·x over the rows, (B|1, k)."""
-        if self.x is None:
-            return row_sum(values, weights, rows)[:, None]
-        values = values if weights is None else values * weights
-        if values.shape[1] == 1:
-            return np.asarray(np.einsum("bkn->bk", self.x) * values)
-        return np.asarray(values @ self.x[0].T if len(self.x) == 1 else np.vecdot(self.x, values[:, None]))
-
-    def change(self, theta: Array) -> Array:
-        """θ[span]·x, (B, n|1)."""
-        if self.x is None:
-            return theta[:, self.span] if self.size else np.zeros((1, 1), theta.dtype)
-        product: Array = (
-            theta[:, self.span] @ self.x[0]
-            if len(self.x) == 1
-            else (theta[:, None, self.span] @ self.x)[:, 0]
-        )
-        return product
-
-    def linear(self, theta: Array) -> Array:
-        return self.change(theta) if self.offset is None else self.change(theta) + self.offset
-
-    def working(self, theta: Array) -> Array:
-        """The predictor on the family's working scale."""
-        eta = self.linear(theta)
-        return (
-            eta
-            if self.link is self.parameter.scale
-            else change_scale(eta, self.link, self.parameter.scale)[0]
-        )
-
-    @property
-    def edges(self) -> list[tuple[float, int]]:
-        """Where a link can leave the parameter's domain, each with the sign of the way back in."""
-        if (
-            self.link is self.parameter.scale
-            or not self.parameter.links
-            or self.link is self.parameter.links[0]
-        ):
-            return []
-        ends = self.link.forward(self.parameter.scale.inverse(np.array([-np.inf, np.inf])))
-        inside = self.link.forward(self.parameter.scale.inverse(np.zeros(1)))[0]
-        return [(float(end), int(np.sign(inside - end))) for end in ends if np.isfinite(end)]
 
 
 @dataclass(frozen=True)

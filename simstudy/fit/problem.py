@@ -14,7 +14,8 @@ from simstudy.expressions import Expression, Scope, Value
 from simstudy.expressions.values import any_missing
 from simstudy.families.base import Family, Observed
 from simstudy.fit.design import Layout, column_of, lay_out, levels_of, variables_of
-from simstudy.fit.model import Model, Predictor
+from simstudy.fit.model import Model
+from simstudy.fit.predictor import Predictor
 from simstudy.study.formula import Formula, Variable
 from simstudy.study.plan import ModelSpec
 

@@ -14,7 +14,7 @@ from simstudy.fit.averaging import Averages
 from simstudy.fit.cone import Limit
 from simstudy.fit.design import Layout, variables_of
 from simstudy.fit.dual import Dual
-from simstudy.fit.model import Predictor
+from simstudy.fit.predictor import Predictor
 from simstudy.fit.problem import Problem, offset_of
 from simstudy.fit.route import Route
 

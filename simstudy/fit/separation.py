@@ -8,7 +8,8 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row
 from simstudy.families.base import Escape
 from simstudy.fit.cone import Limit, find_limit
-from simstudy.fit.model import Model, Predictor
+from simstudy.fit.model import Model
+from simstudy.fit.predictor import Predictor
 
 _FAR = 80.0  # a category this far behind on the logit scale adds nothing to any sum
 

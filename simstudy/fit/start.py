@@ -6,7 +6,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.fit.linear import cross_products, diagonal_of, invert, times
-from simstudy.fit.model import Model, Predictor
+from simstudy.fit.model import Model
+from simstudy.fit.predictor import Predictor
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from simstudy.families.base import Family
 from simstudy.families.binomial import Binomial
 from simstudy.families.multinomial import Multinomial
 from simstudy.families.poisson import Poisson
-from simstudy.fit.model import Model, Predictor
+from simstudy.fit.model import Model
+from simstudy.fit.predictor import Predictor
 from simstudy.fit.problem import Problem, prepare
 from simstudy.fit.quantity import quantity
 from simstudy.study.plan import BuiltIn, ModelSpec, Scenario
