@@ -105,3 +105,14 @@ def test_observed_information_is_averaged_over_draws(tmp_path, data, family, per
 )
 def test_no_bound_unless_the_model_is_true_and_regular(tmp_path, data, truth, estimate, family, options):
     assert bound(tmp_path, data, truth, estimate, family, **options) is None
+
+
+def test_information_that_depends_on_the_data_is_averaged_though_the_design_is_fixed(tmp_path):
+    counts = np.arange(400)
+
+    def logpmf(size):
+        return stats.nbinom.logpmf(counts, size, size / (size + 4))
+
+    score = (logpmf(2 + 1e-5) - logpmf(2 - 1e-5)) / 2e-5
+    found = bound(tmp_path, "negative_binomial(mean=4, size=2)", 2, "fit.size", "negative_binomial")
+    assert found == pytest.approx(1 / (20 * np.exp(logpmf(2)) @ score**2), rel=0.03)

@@ -30,6 +30,7 @@ from simstudy.workflows.exact.response import Drawn, drawn_from
 Bounds = dict[tuple[str, str], tuple[float, float]]
 
 _PILOT_ROWS, _MOST_ROWS = 20_000, 1_000_000
+_COMPARED_ROWS = 1000  # enough that data sets of counts are not all alike by chance
 _FEWEST_DATA_SETS = 20  # enough to tell how precise an average is
 _MOST_VALUES = 20_000_000
 _AIM, _WORST = 0.005, 0.02  # relative SEs of a bound whose information is averaged over draws
@@ -75,7 +76,10 @@ def _bounds(scenario: Scenario, procedures: Mapping[str, BuiltIn]) -> Bounds:
     expressions = [Expression(node) for node in drawn.arguments.values()]
     expressions += [each for procedure in procedures.values() for each in procedure.estimates.values()]
     if _has_expected_information(spec.family) and probe.redrawn.isdisjoint([*given, *names(*expressions)]):
-        return _evaluate(*found, procedures, truths(scenario, probe))
+        # Some families only estimate part of their information. Then it differs between data sets.
+        bounds = over(max(_COMPARED_ROWS // probe.rows, 2))
+        if bounds and all(error < 1e-9 for _, error in bounds.values()):
+            return bounds
     width = len(found[1])
     most = min(_MOST_ROWS // probe.rows, _MOST_VALUES // (max(probe.rows, width) * width))
     size = max(_PILOT_ROWS // probe.rows, _FEWEST_DATA_SETS)
