@@ -106,6 +106,31 @@ def test_the_odds_take_an_interval_for_one_proportion(count):
     assert row.p_value == pytest.approx(stats.chi2.sf((count - 4 / 3) ** 2 / (8 / 9), 1))
 
 
+@pytest.mark.parametrize("count", [0, 8])
+def test_the_profile_of_a_bernoulli_variance_stops_before_its_fold(count):
+    row = fit(
+        {"y": [count]},
+        "fit.p * (1 - fit.p)",
+        family="binomial",
+        trials=8,
+        formula="y ~ 1",
+        interval="profile",
+    )
+    q = np.exp(-stats.chi2.isf(0.05, 1) / 16)
+    assert (row.lower, row.upper) == pytest.approx((0, q * (1 - q)))
+
+
+@pytest.mark.parametrize("y", [[291, 298, 303, 305, 306], [298, 301, 303, 305, 306]])
+@pytest.mark.parametrize("interval", ["wald", "profile"])
+def test_a_weibulls_quantiles_stand_where_its_rate_is_too_small_for_a_float(y, interval):
+    estimates = "(log(2) / fit.rate)^(1 / fit.shape)", "fit.rate^(-1 / fit.shape)"
+    method = {"family": "weibull", "formula": "y ~ 1", "interval": interval}
+    large, small = (fit_all({"y": np.array(y) / unit}, *estimates, **method) for unit in (1, 300))
+    columns = ["estimate", "se", "lower", "upper"]
+    assert large[columns].to_numpy() == pytest.approx(300 * small[columns].to_numpy())
+    assert large.estimate.iloc[1] == pytest.approx(stats.weibull_min.fit(np.array(y) / 300, floc=0)[2] * 300)
+
+
 def test_a_function_that_turns_back_is_not_taken_for_monotone():
     with pytest.raises(InputError, match="monotone"):
         fit(
@@ -151,3 +176,18 @@ def test_litters_that_are_all_or_none_have_a_correlation_of_one():
     method = {"family": "beta_binomial", "trials": 5, "formula": "y ~ 1"}
     row = fit({"y": [0, 5, 5, 0, 0, 5, 0, 0]}, "fit.gamma / (1 + fit.gamma)", **method)
     assert (row.estimate, row.status) == (1, "boundary")
+
+
+@pytest.mark.parametrize("y", [[1, 5], [0, 5], [3, 2]])
+@pytest.mark.parametrize(("fold", "power"), [("abs({})", 1), ("({})^2", 2)])
+def test_the_size_of_a_difference_is_tested_and_bounded_through_the_difference(y, fold, power):
+    data, difference = {"x": [0, 1], "y": y}, "fit.p(x=1) - fit.p(x=0)"
+    method = {"family": "binomial", "trials": 6, "formula": "y ~ x", "test": "lr", "interval": "profile"}
+    row = fit(data, fold.format(difference), h0=0.3**power, **method)
+    ways = (lambda p: [p, p + 0.3], lambda p: [p + 0.3, p])
+    assert row.p_value == pytest.approx(
+        max(lr_p_value(y, 6, row.loglik, way, (0, 0.7)) for way in ways), 1e-5
+    )
+    signed = fit(data, difference, **method)
+    right = max(signed.lower, 0), max(-signed.lower, signed.upper)
+    assert (row.lower, row.upper) == pytest.approx(np.power(right, power))

@@ -257,3 +257,11 @@ def test_the_bootstrap_resamples_clusters():
         "methods": {"m": method | {"estimates": {"mean": "fit.mean"}}},
     }
     assert simulate(study, 300).covers.mean() == pytest.approx(0.935, abs=0.05)
+
+
+def test_a_variance_about_a_known_mean_has_n_degrees_of_freedom():
+    y = np.array([1, 2.5, 4, 3, 0.7])
+    row = fit({"y": y}, "fit.sd^2", family="normal", formula="y ~ 0 + offset(2)", interval="chi_square")
+    squares = ((y - 2) ** 2).sum()
+    right = squares / 5, *(squares / stats.chi2.ppf([0.975, 0.025], 5))
+    assert (row.estimate, row.lower, row.upper) == pytest.approx(right)

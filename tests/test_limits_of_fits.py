@@ -421,3 +421,27 @@ def test_a_truncated_normal_has_a_maximum_just_short_of_the_exponential():
     density = np.exp(grid * (2 * mean - grid) / (2 * sd * sd))
     moments = [np.trapezoid(grid**k * density) / np.trapezoid(density) for k in (1, 2)]
     assert moments == pytest.approx([np.mean(y**power), np.mean(y ** (2 * power))], rel=1e-6)
+
+
+def test_a_group_without_events_leaves_a_large_shapes_profile_as_it_is():
+    data = {"x": [0, 1] * 3, "d": [1, 0, 1, 0, 0, 0], "y": [0.755, 0.961, 0.811, 0.68, 0.272, 0.281]}
+    method = {"family": "weibull", "event": "d", "interval": "profile"}
+    both = fit(data, "fit.shape", formula="y ~ x", **method)
+    alone = fit({name: column[::2] for name, column in data.items()}, "fit.shape", formula="y ~ 1", **method)
+    assert (both.lower, both.upper) == pytest.approx((alone.lower, alone.upper))
+
+
+@pytest.mark.parametrize("options", [{"se": "hc0"}, {"test": "score"}, {"interval": "profile"}])
+@pytest.mark.parametrize(
+    "family", ["poisson", "negative_binomial", "tweedie", "beta_binomial", "extended_beta_binomial", "normal"]
+)
+def test_degenerate_neighbours_leave_a_fit_as_it_is_alone(family, options):
+    x = np.array([[0, 0, 1, 1, 0], [0] * 5, [0, 0, 1, 1, 0], [0, 1, 1, 1, 0], [0, 1, 0, 1, 0]])
+    y = np.array([[1, 0, 2, 1, 3], [0, 0, 9, 1, 5], [0] * 5, [0, 9, 9, 9, 0], [2, 4, 3, 3, 2]])
+    method = {"family": family, "formula": "y ~ x", **options} | ({"trials": 9} if "beta" in family else {})
+    columns = ["estimate", "se", "lower", "upper", "p_value"]
+    together = fit_all({"x": x, "y": y}, "coef.x", **method)
+    for b in (0, 4):
+        alone = fit({"x": x[b], "y": y[b]}, "coef.x", **method)
+        assert together[columns].iloc[b].tolist() == pytest.approx(alone[columns].tolist(), nan_ok=True)
+        assert np.isfinite([alone.se, alone.p_value]).all()

@@ -256,3 +256,10 @@ def test_likelihoods_of_different_things_are_not_compared(kinds, used, reason):
     fits = {"a": fit([-1, -2], used=used[0]), "b": fit([-2, -1], used=used[1])}
     found = picks(fits, dict(zip("ab", kinds, strict=True)), 100)["a"]["aic_pick"]
     assert math.isnan(found.value) and found.note.startswith(NOT_COMPARED) and reason in found.note
+
+
+def test_a_limit_that_equals_the_truth_but_for_rounding_covers_it():
+    lower, upper = np.array([0.1 + 0.2, 0.1, 0.3 + 1e-9, 0.1 + 0.2]), np.array([0.5, 0.7 - 0.4, 0.5, np.inf])
+    for shift in (0, -0.3):
+        found = measure(rows(np.zeros(4), truth=0.3 + shift, lower=lower + shift, upper=upper + shift), 0.95)
+        assert [found[name].value for name in ("coverage", "miss_low", "miss_high")] == [0.75, 0, 0.25]

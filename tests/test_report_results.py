@@ -48,7 +48,7 @@ def test_the_terminal_shows_failures_and_notes_at_any_width(tmp_path):
         text = summary_text(Contents(results.folder), width)
         assert max(map(len, text.splitlines())) <= width
         assert f"Failed: ml {failed} " in text
-        assert "Why ml failed: this estimate needs a category" in " ".join(text.split())
+        assert "Why ml failed: this estimate needs a covariate that is constant" in " ".join(text.split())
         assert re.search(r"^ml +-?[\d.]+f", text, re.MULTILINE)
         assert "f: From the finite estimates" in text
         assert text.isascii()

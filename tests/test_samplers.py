@@ -100,6 +100,10 @@ def test_a_draw_need_make_sense_only_in_the_rows_that_keep_it():
     assert np.array_equal(data["y"] == 0, data["N"] == 0)
     assert (data["y"].mean(), data["y"].var()) == pytest.approx((6, 2 * (9 + 4.5)), rel=0.03)
     assert not data_sets(5, 3, x="uniform(-2, -1)", y="where(x > 0, poisson(x), 0)")["y"].any()
+    for per in ("g", "replicate"):
+        y = f"where(w > 0, gamma(mean=w, shape=2, per={per}), 0)"
+        data = data_sets(12, 50, g="seq(n) % 4", w=f"poisson(1, per={per})", y=y)
+        assert np.array_equal(data["y"] == 0, data["w"] == 0)
     for wrong in ("where(x > -1, poisson(x), 0)", "where(x > 0, mean(poisson(x)), 0)"):
         with pytest.raises(InputError, match=r"mean must be|NaN"):
             data_sets(50, 3, x="normal()", y=wrong)

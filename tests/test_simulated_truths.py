@@ -156,3 +156,17 @@ def test_a_kept_truth_is_stale_once_the_code_that_simulates_it_changes(tmp_path,
     with (package / "workflows" / "preparation" / "truths.py").open("a", encoding="utf-8") as file:
         file.write("_SAMPLES = 30\n")
     assert versions.versions.__wrapped__()["numerics"] != before
+
+
+def test_a_method_with_a_coefficient_for_each_random_group_has_no_simulated_limit():
+    method = SLOPE | {"formula": "y ~ x + C(g)"}
+    with pytest.raises(InputError, match="a coefficient for each level of g"):
+        found({"limit": "m"}, {"y": "normal(per=g)", "x": "normal(y)"}, method, fixed={"g": "seq(n) % 5"})
+
+
+def test_a_total_has_no_limit_but_a_ratio_of_totals_has():
+    data = {"y": "uniform(3, 6)", "x": "y / 3 + normal(0, 0.01)"}
+    for total in ("sum(fit.mean)", "n * coef.x"):
+        with pytest.raises(InputError, match="depends on the number of rows"):
+            found({"limit": "m"}, data, SLOPE | {"estimates": {"t": total}})
+    assert_near(found({"limit": "m"}, data, SLOPE | {"estimates": {"t": "sum(fit.mean) / sum(x)"}}), 3)

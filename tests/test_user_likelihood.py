@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from fitting import data_sets, fit_all
 from scipy import optimize, special, stats
 
 from simstudy import InputError
@@ -203,3 +204,31 @@ def test_start_chooses_between_two_maxima():
 def test_a_mistake_is_explained(function, family, words):
     with pytest.raises(InputError, match=words):
         bench(function, "normal(0, 1)", family=family)
+
+
+def negative_binomial(y, mean, size):
+    ways = special.gammaln(y + size) - special.gammaln(size) - special.gammaln(y + 1)
+    return ways + size * np.log(size / (size + mean)) + y * np.log(mean / (size + mean))
+
+
+def test_a_parameter_that_runs_off_is_at_its_limit_and_can_be_tested_there():
+    data = data_sets(20, 60, y="negative_binomial(mean=2, size=5)")
+    own = {"function": negative_binomial, "parameters": {"mean": "positive", "size": "positive"}}
+    theirs, ours = (
+        fit_all(data, "1 / fit.size", family=family, formula="y ~ 1", test="lr", h0=0, interval="profile")
+        for family in (own, "negative_binomial")
+    )
+    assert set(ours.status) == {"ok", "boundary"}
+    assert theirs.status.tolist() == ours.status.tolist()
+    columns = ["estimate", "lower", "upper", "p_value", "loglik"]
+    assert theirs[columns].to_numpy() == pytest.approx(ours[columns].to_numpy(), abs=1e-3)
+
+
+def test_separation_is_found_as_the_built_in_family_finds_it():
+    data = data_sets(10, 400, x="round(10 * normal()) / 10", y="bernoulli(expit(2 * x))")
+    own = {"function": binomial, "parameters": DOMAINS[binomial]}
+    theirs, ours = (
+        fit_all(data, "coef.x", family=each, trials=1, formula="y ~ x") for each in (own, "binomial")
+    )
+    assert (ours.status == "infinite").sum() > 50
+    assert theirs.estimate.tolist() == pytest.approx(ours.estimate.tolist(), 1e-5, 1e-6, nan_ok=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, numbered
+from simstudy.arrays import Array, any_in_row, numbered
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FUNCTIONS, Call, Name, Node, Scope, Value, evaluate
 from simstudy.expressions.values import any_missing, with_missing
@@ -40,28 +40,28 @@ class Sampler:
         if per == Name("replicate"):
             if varying := [name for name, value in arguments.items() if value.column]:
                 raise InputError(f"per=replicate draws one value, but {varying[0]} differs from row to row")
-            return self._draw(distribution, arguments, 1, column=False)
+            unused = None if scope.unused is None else ~any_in_row(~scope.unused)[:, None]
+            return self._draw_used(distribution, arguments, unused, column=False)
         if per == Name("row") and "row" not in scope.values:
-            return self._draw_rows(distribution, arguments, scope.unused)
+            return self._draw_used(distribution, arguments, scope.unused, column=True)
         return self._draw_by_group(distribution, arguments, per, scope)
 
-    def _draw_rows(
-        self, distribution: Distribution, arguments: dict[str, Value], unused: Array | None
+    def _draw_used(
+        self, distribution: Distribution, arguments: dict[str, Value], unused: Array | None, column: bool
     ) -> Value:
         """Rows that will be discarded may have parameters that cannot be drawn from. They then get NaN."""
         try:
-            return self._draw(distribution, arguments, self.rows, column=True)
+            return self._draw(distribution, arguments, column)
         except InputError:
             if unused is None or not any(value.array.shape[:2] != (1, 1) for value in arguments.values()):
                 raise
         lacking = any_missing(list(arguments.values()))
         skipped = unused if lacking is None else unused | lacking
         blanked = {name: replace(value, missing=skipped) for name, value in arguments.items()}
-        return replace(self._draw(distribution, blanked, self.rows, column=True), missing=lacking)
+        return replace(self._draw(distribution, blanked, column), missing=lacking)
 
-    def _draw(
-        self, distribution: Distribution, arguments: dict[str, Value], rows: int, column: bool
-    ) -> Value:
+    def _draw(self, distribution: Distribution, arguments: dict[str, Value], column: bool) -> Value:
+        rows = self.rows if column else 1
         given = {name: value.array for name, value in arguments.items()}
         missing = any_missing(list(arguments.values()))
         if missing is not None:
@@ -90,7 +90,12 @@ class Sampler:
         for name, value in arguments.items():
             if (np.abs(_rows_of(by_group[name], number).array - value.array) > 0).any():
                 raise InputError(f"one value is drawn for each group, but {name} differs within a group")
-        result = _rows_of(self._draw(distribution, by_group, self.rows, column=True), number)
+        unused = None
+        if scope.unused is not None:  # a group is unused if all its rows are
+            numbers, used = np.broadcast_arrays(number, ~scope.unused)
+            unused = np.ones(used.shape, bool)
+            unused[np.nonzero(used)[0], numbers[used]] = False
+        result = _rows_of(self._draw_used(distribution, by_group, unused, column=True), number)
         return with_missing(result.array, True, any_missing([result, groups]))
 
 

@@ -198,7 +198,8 @@ class Family(Distribution):
     fenced = False  # the parameters limit one another, and `fence` says how
     fringe: "Fringe | None" = None
     drawable = True
-    knows_information = True  # `expected` is never indefinite
+    exact_derivatives = True  # or else they are numerical, and `expected` may be indefinite
+    levels_off = False  # the likelihood can stay positive as a second parameter goes to 0 or ∞
     collapsed: float | None = None  # the second predictor, once the rows that stay are fitted exactly
     single_precision = False  # `terms` and `guess` keep float32 as it is, so the first steps may use it
 

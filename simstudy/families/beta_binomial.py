@@ -31,6 +31,7 @@ class BetaBinomial(Successes):
         P,
         Parameter("gamma", NON_NEGATIVE, IDENTITY, (LOG,), bounds=(0, np.inf), probes=OVERDISPERSIONS),
     )
+    levels_off = True
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         trials, p, gamma = given["trials"], given["p"], given["gamma"]

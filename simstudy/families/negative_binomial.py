@@ -24,7 +24,7 @@ def _scaled_log(alpha: Array, mean: Array, log: Array, damped: Array) -> Curve:
     slope = (damped - value) * size
     curvature = (damped * damped + 2 * slope) * -size
     # Those differences cancel as αμ → 0, which matters only where α itself is small.
-    if alpha.min() < 1e-2:
+    if (alpha < 1e-2).any():
         alpha, mean = np.broadcast_arrays(alpha, mean)
         near = (alpha < 1e-2) & (alpha * mean < 1e-2)
         m, u, j = mean[near], -alpha[near] * mean[near], np.arange(7.0, -1, -1)
@@ -48,6 +48,7 @@ class NegativeBinomial(Counts):
         ),
     )
     keywords_only = True
+    levels_off = True
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         mean, size = given["mean"], np.minimum(given["size"], 1e300)

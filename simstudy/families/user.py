@@ -32,7 +32,8 @@ class UserFamily(Family):
     """ℓ = function(y, **parameters), called with arrays that all have the shape (B, n)."""
 
     drawable = False
-    knows_information = False
+    exact_derivatives = False
+    levels_off = True
 
     def __init__(
         self, function: UserFunction, domains: Mapping[str, str], start: Mapping[str, float], discrete: bool

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.arrays import Array, any_in_row
-from simstudy.fit.climb import climb
 from simstudy.fit.cone import Limit
+from simstudy.fit.drift import climb_or_drift, is_drifting, with_drift
 from simstudy.fit.fitted import Fit, status_of
 from simstudy.fit.fringe import along_ridge, beyond_fringe
-from simstudy.fit.linear import diagonal_of, null_projector, restricted_inverse
+from simstudy.fit.linear import diagonal_of, null_projector
 from simstudy.fit.model import Model
-from simstudy.fit.separation import drift, drift_escapes, escapes_of, separate, without_rows
+from simstudy.fit.separation import escapes_of, separate, without_rows
 from simstudy.fit.start import find_start
 from simstudy.outcome import Status
 
@@ -31,7 +31,7 @@ def fit_carefully(model: Model) -> Fit:
     exact = _fits_exactly(remaining, pinned) & ~nothing_to_climb
     pinned[exact, stop:, stop:] = np.eye(model.width - stop)
     space = replace(model.space, pinned=pinned)
-    best, against = climb(remaining, along_ridge(remaining, start, space), space)
+    best, against = climb_or_drift(remaining, along_ridge(remaining, start, space), space)
     status = status_of(best, space)
     status[nothing_to_climb | ((status == Status.OK) & (against | exact | limit.runs_off))] = Status.BOUNDARY
 
@@ -44,21 +44,18 @@ def fit_carefully(model: Model) -> Fit:
     if len(chosen := np.flatnonzero(on_fringe)):
         limit = limit.with_some(chosen, Limit.along(ray[chosen]))
     fit = Fit(model, remaining, best.theta, best.covariance, peak, status, limit)
-    moves = drift(remaining, best.theta, best.step)
     if exact.any():
         best.theta[exact, stop:], best.covariance[exact] = np.nan, 0
         best.theta[exact, stop] = model.family.collapsed
-    drifting = best.stationary & ~exact & (sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
-    return _with_drift(fit, np.flatnonzero(drifting), best.step, separation.gone) if drifting.any() else fit
+    drifting = is_drifting(remaining, best) & ~exact
+    return with_drift(fit, np.flatnonzero(drifting), best.step, separation.gone) if drifting.any() else fit
 
 
 def _left_open(remaining: Model) -> Array:
     """The projector on to the coefficients of a second formula that only the rows which are gone bore on."""
     assert remaining.space.pinned is not None
-    projector, weights = (
-        np.zeros((remaining.size, remaining.width, remaining.width)),
-        remaining.observed.weights,
-    )
+    projector = np.zeros((remaining.size, remaining.width, remaining.width))
+    weights = remaining.observed.weights
     for each in remaining.predictors[len(remaining.main) :]:
         if each.x is not None and weights is not None:
             unseen = null_projector((each.x * (weights > 0)[:, None]).transpose(0, 2, 1))
@@ -75,16 +72,3 @@ def _fits_exactly(remaining: Model, pinned: Array) -> Array:
     weights = remaining.observed.weights
     rows = remaining.observed.rows if weights is None else (weights > 0).sum(axis=1)
     return np.asarray((rows < free + 0.5) & (spread.x is None and spread.size > 0))
-
-
-def _with_drift(fit: Fit, chosen: Array, step: Array, gone: Array) -> Fit:
-    """The likelihood can also level off where the data alone do not say so, as when γ grows without end."""
-    model, theta = fit.model.take(chosen), fit.theta[chosen]
-    assert fit.limit is not None and model.space.pinned is not None
-    limit = separate(model, drift_escapes(model, drift(model, theta, step[chosen]), gone[chosen])).limit
-    information = fit.remaining.evaluate(theta, chosen).information
-    pinned, held = model.space.pinned + limit.null, model.space.at_bound(theta)
-    covariance, status = fit.covariance.copy(), fit.status.copy()
-    covariance[chosen], definite = restricted_inverse(information, pinned, held)
-    status[chosen] = np.where(limit.runs_off & definite, Status.BOUNDARY, Status.NOT_CONVERGED)
-    return replace(fit, covariance=covariance, status=status, limit=fit.limit.with_some(chosen, limit))

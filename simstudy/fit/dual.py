@@ -44,7 +44,8 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     """A (B|1, n|1) value and its (B|1, n|1, P) gradient.
 
     While a value is `linear` in θ it stays finite, so that infinite coefficients can cancel. Any other
-    operation first settles it at its `limit`. `noise` gives the (B, P) rounding error of θ.
+    operation first settles it at its `limit`. `noise` gives the (B, P) rounding error of θ. A value that
+    may be too small or too large for a float, as a Weibull's rate can, keeps its `logarithm`.
     """
 
     value: Array
@@ -53,6 +54,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     limit: Limit | None = None
     route: Route | None = None
     noise: Callable[[], Array] | None = None
+    logarithm: "Dual | None" = None
 
     dtype = np.dtype(float)
     ndim = 2
@@ -100,9 +102,9 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
             return self
         settled = self.settled()
         route = settled.path and settled.path.then(link.inverse, link.forward)
-        return replace(
-            _chain(link.inverse(settled.value), [(settled, link.slope(settled.value))]), route=route
-        )
+        value = _chain(link.inverse(settled.value), [(settled, link.slope(settled.value))])
+        extreme = link.name == "log" and (np.isfinite(settled.value) & (np.abs(settled.value) > 100)).any()
+        return replace(value, route=route, logarithm=settled if extreme else None)
 
     def totals(self, weights: Array | None) -> tuple["Dual", Array]:
         """The sum over the rows, and their number."""
@@ -145,6 +147,8 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         chained = _chain(result, [(each, slope) for each, slope in slopes if isinstance(each, Dual)])
         if ufunc is np.true_divide and len(duals) == 2 and all(each.linear and each.limit for each in duals):
             chained = _ratio_in_limit(duals[0], duals[1], chained)
+        if any(each.logarithm for each in duals):
+            chained = _through_logarithms(ufunc, inputs, chained)
         return replace(chained, linear=linear, limit=self.limit if linear else None, route=route)
 
 
@@ -198,6 +202,23 @@ def _snapped(ufunc: Any, inputs: tuple[Any, ...], values: list[Array]) -> list[A
         np.where(np.abs(each - point) <= blur, point, each) if i == side else each
         for i, each in enumerate(values)
     ]
+
+
+def _through_logarithms(ufunc: Any, inputs: tuple[Any, ...], plain: Dual) -> Dual:
+    """A product, a ratio or a power, from the logarithms of its arguments wherever they have them."""
+    if ufunc not in (np.multiply, np.true_divide, np.power, np.log):
+        return plain
+    first, *others = (getattr(each, "logarithm", None) or np.log(each) for each in inputs)
+    if ufunc is np.log:
+        assert isinstance(first, Dual)
+        return first
+    log = first * inputs[1] if ufunc is np.power else first + others[0] * (1 if ufunc is np.multiply else -1)
+    whole, known = np.exp(log), np.isfinite(log.value)
+    value, gradient = (
+        np.where(known, whole.value, plain.value),
+        np.where(known[..., None], whole.gradient, plain.gradient),
+    )
+    return replace(plain, value=value, gradient=gradient, logarithm=log)
 
 
 def _ratio_in_limit(top: Dual, bottom: Dual, plain: Dual) -> Dual:

@@ -4,12 +4,12 @@ import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.fit.careful import fit_carefully
+from simstudy.fit.drift import move_of
 from simstudy.fit.fitted import Fit, status_of
 from simstudy.fit.linear import dot
 from simstudy.fit.model import Model
 from simstudy.fit.modes import look_beyond_penalty, look_further
 from simstudy.fit.newton import Maximum, maximise
-from simstudy.fit.separation import move_of
 from simstudy.fit.start import Start, find_start
 from simstudy.outcome import Status
 

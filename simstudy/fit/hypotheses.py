@@ -5,10 +5,10 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.fit.estimand import Estimated
+from simstudy.fit.forms import equations
 from simstudy.fit.intervals import sum_of_squares
 from simstudy.fit.linear import dot, restricted_inverse, times
 from simstudy.fit.profile import Profile, Spot
-from simstudy.fit.ratios import as_ratio
 from simstudy.fit.reference import two_sided, upper_tail
 
 
@@ -32,28 +32,27 @@ def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
 
 def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
     """The likelihood-ratio (`lr`) or `score` test."""
-    if ratio := as_ratio(estimated):
-        value = ratio.outer.backward(h0[:, None])
-        p_value = likelihood_test(
-            ratio.excess_over(np.where(np.isfinite(value), value, 0)), np.zeros(1), kind
-        )
-        return np.where(np.isfinite(value[:, 0]), p_value, estimated.estimate == h0)
+    return np.asarray(np.max([_one_way(*each, kind) for each in equations(estimated, h0)], axis=0))
+
+
+def _one_way(estimated: Estimated, h0: Array, kind: str) -> Array:
     profile = Profile(estimated)
-    route, size = profile.route, estimated.fit.model.size
-    target = np.broadcast_to(route.backward(h0[:, None])[:, 0] if route else h0, size)
-    lowest, highest = route.bounds if route else (-np.inf, np.inf)
-    possible = (target >= lowest) & (target <= highest)
+    target = profile.positions(h0)
+    possible = ~np.isnan(target)
     # Past a deviance of 1500, every likelihood-ratio p-value is 0.
-    spot = profile.at(np.where(possible, target, np.nan), 1500 if kind == "lr" else np.inf)
+    spot = profile.at(target, 1500 if kind == "lr" else np.inf)
+    end = profile.at_the_end(np.where(np.isinf(target), np.sign(target), 0))
+    level = np.isfinite(end.deviance)
+    spot.theta[level], spot.deviance[level], spot.found[level] = end.theta[level], end.deviance[level], True
     statistic = spot.deviance if kind == "lr" else _score_statistic(estimated, spot)
     # A value that the model cannot take, or takes only in the limit, is refuted unless it is the estimate.
-    certain = ~possible | np.isinf(target) | (np.isinf(estimated.fit.peak) & (kind == "lr"))
+    certain = ~possible | (np.isinf(target) & ~level) | (np.isinf(estimated.fit.peak) & (kind == "lr"))
     statistic = np.where(estimated.estimate == h0, 0, np.where(certain, np.inf, statistic))
     statistic = np.where(np.isnan(estimated.estimate) & ~certain & (spot.deviance < 1e-6), 0, statistic)
     statistic = statistic * estimated.share_given_covariates
     p_value = upper_tail(statistic, np.ones(1), estimated.df)
     # With h0 at the parameter's limit, half of all estimates lie on it: the reference is ½χ²₀ + ½χ²₁.
-    return np.where(profile.is_at_limit(spot) & (statistic > 0), p_value / 2, p_value)
+    return np.where((level | profile.is_at_limit(spot)) & (statistic > 0), p_value / 2, p_value)
 
 
 def _score_statistic(estimated: Estimated, spot: Spot) -> Array:
@@ -65,6 +64,6 @@ def _score_statistic(estimated: Estimated, spot: Spot) -> Array:
     covariance, definite = restricted_inverse(point.information, model.space.pinned, held)
     statistic = dot(times(covariance, point.score), point.score) / estimated.uncertainty.dispersion
     # An observed information can be indefinite away from the maximum, and then there is no test.
-    if not model.family.knows_information:
+    if not model.family.exact_derivatives:
         statistic = np.where(definite, statistic, np.nan)
     return np.where(spot.found, statistic, np.nan)

@@ -13,7 +13,7 @@ from simstudy.fit.hypotheses import likelihood_test, wald_test
 from simstudy.fit.intervals import CLOSED_FORMS
 from simstudy.fit.nested import nested_test
 from simstudy.fit.problem import Problem
-from simstudy.fit.profile import profile_interval
+from simstudy.fit.profile_interval import profile_interval
 from simstudy.fit.reference import critical_value
 from simstudy.fit.request import Request
 from simstudy.fit.start import find_start
@@ -103,7 +103,7 @@ def _judge_estimate(outcome: Outcome, row: int, estimated: Estimated) -> None:
             outcome.fail(
                 involved,
                 Status.SINGULAR,
-                "this estimate needs a category that has too few rows, or none",
+                "this estimate needs a covariate that is constant, or a level with too few rows",
                 row,
             )
 

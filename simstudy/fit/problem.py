@@ -173,6 +173,7 @@ def _predictors(
         x, offset = designs.get(name), shifts.get(name)
         link = spec.link if first else parameter.links[0] if name in designs else parameter.scale
         size = 1 if x is None else x.shape[1]
+        x = x if size else None
         if name in spec.hold:
             with at(spec.hold[name].place):
                 values = shifts[name]

@@ -1,10 +1,10 @@
-"""The profile likelihood of any scalar expression g, and the interval that it gives.
+"""The profile likelihood of any scalar expression g.
 
 Whatever maximises ℓ(θ) − ½ρ(g(θ) − c)² lies exactly on the profile, at ψ = g(θ), where the profile's
 slope is ρ(ψ − c). So the one solver serves, and moving c moves along the profile.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,14 +15,11 @@ from simstudy.fit.linear import diagonal_of, dot, restricted_inverse, times
 from simstudy.fit.model import Model
 from simstudy.fit.newton import Point
 from simstudy.fit.quantity import quantity
-from simstudy.fit.ratios import Ratio, as_ratio
-from simstudy.fit.reference import critical_value
 from simstudy.fit.route import Route
 from simstudy.fit.start import find_start
 from simstudy.outcome import Status
 
-_ROUNDS = 80
-_BEYOND_REACH = 1e12  # in standard errors
+ROUNDS = 80
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,8 @@ class Profile:
         fit, everyone = estimated.fit, np.arange(self.model.size)
         dual = estimated.dual.origin
         self.best = np.broadcast_to(dual.settled().value[:, 0], self.model.size)
-        self.scale = np.sqrt(estimated.uncertainty.variance(dual))
+        self.se = np.sqrt(estimated.uncertainty.variance(dual))
+        self.scale = self.se.copy()
         self.regular = (fit.status == Status.OK) & (self.scale > 0)
         self.home, self.middle = fit.theta.copy(), self.best.copy()
         self.gradient = np.broadcast_to(dual.gradient[:, 0], fit.theta.shape).copy()
@@ -64,6 +62,10 @@ class Profile:
             # A fit at a limit says nothing of the scale, and is no place to start from.
             model = self.model.take(odd)
             self.home[odd] = _inside(model)
+            if fit.limit is not None and not self.route:  # a flat start can lie on a ratio's pole
+                moved = self.home[odd] + fit.limit.direction[odd]
+                here, there = (np.abs(self._evaluate(theta, odd)[0]) for theta in (self.home[odd], moved))
+                self.home[odd] = np.where((here > 1e6 * there)[:, None], moved, self.home[odd])
             self.middle[odd], gradient = self._evaluate(self.home[odd], odd)
             covariance, _ = restricted_inverse(
                 model.evaluate(self.home[odd], expected=True).information, model.space.pinned
@@ -104,7 +106,7 @@ class Profile:
         symmetric: Array = (hessian + hessian.transpose(0, 2, 1)) / 2
         return symmetric
 
-    def _pulled(self, which: Array, centre: Array, stiffness: Array, theta: Array) -> Spot:
+    def pulled(self, which: Array, centre: Array, stiffness: Array, theta: Array) -> Spot:
         """Where a penalty about `centre` leads, from parameters near there."""
         home = self.home[which] + self.slant[which] * (centre - self.middle[which])[:, None]
         theta = np.where(self.regular[which, None] & (not self.model.fenced), theta, home)
@@ -132,6 +134,17 @@ class Profile:
             best.theta, position, np.maximum(deviance, 0), stiffness * (centre - position), best.stationary
         )
 
+    def positions(self, values: Array) -> Array:
+        """Where (B|1,) values lie on the profile's own scale, with NaN for any that the model cannot take."""
+        if self.route:
+            values, (lowest, highest) = self.route.backward(values[:, None])[:, 0], self.route.bounds
+            values = np.where((lowest <= values) & (values <= highest), values, np.nan)
+        return np.broadcast_to(values, self.model.size)
+
+    def natural(self, lower: Array, upper: Array) -> tuple[Array, Array]:
+        """Two positions as values of the expression, the lesser first."""
+        return from_link_scale(self.route, lower, upper) if self.route else (lower, upper)
+
     def is_at_limit(self, spot: Spot) -> Array:
         """Whether the position there is set by a parameter that rests at its bound."""
         if self.route:
@@ -154,11 +167,11 @@ class Profile:
         # The quadratic approximation foretells the slope.
         result.fall[:] = np.where(self.regular, (targets - self.best) / self.scale**2, 0)
         stiffness, previous = self.stiffness.copy(), np.full(size, np.inf)
-        for _ in range(_ROUNDS):
+        for _ in range(ROUNDS):
             if not len(live):
                 break
             centre = targets[live] + result.fall[live] / stiffness[live]
-            spot = self._pulled(live, centre, stiffness[live], result.theta[live])
+            spot = self.pulled(live, centre, stiffness[live], result.theta[live])
             gap = targets[live] - spot.position
             deviance = spot.deviance + 2 * spot.fall * gap / pick(self.estimated.uncertainty.dispersion, live)
             result.theta[live], result.fall[live], result.found[live] = spot.theta, spot.fall, spot.found
@@ -168,93 +181,23 @@ class Profile:
             live = live[spot.found & (np.abs(gap) > 1e-7 * self.scale[live]) & (deviance <= enough)]
         return result
 
-    def limit(self, side: int, critical: Array) -> Array:
-        """Where the root of the deviance reaches the critical value, below (−1) or above (1) the estimate.
+    def at_the_end(self, sides: Array) -> Spot:
+        """The profile as the position goes to −∞ or ∞, for (B,) `sides` of −1 or 1, or 0 for neither.
 
-        Newton's method moves the penalty's centre, and gives way to bisection where it is slow. Everything
-        is mirrored, so that the search runs upwards.
+        The deviance is infinite unless it levels off, as when a size or a t's degrees of freedom grow without
+        end. It then nears its limit by a factor e for each unit, so two points far out give that limit.
         """
-        size, best = self.model.size, side * self.best
-        if not self.route:  # an estimate that the data leave open may still have limits
-            best = np.where(np.isnan(best), -np.inf, best)
-        critical = np.broadcast_to(critical, size)
-        dispersion = np.broadcast_to(self.estimated.uncertainty.dispersion, size)
-        answer = np.where(best < np.inf, np.where(np.isinf(self.estimated.fit.peak), best, np.nan), np.inf)
-        live = np.flatnonzero(self.usable & np.isfinite(self.estimated.fit.peak) & (best < np.inf))
-        centre = best + critical * (self.scale + dispersion / (self.scale * self.stiffness))
-        centre = np.where(np.isfinite(best), centre, side * self.middle)
-        inside, outside, reached = best.copy(), np.full(size, np.inf), best.copy()
-        stride, miss, theta = 2 * self.scale, np.full(size, np.inf), self.home.copy()
-        failed, passed, stiffness = np.zeros(size, bool), np.full(size, np.inf), self.stiffness.copy()
-        for _ in range(_ROUNDS):
-            if not len(live):
-                break
-            here, unit, goal, rho = centre[live], self.scale[live], critical[live], stiffness[live]
-            spot = self._pulled(live, side * here, rho, theta[live])
-            position, root, slope = side * spot.position, np.sqrt(spot.deviance), side * spot.fall
-            short = spot.found & ((root < goal) | (slope < 0))
-            # The expression has come to the end of its range, or the deviance never gets there.
-            ended = short & (np.abs(position - reached[live]) < 1e-9 * unit) & (here - position > unit)
-            distance = position - side * self.middle[live]
-            level = (distance > 20 * unit) & (20 * slope * distance < (goal**2 - root**2) * dispersion[live])
-            endless = short & (level | (distance > _BEYOND_REACH * unit))
-            reached[live] = np.where(short, position, reached[live])
-            low = inside[live] = np.where(short, here, inside[live])
-            high = outside[live] = np.where(short, outside[live], here)
-            failed[live] = np.where(short, failed[live], ~spot.found)  # the outer end is only a failed fit
-            passed[live] = np.where(short, passed[live], position)
-            newton = position + (goal - root) * root * dispersion[live] / slope
-            arrived = spot.found & (np.abs(root - goal) < 1e-4) & (slope > 0)
-            # Where the profile bends the wrong way, a soft penalty hops over a stretch of it.
-            stretch = passed[live] - reached[live]
-            hopped = ~failed[live] & (stretch > 10 * (high - low)) & (rho < 1e6 * self.stiffness[live])
-            closed = (high - low < 1e-8 * unit) & ~failed[live] & ~hopped
-            answer[live] = np.select(
-                [arrived, ended | closed, endless], [newton, reached[live], np.inf], np.nan
-            )
-
-            proposal, bracketed = newton + slope * goal / root / rho, np.isfinite(low + high)
-            sensible = (
-                spot.found
-                & (slope > 0)
-                & (proposal > low)
-                & (proposal < high)
-                & (np.abs(root - goal) < miss[live] / 2)
-            )
-            sensible &= bracketed | (np.abs(proposal - here) < stride[live])
-            step = np.where(bracketed, (low + high) / 2, here + np.where(short, 1, -1) * stride[live])
-            centre[live] = np.where(sensible, proposal, step)
-            stride[live] *= np.where(sensible, 1, 3)
-            miss[live] = np.where(spot.found, np.abs(root - goal), np.inf)
-            theta[live] = np.where(spot.found[:, None], spot.theta, self.home[live])
-            again, stretch = live[hopped], stretch[hopped]
-            stiffness[again] *= 30
-            inside[again], outside[again], miss[again] = reached[again], np.inf, np.inf
-            centre[again], stride[again] = reached[again] + stretch / 2, stretch / 2
-            live = live[np.isnan(answer[live]) & (outside[live] - inside[live] >= 1e-8 * unit)]
-        return side * answer
-
-
-def _limits(estimated: Estimated, critical: Array) -> tuple[Array, Array]:
-    profile = Profile(estimated)
-    lower, upper = profile.limit(-1, critical), profile.limit(1, critical)
-    return from_link_scale(profile.route, lower, upper) if profile.route else (lower, upper)
-
-
-def _ratio_limits(ratio: Ratio, critical: Array) -> tuple[Array, Array]:
-    """If the denominator may have either sign, values without end are not rejected on both sides."""
-    (lower, upper), (least, most) = (_limits(each, critical) for each in (ratio.whole, ratio.denominator))
-    # A limit that is only rounding error beside the other one is the end of the denominator's range.
-    margin = np.nan_to_num(1e-7 * (most - least), posinf=0)
-    either = (least < -margin) & (most > margin)
-    lower, upper = np.where(either, -np.inf, lower), np.where(either, np.inf, upper)
-    return from_link_scale(ratio.outer, lower, upper)
-
-
-def profile_interval(estimated: Estimated, level: float) -> tuple[Array, Array]:
-    critical, ratio = critical_value(level, estimated.df), as_ratio(estimated)
-    lower, upper = _ratio_limits(ratio, critical) if ratio else _limits(estimated, critical)
-    # At an estimate on the edge, rounding must not leave the estimate outside its own interval.
-    estimate = estimated.estimate
-    lower, upper = np.where(lower > estimate, estimate, lower), np.where(upper < estimate, estimate, upper)
-    return estimated.widened(lower, upper, critical)
+        main = slice(self.model.main[-1].span.stop)
+        second = [each for each in self.model.predictors[len(self.model.main) :] if not each.link.has_units]
+        moves = any(self.gradient[:, each.span].any() for each in second)
+        open_ended = (
+            self.route and self.route.bounds == (-np.inf, np.inf) and not self.gradient[:, main].any()
+        )
+        if not (moves and open_ended and self.model.family.levels_off):
+            sides = np.zeros_like(sides)
+        near, far = (
+            self.at(np.where(sides == 0, np.nan, self.middle + sides * step), 1500) for step in (6, 8)
+        )
+        rise = far.deviance - near.deviance
+        level = (rise < 0.5) & (np.abs(far.fall) < np.abs(near.fall) + 1e-5)
+        return replace(far, deviance=np.where(level, far.deviance + rise / np.expm1(2), np.inf))

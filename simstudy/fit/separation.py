@@ -9,7 +9,6 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.families.base import Escape
 from simstudy.fit.cone import Limit, find_limit
 from simstudy.fit.model import Model
-from simstudy.fit.predictor import Predictor
 
 _FAR = 80.0  # a category this far behind on the logit scale adds nothing to any sum
 
@@ -92,30 +91,3 @@ def without_rows(model: Model, gone: Array) -> Model:
         for each in model.predictors
     )
     return replace(model, predictors=predictors, observed=replace(model.observed, weights=weights))
-
-
-def move_of(model: Model, predictor: Predictor, theta: Array, step: Array) -> Array:
-    """How far a Newton step moves a predictor, in terms free of units; 0 for a mean that has units.
-
-    At a maximum this vanishes. Where the likelihood only levels off, it stays near 1.
-    """
-    if not predictor.link.has_units:
-        return predictor.change(step)
-    if predictor.parameter is model.predictors[0].parameter:
-        return np.zeros((1, 1))
-    return np.asarray(predictor.change(step) / (1 + np.abs(predictor.change(theta))))
-
-
-def drift(model: Model, theta: Array, step: Array) -> list[Array]:
-    return [move_of(model, predictor, theta, step) for predictor in model.predictors]
-
-
-def drift_escapes(model: Model, moves: Sequence[Array], gone: Array) -> list[Escape]:
-    """Restrictions under which each predictor goes on drifting, and the rows that are `gone` stay so."""
-    escapes = [
-        replace(escape, rising=escape.rising & gone, falling=escape.falling & gone)
-        for escape in escapes_of(model)
-    ]
-    for j, move in enumerate(moves):
-        escapes.append(Escape((*[0] * j, 1), (move > -0.02) & ~gone, (move < 0.02) & ~gone))
-    return escapes

@@ -71,8 +71,15 @@ def read_model(options: Options) -> ModelSpec | None:
             "estimator", f"{estimator} does not apply to the {family.name} family. Choose from: {choices}"
         )
     hold = options.expressions(dict(sorted(options.given.get("hold", {}).items())), "hold")
+    if not formula.terms and (first.rank or all(each.name in hold for each in others)):
+        options.refuse("formula", "the formula has no coefficient. For an intercept alone, write y ~ 1")
     for name in hold:
-        if name in formulas:
+        if name == first.name:
+            advice = "For a known value, write the formula as y ~ 0 + offset(VALUE), on the scale of the link"
+            options.problems.add(
+                options.place("hold", name), f"{name} has a formula, so it cannot be held. {advice}"
+            )
+        elif name in formulas:
             options.problems.add(options.place("hold", name), f"{name} has a formula, so it cannot be held")
         elif name not in (p.name for p in others):
             options.problems.add(
@@ -120,8 +127,6 @@ def _formula(options: Options) -> Formula | None:
         formula = parse_formula(str(options.given["formula"]), place)
         if formula.response is None:
             raise InputError(f"{place}: name the response before the ~, as in y ~ x")
-        if not formula.terms:
-            raise InputError(f"{place}: the formula has no coefficient. For an intercept alone, write y ~ 1")
         offsets = options.expressions(
             {key: options.given[key] for key in ("offset",) if key in options.given}
         )

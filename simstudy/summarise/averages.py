@@ -48,7 +48,7 @@ class Measured(NamedTuple):
 NOTHING = Measured(math.nan, math.nan, 0)
 
 
-def rounding(size: Array, spread: float) -> Array:
+def rounding(size: Array, spread: Array | float) -> Array:
     """How far arithmetic alone can move a difference of estimates that have this size and spread."""
     return np.asarray(1e-14 * np.abs(size) + 1e-12 * spread)
 

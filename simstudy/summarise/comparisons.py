@@ -7,7 +7,15 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.store.rows import Rows
 from simstudy.summarise.averages import Measured, average, chunks, is_dominated, kept, rescaled, rounding
-from simstudy.summarise.measures import diverged, has_interval, has_p_value, has_truth, rejects, succeeded
+from simstudy.summarise.measures import (
+    diverged,
+    has_interval,
+    has_p_value,
+    has_truth,
+    misses,
+    rejects,
+    succeeded,
+)
 
 COMPARED = [
     "bias_difference",
@@ -39,8 +47,7 @@ def compare(method: Rows, reference: Rows, level: float) -> dict[str, Measured]:
 
 
 def _covers(rows: Rows) -> Array:
-    inside: Array = (rows["lower"] <= rows["truth"]) & (rows["truth"] <= rows["upper"])
-    return inside
+    return np.asarray(~np.logical_or(*misses(rows["lower"], rows["upper"], rows["truth"])))
 
 
 def _of_shares(first: Array, second: Array) -> Measured:

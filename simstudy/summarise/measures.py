@@ -53,6 +53,19 @@ def has_p_value(rows: Rows) -> Array:
     return mask
 
 
+def misses(lower: Array, upper: Array, truth: Array) -> tuple[Array, Array]:
+    """Where an interval lies below the truth, and above it.
+
+    On discrete data a bootstrap's limit often equals the truth, and rounding must not make that a miss.
+    """
+    with np.errstate(invalid="ignore"):
+        widths = upper - lower
+        if not (finite := np.isfinite(widths)).all():
+            widths = np.where(finite, widths, np.median(widths[finite]) if finite.any() else 0)
+        slack = rounding(np.where(np.isfinite(truth), truth, 0), widths)
+        return upper + slack < truth, lower - slack > truth
+
+
 def rejects(p_values: Array, level: float) -> Array:
     return p_values <= round(1 - level, 12)
 
@@ -183,9 +196,12 @@ def _intervals(rows: Rows, errors: Array, bias: Measured) -> dict[str, Measured]
     lower, upper, truth, errors = kept(
         stated & ~np.isnan(rows["truth"]), rows["lower"], rows["upper"], rows["truth"], errors
     )
-    count, low, high = len(truth), np.count_nonzero(upper < truth), np.count_nonzero(lower > truth)
-    found["coverage"] = rate(count - np.count_nonzero((upper < truth) | (lower > truth)), count)
-    found |= {"miss_low": rate(low, count), "miss_high": rate(high, count)}
+    count, (low, high) = len(truth), misses(lower, upper, truth)
+    found["coverage"] = rate(count - np.count_nonzero(low | high), count)
+    found |= {
+        "miss_low": rate(np.count_nonzero(low), count),
+        "miss_high": rate(np.count_nonzero(high), count),
+    }
     if count and bias.used:
         found["bias_eliminated_coverage"] = _recentred_coverage(lower, upper, truth, errors, bias)
     return found

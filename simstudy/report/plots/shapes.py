@@ -9,7 +9,7 @@ from simstudy.arrays import Array
 from simstudy.report.contents import Contents
 from simstudy.report.plots.canvas import limits
 from simstudy.store.rows import Rows
-from simstudy.summarise.measures import succeeded
+from simstudy.summarise.measures import misses, succeeded
 
 _MOST_REPLICATES = 100_000  # more would change no picture
 _BINS = 36
@@ -139,10 +139,10 @@ def zips(rows: Mapping[int, Rows], lines: int) -> tuple[dict[int, Zip], tuple[fl
         estimate = np.where(np.isfinite(estimate), estimate, (lower + upper) / 2)
         # The error as a share of the interval's arm on that side: |z| over its critical value, for Wald.
         reach = np.nan_to_num(abs(estimate / (estimate - np.where(estimate > 0, lower, upper))), posinf=1e300)
-        misses = (lower > 0) | (upper < 0)
+        missed = np.logical_or(*misses(*(each[name][stated] for name in ("lower", "upper", "truth"))))
         centile = (np.arange(min(lines, len(lower))) + 0.5) / min(lines, len(lower))
-        chosen = np.lexsort((reach.astype(np.float32), misses))[(centile * len(lower)).astype(int)]
-        found[method] = Zip(100 * centile, lower[chosen] + truth, upper[chosen] + truth, misses[chosen])
+        chosen = np.lexsort((reach.astype(np.float32), missed))[(centile * len(lower)).astype(int)]
+        found[method] = Zip(100 * centile, lower[chosen] + truth, upper[chosen] + truth, missed[chosen])
     ends = (np.r_[each.lower, each.upper] for each in found.values())
     span = limits(
         np.array([body(each[np.isfinite(each)]) for each in ends if np.isfinite(each).any()]), truth

@@ -9,6 +9,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.outcome import Status
+from simstudy.summarise.measures import misses, rejects
 
 _ROUNDING = 1e-9  # what is this small beside its own scale is the solver's or the sum's error
 
@@ -53,6 +54,7 @@ def exact_measures(
         model_se = np.sqrt(moment(among(finite & np.isfinite(se)), se**2))
         stated, centre = among(~np.isnan(lower) & ~np.isnan(upper)), truth + bias[:, None]
         median = _median(errors, among(~np.isnan(errors)))
+        low, high = misses(lower, upper, truth)
         return {
             "mean": truth[:, 0] + bias,
             "bias": bias,
@@ -64,12 +66,12 @@ def exact_measures(
             "rmse": np.sqrt(mse),
             "model_se": model_se,
             "se_ratio": np.where(variance > 0, model_se / np.sqrt(variance), np.nan),
-            "coverage": share(stated, (lower <= truth) & (truth <= upper)),
+            "coverage": share(stated, ~(low | high)),
             "bias_eliminated_coverage": share(stated, (lower <= centre) & (centre <= upper)) + 0 * bias,
-            "miss_low": share(stated, upper < truth),
-            "miss_high": share(stated, lower > truth),
+            "miss_low": share(stated, low),
+            "miss_high": share(stated, high),
             "width": moment(among(np.isfinite(upper - lower)), upper - lower),
-            "rejection": share(among(~np.isnan(p_value)), p_value <= round(1 - level, 12)),
+            "rejection": share(among(~np.isnan(p_value)), rejects(p_value, level)),
             "boundary_rate": share(chance, status == Status.BOUNDARY),
             "infinite_rate": share(chance, status == Status.INFINITE),
             "failure_rate": share(chance, ~succeeded),

@@ -182,21 +182,52 @@ def _limit(population: Population, method: Method) -> tuple[float, float]:
     copies = math.ceil(rows / (scenario.rows or draw(scenario, Block(0, 1)).rows))
     estimates = []
     for sample in range(max(_SAMPLES, truth.rows // _FITTED_ROWS)):
-        batch = _end_to_end(draw(scenario, Block(sample * copies, (sample + 1) * copies)), scenario, method)
-        request = Request(scenario.level, {}, lambda r: stream(0, population.identity, r), range(1))
-        outcome = apply_method(method, replace(batch, start=sample), request)
-        row = outcome.estimands.index(population.estimand)
-        estimates.append(outcome.numbers["estimate"][row, 0])
-        if not np.isfinite(estimates[-1]):
-            reason = outcome.texts[outcome.message[row, 0]] or Status(outcome.status[row, 0]).name.lower()
-            raise InputError(f"{method.name} gave no finite estimate on {batch.rows:,} rows: {reason}")
+        batch = draw(scenario, Block(sample * copies, (sample + 1) * copies))
+        estimates.append(_estimate(population, method, batch, sample))
+    if isinstance(method.procedure, BuiltIn):
+        expression = method.procedure.estimates[population.estimand]
+        grows = "n" in names(expression)
+        if any(call.function == "sum" for call in _calls(expression)):
+            twice = batch.take(np.tile(np.arange(batch.size), 2))
+            grows |= not math.isclose(_estimate(population, method, twice, 0), estimates[-1], rel_tol=0.1)
+        if grows:
+            raise InputError(
+                f'"{expression.text}" depends on the number of rows, so it has no limit. '
+                "Estimate a mean instead, or give the truth as an average"
+            )
     return float(np.mean(estimates)), float(np.std(estimates, ddof=1) / math.sqrt(len(estimates)))
+
+
+def _estimate(population: Population, method: Method, copies: Batch, sample: int) -> float:
+    scenario = population.scenario
+    batch = _end_to_end(copies, scenario, method)
+    request = Request(scenario.level, {}, lambda r: stream(0, population.identity, r), range(1))
+    outcome = apply_method(method, replace(batch, start=sample), request)
+    row = outcome.estimands.index(population.estimand)
+    if not np.isfinite(estimate := outcome.numbers["estimate"][row, 0]):
+        reason = outcome.texts[outcome.message[row, 0]] or Status(outcome.status[row, 0]).name.lower()
+        raise InputError(f"{method.name} gave no finite estimate on {batch.rows:,} rows: {reason}")
+    return float(estimate)
+
+
+def _refuse_group_effects(procedure: BuiltIn, groups: set[str], batch: Batch, method: str) -> None:
+    """Every copy has new groups, so one coefficient for each label would pool them."""
+    for variable in (each for formula in procedure.model.formulas.values() for each in formula.variables):
+        for name in groups.intersection(names(variable.expression)):
+            if variable.categorical or batch.columns[name].is_categorical:
+                raise InputError(
+                    f"{method} has a coefficient for each level of {name}, and per={name} makes each level "
+                    "new. In a large sample they would be too many to fit. Give the truth as an expression"
+                )
 
 
 def _end_to_end(batch: Batch, scenario: Scenario, method: Method) -> Batch:
     """A batch's data sets as one. A user's function sees each copy of a group as a group of its own."""
     pers = (dict(call.keywords).get("per") for call in _calls(*scenario.process.data.values()))
-    groups = {per.name for per in pers if isinstance(per, Name) and not isinstance(method.procedure, BuiltIn)}
+    groups = {per.name for per in pers if isinstance(per, Name)} & batch.columns.keys()
+    if isinstance(method.procedure, BuiltIn):
+        _refuse_group_effects(method.procedure, groups, batch, method.name)
+        groups = set()
     present = np.ones((batch.size, batch.rows), bool) if batch.padding is None else ~batch.padding
 
     def joined(array: Array) -> Array:

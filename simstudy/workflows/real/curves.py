@@ -10,10 +10,12 @@ from simstudy.errors import InputError
 from simstudy.families.base import Observed
 from simstudy.families.binomial import trials_of
 from simstudy.fit.design import column_of
-from simstudy.fit.estimand import Estimated, from_link_scale
+from simstudy.fit.estimand import Estimated
 from simstudy.fit.estimate import fit_model
+from simstudy.fit.forms import equations
 from simstudy.fit.problem import Problem
 from simstudy.fit.profile import Profile
+from simstudy.fit.profile_interval import limit_of, profile_limits
 from simstudy.fit.quantity import quantity
 from simstudy.fit.reference import critical_value
 from simstudy.fit.uncertainty import assess
@@ -67,7 +69,7 @@ def curve_of(applied: Applied, estimand: str, level: float, at: float | None, se
         critical = float(critical_value(level, None)[0])
         low, high = own = _span(profile, max(_REACH, critical + 0.8))
         if at is not None:
-            if np.isnan(_positions(profile, np.array([at]))[0]):
+            if np.isnan(profile.positions(np.array([at]))[0]):
                 raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
             low, high = min(low, at), max(high, at)
         if not np.isfinite(high - low):
@@ -87,7 +89,7 @@ def curve_of(applied: Applied, estimand: str, level: float, at: float | None, se
             se=float(estimated.se[0]),
             level=level,
             cutoff=peak - critical**2 / 2,
-            interval=_limits(profile, critical),
+            interval=_first(profile_limits(profile.estimated, np.array([critical]))),
             reported=(procedure.interval, float(numbers["lower"][row, 0]), float(numbers["upper"][row, 0])),
             profiled=not alone,
             penalised=problem.model.penalised,
@@ -110,45 +112,35 @@ def _profile(procedure: BuiltIn, problem: Problem, estimand: str, copies: int) -
     )
 
 
-def _positions(profile: Profile, values: Array) -> Array:
-    """Where values lie on the profile's own scale, with NaN for any that the model cannot take."""
-    if profile.route is None:
-        return values
-    positions, (lowest, highest) = profile.route.backward(values[:, None])[:, 0], profile.route.bounds
-    return np.where((lowest <= positions) & (positions <= highest), positions, np.nan)
-
-
 def _deviances(profile: Profile, values: Array) -> Array:
+    def of_batch(batch: Array) -> Array:
+        ways = [
+            (profile if each is profile.estimated else Profile(each), h)
+            for each, h in equations(profile.estimated, batch)
+        ]
+        found = [way.at(way.positions(h)) for way, h in ways]
+        return np.asarray(
+            np.min([np.where(np.isfinite(s.position), s.deviance, np.inf) for s in found], axis=0)
+        )
+
     size = profile.model.size
     batches = np.resize(values.astype(float), (-(-len(values) // size), size))
-    positions = [_positions(profile, batch) for batch in batches]
-    found = [np.where(np.isfinite(batch), profile.at(batch).deviance, np.inf) for batch in positions]
-    return np.concatenate(found)[: len(values)]
+    return np.concatenate([of_batch(batch) for batch in batches])[: len(values)]
 
 
-def _ends(profile: Profile, critical: float) -> tuple[Array, Array]:
-    return profile.limit(-1, np.array([critical])), profile.limit(1, np.array([critical]))
-
-
-def _natural(profile: Profile, lower: Array, upper: Array) -> tuple[float, float]:
-    if profile.route:
-        lower, upper = from_link_scale(profile.route, lower, upper)
-    return float(lower[0]), float(upper[0])
-
-
-def _limits(profile: Profile, critical: float) -> tuple[float, float]:
-    return _natural(profile, *_ends(profile, critical))
+def _first(limits: tuple[Array, Array]) -> tuple[float, float]:
+    return float(limits[0][0]), float(limits[1][0])
 
 
 def _span(profile: Profile, reach: float) -> tuple[float, float]:
     """The values worth drawing. Where the likelihood levels off, a stretch of that side."""
-    lower, upper = _ends(profile, reach)
-    if np.isfinite(ends := _natural(profile, lower, upper)).all():
+    if np.isfinite(ends := _first(profile_limits(profile.estimated, np.array([reach])))).all():
         return ends
+    lower, upper = (limit_of(profile, side, np.array([reach])) for side in (-1, 1))
     stretch = 3 * reach * profile.scale
     lower = np.where(np.isfinite(lower), lower, np.fmin(upper, profile.middle) - stretch)
     upper = np.where(np.isfinite(upper), upper, np.fmax(lower, profile.middle) + stretch)
-    low, high = _natural(profile, lower, upper)
+    low, high = _first(profile.natural(lower, upper))
     return ends[0] if np.isfinite(ends[0]) else low, ends[1] if np.isfinite(ends[1]) else high
 
 
