@@ -265,3 +265,12 @@ def test_a_variance_about_a_known_mean_has_n_degrees_of_freedom():
     squares = ((y - 2) ** 2).sum()
     right = squares / 5, *(squares / stats.chi2.ppf([0.975, 0.025], 5))
     assert (row.estimate, row.lower, row.upper) == pytest.approx(right)
+
+
+def test_a_fit_on_the_edge_of_its_link_has_a_parametric_bootstrap():
+    # The first group's mean is 0, so a resample's difference is a Poisson total over the group's size.
+    y = np.column_stack([np.zeros((12, 4)), np.arange(48).reshape(12, 4) % 7])
+    method = {"family": "poisson", "link": "identity", "formula": "y ~ x", "resampling": "parametric"}
+    rows = fit_all({"x": [0] * 4 + [1] * 4, "y": y}, "coef.x", interval="bootstrap", **method)
+    right = stats.poisson.ppf([0.025, 0.975], y.sum(axis=1, keepdims=True)) / 4
+    assert rows[["lower", "upper"]].to_numpy() == pytest.approx(right, abs=0.51)

@@ -176,10 +176,12 @@ def test_a_precision_that_was_not_reached_is_said(tmp_path):
 def test_a_fallback_is_counted_though_nothing_failed(tmp_path):
     slope = MEAN | {"formula": "y ~ x", "estimates": {"mu": "fit.mean(x=1)"}}
     methods = {"alone": slope, "helped": slope | {"fallback": "simple"}, "simple": MEAN}
+    methods["futile"] = slope | {"fallback": "alone"}
     results = run(normal_study(data={"x": "bernoulli(0.1)", "y": "normal(0, 1)"}, methods=methods), tmp_path)
-    failed = (results.estimates["status"] == "singular").sum()
-    assert said(results, f"With alone, {failed} of 200 fits failed")
+    failed = len(results.estimates.query("method == 'alone' and status == 'singular'"))
+    assert said(results, f"With alone and futile, {failed} of 200 fits failed")
     assert said(results, f"With helped, simple stood in for {failed} of 200 fits")
+    assert not said(results, "With futile, alone stood in")
 
 
 def intervals(missing, count=2000):
@@ -212,6 +214,7 @@ def test_fits_without_an_interval_are_counted(tmp_path):
     columns = {"estimate": np.linspace(-1, 1, 100), "se": np.where(np.arange(100) < 30, np.nan, 1)}
     results = summarised(columns, tmp_path, truth=0, h0=0)
     assert said(results, "30 of 100 successful fits could not be counted in the coverage and rejection rate")
+    assert "30 of 100 successful fits" in repr(results)
 
 
 def test_infinite_estimates_are_a_share_of_the_fits_that_gave_one(tmp_path):

@@ -96,7 +96,10 @@ def _frequencies(problem: Problem, b: int, rng: np.random.Generator, many: int, 
 def _distribution(fit: Fit, theta: Array) -> dict[str, Array]:
     """The parameters that each fit gives every row, in the limit if it has one."""
     model = fit.model
-    eta = model.working(theta)
+    eta, main = model.working(theta), model.predictors[0]
+    for edge, inwards in main.edges:  # a fit against an edge can be past it by rounding
+        limit = main.parameter.scale.forward(main.link.inverse(np.array(edge)))
+        eta[0] = np.where(inwards * (main.linear(theta) - edge) <= 0, limit, eta[0])
     if fit.limit is not None:
         moves = (each.change(fit.limit.direction) for each in model.predictors)
         eta = [

@@ -9,6 +9,7 @@ from simstudy.report.describe import method_settings
 from simstudy.report.evidence import FEWEST
 from simstudy.report.findings.subject import Finding, Subject, largest
 from simstudy.report.words import counted, percent, series
+from simstudy.summarise.measures import succeeded
 
 
 def moment_cautions(subject: Subject) -> Iterator[Finding]:
@@ -58,8 +59,11 @@ def fallback_findings(contents: Contents) -> Iterator[Finding]:
         if fallback := method_settings(contents, name).get("fallback"):
             count = 0
             for scenario in contents.scenarios:
-                cells = contents.folder.read(scenario, ["message"], [name]).values()
-                stood_in = [[text.startswith("fell back on ") for text in rows["message"]] for rows in cells]
+                cells = contents.folder.read(scenario, ["message", "status"], [name]).values()
+                stood_in = [
+                    succeeded(rows) & [text.startswith("fell back on ") for text in rows["message"]]
+                    for rows in cells
+                ]
                 count += int(np.any(stood_in, axis=0).sum())
             if count:
                 fits = contents.fits[:, method].sum()
