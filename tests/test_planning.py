@@ -20,6 +20,7 @@ from runner_support import (
 )
 from scipy import optimize, stats
 
+from simstudy import InputError
 from simstudy.workflows.check import check
 from simstudy.workflows.crossing import Curve, Point, find_crossing
 from simstudy.workflows.folders import aside
@@ -202,3 +203,16 @@ def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path, monkeypatch)
     assert found.size == pytest.approx(
         sum(each.stat().st_size for each in tmp_path.glob("out/replicates/*")), rel=0.3
     )
+
+
+def test_solve_refuses_a_factor_that_the_design_holds_still(tmp_path):
+    study = {
+        "factors": {"m": 10},
+        "constants": {"n": "2 * m"},
+        "fixed": {"g": "rep([0, 1], [m, m])"},
+        "data": {"y": "normal(g, 1)"},
+        "estimands": {"d": 1},
+        "methods": {"t": {"family": "normal", "formula": "y ~ g", "estimates": {"d": "coef.g"}}},
+    }
+    with pytest.raises(InputError, match=r"any other n than 20\. Name the factor"):
+        solve(study, folder=tmp_path / "out", target=0.8, progress=False)

@@ -1,5 +1,6 @@
 """Estimates, standard errors and formulas, against statsmodels and exact arithmetic."""
 
+import gc
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,8 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from fitting import fit, fit_all, simulate
 from scipy import optimize, special, stats
+
+from simstudy.fit.fitted import Fit
 
 import simstudy
 from simstudy import InputError
@@ -521,3 +524,16 @@ def test_interactions_without_their_margins_are_coded_at_full_rank(terms, column
     row = fit(dict(table), "fit.sd", family="normal", formula=f"y ~ {terms}")
     assert row.n_parameters == columns + 1
     assert row.loglik == pytest.approx(smf.ols(f"y ~ {terms}", table).fit().llf)
+
+
+def test_a_fit_leaves_nothing_for_the_garbage_collector():
+    # A cycle would keep each block's arrays alive, and every later block would need fresh memory.
+    data = data_sets(50, 20, x="normal()", y="bernoulli(expit(x))")
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(each) is Fit for each in gc.get_objects())
+        fit_all(data, "coef.x", "1 / coef.x", family="bernoulli", formula="y ~ x")
+        assert sum(type(each) is Fit for each in gc.get_objects()) == before
+    finally:
+        gc.enable()

@@ -182,6 +182,7 @@ def test_a_fallback_is_counted_though_nothing_failed(tmp_path):
     assert said(results, f"With alone and futile, {failed} of 200 fits failed")
     assert said(results, f"With helped, simple stood in for {failed} of 200 fits")
     assert not said(results, "With futile, alone stood in")
+    assert "With helped, simple stood in" in repr(results)
 
 
 def intervals(missing, count=2000):

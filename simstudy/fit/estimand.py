@@ -33,8 +33,8 @@ class Estimated:
     averages: Averages = field(default_factory=Averages)
 
     def _evaluate(self, averages: Averages) -> Dual:
-        theta, limit = self.uncertainty.theta, self.fit.limit
-        return quantity(self.expression, self.problem, theta, limit, averages, lambda: self.fit.noise)
+        fit, theta = self.fit, self.uncertainty.theta  # a closure over self would keep the batch in a cycle
+        return quantity(self.expression, self.problem, theta, fit.limit, averages, lambda: fit.noise)
 
     @cached_property
     def dual(self) -> Dual:

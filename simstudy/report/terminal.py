@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
-from simstudy.report.findings.cautions import gap_findings
+from simstudy.report.findings.cautions import fallback_findings, gap_findings
 from simstudy.report.findings.subject import Subject
 from simstudy.report.markup import MARKS, Entry
 from simstudy.report.tables import (
@@ -56,7 +56,8 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     subjects = (
         Subject(contents, name, method) for name in estimands for method in contents.methods_with(name)
     )
-    notes += [str(gap) for subject in subjects for gap in gap_findings(subject)][:5]
+    gaps = [gap for subject in subjects for gap in gap_findings(subject)]
+    notes += map(str, [*fallback_findings(contents), *gaps[:5]])
     if unmet := sum(bool(scenario.unmet) for scenario in contents.scenarios):
         notes.append(f"The precision asked for was not reached in {counted(unmet, 'scenario')}.")
     return "\n".join([*lines, "", *(line for note in [*notes, cut] for line in _wrapped(note, width))])

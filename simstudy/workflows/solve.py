@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,8 @@ def _checked_goal(plan: Plan) -> Solve:
         choices["estimand"] = [*plan.study.estimands, *tests]
     for kind, known in choices.items():
         if (name := getattr(goal, kind)) is not None and name not in known:
-            raise InputError(f"{place(kind)}: {unknown(kind, name, known)}")
+            advice = ". Power is the measure rejection" * (kind == "measure" and name.lower() == "power")
+            raise InputError(f"{place(kind)}: {unknown(kind, name, known)}{advice}")
     if any(type(each.values.get(goal.factor)) not in (int, float) for each in plan.scenarios):
         raise InputError(f"{place('factor')}: {goal.factor} must be a number in every scenario")
     if not math.isfinite(goal.target) or (goal.measure in RATES and not 0 < goal.target < 1):
@@ -164,7 +166,13 @@ class _Search:
         """0 if the factor may be fractional; otherwise the least whole step that the study can take."""
         if origin != int(origin) or allows(origin + 0.0137) or allows(origin - 0.0137):
             return 0
-        return next((step for step in _STEPS if allows(origin + step)), abs(int(origin)) or 1)
+        for side, step in product((1, -1), (*_STEPS, abs(int(origin)) or 1)):
+            if allows(origin + side * step):
+                return step
+        raise InputError(
+            f"{self.plan.source.place('solve', 'factor')}: the study cannot be drawn with any other "
+            f"{self.goal.factor} than {origin:g}. Name the factor that sets it, with --factor"
+        )
 
     def _other_factors(
         self, place: int, origin: float, step: int, allows: Callable[[float], bool]
