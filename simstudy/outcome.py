@@ -22,6 +22,7 @@ class Status(IntEnum):
 
 STATUSES = tuple(status.name.lower() for status in Status)
 RESULTS = ("estimate", "se", "lower", "upper", "p_value")
+FELL_BACK = "fell back on "  # begins the message of a fit for which another method stood in
 NUMBERS = (*RESULTS, "loglik", "n_used", "n_parameters")
 
 

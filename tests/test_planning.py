@@ -199,6 +199,12 @@ def test_check_shows_a_pilots_failures_and_writes_nothing(tmp_path, monkeypatch)
     found = check(document)
     first = found.troubles.iloc[0]
     assert len(found.data) == 8 and stats.binomtest(first["count"], first["of"], 0.9**8).pvalue > 1e-4
+    methods = {
+        "ols": {**OLS, "fallback": "other"},
+        "other": {**OLS, "formula": "y ~ 1", "estimates": {"slope": "fit.mean"}},
+    }
+    helped = check({**document, "methods": methods}).troubles.iloc[0]
+    assert (helped["status"], helped["count"]) == ("fell back", first["count"])
     run(document, "out")
     assert found.size == pytest.approx(
         sum(each.stat().st_size for each in tmp_path.glob("out/replicates/*")), rel=0.3

@@ -8,13 +8,12 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from fitting import fit, fit_all, simulate
+from fitting import data_sets, fit, fit_all, simulate
 from scipy import optimize, special, stats
-
-from simstudy.fit.fitted import Fit
 
 import simstudy
 from simstudy import InputError
+from simstudy.fit.fitted import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LINKS = sm.families.links

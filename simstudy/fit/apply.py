@@ -8,7 +8,7 @@ from simstudy.draw.batch import Batch
 from simstudy.errors import at
 from simstudy.fit.builtin import fit_builtin
 from simstudy.fit.request import Request
-from simstudy.outcome import NUMBERS, Outcome
+from simstudy.outcome import FELL_BACK, NUMBERS, Outcome
 from simstudy.study.plan import BuiltIn, Method
 
 
@@ -50,5 +50,5 @@ def stand_in(outcome: Outcome, other: Outcome, name: str) -> None:
         outcome.status[row, failed] = other.status[theirs, failed]
         for position in failed:
             reason, after = outcome.texts[outcome.message[row, position]], other.message[theirs, position]
-            text = f"fell back on {name} after: {reason}" + (f"; then: {other.texts[after]}" if after else "")
+            text = f"{FELL_BACK}{name} after: {reason}" + (f"; then: {other.texts[after]}" if after else "")
             outcome.message[row, position] = outcome.code(text)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import blocks
-from simstudy.outcome import STATUSES, Status
+from simstudy.outcome import FELL_BACK, STATUSES, Status
 from simstudy.store.rows import MEASURED, Cell, Rows, decode
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
@@ -30,6 +30,7 @@ from simstudy.workflows.preparation.prepare import prepare
 from simstudy.workflows.progress import disk_space, duration
 from simstudy.workflows.texts import table_text
 
+_TROUBLES = (*STATUSES, "fell back")
 _PILOT_SCENARIOS = 24
 _PILOT_SECONDS = 4.0
 _PILOT_REPLICATES = 20_000
@@ -66,7 +67,7 @@ class Check:
             table_text(self.data, 6),
             f"\nPilot: {sum(self.pilot.values()):,} replicates from {len(self.pilot)} of the scenarios",
         ]
-        failed = self.troubles["status"].isin(STATUSES[Status.NOT_CONVERGED :])
+        failed = self.troubles["status"].isin(_TROUBLES[Status.NOT_CONVERGED :])
         for title, chosen in (("Failures", failed), ("Boundary or infinite estimates", ~failed)):
             lines.append(
                 f"{title}:\n{table_text(self.troubles[chosen], 24)}" if chosen.any() else f"{title}: none"
@@ -176,8 +177,11 @@ def _troubles(scenario: Scenario, cells: Mapping[Cell, Rows]) -> Iterator[tuple[
     for method in scenario.methods:
         own = [rows for (name, _), rows in cells.items() if name == method]
         statuses, messages = (np.array([rows[name] for rows in own]) for name in ("status", "message"))
+        # A failure counts even if a fallback then stood in for it.
+        rescued = np.char.startswith(messages.astype(str), FELL_BACK) & (statuses < Status.NOT_CONVERGED)
+        statuses = np.where(rescued, len(STATUSES), statuses)
         worst = statuses.max(axis=0)
         for status in np.unique(worst[worst != Status.OK])[::-1]:
             (message, _), *_ = Counter(messages[statuses == status]).most_common(1)
             where = np.flatnonzero(worst == status)
-            yield scenario.number, method, STATUSES[status], len(where), len(worst), where[0] + 1, message
+            yield scenario.number, method, _TROUBLES[status], len(where), len(worst), where[0] + 1, message

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from simstudy.outcome import FELL_BACK
 from simstudy.report.contents import Contents
 from simstudy.report.describe import method_settings
 from simstudy.report.evidence import FEWEST
@@ -61,7 +62,7 @@ def fallback_findings(contents: Contents) -> Iterator[Finding]:
             for scenario in contents.scenarios:
                 cells = contents.folder.read(scenario, ["message", "status"], [name]).values()
                 stood_in = [
-                    succeeded(rows) & [text.startswith("fell back on ") for text in rows["message"]]
+                    succeeded(rows) & [text.startswith(FELL_BACK) for text in rows["message"]]
                     for rows in cells
                 ]
                 count += int(np.any(stood_in, axis=0).sum())
