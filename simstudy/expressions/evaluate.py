@@ -125,9 +125,12 @@ def reduction(call: Call, scope: Scope) -> tuple[Value, Value]:
     return argument, function.apply(argument, scope.weights)
 
 
+def is_reduction(node: Node) -> bool:
+    return isinstance(node, Call) and node.function in FUNCTIONS and FUNCTIONS[node.function].reduces
+
+
 def has_reduction(*expressions: Expression) -> bool:
-    calls = (node for each in expressions for node in walk(each.root) if isinstance(node, Call))
-    return any(call.function in FUNCTIONS and FUNCTIONS[call.function].reduces for call in calls)
+    return any(is_reduction(node) for each in expressions for node in walk(each.root))
 
 
 def _is_switch(value: Value) -> bool:

@@ -228,6 +228,14 @@ class Family(Distribution):
         """Which rows say anything about the parameters, and so count towards the degrees of freedom."""
         return np.ones((1, 1), bool)
 
+    def telling(self, observed: Observed) -> Array | None:
+        """The rows' weights, with 0 too for those that do not inform."""
+        informs = self.informs(observed)
+        if informs.all():
+            return observed.weights
+        weights = np.ones((1, observed.rows)) if observed.weights is None else observed.weights
+        return np.asarray(informs * weights)
+
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         """Rows outside the support, before `response`, as masks each with what must hold instead."""
         checks = [("the response", self.support, observed.y)]

@@ -34,8 +34,8 @@ def fit_builtin(procedure: BuiltIn, batch: Batch, request: Request) -> Outcome:
         sound = np.flatnonzero(~np.any([mask for mask, _, _ in refusals], axis=0))
         resampler = None
         if procedure.interval == "bootstrap" and procedure.estimates:
-            plainly = replace(procedure, se="model", cluster=None, interval="wald", test="wald", tests={})
-            resampler = Resampler(procedure, request, batch.start, partial(_estimates, plainly, request))
+            estimator = partial(_estimates, procedure.point_estimator, request)
+            resampler = Resampler(procedure, request, batch.start, estimator)
         if len(sound) == batch.size:
             return _analyse(procedure, problem, request, resampler)
         outcome = Outcome.empty(procedure.estimands, batch.size)

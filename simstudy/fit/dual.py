@@ -75,7 +75,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def path(self) -> Route | None:
         if self.linear and self.route is None:
-            return Route(self, lambda u: u, lambda y: y)
+            return Route(self)
         return self.route
 
     @property

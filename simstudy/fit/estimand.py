@@ -53,8 +53,7 @@ class Estimated:
         """With a standard error of 0, a slope of 1e-16 would reject 0. So it becomes the 0 that it is."""
         value = np.broadcast_to(dual.value[:, 0], self.fit.model.size)
         if len(exact := np.flatnonzero((variance == 0) & np.isfinite(value) & (value != 0))):
-            sizes = self.fit.remaining.take(exact).sizes(self.fit.theta[exact])
-            noise = 1e-12 * dot(np.abs(pick(dual.gradient, exact)[:, 0]), sizes)
+            noise = dot(np.abs(pick(dual.gradient, exact)[:, 0]), self.fit.rounding(exact))
             value = value.copy()
             value[exact] = tidied(value[exact], noise)
         return value

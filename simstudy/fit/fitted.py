@@ -38,8 +38,12 @@ class Fit:
         """(B, P): how far rounding, and the end of the search, may have left θ from the maximum."""
         noise: Array = 1e-11 * np.sqrt(np.abs(diagonal_of(self.covariance)))
         if len(exact := np.flatnonzero(np.isinf(self.peak))):
-            noise[exact] = 1e-12 * self.remaining.take(exact).sizes(self.theta[exact])
+            noise[exact] = self.rounding(exact)
         return noise
+
+    def rounding(self, chosen: Array) -> Array:
+        """The part of that which is left where the chosen fits have no variance."""
+        return 1e-12 * self.remaining.take(chosen).sizes(self.theta[chosen])
 
     def take(self, index: Index) -> "Fit":
         arrays = (each[index] for each in (self.theta, self.covariance, self.peak, self.status))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.expressions import FUNCTIONS, Call, Fitted, Literal, Name, Node, Value, evaluate
+from simstudy.expressions import Call, Fitted, Literal, Name, Node, Value, evaluate
+from simstudy.expressions.evaluate import is_reduction
 from simstudy.fit.averaging import Averages
 from simstudy.fit.dual import Dual
 from simstudy.fit.estimand import Estimated, is_fitted
@@ -38,7 +39,7 @@ def form_of(estimated: Estimated) -> Form | None:
     if _is_positive(signed, problem):
         return None
     core = Dual(np.zeros((1, 1)), np.ones((1, 1, 1)), linear=True)
-    core = replace(core, route=Route(core, lambda u: u, lambda y: y, (-np.inf if top else 0, np.inf)))
+    core = replace(core, route=Route(core, bounds=(-np.inf if top else 0, np.inf)))
     scope = replace(problem.scope, weights=problem.row_weights)
     outer = evaluate(rest, replace(scope, values={**scope.values, _CORE.name: Value(core)})).array
     return Form(top, signed, outer.route) if isinstance(outer, Dual) and outer.route else None
@@ -90,7 +91,7 @@ def _split(node: Node) -> tuple[Node, Node | None, Node] | None:
             return _CORE, None, signed
         case Call("^", (signed, Literal(2.0) as two)):
             return Call("^", (_CORE, two)), None, signed
-        case Call(function, arguments, ()) if not (function in FUNCTIONS and FUNCTIONS[function].reduces):
+        case Call(function, arguments, ()) if not is_reduction(node):
             fitted = [each for each in arguments if is_fitted(each)]
             if len(fitted) == 1 and (found := _split(fitted[0])):
                 rest = tuple(found[0] if each is fitted[0] else each for each in arguments)

@@ -8,7 +8,7 @@ from simstudy.fit.estimand import Estimated
 from simstudy.fit.forms import equations
 from simstudy.fit.intervals import sum_of_squares
 from simstudy.fit.linear import dot, restricted_inverse, times
-from simstudy.fit.profile import Profile, Spot
+from simstudy.fit.profile import DECISIVE, Profile, Spot
 from simstudy.fit.reference import two_sided, upper_tail
 
 
@@ -39,8 +39,7 @@ def _one_way(estimated: Estimated, h0: Array, kind: str) -> Array:
     profile = Profile(estimated)
     target = profile.positions(h0)
     possible = ~np.isnan(target)
-    # Past a deviance of 1500, every likelihood-ratio p-value is 0.
-    spot = profile.at(target, 1500 if kind == "lr" else np.inf)
+    spot = profile.at(target, DECISIVE if kind == "lr" else np.inf)
     end = profile.at_the_end(np.where(np.isinf(target), np.sign(target), 0))
     level = np.isfinite(end.deviance)
     spot.theta[level], spot.deviance[level], spot.found[level] = end.theta[level], end.deviance[level], True

@@ -41,9 +41,13 @@ class Model:
         return [each for each in self.predictors if each.parameter is self.predictors[0].parameter]
 
     @property
-    def fenced(self) -> bool:
+    def _has_family_fence(self) -> bool:
         # A second formula is on the log scale, which keeps its parameter inside.
-        return (self.family.fenced and self.predictors[-1].x is None) or bool(self.predictors[0].edges)
+        return self.family.fenced and self.predictors[-1].x is None
+
+    @property
+    def fenced(self) -> bool:
+        return self._has_family_fence or bool(self.predictors[0].edges)
 
     @property
     def is_exchangeable(self) -> bool:
@@ -137,7 +141,7 @@ class Model:
         terms = self.family.terms(self.observed, working)
         if expected:
             terms = replace(terms, information=self.family.expected(self.observed, working))
-        if barrier and self.family.fenced and self.predictors[-1].x is None:
+        if barrier and self._has_family_fence:
             terms = terms.plus(self.family.fence(self.observed, working), barrier)
         if not curves:
             return terms

@@ -30,6 +30,8 @@ def look_further(model: Model, objective: Objective, best: Maximum, space: Space
     theta, value = best.theta[live], best.value[live]
     start, height = np.full(best.theta.shape, np.nan), np.full(model.size, -np.inf)
     for probe in probes:
+        if not len(live):
+            break
         theta[:, j] = probe
         here = maximise(_among(objective, live), theta, along.take(live), range(6), _ROUGH)
         rose = (here.value > value) & (here.value > height[live])
@@ -49,6 +51,8 @@ def look_beyond_penalty(model: Model, best: Maximum, space: Space) -> None:
     if not model.penalised or x is None:
         return
     exposed = leverages(x, model.observed.weights, space.pinned).max(axis=1) > _FAR_OUT
+    if not exposed.any():
+        return
     plain = replace(model, penalised=False)
     point = plain.evaluate(best.theta)
     pull = dot(times(restricted_inverse(point.information, space.pinned)[0], point.score), point.score)

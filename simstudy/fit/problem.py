@@ -12,7 +12,7 @@ from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at
 from simstudy.expressions import Expression, Scope, Value
 from simstudy.expressions.values import any_missing
-from simstudy.families.base import Family, Observed
+from simstudy.families.base import Observed
 from simstudy.fit.design import Layout, column_of, lay_out, levels_of, variables_of
 from simstudy.fit.model import Model
 from simstudy.fit.predictor import Predictor
@@ -53,7 +53,7 @@ class Problem:
 
     def lacks_level(self) -> Array:
         """Which data sets happen to have no row in some category, (B|1,)."""
-        scope, weights = self.scope, _telling(self.model.family, self.model.observed)
+        scope, weights = self.scope, self.model.family.telling(self.model.observed)
         lacking = (
             each.lacks_level(variables_of(each.formula, scope), weights) for each in self.layouts.values()
         )
@@ -127,9 +127,9 @@ def prepare(
         if resampled
         else {name: lay_out(formula, variables[name], batch) for name, formula in spec.formulas.items()}
     )
+    telling = family.telling(observed)  # so that rows which say nothing cannot hide a lack of rank
     designs = {
-        name: _design(layout, variables[name], batch.rows, _telling(family, observed))
-        for name, layout in layouts.items()
+        name: _design(layout, variables[name], batch.rows, telling) for name, layout in layouts.items()
     }
     shifts = {name: _filled(value.array, weights) for name, value in (offsets | held).items()}
     model = Model(
@@ -137,17 +137,6 @@ def prepare(
     )
     clusters = numbered(groups[0].array, batch.rows) if groups else None
     return Problem(model, batch, layouts, np.arange(batch.size), clusters, frequencies), found
-
-
-def _telling(family: Family, observed: Observed) -> Array | None:
-    """The weights, with 0 too for rows that say nothing, so that those cannot hide a lack of rank."""
-    informs = family.informs(observed)
-    if informs.all():
-        return observed.weights
-    return np.asarray(
-        np.broadcast_to(informs, (len(informs), observed.rows))
-        * (1.0 if observed.weights is None else observed.weights)
-    )
 
 
 def _design(

@@ -20,6 +20,7 @@ from simstudy.fit.start import find_start
 from simstudy.outcome import Status
 
 ROUNDS = 80
+DECISIVE = 1500  # a deviance past which every likelihood-ratio p-value is 0
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ class Profile:
         if not (moves and open_ended and self.model.family.levels_off):
             sides = np.zeros_like(sides)
         near, far = (
-            self.at(np.where(sides == 0, np.nan, self.middle + sides * step), 1500) for step in (6, 8)
+            self.at(np.where(sides == 0, np.nan, self.middle + sides * step), DECISIVE) for step in (6, 8)
         )
         rise = far.deviance - near.deviance
         level = (rise < 0.5) & (np.abs(far.fall) < np.abs(near.fall) + 1e-5)

@@ -168,5 +168,5 @@ class _Reader:
                 gradient = np.where(on[..., None], 0, linear.gradient)
                 linear = replace(linear, value=np.where(on, edge, linear.value), gradient=gradient)
         if np.isfinite([lowest, highest]).any():
-            linear = replace(linear, route=Route(linear, lambda u: u, lambda y: y, (lowest, highest)))
+            linear = replace(linear, route=Route(linear, bounds=(lowest, highest)))
         return linear.through(predictor.link)

@@ -30,8 +30,8 @@ class Route:
     """A value as a monotone function, `forward`, of a linear `origin` that lies within `bounds`."""
 
     origin: "Dual"
-    forward: Map
-    backward: Map
+    forward: Map = np.asarray
+    backward: Map = np.asarray
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
     def then(self, forward: Map, backward: Map) -> "Route":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array, any_in_row, pick
+from simstudy.families.base import Observed
 from simstudy.fit.dual import Dual
 from simstudy.fit.fitted import Fit
 from simstudy.fit.linear import cross_products, diagonal_of, dot, leverages, restricted_inverse, times
@@ -34,7 +35,8 @@ class Uncertainty:
 
 def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
     estimator, model = procedure.model.estimator, fit.model
-    rows = model.observed.total(1.0 * model.family.informs(model.observed))[:, 0]
+    telling = replace(model.observed, weights=model.family.telling(model.observed))
+    rows = telling.count[:, 0]
     df = rows - model.rank(main=True)
     inflation = np.where(df > 0, rows / df, np.nan)
     theta, covariance, peak, dispersion = fit.theta, fit.covariance, fit.peak, np.ones(1)
@@ -43,7 +45,7 @@ def assess(fit: Fit, procedure: BuiltIn, clusters: Array | None) -> Uncertainty:
         point = replace(model, penalised=False).evaluate(theta)
         covariance, peak = restricted_inverse(point.information, model.space.pinned)[0], point.value
     if procedure.se != "model":
-        covariance, df, gaps = _sandwich(fit, covariance, procedure, clusters, df, rows)
+        covariance, df, gaps = _sandwich(fit, covariance, procedure, clusters, df, telling)
     if estimator == "ols":  # the variance is e'e/(n − p)
         theta = theta.copy()
         theta[:, -1] += 0.5 * np.log(inflation)
@@ -80,9 +82,9 @@ def row_influences(fit: Fit, gradient: Array) -> Array:
 
 
 def _sandwich(
-    fit: Fit, bread: Array, procedure: BuiltIn, clusters: Array | None, df: Array, rows: Array
+    fit: Fit, bread: Array, procedure: BuiltIn, clusters: Array | None, df: Array, telling: Observed
 ) -> tuple[Array, Array, list[tuple[Array, str]]]:
-    model, kind = fit.model, procedure.se
+    model, kind, rows = fit.model, procedure.se, telling.count[:, 0]
     meat, levered = np.empty_like(bread), np.zeros(model.size, bool)
     for part in model.tiles(model.size):
         meat[part], levered[part] = _meat(
@@ -91,8 +93,7 @@ def _sandwich(
     scale = rows / df if kind == "hc1" else np.ones(1)
     gaps = [(levered, f"a row has leverage 1, so {kind} does not exist")]
     if clusters is not None:
-        in_use = np.ones(clusters.shape) if model.observed.weights is None else model.observed.weights
-        in_use = in_use * model.family.informs(model.observed)
+        in_use = np.ones(clusters.shape) * (1.0 if telling.weights is None else telling.weights)
         groups = (cluster_sums(in_use[:, None], clusters) > 0).sum(axis=(1, 2))
         scale = groups / (groups - 1) * ((rows - 1) / df if procedure.model.estimator == "ols" else 1)
         df, gaps = groups - 1, [(groups < 2, "there is only one cluster, so no standard error")]

@@ -4,7 +4,7 @@ Everything here is plain, frozen and picklable. A repr holds just what the numbe
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +67,11 @@ class BuiltIn:
     resamples: int
     estimates: Mapping[str, Expression]
     tests: Mapping[str, Formula]
+
+    @property
+    def point_estimator(self) -> "BuiltIn":
+        """The same estimates, without the work that goes on standard errors, intervals and tests."""
+        return replace(self, se="model", cluster=None, interval="wald", test="wald", tests={})
 
     @property
     def estimands(self) -> tuple[str, ...]:

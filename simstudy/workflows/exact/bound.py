@@ -17,8 +17,6 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression, evaluate, names
 from simstudy.families.base import Family
 from simstudy.families.binomial import Binomial
-from simstudy.families.multinomial import Multinomial
-from simstudy.families.poisson import Poisson
 from simstudy.fit.model import Model
 from simstudy.fit.predictor import Predictor
 from simstudy.fit.problem import Problem, prepare
@@ -75,7 +73,7 @@ def _bounds(scenario: Scenario, procedures: Mapping[str, BuiltIn]) -> Bounds:
         return {}
     expressions = [Expression(node) for node in drawn.arguments.values()]
     expressions += [each for procedure in procedures.values() for each in procedure.estimates.values()]
-    if _has_expected_information(spec.family) and probe.redrawn.isdisjoint([*given, *names(*expressions)]):
+    if probe.redrawn.isdisjoint([*given, *names(*expressions)]):
         # Some families only estimate part of their information. Then it differs between data sets.
         bounds = over(max(_COMPARED_ROWS // probe.rows, 2))
         if bounds and all(error < 1e-9 for _, error in bounds.values()):
@@ -126,13 +124,6 @@ def _conditioned_on(spec: ModelSpec, scenario: Scenario) -> set[str]:
 
 def _same_family(one: Family, other: Family) -> bool:
     return one.name == other.name or (isinstance(one, Binomial) and isinstance(other, Binomial))
-
-
-def _has_expected_information(family: Family) -> bool:
-    """With a canonical link the observed information is the expected one."""
-    return (
-        isinstance(family, Binomial | Poisson | Multinomial) or type(family).expected is not Family.expected
-    )
 
 
 def _agree(values: Array, wanted: Array) -> bool:

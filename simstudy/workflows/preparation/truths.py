@@ -12,7 +12,8 @@ from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks, stream
 from simstudy.errors import InputError, at
-from simstudy.expressions import FUNCTIONS, Call, Expression, Name, Value, evaluate, names, walk
+from simstudy.expressions import Call, Expression, Name, Value, evaluate, names, walk
+from simstudy.expressions.evaluate import is_reduction
 from simstudy.fit.apply import apply_method
 from simstudy.fit.request import Request
 from simstudy.keys import key
@@ -66,15 +67,7 @@ def _point_estimator(scenario: Scenario, estimand: str, truth: SimulatedTruth) -
         procedure = link.procedure
         if isinstance(procedure, BuiltIn):
             estimates = {estimand: procedure.estimates[estimand]}
-            procedure = replace(
-                procedure,
-                se="model",
-                cluster=None,
-                interval="wald",
-                test="wald",
-                estimates=estimates,
-                tests={},
-            )
+            procedure = replace(procedure.point_estimator, estimates=estimates)
             link = replace(link, procedure=procedure, estimands=(estimand,))
         return replace(link, fallback=link.fallback and plain(link.fallback))
 
@@ -116,7 +109,7 @@ def _has_free_size(scenario: Scenario, truth: SimulatedTruth) -> bool:
     ):
         return False
     for call in _calls(*expressions):
-        across_rows = (call.function in FUNCTIONS and FUNCTIONS[call.function].reduces) or (
+        across_rows = is_reduction(call) or (
             call.function == "[]"
             and isinstance(owner := call.arguments[0], Name)
             and owner.name not in scenario.values
