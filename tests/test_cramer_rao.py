@@ -116,3 +116,11 @@ def test_information_that_depends_on_the_data_is_averaged_though_the_design_is_f
     score = (logpmf(2 + 1e-5) - logpmf(2 - 1e-5)) / 2e-5
     found = bound(tmp_path, "negative_binomial(mean=4, size=2)", 2, "fit.size", "negative_binomial")
     assert found == pytest.approx(1 / (20 * np.exp(logpmf(2)) @ score**2), rel=0.03)
+
+
+def test_a_users_likelihood_is_not_the_true_model_for_sharing_its_name(tmp_path):
+    def normal(y, mean, sd):  # a Cauchy's
+        return -np.log(np.pi * sd) - np.log1p(((y - mean) / sd) ** 2)
+
+    family = {"function": normal, "parameters": {"mean": "real", "sd": "positive"}}
+    assert bound(tmp_path, "normal(0, 1)", 0, "fit.mean", family) is None

@@ -123,7 +123,9 @@ def _conditioned_on(spec: ModelSpec, scenario: Scenario) -> set[str]:
 
 
 def _same_family(one: Family, other: Family) -> bool:
-    return one.name == other.name or (isinstance(one, Binomial) and isinstance(other, Binomial))
+    """A user's likelihood cannot be drawn from, whatever its function is called."""
+    named_alike = one.name == other.name and other.drawable
+    return named_alike or (isinstance(one, Binomial) and isinstance(other, Binomial))
 
 
 def _agree(values: Array, wanted: Array) -> bool:
