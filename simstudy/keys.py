@@ -1,10 +1,48 @@
-"""Content keys: short hashes that are the same on every machine."""
+"""Content keys: short hashes that are the same on every machine, and in every release.
+
+Keys seed the random streams. So whatever enters one states its own `identity`, which no renaming of a class
+or a field can change, and which must never be edited: `tests/stored/streams` holds it.
+"""
 
 import hashlib
 import json
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+
+class Identity:
+    """What something is, as far as numbers go. It is spelt as `Name(field=value, ...)`, or else `Name`."""
+
+    def __init__(self, name: str, /, **fields: object) -> None:
+        self.name, self.fields = name, fields
+
+    def plus(self, **fields: object) -> "Identity":
+        """With more fields, or other values. Those that are None are left out, so a new option changes
+        nothing for the studies that do not use it."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        return Identity(self.name, **(self.fields | given))
+
+
+def spelling(item: Any) -> str:
+    """Plain values as Python writes them, and anything else by its `identity`."""
+    if item is None or isinstance(item, bool | int | float | str | bytes):
+        return repr(item)
+    if isinstance(item, tuple):
+        return f"({', '.join(map(spelling, item))}{',' * (len(item) == 1)})"
+    if isinstance(item, list):
+        return f"[{', '.join(map(spelling, item))}]"
+    if isinstance(item, Mapping):
+        return "{" + ", ".join(f"{spelling(name)}: {spelling(value)}" for name, value in item.items()) + "}"
+    if isinstance(item, PurePath):
+        return item.as_posix()
+    if not isinstance(item, Identity):
+        return spelling(item.identity)
+    fields = ", ".join(f"{name}={spelling(value)}" for name, value in item.fields.items())
+    return f"{item.name}({fields})" if fields else item.name
 
 
 def key(*parts: object) -> str:
-    """Hash JSON-like values into 32 hex digits. Anything else counts by its repr."""
-    text = json.dumps(parts, sort_keys=True, default=repr)
+    """Hash JSON-like values, and things with an identity, into 32 hex digits."""
+    text = json.dumps(parts, sort_keys=True, default=spelling)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.keys import key
+from simstudy.keys import Identity, key
 from simstudy.study.plan import Scenario
 
 _BLOCK_VALUES = 400_000  # replicates times rows
@@ -33,6 +33,10 @@ class Block:
     @property
     def size(self) -> int:
         return self.stop - self.start
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Block", start=self.start, stop=self.stop)
 
 
 def block_size(scenario: Scenario) -> int:

@@ -1,17 +1,27 @@
-"""The tree of a parsed expression. Its repr is canonical, so content keys are made from it."""
+"""The tree of a parsed expression."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from simstudy.keys import Identity
 
 
 @dataclass(frozen=True)
 class Literal:
     value: float | str
 
+    @property
+    def identity(self) -> Identity:
+        return Identity("Literal", value=self.value)
+
 
 @dataclass(frozen=True)
 class Name:
     name: str
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Name", name=self.name)
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,10 @@ class Call:
     function: str
     arguments: tuple["Node", ...]
     keywords: tuple[tuple[str, "Node"], ...] = ()
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Call", function=self.function, arguments=self.arguments, keywords=self.keywords)
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,12 @@ class Fitted:
     category: int | None = None
     covariates: tuple[tuple[str, "Node"], ...] = ()
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "Fitted", prefix=self.prefix, name=self.name, category=self.category, covariates=self.covariates
+        )
+
 
 Node = Literal | Name | Call | Fitted
 
@@ -41,8 +61,12 @@ class Expression:
     """A tree, with the text as typed and the place where it stands (`fish.yaml:12: data.y`)."""
 
     root: Node
-    text: str = field(default="", repr=False, compare=False)
-    place: str = field(default="", repr=False, compare=False)
+    text: str = field(default="", compare=False)
+    place: str = field(default="", compare=False)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Expression", root=self.root)
 
 
 def walk(node: Node) -> Iterator[Node]:

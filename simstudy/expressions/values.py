@@ -10,6 +10,7 @@ import numpy as np
 from simstudy import limits
 from simstudy.arrays import Array, Index, pick
 from simstudy.errors import InputError
+from simstudy.keys import Identity
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Categories:
 
     levels: tuple[Any, ...]
     ordered: bool = False
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Categories", levels=self.levels, ordered=self.ordered)
 
 
 Kind = Categories | type[bool] | None

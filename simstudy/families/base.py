@@ -15,6 +15,7 @@ from simstudy.expressions import Call, Literal, Node
 from simstudy.expressions.evaluate import bind
 from simstudy.families.domains import BINARY, NON_NEGATIVE, PROBABILITY, REAL, Domain
 from simstudy.families.links import IDENTITY, Link
+from simstudy.keys import Identity
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,9 @@ class Distribution(ABC):
         """K, where a draw is one of the categories 0 to K − 1."""
         return None
 
-    def __repr__(self) -> str:
-        return self.name
+    @property
+    def identity(self) -> object:
+        return Identity(self.name)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
+from simstudy.keys import Identity
 
 Curve = tuple[Array, Array, Array]  # a function's value, slope and curvature
 
@@ -32,6 +33,10 @@ class Link:
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return _by_name, (self.name,)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Link", name=self.name)
 
 
 def _by_name(name: str) -> Link:

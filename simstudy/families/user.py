@@ -47,8 +47,9 @@ class UserFamily(Family):
         known = [each for each in _KNOWN if function.names(each.name, 1) and each.name not in domains]
         self.parameters, self.censored = (*estimated, *known), function.names("event", 1)
 
-    def __repr__(self) -> str:
-        return repr((self.function, list(self.domains.items()), sorted(self.start.items()), self.discrete))
+    @property
+    def identity(self) -> object:
+        return self.function, list(self.domains.items()), sorted(self.start.items()), self.discrete
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         raise InputError("a user's likelihood cannot be drawn from")

@@ -73,8 +73,8 @@ def _checksum(content: bytes) -> str:
 def add_piece(folder: Path, content: bytes, directory: str = REPLICATES) -> Path:
     """Write a piece under a name that sorts by scenario and replicate, and ends in its checksum."""
     segments = segments_of(open_piece(content))
-    first = segments[0]
-    name = f"{first.scenario:06d}-{first.start:010d}-{key(segments)[:12]}-{_checksum(content)}.parquet"
+    first, digest = segments[0], key([vars(each) for each in segments])
+    name = f"{first.scenario:06d}-{first.start:010d}-{digest[:12]}-{_checksum(content)}.parquet"
     (folder / directory).mkdir(parents=True, exist_ok=True)
     write_atomically(folder / directory / name, content)
     return folder / directory / name

@@ -8,6 +8,8 @@ from simstudy.keys import key
 from simstudy.study.plan import CovariateTable
 from simstudy.study.schema import Covariates
 
+_LOGICAL = "<class 'bool'>"  # the identity of a column of true and false
+
 
 def read_covariates(covariates: Covariates, folder: Path) -> CovariateTable:
     """The chosen columns. Their digest is of their values, so the rest of the file may change freely."""
@@ -23,5 +25,6 @@ def read_covariates(covariates: Covariates, folder: Path) -> CovariateTable:
     except InputError as error:
         raise InputError(f"{error}. If the study does not use it, leave it out of columns") from None
     hashes = {name: hashlib.sha256(value.array.tobytes()).hexdigest() for name, value in columns.items()}
-    hashes |= {name: key(hashes[name], value.kind) for name, value in columns.items() if value.kind}
+    kinds = {name: _LOGICAL if value.kind is bool else value.kind for name, value in columns.items()}
+    hashes |= {name: key(hashes[name], kind) for name, kind in kinds.items() if kind}
     return CovariateTable(columns, key(hashes), len(table), covariates.resample)

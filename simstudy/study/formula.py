@@ -10,6 +10,7 @@ from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Literal, Name, Node, parse, walk
 from simstudy.expressions.functions import CONDITIONS
 from simstudy.expressions.parse import NAME
+from simstudy.keys import Identity
 
 _ADVICE = {
     "poly": "write the powers out, as in x + I(x^2)",
@@ -33,6 +34,12 @@ class Variable:
         root = self.expression.root
         return not self.categorical and isinstance(root, Call) and root.function in CONDITIONS
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "Variable", label=self.label, expression=self.expression, categorical=self.categorical
+        )
+
 
 Term = tuple[Variable, ...]  # an interaction; the intercept is ()
 
@@ -42,8 +49,8 @@ class Formula:
     response: Expression | None
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...] = ()
-    text: str = field(default="", repr=False, compare=False)
-    place: str = field(default="", repr=False, compare=False)
+    text: str = field(default="", compare=False)
+    place: str = field(default="", compare=False)
 
     @property
     def variables(self) -> list[Variable]:
@@ -53,6 +60,10 @@ class Formula:
     def expressions(self) -> list[Expression]:
         sides = [self.response] if self.response else []
         return [*sides, *(variable.expression for variable in self.variables), *self.offsets]
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Formula", response=self.response, terms=self.terms, offsets=self.offsets)
 
 
 def parse_formula(text: str, place: str = "") -> Formula:

@@ -1,6 +1,6 @@
 """A study once it is understood: what to draw and what to fit in each scenario.
 
-Everything here is plain, frozen and picklable. A repr holds just what the numbers depend on.
+Everything here is plain, frozen and picklable. An identity holds just what the numbers depend on.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy.expressions import Expression, Value, names
 from simstudy.families.base import Family
 from simstudy.families.links import Link
-from simstudy.keys import key
+from simstudy.keys import Identity, key
 from simstudy.study.formula import Formula
 from simstudy.usercode import UserFunction
 
@@ -53,6 +53,18 @@ class ModelSpec:
         inside = [expression for formula in self.formulas.values() for expression in formula.expressions]
         return [*inside, *self.known.values(), *self.hold.values()]
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "ModelSpec",
+            family=self.family,
+            formulas=self.formulas,
+            link=self.link,
+            known=self.known,
+            hold=self.hold,
+            estimator=self.estimator,
+        )
+
 
 @dataclass(frozen=True)
 class BuiltIn:
@@ -81,6 +93,21 @@ class BuiltIn:
     def expressions(self) -> list[Expression]:
         return [*self.model.expressions, *self.estimates.values(), *([self.cluster] if self.cluster else [])]
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "BuiltIn",
+            model=self.model,
+            se=self.se,
+            cluster=self.cluster,
+            interval=self.interval,
+            test=self.test,
+            resampling=self.resampling,
+            resamples=self.resamples,
+            estimates=self.estimates,
+            tests=self.tests,
+        )
+
 
 @dataclass(frozen=True)
 class Method:
@@ -90,13 +117,23 @@ class Method:
     procedure: BuiltIn | UserFunction
     estimands: tuple[str, ...]
     fallback: "Method | None" = None
-    timeout: float | None = field(default=None, repr=False)
-    place: str = field(default="", repr=False, compare=False)
+    timeout: float | None = None
+    place: str = field(default="", compare=False)
 
     @property
     def chain(self) -> list["Method"]:
         """This method, then its fallbacks."""
         return [self, *(self.fallback.chain if self.fallback else [])]
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "Method",
+            name=self.name,
+            procedure=self.procedure,
+            estimands=self.estimands,
+            fallback=self.fallback,
+        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +143,11 @@ class SimulatedTruth:
     average: Expression | None
     limit: str | None
     rows: int
-    place: str = field(default="", repr=False, compare=False)
+    place: str = field(default="", compare=False)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("SimulatedTruth", average=self.average, limit=self.limit, rows=self.rows)
 
 
 @dataclass(frozen=True)
@@ -115,12 +156,16 @@ class Estimand:
 
     truth: Expression | SimulatedTruth
     h0: Expression | None = None
-    mcse: float | None = field(default=None, repr=False)
+    mcse: float | None = None
 
     @property
     def expressions(self) -> list[Expression]:
         truth = self.truth.average if isinstance(self.truth, SimulatedTruth) else self.truth
         return [expression for expression in (truth, self.h0) if expression]
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Estimand", truth=self.truth, h0=self.h0)
 
 
 @dataclass(frozen=True)
@@ -131,6 +176,10 @@ class CovariateTable:
     digest: str
     rows: int
     resample: bool
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("CovariateTable", digest=self.digest, rows=self.rows, resample=self.resample)
 
 
 @dataclass(frozen=True)

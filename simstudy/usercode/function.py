@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from simstudy.errors import InputError, unknown
-from simstudy.keys import key
+from simstudy.keys import Identity, key
 from simstudy.usercode.faults import blamed
 from simstudy.usercode.inputs import Seen, file_hash, watching
 from simstudy.usercode.libraries import survey
@@ -87,6 +87,10 @@ class UserFunction:
                 _keep(_loaded, self.digest, self.code.load())
         return _loaded[self.digest]
 
+    @property
+    def identity(self) -> Identity:
+        return Identity("UserFunction", digest=self.digest)
+
 
 def unload() -> None:
     """Make every function start afresh, without whatever it has cached."""
@@ -127,7 +131,7 @@ def find_function(reference: str | Callable[..., Any], folder: Path) -> UserFunc
     if not file.endswith(".py") or not name.strip().isidentifier():
         raise InputError(f'"{reference}" must be a file and a function in it, as in analysis.py:welch')
     sources = read_sources(folder / file, name.strip())
-    identity = key(sources)
+    identity = key(sources.name, sources.main, sources.texts)
     if not (found := _found.get(identity)) or found.is_stale(sources):
         with blamed(f"loading {reference} failed"), watching(sources.texts) as seen:
             loaded = sources.load()

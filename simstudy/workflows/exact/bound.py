@@ -21,6 +21,7 @@ from simstudy.fit.model import Model
 from simstudy.fit.predictor import Predictor
 from simstudy.fit.problem import Problem, prepare
 from simstudy.fit.quantity import quantity
+from simstudy.keys import key
 from simstudy.study.plan import BuiltIn, ModelSpec, Scenario
 from simstudy.workflows.exact.response import Drawn, drawn_from
 
@@ -42,7 +43,7 @@ def cramer_rao(scenario: Scenario) -> dict[tuple[str, str], float]:
     for name, method in scenario.methods.items():
         if isinstance(method.procedure, BuiltIn):
             likelihood = replace(method.procedure.model, estimator="ml")
-            alike.setdefault(repr(likelihood), {})[name] = method.procedure
+            alike.setdefault(key(likelihood), {})[name] = method.procedure
     bounds: Bounds = {}
     for procedures in alike.values():
         try:

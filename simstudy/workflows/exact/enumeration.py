@@ -13,6 +13,7 @@ from simstudy.draw.truths import Target
 from simstudy.expressions import Value, constant
 from simstudy.fit.apply import apply_method
 from simstudy.fit.request import Request
+from simstudy.keys import key
 from simstudy.outcome import RESULTS, Outcome
 from simstudy.workflows.exact.cases import Analysis, Case
 from simstudy.workflows.exact.weighted import exact_measures
@@ -54,7 +55,7 @@ def _affordable_groups(cases: Sequence[Case]) -> list[list[int]]:
         lows, highs = total.window(case.rate)
         low, high = lows.min(), highs.max()
         if high - low < min(_MOST_TOTALS, _MOST_FOR_CASE / total.rows) and high < 2.0**53:
-            groups[repr(case.analysis)][position] = low, high
+            groups[key(vars(case.analysis) | {"total": vars(total)})][position] = low, high
 
     def work(windows: dict[int, tuple[float, float]]) -> float:
         low, high = np.array([*windows.values()]).T

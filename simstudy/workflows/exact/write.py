@@ -36,7 +36,7 @@ def write_exact(plan: Plan, folder: Path) -> None:
     lines = find_lines(plan)
     inputs = key(
         code,
-        theory,
+        [vars(each) for each in theory],
         [(each.values, content_keys(each), each.keys) for each in plan.scenarios],
         [(line.scenario.id, line.along) for line in lines],
     )
