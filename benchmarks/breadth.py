@@ -19,8 +19,8 @@ from timing import row, table
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, block_size, stream
 from simstudy.draw.truths import targets
-from simstudy.fit.apply import apply_method
-from simstudy.fit.request import Request
+from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.request import Request
 from simstudy.study.build import make_plan
 
 SHAPES = [(20, 2), (200, 2), (200, 20), (20_000, 2), (20_000, 20)]  # 20 rows cannot carry 20 covariates

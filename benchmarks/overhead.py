@@ -13,8 +13,8 @@ import numpy as np
 
 import simstudy
 from simstudy.draw.seeds import blocks
+from simstudy.execution.block import DrawnBlock
 from simstudy.study.build import make_plan
-from simstudy.workflows.compute.bench import Bench
 
 REPLICATES = 10_000
 TARGET = 100.0
@@ -44,7 +44,7 @@ def microseconds(data: Mapping[str, Any], method: Callable[..., Any]) -> float:
     for _ in range(5):
         start = time.process_time()
         for block in blocks(scenario, 0, REPLICATES):
-            Bench(scenario, block).fit("m", range(block.size))
+            DrawnBlock(scenario, block).fit("m", range(block.size))
         times.append(time.process_time() - start)
     return 1e6 * min(times) / REPLICATES
 

@@ -9,14 +9,14 @@ from simstudy.version import __version__ as __version__
 
 # Each name is imported on first use, so that `--help` and the workers start without pandas.
 _MODULES = {
-    "fit.function_glue": "from_statsmodels",
+    "methods.function.from_statsmodels": "from_statsmodels",
     "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth "
     "Solve Study Theory",
     "usercode": "batched",
     "workflows.check": "Check check",
-    "workflows.elsewhere": "summarise_estimates",
+    "workflows.summarise": "summarise_estimates",
     "workflows.merge": "merge",
-    "workflows.real": "Fits fit_data",
+    "workflows.fit": "Fits fit_data",
     "workflows.rebuild": "rebuild",
     "workflows.replay": "Replay replay",
     "workflows.results": "Results load",
@@ -27,7 +27,7 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from simstudy.fit.function_glue import from_statsmodels as from_statsmodels
+    from simstudy.methods.function.from_statsmodels import from_statsmodels as from_statsmodels
     from simstudy.study.schema import Covariates as Covariates
     from simstudy.study.schema import Estimand as Estimand
     from simstudy.study.schema import FromFactor as FromFactor
@@ -41,10 +41,9 @@ if TYPE_CHECKING:
     from simstudy.usercode import batched as batched
     from simstudy.workflows.check import Check as Check
     from simstudy.workflows.check import check as check
-    from simstudy.workflows.elsewhere import summarise_estimates as summarise_estimates
+    from simstudy.workflows.fit import Fits as Fits
+    from simstudy.workflows.fit import fit_data as fit_data
     from simstudy.workflows.merge import merge as merge
-    from simstudy.workflows.real import Fits as Fits
-    from simstudy.workflows.real import fit_data as fit_data
     from simstudy.workflows.rebuild import rebuild as rebuild
     from simstudy.workflows.replay import Replay as Replay
     from simstudy.workflows.replay import replay as replay
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from simstudy.workflows.results import load as load
     from simstudy.workflows.run import run as run
     from simstudy.workflows.solve import solve as solve
+    from simstudy.workflows.summarise import summarise_estimates as summarise_estimates
     from simstudy.workflows.verify import Verdict as Verdict
     from simstudy.workflows.verify import verify as verify
 else:

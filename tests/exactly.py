@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from simstudy.exact import write_exact
 from simstudy.study.build import make_plan
-from simstudy.workflows.exact import write_exact
 
 
 def study(factors, data, truth, estimate, *, family, formula="y ~ 1", **options):

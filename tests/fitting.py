@@ -8,8 +8,8 @@ from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
 from simstudy.draw.truths import Target, targets, truths
 from simstudy.expressions import Value
-from simstudy.fit.apply import apply_method
-from simstudy.fit.request import Request
+from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.request import Request
 from simstudy.outcome import STATUSES
 from simstudy.study.build import make_plan, open_study
 from simstudy.study.methods import read_methods

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import simstudy
 from simstudy.cli import main
-from simstudy.workflows.compute import sandbox
+from simstudy.execution import sandbox
 
 OLS = {"family": "normal", "formula": "y ~ x", "estimator": "ols", "estimates": {"slope": "coef.x"}}
 ML = {**OLS, "estimator": "ml"}
@@ -77,7 +77,7 @@ def files(folder):
 
 def count_fits(monkeypatch):
     """A list that gains (scenario, method, start, stop) for all the work that is sent to be done."""
-    from simstudy.workflows.compute.engine import Engine
+    from simstudy.execution.engine import Engine
 
     asked, compute = [], Engine.compute
 
@@ -93,12 +93,12 @@ def count_fits(monkeypatch):
 
 def use_workers(monkeypatch):
     """Send even a small study to the workers."""
-    monkeypatch.setattr("simstudy.workflows.compute.engine.WORTH_WORKERS", -1.0)
+    monkeypatch.setattr("simstudy.execution.engine.WORTH_WORKERS", -1.0)
 
 
 def cut_tasks_by_size_alone(monkeypatch):
     """So that a slow machine cuts the work where a quick one does."""
-    monkeypatch.setattr("simstudy.workflows.compute.schedule._SHORTEST", 1e6)
+    monkeypatch.setattr("simstudy.execution.schedule._SHORTEST", 1e6)
 
 
 def time_out_only_hangs(monkeypatch, flag):

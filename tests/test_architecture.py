@@ -14,29 +14,19 @@ from simstudy.cli import main
 
 PACKAGE = Path(simstudy.__file__).parent
 ORDER = [
-    "version",
-    "errors",
-    "limits",
-    "arrays",
-    "keys",
-    "measure_names",
-    "outcome",
-    "usercode",
-    "expressions",
-    "datafiles",
-    "families",
-    "study",
-    "draw",
-    "fit",
-    "store",
-    "summarise",
-    "report",
-    "workflows",
-    "cli",
-    "__main__",
+    *("version", "errors", "limits", "arrays", "keys", "outcome"),
+    *("usercode", "expressions", "datafiles", "families", "plan", "draw"),
+    *("numerics", "design", "inference", "methods", "measures", "study", "store", "exact", "execution"),
+    *("report", "explore", "workflows", "cli", "__main__"),
 ]
 # What a part must not import although it comes earlier.
-APART = {"store": {"draw", "fit"}, "summarise": {"draw", "fit"}, "report": {"draw", "fit"}}
+FITTING = {"draw", "design", "methods"}
+APART = {
+    "numerics": {"usercode", "expressions", "datafiles", "families", "plan", "draw"},
+    "measures": FITTING,
+    "store": FITTING,
+    "report": {*FITTING, "execution"},
+}
 
 
 def parts_imported(path):
@@ -67,7 +57,7 @@ def test_a_part_imports_only_those_before_it():
             {"numpy", "pandas", "matplotlib"},
         ),
         (
-            "import simstudy.workflows.compute.work",
+            "import simstudy.execution.work",
             {"pandas", "matplotlib", "pydantic", "scipy.stats", "formulaic"},
         ),
     ],

@@ -16,9 +16,9 @@ from click.testing import CliRunner
 from simstudy.cli import main
 from simstudy.expressions import FUNCTIONS
 from simstudy.families.registry import DISTRIBUTIONS
-from simstudy.measure_names import MEASURES
+from simstudy.measures.names import MEASURES
+from simstudy.methods.likelihood.read_inference import INTERVALS
 from simstudy.study import schema
-from simstudy.study.inference import INTERVALS
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -10,8 +10,8 @@ from statsmodels.duration.hazard_regression import PHReg
 import simstudy
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import Block
+from simstudy.execution.block import DrawnBlock
 from simstudy.study.build import make_plan
-from simstudy.workflows.compute.bench import Bench
 
 ROOT = Path(__file__).parent.parent
 STUDIES = ROOT / "configs" / "published"
@@ -67,7 +67,7 @@ def test_a_study_gives_its_authors_numbers(tmp_path, published, ours, theirs):
 
 
 def test_the_cox_function_agrees_with_statsmodels():
-    held = Bench(make_plan(STUDIES / "morris.yaml").scenarios[1], Block(0, 100))
+    held = DrawnBlock(make_plan(STUDIES / "morris.yaml").scenarios[1], Block(0, 100))
     numbers = held.fit("cox", range(3)).numbers
     for position in range(3):
         data = to_frame(held.batch, position)

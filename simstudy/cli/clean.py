@@ -9,8 +9,8 @@ from simstudy.cli import options
 @options.folder
 def command(folder: Path) -> None:
     """Delete the work that the study no longer uses."""
-    from simstudy.store.stock import delete_unused
-    from simstudy.workflows.progress import disk_space
+    from simstudy.execution.progress import disk_space
+    from simstudy.store.inventory import delete_unused
 
     freed = delete_unused(folder)
     click.echo(f"Deleted {disk_space(freed)} of unused work." if freed else "There is no unused work.")

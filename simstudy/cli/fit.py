@@ -112,9 +112,9 @@ def command(
     from simstudy.report.fitted import curves_text
     from simstudy.report.plots.likelihood import check_format, draw_curves
     from simstudy.store.tables import write_csv
+    from simstudy.workflows.fit.classroom import short_study, typed_table
+    from simstudy.workflows.fit.fits import fit_table
     from simstudy.workflows.folders.outputs import check_output
-    from simstudy.workflows.real.classroom import short_study, typed_table
-    from simstudy.workflows.real.fits import fit_table
 
     check_output("--out", out, study, data)
     if plot:

@@ -58,7 +58,7 @@ def command(file: Path, **given: Any) -> None:
     like its option (estimate, se, lower, upper, p_value, truth, method, ...) is found unasked.
     """
     from simstudy.cli.show import show_results
-    from simstudy.workflows.elsewhere import summarise_estimates
+    from simstudy.workflows.summarise import summarise_estimates
 
     results = summarise_estimates(file, **given)
     show_results(results, given["report"], _remarks(results.manifest.estimates_from, given))

@@ -14,10 +14,10 @@ from simstudy.expressions import Call, Expression, Name, Value, constant, evalua
 from simstudy.expressions.values import with_missing
 from simstudy.families.registry import find_distribution
 from simstudy.keys import key
-from simstudy.study.plan import CovariateTable, Scenario
+from simstudy.plan.mechanism import CovariateTable, Mechanism
 
 
-def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
+def draw(scenario: Mechanism, block: Block, reraise: bool = False) -> Batch:
     """The block's data sets. A draw that cannot be made raises InputError.
 
     With `reraise`, an exception in a user's function is raised as it is, for a debugger.
@@ -42,7 +42,7 @@ def draw(scenario: Scenario, block: Block, reraise: bool = False) -> Batch:
 _latest_first_block: dict[str, Batch] = {}
 
 
-def _first_block(scenario: Scenario) -> Batch:
+def _first_block(scenario: Mechanism) -> Batch:
     name = key(scenario.seed, scenario.rows, scenario.keys, scenario.values)
     if (batch := _latest_first_block.get(name)) is None:
         batch = draw(scenario, next(blocks(scenario, 0, 1)))
@@ -51,7 +51,7 @@ def _first_block(scenario: Scenario) -> Batch:
     return batch
 
 
-def _add_covariates(batch: Batch, scenario: Scenario, table: CovariateTable, block: Block) -> Batch:
+def _add_covariates(batch: Batch, scenario: Mechanism, table: CovariateTable, block: Block) -> Batch:
     whole = frozenset(name for name, value in table.columns.items() if holds_whole(value))
     if not table.resample:
         return replace(batch, columns=table.columns, whole=whole)
@@ -68,7 +68,7 @@ def _add_covariates(batch: Batch, scenario: Scenario, table: CovariateTable, blo
     return replace(batch, columns=columns, whole=whole, redrawn=frozenset(columns))
 
 
-def context_of(expression: Expression, scenario: Scenario) -> str:
+def context_of(expression: Expression, scenario: Mechanism) -> str:
     """The factors to name beside a fault: those that the expression reads, or else all."""
     used = names(expression)
     direct = all(name in scenario.values for name in used)
@@ -76,7 +76,7 @@ def context_of(expression: Expression, scenario: Scenario) -> str:
 
 
 def _add_column(
-    batch: Batch, scenario: Scenario, name: str, expression: Expression, block: Block | None
+    batch: Batch, scenario: Mechanism, name: str, expression: Expression, block: Block | None
 ) -> Batch:
     """Evaluate one column. Without a block it is fixed: drawn once, for every replicate."""
     draws = [

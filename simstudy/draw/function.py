@@ -19,7 +19,7 @@ from simstudy.errors import InputError, at
 from simstudy.expressions import Value
 from simstudy.expressions.values import Categories, Kind
 from simstudy.keys import key
-from simstudy.study.plan import Scenario
+from simstudy.plan.mechanism import Mechanism
 from simstudy.usercode import UserFunction
 from simstudy.usercode.calling import Caller, calling
 from simstudy.usercode.faults import blamed
@@ -67,7 +67,7 @@ class _Maker:
 
 
 @contextmanager
-def _making(batch: Batch, scenario: Scenario, reraise: bool = False) -> Iterator[_Maker]:
+def _making(batch: Batch, scenario: Mechanism, reraise: bool = False) -> Iterator[_Maker]:
     function = scenario.process.function
     assert function is not None
     keywords = {name: scenario.values[name] for name in function.takes(scenario.values)}
@@ -75,7 +75,7 @@ def _making(batch: Batch, scenario: Scenario, reraise: bool = False) -> Iterator
         yield _Maker(call, function, batch, reraise)
 
 
-def add_made(batch: Batch, scenario: Scenario, reraise: bool) -> Batch:
+def add_made(batch: Batch, scenario: Mechanism, reraise: bool) -> Batch:
     """The batch with the function's columns. An exception is a bad draw, so an error of the study."""
     parts: list[_Made] = []
     values = 0
@@ -90,7 +90,7 @@ def add_made(batch: Batch, scenario: Scenario, reraise: bool) -> Batch:
         return _joined(batch, parts)
 
 
-def ignores_streams(batch: Batch, scenario: Scenario) -> bool:
+def ignores_streams(batch: Batch, scenario: Mechanism) -> bool:
     """Whether the function makes the same data from any stream, and not by chance, as rare events would.
 
     One that makes different data from the same stream raises InputError.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.keys import Identity, key
-from simstudy.study.plan import Scenario
+from simstudy.plan.mechanism import Mechanism
 
 _BLOCK_VALUES = 400_000  # replicates times rows
 _BLOCK_SIZES = (10_000, 5_000, 2_000, 1_000, 500, 200, 100, 50, 20, 10, 5, 2)
@@ -39,7 +39,7 @@ class Block:
         return Identity("Block", start=self.start, stop=self.stop)
 
 
-def block_size(scenario: Scenario) -> int:
+def block_size(scenario: Mechanism) -> int:
     """The size of a scenario's blocks, after the first few."""
     function = scenario.process.function
     largest = 100 if function and not (function.batched and scenario.rows) else _BLOCK_SIZES[0]
@@ -47,7 +47,7 @@ def block_size(scenario: Scenario) -> int:
     return next((size for size in _BLOCK_SIZES if size <= largest and size * rows <= _BLOCK_VALUES), 1)
 
 
-def blocks(scenario: Scenario, start: int, stop: int) -> Iterator[Block]:
+def blocks(scenario: Mechanism, start: int, stop: int) -> Iterator[Block]:
     """The blocks that hold replicates start to stop − 1."""
     size = block_size(scenario)
     early = (_FUNCTION_EDGE, *_EARLY_EDGES) if scenario.process.function else _EARLY_EDGES

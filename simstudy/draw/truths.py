@@ -10,7 +10,7 @@ from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import context_of
 from simstudy.errors import InputError, at
 from simstudy.expressions import Expression, evaluate, names
-from simstudy.study.plan import Scenario
+from simstudy.plan.mechanism import Mechanism
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Target:
         return self if self.h0 is None else replace(self, h0=pick(self.h0, index))
 
 
-def truths(scenario: Scenario, batch: Batch) -> dict[str, Array]:
+def truths(scenario: Mechanism, batch: Batch) -> dict[str, Array]:
     """Each estimand's true value, (B|1,)."""
     found = {}
     for name, estimand in scenario.estimands.items():
@@ -36,7 +36,7 @@ def truths(scenario: Scenario, batch: Batch) -> dict[str, Array]:
     return found
 
 
-def targets(scenario: Scenario, batch: Batch) -> Mapping[str, Target]:
+def targets(scenario: Mechanism, batch: Batch) -> Mapping[str, Target]:
     return {
         name: Target(
             _one_number(estimand.h0, scenario, batch) if estimand.h0 else None,
@@ -50,7 +50,7 @@ def _reads_redrawn_rows(expression: Expression, batch: Batch) -> bool:
     return any(name in batch.redrawn and name not in batch.superpopulation for name in names(expression))
 
 
-def _one_number(expression: Expression, scenario: Scenario, batch: Batch) -> Array:
+def _one_number(expression: Expression, scenario: Mechanism, batch: Batch) -> Array:
     with at(expression.place, context_of(expression, scenario)):
         value = evaluate(expression.root, batch.scope)
         if value.column or value.rank or value.is_text:

@@ -2,7 +2,7 @@
 
 from simstudy.expressions.evaluate import Scope, evaluate
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS
-from simstudy.expressions.nodes import Call, Expression, Fitted, Literal, Name, Node, names, walk
+from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, names, walk
 from simstudy.expressions.parse import parse
 from simstudy.expressions.values import Value, constant
 
@@ -11,7 +11,7 @@ __all__ = [
     "FUNCTIONS",
     "Call",
     "Expression",
-    "Fitted",
+    "FitReference",
     "Literal",
     "Name",
     "Node",

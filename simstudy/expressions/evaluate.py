@@ -9,7 +9,7 @@ from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
-from simstudy.expressions.nodes import Call, Expression, Fitted, Literal, Name, Node, walk
+from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, walk
 from simstudy.expressions.values import Value, constant, number
 
 _R_KEYWORDS = {"length.out": "length", "length_out": "length"}
@@ -28,7 +28,7 @@ class Scope:
     values: Mapping[str, Value]
     weights: Array | None = None
     draw: Callable[[Call, "Scope"], Value] | None = None
-    fitted: Callable[[Fitted, "Scope"], Value] | None = None
+    fitted: Callable[[FitReference, "Scope"], Value] | None = None
     observed: "Scope | None" = None
     reduce: Callable[[Call, "Scope"], Value] | None = None
     unused: Array | None = None
@@ -73,7 +73,7 @@ def _evaluate(node: Node, scope: Scope) -> Value:
             if value is None:
                 raise InputError(unknown("name", name, scope.values))
             return value
-        case Fitted():
+        case FitReference():
             if scope.fitted is None:
                 raise InputError(
                     f"{node.prefix}.{node.name} is fitted, so it belongs in a method's estimates"

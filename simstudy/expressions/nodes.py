@@ -38,7 +38,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitReference:
     """Something fitted: `coef.x`, `coef[2].x`, `sd_coef.x`, `fit.p`, `fit.p(x=1)[2]`."""
 
     prefix: str
@@ -53,7 +53,7 @@ class Fitted:
         )
 
 
-Node = Literal | Name | Call | Fitted
+Node = Literal | Name | Call | FitReference
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def walk(node: Node) -> Iterator[Node]:
     if isinstance(node, Call):
         for child in (*node.arguments, *(value for _, value in node.keywords)):
             yield from walk(child)
-    elif isinstance(node, Fitted):
+    elif isinstance(node, FitReference):
         for _, child in node.covariates:
             yield from walk(child)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from simstudy import limits
 from simstudy.errors import InputError, at
-from simstudy.expressions.nodes import Call, Expression, Fitted, Literal, Name, Node
+from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node
 
 NAME = r"`[^`]+`|[^\W\d]\w*(?:\.\w+)*"
 _NUMBER = r"(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?"
@@ -117,7 +117,7 @@ class _Converter:
                 if isinstance(token, Name):
                     prefix, _, name = token.name.partition(".")
                     if name and _is_prefix(prefix):
-                        return Fitted(prefix, name)
+                        return FitReference(prefix, name)
                 return token
             case ast.UnaryOp(op=ast.UAdd()):
                 return down(node.operand)[0]
@@ -151,7 +151,7 @@ class _Converter:
                 return _subscript(*down(node.value, node.slice))
             case ast.Attribute():
                 (owner,), member = down(node.value), self.tokens.get(node.attr)
-                if isinstance(owner, Fitted) and not owner.name and isinstance(member, Name):
+                if isinstance(owner, FitReference) and not owner.name and isinstance(member, Name):
                     return replace(owner, name=member.name)
             case ast.Call():
                 return self._call(down(node.func)[0], down(*node.args), node.keywords, depth)
@@ -174,7 +174,7 @@ class _Converter:
         ordered = tuple(sorted(keywords.items()))
         if isinstance(head, Name):
             return Call(head.name, arguments, ordered)
-        if isinstance(head, Fitted) and head.prefix == "fit" and not head.covariates:
+        if isinstance(head, FitReference) and head.prefix == "fit" and not head.covariates:
             if arguments:
                 raise InputError(f"name each covariate, as in fit.{head.name}(x=1)")
             return replace(head, covariates=ordered)
@@ -192,8 +192,8 @@ def _negate(node: Node) -> Node:
 
 def _subscript(owner: Node, index: Node) -> Node:
     if isinstance(owner, Name) and _is_prefix(owner.name):
-        owner = Fitted(owner.name, "")
-    if not isinstance(owner, Fitted):
+        owner = FitReference(owner.name, "")
+    if not isinstance(owner, FitReference):
         return Call("[]", (owner, index))
     match index:
         case Literal(str() as name) if not owner.name:

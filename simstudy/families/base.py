@@ -197,8 +197,8 @@ class Family(Distribution):
     censored = False  # takes `event`, 1 in the rows that are not censored
     estimators: tuple[str, ...] = ("ml",)
     sum_is_sufficient = False  # without covariates, a fit depends on the total of y alone
-    fenced = False  # the parameters limit one another, and `fence` says how
-    fringe: "Fringe | None" = None
+    constrained = False  # the parameters limit one another, and `log_barrier` says how
+    limiting_family: "LimitingFamily | None" = None
     drawable = True
     exact_derivatives = True  # or else they are numerical, and `expected` may be indefinite
     levels_off = False  # the likelihood can stay positive as a second parameter goes to 0 or ∞
@@ -230,7 +230,7 @@ class Family(Distribution):
         """Which rows say anything about the parameters, and so count towards the degrees of freedom."""
         return np.ones((1, 1), bool)
 
-    def telling(self, observed: Observed) -> Array | None:
+    def informative_weights(self, observed: Observed) -> Array | None:
         """The rows' weights, with 0 too for those that do not inform."""
         informs = self.informs(observed)
         if informs.all():
@@ -275,8 +275,8 @@ class Family(Distribution):
         """When coefficients can run off to infinity. None are listed if the data never say so."""
         return ()
 
-    def fence(self, observed: Observed, eta: Sequence[Array]) -> Terms:
-        """For a `fenced` family: the log of the distance to the edge of the parameter space."""
+    def log_barrier(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        """For a `constrained` family: the log of the distance to the edge of the parameter space."""
         raise NotImplementedError
 
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
@@ -284,7 +284,7 @@ class Family(Distribution):
         raise NotImplementedError
 
 
-class Fringe(Family):
+class LimitingFamily(Family):
     """The model that a family tends to as its coefficients and its second parameter grow together."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.families.base import Escape, Guide, Observed, tabulated
-from simstudy.families.links import Curve
+from simstudy.families.links import Derivatives
 
 OVERDISPERSIONS = tuple(2.5**power for power in range(-6, 3))  # at which to look for a second maximum
 _BERNOULLI_NUMBERS = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30)
@@ -100,7 +100,7 @@ def trigamma(x: Array) -> Array:
     return result
 
 
-def log_rising(t: Array, m: Array) -> Curve:
+def log_rising(t: Array, m: Array) -> Derivatives:
     """S(t) = Σ_{j<m} log(1 + tj) with S′ and S″, accurate at and near t = 0.
 
     Where a factor is not positive, S is NaN or −inf.
@@ -118,7 +118,7 @@ def log_rising(t: Array, m: Array) -> Curve:
     return result[0], result[1], result[2]
 
 
-def _rising_by_table(t: Array, m: Array, top: int) -> Curve:
+def _rising_by_table(t: Array, m: Array, top: int) -> Derivatives:
     j = np.arange(top, dtype=t.dtype)[:, None]
     table = np.zeros((top + 1, 3, len(t)), t.dtype)
     factor = j * t[:, 0] + 1
@@ -139,7 +139,7 @@ def _rising_by_table(t: Array, m: Array, top: int) -> Curve:
     return value, slope, curvature
 
 
-def _rising_by_terms(t: Array, m: Array, top: int) -> Curve:
+def _rising_by_terms(t: Array, m: Array, top: int) -> Derivatives:
     shape = np.broadcast_shapes(t.shape, m.shape)
     product, slope, curvature = np.ones(shape, t.dtype), np.zeros(shape, t.dtype), np.zeros(shape, t.dtype)
     for j in range(1, top):
@@ -154,7 +154,7 @@ def _rising_by_terms(t: Array, m: Array, top: int) -> Curve:
     return np.log(np.where(t * (m - 1) > -1, product, m <= 1)), slope, curvature
 
 
-def _rising_by_series(t: Array, m: Array) -> Curve:
+def _rising_by_series(t: Array, m: Array) -> Derivatives:
     value, slope, curvature = np.zeros((3, len(t)))
     m = np.where(m <= 1, 0, m)
     for power in range(8, 0, -1):
@@ -168,7 +168,7 @@ def _rising_by_series(t: Array, m: Array) -> Curve:
     return value, slope, curvature
 
 
-def _rising_by_gamma(t: Array, m: Array) -> Curve:
+def _rising_by_gamma(t: Array, m: Array) -> Derivatives:
     r = 1 / t
     low = np.where(t > 0, r, 1 - r - m)  # the least of the |r + j|
     low = np.where(low > 0, low, np.nan)

@@ -17,7 +17,7 @@ from simstudy.families.links import IDENTITY, LOG
 class ExtendedBetaBinomial(BetaBinomial):
     name = "extended_beta_binomial"
     parameters = (TRIALS, P, Parameter("gamma", REAL, IDENTITY, (LOG,), probes=OVERDISPERSIONS))
-    fenced = True
+    constrained = True
 
     def check(self, given: Mapping[str, Array]) -> None:
         super().check(given)
@@ -45,7 +45,7 @@ class ExtendedBetaBinomial(BetaBinomial):
         inside = np.minimum(*shares(eta[0])) + eta[1] * np.maximum(trials_of(observed) - 1, 0) >= 0
         return Terms(np.where(inside, terms.value, np.nan), terms.score, terms.information)
 
-    def fence(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+    def log_barrier(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         p, q = shares(eta[0])
         reach = np.maximum(trials_of(observed) - 1, 0)
         a, b = 1 / (p + eta[1] * reach), 1 / (q + eta[1] * reach)

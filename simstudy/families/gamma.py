@@ -9,11 +9,11 @@ from simstudy.arrays import Array
 from simstudy.families.base import Family, Guide, Observed, Parameter, Terms
 from simstudy.families.counting import trigamma
 from simstudy.families.domains import POSITIVE
-from simstudy.families.links import IDENTITY, INVERSE, LOG, Curve
+from simstudy.families.links import IDENTITY, INVERSE, LOG, Derivatives
 from simstudy.families.normal import residual_variance
 
 
-def _normaliser(k: Array) -> Curve:
+def _normaliser(k: Array) -> Derivatives:
     """k log k − k − log Γ(k), and its derivatives in log k. Stirling's series avoids cancellation."""
     r = 1 / k
     slope = k * (np.log(k) - special.digamma(k))

@@ -9,7 +9,7 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.keys import Identity
 
-Curve = tuple[Array, Array, Array]  # a function's value, slope and curvature
+Derivatives = tuple[Array, Array, Array]  # a function's value, slope and curvature
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Link:
     inverse: Callable[[Array], Array] = field(repr=False, compare=False)
     slope: Callable[[Array], Array] = field(repr=False, compare=False)
     curvature: Callable[[Array], Array] = field(repr=False, compare=False)
-    log_odds: Callable[[Array], Curve] | None = field(default=None, repr=False, compare=False)
+    log_odds: Callable[[Array], Derivatives] | None = field(default=None, repr=False, compare=False)
 
     @property
     def has_units(self) -> bool:
@@ -48,7 +48,7 @@ def normal_density(z: Array) -> Array:
     return density
 
 
-def _probit_log_odds(eta: Array) -> Curve:
+def _probit_log_odds(eta: Array) -> Derivatives:
     # From the smaller tail, through erfcx, which neither underflows nor loses digits.
     size = np.minimum(np.abs(eta), 1e3)
     scaled, exponent = 0.5 * special.erfcx(size * np.sqrt(0.5)), 0.5 * size * size
@@ -65,7 +65,7 @@ def _hazard(eta: Array) -> Array:
     return hazard
 
 
-def _cloglog_log_odds(eta: Array) -> Curve:
+def _cloglog_log_odds(eta: Array) -> Derivatives:
     hazard = _hazard(eta)
     p = -np.expm1(-hazard)
     slope = hazard / p
@@ -103,7 +103,7 @@ CLOGLOG = Link(
 LINKS = {link.name: link for link in (IDENTITY, LOG, INVERSE, LOGIT, PROBIT, CLOGLOG)}
 
 
-def change_scale(eta: Array, source: Link, target: Link) -> Curve:
+def change_scale(eta: Array, source: Link, target: Link) -> Derivatives:
     """target(source⁻¹(η)), with its first two derivatives in η."""
     if target == LOGIT and source.log_odds:
         return source.log_odds(eta)

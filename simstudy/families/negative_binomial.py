@@ -13,11 +13,11 @@ from simstudy.arrays import Array
 from simstudy.families.base import Guide, Observed, Parameter, Terms
 from simstudy.families.counting import OVERDISPERSIONS, by_recursion, log_rising, rough_log_mean
 from simstudy.families.domains import Domain
-from simstudy.families.links import INVERSE, LOG, Curve
+from simstudy.families.links import INVERSE, LOG, Derivatives
 from simstudy.families.poisson import MEAN, Counts
 
 
-def _scaled_log(alpha: Array, mean: Array, log: Array, damped: Array) -> Curve:
+def _scaled_log(alpha: Array, mean: Array, log: Array, damped: Array) -> Derivatives:
     """F = log(1 + αμ)/α with its derivatives in α, given log(1 + αμ) and μ/(1 + αμ)."""
     size = 1 / alpha
     value = log * size

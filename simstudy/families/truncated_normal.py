@@ -11,7 +11,7 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.families.base import Family, Fringe, Guide, Observed, Parameter, Terms
+from simstudy.families.base import Family, Guide, LimitingFamily, Observed, Parameter, Terms
 from simstudy.families.domains import EXTENDED_REAL, POSITIVE, REAL
 from simstudy.families.links import IDENTITY, LOG
 from simstudy.families.normal import Normal
@@ -38,7 +38,7 @@ def _moments(a: Array, b: Array) -> tuple[Array, ...]:
     return log_mass, sign * m0, 1 + m1, 1 + m1 - m0 * m0, sign * (m0 + m2 - m0 * m1), 2 + m1 + m3 - m1 * m1
 
 
-class TruncatedExponential(Fringe):
+class TruncatedExponential(LimitingFamily):
     """The density proportional to exp(ηy) between lower and upper."""
 
     name = "truncated exponential"
@@ -88,7 +88,7 @@ class TruncatedNormal(Family):
         _LOWER,
         _UPPER,
     )
-    fringe = TruncatedExponential()
+    limiting_family = TruncatedExponential()
 
     def check(self, given: Mapping[str, Array]) -> None:
         super().check(given)

@@ -15,12 +15,12 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.expressions import Scope, constant, evaluate, names, parse
 from simstudy.expressions.values import number
+from simstudy.measures.averages import DOMINATED, FINITE_ONLY
 from simstudy.outcome import Status
 from simstudy.report.design import Factor, varied_factors
 from simstudy.report.words import settings
 from simstudy.store.folder import Folder
 from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, read_result
-from simstudy.summarise.averages import DOMINATED, FINITE_ONLY
 
 _STATUSES = {
     "boundary_rate": [Status.BOUNDARY],

@@ -16,7 +16,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Curve:
+class LikelihoodCurve:
     """The log-likelihood `loglik` at some `values` of an estimand, whose maximum `peak` is at `estimate`.
 
     `se` comes from the curvature there. `interval` holds the values whose log-likelihood is above `cutoff`.

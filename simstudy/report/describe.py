@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from simstudy.measures.digits import with_mcse
 from simstudy.report.contents import Contents
 from simstudy.report.tables import replicates_text, usual_measures
 from simstudy.report.words import LABELS, counted, in_sentence, nominal, plain, series, shortened
 from simstudy.study.plan import default_interval, is_small_sample
-from simstudy.summarise.digits import with_mcse
 
 DEFINITIONS = {
     "mean": "The mean of the estimates.",

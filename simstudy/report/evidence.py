@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
+from simstudy.measures.performance import RATES
 from simstudy.report.contents import Contents, Values
-from simstudy.summarise.measures import RATES
 
 FALSE_CLAIMS = 0.01
 FEWEST = 20

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 from rich.cells import cell_len
 
-from simstudy.report.curve import Curve, from_log, rounded
+from simstudy.report.curve import LikelihoodCurve, from_log, rounded
 from simstudy.report.words import counted, nominal, printable
 
 _MEANINGS = {
@@ -17,7 +17,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Block:
+class FittedMethod:
     """One method: a line that describes it, its rows of `Fits.estimates`, and any remarks."""
 
     heading: str
@@ -25,7 +25,7 @@ class Block:
     notes: Sequence[str]
 
 
-def fits_text(blocks: Sequence[Block], rivals: Mapping[str, Sequence[str]], level: float) -> str:
+def fits_text(blocks: Sequence[FittedMethod], rivals: Mapping[str, Sequence[str]], level: float) -> str:
     """`rivals` groups the methods whose AICs can be compared, under the kind of their likelihood."""
     parts = [_block(block, level) for block in blocks]
     criteria = {block.rows["method"].iloc[0]: block.rows["aic"].min() for block in blocks if len(block.rows)}
@@ -42,7 +42,7 @@ def fits_text(blocks: Sequence[Block], rivals: Mapping[str, Sequence[str]], leve
     return _joined(parts)
 
 
-def curves_text(curves: Sequence[Curve]) -> str:
+def curves_text(curves: Sequence[LikelihoodCurve]) -> str:
     return _joined([_curve(curve) for curve in curves])
 
 
@@ -64,7 +64,7 @@ def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _block(block: Block, level: float) -> list[str]:
+def _block(block: FittedMethod, level: float) -> list[str]:
     rows, percent = block.rows, nominal(level)
     heads = {"estimate": "estimate", "se": "SE", "lower": f"{percent} from", "upper": "to"}
     columns = [["", *rows["estimand"]]]
@@ -95,7 +95,7 @@ def _block(block: Block, level: float) -> list[str]:
     return lines + [f"  {remark}" for remark in (*remarks, *block.notes) if remark]
 
 
-def _curve(curve: Curve) -> list[str]:
+def _curve(curve: LikelihoodCurve) -> list[str]:
     lines = [
         f"{curve.method}: the {curve.kind} of {curve.estimand}",
         f"  maximum: L({rounded(curve.estimate, curve.se)}) = {from_log(curve.peak)}",

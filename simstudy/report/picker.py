@@ -6,13 +6,13 @@ from html import escape
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measures.rows import Rows
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
 from simstudy.report.plots.canvas import colour, locator, tick_texts
 from simstudy.report.plots.shapes import Histograms, Zip, centre, histograms, zips
 from simstudy.report.tables import EVERY, measure_column, scenario_table
 from simstudy.report.words import series
-from simstudy.store.rows import Rows
 
 _MOST_CELLS = 3000  # of scenario, method and estimand; each costs about a millisecond and a kilobyte
 _LEFT, _RIGHT, _HEIGHT = 16, 224, 100

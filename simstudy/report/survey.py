@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from simstudy.measures.performance import succeeded
+from simstudy.measures.rows import Rows
 from simstudy.outcome import STATUSES, Status
 from simstudy.report.contents import Contents
 from simstudy.report.picker import Picker
 from simstudy.report.plots.shapes import first_rows, sound_rows
-from simstudy.store.rows import Rows
-from simstudy.summarise.measures import succeeded
 
 FAR = 10  # robust standard deviations, past which a replicate is counted as outlying
 _MOST_OUTLIERS = 5

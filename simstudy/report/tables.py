@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measure_names import MEASURES
+from simstudy.measures.comparisons import COMPARED
+from simstudy.measures.names import MEASURES
+from simstudy.measures.picks import PICKS
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import disagrees
 from simstudy.report.markup import Entry, Table
 from simstudy.report.words import LABELS, counted, digits, heading, in_sentence, nominal, series
-from simstudy.summarise.comparisons import COMPARED
-from simstudy.summarise.picks import PICKS
 
 MAIN = ("bias", "empirical_se", "rmse", "se_ratio", "coverage", "width", "rejection")
 STATUS_RATES = ("boundary_rate", "infinite_rate", "failure_rate")

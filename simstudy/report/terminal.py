@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 from rich.cells import cell_len
 
+from simstudy.measures.performance import succeeded
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
 from simstudy.report.findings.cautions import fallback_findings, gap_findings
@@ -24,7 +25,6 @@ from simstudy.report.tables import (
 )
 from simstudy.report.words import counted, percent, printable, series, shortened
 from simstudy.store.folder import Folder
-from simstudy.summarise.measures import succeeded
 
 _MEASURES = ("bias", "empirical_se", "se_ratio", "coverage", "rejection")
 _MOST_ROWS = 60

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from simstudy.summarise.digits import with_mcse
-from simstudy.summarise.measures import RATES
+from simstudy.measures.digits import with_mcse
+from simstudy.measures.performance import RATES
 
 LABELS = {
     "mean": "Mean",

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.errors import InputError
+from simstudy.measures.rows import MEASURED, Cell, Rows
 from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
 from simstudy.store.pieces import SCHEMA, Segment, open_piece, segments_of
-from simstudy.store.rows import MEASURED, Cell, Rows, gather
+from simstudy.store.rows import gather
 
 REPLICATES = "replicates"
 _REPAIR = "Run the study again: only what is missing is computed"

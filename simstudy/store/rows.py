@@ -1,38 +1,15 @@
 """Stored replicates as arrays: what the store hands to summaries and figures."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from simstudy.arrays import Array
-from simstudy.outcome import RESULTS, STATUSES
+from simstudy.measures.rows import MEASURED, Cell, Rows
+from simstudy.outcome import STATUSES
 from simstudy.store.pieces import Segment, open_piece, segments_of
-
-Cell = tuple[str, str]  # a method and an estimand
-MEASURED = ("truth", *RESULTS, "status")
-
-
-@dataclass(frozen=True)
-class Rows:
-    """One method's results for one estimand in one scenario, in the order of the replicates.
-
-    `columns` are named as in the Parquet files. `status` holds the codes of `Status`, and a count that
-    is missing is NaN.
-    """
-
-    columns: Mapping[str, Array]
-
-    def __getitem__(self, name: str) -> Array:
-        return self.columns[name]
-
-    def __len__(self) -> int:
-        return len(self.columns["status"])
-
-    def take(self, index: Array | slice) -> "Rows":
-        return Rows({name: values[index] for name, values in self.columns.items()})
 
 
 def _decode(name: str, column: pa.Array) -> Array:

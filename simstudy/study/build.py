@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError, unknown
+from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
 from simstudy.study.estimands import read_estimands
 from simstudy.study.labels import check_labels
@@ -16,7 +17,6 @@ from simstudy.study.plan import Method, Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
-from simstudy.study.source import Problems, Source
 from simstudy.study.theory import check_theory
 from simstudy.study.validate import validate
 
@@ -84,10 +84,10 @@ def make_plan(
                     values,
                     rows,
                     seed,
-                    checked.level,
                     process,
                     keys,
                     estimands,
+                    checked.level,
                     variants[variant],
                 )
             )

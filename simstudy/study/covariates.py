@@ -5,7 +5,7 @@ from pathlib import Path
 
 from simstudy.errors import InputError, unknown
 from simstudy.keys import key
-from simstudy.study.plan import CovariateTable
+from simstudy.plan.mechanism import CovariateTable
 from simstudy.study.schema import Covariates
 
 _LOGICAL = "<class 'bool'>"  # the identity of a column of true and false

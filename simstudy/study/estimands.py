@@ -3,11 +3,10 @@
 from collections.abc import Collection
 
 from simstudy.errors import InputError, unknown
+from simstudy.plan.expressions import check_expression, to_expression
+from simstudy.plan.mechanism import Estimand, SimulatedTruth
+from simstudy.plan.source import Problems, Source
 from simstudy.study import schema
-from simstudy.study.grid import to_expression
-from simstudy.study.names import check_expression
-from simstudy.study.plan import Estimand, SimulatedTruth
-from simstudy.study.source import Problems, Source
 
 
 def read_estimands(

@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +17,6 @@ from simstudy.expressions import (
     Call,
     Expression,
     Name,
-    Node,
     Scope,
     constant,
     evaluate,
@@ -27,11 +25,11 @@ from simstudy.expressions import (
     walk,
 )
 from simstudy.expressions.values import number
-from simstudy.families.registry import DISTRIBUTIONS
 from simstudy.keys import key
-from simstudy.study.plan import canonical
+from simstudy.plan.expressions import to_expression
+from simstudy.plan.mechanism import canonical
+from simstudy.plan.source import Problems, Source
 from simstudy.study.schema import Study
-from simstudy.study.source import Problems, Source
 
 # A factor is a column of summary.csv, and is joined on to the replicates.
 OUTPUT_COLUMNS = frozenset(
@@ -59,30 +57,6 @@ OUTPUT_COLUMNS = frozenset(
         "message",
     ]
 )
-
-
-def to_expression(item: Any, place: str) -> Expression:
-    """Parse what YAML gave: a text, a number, or a list of them."""
-    if isinstance(item, list):
-        return _list_expression(item, place)
-    expression = parse(item, place)
-    return replace(expression, root=_in_lower_case(expression.root))
-
-
-def _in_lower_case(node: Node) -> Node:
-    """`Binomial(...)` must draw the same data as `binomial(...)`, so it must hash alike."""
-    if not isinstance(node, Call):
-        return node
-    name = node.function.lower() if node.function.lower() in DISTRIBUTIONS else node.function
-    keywords = tuple((word, _in_lower_case(value)) for word, value in node.keywords)
-    return Call(name, tuple(map(_in_lower_case, node.arguments)), keywords)
-
-
-def _list_expression(items: list[Any], place: str) -> Expression:
-    # Item by item, so that a long column of data is not held to the length of one expression.
-    parts = [to_expression(item, place) for item in items]
-    text = f"[{', '.join(part.text for part in parts)}]"
-    return Expression(Call("[,]", tuple(part.root for part in parts)), text, place)
 
 
 def scope_of(values: Mapping[str, Any]) -> Scope:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from simstudy.errors import unknown
 from simstudy.expressions import Call, Expression, Literal, Name, walk
-from simstudy.study import grid
+from simstudy.plan.expressions import to_expression
+from simstudy.plan.source import Problems, Source
 from simstudy.study.plan import BuiltIn, Scenario
 from simstudy.study.schema import Study
-from simstudy.study.source import Problems, Source
 
 
 def check_labels(study: Study, source: Source, scenarios: Sequence[Scenario], problems: Problems) -> None:
@@ -38,7 +38,7 @@ def check_labels(study: Study, source: Source, scenarios: Sequence[Scenario], pr
 def _expressions(study: Study, source: Source, scenario: Scenario) -> list[Expression]:
     procedures = [method.procedure for method in scenario.methods.values()]
     return [
-        *([] if study.exclude is None else [grid.to_expression(study.exclude, source.place("exclude"))]),
+        *([] if study.exclude is None else [to_expression(study.exclude, source.place("exclude"))]),
         *scenario.process.fixed.values(),
         *scenario.process.data.values(),
         *(expression for each in scenario.estimands.values() for expression in each.expressions),

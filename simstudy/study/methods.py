@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy.errors import unknown
+from simstudy.methods.likelihood.read_inference import read_inference
+from simstudy.methods.likelihood.read_model import Options, read_model
+from simstudy.plan.expressions import check_expression
+from simstudy.plan.source import Problems, Source
 from simstudy.study import schema
-from simstudy.study.inference import read_inference
-from simstudy.study.models import Options, read_model
-from simstudy.study.names import check_expression
 from simstudy.study.plan import Method
-from simstudy.study.source import Problems, Source
 from simstudy.usercode import find_function
 
 

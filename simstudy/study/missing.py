@@ -1,7 +1,8 @@
 """Which columns can make a method leave rows out."""
 
 from simstudy.expressions import names
-from simstudy.study.plan import BuiltIn, Process
+from simstudy.plan.mechanism import Process
+from simstudy.study.plan import BuiltIn
 
 
 def sources_of_missing(procedure: BuiltIn, process: Process) -> list[str]:

@@ -8,12 +8,12 @@ from simstudy import limits
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Scope, evaluate, names
 from simstudy.keys import key
+from simstudy.plan.expressions import check_expression, to_expression
+from simstudy.plan.mechanism import CovariateTable, Process, canonical
+from simstudy.plan.source import Problems, Source
 from simstudy.study.covariates import read_covariates
-from simstudy.study.grid import declared, scope_of, to_expression
-from simstudy.study.names import check_expression
-from simstudy.study.plan import CovariateTable, Process, canonical
+from simstudy.study.grid import declared, scope_of
 from simstudy.study.schema import Study
-from simstudy.study.source import Problems, Source
 from simstudy.usercode import find_function
 
 

@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from simstudy import limits
 from simstudy.errors import InputError
-from simstudy.study.source import Key, Problems, Source
+from simstudy.plan.source import Key, Problems, Source
 
 _WHOLE = re.compile(r"[-+]?[0-9][0-9_]{0,99}")
 _DECIMAL = re.compile(r"[-+]?(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")

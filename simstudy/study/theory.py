@@ -8,12 +8,12 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Scope, evaluate, names
-from simstudy.measure_names import MEASURES
+from simstudy.measures.names import MEASURES
+from simstudy.plan.expressions import check_expression, to_expression
+from simstudy.plan.source import Problems, Source
 from simstudy.study import schema
-from simstudy.study.grid import declared, scope_of, to_expression
-from simstudy.study.names import check_expression
+from simstudy.study.grid import declared, scope_of
 from simstudy.study.plan import Scenario
-from simstudy.study.source import Problems, Source
 
 
 @dataclass(frozen=True)

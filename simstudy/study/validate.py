@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from simstudy.errors import unknown
+from simstudy.plan.source import Key, Problems, Source
 from simstudy.study import schema
-from simstudy.study.source import Key, Problems, Source
 
 _SECTIONS: dict[str, type[schema.Keys]] = {
     "replicates": schema.Precision,

@@ -22,7 +22,7 @@ _copies = itertools.count()
 
 
 @dataclass(frozen=True)
-class Source:
+class ModuleSource:
     file: str
     text: str
     is_package: bool
@@ -48,7 +48,7 @@ def register_text(file: str, text: str) -> None:
 class Importer:
     """Stands in for `import` within the `sources`, and passes every other name on to Python."""
 
-    def __init__(self, sources: Mapping[str, Source]) -> None:
+    def __init__(self, sources: Mapping[str, ModuleSource]) -> None:
         self.sources, self.prefix = sources, f"_simstudy_{next(_copies)}_"
         self.loaded: dict[str, ModuleType] = {}
 

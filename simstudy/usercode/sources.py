@@ -12,7 +12,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.usercode.libraries import is_installed, locate
 from simstudy.usercode.mentions import mentioned
-from simstudy.usercode.modules import Importer, Loaded, Source
+from simstudy.usercode.modules import Importer, Loaded, ModuleSource
 from simstudy.usercode.named import texts_in
 
 # With any of these, a function can be reached without being named.
@@ -29,7 +29,7 @@ class Sources:
     that counts for this function.
     """
 
-    modules: Mapping[str, Source]
+    modules: Mapping[str, ModuleSource]
     main: str
     name: str
     digest: str
@@ -78,17 +78,17 @@ def _strings(text: str) -> list[str]:
     return list(texts_in(ast.parse(text)))
 
 
-def _read(path: Path) -> Source:
+def _read(path: Path) -> ModuleSource:
     try:
         with tokenize.open(path) as file:
-            return Source(str(path), file.read(), path.name == "__init__.py")
+            return ModuleSource(str(path), file.read(), path.name == "__init__.py")
     except (SyntaxError, UnicodeDecodeError):
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _beside(folder: Path, module: str) -> Source | None:
+def _beside(folder: Path, module: str) -> ModuleSource | None:
     if module.partition(".")[0] == "simstudy":
         return None
     base = folder.joinpath(*module.split("."))
@@ -101,12 +101,12 @@ def _beside(folder: Path, module: str) -> Source | None:
         and any(base.glob("*.py"))
         and ("." in module or not any(map(is_installed, locate(module))))
     ):
-        return Source(str(base), "", True)
+        return ModuleSource(str(base), "", True)
     return None
 
 
 @lru_cache(maxsize=64)
-def _parse(source: Source) -> ast.Module:
+def _parse(source: ModuleSource) -> ast.Module:
     try:
         return ast.parse(source.text, source.file)
     except (SyntaxError, ValueError) as error:
@@ -129,7 +129,7 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
                 yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
 
 
-def _plain_text(source: Source, function: str | None = None) -> str:
+def _plain_text(source: ModuleSource, function: str | None = None) -> str:
     """The code without comments or layout and, given a `function`, without others that it cannot reach."""
     body = _parse(source).body
     reached = {function}

@@ -13,21 +13,22 @@ import pandas as pd
 
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import blocks
+from simstudy.execution import sandbox
+from simstudy.execution.block import DrawnBlock
+from simstudy.execution.engine import WORTH_WORKERS
+from simstudy.execution.preparation.preflight import preflight
+from simstudy.execution.preparation.prepare import prepare
+from simstudy.execution.progress import disk_space, duration
+from simstudy.execution.schedule import guessed_seconds
+from simstudy.execution.work import Task, Unit, perform
+from simstudy.measures.performance import measure
+from simstudy.measures.rows import MEASURED, Cell, Rows
 from simstudy.outcome import FELL_BACK, STATUSES, Status
-from simstudy.store.rows import MEASURED, Cell, Rows, decode
+from simstudy.store.rows import decode
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Precision
-from simstudy.summarise.measures import measure
 from simstudy.workflows import precision
-from simstudy.workflows.compute import sandbox
-from simstudy.workflows.compute.bench import Bench
-from simstudy.workflows.compute.engine import WORTH_WORKERS
-from simstudy.workflows.compute.schedule import guessed_seconds
-from simstudy.workflows.compute.work import Task, Unit, perform
-from simstudy.workflows.preparation.preflight import preflight
-from simstudy.workflows.preparation.prepare import prepare
-from simstudy.workflows.progress import disk_space, duration
 from simstudy.workflows.texts import table_text
 
 _TROUBLES = (*STATUSES, "fell back")
@@ -111,7 +112,7 @@ def check(
         chosen = _spread(plan.scenarios)
         pilots = {each.number: _pilot(each, plan, _PILOT_SECONDS / len(chosen), session) for each in chosen}
     first = plan.scenarios[0]
-    data = to_frame(Bench(first, next(blocks(first, 0, 1))).batch, 0)
+    data = to_frame(DrawnBlock(first, next(blocks(first, 0, 1))).batch, 0)
     # The scenarios left out are taken to be like the others, allowing for their numbers of rows.
     share = len(plan.scenarios) / len(chosen)
     count = round(sum(each.replicates for each in pilots.values()) / len(chosen))

@@ -7,23 +7,23 @@ from itertools import groupby
 from pathlib import Path
 
 from simstudy.errors import InputError
+from simstudy.execution.preparation.answers import add_answers, read_answers
+from simstudy.execution.progress import Display
 from simstudy.report.write import figure_formats
 from simstudy.store.atomic import write_atomically
 from simstudy.store.folder import REPLICATES, pieces_in
+from simstudy.store.inventory import Inventory, Want, take_inventory
 from simstudy.store.manifest import Manifest, read_manifest, write_manifest
 from simstudy.store.spans import without
-from simstudy.store.stock import Stock, Want, take_stock
 from simstudy.store.tables import CURVES, EXACT
 from simstudy.store.writer import PENDING, add_piece, is_intact
+from simstudy.study.versions import differences
 from simstudy.workflows.folders.finish import finish
-from simstudy.workflows.folders.occupy import occupy
+from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.places import path_from, recorded_file
 from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.folders.shards import owner
-from simstudy.workflows.preparation.answers import add_answers, read_answers
-from simstudy.workflows.progress import Display
 from simstudy.workflows.results import Results
-from simstudy.workflows.versions import differences
 
 Shards = dict[int, tuple[Path, Manifest]]
 
@@ -51,7 +51,7 @@ def merge(
         first, scenarios=records, shard=None, file=file, drawn_seed=drawn_seed(first, previous)
     )
     pieces = _whole_pieces(shards, manifest)
-    with occupy(folder) as previous:
+    with hold_folder(folder) as previous:
         if previous is None:
             write_manifest(folder, replace(manifest, complete=False))
         for piece in pieces:
@@ -59,7 +59,7 @@ def merge(
         wanted = {
             key: Want(each.number, [range(each.replicates)]) for each in records for key in each.keys.values()
         }
-        rearrange(folder, manifest, take_stock(folder), wanted, previous, Display(True).say)
+        rearrange(folder, manifest, take_inventory(folder), wanted, previous, Display(True).say)
         for name in (EXACT, CURVES):
             (folder / name).unlink(missing_ok=True)
             if (home / name).exists():
@@ -125,11 +125,11 @@ def _whole_pieces(shards: Shards, manifest: Manifest) -> list[Path]:
         raise InputError(
             "\n".join(f"{piece}: this file is damaged. Run its shard again" for piece in damaged)
         )
-    stock = Stock.of(pieces)
+    inventory = Inventory.of(pieces)
     for record in manifest.scenarios:
         for key in record.keys.values():
             spans = [range(record.replicates)]
-            if gaps := without(spans, (span for _, span in stock.choose(key, spans))):
+            if gaps := without(spans, (span for _, span in inventory.choose(key, spans))):
                 raise InputError(
                     f"no shard has replicates {gaps[0].start + 1} to {gaps[0].stop} "
                     f"of scenario {record.number}, "

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from simstudy.errors import InputError, unknown
-from simstudy.measure_names import MEASURES
-from simstudy.store.rows import Rows
+from simstudy.measures.averages import Measured
+from simstudy.measures.names import MEASURES
+from simstudy.measures.performance import RATES, measure
+from simstudy.measures.rows import Rows
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
-from simstudy.summarise.averages import Measured
-from simstudy.summarise.measures import RATES, measure
 
 _FIRST_LOOK = 200
 _GROWTH = 1.05, 8.0  # the least and the most by which one look exceeds the last

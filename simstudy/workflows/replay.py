@@ -13,14 +13,14 @@ from simstudy.arrays import pick
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import blocks
 from simstudy.errors import InputError, unknown
+from simstudy.execution import sandbox
+from simstudy.execution.block import DrawnBlock
+from simstudy.execution.methods import has_timeout, runs_user_code
+from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.store.manifest import Manifest, ScenarioRecord, read_manifest
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Scenario
-from simstudy.workflows.compute import sandbox
-from simstudy.workflows.compute.bench import Bench
-from simstudy.workflows.compute.guarded import GuardedBench
-from simstudy.workflows.compute.methods import has_timeout, runs_user_code
 from simstudy.workflows.folders.recorded import changes, recorded_plan
 from simstudy.workflows.texts import table_text
 
@@ -95,10 +95,10 @@ def _recompute(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     block = next(blocks(scenario, replicate - 1, replicate))
     position = replicate - 1 - block.start
-    bench = Bench(scenario, block, reraise)
+    drawn = DrawnBlock(scenario, block, reraise)
     guarded = not reraise and (runs_user_code(scenario) or any(map(has_timeout, scenario.methods.values())))
-    fit = GuardedBench(scenario, block).fit if guarded else partial(bench.fit, reraise=reraise)
-    truths = {name: pick(values, np.array([position]))[0] for name, values in bench.truths.items()}
+    fit = SandboxedBlock(scenario, block).fit if guarded else partial(drawn.fit, reraise=reraise)
+    truths = {name: pick(values, np.array([position]))[0] for name, values in drawn.truths.items()}
     rows = []
     for name in methods:
         outcome = fit(name, range(position, position + 1))
@@ -107,4 +107,4 @@ def _recompute(
             status, message = STATUSES[outcome.status[row, 0]], outcome.texts[outcome.message[row, 0]]
             rows.append((name, estimand, truths.get(estimand, np.nan), *numbers, status, message))
     columns = ["method", "estimand", "truth", *NUMBERS, "status", "message"]
-    return to_frame(bench.batch, position), pd.DataFrame(rows, columns=columns)
+    return to_frame(drawn.batch, position), pd.DataFrame(rows, columns=columns)

@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from simstudy.execution.engine import open_engine
+from simstudy.execution.preparation.prepare import prepare
+from simstudy.execution.progress import Display
 from simstudy.report.write import figure_formats
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.workflows import precision
-from simstudy.workflows.compute.engine import open_engine
 from simstudy.workflows.folders.fill import Filling
 from simstudy.workflows.folders.finish import finish
-from simstudy.workflows.folders.occupy import occupy
+from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.provenance import command_for, make_manifest
 from simstudy.workflows.folders.publish import check_folder, default_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.shards import Shard, check_shard
-from simstudy.workflows.preparation.prepare import prepare
-from simstudy.workflows.progress import Display
 from simstudy.workflows.results import Results
 
 
@@ -58,7 +58,7 @@ def run(
         plan = prepare(plan, folder)
         command = command_for(plan, replicates, settings or {})
         manifest = make_manifest(plan, precision.most(plan.study.replicates), folder, command)
-        with occupy(folder) as previous:
+        with hold_folder(folder) as previous:
             manifest = replace(manifest, shard=shard, drawn_seed=drawn_seed(manifest, previous))
             Filling(plan, manifest, folder, previous, engine).fill()
             if shard:

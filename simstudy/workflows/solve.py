@@ -12,24 +12,24 @@ from typing import Any
 import pandas as pd
 
 from simstudy.errors import InputError, unknown
-from simstudy.measure_names import MEASURES
-from simstudy.store.rows import Rows
+from simstudy.execution.engine import open_engine
+from simstudy.execution.preparation.preflight import can_draw
+from simstudy.execution.progress import Display
+from simstudy.measures.names import MEASURES
+from simstudy.measures.performance import RATES, measure
+from simstudy.measures.rows import Rows
+from simstudy.numerics.crossing import Measurement, NoisyCurve, find_crossing
+from simstudy.plan.source import Key
 from simstudy.store.tables import as_cell
 from simstudy.store.writer import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Precision, Solve
-from simstudy.study.source import Key
-from simstudy.summarise.measures import RATES, measure
 from simstudy.workflows import precision
-from simstudy.workflows.compute.engine import open_engine
-from simstudy.workflows.crossing import Curve, Point, find_crossing
-from simstudy.workflows.folders.aside import Aside
-from simstudy.workflows.folders.occupy import occupy
+from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
-from simstudy.workflows.preparation.preflight import can_draw
-from simstudy.workflows.progress import Display
+from simstudy.workflows.folders.search_replicates import SearchReplicates
 
 _CONFIRMING = 4  # times the replicates, for the last evaluation
 _STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 20)  # as where n must divide into equal groups
@@ -72,15 +72,17 @@ def solve(
     wanted = _checked_goal(plan)
     display, folder = Display(progress), default_folder(plan) if folder is None else Path(folder)
     inspect(folder)
-    with open_engine(jobs, None, display) as engine, occupy(folder) as previous:
+    with open_engine(jobs, None, display) as engine, hold_folder(folder) as previous:
         if plan.seed_was_drawn:
             plan = planned(default_seed=previous.drawn_seed if previous else None)
             display.say(f"The study has no seed, so one was drawn for this folder: {plan.study.seed}.")
-        aside = Aside(plan, folder, previous, engine)
-        if not (rows := list(_Search(plan, wanted, aside).solutions())):
+        kept_replicates = SearchReplicates(plan, folder, previous, engine)
+        if not (rows := list(_Search(plan, wanted, kept_replicates).solutions())):
             raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
     kept = (
-        f"Computed {aside.computed:,} fits, which are kept in" if aside.computed else "Reused every fit from"
+        f"Computed {kept_replicates.computed:,} fits, which are kept in"
+        if kept_replicates.computed
+        else "Reused every fit from"
     )
     display.say(f"{kept} {folder}.")
     return pd.DataFrame(rows)
@@ -111,7 +113,7 @@ def _checked_goal(plan: Plan) -> Solve:
 class _Search:
     plan: Plan
     goal: Solve
-    aside: Aside
+    kept_replicates: SearchReplicates
 
     def __post_init__(self) -> None:
         self.plan_at: Callable[[float], Plan] = cache(self._plan_at)
@@ -140,7 +142,7 @@ class _Search:
                 continue  # the study excludes it
             for method, estimand in self._series(self._prepared(scenario, origin)):
                 point = cache(partial(self._point, place, method, estimand))
-                curve = Curve(partial(point, False), partial(point, True), allows, origin, step)
+                curve = NoisyCurve(partial(point, False), partial(point, True), allows, origin, step)
                 start, stop = _inside(curve, goal.between or [min(levels), max(levels)])
                 if not (goal.method or goal.estimand or curve.at(start) or curve.at(stop)):
                     continue  # as for the width of a test
@@ -186,7 +188,7 @@ class _Search:
         }
 
     def _prepared(self, scenario: Scenario, x: float) -> Scenario:
-        return self.aside.prepared(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
+        return self.kept_replicates.prepared(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
 
     def _series(self, scenario: Scenario) -> list[tuple[str, str]]:
         return [
@@ -197,9 +199,9 @@ class _Search:
         ]
 
     def _rows(self, scenario: Scenario, method: str, estimand: str, start: int, stop: int) -> Rows:
-        return self.aside.rows(scenario, method, range(start, stop))[method, estimand]
+        return self.kept_replicates.rows(scenario, method, range(start, stop))[method, estimand]
 
-    def _point(self, place: int, method: str, estimand: str, confirming: bool, x: float) -> Point:
+    def _point(self, place: int, method: str, estimand: str, confirming: bool, x: float) -> Measurement:
         scenario, rule = self._prepared(self.plan_at(x).scenarios[place], x), self.plan.study.replicates
         count = precision.fewest(rule)
         simulate = cache(partial(self._rows, scenario, method, estimand))
@@ -212,12 +214,12 @@ class _Search:
         rows = simulate(count, count * (1 + _CONFIRMING)) if confirming else simulate(0, count)
         found = measure(rows, scenario.level)[self.goal.measure]
         if not found.used or not math.isfinite(found.value):
-            return Point(x, math.nan, math.nan)
+            return Measurement(x, math.nan, math.nan)
         mcse = found.mcse if found.mcse else precision.cautious_mcse(self.goal.measure, found)
-        return Point(x, found.value - self.goal.target, mcse)
+        return Measurement(x, found.value - self.goal.target, mcse)
 
 
-def _inside(curve: Curve, ends: Sequence[float]) -> tuple[float, float]:
+def _inside(curve: NoisyCurve, ends: Sequence[float]) -> tuple[float, float]:
     """The ends of a range, moved inwards to values that the factor can take."""
     start, stop = curve.snap(ends[0]), curve.snap(ends[1])
     start += curve.step * (start < ends[0])

@@ -10,19 +10,20 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.draw.seeds import block_size
 from simstudy.errors import InputError
+from simstudy.execution.engine import open_engine
+from simstudy.execution.progress import Display
+from simstudy.execution.work import Unit
+from simstudy.measures.rows import Rows
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.store.folder import REPLICATES, Folder, Reader, pieces_in
+from simstudy.store.inventory import Inventory
 from simstudy.store.manifest import DamagedError, Manifest, read_manifest
-from simstudy.store.rows import Rows, decode
-from simstudy.store.stock import Stock
+from simstudy.store.rows import decode
 from simstudy.store.writer import is_intact
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Plan
-from simstudy.workflows.compute.engine import open_engine
-from simstudy.workflows.compute.work import Unit
 from simstudy.workflows.folders.audit import table_faults
 from simstudy.workflows.folders.recorded import changes, recorded_plan
-from simstudy.workflows.progress import Display
 
 TOLERANCE = 1e-8
 _SLOW_REPLICATES = 20  # in a block, for a method that takes them one at a time
@@ -96,15 +97,15 @@ def verify(
             faults = list(table_faults(Folder(path, manifest), TOLERANCE))
         except DamagedError as error:
             return Verdict(0, 0, largest, [str(error)], changes(manifest, plan))
-        stock, units = Stock.of(pieces), _sample(plan, manifest, sample)
+        inventory, units = Inventory.of(pieces), _sample(plan, manifest, sample)
         fresh: list[bytes] = []
         engine.compute(units, fresh.append)
     reader = Reader()
     for key, cells in decode(fresh, ("replicate", *_COMPARED)).items():
         own = [unit for unit in units if key in unit.keys.values()]
         spans = [range(unit.start, unit.stop) for unit in own]
-        stored = stock.read(key, spans, reader, _COMPARED)
-        lost = [replicate + 1 for span in stock.missing(key, spans) for replicate in span]
+        stored = inventory.read(key, spans, reader, _COMPARED)
+        lost = [replicate + 1 for span in inventory.missing(key, spans) for replicate in span]
         for cell, rows in cells.items():
             place = f"scenario {own[0].scenario.number}, {cell[0]}, {cell[1]}"
             if cell not in stored:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from simstudy.measures.performance import succeeded
 from simstudy.outcome import FELL_BACK
 from simstudy.report.contents import Contents
 from simstudy.report.describe import method_settings
 from simstudy.report.evidence import FEWEST
 from simstudy.report.findings.subject import Finding, Subject, largest
 from simstudy.report.words import counted, percent, series
-from simstudy.summarise.measures import succeeded
 
 
 def moment_cautions(subject: Subject) -> Iterator[Finding]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measures.picks import NOT_COMPARED, PICKS
 from simstudy.report.contents import Contents
 from simstudy.report.evidence import side
 from simstudy.report.findings.subject import Finding, Subject, largest
 from simstudy.report.words import percent, series
-from simstudy.summarise.picks import NOT_COMPARED, PICKS
 
 
 def _advantage(subject: Subject, other: int, measure: str) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.colors import Normalize
 
 from simstudy.errors import InputError
+from simstudy.measures.performance import RATES
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
 from simstudy.report.plots.canvas import (
     CHARACTER,
@@ -22,7 +23,6 @@ from simstudy.report.plots.canvas import (
 from simstudy.report.plots.measures import MOST_PANELS, MOST_ROWS, dot_plot, line_plot, method_keys
 from simstudy.report.plots.shown import Shown
 from simstudy.report.words import series
-from simstudy.summarise.measures import RATES
 
 KINDS = ("lines", "dots", "nested_loop", "heat_map")
 _RUNG = 0.42  # inches for each factor under a nested-loop plot

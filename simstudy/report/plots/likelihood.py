@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.report.curve import Curve, from_log, rounded
+from simstudy.report.curve import LikelihoodCurve, from_log, rounded
 from simstudy.report.words import nominal
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: a figure's name ends in {', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}")
 
 
-def draw_curves(curves: Sequence[Curve], path: str | os.PathLike[str] | None = None) -> "Figure":
+def draw_curves(curves: Sequence[LikelihoodCurve], path: str | os.PathLike[str] | None = None) -> "Figure":
     # matplotlib is slow to import, and a fit without a figure never needs it.
     import matplotlib
 
@@ -47,7 +47,7 @@ def draw_curves(curves: Sequence[Curve], path: str | os.PathLike[str] | None = N
     return figure
 
 
-def _panel(axes: "Axes", curve: Curve, inks: Sequence[str], *, logarithm: bool) -> None:
+def _panel(axes: "Axes", curve: LikelihoodCurve, inks: Sequence[str], *, logarithm: bool) -> None:
     own, approximate, tested, grey = inks
     # A likelihood of many rows is too small to put on an axis, so it is then drawn relative to its maximum.
     base = 0 if abs(curve.peak) < 9 else curve.peak

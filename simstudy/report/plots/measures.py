@@ -10,6 +10,7 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
+from simstudy.measures.performance import RATES
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
 from simstudy.report.plots.canvas import (
@@ -31,7 +32,6 @@ from simstudy.report.plots.canvas import (
 from simstudy.report.plots.shown import Shown
 from simstudy.report.words import plain, scale, series
 from simstudy.store.tables import as_cell
-from simstudy.summarise.measures import RATES
 
 MOST_PANELS = 12
 MOST_ROWS = 24

@@ -10,6 +10,8 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
+from simstudy.measures.performance import succeeded
+from simstudy.measures.rows import Rows
 from simstudy.report.contents import Contents
 from simstudy.report.plots.canvas import (
     GREY,
@@ -38,8 +40,6 @@ from simstudy.report.plots.shapes import (
     zips,
 )
 from simstudy.report.words import amount, nominal, series
-from simstudy.store.rows import Rows
-from simstudy.summarise.measures import succeeded
 
 MOST_OVERLAID = 4
 _POINTS = 1500

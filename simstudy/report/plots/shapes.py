@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measures.performance import misses, succeeded
+from simstudy.measures.rows import Rows
 from simstudy.report.contents import Contents
 from simstudy.report.plots.canvas import limits
-from simstudy.store.rows import Rows
-from simstudy.summarise.measures import misses, succeeded
 
 _MOST_REPLICATES = 100_000  # more would change no picture
 _BINS = 36

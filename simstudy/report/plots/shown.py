@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measures.performance import RATES
 from simstudy.report.contents import Contents, Values
 from simstudy.report.evidence import disagrees
 from simstudy.report.plots.canvas import limits
 from simstudy.report.tables import measure_heading
 from simstudy.report.words import LABELS, amount, nominal, scale, series
-from simstudy.summarise.measures import RATES
 
 _SHARES = {
     "boundary_rate": "on a boundary",

@@ -7,8 +7,8 @@ import pandas as pd
 
 from simstudy.arrays import Array
 from simstudy.store.folder import Folder
+from simstudy.store.summary import summarise_folder
 from simstudy.store.tables import COMMON, csv_text, read_csv
-from simstudy.summarise.summary import summarise_folder
 
 _LABELS = ("method", "estimand", "reference", "measure")
 _MEASURED = ("value", "mcse", "exact")

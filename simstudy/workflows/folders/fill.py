@@ -5,21 +5,21 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from simstudy.exact import write_exact
+from simstudy.execution.engine import Engine, fits_in
+from simstudy.execution.preparation.preflight import preflight
+from simstudy.execution.preparation.prepare import remember
+from simstudy.execution.work import Unit
 from simstudy.store.folder import REPLICATES, Reader
+from simstudy.store.inventory import Want, settle, take_inventory
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.spans import Spans, within, without
-from simstudy.store.stock import Want, settle, take_stock
 from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
 from simstudy.workflows import precision
-from simstudy.workflows.compute.engine import Engine, fits_in
-from simstudy.workflows.compute.work import Unit
-from simstudy.workflows.exact import write_exact
 from simstudy.workflows.folders.publish import rearrange
 from simstudy.workflows.folders.shards import share
-from simstudy.workflows.preparation.preflight import preflight
-from simstudy.workflows.preparation.prepare import remember
 
 
 class Filling:
@@ -34,7 +34,7 @@ class Filling:
         self.plan, self.manifest, self.folder, self.previous = plan, manifest, folder, previous
         self.engine, self.say = engine, engine.display.say
         self.rule = plan.study.replicates
-        self.stock = take_stock(folder)
+        self.inventory = take_inventory(folder)
         # Finished results stay as they are until their successors are whole.
         self.directory = PENDING if previous and previous.complete else REPLICATES
         self.computed = 0
@@ -58,11 +58,13 @@ class Filling:
     def _begin(self) -> None:
         if self.plan.seed_was_drawn:
             self.say(f"The study has no seed, so one was drawn for this folder: {self.plan.study.seed}.")
-        for path in self.stock.damaged:
+        for path in self.inventory.damaged:
             self.say(f"{path} is damaged. It is set aside, and its replicates are computed again.")
         if self.directory == REPLICATES:
             wanted = self._wanted(self.manifest.scenarios)
-            self.stock = rearrange(self.folder, self.manifest, self.stock, wanted, self.previous, self.say)
+            self.inventory = rearrange(
+                self.folder, self.manifest, self.inventory, wanted, self.previous, self.say
+            )
         elif self.previous and self.previous.drawn_seed != self.manifest.drawn_seed:
             # At once, or an interruption would strand the work that is done with it.
             write_manifest(self.folder, replace(self.previous, drawn_seed=self.manifest.drawn_seed))
@@ -71,7 +73,7 @@ class Filling:
     def _compute(self, units: Sequence[Unit]) -> None:
         self.computed += fits_in(units)
         self.engine.compute(
-            units, lambda piece: self.stock.add(add_piece(self.folder, piece, self.directory))
+            units, lambda piece: self.inventory.add(add_piece(self.folder, piece, self.directory))
         )
 
     def _publish(self, records: Sequence[ScenarioRecord]) -> None:
@@ -80,13 +82,15 @@ class Filling:
             self._wanted(records),
         )
         if manifest == self.previous and not self.computed:  # the summary and the report still hold
-            stock = settle(self.folder, self.stock, wanted)
+            inventory = settle(self.folder, self.inventory, wanted)
         else:
-            stock = rearrange(self.folder, manifest, self.stock, wanted, self.previous, self.say)
+            inventory = rearrange(self.folder, manifest, self.inventory, wanted, self.previous, self.say)
         if manifest.shard is None or manifest.shard[0] == 1:
             write_exact(self.plan, self.folder)
         write_manifest(self.folder, manifest)
-        if lost := sum(len(span) for key, want in wanted.items() for span in stock.missing(key, want.spans)):
+        if lost := sum(
+            len(span) for key, want in wanted.items() for span in inventory.missing(key, want.spans)
+        ):
             self.say(
                 f"Fits lost to a crash, a timeout or lack of room: {lost:,}. The next run tries them again."
             )
@@ -102,7 +106,7 @@ class Filling:
     def _missing(self, record: ScenarioRecord, first: int = 0) -> Iterator[Unit]:
         """The work from replicate `first` on. Methods that lack the same replicates share their drawing."""
         spans = without(self._spans(record), [range(first)])
-        missing = {name: self.stock.missing(key, spans) for name, key in record.keys.items()}
+        missing = {name: self.inventory.missing(key, spans) for name, key in record.keys.items()}
         edges = {edge for each in missing.values() for span in each for edge in (span.start, span.stop)}
         for start, stop in pairwise(sorted(edges)):
             keys = {
@@ -118,7 +122,7 @@ class Filling:
             units: list[Unit] = []
             looked_at, going = going, []
             for record in looked_at:
-                read = (self.stock.read(key, self._spans(record), reader) for key in record.keys.values())
+                read = (self.inventory.read(key, self._spans(record), reader) for key in record.keys.values())
                 cells = (rows for each in read for rows in each.values())
                 count, unmet = precision.look(rule, cells, record.replicates, self.plan.study.level)
                 found[record.number] = judged = replace(record, replicates=count, unmet=unmet)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from simstudy.report.write import write_report
 from simstudy.store.folder import Folder
+from simstudy.store.summary import summarise_folder
 from simstudy.store.tables import COMMON, write_csv
-from simstudy.summarise.summary import summarise_folder
 from simstudy.workflows.results import Results
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.execution.preparation.answers import PREPARED
 from simstudy.report.files import REPORT
 from simstudy.store import manifest, tables
 from simstudy.store.folder import REPLICATES
 from simstudy.store.writer import PENDING, UNUSED
 from simstudy.study.build import StudyLike, open_study
 from simstudy.usercode import find_function
-from simstudy.workflows.preparation.answers import PREPARED
 
 _NOT_CSV = (".xlsx", ".parquet", ".dta", ".py", ".yaml", ".yml", ".json")
 _OF_RESULTS = (manifest.FILE, PREPARED, REPORT, REPLICATES, PENDING, UNUSED, *tables.COLUMNS)

@@ -8,17 +8,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from simstudy.execution.methods import functions_in, functions_of
 from simstudy.expressions import Scope, evaluate
 from simstudy.keys import key
+from simstudy.measures.picks import OBSERVED
+from simstudy.plan.mechanism import SimulatedTruth
 from simstudy.store.manifest import Manifest, ScenarioRecord
 from simstudy.study.missing import sources_of_missing
-from simstudy.study.plan import BuiltIn, Method, Plan, Scenario, SimulatedTruth
+from simstudy.study.plan import BuiltIn, Method, Plan, Scenario
 from simstudy.study.schema import Covariates
-from simstudy.summarise.picks import OBSERVED
+from simstudy.study.versions import numerical_versions, versions
 from simstudy.usercode import UserFunction
-from simstudy.workflows.compute.methods import functions_in, functions_of
 from simstudy.workflows.folders.places import path_from, readable, relative
-from simstudy.workflows.versions import numerical_versions, versions
 
 
 def content_keys(scenario: Scenario) -> dict[str, str]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from simstudy.errors import InputError
 from simstudy.report.files import remove_report
+from simstudy.store.inventory import Inventory, Want, settle
 from simstudy.store.manifest import Manifest, write_manifest
-from simstudy.store.stock import Stock, Want, settle
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
 from simstudy.store.writer import UNUSED, inspect
 from simstudy.study.plan import Plan
@@ -54,17 +54,17 @@ def drawn_seed(manifest: Manifest, previous: Manifest | None) -> int | None:
 def rearrange(
     folder: Path,
     manifest: Manifest,
-    stock: Stock,
+    inventory: Inventory,
     wanted: dict[str, Want],
     previous: Manifest | None,
     say: Callable[[str], None],
-) -> Stock:
+) -> Inventory:
     """Turn the folder over to this study, as an unfinished run. What was made from other replicates goes."""
     write_manifest(folder, replace(manifest, complete=False))
     for name in (SUMMARY, COMPARISONS, COMMON):
         (folder / name).unlink(missing_ok=True)
     remove_report(folder)
-    surplus, settled = stock.surplus(wanted), settle(folder, stock, wanted)
+    surplus, settled = inventory.surplus(wanted), settle(folder, inventory, wanted)
     if surplus:
         again = "run the study as it was" if manifest.is_simulated else "summarise the earlier file"
         command = previous.command if previous and previous.command != manifest.command else ""

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.execution.preparation.prepare import prepare
+from simstudy.plan.source import Source
 from simstudy.store.manifest import Manifest
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
-from simstudy.study.source import Source
+from simstudy.study.versions import differences
 from simstudy.workflows.folders.places import recorded_file
 from simstudy.workflows.folders.provenance import code_digests, versions_for
-from simstudy.workflows.preparation.prepare import prepare
-from simstudy.workflows.versions import differences
 
 
 def _functions_from_python(item: Any) -> list[str]:

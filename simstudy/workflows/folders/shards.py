@@ -1,9 +1,9 @@
 """Dividing a study among jobs that never speak to one another."""
 
 from simstudy.errors import InputError
+from simstudy.execution.work import Unit
 from simstudy.store.spans import Spans
 from simstudy.study.plan import Plan, Scenario
-from simstudy.workflows.compute.work import Unit
 
 Shard = tuple[int, int]  # (3, 20) is the third of twenty
 

@@ -1,0 +1,213 @@
+"""Design matrices, with R's coding of categories."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy import limits
+from simstudy.arrays import Array
+from simstudy.design.formula import Formula, Term, Variable
+from simstudy.draw.batch import Batch
+from simstudy.errors import InputError, at, unknown
+from simstudy.expressions import Expression, Name, Scope, Value, evaluate, names
+
+Part = tuple[Variable, int | None]  # a variable, and which of its levels or elements
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A design's columns, each a product of parts, and the levels of its categorical variables."""
+
+    formula: Formula
+    columns: tuple[tuple[Part, ...], ...]
+    levels: Mapping[Variable, Array]
+
+    @property
+    def is_constant(self) -> bool:
+        return self.columns == ((),)
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            ":".join(self._spellings(part)[0] for part in column) or "Intercept" for column in self.columns
+        ]
+
+    def _spellings(self, part: Part) -> list[str]:
+        """Our name for a part, then those that R and statsmodels would print."""
+        variable, which = part
+        if which is None:
+            return [variable.label]
+        if variable.logical:
+            word = str(bool(which))
+            return [
+                variable.label + form
+                for form in ("" if which else "[0]", word.upper(), f"[T.{word}]", f"[{word}]")
+            ]
+        level = _level_name(self.levels[variable][which]) if variable in self.levels else str(which)
+        root = variable.expression.root
+        bare = [root.name, f"C({root.name})", f"factor({root.name})"] if isinstance(root, Name) else []
+        return [
+            label + form.format(level)
+            for label in (variable.label, *bare)
+            for form in ("[{}]", "[T.{}]", "{}")
+        ]
+
+    def position(self, name: str) -> int:
+        """The column that a coefficient's name picks."""
+        if name in self.names:
+            return self.names.index(name)
+        wanted = sorted(_squeezed(name).split(":"))
+        for position, column in enumerate(self.columns):
+            spellings = [self._spellings(part) for part in column] or [
+                ["Intercept", "(Intercept)", "intercept"]
+            ]
+            if len(spellings) == len(wanted) and all(
+                any(_squeezed(s) in wanted for s in each) for each in spellings
+            ):
+                return position
+        raise InputError(f"{unknown('coefficient', name, self.names)} (the formula is {self.formula.text})")
+
+    def matrix(self, values: Mapping[Variable, Value], rows: int = 1) -> Array:
+        """The (B|1, k, n|1) design, with at least `rows` rows."""
+        shape = np.broadcast_shapes((1, rows), *(value.array.shape[:2] for value in values.values()))
+        x = np.empty((len(self.columns), *shape)).swapaxes(0, 1)  # each column in one piece of memory
+        for position, column in enumerate(self.columns):
+            factors = [self._factor(part, values[part[0]]) for part in column]
+            x[:, position] = math.prod(factors[1:], start=factors[0]) if factors else 1
+        return x
+
+    def _factor(self, part: Part, value: Value) -> Array:
+        variable, which = part
+        array: Array = value.array
+        if variable in self.levels:
+            indicator: Array = array == self.levels[variable][which]
+            return indicator
+        return array if which is None else array[:, :, which]
+
+    def lacks_level(self, values: Mapping[Variable, Value], weights: Array | None) -> Array:
+        """Which data sets have fewer rows than coefficients in some level, or cell of an interaction.
+
+        A number that is 0 or 1 throughout a data set counts as those two levels.
+        """
+        used = np.ones((1, 1), bool) if weights is None else weights > 0
+        levels = dict(self.levels)
+        eligible = dict.fromkeys(levels, np.ones(1, bool))
+        for variable, value in values.items():
+            if variable not in levels and not value.rank:
+                eligible[variable] = ((value.array == 0) | (value.array == 1) | ~used).all(axis=1)
+                levels |= {variable: np.arange(2.0)} if eligible[variable].any() else {}
+        lacking = np.zeros(1, bool)
+        for term in self.formula.terms:
+            if variables := [variable for variable in term if variable in levels]:
+                applies = math.prod((eligible[variable] for variable in variables), start=np.ones(1, bool))
+                needed = sum(
+                    {v for v in other if v in self.levels} == {*variables} for other in self.formula.terms
+                )
+                for cell in itertools.product(*(levels[variable] for variable in variables)):
+                    inside = [values[v].array == level for v, level in zip(variables, cell, strict=True)]
+                    lacking = lacking | (
+                        applies & (math.prod(inside, start=used).sum(axis=1) < max(needed, 1))
+                    )
+        return lacking
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"\s", "", name).replace("**", "^")
+
+
+def _level_name(level: np.generic) -> str:
+    return str(level) if isinstance(level, np.str_) else f"{level:.12g}"
+
+
+def column_of(expression: Expression, scope: Scope, *, text: bool = False, vector: bool = False) -> Value:
+    """Evaluate something that a model needs for each row."""
+    with at(expression.place):
+        value = evaluate(expression.root, scope)
+        if value.is_text and not text:
+            sample = next((cell for cell in value.array.flat if cell), "")
+            raise InputError(
+                f"{expression.text} is text. Compare it to get 0 and 1, "
+                f'as in I({expression.text} == "{sample}")'
+            )
+        if value.rank > (vector and value.column):
+            raise InputError(
+                f"{expression.text} is a vector. Make it a column under fixed, or pick an element"
+            )
+        return value
+
+
+def variables_of(formula: Formula, scope: Scope) -> dict[Variable, Value]:
+    return {v: column_of(v.expression, scope, text=True, vector=not v.categorical) for v in formula.variables}
+
+
+def levels_of(expression: Expression, value: Value, batch: Batch) -> Array:
+    """The categories of a column, the reference first.
+
+    A coefficient must mean the same in every replicate. So the categories of a redrawn column are those it
+    was drawn among, or else those of the scenario's first block; any other comes after them.
+    """
+    root = expression.root
+    if isinstance(root, Name) and root.name in batch.levels:
+        return np.arange(float(batch.levels[root.name]))
+    found = value.levels()
+    if batch.pilot is None or not batch.redrawn & set(names(expression)):
+        return found
+    first = column_of(expression, batch.pilot().scope, text=True).levels()
+    return np.concatenate([first, found[~np.isin(found, first)]]) if len(first) else found
+
+
+def lay_out(
+    formula: Formula,
+    values: Mapping[Variable, Value],
+    batch: Batch,
+    settled: Mapping[Variable, Array] | None = None,
+) -> Layout:
+    """Lay out the columns, alike for every data set. `settled` are levels found before."""
+    levels = {}
+    for variable, value in values.items():
+        if settled and variable in settled:
+            levels[variable] = settled[variable]
+        elif variable.logical:
+            levels[variable] = np.arange(2.0)
+        elif variable.categorical or value.is_categorical:
+            levels[variable] = levels_of(variable.expression, value, batch)
+    columns: list[tuple[Part, ...]] = []
+    spanned: set[frozenset[Variable]] = set()
+    for term in formula.terms:
+        choices = [_choices(variable, term, spanned, levels, values[variable]) for variable in term]
+        if len(columns) + math.prod(map(len, choices)) > limits.COEFFICIENTS:
+            raise InputError(
+                f"{formula.place}: a model may have at most {limits.COEFFICIENTS:,} coefficients. "
+                "Is a continuous column being treated as categories?"
+            )
+        cells = [tuple(reversed(column)) for column in itertools.product(*reversed(choices))]
+        whole = all(
+            v in levels and len(each) == len(levels[v]) for v, each in zip(term, choices, strict=True)
+        )
+        # All the cells of a:b add up to the intercept, so beside one the last is left out.
+        columns += cells[:-1] if whole and frozenset() in spanned else cells
+        spanned.add(frozenset(term))
+        if whole:
+            spanned.add(frozenset())
+    return Layout(formula, tuple(columns), levels)
+
+
+def _choices(
+    variable: Variable,
+    term: Term,
+    spanned: set[frozenset[Variable]],
+    levels: Mapping[Variable, Array],
+    value: Value,
+) -> list[Part]:
+    if variable in levels:
+        # The first level is the reference only if an earlier term holds the rest of this one.
+        rest = frozenset(term) - {variable}
+        first = int(any(rest <= each for each in spanned) if rest else rest in spanned)
+        return [(variable, level) for level in range(first, len(levels[variable]))]
+    return (
+        [(variable, element) for element in range(value.array.shape[2])] if value.rank else [(variable, None)]
+    )

@@ -1,0 +1,141 @@
+"""exact.csv and curves.csv."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.exact.cases import find_cases
+from simstudy.exact.cramer_rao import cramer_rao
+from simstudy.exact.enumeration import enumerate_cases
+from simstudy.exact.lines import Line, find_lines
+from simstudy.expressions import Scope, Value
+from simstudy.keys import key
+from simstudy.plan.source import Problems
+from simstudy.store.atomic import write_atomically
+from simstudy.store.tables import COLUMNS, CURVES, EXACT, as_cell, write_csv
+from simstudy.study.grid import scope_of
+from simstudy.study.plan import Plan, Scenario
+from simstudy.study.theory import Statement, read_theory
+from simstudy.workflows.folders.provenance import content_keys
+
+_STAMP = ".exact.key"
+_MOST_BOUNDS = 200  # scenarios; the report of a larger grid has no room for a bound
+
+Found = dict[tuple[str, str, str], Array]  # for a method, an estimand and a measure, (G,) values
+
+
+def write_exact(plan: Plan, folder: Path) -> None:
+    """Write exact.csv and curves.csv, unless those in the folder are still right for this plan."""
+    theory = read_theory(plan.study, plan.source, Problems())
+    code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    lines = find_lines(plan)
+    inputs = key(
+        code,
+        [vars(each) for each in theory],
+        [(each.values, content_keys(each), each.keys) for each in plan.scenarios],
+        [(line.scenario.id, line.along) for line in lines],
+    )
+
+    def stamp() -> bytes:
+        files = [path.read_bytes() if path.exists() else None for path in (folder / EXACT, folder / CURVES)]
+        return key(inputs, files).encode()
+
+    if (folder / _STAMP).exists() and (folder / _STAMP).read_bytes() == stamp():
+        return
+    for name, table in zip((EXACT, CURVES), _tables(plan, theory, lines), strict=True):
+        if len(table):
+            write_csv(folder / name, table)
+        else:
+            (folder / name).unlink(missing_ok=True)
+    write_atomically(folder / _STAMP, stamp())
+
+
+def _tables(
+    plan: Plan, theory: Sequence[Statement], lines: Sequence[Line]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    count = len(plan.scenarios)
+    enumerated = _enumerated(
+        [(each, {}) for each in plan.scenarios] + [(line.scenario, {line.along: line.grid}) for line in lines]
+    )
+    points = [
+        (scenario.id, *row)
+        for scenario, found in zip(plan.scenarios, enumerated[:count], strict=True)
+        for row in _points(scenario, found, theory, bounded=count <= _MOST_BOUNDS)
+    ]
+    exact = pd.DataFrame(points, columns=COLUMNS[EXACT])
+    # The dots show an enumeration where there is one, so a stated curve would not pass through them.
+    counted = {each.id: found.keys() for each, found in zip(plan.scenarios, enumerated[:count], strict=True)}
+    curves = []
+    for line, found in zip(lines, enumerated[count:], strict=True):
+        scope = Scope({**scope_of(line.scenario.values).values, line.along: Value(line.grid[:, None])})
+        stated = _stated(theory, line.scenario, scope)
+        found |= {
+            series: values for series, values in stated.items() if series not in counted[line.scenario.id]
+        }
+        if found:
+            curves.append(_curve(line, found))
+    columns = [*plan.factors, *COLUMNS[CURVES]]
+    return exact, pd.concat(curves).reindex(columns=columns) if curves else pd.DataFrame()
+
+
+def _enumerated(places: Sequence[tuple[Scenario, dict[str, Array]]]) -> list[Found]:
+    """All at once, so that scenarios and curves share their fits. Each n would need fits of its own."""
+    cases = [
+        (position, method, case)
+        for position, (scenario, sweep) in enumerate(places)
+        if "n" not in sweep
+        for method, case in find_cases(scenario, sweep).items()
+    ]
+    found: list[Found] = [{} for _ in places]
+    for (position, method, _), answers in zip(cases, enumerate_cases([c for *_, c in cases]), strict=True):
+        found[position] |= {
+            (method, *label): values for label, values in answers.items() if not np.isnan(values).all()
+        }
+    return found
+
+
+def _stated(theory: Sequence[Statement], scenario: Scenario, scope: Scope) -> Found:
+    """A later statement replaces an earlier, wherever it has a value."""
+    found: Found = {}
+    for statement in theory:
+        with suppress(InputError):  # between a factor's levels, as where the factor is an index
+            values = statement.value(scope)
+            for method, estimand in statement.series:
+                if estimand in scenario.methods[method].estimands:
+                    label = method, estimand, statement.measure
+                    found[label] = np.where(np.isnan(values), found.get(label, np.nan), values)
+    return found
+
+
+def _points(
+    scenario: Scenario, enumerated: Found, theory: Sequence[Statement], *, bounded: bool
+) -> Iterator[tuple[str, str, str, float, str]]:
+    for label, values in enumerated.items():
+        yield *label, values.item(), "enumeration"
+    for label, values in _stated(theory, scenario, scope_of(scenario.values)).items():
+        if label not in enumerated and not np.isnan(values.item()):
+            yield *label, values.item(), "theory"
+    for series, variance in cramer_rao(scenario).items() if bounded else ():
+        yield *series, "variance", variance, "cramer_rao"
+        yield *series, "empirical_se", variance**0.5, "cramer_rao"
+
+
+def _curve(line: Line, found: Found) -> pd.DataFrame:
+    size = len(line.grid)
+    labels = np.repeat(np.array(list(found), dtype=object), size, axis=0)
+    factors = {name: as_cell(v) for name, v in line.scenario.factors.items()}
+    table = pd.DataFrame(
+        {
+            **factors,
+            line.along: np.tile(line.grid, len(found)),
+            "along": line.along,
+            **dict(zip(("method", "estimand", "measure"), labels.T, strict=True)),
+            "exact": np.concatenate([np.broadcast_to(values, size) for values in found.values()]),
+        }
+    )
+    return table[table["exact"].notna()]

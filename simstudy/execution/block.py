@@ -1,0 +1,59 @@
+"""One block of data sets, drawn and ready for methods to be fitted to it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
+
+from simstudy.arrays import Array
+from simstudy.draw.datasets import draw
+from simstudy.draw.seeds import Block, stream
+from simstudy.draw.truths import targets, truths
+from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome
+from simstudy.study.plan import Scenario
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class DrawnBlock:
+    """`wanted` counts from the block's first replicate. `lost` has, for each method, those that crashed."""
+
+    def __init__(self, scenario: Scenario, block: Block, reraise: bool = False) -> None:
+        self.scenario = scenario
+        self.lost: dict[str, set[int]] = {}
+        # The last bits of a matrix product depend on the number of threads.
+        with _thread_pools().limit(limits=1):
+            self.batch = draw(scenario, block, reraise)
+        self.truths: Mapping[str, Array] = truths(scenario, self.batch)
+        self._targets = targets(scenario, self.batch)
+
+    def request(self, name: str, wanted: range, reraise: bool = False) -> Request:
+        scenario, purpose = self.scenario, cache(lambda: self.scenario.fingerprint(name))
+        return Request(
+            scenario.level, self._targets, lambda r: stream(scenario.seed, purpose(), r), wanted, reraise
+        )
+
+    def fit(self, name: str, wanted: range, reraise: bool = False) -> Outcome:
+        """A method's results for the wanted replicates."""
+        with _thread_pools().limit(limits=1):
+            outcome = apply_method(
+                self.scenario.methods[name], self.batch, self.request(name, wanted, reraise)
+            )
+        return outcome.take(slice(wanted.start, wanted.stop))
+
+    def fit_link(self, name: str, depth: int, wanted: range, alone: bool) -> Outcome:
+        """The same for a method without its fallbacks, or for one of those. `alone` leaves the block out."""
+        link = replace(self.scenario.methods[name].chain[depth], fallback=None)
+        kept = slice(wanted.start, wanted.stop)
+        with _thread_pools().limit(limits=1):
+            if alone:
+                return apply_method(
+                    link, self.batch.take(kept), self.request(name, range(len(wanted))).take(kept)
+                )
+            return apply_method(link, self.batch, self.request(name, wanted)).take(kept)

@@ -1,0 +1,163 @@
+"""Getting work done: in this process, in joblib's workers, or on a dask cluster."""
+
+import multiprocessing.resource_tracker
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import joblib
+from joblib.externals.loky.backend import resource_tracker
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from simstudy.errors import InputError, RunError
+from simstudy.execution import sandbox
+from simstudy.execution.local import collect, perform_into, start_worker
+from simstudy.execution.methods import files_read
+from simstudy.execution.progress import Display
+from simstudy.execution.schedule import Schedule
+from simstudy.execution.work import Done, Task, Unit, perform
+from simstudy.study.versions import numerical_versions
+from simstudy.usercode.inputs import guard
+
+WORTH_WORKERS = 2.0  # seconds of work left, below which starting workers gains nothing
+_DEATHS_IN_A_ROW = 5
+
+
+def fits_in(units: Sequence[Unit]) -> int:
+    return sum(unit.size * len(unit.keys) for unit in units)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Workers started inside never hear Ctrl-C, which would get a traceback from one that is starting."""
+    if sys.platform == "win32":
+        yield
+        return
+    for tracker in (multiprocessing.resource_tracker, resource_tracker):  # starting one lifts the block
+        tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@dataclass
+class Engine:
+    """`cluster` is joblib's dask backend, if the work goes there. `stack` is closed when all is done."""
+
+    jobs: int
+    display: Display
+    session: str
+    stack: ExitStack
+    cluster: Any = None
+    _schedule: Schedule = field(default_factory=Schedule)
+    _workers_started: bool = False
+    _isolated: bool = False
+    _deaths: int = 0
+
+    def compute(self, units: Sequence[Unit], keep: Callable[[bytes], object]) -> None:
+        """Do the work, and hand each piece to `keep` as it comes, in this thread."""
+        schedule = self._schedule
+        check_files = guard(each for unit in units for each in files_read(unit.scenario, unit.keys))
+        schedule.add(units)
+        with self.display.working(fits_in(units)):
+            while schedule:
+                workers = self._choose_workers()
+                with closing(self._in_workers(workers) if self._workers_started else self._here()) as results:
+                    for done in results:
+                        check_files()
+                        keep(done.piece)
+                        self.display.advance(fits_in(schedule.record(done)), schedule.seconds_left / workers)
+
+    @cached_property
+    def _spool(self) -> Path:
+        return Path(
+            self.stack.enter_context(TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True))
+        )
+
+    def _choose_workers(self) -> int:
+        if self.cluster:
+            self._workers_started = self._isolated = True
+            return max(2, self.cluster.threads())
+        # At first there is a guess. The first task includes what is done only once, so it would overstate.
+        spent, left = self._schedule.spent, self._schedule.seconds_left
+        if self.jobs > 1 and not 0 < spent <= WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3:
+            self._workers_started = True
+        return self.jobs if self._workers_started else 1
+
+    def _next_task(self, workers: int) -> Task | None:
+        task = self._schedule.next_task(workers)
+        needed = numerical_versions(with_pandas=False)
+        return task and replace(task, session=self.session, isolated=self._isolated, versions=needed)
+
+    def _here(self) -> Generator[Done, None, None]:
+        if task := self._next_task(1):
+            yield perform(task)
+
+    def _in_workers(self, workers: int) -> Generator[Done, None, None]:
+        outgrown, work = False, perform if self.cluster else partial(perform_into, self._spool)
+
+        def calls() -> Iterator[Any]:
+            # If the disk cannot keep up, stop asking until the waiting pieces are written.
+            while (
+                not outgrown and self._schedule.tasks_out < 6 * workers and (task := self._next_task(workers))
+            ):
+                yield joblib.delayed(partial(work, task))()
+
+        options = (
+            {"backend": self.cluster}
+            if self.cluster
+            else {
+                "backend": "loky",
+                "max_nbytes": None,
+                "initializer": start_worker,
+                "initargs": (os.getpid(), self._spool),
+                "idle_worker_timeout": 60,
+            }
+        )
+        parallel = joblib.Parallel(
+            workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers + 1, **options
+        )
+        results: Generator[Done, None, None] | None = None
+        try:
+            with _ctrl_c_held():
+                results = parallel(calls())
+            for done in results:
+                self._deaths = 0
+                yield done if self.cluster else collect(self._spool, done)
+                outgrown = bool(self.cluster) and self.cluster.threads() > 1.2 * workers
+        except (TerminatedWorkerError, sandbox.Lost) as error:
+            # From now on the fitting is done in sandboxes, which can tell which fit a death belongs to.
+            self._schedule.recall()
+            self._isolated, self._deaths = True, self._deaths + 1
+            if self._deaths == _DEATHS_IN_A_ROW:
+                raise RunError(f"the workers keep dying: {error}") from None
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
+                if results:
+                    results.close()
+
+
+@contextmanager
+def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> Iterator[Engine]:
+    """An engine on `jobs` cores (by default all), or on the dask cluster whose scheduler has this address."""
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs < 1):
+        raise InputError(f"jobs must be a whole number from 1, but is {jobs!r}")
+    with ExitStack() as stack:
+        cluster = None
+        if scheduler is not None:
+            from simstudy.execution.cluster import connect
+
+            cluster = stack.enter_context(connect(scheduler, display))
+        session = stack.enter_context(sandbox.session())
+        yield Engine(int(jobs or joblib.cpu_count()), display, session, stack, cluster)

@@ -1,0 +1,58 @@
+"""Finding, before anything is written, the faults that show only on drawing or fitting."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from simstudy.draw.datasets import draw
+from simstudy.draw.seeds import Block, blocks
+from simstudy.errors import InputError
+from simstudy.execution import sandbox
+from simstudy.execution.block import DrawnBlock
+from simstudy.execution.methods import runs_user_code
+from simstudy.plan.source import Problems
+from simstudy.study.plan import BuiltIn, Scenario
+
+
+def preflight(scenarios: Sequence[Scenario]) -> None:
+    """Raise InputError for what one data set of each scenario, and one block for each method, can show."""
+    if any(map(runs_user_code, scenarios)):
+        with suppress(sandbox.Lost):  # the run itself finds out which replicate crashes
+            sandbox.call(_try, scenarios)
+    else:
+        _try(scenarios)
+
+
+def can_draw(scenario: Scenario) -> bool:
+    try:
+        if runs_user_code(scenario):
+            sandbox.call(_draw_one, scenario)
+        else:
+            _draw_one(scenario)
+    except (InputError, sandbox.Lost):
+        return False
+    return True
+
+
+def _draw_one(scenario: Scenario) -> None:
+    draw(scenario, Block(0, 1))
+
+
+def _try(scenarios: Sequence[Scenario]) -> None:
+    for scenario in scenarios:
+        if not scenario.process.function:  # prepare has tried that
+            DrawnBlock(scenario, Block(0, 1))
+    problems = Problems()
+    tried: set[int] = set()
+    for scenario in sorted(scenarios, key=lambda each: each.rows or 0):
+        methods = {
+            id(method): name
+            for name, method in scenario.methods.items()
+            if id(method) not in tried and isinstance(method.procedure, BuiltIn) and not method.timeout
+        }
+        if methods:
+            tried |= methods.keys()
+            drawn = DrawnBlock(scenario, next(blocks(scenario, 0, 1)))
+            for name in methods.values():
+                with problems.noting():
+                    drawn.fit(name, range(0))
+    problems.raise_any()

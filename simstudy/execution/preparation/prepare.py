@@ -1,0 +1,145 @@
+"""What has to be found out before a plan can be run."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simstudy.errors import InputError, at, unknown
+from simstudy.execution import sandbox
+from simstudy.execution.methods import files_read, functions_in, functions_of, runs_user_code
+from simstudy.execution.preparation.answers import Answers, add_answers
+from simstudy.execution.preparation.probe import TRIED, Trial, try_data, try_method
+from simstudy.expressions import Expression, Literal
+from simstudy.keys import key
+from simstudy.methods.function.from_statsmodels import OFFERED
+from simstudy.plan.mechanism import Estimand, SimulatedTruth
+from simstudy.study.plan import BuiltIn, Method, Plan, Scenario
+from simstudy.usercode import UserFunction
+from simstudy.usercode.inputs import guard
+
+
+@dataclass(frozen=True)
+class Prepared(Plan):
+    """A plan that is ready to run, with the answers that went into it, by content key."""
+
+    answers: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+def prepare(plan: Plan, folder: Path | None = None) -> Plan:
+    """The plan with a number for each simulated truth, and the estimands that each user's method gives.
+
+    The digest of a user's function comes to cover the files that it read. Answers found in `folder` are
+    reused. Nothing is written: `remember` does that.
+    """
+    first = plan.scenarios[0]
+    simulates = any(isinstance(each.truth, SimulatedTruth) for each in first.estimands.values())
+    if isinstance(plan, Prepared) or not (simulates or runs_user_code(first)):
+        return plan
+    answers = Answers(plan, folder)
+    with sandbox.session():
+        scenarios = _with_trials(plan.scenarios, answers) if runs_user_code(first) else plan.scenarios
+        scenarios = tuple(_with_truths(each, answers.truth) for each in scenarios)
+    return Prepared(**{**vars(plan), "scenarios": scenarios}, answers=answers.used)
+
+
+def remember(plan: Plan, folder: Path) -> None:
+    """Keep what `prepare` found, so that the next run need not compute it."""
+    if isinstance(plan, Prepared):
+        guard(each for scenario in plan.scenarios for each in files_read(scenario, scenario.methods))
+        add_answers(folder, plan.answers)
+
+
+def _with_truths(
+    scenario: Scenario, find: Callable[[Scenario, str, SimulatedTruth], tuple[float, float]]
+) -> Scenario:
+    estimands = dict(scenario.estimands)
+    for name, each in scenario.estimands.items():
+        if isinstance(each.truth, SimulatedTruth):
+            value, mcse = find(scenario, name, each.truth)
+            estimands[name] = Estimand(
+                Expression(Literal(value), repr(value), each.truth.place), each.h0, mcse
+            )
+    return replace(scenario, estimands=estimands)
+
+
+def _with_trials(scenarios: tuple[Scenario, ...], answers: Answers) -> tuple[Scenario, ...]:
+    """The scenarios as trying the users' code shows them to be."""
+    blind = [_with_truths(each, lambda *_: (0.0, 0.0)) for each in scenarios]
+    for scenario in scenarios:
+        for method in scenario.methods.values():
+            if isinstance(method.procedure, UserFunction):
+                with at(method.place):
+                    method.procedure.check_call([*scenario.values, *OFFERED], "the data")
+    process = scenarios[0].process
+    if function := process.function:
+        made = [answers.trial((s.seed, s.keys[""]), [function], partial(try_data, s)) for s in blind]
+        if all(each.identical for each in made):
+            raise InputError(
+                f"{function.place}: {function.label} makes identical data in every replicate. Give it a "
+                "parameter named rng and draw from that, without setting a seed"
+            )
+        process = replace(process, function=_having_read(function, _merged(made)))
+    tried: dict[str, list[Trial]] = {}
+    for name, method in scenarios[0].methods.items():
+        if functions := functions_of(replace(method, fallback=None)):
+            tried[name] = [
+                answers.trial(
+                    s.fingerprint(name),
+                    [*functions_in(s, []), *functions],
+                    partial(try_method, s, s.methods[name]),
+                )
+                for s in blind
+            ]
+            _refuse_faults(method, tried[name], scenarios[0])
+    overall, ready = {name: _merged(trials) for name, trials in tried.items()}, []
+    for position, scenario in enumerate(scenarios):
+        here = {name: trials[position] for name, trials in tried.items()}
+        methods = {name: _as_tried(each, here, overall) for name, each in scenario.methods.items()}
+        keys = {**scenario.keys, "": key(scenario.keys[""], process.function)} if function else scenario.keys
+        ready.append(replace(scenario, process=process, keys=keys, methods=methods))
+    return tuple(ready)
+
+
+def _refuse_faults(method: Method, trials: list[Trial], first: Scenario) -> None:
+    if not any(each.succeeded for each in trials):
+        raise InputError(
+            f"{method.place}: this method failed on the first {TRIED} replicates of every scenario. "
+            f"On replicate 1{first.where()}:\n{trials[0].failure}"
+        )
+    for name, estimated in (row for each in trials for row in each.rows.items()):
+        if estimated and name not in first.estimands:
+            raise InputError(
+                f"{method.place}: the function returned an {unknown('estimand', name, first.estimands)}\n"
+                f"{method.place}: a name that is not under estimands may have a p_value only"
+            )
+
+
+def _merged(trials: list[Trial]) -> Trial:
+    return Trial(
+        {name: full for each in trials for name, full in each.rows.items()},
+        {path: digest for each in trials for path, digest in each.files.items()},
+    )
+
+
+def _having_read(function: UserFunction, overall: Trial) -> UserFunction:
+    """Files count for all scenarios alike, because code that caches a file reads it only in the first."""
+    files = sorted((Path(path).name, digest) for path, digest in overall.files.items())
+    read = {**overall.files, **function.files}
+    return replace(function, digest=key(function.digest, files), files=read) if files else function
+
+
+def _as_tried(method: Method, here: Mapping[str, Trial], overall: Mapping[str, Trial]) -> Method:
+    method = replace(method, fallback=method.fallback and _as_tried(method.fallback, here, overall))
+    procedure, name = method.procedure, method.name
+    if name not in here:
+        return method
+    if isinstance(procedure, BuiltIn):
+        family: Any = copy.copy(procedure.model.family)
+        family.function = _having_read(family.function, overall[name])
+        return replace(method, procedure=replace(procedure, model=replace(procedure.model, family=family)))
+    given = (here if here[name].succeeded else overall)[name].rows
+    estimands = dict.fromkeys([*(each for each in method.estimands if each in given), *given])
+    return replace(method, procedure=_having_read(procedure, overall[name]), estimands=tuple(estimands))

@@ -1,0 +1,122 @@
+"""Trying users' code on the first replicates of a scenario, in the sandbox."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from simstudy.draw.datasets import draw
+from simstudy.draw.seeds import Block, blocks
+from simstudy.errors import InputError, RunError
+from simstudy.execution import sandbox
+from simstudy.execution.methods import functions_of, one_at_a_time
+from simstudy.execution.sandboxed_block import held, hold
+from simstudy.methods.compose.fallback import apply_method
+from simstudy.study.plan import Method, Scenario
+from simstudy.usercode import UserFunction
+from simstudy.usercode.faults import FAULTS, with_traceback
+from simstudy.usercode.inputs import Seen, watching
+
+TRIED = 20
+_ENOUGH = 5  # successes after which a method is taken to give only the estimands seen so far
+
+
+@dataclass
+class Trial:
+    """What some calls showed.
+
+    `rows` are the names that a method returned, each with whether it gave more than a p-value. `files` has
+    the hashes of those that the code read or names. `identical` says that a data function ignores its seed.
+    """
+
+    rows: dict[str, bool] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    succeeded: bool = False
+    identical: bool = False
+    failure: str = ""
+
+
+def _watching(functions: list[UserFunction]) -> AbstractContextManager[Seen]:
+    code = (path for each in functions for path in each.code.texts)
+    return watching(code, (path for each in functions for path in each.named))
+
+
+def try_data(scenario: Scenario) -> Trial:
+    try:
+        return sandbox.call(_try_data, scenario)
+    except sandbox.Lost as lost:
+        raise RunError(
+            f"{lost} while making the data of scenario {scenario.number}{scenario.where()}"
+        ) from None
+
+
+def _try_data(scenario: Scenario) -> Trial:
+    from simstudy.draw.function import ignores_streams  # which imports pandas
+
+    block = Block(0, min(2, next(blocks(scenario, 0, 1)).size))
+    assert scenario.process.function
+    with _watching([scenario.process.function]) as seen:
+        batch = draw(scenario, block)
+    inputs = draw(replace(scenario, process=replace(scenario.process, function=None, data={})), block)
+    others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
+    identical = ignores_streams(inputs, scenario) and not others_vary
+    return Trial(files=seen.files, succeeded=True, identical=identical)
+
+
+def try_method(scenario: Scenario, method: Method) -> Trial:
+    """Fit one replicate after another, until the method has shown what it gives or has failed on all."""
+    open_ended = () if method.procedure in functions_of(method) else method.estimands
+    found, successes = Trial(), 0
+    for trial in _trials(scenario, replace(method, estimands=open_ended, fallback=None)):
+        found.rows |= {name: full or found.rows.get(name, False) for name, full in trial.rows.items()}
+        found.files |= trial.files
+        found.failure = found.failure or trial.failure
+        successes += trial.succeeded
+        if successes >= (1 if open_ended or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
+            break
+    return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
+
+
+def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
+    """One for each of the first replicates. If a whole block is lost, its replicates are tried alone."""
+    scenario = replace(scenario, methods={method.name: method})
+    for block in blocks(scenario, 0, TRIED):
+        ready, alone, position = False, one_at_a_time(method), 0
+        while position < min(block.stop, TRIED) - block.start:
+            timeout = method.timeout and method.timeout * (1 if alone else block.size)
+            try:
+                if not ready:
+                    sandbox.call(hold, scenario, block)
+                    ready = True
+                trial = sandbox.call(_try_replicate, method.name, position, alone, timeout=timeout)
+            except sandbox.Lost as lost:
+                trial, ready = Trial(failure=str(lost)), False
+                if not alone:
+                    alone = True
+                    continue
+            yield trial
+            position += 1
+
+
+def _try_replicate(name: str, position: int, alone: bool) -> Trial:
+    drawn, one = held(), slice(position, position + 1)
+    method = drawn.scenario.methods[name]
+    with _watching(functions_of(method)) as seen:
+        try:
+            if alone:
+                request = drawn.request(name, range(1), reraise=True).take(one)
+                outcome = apply_method(method, drawn.batch.take(one), request)
+            else:
+                outcome = drawn.fit(name, range(one.start, one.stop), reraise=True)
+        except InputError as error:
+            return Trial(files=seen.files, failure=str(error).removeprefix(f"{method.place}: "))
+        except FAULTS as error:
+            return Trial(files=seen.files, failure=with_traceback(error))
+    estimates = np.array([outcome.numbers[each][:, 0] for each in ("estimate", "se", "lower", "upper")])
+    rows = dict(zip(outcome.estimands, (~np.isnan(estimates)).any(axis=0).tolist(), strict=True))
+    rows.pop("", None)
+    succeeded = not outcome.failed.all()
+    return Trial(
+        rows, seen.files, succeeded, failure="" if succeeded else outcome.texts[outcome.message[0, 0]]
+    )

@@ -1,0 +1,114 @@
+"""A bench that is kept in the sandbox, and worked from outside it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
+from simstudy.draw.seeds import Block
+from simstudy.errors import RunError
+from simstudy.execution import sandbox
+from simstudy.execution.block import DrawnBlock
+from simstudy.execution.methods import functions_of, one_at_a_time
+from simstudy.methods.compose.fallback import apply_method, stand_in
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome, Status
+from simstudy.study.plan import Method, Scenario
+
+_held: list[DrawnBlock] = []  # in a sandbox, the bench that its parent is using
+
+
+def held() -> DrawnBlock:
+    return _held[0]
+
+
+def hold(scenario: Scenario, block: Block) -> Mapping[str, Array]:
+    """Set up the bench in the sandbox, and give its truths."""
+    _held[:] = [DrawnBlock(scenario, block)]
+    for method in scenario.methods.values():
+        _load(method)
+    return held().truths
+
+
+def _load(method: Method) -> None:
+    """Imports must not count against a timeout."""
+    for function in functions_of(method):
+        import_module("simstudy.methods.function.calls")
+        function.load()
+
+
+def apply_sandboxed(method: Method, batch: Batch, request: Request) -> Outcome:
+    """Like `apply_method` on one data set, but a crash or a timeout is that fit's failure."""
+    link = replace(method, fallback=None)
+    try:
+        sandbox.call(_load, link)
+        outcome = sandbox.call(apply_method, link, batch, request, timeout=link.timeout)
+    except sandbox.Lost as lost:
+        outcome = Outcome.empty(link.estimands or ("",), 1)
+        outcome.fail(slice(None), Status.ERROR, str(lost))
+    if method.fallback and outcome.failed.any():
+        stand_in(outcome, apply_sandboxed(method.fallback, batch, request), method.fallback.name)
+    return outcome
+
+
+def _fit_link(name: str, depth: int, wanted: range, alone: bool) -> Outcome:
+    return held().fit_link(name, depth, wanted, alone)
+
+
+class SandboxedBlock:
+    """Like Bench, but a crash or a timeout costs only one replicate's fit."""
+
+    def __init__(self, scenario: Scenario, block: Block) -> None:
+        self.scenario, self.block = scenario, block
+        self.lost: dict[str, set[int]] = {}
+        self.truths = self._set_up()
+
+    def _set_up(self) -> Mapping[str, Array]:
+        for _ in range(2):  # the first death may have been another's doing
+            try:
+                return sandbox.call(hold, self.scenario, self.block)
+            except sandbox.Lost as lost:
+                cause = lost
+        raise RunError(
+            f"{cause} while drawing replicates {self.block.start + 1} to {self.block.stop} "
+            f"of scenario {self.scenario.number}{self.scenario.where()}"
+        )
+
+    def fit(self, name: str, wanted: range) -> Outcome:
+        return self._fit_from(name, 0, wanted, list(wanted))
+
+    def _fit_from(self, name: str, depth: int, wanted: range, positions: list[int]) -> Outcome:
+        """Fit one link of the chain of fallbacks at `positions`, and the next wherever that fails."""
+        link = self.scenario.methods[name].chain[depth]
+        outcome = self._together(name, depth, wanted) or self._singly(name, depth, wanted, positions)
+        failed = np.asarray(outcome.failed.any(axis=0))
+        if link.fallback and (again := [each for each in positions if failed[each - wanted.start]]):
+            stand_in(outcome, self._fit_from(name, depth + 1, wanted, again), link.fallback.name)
+        return outcome
+
+    def _together(self, name: str, depth: int, wanted: range) -> Outcome | None:
+        link = self.scenario.methods[name].chain[depth]
+        if one_at_a_time(link):
+            return None
+        try:
+            timeout = link.timeout and link.timeout * self.block.size
+            return sandbox.call(_fit_link, name, depth, wanted, False, timeout=timeout)
+        except sandbox.Lost:
+            self._set_up()
+            return None
+
+    def _singly(self, name: str, depth: int, wanted: range, positions: list[int]) -> Outcome:
+        link = self.scenario.methods[name].chain[depth]
+        outcome, alone = Outcome.empty(link.estimands, len(wanted)), not one_at_a_time(link)
+        for position in positions:
+            place, one = np.array([position - wanted.start]), range(position, position + 1)
+            try:
+                outcome.put(place, sandbox.call(_fit_link, name, depth, one, alone, timeout=link.timeout))
+            except sandbox.Lost as lost:
+                outcome.fail(place, Status.ERROR, str(lost))
+                self.lost.setdefault(name, set()).add(self.block.start + position)
+                self._set_up()
+        return outcome

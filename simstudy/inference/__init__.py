@@ -1,0 +1,1 @@
+"""The delta method, sandwiches, and Wald and t inference, for any fitted thing."""

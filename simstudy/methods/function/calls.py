@@ -1,0 +1,102 @@
+"""A user's function as a method: called for each replicate, or for a batch of them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from simstudy.draw.batch import Batch
+from simstudy.draw.frames import to_arrays, to_frames
+from simstudy.errors import InputError
+from simstudy.methods.function.from_statsmodels import ASKED, OFFERED, Asked
+from simstudy.methods.function.results import Collected
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome
+from simstudy.usercode import UserFunction
+from simstudy.usercode.calling import Caller, calling
+from simstudy.usercode.faults import FAULTS, one_line
+
+T = TypeVar("T")
+_PARTS = 10  # into which a batch is cut to find its bad replicates
+
+
+def fit_function(
+    function: UserFunction, estimands: Sequence[str], batch: Batch, request: Request, positions: Sequence[int]
+) -> Outcome:
+    """Results for the replicates at `positions`. An exception or a warning is put down to its replicate."""
+    function.check_call([*batch.given, *OFFERED], "the data")
+    keywords = {"level": request.level} if function.names("level", 1) else {}
+    keywords |= {name: batch.given[name] for name in function.takes(batch.given, 1)}
+    collected = Collected(estimands, batch.size)
+    run = _each_batch if function.batched else _each_replicate
+    with calling(function, keywords) as call:
+        asked = Asked(request.level, {}, function.names("h0", 1) and "h0" not in keywords)
+        token = ASKED.set(asked)
+        try:
+            run(call, asked, batch, request, positions, collected)
+        finally:
+            ASKED.reset(token)
+    return collected.outcome(positions)
+
+
+def _ask(asked: Asked, request: Request, where: int | slice) -> dict[str, Any]:
+    """Set the values to test for these replicates, and give the arguments that pass them on."""
+    for name, target in request.targets.items():
+        if (h0 := target.h0) is not None:
+            asked.h0[name] = float(h0[0]) if len(h0) == 1 else h0[where].copy()
+    return {"h0": dict(asked.h0)} if asked.by_parameter else {}
+
+
+def _each_replicate(
+    call: Caller, asked: Asked, batch: Batch, request: Request, positions: Sequence[int], into: Collected
+) -> None:
+    frames = _ahead(to_frames(batch, positions))
+    streams = _ahead(request.streams(batch.start + position) for position in positions)
+    for position, frame, rng in zip(positions, frames, streams, strict=True):
+        extra = _ask(asked, request, position)
+        try:
+            into.add(position, call(rng, frame, **extra), call.warned())
+        except FAULTS as error:
+            if request.reraise:
+                raise
+            into.fail(position, _reason(error))
+
+
+def _ahead(items: Iterator[T]) -> Iterator[T]:
+    """The items, made in runs. That keeps their code in cache, and saves a third of the time."""
+    while run := list(itertools.islice(items, 50)):
+        yield from run
+
+
+def _each_batch(
+    call: Caller, asked: Asked, batch: Batch, request: Request, positions: Sequence[int], into: Collected
+) -> None:
+    """Call on the whole batch. If that raises or warns, cut it up until those at fault stand alone."""
+    wanted = np.isin(np.arange(batch.size), positions)
+    waiting = [slice(0, batch.size)]
+    while waiting:
+        part = waiting.pop()
+        alone = part.stop - part.start == 1
+        rng, extra = request.streams(batch.start + part.start), _ask(asked, request, part)
+        try:
+            returned = call(rng, to_arrays(batch.take(part)), **extra)
+            if alone or not call.warned():
+                into.add(part, returned, call.warned())
+                continue
+        except FAULTS as error:
+            if alone and request.reraise:
+                raise
+            if alone:
+                into.fail(part.start, _reason(error))
+                continue
+        waiting += reversed([each for each in _cut(part) if wanted[each].any()])
+
+
+def _cut(part: slice) -> Iterator[slice]:
+    step = -(-(part.stop - part.start) // _PARTS)
+    return (slice(start, min(start + step, part.stop)) for start in range(part.start, part.stop, step))
+
+
+def _reason(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else one_line(error)

@@ -1,0 +1,1 @@
+"""Fits whose maximum lies on a boundary or at infinity."""

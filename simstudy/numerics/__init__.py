@@ -1,0 +1,1 @@
+"""Newton's method, linear algebra and root finding, for a batch of problems. It knows no statistics."""

@@ -1,0 +1,124 @@
+"""A study's expressions: read from what YAML gave, and checked to name only what exists."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from simstudy.errors import InputError, at, unknown
+from simstudy.expressions import (
+    BUILT_IN_NAMES,
+    FUNCTIONS,
+    Call,
+    Expression,
+    FitReference,
+    Name,
+    Node,
+    parse,
+    walk,
+)
+from simstudy.expressions.evaluate import bind
+from simstudy.expressions.functions import OPERATORS
+from simstudy.families.registry import DISTRIBUTIONS, find_distribution
+
+_FROM_R = {
+    "rnorm": "normal(mean, sd)",
+    "rbinom": "binomial(trials, p)",
+    "rpois": "poisson(mean)",
+    "runif": "uniform(low, high)",
+    "rexp": "exponential(rate)",
+    "ifelse": "where(condition, yes, no)",
+    "plogis": "expit(x)",
+    "qlogis": "logit(x)",
+    "c": "a list in brackets, [1, 2, 3]",
+    "min": "minimum(a, b)",
+    "max": "maximum(a, b)",
+    "pmin": "minimum(a, b)",
+    "pmax": "maximum(a, b)",
+    "ln": "log(x)",
+    "var": "sd(x)^2",
+    "is.na": "is_missing(x)",
+}
+_PER = ("replicate", "row")
+
+
+def to_expression(item: Any, place: str) -> Expression:
+    """Parse what YAML gave: a text, a number, or a list of them."""
+    if isinstance(item, list):
+        return _list_expression(item, place)
+    expression = parse(item, place)
+    return replace(expression, root=_in_lower_case(expression.root))
+
+
+def _in_lower_case(node: Node) -> Node:
+    """`Binomial(...)` must draw the same data as `binomial(...)`, so it must hash alike."""
+    if not isinstance(node, Call):
+        return node
+    name = node.function.lower() if node.function.lower() in DISTRIBUTIONS else node.function
+    keywords = tuple((word, _in_lower_case(value)) for word, value in node.keywords)
+    return Call(name, tuple(map(_in_lower_case, node.arguments)), keywords)
+
+
+def _list_expression(items: list[Any], place: str) -> Expression:
+    # Item by item, so that a long column of data is not held to the length of one expression.
+    parts = [to_expression(item, place) for item in items]
+    text = f"[{', '.join(part.text for part in parts)}]"
+    return Expression(Call("[,]", tuple(part.root for part in parts)), text, place)
+
+
+def check_expression(
+    expression: Expression,
+    known: Collection[str] | None,
+    *,
+    later: Collection[str] = (),
+    draws: bool = False,
+    fitted: bool = False,
+) -> None:
+    """Raise InputError for an unknown name or a wrong call.
+
+    `known` is None where the columns are not known until data arrive. `later` are columns defined below.
+    """
+    with at(expression.place):
+        nodes = list(walk(expression.root))
+        pers = [
+            value
+            for node in nodes
+            if isinstance(node, Call)
+            for word, value in node.keywords
+            if word == "per"
+        ]
+        for node in nodes:
+            if isinstance(node, Call):
+                _check_call(node, draws)
+            elif isinstance(node, FitReference) and not fitted:
+                raise InputError(
+                    f"{node.prefix}.{node.name} is fitted, so it belongs in a method's estimates"
+                )
+            elif isinstance(node, Name) and not (node.name in _PER and any(node is per for per in pers)):
+                _check_name(node.name, known, later)
+
+
+def _check_name(name: str, known: Collection[str] | None, later: Collection[str]) -> None:
+    if known is None or name in known:
+        return
+    if name in later:
+        raise InputError(f'"{name}" is used before it is defined. Columns are made from top to bottom')
+    if name not in BUILT_IN_NAMES:
+        raise InputError(unknown("name", name, known))
+
+
+def _check_call(call: Call, draws: bool) -> None:
+    if function := FUNCTIONS.get(call.function):
+        if function.parameters:
+            bind(call, function.parameters, function.required)
+    elif call.function in _FROM_R:
+        raise InputError(f'unknown function "{call.function}". Write {_FROM_R[call.function]}')
+    elif call.function not in OPERATORS:
+        distribution = find_distribution(call.function)
+        if distribution is None:
+            choices = [*FUNCTIONS, *(DISTRIBUTIONS if draws else ())]
+            raise InputError(
+                unknown("function or distribution" if draws else "function", call.function, choices)
+            )
+        if not draws:
+            raise InputError(f"{call.function}() draws, which only a column under data or fixed may do")
+        distribution.arguments(call)

@@ -1,0 +1,97 @@
+"""How a scenario's data arise, and its true values. Everything here is plain, frozen and picklable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from simstudy.expressions import Expression, Value
+from simstudy.keys import Identity
+from simstudy.usercode import UserFunction
+
+
+@dataclass(frozen=True)
+class SimulatedTruth:
+    """The population average of an expression, or a method's large-sample limit."""
+
+    average: Expression | None
+    limit: str | None
+    rows: int
+    place: str = field(default="", compare=False)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("SimulatedTruth", average=self.average, limit=self.limit, rows=self.rows)
+
+
+@dataclass(frozen=True)
+class Estimand:
+    """A workflow puts a number in place of a simulated truth before anything is drawn, with its `mcse`."""
+
+    truth: Expression | SimulatedTruth
+    h0: Expression | None = None
+    mcse: float | None = None
+
+    @property
+    def expressions(self) -> list[Expression]:
+        truth = self.truth.average if isinstance(self.truth, SimulatedTruth) else self.truth
+        return [expression for expression in (truth, self.h0) if expression]
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Estimand", truth=self.truth, h0=self.h0)
+
+
+@dataclass(frozen=True)
+class CovariateTable:
+    """Columns of a user's data file, each (1, rows)."""
+
+    columns: Mapping[str, Value] = field(repr=False, compare=False)
+    digest: str
+    rows: int
+    resample: bool
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("CovariateTable", digest=self.digest, rows=self.rows, resample=self.resample)
+
+
+@dataclass(frozen=True)
+class Process:
+    """How data arise, in order: covariates from a file, fixed columns, a user's function, columns."""
+
+    covariates: CovariateTable | None
+    fixed: Mapping[str, Expression]
+    function: UserFunction | None
+    data: Mapping[str, Expression]
+
+
+def canonical(value: Any) -> Any:
+    """A factor's value as it is hashed: 1 and 1.0 are the same."""
+    if isinstance(value, list):
+        return [canonical(item) for item in value]
+    return float(value) + 0.0 if isinstance(value, int | float) else value
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """The data-generating mechanism of one cell of the design.
+
+    `factors` label it in the output, and `values` are those with the constants. `rows` is None where a
+    user's function decides it. `keys` has, for each column, a hash of all that the column depends on,
+    which also seeds it; further entries are for the user's function ("") and the rows of a data file.
+    """
+
+    number: int
+    id: str
+    factors: Mapping[str, Any]
+    values: Mapping[str, Any]
+    rows: int | None
+    seed: int
+    process: Process
+    keys: Mapping[str, str]
+    estimands: Mapping[str, Estimand]
+
+    def where(self, used: list[str] | None = None) -> str:
+        """As in " where n = 10, phi = 0.25", for the factors among `used`."""
+        pairs = [f"{name} = {value}" for name, value in self.factors.items() if used is None or name in used]
+        return f" where {', '.join(pairs)}" if pairs else ""

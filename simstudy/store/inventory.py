@@ -1,0 +1,172 @@
+"""All the work that a folder holds, and putting what a study wants of it into replicates/.
+
+Pieces lie in replicates/, in pending/ (new work, while replicates/ still holds finished results) or in
+unused/. Work is known by its key wherever it lies, so a run may be killed between any two steps here.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from simstudy.measures.rows import MEASURED, Cell, Rows
+from simstudy.store.folder import REPLICATES, Reader, Stored, pieces_in, stored_in
+from simstudy.store.manifest import read_manifest
+from simstudy.store.pieces import PIECE_ROWS, Segment, excerpt, pack, weight
+from simstudy.store.rows import gather
+from simstudy.store.spans import Spans, within, without
+from simstudy.store.writer import PENDING, UNUSED, add_piece, claim, is_intact
+
+_MOST_SMALL_PIECES = 100
+
+
+class Want(NamedTuple):
+    """The replicates wanted under one key, and the number of their scenario."""
+
+    scenario: int
+    spans: Spans
+
+
+@dataclass
+class Inventory:
+    """The intact pieces, each with its segments, and the damaged ones."""
+
+    pieces: dict[Path, list[Stored]] = field(default_factory=dict)
+    damaged: list[Path] = field(default_factory=list)
+    _index: dict[str, list[Stored]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, paths: Iterable[Path]) -> "Inventory":
+        inventory = cls()
+        for path in paths:
+            inventory.add(path)
+        return inventory
+
+    def add(self, path: Path) -> None:
+        if path not in self.pieces:
+            self.pieces[path] = stored_in(path)
+            for stored in self.pieces[path]:
+                self._index.setdefault(stored.segment.key, []).append(stored)
+
+    def missing(self, key: str, spans: Spans) -> Spans:
+        """Those of `spans` that were never computed, or were lost to a crash or a timeout."""
+        return without(spans, (span for stored in self._index.get(key, []) for span in _sound(stored)))
+
+    def choose(self, key: str, spans: Spans) -> Iterator[tuple[Stored, range]]:
+        """Where to take each replicate from, once. A lost one is taken only if nothing better is held."""
+        never_sound = self.missing(key, spans)
+        for stored in self._index.get(key, []):
+            segment = stored.segment
+            usable = within(spans, segment.span)
+            if segment.lost:
+                usable = without(usable, without(_singles(segment.lost), never_sound))
+            spans = without(spans, usable)
+            yield from ((stored, span) for span in usable)
+
+    def surplus(self, wanted: Mapping[str, Want]) -> int:
+        """The number of fits that are not wanted, and have not been set aside yet."""
+        segments = (
+            each.segment for path, held in self.pieces.items() if path.parent.name != UNUSED for each in held
+        )
+        left = (
+            without([each.span], wanted[each.key].spans if each.key in wanted else []) for each in segments
+        )
+        return sum(len(span) for spans in left for span in spans)
+
+    def read(
+        self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED
+    ) -> dict[Cell, Rows]:
+        chosen = sorted(self.choose(key, spans), key=lambda each: each[1].start)
+        return gather(
+            [replace(stored.segment, start=span.start, stop=span.stop) for stored, span in chosen],
+            (excerpt(stored.segment, reader.table(stored, columns), span, 0)[1] for stored, span in chosen),
+        )
+
+
+def _singles(replicates: Sequence[int]) -> Spans:
+    return [range(replicate, replicate + 1) for replicate in replicates]
+
+
+def _sound(stored: Stored) -> Spans:
+    return without([stored.segment.span], _singles(stored.segment.lost))
+
+
+def take_inventory(folder: Path) -> Inventory:
+    inventory = Inventory()
+    for directory in (REPLICATES, PENDING, UNUSED):
+        for path in pieces_in(folder / directory):
+            if is_intact(path):
+                inventory.add(path)
+            elif directory != UNUSED:
+                inventory.damaged.append(path)
+    return inventory
+
+
+def settle(folder: Path, inventory: Inventory, wanted: Mapping[str, Want]) -> Inventory:
+    """Make replicates/ hold each wanted replicate once, and nothing else. Gives the stock as it then is.
+
+    A piece that is not wanted just as it stands moves to unused/, and its wanted parts are copied back.
+    Small pieces go the same way when there are many, and come back packed together.
+    """
+    taken: dict[Stored, Spans] = {}
+    for key, want in wanted.items():
+        for stored, span in inventory.choose(key, want.spans):
+            taken.setdefault(stored, []).append(span)
+
+    def as_it_stands(stored: Stored) -> bool:
+        segment = stored.segment
+        return taken.get(stored) == [segment.span] and wanted[segment.key].scenario == segment.scenario
+
+    def all_wanted(segment: Segment) -> bool:
+        return segment.key in wanted and not without([segment.span], wanted[segment.key].spans)
+
+    whole = {path for path, held in inventory.pieces.items() if all(map(as_it_stands, held))}
+    small = {
+        path for path in whole if weight(each.segment for each in inventory.pieces[path]) < PIECE_ROWS / 4
+    }
+    if len(small) > _MOST_SMALL_PIECES:
+        whole -= small
+    set_aside = {path: _move(path, folder / UNUSED) for path in inventory.pieces if path not in whole}
+    for path in set(inventory.damaged) - inventory.pieces.keys():  # one may have been written anew
+        _move(path, folder / UNUSED, "damaged-")
+    kept = [_move(path, folder / REPLICATES) for path in inventory.pieces if path in whole]
+    parts = [
+        (Stored(stored.segment, moved, stored.group), span, wanted[stored.segment.key].scenario)
+        for path, moved in set_aside.items()
+        for stored in inventory.pieces[path]
+        for span in taken.get(stored, [])
+    ]
+    parts.sort(key=lambda part: (part[2], part[1].start))
+    reader = Reader()
+    excerpts = (excerpt(each.segment, reader.table(each), span, scenario) for each, span, scenario in parts)
+    kept += [add_piece(folder, content) for content in pack(excerpts)]
+    for path, moved in set_aside.items():
+        if all(all_wanted(stored.segment) for stored in inventory.pieces[path]):
+            moved.unlink(missing_ok=True)  # replicates/ now has all that it held
+        elif moved.exists():
+            kept.append(moved)
+    for directory in (PENDING, UNUSED):
+        with suppress(OSError):
+            (folder / directory).rmdir()
+    return Inventory.of(kept)
+
+
+def _move(path: Path, directory: Path, prefix: str = "") -> Path:
+    if path.parent == directory:
+        return path
+    directory.mkdir(exist_ok=True)
+    return path.replace(directory / f"{prefix}{path.name}")
+
+
+def delete_unused(folder: Path) -> int:
+    """Delete the pieces that were set aside. Gives the bytes freed."""
+    read_manifest(folder)
+    freed = 0
+    with claim(folder):
+        for path in pieces_in(folder / UNUSED):
+            freed += path.stat().st_size
+            path.unlink()
+        with suppress(OSError):
+            (folder / UNUSED).rmdir()
+    return freed

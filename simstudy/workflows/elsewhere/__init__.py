@@ -1,5 +1,0 @@
-"""Estimates made elsewhere, as a results folder: `simstudy summarise`."""
-
-from simstudy.workflows.elsewhere.summarise import summarise_estimates
-
-__all__ = ["summarise_estimates"]

@@ -1,0 +1,64 @@
+"""The short form of `fit`: a model and its data typed on the command line."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from simstudy.datafiles import as_table
+from simstudy.errors import InputError
+from simstudy.families.registry import FAMILIES
+from simstudy.methods.likelihood.read_model import as_choice
+from simstudy.plan.source import Source
+
+_FLAGS = {"estimates": "estimate", "methods": "family"}
+
+
+class _Flags(Source):
+    """A study that was given as options, so a fault names the option."""
+
+    def place(self, *key: str | int) -> str:
+        name = str(key[2] if len(key) > 2 else key[0] if key else "family")
+        return f"--{_FLAGS.get(name, name)}"
+
+
+def short_study(families: Sequence[str], options: Mapping[str, Any], columns: Sequence[str]) -> Source:
+    """One method for each family. Among several, `trials` and the like go only to those that take them."""
+    if "formula" not in options and "y" not in columns and len(columns) > 1:
+        raise InputError(f'--formula: name the response, as in "{columns[-1]} ~ 1"')
+    options = {"formula": "y ~ 1" if "y" in columns else f"`{columns[0]}` ~ 1", **options}
+    takes = {name: _known_quantities(name) for name in families}
+    optional = set().union(*takes.values())
+    methods = {
+        name: {"family": name} | {key: v for key, v in options.items() if key not in optional - takes[name]}
+        for name in families
+    }
+    return _Flags({"methods": methods})
+
+
+def _known_quantities(name: str) -> set[str]:
+    family = FAMILIES.get(as_choice(name))
+    # Not `event`: a model that ignored the censoring would be wrong, so that is refused.
+    return {parameter.name for parameter in family.parameters if parameter.known} if family else set()
+
+
+def typed_table(items: Sequence[str]) -> pd.DataFrame:
+    """Columns typed as `2, 4, 3` (which is y) or as `x=1 2 3`."""
+    columns: dict[str, list[str]] = {}
+    for item in items:
+        name, _, text = item.rpartition("=")
+        name, text = name.strip() or "y", re.sub(r"^\s*(?:c?\(|\[)|[)\]]\s*$", "", text).strip()
+        if name in columns:
+            raise InputError(f'--values: {name} is given twice. Name each column, as in "x=1,2,3"')
+        if (re.search(r"\d,\d", text) and re.search(r"\d(;|,?\s)", text)) or re.search(r",0\d", text):
+            raise InputError(
+                f'--values: in "{text[:60]}" a comma could be part of a number. Write 1000 and 0.25, '
+                "and put commas or spaces between the values"
+            )
+        columns[name] = re.split(r"\s*[,;]\s*|\s+", text.rstrip(",;")) if text else []
+    if len(lengths := {len(cells) for cells in columns.values()}) > 1:
+        raise InputError(f"--values: the columns differ in length: {' and '.join(map(str, sorted(lengths)))}")
+    table = as_table(pd.DataFrame(columns))
+    table.attrs["file"] = "--values"
+    return table

@@ -1,0 +1,189 @@
+"""The likelihood of one estimand as a curve, maximised over any other parameters."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.design.matrix import column_of
+from simstudy.errors import InputError
+from simstudy.families.base import Observed
+from simstudy.families.binomial import trials_of
+from simstudy.inference.reference import critical_value
+from simstudy.methods.likelihood.estimand import Estimated
+from simstudy.methods.likelihood.maximum_likelihood import fit_model
+from simstudy.methods.likelihood.problem import Problem
+from simstudy.methods.likelihood.profile import Profile
+from simstudy.methods.likelihood.profile_interval import limit_of, profile_limits
+from simstudy.methods.likelihood.quantity import quantity
+from simstudy.methods.likelihood.ratios import equations
+from simstudy.methods.likelihood.uncertainty import assess
+from simstudy.report.curve import LikelihoodCurve, Search
+from simstudy.study.plan import BuiltIn
+from simstudy.workflows.fit.applied import Applied
+
+_POINTS = 81
+_REACH = 3.2  # the curve runs until the likelihood has fallen to exp(−3.2²/2), or 0.6%, of its maximum
+_GRID = 101
+_BATCH_ROWS = 200_000
+
+
+class NoCurve(InputError):
+    """There is no likelihood to draw for this estimand."""
+
+
+def _average(observed: Observed) -> Array:
+    return observed.mean(observed.y)
+
+
+# The estimate of the first parameter, without covariates and with any second parameter held.
+_CLOSED_FORMS: dict[str, tuple[str, Callable[[Observed], Array]]] = {
+    **dict.fromkeys(
+        ("bernoulli", "poisson", "normal", "gamma", "negative_binomial", "tweedie"), ("mean of y", _average)
+    ),
+    "binomial": ("sum of y / sum of trials", lambda o: o.total(o.y) / o.total(trials_of(o))),
+    "lognormal": ("mean of log y", lambda o: o.mean(np.log(o.y))),
+    "exponential": ("events / sum of y", lambda o: o.total(o.known["event"]) / o.total(o.y)),
+}
+
+
+def curve_of(
+    applied: Applied, estimand: str, level: float, at: float | None, search: bool
+) -> LikelihoodCurve:
+    name, procedure, problem = applied.method.name, applied.method.procedure, applied.problem
+    if not isinstance(procedure, BuiltIn) or problem is None or procedure.model.estimator == "quasi":
+        raise NoCurve(f"{name} has no likelihood")
+    row = applied.outcome.estimands.index(estimand)
+    if applied.outcome.failed[row, 0]:
+        raise NoCurve(f"{name} has no estimate of {estimand}")
+    with np.errstate(all="ignore"):
+        profile = _profile(procedure, problem, estimand, 1)
+        estimated, fit = profile.estimated, profile.estimated.fit
+        estimate, peak = float(estimated.estimate[0]), float((fit.peak + fit.model.constant())[0])
+        # Many values at once go as a batch of copies of the data, unless that would be large.
+        many = _profile(procedure, problem, estimand, min(_POINTS, _BATCH_ROWS // problem.batch.rows + 1))
+
+        def loglik(values: Array) -> Array:
+            deviances = _deviances(many if len(values) > 1 else profile, values)
+            return np.where(values == estimate, peak, peak - deviances / 2)
+
+        critical = float(critical_value(level, None)[0])
+        low, high = own = _span(profile, max(_REACH, critical + 0.8))
+        if at is not None:
+            if np.isnan(profile.positions(np.array([at]))[0]):
+                raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
+            low, high = min(low, at), max(high, at)
+        if not np.isfinite(high - low):
+            raise NoCurve(f"the data say nothing of {estimand} under {name}")
+        values = np.linspace(*own, _POINTS)
+        if (low, high) != own:
+            values = np.union1d(values, np.linspace(low, high, _POINTS))
+        alone = int(fit.model.rank()[0]) == 1
+        numbers = applied.outcome.numbers
+        return LikelihoodCurve(
+            method=name,
+            estimand=estimand,
+            values=values,
+            loglik=loglik(values),
+            estimate=estimate,
+            peak=peak,
+            se=float(estimated.se[0]),
+            level=level,
+            cutoff=peak - critical**2 / 2,
+            interval=_first(profile_limits(profile.estimated, np.array([critical]))),
+            reported=(procedure.interval, float(numbers["lower"][row, 0]), float(numbers["upper"][row, 0])),
+            profiled=not alone,
+            penalised=problem.model.penalised,
+            at=None if at is None else (at, float(loglik(np.array([at]))[0])),
+            searches=_searches(loglik, *own, applied, estimand) if search and np.isfinite(estimate) else (),
+        )
+
+
+def _profile(procedure: BuiltIn, problem: Problem, estimand: str, copies: int) -> Profile:
+    """It belongs to the model, whatever corrections the method makes to estimates and standard errors."""
+    problem = problem.take(np.zeros(copies, np.intp))
+    _, fit = fit_model(problem.model)[-1]
+    if not (fit.succeeded & np.isfinite(fit.peak)).all():
+        raise NoCurve(f"the {problem.model.family.name} likelihood has no maximum on these data")
+    model = replace(procedure.model, estimator="firth" if problem.model.penalised else "ml")
+    uncertainty = assess(fit, replace(procedure, model=model, se="model", cluster=None), None)
+    problem = replace(problem, model=fit.model)
+    return Profile(
+        Estimated(procedure.estimates[estimand], problem, fit, uncertainty, None, False, procedure)
+    )
+
+
+def _deviances(profile: Profile, values: Array) -> Array:
+    def of_batch(batch: Array) -> Array:
+        ways = [
+            (profile if each is profile.estimated else Profile(each), h)
+            for each, h in equations(profile.estimated, batch)
+        ]
+        found = [way.at(way.positions(h)) for way, h in ways]
+        return np.asarray(
+            np.min([np.where(np.isfinite(s.position), s.deviance, np.inf) for s in found], axis=0)
+        )
+
+    size = profile.model.size
+    batches = np.resize(values.astype(float), (-(-len(values) // size), size))
+    return np.concatenate([of_batch(batch) for batch in batches])[: len(values)]
+
+
+def _first(limits: tuple[Array, Array]) -> tuple[float, float]:
+    return float(limits[0][0]), float(limits[1][0])
+
+
+def _span(profile: Profile, reach: float) -> tuple[float, float]:
+    """The values worth drawing. Where the likelihood levels off, a stretch of that side."""
+    if np.isfinite(ends := _first(profile_limits(profile.estimated, np.array([reach])))).all():
+        return ends
+    lower, upper = (limit_of(profile, side, np.array([reach])) for side in (-1, 1))
+    stretch = 3 * reach * profile.scale
+    lower = np.where(np.isfinite(lower), lower, np.fmin(upper, profile.middle) - stretch)
+    upper = np.where(np.isfinite(upper), upper, np.fmax(lower, profile.middle) + stretch)
+    low, high = _first(profile.natural(lower, upper))
+    return ends[0] if np.isfinite(ends[0]) else low, ends[1] if np.isfinite(ends[1]) else high
+
+
+def _searches(
+    loglik: Callable[[Array], Array], low: float, high: float, applied: Applied, estimand: str
+) -> tuple[Search, ...]:
+    from scipy.optimize import minimize_scalar  # slow to import
+
+    step = 10.0 ** np.floor(np.log10(2 * (high - low) / _GRID))
+    step *= next(size for size in (1, 2, 5, 10) if (high - low) / (size * step) < _GRID)
+    grid = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+    best = grid[np.nanargmax(loglik(grid))]
+    # On the unit interval, because the search's tolerance is absolute.
+    brent = minimize_scalar(
+        lambda share: -loglik(np.array([low + share * (high - low)]))[0],
+        bounds=(0, 1),
+        method="bounded",
+        options={"xatol": 1e-8},
+    )
+    found = [
+        Search("grid search", float(best), f"{len(grid)} values, {step:g} apart"),
+        Search("Brent's method", float(low + brent.x * (high - low)), f"{brent.nfev} values"),
+    ]
+    return (*found, *_closed_form(applied, estimand))
+
+
+def _closed_form(applied: Applied, estimand: str) -> list[Search]:
+    problem, procedure = applied.problem, applied.method.procedure
+    assert problem is not None and isinstance(procedure, BuiltIn)
+    model, (main, *held) = problem.model, problem.model.predictors
+    same_in_all_rows = (
+        main.x is None
+        and main.offset is None
+        and all(np.ptp(each.offset) == 0 for each in held if each.offset is not None)
+    )
+    if model.width > 1 or model.penalised or not same_in_all_rows or model.family.name not in _CLOSED_FORMS:
+        return []
+    words, formula = _CLOSED_FORMS[model.family.name]
+    # From the response as given, since a family may keep its logarithm. A row left out has weight 0.
+    assert procedure.model.formula.response is not None
+    y = np.nan_to_num(column_of(procedure.model.formula.response, problem.batch.scope).array, nan=1)
+    value = formula(replace(model.observed, y=y))
+    estimate = quantity(procedure.estimates[estimand], problem, main.link.forward(value)).value
+    return [Search("closed form", float(estimate[0, 0]), f"fit.{main.parameter.name} = {words}")]

@@ -1,0 +1,189 @@
+"""Every method of a study on one real data set, and what can then be asked of the fits."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.datafiles import Data, as_table
+from simstudy.errors import InputError, unknown
+from simstudy.execution import sandbox
+from simstudy.measures.picks import aic, bic
+from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.report.curve import LikelihoodCurve
+from simstudy.report.fitted import FittedMethod, fits_text
+from simstudy.report.plots.likelihood import draw_curves
+from simstudy.study.build import StudyLike
+from simstudy.study.plan import BuiltIn
+from simstudy.workflows.fit.applied import Applied, apply_to
+from simstudy.workflows.fit.curves import NoCurve, curve_of
+from simstudy.workflows.fit.reading import read_analysis
+from simstudy.workflows.folders.provenance import likelihood_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+At = float | Mapping[str, float] | None
+_MOST_CURVES = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Fits:
+    """The methods' results on one data set. `print` shows them."""
+
+    applied: Sequence[Applied]
+    level: float
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """One row for each method and estimand."""
+        return pd.concat(map(_rows, self.applied), ignore_index=True)
+
+    def __repr__(self) -> str:
+        blocks = [FittedMethod(_heading(each), _rows(each), each.notes) for each in self.applied]
+        return fits_text(blocks, self._rivals(), self.level)
+
+    def _rivals(self) -> dict[str, list[str]]:
+        """The methods whose AICs can be compared, under what their likelihood is of."""
+        groups: dict[tuple[str, bytes], list[str]] = {}
+        for each in self.applied:
+            if (kind := likelihood_of(each.method)) and not np.isnan(each.outcome.numbers["loglik"]).all():
+                groups.setdefault((kind, each.used.tobytes()), []).append(each.method.name)
+        kinds = [kind for kind, _ in groups]
+        return {
+            f"the {kind}{f' in the rows of {names[0]}' * (kinds.count(kind) > 1)}": names
+            for (kind, _), names in groups.items()
+        }
+
+    def likelihoods(
+        self, at: At = None, *, only: Sequence[str] = (), search: bool = False
+    ) -> list[LikelihoodCurve]:
+        """The likelihood of each estimand under each method that has one, profiled over other parameters.
+
+        `at` is a value to compare with the maximum, or one for each of some estimands. `only` picks
+        estimands or methods. `search` finds the maximum again by grid search, Brent's method and
+        any closed form.
+        """
+        choices = [(each, name) for each in self.applied for name in _estimands(each)]
+        estimands = list(dict.fromkeys(name for _, name in choices))
+        methods = [each.method.name for each in self.applied]
+        values = at if isinstance(at, Mapping) else {}
+        for name in (*only, *values):
+            if name not in (known := estimands if name in values else [*estimands, *methods]):
+                raise InputError(unknown("estimand", name, known))
+        wanted = [name for name in only if name in estimands] or list(values)
+        chosen = [name for name in only if name not in estimands] or methods
+        choices = [
+            (each, name)
+            for each, name in choices
+            if each.method.name in chosen and (name in wanted if wanted else not _repeats(each, name))
+        ]
+        if at is not None and not isinstance(at, Mapping):
+            if len({name for _, name in choices}) > 1:
+                raise InputError(
+                    f"--at: say which estimand the value is for, as in --at {choices[0][1]}={at:g}"
+                )
+            values = {name: at for _, name in choices}
+        if len(choices) > _MOST_CURVES:
+            raise InputError(
+                f"{len(choices)} likelihoods are too many for one figure. Pick estimands or methods, "
+                f"as in --only {choices[0][1]}"
+            )
+        curves, reasons = [], []
+        for each, name in choices:
+            try:
+                curves.append(curve_of(each, name, self.level, values.get(name), search))
+            except NoCurve as reason:
+                reasons.append(str(reason))
+        if not curves:
+            raise InputError("\n".join(dict.fromkeys(reasons)) or "no method here has a likelihood")
+        return curves
+
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        at: At = None,
+        *,
+        only: Sequence[str] = (),
+        search: bool = False,
+    ) -> "Figure":
+        """Draw `likelihoods`, and save the figure if a path is given."""
+        return draw_curves(self.likelihoods(at, only=only, search=search), path)
+
+
+def fit_data(
+    study: StudyLike,
+    data: Data,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    level: float | None = None,
+    seed: int | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Fits:
+    """Apply a study's methods to a data file, a DataFrame, or a mapping of columns.
+
+    `settings` give values to factors that the study varies. `seed` serves the bootstrap.
+    """
+    return fit_table(study, as_table(data, sheet=sheet, encoding=encoding), settings or {}, level, seed)
+
+
+def fit_table(
+    study: StudyLike, table: pd.DataFrame, settings: Mapping[str, Any], level: float | None, seed: int | None
+) -> Fits:
+    analysis = read_analysis(study, list(table.columns), len(table), settings, {"level": level, "seed": seed})
+    with sandbox.session():
+        applied = [apply_to(method, table, analysis) for method in analysis.methods.values()]
+    return Fits(applied, analysis.level)
+
+
+def _estimands(applied: Applied) -> list[str]:
+    procedure = applied.method.procedure
+    return list(procedure.estimates) if isinstance(procedure, BuiltIn) else []
+
+
+def _repeats(applied: Applied, name: str) -> bool:
+    """Whether this is a lone intercept, which says again what the parameter before it says."""
+    assert applied.problem is not None
+    constant = next(iter(applied.problem.layouts.values())).is_constant
+    return constant and name.endswith("Intercept") and name != applied.outcome.estimands[0]
+
+
+def _heading(applied: Applied) -> str:
+    name, procedure = applied.method.name, applied.method.procedure
+    if not isinstance(procedure, BuiltIn):
+        return f"{name}: {procedure.label}"
+    model = procedure.model
+    parts = [
+        model.formula.text.strip(),
+        *[model.family.name] * (model.family.name != name),
+        f"{model.link.name} link",
+    ]
+    parts += [model.estimator] * (model.estimator != "ml") + [f"{procedure.se} SE"] * (
+        procedure.se != "model"
+    )
+    parts += [f"{procedure.interval} interval", *[f"{procedure.test} test"] * (procedure.test != "wald")]
+    return f"{name}: {', '.join(parts)}"
+
+
+def _rows(applied: Applied) -> pd.DataFrame:
+    outcome = applied.outcome
+    numbers = {name: outcome.numbers[name][:, 0] for name in NUMBERS}
+    loglik, rows, parameters = (numbers[name] for name in ("loglik", "n_used", "n_parameters"))
+    with np.errstate(all="ignore"):
+        criteria = {"aic": aic(loglik, parameters), "bic": bic(loglik, parameters, rows)}
+    table = pd.DataFrame(
+        {
+            "method": applied.method.name,
+            "estimand": outcome.estimands,
+            **numbers,
+            **criteria,
+            "status": np.take(STATUSES, outcome.status[:, 0]),
+            "message": np.take(outcome.texts, outcome.message[:, 0]),
+        }
+    )
+    return table.astype({"n_used": "Int64", "n_parameters": "Int64"})

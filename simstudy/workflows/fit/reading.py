@@ -1,0 +1,91 @@
+"""What `fit` takes from a study: its methods, the values that they use, and each h0."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simstudy.errors import at
+from simstudy.expressions import Expression, evaluate, names
+from simstudy.expressions.values import number
+from simstudy.plan.expressions import to_expression
+from simstudy.study import grid, schema
+from simstudy.study.build import StudyLike, open_study, overridden
+from simstudy.study.methods import option_factors, read_methods
+from simstudy.study.plan import BuiltIn, Method
+from simstudy.study.validate import validate
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`values` are the constants and the factors with one level. An h0 that needs another is NaN."""
+
+    methods: Mapping[str, Method]
+    values: Mapping[str, Any]
+    h0: Mapping[str, float]
+    level: float
+    seed: int
+
+
+def expressions_of(method: Method) -> list[Expression]:
+    return [
+        expression
+        for link in method.chain
+        if isinstance(link.procedure, BuiltIn)
+        for expression in link.procedure.expressions
+    ]
+
+
+def read_analysis(
+    study: StudyLike,
+    columns: Collection[str],
+    rows: int,
+    settings: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Analysis:
+    """A column of the data goes before a factor of the same name, and n is the data's number of rows."""
+    source, problems = open_study(study)
+    source = overridden(source, options, settings)
+    checked = validate(source, problems)
+    cells = [values for _, values in grid.scenario_values(checked, source)]
+    declared = grid.declared(checked)
+    values = {
+        name: cells[0][name]
+        for name in declared
+        if all(name in cell and cell[name] == cells[0].get(name) for cell in cells)
+    } | {"n": rows}
+    varied = {
+        name: next(cell[name] for cell in cells if name in cell)
+        for name in declared
+        if name not in values and any(name in cell for cell in cells)
+    }
+    methods = read_methods(
+        checked, varied | values, [*columns, *values, *varied], source, problems, simulating=False
+    )
+    used = names(*(expression for method in methods.values() for expression in expressions_of(method)))
+    used += [
+        name
+        for method in methods.values()
+        if not isinstance(method.procedure, BuiltIn)
+        for name in method.procedure.takes(varied)
+    ]
+    for name, level in varied.items():
+        if (name in used and name not in columns) or name in option_factors(checked):
+            problems.add(
+                source.place("factors" if name in checked.factors else "scenarios", name),
+                f"the study varies {name}, and a method uses it. Give its value, as in --set {name}={level}",
+            )
+    scope, h0 = grid.scope_of(values), {}
+    for name, estimand in checked.estimands.items():
+        if isinstance(estimand, schema.Estimand) and estimand.h0 is not None:
+            with problems.noting():
+                stated = to_expression(estimand.h0, source.place("estimands", name, "h0"))
+                if {*varied, *checked.data, *checked.fixed}.intersection(names(stated)):
+                    h0[name] = np.nan
+                    continue
+                with at(stated.place):
+                    h0[name] = number(evaluate(stated.root, scope), "h0")
+    problems.raise_any()
+    # A fixed default, so that a bootstrap of the same data gives the same interval.
+    return Analysis(methods, values, h0, checked.level, 1 if checked.seed is None else checked.seed)

@@ -1,0 +1,45 @@
+"""Replicates that are no part of a folder's results, such as a search's. They are kept in unused/."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from simstudy.execution.engine import Engine, fits_in
+from simstudy.execution.preparation.prepare import prepare, remember
+from simstudy.execution.work import Unit
+from simstudy.measures.rows import Cell, Rows
+from simstudy.store.folder import Reader
+from simstudy.store.inventory import take_inventory
+from simstudy.store.manifest import Manifest, write_manifest
+from simstudy.store.writer import UNUSED, add_piece
+from simstudy.study.plan import Plan, Scenario
+from simstudy.study.versions import versions
+from simstudy.workflows.folders.places import readable
+from simstudy.workflows.folders.provenance import content_keys
+
+
+class SearchReplicates:
+    """Work for a plan in a folder that is claimed. Whatever the folder holds is reused, and runs reuse this.
+
+    `computed` counts the new fits.
+    """
+
+    def __init__(self, plan: Plan, folder: Path, previous: Manifest | None, engine: Engine) -> None:
+        self.folder, self.engine, self.inventory = folder, engine, take_inventory(folder)
+        self.computed = 0
+        seed = plan.study.seed
+        manifest = previous or Manifest(readable(plan.name), {}, seed, plan.study.level, (), (), versions())
+        if (manifest := replace(manifest, drawn_seed=seed) if plan.seed_was_drawn else manifest) != previous:
+            write_manifest(folder, manifest)
+
+    def prepared(self, plan: Plan) -> Plan:
+        remember(ready := prepare(plan, self.folder), self.folder)
+        return ready
+
+    def rows(self, scenario: Scenario, method: str, span: range) -> dict[Cell, Rows]:
+        key = content_keys(scenario)[method]
+        units = [
+            Unit(scenario, {method: key}, gap.start, gap.stop) for gap in self.inventory.missing(key, [span])
+        ]
+        self.engine.compute(units, lambda piece: self.inventory.add(add_piece(self.folder, piece, UNUSED)))
+        self.computed += fits_in(units)
+        return self.inventory.read(key, [span], Reader())

@@ -1,0 +1,155 @@
+"""The results in a table of estimates, checked and completed, as one long table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.arrays import Array
+from simstudy.datafiles import numbers_of, place
+from simstudy.errors import InputError, unknown
+from simstudy.inference.reference import critical_value, two_sided
+from simstudy.outcome import RESULTS, STATUSES, Status
+from simstudy.workflows.summarise.columns import Truth, as_number
+
+NO_RESULT = "the file has no result for this replicate"
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What the table may leave to be worked out. `df` is a column or a number, and None for the normal."""
+
+    truth: Truth
+    df: str | float | None
+    level: float
+    h0: float | None
+
+
+def long_table(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inference: Inference) -> pd.DataFrame:
+    """One row a result, with `position` for its row of the table. Several columns of results are stacked."""
+    labels = next(roles[role] for role in RESULTS if role in roles)
+    parts = []
+    for i, label in enumerate(labels):
+        columns = {role: roles[role][i] for role in RESULTS if role in roles}
+        numbers = _completed(
+            _results(table, columns), columns, _degrees(table, roles, inference.df), inference
+        )
+        # The columns' names serve as the methods, or as the estimands where the methods have a column.
+        names = {"method": "method", "estimand": label}
+        if len(labels) > 1 and "method" not in roles:
+            names = {"method": label, "estimand": "estimate"}
+        part = pd.DataFrame(
+            {"position": np.arange(len(table)), **numbers, **_statuses(table, roles, numbers)}
+        )
+        for role, name in names.items():
+            part[role] = (
+                _labels(table, roles[role][0]) if role in roles else pd.Categorical([name]).repeat(len(table))
+            )
+        parts.append(part)
+    long = pd.concat(parts, ignore_index=True)
+    if "truth" in roles:
+        long["truth"] = numbers_of(table, roles["truth"][0])[long["position"]]
+    else:
+        long["truth"] = _stated_truth(inference.truth, long["estimand"])
+    return long
+
+
+def _refuse(table: pd.DataFrame, wrong: Array, column: str, words: str) -> None:
+    if wrong.any():
+        first = int(wrong.argmax())
+        value = table[column].iloc[first]
+        raise InputError(
+            f"{place(table, first)}: {column} {words}{'' if pd.isna(value) else f', but is {value}'}"
+        )
+
+
+def _results(table: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, Array]:
+    absent = np.full(len(table), np.nan)
+    numbers = {role: numbers_of(table, columns[role]) if role in columns else absent for role in RESULTS}
+    checks = {
+        "se": (numbers["se"] < 0, "is a standard error, so it must be 0 or more"),
+        "lower": (numbers["lower"] > numbers["upper"], f"must be at most {columns.get('upper')}"),
+        "p_value": ((numbers["p_value"] < 0) | (numbers["p_value"] > 1), "must be between 0 and 1"),
+    }
+    for role, (wrong, words) in checks.items():
+        _refuse(table, wrong, columns.get(role, ""), words)
+    return numbers
+
+
+def _degrees(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], df: str | float | None) -> Array | None:
+    if "df" in roles:
+        values = numbers_of(table, roles["df"][0])
+        _refuse(table, values <= 0, roles["df"][0], "must be above 0")
+        return values
+    number = as_number(df)
+    if number is not None and not number > 0:
+        raise InputError(f"--df must be above 0, but is {df}")
+    return None if number is None else np.array([number])
+
+
+def _completed(
+    numbers: dict[str, Array], columns: Mapping[str, str], df: Array | None, inference: Inference
+) -> dict[str, Array]:
+    """With Wald or t intervals and tests, where the table has standard errors but none of its own."""
+    estimate, se = numbers["estimate"], numbers["se"]
+    endless = np.isinf(estimate) & ~np.isnan(se)
+    with np.errstate(all="ignore"):
+        if "lower" not in columns:
+            margin = critical_value(inference.level, df) * se
+            numbers["lower"] = np.where(endless, -np.inf, estimate - margin)
+            numbers["upper"] = np.where(endless, np.inf, estimate + margin)
+        if "p_value" not in columns and inference.h0 is not None:
+            if not {"estimate", "se"} <= columns.keys():
+                raise InputError("--h0: a test needs --estimate and --se, or else --p-value")
+            null = endless | ((estimate == inference.h0) & (se == 0))
+            numbers["p_value"] = two_sided(np.where(null, 0, (estimate - inference.h0) / se), df)
+    return numbers
+
+
+def _statuses(
+    table: pd.DataFrame, roles: Mapping[str, Sequence[str]], numbers: Mapping[str, Array]
+) -> dict[str, Any]:
+    status = np.where(np.isinf(numbers["estimate"]), Status.INFINITE, Status.OK).astype(np.int8)
+    message = np.full(len(table), "", object)
+    empty = np.all([np.isnan(numbers[role]) for role in RESULTS if role != "se"], axis=0)
+    status[empty], message[empty] = Status.ERROR, NO_RESULT
+    if "status" in roles:
+        stated = pd.Index(STATUSES).get_indexer(table["status"])
+        status = np.where(stated == Status.OK, status, stated).astype(np.int8)
+    if "converged" in roles:
+        converged = numbers_of(table, name := roles["converged"][0])
+        _refuse(table, ~np.isin(converged, (0, 1)) & ~empty, name, "must be TRUE or FALSE, or 1 or 0")
+        status[converged == 0], message[converged == 0] = Status.NOT_CONVERGED, f"{name} is false in the file"
+    if "message" in roles:
+        message = np.where(table["message"].notna(), table["message"].to_numpy(object), message)
+    return {"status": status, "message": message}
+
+
+def level_of(value: Any) -> Any:
+    """A cell as a factor's level: a whole number is an integer."""
+    if not isinstance(value, float):
+        return str(value)
+    return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
+
+
+def _labels(table: pd.DataFrame, column: str) -> pd.Categorical:
+    codes, values = pd.factorize(table[column])
+    _refuse(table, codes < 0, column, "is empty")
+    return pd.Categorical.from_codes(codes, [str(level_of(value)) for value in values])
+
+
+def _stated_truth(truth: Truth, estimands: pd.Series) -> Any:
+    names = list(estimands.unique())
+    if isinstance(truth, Mapping):
+        if wrong := next((name for name in truth if name not in names), None):
+            raise InputError(f"--truth: {unknown('estimand', wrong, names)}")
+        return estimands.map(truth).to_numpy(float)
+    number = as_number(truth)
+    if number is not None and len(names) > 1:
+        raise InputError(
+            f"--truth: there are several estimands. Give each its own, as in --truth {names[0]}={truth}"
+        )
+    return math.nan if number is None else number

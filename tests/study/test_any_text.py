@@ -1,0 +1,211 @@
+"""Any text given to the readers yields a result or a user error, and runs no code."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simstudy import InputError
+from simstudy.design.formula import parse_formula
+from simstudy.draw.datasets import draw
+from simstudy.draw.seeds import Block, stream
+from simstudy.draw.truths import targets, truths
+from simstudy.expressions import FUNCTIONS, parse
+from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
+from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.likelihood.read_inference import INTERVALS
+from simstudy.methods.request import Request
+from simstudy.study.build import make_plan
+from simstudy.study.reader import read_text
+
+SEEDED = settings(
+    derandomize=True, database=None, deadline=None, max_examples=int(os.environ.get("EXAMPLES", 120))
+)
+ATOMS = [
+    "x",
+    "g",
+    "w",
+    "v",
+    "m",
+    "c",
+    "h",
+    "word",
+    "n",
+    "0",
+    "1",
+    "2",
+    "-1",
+    "0.5",
+    "1e300",
+    "NA",
+    "inf",
+    '"a"',
+]
+FITTED = [
+    "coef.x",
+    "coef.Intercept",
+    "fit.mean",
+    "fit.mean(x=1)",
+    "fit.sd",
+    "coef[1].x",
+    "fit.p",
+    "fit.p(x=w)[0]",
+]
+SIGNS = [
+    *"+-*/^%()[],.:~=<>|&!`'\"\\#{}@;_ \n\t",
+    "**",
+    "==",
+    "and",
+    "not",
+    "lambda",
+    "per=",
+    "I(",
+    "C(",
+    "if",
+    "for",
+]
+CODE = [
+    "__import__('os')",
+    "().__class__",
+    "open('f')",
+    "exec('1')",
+    "f'{x}'",
+    "scipy.__name__",
+    "scipy.describe(",
+]
+SOUP = st.one_of(
+    st.text(max_size=30), st.lists(st.sampled_from([*ATOMS, *FITTED, *SIGNS, *CODE]), max_size=9).map("".join)
+)
+
+
+def expressions(atoms, functions):
+    def grow(inner):
+        arguments = st.lists(inner, min_size=1, max_size=3).map(", ".join)
+        return st.one_of(
+            st.builds(
+                "({} {} {})".format,
+                inner,
+                st.sampled_from(["+", "-", "*", "/", "^", "==", "<", "and", "%"]),
+                inner,
+            ),
+            st.builds("{}({})".format, st.sampled_from(functions), arguments),
+            st.builds("normal({}, per={})".format, inner, st.one_of(st.just("replicate"), inner)),
+            st.builds("{}[{}]".format, inner, inner),
+            st.builds("[{}]".format, arguments),
+        )
+
+    return st.recursive(st.sampled_from(atoms), grow, max_leaves=5)
+
+
+DRAWN = expressions(ATOMS, [*FUNCTIONS, *DISTRIBUTIONS, "scipy.binom"])
+PLAIN = expressions(ATOMS, list(FUNCTIONS))
+STUDY = """\
+seed: 1
+factors: {n: 6, word: a}
+constants: {v: [0.2, 0.8], m: [[1, 0], [0, 1]]}
+fixed:
+  w: rep(["a", "b"], 3)
+data:
+  x: normal()
+  g: categorical([0.3, 0.3, 0.4])
+  c: mvnormal(v, m)
+  h: where(x > 0, NA, x)
+  y: poisson(1)
+estimands:
+  a: {truth: 0, h0: 1}
+methods:
+  m:
+    family: normal
+    formula: y ~ x
+    estimates: {a: coef.x}
+"""
+
+
+def attempt(source):
+    with contextlib.suppress(InputError):
+        for scenario in make_plan(source).scenarios[:1]:
+            batch = draw(scenario, Block(0, 3))
+            assert set(truths(scenario, batch)) == set(scenario.estimands)
+            for method in scenario.methods.values():
+                request = Request(0.95, targets(scenario, batch), stream, range(3))
+                assert apply_method(method, batch, request).size == 3
+
+
+def study(data=None, **method):
+    document = read_text(STUDY, Path("s.yaml"))[0].document
+    document["data"] |= data or {}
+    document["methods"]["m"] |= method
+    return document
+
+
+@SEEDED
+@given(SOUP)
+def test_parsing_any_text_executes_nothing(text):
+    parse_formula("y ~ x")  # so that no import is left to run below
+    called = []
+    sys.setprofile(lambda frame, event, function: called.append(function) if event == "c_call" else None)
+    try:
+        for reader, shape in ((parse, "{}"), (parse_formula, "{}"), (parse_formula, "y ~ {}")):
+            with contextlib.suppress(InputError):
+                reader(shape.format(text))
+    finally:
+        sys.setprofile(None)
+    assert not {"eval", "exec", "open", "system"} & {function.__name__ for function in called}
+
+
+@SEEDED
+@given(st.one_of(DRAWN, SOUP))
+def test_any_column(text):
+    attempt(study({"z": text}, formula="y ~ x + z"))
+
+
+@SEEDED
+@given(expressions([*FITTED * 3, *ATOMS], list(FUNCTIONS)), st.sampled_from(INTERVALS[:4]))
+def test_any_estimate(text, interval):
+    attempt(study(estimates={"a": text}, interval=interval))
+
+
+@SEEDED
+@given(
+    st.sampled_from(list(FAMILIES)),
+    st.sampled_from(["y", "g", "(y > 0)", "exp(x)", "cbind(y, g)", "w", "h", "c", "1"]),
+    st.lists(
+        st.one_of(
+            st.sampled_from(["g", "w", "C(g)", "c", "h", "w:x", "0", "word"]), PLAIN.map("I({})".format)
+        ),
+        max_size=2,
+    ),
+    st.dictionaries(st.sampled_from(["offset", "trials", "lower", "event"]), PLAIN, max_size=1),
+    st.sampled_from(
+        [
+            {},
+            {"se": "hc3"},
+            {"se": "cluster(h)"},
+            {"test": "score"},
+            {"tests": {"t": "~ 1"}},
+            {"interval": "bootstrap", "resamples": 19},
+        ]
+    ),
+)
+def test_any_method(family, response, terms, known, options):
+    estimates = {"a": "coef[1].x" if FAMILIES[family].estimated[0].rank else "coef.x"}
+    trials = {"trials": 9} if "binomial" in family and "negative" not in family else {}
+    formula = f"{response} ~ {' + '.join(['x', *terms])}"
+    attempt(study(family=family, formula=formula, estimates=estimates, **trials | known, **options))
+
+
+@SEEDED
+@given(
+    st.integers(0, len(STUDY)),
+    st.integers(0, 12),
+    st.one_of(
+        SOUP,
+        st.sampled_from(["&a ", "*a", "!!python/none ", "- ", "? ", "<<: ", "[]", "{}", "null", "%YAML 9"]),
+    ),
+)
+def test_any_edit_of_a_study_file(position, length, text):
+    with contextlib.suppress(InputError):
+        attempt(read_text(STUDY[:position] + text + STUDY[position + length :], Path("s.yaml"))[0])

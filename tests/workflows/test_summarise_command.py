@@ -1,0 +1,229 @@
+"""`simstudy summarise`, against formulas computed with pandas, and the tables of a results folder."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+import simstudy
+from simstudy.cli import main
+from simstudy.store import pieces, summary
+from simstudy.store.tables import COMMON, COMPARISONS, read_result
+from simstudy.workflows.summarise import summarise_estimates
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def estimates(count=60):
+    """Three scenarios that are not fully crossed, with two methods on the same data sets."""
+    rng, parts = np.random.default_rng(5), []
+    for n, shape, theta in [(20, "flat", 0.0), (20, "steep", 0.5), (80, "steep", 0.5)]:
+        shared = theta + rng.normal(size=count) / n**0.5
+        for model in ("cox", "weibull"):
+            results = {"b": shared + rng.normal(0, 0.1, count), "s": rng.gamma(20, 0.05, count) / n**0.5}
+            parts.append(
+                pd.DataFrame(
+                    {"i": range(count), "n": n, "shape": shape, "theta": theta, "model": model, **results}
+                )
+            )
+    return pd.concat(parts, ignore_index=True)
+
+
+NAMES = {
+    "estimate": "b",
+    "se": "s",
+    "truth": "theta",
+    "method": "model",
+    "replicate": "i",
+    "by": ["n", "shape"],
+}
+OPTIONS = "--estimate b --se s --truth theta --method model --replicate i --by n,shape"
+
+
+def summarise(frame, out="out", **options):
+    return summarise_estimates(frame, out, report=False, **options)
+
+
+def command(line, status=0):
+    result = CliRunner().invoke(
+        main, ["summarise", *shlex.split(line), "--no-report"], catch_exceptions=False
+    )
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def values(table, **where):
+    for name, level in where.items():
+        table = table[table[name] == level]
+    return table.set_index("measure")["value"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "dta"])
+def test_measures_equal_independent_formulas(suffix):
+    frame = estimates().drop([3, 200]).sample(frac=1, random_state=1)
+    frame.loc[[7, 70], "b"] = np.nan
+    getattr(frame, f"to_{suffix.replace('dta', 'stata')}")(f"e.{suffix}")
+    command(f"e.{suffix} {OPTIONS} --h0 0 --df 9 --level 0.9 --reference cox --out out")
+    results = simstudy.load("out")
+    assert len(results.estimates) == 360
+    for (n, shape, model), rows in frame.dropna().groupby(["n", "shape", "model"]):
+        error, critical = rows.b - rows.theta, stats.t.ppf(0.95, 9)
+        expected = {
+            "bias": error.mean(),
+            "empirical_se": rows.b.std(),
+            "mse": (error**2).mean(),
+            "model_se": (rows.s**2).mean() ** 0.5,
+            "coverage": (error.abs() <= critical * rows.s).mean(),
+            "rejection": (rows.b.abs() >= critical * rows.s).mean(),
+            "failure_rate": 1 - len(rows) / 60,
+        }
+        assert dict(values(results.summary, n=n, shape=shape, method=model)[list(expected)]) == pytest.approx(
+            expected
+        )
+    both = frame[frame["shape"] == "flat"].pivot(index="i", columns="model", values="b").dropna()
+    compared, common = (read_result(Path("out"), name, results.manifest) for name in (COMPARISONS, COMMON))
+    difference = compared[(compared["shape"] == "flat") & (compared.measure == "bias_difference")].iloc[0]
+    gaps = both.weibull - both.cox
+    assert (difference.value, difference.mcse, difference.used) == pytest.approx(
+        (gaps.mean(), gaps.sem(), 57)
+    )
+    assert values(common, shape="flat", method="weibull")["bias"] == pytest.approx(both.weibull.mean())
+    assert len(set(common.scenario)) == 2
+
+
+def test_intervals_alone_and_p_values_alone():
+    limits = {"lower": [0, 2, -np.inf, -3], "upper": [1, 3, 5, 0.25]}
+    found = values(summarise(limits, truth=0.5).summary).dropna()
+    assert dict(found[:4]) == pytest.approx(
+        {"coverage": 0.5, "miss_low": 0.25, "miss_high": 0.25, "width": 1.75}
+    )
+    found = values(summarise({"p.value": [0.01, 0.05, 0.2, 0.9, None]}).summary).dropna()
+    assert dict(found) == {"rejection": 0.5, "boundary_rate": 0, "infinite_rate": 0, "failure_rate": 0.2}
+
+
+def test_several_columns_are_several_methods():
+    results = summarise({"mean": [1, 2, 6], "median": [1, 1, 4]}, estimate="mean,median", truth=1)
+    assert [values(results.summary, method=name)["bias"] for name in ("mean", "median")] == [2, 1]
+
+
+def test_estimands_with_their_own_truths_and_fits_that_did_not_converge():
+    Path("e.csv").write_text(
+        "term,estimate,converged\na,1,TRUE\nb,5,TRUE\na,3,TRUE\nb,Inf,TRUE\na,99,FALSE\nb,7,TRUE\n"
+    )
+    command("e.csv --truth a=1 --truth b=2 --by none")
+    table = simstudy.load("results/e").summary
+    wanted = ["bias", "failure_rate", "infinite_rate"]
+    assert list(values(table, estimand="a")[wanted]) == [1, 1 / 3, 0]
+    assert list(values(table, estimand="b")[wanted]) == [4, 0, 1 / 3]
+
+
+def test_scenarios_are_found_where_they_are_plain_and_never_pooled():
+    frame, names = estimates().rename(columns={"shape": "scenario"}), {**NAMES, "by": None}
+    assert summarise(frame, **names).manifest.factors == ["n", "scenario_level"]
+    assert summarise(frame[frame.n == 20].drop(columns="scenario"), **names).manifest.factors == ["theta"]
+    with pytest.raises(simstudy.InputError, match="which columns tell the scenarios apart"):
+        summarise(frame.drop(3), **names)
+    with pytest.raises(simstudy.InputError, match=r"row 121 has the same .* as row 1"):
+        summarise(frame, **{**NAMES, "by": "n"})
+
+
+def test_a_simulation_s_own_estimates_give_its_summary():
+    study = {
+        "seed": 1,
+        "replicates": 200,
+        "factors": {"n": [5, 9]},
+        "data": {"y": "bernoulli(p=0.2)"},
+        "estimands": {"p": 0.2, "b": "logit(0.2)"},
+        "methods": {
+            "m": {
+                "family": "bernoulli",
+                "formula": "y ~ 1",
+                "estimates": {"p": "fit.p", "b": "coef.Intercept"},
+            }
+        },
+    }
+    simulated = simstudy.run(study, "run", jobs=1, report=False)
+    again = summarise(simulated.estimates, by="n")
+    columns = ["n", "estimand", "measure", "value", "mcse", "used", "note"]
+    pd.testing.assert_frame_equal(again.summary[columns], simulated.summary[columns])
+    before = Path("run/summary.csv").read_bytes()
+    with pytest.raises(simstudy.InputError, match="results of a simulation"):
+        summarise(simulated.estimates, "run", by="n")
+    assert Path("run/summary.csv").read_bytes() == before
+
+
+def test_neither_threads_nor_pieces_change_a_bit(monkeypatch):
+    frame = estimates(400)
+    frame.loc[5, "b"] = np.nan
+    summarise(frame, "whole", **NAMES)
+    monkeypatch.setattr(summary, "_WORTH_THREADS", 1)
+    monkeypatch.setattr(pieces, "PIECE_ROWS", 170)
+    summarise(frame, "cut", **NAMES)
+    assert len(list(Path("cut/replicates").iterdir())) > 6
+    for name in ("summary.csv", COMPARISONS, COMMON):
+        assert Path("cut", name).read_bytes() == Path("whole", name).read_bytes()
+
+
+def test_summarising_again_replaces_the_results():
+    summarise({"estimate": [1, 2, None]}, truth=0)
+    assert Path("out", COMMON).exists()
+    results = summarise({"estimate": [5, 7]}, truth=0)
+    assert list(results.estimates["estimate"]) == [5, 7] and not Path("out", COMMON).exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("estimate\n1\n2\nfailed\n", "", 'e.csv: row 4: estimate is "failed"'),
+        ("estimate,se\n1,1\n2,-1\n", "", "e.csv: row 3: se is a standard error"),
+        ("lower,upper\n1,2\n2,1\n", "", "row 3: lower must be at most upper"),
+        ("p\n0.5\n5\n", "--p-value p", "row 3: p must be between 0 and 1"),
+        ("method,estimate\na,1\n,2\n", "", "row 3: method is empty"),
+        ("beta\n1\n", "", "--estimate"),
+        ("beta\n1\n", "--estimate bta", 'Did you mean "beta"?'),
+        ("estimate,lower\n1,0\n", "", "both --lower and --upper"),
+        ("term,estimate\na,1\nb,2\n", "--truth 1", "several estimands"),
+        ("rep,method,estimate\n1,a,1\n2,b,2\n3,a,1\n4,b,2\n", "", "--replicate none"),
+        ("estimate\n1\n", "--level 95", "between 0 and 1"),
+        ("estimate\n1\n", "--out .", "files that simstudy did not write"),
+    ],
+)
+def test_refusals_write_nothing(text, options, message):
+    Path("e.csv").write_text(text)
+    assert message in command(f"e.csv {options}", status=2)
+    assert [path.name for path in Path().iterdir()] == ["e.csv"]
+
+
+def test_picks_in_a_study_follow_the_stored_likelihoods_and_refuse_other_rows():
+    def model(family, formula):
+        return {"family": family, "formula": formula, "estimates": {"a": "coef.Intercept"}}
+
+    study = {
+        "seed": 1,
+        "replicates": 300,
+        "fixed": {"x": [1, 2, 3, 5, 4, "NA"], "z": ["NA", 1, 0, 1, 0, 1], "w": [1, 4, 2, 2, 0, 3]},
+        "data": {"y": "poisson(mean=3)", "v": "normal(0, 1)"},
+        "estimands": {"a": 0},
+        "methods": {
+            "small": model("poisson", "y ~ 1"),
+            "large": model("poisson", "y ~ w"),
+            "density": model("normal", "y ~ 1"),
+            "with_x": model("normal", "v ~ x"),
+            "with_z": model("normal", "v ~ z"),
+        },
+    }
+    results = simstudy.run(study, "run", jobs=1, report=False)
+    loglik = results.estimates.pivot(index="replicate", columns="method", values="loglik")
+    gain, large = 2 * (loglik["large"] - loglik["small"]), values(results.summary, method="large")
+    assert large["aic_pick"] == pytest.approx((gain > 2).mean())
+    assert large["bic_pick"] == pytest.approx((gain > np.log(6)).mean())
+    notes = results.summary.query("measure == 'aic_pick'").set_index("method")["note"]
+    assert "density of y, not the probability of y" in notes["density"]
+    assert "different rows" in notes["with_x"]
