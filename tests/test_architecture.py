@@ -58,7 +58,7 @@ def test_a_part_imports_only_those_before_it():
         ),
         (
             "import simstudy.execution.work",
-            {"pandas", "matplotlib", "pydantic", "scipy.stats", "formulaic"},
+            {"pandas", "matplotlib", "pydantic", "scipy.stats"},
         ),
     ],
 )

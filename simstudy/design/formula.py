@@ -1,17 +1,17 @@
-"""Formulas as in R. formulaic expands the algebra of terms; the expression language reads each variable."""
+"""Formulas as in R. `terms` multiplies them out, and the expression language reads each variable."""
 
-import re
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, partial
 
 from simstudy import limits
+from simstudy.design.terms import Interaction, expand, label
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Literal, Name, Node, parse, walk
 from simstudy.expressions.functions import CONDITIONS
-from simstudy.expressions.parse import NAME
 from simstudy.keys import Identity
 
+_TYPOGRAPHY = str.maketrans("∼˜−", "~~-")
 _ADVICE = {
     "poly": "write the powers out, as in x + I(x^2)",
     "bs": "write the spline's terms out, as in x + I(maximum(x - 1, 0))",
@@ -45,66 +45,81 @@ Term = tuple[Variable, ...]  # an interaction; the intercept is ()
 
 
 @dataclass(frozen=True)
+class RandomTerm:
+    """`(1 + x | g)`: correlated effects of the `terms`, for each combination of the `groups`."""
+
+    terms: tuple[Term, ...]
+    groups: Term
+
+    @property
+    def variables(self) -> list[Variable]:
+        return _variables(self.terms)
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("RandomTerm", terms=self.terms, groups=self.groups)
+
+
+@dataclass(frozen=True)
 class Formula:
+    """`terms` and `variables` are the fixed ones. `expressions` are all that the formula reads."""
+
     response: Expression | None
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...] = ()
     text: str = field(default="", compare=False)
     place: str = field(default="", compare=False)
+    random: tuple[RandomTerm, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
-        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+        return _variables(self.terms)
 
     @property
     def expressions(self) -> list[Expression]:
         sides = [self.response] if self.response else []
-        return [*sides, *(variable.expression for variable in self.variables), *self.offsets]
+        random = [term for each in self.random for term in (*each.terms, each.groups)]
+        variables = _variables([*self.terms, *random])
+        return [*sides, *(variable.expression for variable in variables), *self.offsets]
 
     @property
     def identity(self) -> Identity:
-        return Identity("Formula", response=self.response, terms=self.terms, offsets=self.offsets)
+        fixed = Identity("Formula", response=self.response, terms=self.terms, offsets=self.offsets)
+        return fixed.plus(random=self.random or None)
 
 
-def parse_formula(text: str, place: str = "") -> Formula:
-    """Parse `y ~ x` or `~ x`, or raise InputError with the cause."""
+def _variables(terms: Iterable[Term]) -> list[Variable]:
+    return list(dict.fromkeys(variable for term in terms for variable in term))
+
+
+def parse_formula(text: str, place: str = "", *, random: bool = False) -> Formula:
+    """Parse `y ~ x` or `~ x`, or raise InputError with the cause. `random` allows random effects."""
     with at(place):
         if len(text) > limits.EXPRESSION_CHARACTERS:
             raise InputError(f"a formula may have at most {limits.EXPRESSION_CHARACTERS:,} characters")
-        sides = text.replace("∼", "~").replace("˜", "~").replace("−", "-").split("~")
+        sides = [side.strip() for side in text.translate(_TYPOGRAPHY).split("~")]
         if len(sides) != 2:
             raise InputError(f'a formula has one ~, as in y ~ x, but this is "{text[:80]}"')
-        response = _variable(sides[0].strip(), place).expression if sides[0].strip() else None
-        algebra, atoms = _mask(sides[1])
-        variables = [_variable(atom, place) for atom in atoms]
-        terms = [tuple(variables[i] for i in term) for term in _expand(algebra, sides[1].strip())]
-        offsets = [term for term in terms if any(v.label.startswith("offset(") for v in term)]
-        if any(len(term) > 1 for term in offsets):
-            raise InputError("an offset cannot be part of an interaction")
+        response = _variable(sides[0], place).expression if sides[0] else None
+        expansion = expand(sides[1])
+        if expansion.random and not random:
+            raise InputError("this model cannot have random effects. For its SE, use se: cluster(COLUMN)")
+        variable = cache(partial(_variable, place=place))
+
+        def read(terms: list[Interaction]) -> tuple[Term, ...]:
+            return tuple(tuple(map(variable, term)) for term in terms)
+
+        terms = read(expansion.fixed)
+        effects = tuple(RandomTerm(read(each), *read([groups])) for each, groups in expansion.random)
+        offsets = [term for term in terms if _has_offset(term)]
+        if any(len(term) > 1 for term in offsets) or any(_has_offset(*each.terms) for each in effects):
+            raise InputError("an offset cannot be part of an interaction, or of a random effect")
         kept = tuple(term for term in terms if term not in offsets)
-        return Formula(response, kept, tuple(term[0].expression for term in offsets), text, place)
+        return Formula(response, kept, tuple(term[0].expression for term in offsets), text, place, effects)
 
 
-def _mask(text: str) -> tuple[str, list[str]]:
-    """Put v0, v1, ... in place of each name, with any brackets that follow it."""
-    atoms: dict[str, str] = {}
-    algebra, position = "", 0
-    while match := re.compile(NAME).search(text, position):
-        end = match.end()
-        while opening := re.compile(r"\s*[(\[]").match(text, end):
-            depth, end = 1, opening.end()
-            while depth and end < len(text):
-                depth += (text[end] in "([") - (text[end] in ")]")
-                end += 1
-        atom = text[match.start() : end]
-        atoms.setdefault(label := _label(atom), atom)
-        algebra += f"{text[position : match.start()]} v{list(atoms).index(label)} "
-        position = end
-    return algebra + text[position:], list(atoms.values())
-
-
-def _label(atom: str) -> str:
-    return atom.strip("`") if re.fullmatch("`[^`]+`", atom) else "".join(atom.split()).replace("**", "^")
+def _has_offset(*terms: Term) -> bool:
+    return any(variable.label.startswith("offset(") for variable in _variables(terms))
 
 
 def _variable(atom: str, place: str) -> Variable:
@@ -124,8 +139,8 @@ def _variable(atom: str, place: str) -> Variable:
             root = Call("[,]", columns)
         case Literal():
             raise InputError(f"{atom} is not a column")
-    label = root.name if isinstance(root, Name) and categorical else None
-    return Variable(f"C({label})" if label else _label(atom), replace(expression, root=root), categorical)
+    name = root.name if isinstance(root, Name) and categorical else None
+    return Variable(f"C({name})" if name else label(atom), replace(expression, root=root), categorical)
 
 
 def _spelt_out(node: Node) -> Node:
@@ -140,64 +155,3 @@ def _spelt_out(node: Node) -> Node:
         raise InputError(f"{node.function}() is nested too deep")
     centred = Call("+", (inner, Call("-", (Call("mean", (inner,)),))))
     return centred if node.function == "center" else Call("/", (centred, Call("sd", (inner,))))
-
-
-@lru_cache(maxsize=256)
-def _expand(algebra: str, shown: str) -> list[tuple[int, ...]]:
-    """The terms, lowest order first, each as the numbers of its variables."""
-    algebra = " ".join(algebra.replace("**", "^").split())
-    if not algebra:
-        raise InputError("nothing follows the ~. For an intercept alone, write y ~ 1")
-    if re.search(r"(v\d+|\(\s*v\d+\s*\))\s*\^", algebra):
-        raise InputError(f'in "{shown}", ^ crosses terms, so x^2 would be x alone. Write I(x^2) for a square')
-    if "|" in algebra:
-        raise InputError(
-            "random effects cannot be fitted. Use se: cluster(COLUMN), or a function of your own"
-        )
-    if "." in algebra and not re.search(r"\d\.|\.\d", algebra):
-        raise InputError('"." is not part of formulas here. Name the covariates')
-    if re.search(r"[^v\d\s+\-*/:^()]", algebra) or re.search(r"(?<![v\d^])(?<!\^ )([2-9]|\d\d)", algebra):
-        raise InputError(f'cannot read "{shown[:80]}". Put arithmetic inside I(), as in I(2*x)')
-    _check_size(algebra)
-    from formulaic import Formula as Algebra  # slow to import, and a worker never needs it
-    from formulaic.errors import FormulaicError
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            terms = [[factor.expr for factor in term.factors] for term in Algebra(algebra)]
-        return [tuple(int(name[1:]) for name in term if name != "1") for term in terms]
-    except (
-        FormulaicError,
-        RecursionError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        StopIteration,
-    ):
-        raise InputError(f'cannot read "{shown[:80]}". Join terms with +, as in y ~ x + z') from None
-
-
-def _check_size(algebra: str) -> None:
-    """Refuse an expansion that is too large before making it, from an upper bound on its terms."""
-    stack: list[list[float]] = [[0, 1]]  # for each open bracket: the finished terms, and the current product
-    last = 1.0
-    operator = "+"
-    for token in re.findall(r"v?\d+|\S", algebra):
-        if token == "(":
-            stack.append([0, 1])
-            continue
-        if token in "+-":
-            stack[-1] = [sum(stack[-1]), 1]
-        elif token in "*/":
-            stack[-1][1] *= 2
-        elif token == ")" and len(stack) > 1:
-            last = sum(stack.pop())
-            stack[-1][1] *= last
-        elif token.isdigit() and operator == "^":
-            stack[-1][1] *= max(min(last, 1e6), 2) ** min(int(token[:9]) - 1, 40)
-        operator = token
-        if sum(stack[-1]) > 10 * limits.COEFFICIENTS or len(stack) > limits.EXPRESSION_DEPTH:
-            raise InputError(
-                f"the formula is too large: a model may have {limits.COEFFICIENTS:,} coefficients"
-            )
