@@ -8,6 +8,7 @@ from simstudy import limits
 from simstudy.arrays import Array, any_in_row, numbered
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FUNCTIONS, Call, Name, Node, Scope, Value, evaluate
+from simstudy.expressions.groups import refuse_arithmetic
 from simstudy.expressions.values import any_missing, with_missing
 from simstudy.families.base import Distribution, Parameter
 from simstudy.families.registry import DISTRIBUTIONS, find_distribution
@@ -80,6 +81,7 @@ class Sampler:
         self, distribution: Distribution, arguments: dict[str, Value], per: Node, scope: Scope
     ) -> Value:
         """Draw for the groups in their order, so that a series runs over them, and fill their rows."""
+        refuse_arithmetic(per, {name for name, value in scope.values.items() if value.column})
         groups = evaluate(per, scope)
         if not groups.column or groups.rank:
             raise InputError("per is replicate, or a column of groups")

@@ -11,6 +11,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
 from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, walk
 from simstudy.expressions.values import Value, constant, number
+from simstudy.keys import spelling
 
 _R_KEYWORDS = {"length.out": "length", "length_out": "length"}
 
@@ -73,6 +74,8 @@ def _evaluate(node: Node, scope: Scope) -> Value:
             if value is None:
                 raise InputError(unknown("name", name, scope.values))
             return value
+        case FitReference(step=step) if step:  # which the step has worked out already
+            return scope.values[spelling(node)]
         case FitReference():
             if scope.fitted is None:
                 raise InputError(

@@ -9,7 +9,7 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.expressions import vectors
+from simstudy.expressions import groups, vectors
 from simstudy.expressions.values import Value, align, any_missing, constant, with_missing
 
 
@@ -201,6 +201,7 @@ FUNCTIONS: dict[str, Function] = {
     "maximum": Function(_elementwise(np.maximum), required=2),
     "where": Function(_where, ("condition", "yes", "no"), 3),
     "is_missing": Function(_is_missing, ("x",)),
+    "interaction": Function(groups.interaction, required=2),
     "rep": Function(vectors.rep, ("values", "times", "each", "length")),
     "seq": Function(vectors.seq, ("from", "to", "by", "length")),
     "mean": Function(_mean, ("x",), reduces=True),

@@ -39,18 +39,22 @@ class Call:
 
 @dataclass(frozen=True)
 class FitReference:
-    """Something fitted: `coef.x`, `coef[2].x`, `sd_coef.x`, `fit.p`, `fit.p(x=1)[2]`."""
+    """Something fitted: `coef.x`, `coef[2].x`, `sd_coef.x`, `fit.p`, `fit.p(x=1)[2]`.
+
+    With a `step`, as in `ps.fit.p`, it is of an earlier step's fit and not of the method's own.
+    """
 
     prefix: str
     name: str
     category: int | None = None
     covariates: tuple[tuple[str, "Node"], ...] = ()
+    step: str = ""
 
     @property
     def identity(self) -> Identity:
         return Identity(
             "Fitted", prefix=self.prefix, name=self.name, category=self.category, covariates=self.covariates
-        )
+        ).plus(step=self.step or None)
 
 
 Node = Literal | Name | Call | FitReference

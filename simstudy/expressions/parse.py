@@ -14,6 +14,10 @@ from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, 
 NAME = r"`[^`]+`|[^\W\d]\w*(?:\.\w+)*"
 _NUMBER = r"(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(rf"""(?P<text>"[^"]*"|'[^']*')|(?P<number>{_NUMBER})|(?P<name>{NAME})""")
+_REFERENCE = re.compile(
+    r"(?:(?P<step>\w+)\.)??(?P<prefix>fit|\w*_coef|coef|random_sd|random_cor)(?:\.(?P<name>.+))?"
+)
+_COMBINED_GROUPS = re.compile(rf"(\bper\s*=\s*)((?:{NAME})(?:\s*:\s*(?:{NAME}))+)")
 # What word processors and PDFs put in place of the plain signs.
 _TYPOGRAPHY = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">=", "≠": "!=", "“": '"', "”": '"', "‘": "'", "’": "'"}
@@ -66,6 +70,7 @@ def _read(text: str) -> Node:
         tokens[stand_in := f"v{len(tokens)}"] = token
         return f" {stand_in}"
 
+    text = _COMBINED_GROUPS.sub(lambda found: f"{found[1]}interaction({found[2].replace(':', ',')})", text)
     masked = " ".join(_TOKEN.sub(mask, text).replace("^", "**").split())
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -91,8 +96,10 @@ def _unreadable(text: str) -> InputError:
     return InputError(f'cannot read "{" ".join(shown.split())}"{": " if advice else ""}{advice}')
 
 
-def _is_prefix(name: str) -> bool:
-    return name in ("fit", "coef") or name.endswith("_coef")
+def _reference(text: str) -> FitReference | None:
+    """What a name such as `coef.x`, `coef` or `ps.fit.p` refers to, if it is something fitted."""
+    match = _REFERENCE.fullmatch(text)
+    return match and FitReference(match["prefix"], match["name"] or "", step=match["step"] or "")
 
 
 @dataclass(frozen=True)
@@ -114,10 +121,8 @@ class _Converter:
                 return Literal(float(number))
             case ast.Name(id=stand_in) if stand_in in self.tokens:
                 token = self.tokens[stand_in]
-                if isinstance(token, Name):
-                    prefix, _, name = token.name.partition(".")
-                    if name and _is_prefix(prefix):
-                        return FitReference(prefix, name)
+                if isinstance(token, Name) and (reference := _reference(token.name)) and reference.name:
+                    return reference
                 return token
             case ast.UnaryOp(op=ast.UAdd()):
                 return down(node.operand)[0]
@@ -191,8 +196,8 @@ def _negate(node: Node) -> Node:
 
 
 def _subscript(owner: Node, index: Node) -> Node:
-    if isinstance(owner, Name) and _is_prefix(owner.name):
-        owner = FitReference(owner.name, "")
+    if isinstance(owner, Name):
+        owner = _reference(owner.name) or owner
     if not isinstance(owner, FitReference):
         return Call("[]", (owner, index))
     match index:

@@ -89,6 +89,8 @@ def check_expression(
         for node in nodes:
             if isinstance(node, Call):
                 _check_call(node, draws)
+            elif isinstance(node, FitReference) and node.step:
+                _check_name(f"{node.step}.fit", known, later)
             elif isinstance(node, FitReference) and not fitted:
                 raise InputError(
                     f"{node.prefix}.{node.name} is fitted, so it belongs in a method's estimates"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 from rich.cells import cell_len
 
-from simstudy.report.curve import LikelihoodCurve, from_log, rounded
+from simstudy.inference.curve import LikelihoodCurve, from_log, rounded
 from simstudy.report.words import counted, nominal, printable
 
 _MEANINGS = {

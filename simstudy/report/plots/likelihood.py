@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.report.curve import LikelihoodCurve, from_log, rounded
+from simstudy.inference.curve import LikelihoodCurve, from_log, rounded
 from simstudy.report.words import nominal
 
 if TYPE_CHECKING:

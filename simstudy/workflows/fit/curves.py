@@ -10,6 +10,7 @@ from simstudy.design.matrix import column_of
 from simstudy.errors import InputError
 from simstudy.families.base import Observed
 from simstudy.families.binomial import trials_of
+from simstudy.inference.curve import LikelihoodCurve, Search
 from simstudy.inference.reference import critical_value
 from simstudy.methods.likelihood.estimand import Estimated
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
@@ -19,7 +20,6 @@ from simstudy.methods.likelihood.profile_interval import limit_of, profile_limit
 from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.ratios import equations
 from simstudy.methods.likelihood.uncertainty import assess
-from simstudy.report.curve import LikelihoodCurve, Search
 from simstudy.study.plan import BuiltIn
 from simstudy.workflows.fit.applied import Applied
 

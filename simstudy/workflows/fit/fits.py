@@ -12,9 +12,9 @@ import pandas as pd
 from simstudy.datafiles import Data, as_table
 from simstudy.errors import InputError, unknown
 from simstudy.execution import sandbox
+from simstudy.inference.curve import LikelihoodCurve
 from simstudy.measures.picks import aic, bic
 from simstudy.outcome import NUMBERS, STATUSES
-from simstudy.report.curve import LikelihoodCurve
 from simstudy.report.fitted import FittedMethod, fits_text
 from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
