@@ -267,6 +267,10 @@ class Family(Distribution):
         An infinite second predictor says that the first fits the data exactly, as with sd = 0.
         """
 
+    def other_starts(self, observed: Observed, eta: Sequence[Array]) -> Sequence[Sequence[Array]]:
+        """Predictors near which there may be a higher maximum than that at `eta`. NaN says there is none."""
+        return ()
+
     def natural(self, eta: Sequence[Array]) -> dict[str, Array]:
         """The estimated parameters as `sample` takes them."""
         return {p.name: p.scale.inverse(value) for p, value in zip(self.estimated, eta, strict=True)}

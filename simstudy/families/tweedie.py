@@ -18,6 +18,7 @@ from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, T
 from simstudy.families.counting import rough_log_mean, trigamma, zeros_escape
 from simstudy.families.domains import NON_NEGATIVE, POSITIVE, Domain
 from simstudy.families.links import IDENTITY, LOG
+from simstudy.families.tweedie_spikes import SPIKY_POWERS, spikes
 
 _TERMS = 40
 
@@ -186,6 +187,11 @@ class Tweedie(Family):
         p = np.full((1, 1), 1.5) if held is None else held
         pearson = observed.mean((observed.y - np.exp(log_mean)) ** 2 * np.exp(-p * log_mean))
         return log_mean, np.log(np.maximum(pearson, 1e-12 * observed.mean(np.exp((2 - p) * log_mean)))), p
+
+    def other_starts(self, observed: Observed, eta: Sequence[Array]) -> Sequence[Sequence[Array]]:
+        held = self.holding({"power"})
+        powers = [eta[2]] if self.power_is_held else [np.full((1, 1), power) for power in SPIKY_POWERS]
+        return [(eta[0], each, power) for power in powers for each in spikes(held, observed, eta, power)]
 
     def escapes(self, observed: Observed) -> Sequence[Escape]:
         return zeros_escape(observed)
