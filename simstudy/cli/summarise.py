@@ -29,6 +29,7 @@ def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[.
 @options.out
 @_columns("--estimate", "The estimates. Several columns, as in a,b,c, are several methods.")
 @_columns("--se", "Their standard errors.")
+@_columns("--variance", "Their variances, in place of --se.")
 @_columns("--lower", "The intervals' lower limits.  [default: from --se]")
 @_columns("--upper", "The intervals' upper limits.  [default: from --se]")
 @_columns("--p-value", "The p-values.  [default: from --se, if --h0 is given]")
@@ -36,11 +37,9 @@ def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[.
     "--truth", multiple=True, callback=_truth, help="A column, a number, or ESTIMAND=NUMBER for each."
 )
 @_columns("--by", "The factors that tell scenarios apart, as in n,rho; or none.")
-@click.option("--method", metavar="COLUMN", help="The method's name.")
+@_columns("--method", "The method's name. Several columns, as in model,link, are joined by colons.")
 @click.option("--estimand", metavar="COLUMN", help="What is estimated, where there are several.")
-@click.option(
-    "--replicate", metavar="COLUMN", help="The data set's number.  [default: the order of the rows]"
-)
+@_columns("--replicate", "The data set's number, or none to pair the methods by the order of the rows.")
 @click.option("--converged", metavar="COLUMN", help="FALSE or 0 where a fit failed.")
 @click.option("--df", help="A column or a number, for t intervals and tests from --se.")
 @click.option("--h0", type=float, help="The value tested.")
@@ -71,6 +70,6 @@ def _remarks(source: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
         lines.append(f"Not used: {', '.join(unused[:20])}{', ...' * (len(unused) > 20)}")
     if "truth" not in columns and given["truth"] is None and {"estimate", "lower"} & columns.keys():
         lines.append("Bias and coverage need the true value: give --truth.")
-    if "se" in columns and "p_value" not in columns and given["h0"] is None:
+    if {"se", "variance"} & columns.keys() and "p_value" not in columns and given["h0"] is None:
         lines.append("Power needs the value that is tested: give --h0 0, say.")
     return lines

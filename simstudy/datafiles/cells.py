@@ -1,7 +1,7 @@
 """From cells of text to columns of numbers, with either decimal mark."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.arrays import Array
-from simstudy.expressions.values import Categories
+from simstudy.datafiles.table import notes
 
 _NO_TEXT = ("", "NA", ".", "#N/A", "<NA>")
 # These could be labels, as in the "null" scenario, so they are missing only among numbers.
 _NO_NUMBER = r"(?i:|-?nan|n/?a|#n/a|<na>|null|none|\.[a-z]?)"
 _GAPS = " '’\u00a0\u202f"
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -64,7 +64,7 @@ def _readings(cells: pa.Array) -> dict[str, Array]:
         if cells.null_count == len(cells) and matches(labels, "(?i:null|none)").any():
             return {}
     else:
-        if (np.abs(plain) > _LARGEST_EXACT).any() and matches(cells.drop_null(), r"\d{1,20}").all():
+        if (np.abs(plain) > LARGEST_EXACT).any() and matches(cells.drop_null(), r"\d{1,20}").all():
             return {}  # identifiers, which rounding would merge
     found = {}
     for mark, pattern in _STYLES.items():
@@ -79,24 +79,58 @@ def _readings(cells: pa.Array) -> dict[str, Array]:
     return found
 
 
-def typed(columns: Mapping[str, pa.Array], *, point_is_usual: bool = True) -> dict[str, Any]:
-    """Columns of text as numbers, or as true and false, where every cell is such, and else as text.
+def from_text(
+    columns: Mapping[str, pa.Array], rows: Sequence[int] | Array, *, point_is_usual: bool = True
+) -> pd.DataFrame:
+    """A table whose columns are numbers, or true and false, where every cell is such, and else text.
 
     In `1,234` and `1.234` the mark may part thousands or decimals. The other columns settle which. If they
     do not, the column stays text. `point_is_usual` is false where semicolons part the cells.
     """
-    texts = {name: _trimmed(cells) for name, cells in columns.items()}
+    texts = {name: tidy_text(cells, _NO_TEXT) for name, cells in columns.items()}
     readings = {name: _readings(cells) for name, cells in texts.items()}
     marks = {mark for each in readings.values() if len(each) == 1 for mark in each if mark}
-    found = {}
+    found, respelled = {}, {}
     for name, each in readings.items():
+        cells = texts[name]
         if len(each) == 2:
-            own = "," if matches(texts[name], ".*,.*").any() else "."
-            each = {mark: each[mark] for mark in _decimal_mark(own, marks, point_is_usual)}
-        found[name] = next(iter(each.values())) if len(each) == 1 else _as_text(texts[name])
-        if "" in each and _is_logical(texts[name].filter(~np.isnan(each[""]))):
+            own = "," if matches(cells, ".*,.*").any() else "."
+            doubted = own == "." and not marks and _suggests_thousands(cells, each["."])
+            each = {mark: each[mark] for mark in _decimal_mark(own, marks, point_is_usual) if not doubted}
+        if len(each) != 1:
+            found[name] = pd.arrays.ArrowExtensionArray(cells)
+        elif "" in each and _is_logical(cells.filter(~np.isnan(each[""]))):
             found[name] = pd.array(each[""], "boolean")
-    return found
+        else:
+            (found[name],) = each.values()
+            if pair := _two_spellings(cells, found[name]):
+                respelled[name] = pair
+    table = pd.DataFrame(found, index=rows)
+    notes(table).respelled = respelled
+    return table
+
+
+def _suggests_thousands(cells: pa.Array, numbers: Array) -> bool:
+    """Whether cells like 1.234 stand beside whole numbers in a way that decimals would not.
+
+    A program that pads 1.2 to 1.200 would pad 950 too. And whole numbers in the hundreds, far above a cell
+    with a point, are how the values under 1,000 would look.
+    """
+    pointed, whole = matches(cells, r".*\..*"), matches(cells, r"[-+−]?\d+")
+    if not whole.any():
+        return False
+    sizes = np.abs(numbers)
+    padded = matches(cells, r".*\.\d\d0").any()
+    return bool(padded or sizes[whole].max() >= max(100, 2 * sizes[pointed].min()))
+
+
+def _two_spellings(cells: pa.Array, numbers: Array) -> tuple[str, str] | None:
+    if not matches(cells, r"0\d.*|.*[.,]\d*0").any():  # zeros at either end are what reading loses
+        return None
+    spelled = pd.Series(numbers, pd.arrays.ArrowExtensionArray(cells)).dropna()
+    spelled = spelled[~spelled.index.duplicated()]
+    again = spelled[spelled.duplicated()]
+    return (spelled.eq(again.iloc[0]).idxmax(), again.index[0]) if len(again) else None
 
 
 def _is_logical(cells: pa.Array) -> bool:
@@ -111,44 +145,10 @@ def _decimal_mark(own: str, others: set[str], point_is_usual: bool) -> set[str]:
     return others if others in ({own}, {"." if point_is_usual else ","}) else set()
 
 
-def _trimmed(cells: pa.Array) -> pa.Array:
+def tidy_text(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
+    """Without spaces at either end, with accents composed, and with null for the signs of a missing cell."""
     cells = pc.utf8_trim_whitespace(cells)
-    return _blanked(cells, pc.is_in(cells, pa.array(_NO_TEXT)))
-
-
-def _as_text(cells: pa.Array) -> Any:
-    return pd.arrays.ArrowExtensionArray(pc.utf8_normalize(cells, "NFC"))
-
-
-def plain_categories(column: Any) -> pd.Categorical:
-    """A categorical column whose levels are numbers, or else are made text, as pd.cut's intervals are."""
-    cells = pd.Categorical(column)
-    if cells.categories.dtype.kind in "biuf" or cells.categories.inferred_type == "string":
-        return cells
-    return cells.rename_categories(str)
-
-
-def categories_of(column: Any) -> Categories:
-    return Categories(tuple(column.dtype.categories.tolist()), bool(column.dtype.ordered))
-
-
-def typed_frame(frame: pd.DataFrame) -> dict[str, Any]:
-    """The columns of a frame with types of its own as float64, true and false, text, or categories."""
-    found: dict[str, Any] = {}
-    texts = {}
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            found[name] = plain_categories(column)
-        elif column.dtype.kind == "b":
-            found[name] = pd.array(column, "boolean")
-        elif column.dtype.kind == "f" and column.dtype.itemsize == 4:
-            # Through its digits, so that Stata's single-precision 0.1 is 0.1 and not 0.10000000149.
-            found[name] = pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False)
-        elif column.dtype.kind == "f" or (column.dtype.kind in "iu" and not (column > _LARGEST_EXACT).any()):
-            found[name] = column.to_numpy(float, na_value=np.nan)
-        else:
-            found[name], texts[name] = None, arrow_text(column)
-    return found | typed(texts)
+    return pc.utf8_normalize(_blanked(cells, pc.is_in(cells, pa.array(missing))), "NFC")
 
 
 def arrow_text(column: pd.Series) -> pa.Array:

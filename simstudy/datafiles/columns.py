@@ -1,56 +1,27 @@
 """From a table's columns to what methods read. Only a column that is used has to be sound."""
 
-import os
-from collections.abc import Collection, Mapping
-from typing import Any, TypeAlias
+from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
-from simstudy.datafiles.cells import NUMBER, among_numbers, arrow_text, categories_of, matches
-from simstudy.datafiles.read import read_table, tidy
-from simstudy.errors import InputError
+from simstudy.datafiles import doubts
+from simstudy.datafiles.cells import arrow_text, from_text
+from simstudy.datafiles.frames import categories_of
+from simstudy.datafiles.table import cell_error, notes
 from simstudy.expressions import Value
 from simstudy.expressions.values import Kind
 
-Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
-# As categories, each of these would get a coefficient for every value.
-_DRESSED = {
-    rf"[-(]?[$€£¥]? ?(?:{NUMBER}) ?[$€£¥%]?\)?": "Give plain numbers, without %, brackets or a currency",
-    r"(?:\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4})(?:[ T][\d:.+Z-]*)?": "Give a date as a number of days",
-}
-
-
-def as_table(
-    data: Data, *, sheet: str | None = None, encoding: str | None = None, labels: bool = False
-) -> pd.DataFrame:
-    """A file, a DataFrame or a mapping of columns, as `read_table` gives it."""
-    if isinstance(data, str | os.PathLike):
-        return read_table(data, sheet=sheet, encoding=encoding, labels=labels)
-    try:
-        frame = pd.DataFrame(data)
-    except ValueError as error:
-        raise InputError(
-            f"data: give a list of values for each column, all of one length ({error})"
-        ) from None
-    if frame.empty:
-        raise InputError("data: there are no rows of data")
-    return tidy(frame)
-
-
-def place(table: pd.DataFrame, position: int | None = None) -> str:
-    """As in `fish.csv: row 12`, for the row at a position of the table."""
-    file = str(table.attrs.get("file", "data"))
-    return file if position is None else f"{file}: row {table.index[position]}"
-
-
-def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[str, Value]:
-    """Every column of a table from `read_table`, each (1, n). Pass only the columns that are used.
+def to_columns(
+    table: pd.DataFrame, categories: Collection[str] = (), *, for_categories: str = "write C({})"
+) -> dict[str, Value]:
+    """Every column of a table, each (1, n). Pass only the columns that are used.
 
     A column that is mostly numbers but was not read as such raises InputError with the row, unless it is
-    among the `categories`.
+    among the `categories`. `for_categories` tells the user how to put it there.
     """
     columns = {}
     for name, column in table.items():
@@ -58,8 +29,14 @@ def to_columns(table: pd.DataFrame, categories: Collection[str] = ()) -> dict[st
         if isinstance(column.dtype, pd.CategoricalDtype):
             kind = categories_of(column)
         is_text = not holds_numbers(column)
-        if is_text and name not in categories and not kind:
-            _refuse_unread_numbers(table, name)
+        doubts.refuse_unreadable(table, name)
+        if name in categories:
+            doubts.refuse_merged_codes(table, name)
+        elif is_text and not kind:
+            stored = name in notes(table).stored_as_text
+            refuse = doubts.refuse_measurements_as_text if stored else doubts.refuse_unread_numbers
+            refuse(table, name, f". For categories, {for_categories.format(name)}")
+        doubts.refuse_stray_spellings(table, name)
         missing = column.isna().to_numpy()[None]
         array = _texts_of(column) if is_text else column.astype(float).to_numpy(copy=True)
         columns[name] = Value(array[None], True, missing if missing.any() else None, kind)
@@ -79,42 +56,28 @@ def _texts_of(column: pd.Series) -> Array:
 
 
 def numbers_of(table: pd.DataFrame, name: str) -> Array:
-    """A column that has to be numbers, with NaN where it is missing."""
+    """A column that has to be numbers, so that text can only be their digits. NaN is missing."""
+    doubts.refuse_unreadable(table, name)
     column = table[name]
-    if column.dtype.kind != "f":
-        _refuse_unread_numbers(table, name)
-        first = int(column.notna().argmax())
-        raise InputError(f'{place(table, first)}: {name} is "{column.iloc[first]}", which is not a number')
-    numbers: Array = column.to_numpy()
+    if name in notes(table).stored_as_text or isinstance(column.dtype, pd.CategoricalDtype):
+        column = from_text({name: arrow_text(column)}, table.index)[name]
+    if not holds_numbers(column):
+        doubts.refuse_unread_numbers(table, name)
+        raise cell_error(table, name, int(column.notna().argmax()), "which is not a number")
+    numbers: Array = column.astype(float).to_numpy()
     return numbers
 
 
-def _refuse_unread_numbers(table: pd.DataFrame, name: str) -> None:
-    cells = among_numbers(arrow_text(table[name]))
-    present = cells.is_valid().to_numpy(False)
-    numeric = matches(cells, f"{NUMBER}|(?i:true|false)")
-
-    def refuse(rows: Array, cause: str) -> InputError:
-        first = int(rows.argmax())
-        return InputError(f'{place(table, first)}: {name} is "{cells[first].as_py()[:40]}", {cause}')
-
-    stray = present & ~numeric
-    if numeric.any() and not stray.any():
-        if (commas := matches(cells, ".*,.*")).any() or matches(cells, r".*\..*").any():
-            marked = commas if commas.any() else matches(cells, r".*\..*")
-            raise refuse(
-                marked,
-                "and the file does not show whether that mark parts thousands or decimals. Save the column "
-                "with one decimal mark throughout, and no thousands separator",
-            )
-        raise refuse(numeric, f"which has too many digits for a number. For categories, write C({name})")
-    for pattern, advice in _DRESSED.items():
-        dressed = matches(cells, pattern) & stray
-        if dressed.any() and (dressed | numeric).sum() >= present.sum() / 2:
-            raise refuse(dressed, f"which is not a number. {advice}. For categories, write C({name})")
-    if numeric.any() and numeric.sum() >= stray.sum():
-        raise refuse(
-            stray,
-            f"but {numeric.sum():,} of its cells are numbers. Correct it, or empty it if it is missing. "
-            f"For categories, write C({name})",
-        )
+def labels_of(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column that names things. Stata's codes give way to their labels, and no two codes are merged."""
+    doubts.refuse_unreadable(table, name)
+    doubts.refuse_stray_spellings(table, name)
+    column, labels = table[name], notes(table).labels.get(name, {})
+    codes = column.dropna().unique() if labels else ()
+    if not any(code in labels for code in codes):
+        return column
+    names = {code: labels.get(code) or f"{code:.15g}" for code in codes}
+    uses = Counter(names.values())
+    return column.map(
+        {code: label if uses[label] == 1 else f"{label} ({code:.15g})" for code, label in names.items()}
+    )

@@ -6,15 +6,15 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy import limits
 from simstudy.arrays import Array
-from simstudy.datafiles.cells import is_value, matches, typed
+from simstudy.datafiles.cells import is_value, matches
 from simstudy.errors import InputError
 
 Row = Sequence[str]
@@ -22,6 +22,14 @@ HEAD = 60  # rows in which the header is looked for
 _CHUNK = 2_000
 _ONE_COLUMN = "\x1f"
 _TOTAL = r"(?i:(grand )?totals?|sum|summe|gesamt|average):?"
+
+
+class Layout(NamedTuple):
+    """The rows of data by their numbers from 1, and each named column's position and cells."""
+
+    rows: Array
+    positions: dict[str, int]
+    cells: dict[str, pa.Array]
 
 
 def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -86,8 +94,7 @@ def clean_names(names: Iterable[object]) -> list[str]:
     return cleaned
 
 
-def tabulate(rows: Iterator[Row], *, point_is_usual: bool = True) -> pd.DataFrame:
-    """The table in the rows, indexed by row number from 1."""
+def find_table(rows: Iterator[Row]) -> Layout:
     head = list(islice(rows, HEAD))
     header = _find_header(head)
     if header is None:
@@ -103,10 +110,10 @@ def tabulate(rows: Iterator[Row], *, point_is_usual: bool = True) -> pd.DataFram
     numbers = np.flatnonzero(kept) + header + 2
     if len(cut := numbers[short[kept]]):
         raise InputError(f"row {cut[0]} has fewer cells than the header's {len(names)}")
-    columns = {name: column.filter(kept) for name, column in zip(names, cells, strict=True) if name}
     if len(numbers) > 1 and len(names) > 1:
         _refuse_total([column.filter(kept) for column in cells[:2]], numbers[-1])
-    return pd.DataFrame(typed(columns, point_is_usual=point_is_usual), index=numbers)
+    positions = {name: i for i, name in enumerate(names) if name}
+    return Layout(numbers, positions, {name: cells[i].filter(kept) for name, i in positions.items()})
 
 
 def _has_row_names(rows: Sequence[Row], width: int) -> bool:

@@ -3,32 +3,55 @@
 import csv
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
-from simstudy.datafiles.cells import typed_frame
-from simstudy.datafiles.layout import HEAD, Row, clean_names, find_separator, split, tabulate
-from simstudy.errors import InputError, at, unknown
+from simstudy.datafiles.cells import from_text
+from simstudy.datafiles.excel import read_sheet
+from simstudy.datafiles.frames import tidy
+from simstudy.datafiles.layout import HEAD, Row, find_separator, find_table, split
+from simstudy.datafiles.table import notes
+from simstudy.errors import InputError, at
 
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".sav", ".sas7bdat", ".pkl")
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    labels: bool = False,
-) -> pd.DataFrame:
-    """A data file as columns of float64, booleans, text or categories, indexed by its own row numbers.
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
-    A column of numbers with a cell that cannot be read stays text, and `to_columns` refuses it. With
-    `labels`, Stata's labelled values are given as their labels instead of their codes.
-    """
+
+def as_table(data: Data, *, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
+    """A file, a DataFrame or a mapping of columns, as a table."""
+    if isinstance(data, str | os.PathLike):
+        return read_table(data, sheet=sheet, encoding=encoding)
+    try:
+        frame = pd.DataFrame(data)
+    except ValueError as error:
+        raise InputError(
+            f"data: give a list of values for each column, all of one length ({error})"
+        ) from None
+    if frame.empty:
+        raise InputError("data: there are no rows of data")
+    return tidy(frame)
+
+
+def parse_columns(columns: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """Equally long columns of cells that have no types, read as those of a text file are."""
+    if not (count := max(map(len, columns.values()), default=0)):
+        raise InputError("data: there are no rows of data")
+    cells = {name: pa.array(column, pa.large_string()) for name, column in columns.items()}
+    return from_text(cells, range(1, count + 1))
+
+
+def read_table(
+    path: str | os.PathLike[str], *, sheet: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """A data file as a table. Numbers with an unreadable cell stay text, which `to_columns` refuses."""
     path = Path(path)
     suffix = path.suffix.lower()
     with at(str(path)):
@@ -39,10 +62,11 @@ def read_table(
         if suffix in _OTHER_FORMATS:
             raise InputError(f"{suffix} files cannot be read. Save the data as .csv, .xlsx, .parquet or .dta")
         if suffix in (".xlsx", ".xlsm"):
-            table = tabulate(iter(_sheet_rows(path, sheet)))
+            with _reading("an Excel file"):
+                table = read_sheet(path, sheet)
         elif suffix == ".dta":
             with _reading("a Stata file"):
-                table = tidy(pd.read_stata(path, convert_categoricals=labels))
+                table = _read_stata(path)
         elif suffix in (".parquet", ".pq") or path.is_dir():
             with _reading("Parquet"):
                 table = tidy(pd.read_parquet(path))
@@ -54,12 +78,13 @@ def read_table(
     return table
 
 
-def tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    """A frame as `read_table` would give it, with rows counted from 1."""
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(levels) if levels else frame
-    columns = typed_frame(frame.set_axis(clean_names(frame.columns), axis=1))
-    return pd.DataFrame(columns, index=pd.RangeIndex(1, len(frame) + 1), copy=False)
+def _read_stata(path: Path) -> pd.DataFrame:
+    with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
+        table, sets = tidy(reader.read()), reader.value_labels()
+        # pandas has no public way to tell which set of labels a variable uses.
+        used = zip(table.columns, reader._lbllist, strict=True)
+    notes(table).labels = {name: sets[each] for name, each in used if each in sets}
+    return table
 
 
 @contextmanager
@@ -87,7 +112,8 @@ def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
             if any("\0" in line for line in head):
                 raise UnicodeError
             separator = find_separator(head, "\t;|," if path.suffix.lower() == ".csv" else "\t;|, ")
-            return tabulate(counted(split(chain(head, file), separator)), point_is_usual=separator != ";")
+            layout = find_table(counted(split(chain(head, file), separator)))
+            return from_text(layout.cells, layout.rows, point_is_usual=separator != ";")
     except UnicodeError:
         raise InputError(
             f'this is not {encoding or "UTF-8"} text. Save it as "CSV UTF-8", or name its encoding, '
@@ -99,33 +125,3 @@ def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
         raise InputError(f"row {count + 1}: the quotes around a cell do not match ({error})") from None
     except OSError as error:
         raise InputError(error.strerror) from None
-
-
-def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
-    from openpyxl import load_workbook  # type: ignore[import-untyped]  # slow to import
-
-    sheets = {}
-    with _reading("an Excel file"), closing(load_workbook(path, read_only=True, data_only=True)) as book:
-        if sheet is not None and sheet not in book.sheetnames:
-            raise InputError(unknown("sheet", sheet, book.sheetnames))
-        for each in book.worksheets:
-            if each.title == sheet or (sheet is None and each.sheet_state == "visible"):
-                each.reset_dimensions()  # some programs record them wrongly
-                sheets[each.title] = list(each.iter_rows(values_only=True))
-    # A sheet of notes holds next to no numbers.
-    tables = [
-        title
-        for title, rows in sheets.items()
-        if sum(any(isinstance(cell, int | float) for cell in row) for row in rows[:HEAD]) > 1
-    ] or [title for title, rows in sheets.items() if rows]
-    if len(tables) > 1:
-        raise InputError(f"several sheets hold data: {', '.join(tables)}. Name one with --sheet")
-    rows = sheets[tables[0]] if tables else []
-    width = max(map(len, rows), default=0)
-    return [[*map(_cell_text, row), *[""] * (width - len(row))] for row in rows]
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and len(repr(cell).partition(".")[2]) == 3:
-        return f"{cell!r}0"  # a true number, which must never pass for thousands
-    return "" if cell is None else str(cell)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from simstudy import limits
 from simstudy.arrays import Array
-from simstudy.datafiles.cells import categories_of, plain_categories
+from simstudy.datafiles.frames import categories_of, plain_categories
 from simstudy.draw.batch import Batch
 from simstudy.draw.frames import column_array
 from simstudy.draw.seeds import stream

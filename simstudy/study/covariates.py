@@ -21,7 +21,7 @@ def read_covariates(covariates: Covariates, folder: Path) -> CovariateTable:
         if name not in table.columns:
             raise InputError(f"{covariates.file}: {unknown('column', name, table.columns)}")
     try:
-        columns = to_columns(table[chosen])
+        columns = to_columns(table[chosen], for_categories="put a letter before each value")
     except InputError as error:
         raise InputError(f"{error}. If the study does not use it, leave it out of columns") from None
     hashes = {name: hashlib.sha256(value.array.tobytes()).hexdigest() for name, value in columns.items()}

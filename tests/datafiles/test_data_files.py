@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from simstudy.datafiles import as_table, read_table, to_columns
+from simstudy.datafiles import as_table, labels_of, read_table, to_columns
 from simstudy.errors import InputError
 
 CLEAN = {"x": [0.5, -1.25, None], "g": ["a", "b", "a"], "y": [1200, 3, 4]}
@@ -63,6 +63,11 @@ def test_binary_formats(tmp_path, suffix):
         ("x,y\n1,5\n2,25\n", {"x": [1, 2], "y": [5, 25]}),
         ("Counts\n\ny\nNA\n2\n", {"y": [None, 2]}),
         ("x,y\n1.234,1\n2.345,2\n", {"x": [1.234, 2.345], "y": [1, 2]}),
+        ("x\n1.200\n950.000\n", {"x": [1.2, 950]}),
+        ("x\n1.2000\n950\n", {"x": [1.2, 950]}),
+        ("x\n1.125\n0\n12\n", {"x": [1.125, 0, 12]}),
+        ("x\n101.325\n100\n", {"x": [101.325, 100]}),
+        ("x,y\n1.200,0.5\n950,1\n", {"x": [1.2, 950], "y": [0.5, 1]}),
         ("x;y\n1,234;0,5\n2,345;2\n", {"x": [1.234, 2.345], "y": [0.5, 2]}),
         ("x;y\n0,5;1.500e3\n", {"x": [0.5], "y": [1500]}),
         ("x,y\nTRUE,Inf\nFALSE,-Inf\n", {"x": [1, 0], "y": [np.inf, -np.inf]}),
@@ -80,6 +85,11 @@ def test_cases_that_look_alike(tmp_path, text, expected):
         ("Title\n\nx,y\n1,2\n\n3,4O\n5,6\n", 'row 6: y is "4O", but 2 of its cells are numbers'),
         ('x,y\n1,999\n2,"1,234"\n', r'row 3: y is "1,234".*thousands or decimals'),
         ("x;y\n1;1.234\n2;999\n", r'row 2: y is "1.234".*thousands or decimals'),
+        ("x,y\n3,1.200\n2,950\n", r'row 2: y is "1.200".*\(1200\).*four of them \(1.2000\)'),
+        ("x\ty\n3\t950\n2\t15.234\n", r'row 3: y is "15.234".*thousands or decimals'),
+        ("y\n-1.200\n80\n", "thousands or decimals"),
+        ("x,y\n1,05jan2024\n2,06feb2024\n", "a date"),
+        ("x,y\n1,9:30 AM\n2,1:05 PM\n", "a time"),
         ('codes,y\n"1,2",1.234\n"3,4",2.345\n', "thousands or decimals"),
         ("x;y\n1;0,5\n2;0.5\n", "one decimal mark throughout"),
         ("x,y\n1,12%\n2,15%\n", r'row 2: y is "12%".*plain numbers'),
@@ -124,7 +134,7 @@ def test_sheets(tmp_path):
     for row in (["A title"], [], ["x", "y"], [1.234, "0,5"], [2.345, "1,5"]):
         first.append(row)
     book.save(path)
-    assert values(read_table(path)) == {"x": [1.234, 2.345], "y": [0.5, 1.5]}
+    assert values(read_table(path)) == {"x": [1.234, 2.345], "y": ["0,5", "1,5"]}
     assert list(read_table(path).index) == [4, 5]
     book.copy_worksheet(first)["A4"] = 7
     book.save(path)
@@ -137,7 +147,7 @@ def test_stata_codes_labels_and_single_precision(tmp_path):
     frame = pd.DataFrame({"y": np.int8([0, 1]), "x": np.float32([0.1, 0.3])})
     frame.to_stata(path := tmp_path / "data.dta", write_index=False, value_labels={"y": {0: "no", 1: "yes"}})
     assert values(read_table(path)) == {"y": [0, 1], "x": [0.1, 0.3]}
-    assert values(read_table(path, labels=True))["y"] == ["no", "yes"]
+    assert list(labels_of(read_table(path), "y")) == ["no", "yes"]
 
 
 def test_a_frame_keeps_its_categories_and_its_missing_values():

@@ -98,6 +98,88 @@ def test_measures_equal_independent_formulas(suffix):
     assert len(set(common.scenario)) == 2
 
 
+def test_a_variance_and_several_method_columns():
+    frame = estimates()
+    frame = frame[frame.n == 20].assign(v=frame.s**2, se=99)
+    frame.to_csv("e.csv", index=False)
+    command("e.csv --estimate b --variance v --method model,shape --truth 0 --h0 0 --by none --replicate i")
+    table = simstudy.load("results/e").summary
+    assert list(table.method.unique()) == ["cox:flat", "weibull:flat", "cox:steep", "weibull:steep"]
+    for (model, shape), rows in frame.groupby(["model", "shape"]):
+        found = values(table, method=f"{model}:{shape}")[["model_se", "rejection"]]
+        assert list(found) == pytest.approx([rows.v.mean() ** 0.5, (rows.b.abs() > 1.959964 * rows.s).mean()])
+    wide = {"a": [1, 2], "b": [3, 5], "va": [4, 4], "vb": [9, 9]}
+    table = summarise(wide, estimate=["a", "b"], variance=["va", "vb"]).summary
+    assert [values(table, method=name)["model_se"] for name in "ab"] == [2, 3]
+
+
+A = np.array([2.04, -2.56, 0.42, -0.57, -0.45, -0.22, -2.02, -0.23, -0.87, 3.32, 0.23, -0.35])
+B = np.array([2.03, -2.59, 0.37, -0.59, -0.43, -0.23, -1.97, -0.24, -0.87, 3.4, 0.26, -0.38])
+SHUFFLED = [*range(12), 12, 22, 18, 14, 13, 17, 16, 20, 15, 23, 21, 19]
+
+
+def two_methods(numbering):
+    frame = pd.DataFrame({"method": np.repeat(["A", "B"], 12), "estimate": [*A, *B]})
+    return frame.assign(**{name: list(column) * 2 for name, column in numbering.items()})
+
+
+def mcse_of_difference(frame, **options):
+    results = summarise(frame, truth=0, by="none", **options)
+    return (
+        read_result(Path("out"), COMPARISONS, results.manifest).set_index("measure").mcse["bias_difference"]
+    )
+
+
+@pytest.mark.parametrize(
+    "numbering",
+    [
+        {"i": range(1, 13)},
+        {"file": [f"sim{i}.csv" for i in range(12)]},
+        {"seed": np.sqrt(np.arange(12))},
+        {"batch": np.repeat([1, 2, 3], 4), "i": [1, 2, 3, 4] * 3},
+    ],
+)
+def test_rows_are_not_paired_in_order_against_a_column_that_could_number_them(numbering):
+    frame, names = two_methods(numbering), ",".join(numbering)
+    for rows in (frame.iloc[SHUFFLED], frame.drop(14), frame.iloc[[*SHUFFLED, 3]]):
+        with pytest.raises(simstudy.InputError, match=f"Give --replicate {names}, or --replicate none"):
+            mcse_of_difference(rows)
+    assert stats.sem(B - A) == pytest.approx(0.010719, abs=1e-6)
+    assert mcse_of_difference(frame.iloc[SHUFFLED], replicate=names) == pytest.approx(stats.sem(B - A))
+    assert mcse_of_difference(frame) == pytest.approx(stats.sem(B - A))
+    assert mcse_of_difference(frame.iloc[SHUFFLED], replicate="none") == pytest.approx(0.590, abs=1e-3)
+
+
+def test_columns_that_number_nothing_raise_no_question():
+    rng = np.random.default_rng(1)
+    frame = two_methods({}).assign(
+        row=range(24), seconds=rng.random(24).round(2), steps=rng.integers(3, 7, 24)
+    )
+    assert mcse_of_difference(frame) == pytest.approx(stats.sem(B - A))
+
+
+@pytest.mark.parametrize("converged", [{0: "No", 1: "Yes"}, {0: "failed", 1: "fine"}, {2: "no", 1: "yes"}])
+def test_stata_s_labels_name_things_and_its_codes_count(converged):
+    no, yes = converged
+    frame = pd.DataFrame(
+        {"estimate": [0.1, 0.3, 50, 0.2] * 4, "converged": [yes, yes, no, yes] * 4, "true": 0}
+    )
+    labels = {"converged": converged, "method": {1: "same", 2: "same", 3: "other"}, "true": {0: "null"}}
+    frame.assign(method=np.repeat([1, 2, 3, 4], 4)).to_stata("e.dta", write_index=False, value_labels=labels)
+    table = summarise("e.dta").summary
+    assert list(table.method.unique()) == ["same (1)", "same (2)", "other", "4"]
+    assert list(values(table, method="other")[["bias", "failure_rate"]]) == pytest.approx([0.2, 0.25])
+    frame.to_stata("e.dta", write_index=False, value_labels={"estimate": {50: "failed"}})
+    with pytest.raises(simstudy.InputError, match="row 3: estimate must be a result or missing"):
+        summarise("e.dta")
+
+
+def test_text_names_methods_as_it_stands_and_gives_digits_where_numbers_are_needed():
+    columns = {"method": ["1.1", "1.10", "NA"] * 2, "estimate": ["1", "2", "3", "2", "NA", "4.5"]}
+    table = summarise(columns, truth=0).summary
+    assert [values(table, method=name)["bias"] for name in ("1.1", "1.10", "NA")] == [1.5, 2, 3.75]
+
+
 def test_intervals_alone_and_p_values_alone():
     limits = {"lower": [0, 2, -np.inf, -3], "upper": [1, 3, 5, 0.25]}
     found = values(summarise(limits, truth=0.5).summary).dropna()
@@ -186,6 +268,12 @@ def test_summarising_again_replaces_the_results():
         ("lower,upper\n1,2\n2,1\n", "", "row 3: lower must be at most upper"),
         ("p\n0.5\n5\n", "--p-value p", "row 3: p must be between 0 and 1"),
         ("method,estimate\na,1\n,2\n", "", "row 3: method is empty"),
+        ("method,estimate\ncox,1\nCOX,2\ncox,3\n", "", 'row 3: method is "COX", but other rows have "cox"'),
+        ("g,estimate\nlow,1\nlow,2\nLow,3\n", "--by g", 'row 4: g is "Low"'),
+        ("method,estimate\n1.1,1\n1.10,2\n", "", 'both "1.1" and "1.10"'),
+        ("estimate,v\n1,1\n2,-1\n", "--variance v", "row 3: v is a variance"),
+        ("estimate,v,s\n1,1,1\n", "--variance v --se s", "either --se or --variance"),
+        ("a,b,estimate\nx:y,z,1\nx,y:z,2\n", "--method a,b", 'both be named "x:y:z"'),
         ("beta\n1\n", "", "--estimate"),
         ("beta\n1\n", "--estimate bta", 'Did you mean "beta"?'),
         ("estimate,lower\n1,0\n", "", "both --lower and --upper"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.datafiles import as_table
+from simstudy.datafiles import parse_columns
 from simstudy.errors import InputError
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.likelihood.read_model import as_choice
@@ -59,6 +59,6 @@ def typed_table(items: Sequence[str]) -> pd.DataFrame:
         columns[name] = re.split(r"\s*[,;]\s*|\s+", text.rstrip(",;")) if text else []
     if len(lengths := {len(cells) for cells in columns.values()}) > 1:
         raise InputError(f"--values: the columns differ in length: {' and '.join(map(str, sorted(lengths)))}")
-    table = as_table(pd.DataFrame(columns))
+    table = parse_columns(columns)
     table.attrs["file"] = "--values"
     return table

@@ -12,6 +12,7 @@ from simstudy.outcome import RESULTS, STATUSES
 Names = str | Sequence[str] | None
 Truth = str | float | Mapping[str, float] | None
 NONE = "none"
+PER_METHOD = (*RESULTS, "variance")  # roles that may have a column for each method
 
 # The names under which a column is found unasked: our own, then those of broom and of common habit.
 _USUAL = {
@@ -51,6 +52,8 @@ def find_roles(table: pd.DataFrame, given: Mapping[str, Any], factors: Sequence[
         for role, names in given.items()
         if names is not None and (role not in ("truth", "df") or _is_name(names, table))
     }
+    if roles.get("variance") and roles.setdefault("se", []):
+        raise InputError("give either --se or --variance")
     taken = {*factors, *(name for names in roles.values() for name in names)}
     for role, usual in _USUAL.items():
         found = [name for name in table.columns if name.casefold() in usual and name not in taken]
@@ -89,11 +92,11 @@ def _check(table: pd.DataFrame, roles: Mapping[str, Sequence[str]]) -> None:
             f"{place(table)}: give both --lower and --upper. A one-sided interval has a limit of Inf"
         )
     for role, names in roles.items():
-        if len(names) > 1 and role not in RESULTS:
+        if len(names) > 1 and role not in (*PER_METHOD, "method", "replicate"):
             raise InputError(f"{flag(role)} takes one column")
-    counts = {len(roles[role]) for role in RESULTS if role in roles}
+    counts = {len(roles[role]) for role in PER_METHOD if role in roles}
     if len(counts) > 1:
-        lists = "; ".join(f"{flag(role)} {','.join(roles[role])}" for role in RESULTS if role in roles)
+        lists = "; ".join(f"{flag(role)} {','.join(roles[role])}" for role in PER_METHOD if role in roles)
         raise InputError(f"{place(table)}: these must name equally many columns, in the same order: {lists}")
     if max(counts) > 1 and "method" in roles and "estimand" in roles:
         raise InputError(

@@ -1,6 +1,7 @@
 """The scenarios and replicates of a table of estimates. Scenarios are never pooled unasked."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from simstudy import limits
 from simstudy.arrays import Array
-from simstudy.datafiles import place
+from simstudy.datafiles import labels_of, place
 from simstudy.errors import InputError
 from simstudy.study.grid import OUTPUT_COLUMNS
 from simstudy.workflows.summarise.long import level_of
@@ -49,26 +50,67 @@ def infer_factors(table: pd.DataFrame, roles: Mapping[str, Sequence[str]]) -> li
 
 def find_scenarios(table: pd.DataFrame, factors: Sequence[str]) -> tuple[Array, list[dict[str, Any]]]:
     """Each row's scenario from 0, and each scenario's factors. A factor that is missing there is left out."""
-    numbers = _groups(table, factors)
+    levels = pd.DataFrame({name: labels_of(table, name) for name in factors}, index=table.index)
+    numbers = _groups(levels, factors)
     if numbers.max() >= limits.SCENARIOS:
         raise InputError(f"{place(table)}: --by gives more than the {limits.SCENARIOS:,} scenarios allowed")
     names = [f"{name}_level" if name in OUTPUT_COLUMNS else name for name in factors]
-    first = table[list(factors)].iloc[np.unique(numbers, return_index=True)[1]]
+    first = levels.iloc[np.unique(numbers, return_index=True)[1]]
     return numbers, [
         {name: level_of(value) for name, value in zip(names, row[1:], strict=True) if not pd.isna(value)}
         for row in first.itertuples(name=None)
     ]
 
 
-def number_replicates(table: pd.DataFrame, long: pd.DataFrame, column: str | None) -> Array:
-    """Each result's replicate within its scenario, from 0: in the order of a column, or else of the rows."""
+def refuse_doubtful_pairing(
+    table: pd.DataFrame, roles: Mapping[str, Sequence[str]], factors: Sequence[str]
+) -> None:
+    """Ask before rows are paired in their order, if other columns could pair them and would differ."""
+    cell = [*factors, *(name for role in ("method", "estimand") for name in roles.get(role, ()))]
+    rows = pd.DataFrame({"scenario": _groups(table, factors), "cell": _groups(table, cell)})
+    rows["order"] = rows.groupby("cell").cumcount()
+    paired = rows.duplicated(["scenario", "order"], keep=False).sum()
+    if not paired:
+        return
+
+    def keyed(columns: Sequence[str]) -> pd.DataFrame:
+        return rows.assign(key=_groups(table, columns))[table[columns].notna().all(axis=1).to_numpy()]
+
+    def recurs(name: str) -> bool:
+        """Whether its values recur between methods. Rounded fractions often do by chance, but hardly all."""
+        cells = keyed([name]).groupby(["scenario", "key"])["cell"].transform("nunique")
+        fractions = table[name].dtype.kind == "f" and (table[name] % 1 > 0).any()
+        return bool((cells > 1).sum() >= paired * (0.9 if fractions else 0.5))
+
+    taken = {*factors, *(name for role, names in roles.items() if role != "truth" for name in names)}
+    shared = [name for name in table.columns if name not in taken and recurs(name)]
+    # Two columns may do it together, as a batch and a number within it do.
+    parts = [name for name in shared if keyed([name]).duplicated(["cell", "key"]).mean() >= 0.5]
+    for columns in [*([name] for name in shared), *map(list, combinations(parts, 2))]:
+        # Most rows are enough: a gap or a repeat in the numbering does not make the order of the rows right.
+        once = keyed(columns).drop_duplicates(["cell", "key"], keep=False)
+        if len(once) <= len(table) / 2:
+            continue
+        pairs = once.drop_duplicates(["scenario", "key", "order"])
+        if pairs.duplicated(["scenario", "key"]).any() or pairs.duplicated(["scenario", "order"]).any():
+            names = ",".join(columns)
+            raise InputError(
+                f"{place(table)}: {names} could number the replicates, and pairs the rows otherwise than "
+                f"their order does. Give --replicate {names}, or --replicate none to take the rows in order"
+            )
+
+
+def number_replicates(table: pd.DataFrame, long: pd.DataFrame, columns: Sequence[str]) -> Array:
+    """Each result's replicate within its scenario, from 0: in the order of columns, or else of the rows."""
     cell = ["scenario", "method", "estimand"]
-    if column is None:
+    if not columns:
         return np.asarray(long.groupby(cell, observed=True).cumcount())
     position = long["position"].to_numpy()
-    if (absent := table[column].isna().to_numpy()).any():
-        raise InputError(f"{place(table, int(absent.argmax()))}: {column} is empty")
-    keyed = long[cell].assign(replicate=_groups(table, [column])[position])
+    for name in columns:
+        if (absent := labels_of(table, name).isna().to_numpy()).any():
+            raise InputError(f"{place(table, int(absent.argmax()))}: {name} is empty")
+    column = ",".join(columns)
+    keyed = long[cell].assign(replicate=_groups(table, columns)[position])
     if (twice := keyed.duplicated().to_numpy()).any():
         row = int(twice.argmax())
         earlier = int((keyed == keyed.iloc[row]).all(axis=1).argmax())

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
-from simstudy.datafiles import numbers_of, place
+from simstudy.datafiles import labels_of, notes, numbers_of, place
+from simstudy.datafiles.doubts import refuse_merged_codes
 from simstudy.errors import InputError, unknown
 from simstudy.inference.reference import critical_value, two_sided
 from simstudy.outcome import RESULTS, STATUSES, Status
-from simstudy.workflows.summarise.columns import Truth, as_number
+from simstudy.workflows.summarise.columns import PER_METHOD, Truth, as_number
 
 NO_RESULT = "the file has no result for this replicate"
 
@@ -33,7 +34,7 @@ def long_table(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inferenc
     labels = next(roles[role] for role in RESULTS if role in roles)
     parts = []
     for i, label in enumerate(labels):
-        columns = {role: roles[role][i] for role in RESULTS if role in roles}
+        columns = {role: roles[role][i] for role in PER_METHOD if role in roles}
         numbers = _completed(
             _results(table, columns), columns, _degrees(table, roles, inference.df), inference
         )
@@ -46,7 +47,7 @@ def long_table(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inferenc
         )
         for role, name in names.items():
             part[role] = (
-                _labels(table, roles[role][0]) if role in roles else pd.Categorical([name]).repeat(len(table))
+                _names(table, roles[role]) if role in roles else pd.Categorical([name]).repeat(len(table))
             )
         parts.append(part)
     long = pd.concat(parts, ignore_index=True)
@@ -68,15 +69,20 @@ def _refuse(table: pd.DataFrame, wrong: Array, column: str, words: str) -> None:
 
 def _results(table: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, Array]:
     absent = np.full(len(table), np.nan)
-    numbers = {role: numbers_of(table, columns[role]) if role in columns else absent for role in RESULTS}
+    numbers = {role: numbers_of(table, columns[role]) if role in columns else absent for role in PER_METHOD}
+    for role, name in columns.items():
+        labelled = np.isin(numbers[role], list(notes(table).labels.get(name, ())))
+        _refuse(table, labelled, name, "must be a result or missing, and not a code with a label")
+    variance = numbers.pop("variance")
     checks = {
+        "variance": (variance < 0, "is a variance, so it must be 0 or more"),
         "se": (numbers["se"] < 0, "is a standard error, so it must be 0 or more"),
         "lower": (numbers["lower"] > numbers["upper"], f"must be at most {columns.get('upper')}"),
         "p_value": ((numbers["p_value"] < 0) | (numbers["p_value"] > 1), "must be between 0 and 1"),
     }
     for role, (wrong, words) in checks.items():
         _refuse(table, wrong, columns.get(role, ""), words)
-    return numbers
+    return numbers | ({"se": np.sqrt(variance)} if "variance" in columns else {})
 
 
 def _degrees(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], df: str | float | None) -> Array | None:
@@ -102,7 +108,7 @@ def _completed(
             numbers["lower"] = np.where(endless, -np.inf, estimate - margin)
             numbers["upper"] = np.where(endless, np.inf, estimate + margin)
         if "p_value" not in columns and inference.h0 is not None:
-            if not {"estimate", "se"} <= columns.keys():
+            if "estimate" not in columns or not {"se", "variance"} & columns.keys():
                 raise InputError("--h0: a test needs --estimate and --se, or else --p-value")
             null = endless | ((estimate == inference.h0) & (se == 0))
             numbers["p_value"] = two_sided(np.where(null, 0, (estimate - inference.h0) / se), df)
@@ -120,12 +126,23 @@ def _statuses(
         stated = pd.Index(STATUSES).get_indexer(table["status"])
         status = np.where(stated == Status.OK, status, stated).astype(np.int8)
     if "converged" in roles:
-        converged = numbers_of(table, name := roles["converged"][0])
+        converged = _yes_or_no(table, name := roles["converged"][0])
         _refuse(table, ~np.isin(converged, (0, 1)) & ~empty, name, "must be TRUE or FALSE, or 1 or 0")
         status[converged == 0], message[converged == 0] = Status.NOT_CONVERGED, f"{name} is false in the file"
     if "message" in roles:
         message = np.where(table["message"].notna(), table["message"].to_numpy(object), message)
     return {"status": status, "message": message}
+
+
+def _yes_or_no(table: pd.DataFrame, column: str) -> Array:
+    """As 1 and 0. Stata's labels go before its codes, which might be 1 for yes and 2 for no."""
+    labels = notes(table).labels.get(column, {})
+    codes, values = pd.factorize(table[column])
+    words = [str(labels.get(value, value)).casefold() for value in values]
+    if not set(words) <= {"yes", "no"}:
+        return numbers_of(table, column)
+    answers: Array = np.array([*(word == "yes" for word in words), np.nan])[codes]
+    return answers
 
 
 def level_of(value: Any) -> Any:
@@ -135,10 +152,19 @@ def level_of(value: Any) -> Any:
     return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
 
 
-def _labels(table: pd.DataFrame, column: str) -> pd.Categorical:
-    codes, values = pd.factorize(table[column])
-    _refuse(table, codes < 0, column, "is empty")
-    return pd.Categorical.from_codes(codes, [str(level_of(value)) for value in values])
+def _names(table: pd.DataFrame, columns: Sequence[str]) -> pd.Categorical:
+    """Each row's method or estimand. Several columns are joined by colons, as rsimsum joins them."""
+    for name in columns:
+        _refuse(table, table[name].isna().to_numpy(), name, "is empty")
+        refuse_merged_codes(table, name)
+    codes, values = pd.MultiIndex.from_arrays([labels_of(table, name) for name in columns]).factorize()
+    names = pd.Index([":".join(str(level_of(part)) for part in parts) for parts in values])
+    if names.has_duplicates:
+        raise InputError(
+            f"{place(table)}: two combinations of {', '.join(columns)} would both be named "
+            f'"{names[names.duplicated()][0]}". Take the colons out of their cells'
+        )
+    return pd.Categorical.from_codes(codes, names)
 
 
 def _stated_truth(truth: Truth, estimands: pd.Series) -> Any:

@@ -18,7 +18,12 @@ from simstudy.workflows.folders.places import path_from, readable
 from simstudy.workflows.folders.publish import refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.summarise.columns import Names, Truth, existing, find_roles
-from simstudy.workflows.summarise.design import find_scenarios, infer_factors, number_replicates
+from simstudy.workflows.summarise.design import (
+    find_scenarios,
+    infer_factors,
+    number_replicates,
+    refuse_doubtful_pairing,
+)
 from simstudy.workflows.summarise.long import Inference, long_table
 from simstudy.workflows.summarise.store import store_table
 
@@ -29,14 +34,15 @@ def summarise_estimates(
     *,
     estimate: Names = None,
     se: Names = None,
+    variance: Names = None,
     lower: Names = None,
     upper: Names = None,
     p_value: Names = None,
     truth: Truth = None,
     by: Names = None,
-    method: str | None = None,
+    method: Names = None,
     estimand: str | None = None,
-    replicate: str | None = None,
+    replicate: Names = None,
     converged: str | None = None,
     df: str | float | None = None,
     h0: float | None = None,
@@ -52,16 +58,18 @@ def summarise_estimates(
 
     A column named like its keyword is found unasked, and "none" says that there is no such column. `truth`
     and `df` may be numbers, and `truth` a number for each estimand. `by` names the factors. Without limits
-    or p-values, `se` gives Wald intervals at `level` and, with `h0`, tests; `df` makes those t.
+    or p-values, `se` gives Wald intervals at `level` and, with `h0`, tests; `df` makes those t. `variance`
+    may stand in for `se`. Several columns for `method` are joined by colons.
     """
     if not 0 < level < 1:
         raise InputError(f"--level must be between 0 and 1, as in 0.95, but is {level:g}")
     if h0 is not None and not math.isfinite(h0):
         raise InputError(f"--h0 must be a finite number, but is {h0}")
     formats = figure_formats(formats)
-    table = as_table(data, sheet=sheet, encoding=encoding, labels=True)
+    table = as_table(data, sheet=sheet, encoding=encoding)
     table = table.astype({name: float for name, column in table.items() if holds_numbers(column)})
     given = dict(zip(RESULTS, (estimate, se, lower, upper, p_value), strict=True))
+    given |= {"variance": variance}
     given |= {"method": method, "estimand": estimand, "replicate": replicate, "converged": converged}
     factors = [] if by is None else existing(table, "by", by)
     roles = find_roles(table, {**given, "truth": truth, "df": df}, factors)
@@ -69,7 +77,9 @@ def summarise_estimates(
     factors = infer_factors(table, roles) if by is None else factors
     numbers, scenarios = find_scenarios(table, factors)
     long["scenario"] = numbers[long["position"]]
-    long["replicate"] = number_replicates(table, long, next(iter(roles.get("replicate", ())), None))
+    if replicate is None and "replicate" not in roles:
+        refuse_doubtful_pairing(table, roles, factors)
+    long["replicate"] = number_replicates(table, long, roles.get("replicate", ()))
     methods, estimands = list(long["method"].unique()), list(long["estimand"].unique())
     if reference is not None:
         if reference not in methods:
