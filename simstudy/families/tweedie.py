@@ -2,13 +2,14 @@
 
 ℓ = (y μ^(1−p)/(1 − p) − μ^(2−p)/(2 − p))/φ, and for y > 0 also log Σ_j exp(w_j) − log y, where
 w_j = j(α log(y/(p − 1)) − (1 + α) log φ − log(2 − p)) − log j! − log Γ(jα) and α = (2 − p)/(p − 1).
+The series, and summing it about its largest term, are from Dunn and Smyth (2005).
 
 Working scales: log μ, log φ and p. The estimate of p is kept between 1.01 and 1.99: towards 1 the
 density becomes a comb of spikes, and towards 2 the chance of a zero vanishes.
 """
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from scipy import special
@@ -20,7 +21,10 @@ from simstudy.families.domains import NON_NEGATIVE, POSITIVE, Domain
 from simstudy.families.links import IDENTITY, LOG
 from simstudy.families.tweedie_spikes import SPIKY_POWERS, spikes
 
-_TERMS = 40
+_TERMS = 40  # enough for `_window` to span 8 widths of the bell on each side, where it is below 1e-13
+_CACHEFUL = 16_000  # terms
+
+GammaParts = Callable[[Array, Array], list[Array]]  # from the (terms, m) values of j, and their m rows
 
 
 def _gamma_parts(j: Array, alpha: Array, in_power: bool) -> list[Array]:
@@ -31,7 +35,7 @@ def _gamma_parts(j: Array, alpha: Array, in_power: bool) -> list[Array]:
 
 
 def _series(y: Array, log_dispersion: Array, power: Array, in_power: bool) -> Array:
-    """log Σ exp(w_j) with its score and information in log φ: (3, B, n).
+    """log Σ exp(w_j) with its score and information in log φ: (3, B, n). They are 0 where y is.
 
     With `in_power` there follow the score in p, and the information in (log φ, p) and in p.
     """
@@ -44,45 +48,72 @@ def _series(y: Array, log_dispersion: Array, power: Array, in_power: bool) -> Ar
         each[0] if each.size == 1 else np.broadcast_to(each, shape)[positive]
         for each in (y, log_dispersion, power)
     )
-    alpha, log_y = (2 - p) / (p - 1), np.log(y)
-    log_scaled = log_y - np.log(p - 1) - s
-    z = np.broadcast_to(alpha * log_scaled - s - np.log(2 - p), int(np.count_nonzero(positive)))
-    first, stride, counts = (np.broadcast_to(each, z.shape) for each in _window(log_y, s, p, alpha))
-    slopes = []
-    if in_power:
-        slope, curvature = -1 / (p - 1) ** 2, 2 / (p - 1) ** 3
-        z1 = slope * log_scaled - alpha / (p - 1) + 1 / (2 - p)
-        z2 = curvature * log_scaled - 2 * slope / (p - 1) + alpha / (p - 1) ** 2 + 1 / (2 - p) ** 2
-        slopes = [np.broadcast_to(each, z.shape) for each in (z1, slope)]
-    top, tables = int((first + stride * counts).max()), None
-    if power.shape[1] == 1 and top * len(power) < counts.sum():
-        tables = _gamma_parts(np.arange(1, top + 1), (2 - power) / (power - 1), in_power)
-    corner = np.nonzero(positive)[0] * top - 1 if len(power) > 1 else np.full(1, -1)
-    sums = np.empty((8 if in_power else 3, len(z)))
-    order = np.argsort(counts, kind="stable")
-    # Rows that need equally many terms, a cacheful at a time.
-    for count, alike in enumerate(np.split(order, np.cumsum(np.bincount(counts))[:-1])):
-        for rows in np.array_split(alike, 1 + len(alike) * count // 16_000) if len(alike) else ():
-            j = first[rows] + stride[rows] * np.arange(count)[:, None]
-            if tables is None:
-                parts = _gamma_parts(j, pick(alpha, rows), in_power)
-            else:
-                at = j.astype(np.intp) + pick(corner, rows)
-                parts = [each.take(at) for each in tables]
-            sums[:, rows] = _moments(j, z[rows], parts, [each[rows] for each in slopes])
-    log_total, mean, variance, *more = sums
-    terms = [log_total + np.log(stride), -(1 + alpha) * mean, -((1 + alpha) ** 2) * variance]
-    if in_power:
-        score, covariance, score_variance, g1, g2 = more
-        terms += [
-            score,
-            slope * mean + (1 + alpha) * covariance,
-            curvature * g1 + slope**2 * g2 - z2 * mean - score_variance,
-        ]
-    places = np.flatnonzero(positive)
-    for whole, term in zip(result, terms, strict=True):
+    places, log_y, alpha = np.flatnonzero(positive), np.log(y), (2 - p) / (p - 1)
+    z, slopes, curvatures = _exponent(log_y, s, p, alpha, in_power)
+    window = [np.broadcast_to(each, places.shape) for each in _window(log_y, s, p, alpha)]
+    gamma_parts = _gamma_source(power, alpha, places // shape[1], window, in_power)
+    sums = _sums(window, gamma_parts, *(np.broadcast_to(each, places.shape) for each in (z, *slopes)))
+    sums[0] += np.log(window[1])
+    for whole, term in zip(result, _derivatives(sums, alpha, slopes, curvatures), strict=True):
         whole.ravel()[places] = term
     return result
+
+
+def _exponent(
+    log_y: Array, s: Array, p: Array, alpha: Array, in_power: bool
+) -> tuple[Array, list[Array], list[Array]]:
+    """The z of w_j = jz − log j! − log Γ(jα). With `in_power`, two derivatives of (z, α) in p."""
+    log_scaled = log_y - np.log(p - 1) - s
+    z = alpha * log_scaled - s - np.log(2 - p)
+    if not in_power:
+        return z, [], []
+    slope, curvature = -1 / (p - 1) ** 2, 2 / (p - 1) ** 3
+    z1 = slope * log_scaled - alpha / (p - 1) + 1 / (2 - p)
+    z2 = curvature * log_scaled - 2 * slope / (p - 1) + alpha / (p - 1) ** 2 + 1 / (2 - p) ** 2
+    return z, [z1, slope], [z2, curvature]
+
+
+def _gamma_source(
+    power: Array, alpha: Array, replicate: Array, window: Sequence[Array], in_power: bool
+) -> GammaParts:
+    """`_gamma_parts` at some rows' j: from a table for each replicate, where that is less work."""
+    first, stride, counts = window
+    top = int((first + stride * counts).max())
+    if power.shape[1] > 1 or top * len(power) >= counts.sum():
+        return lambda j, rows: _gamma_parts(j, pick(alpha, rows), in_power)
+    tables = _gamma_parts(np.arange(1, top + 1), (2 - power) / (power - 1), in_power)
+    corner = replicate * top - 1 if len(power) > 1 else np.full(1, -1)
+
+    def look_up(j: Array, rows: Array) -> list[Array]:
+        at = j.astype(np.intp) + pick(corner, rows)
+        return [each.take(at) for each in tables]
+
+    return look_up
+
+
+def _sums(window: Sequence[Array], gamma_parts: GammaParts, z: Array, *slopes: Array) -> Array:
+    """`_moments` of every row. Rows that need equally many terms go together, a cacheful at a time."""
+    first, stride, counts = window
+    sums = np.empty((8 if slopes else 3, len(z)))
+    order = np.argsort(counts, kind="stable")
+    for count, alike in enumerate(np.split(order, np.cumsum(np.bincount(counts))[:-1])):
+        for rows in np.array_split(alike, 1 + len(alike) * count // _CACHEFUL) if len(alike) else ():
+            j = first[rows] + stride[rows] * np.arange(count)[:, None]
+            sums[:, rows] = _moments(j, z[rows], gamma_parts(j, rows), [each[rows] for each in slopes])
+    return sums
+
+
+def _derivatives(
+    sums: Array, alpha: Array, slopes: Sequence[Array], curvatures: Sequence[Array]
+) -> list[Array]:
+    """What `_series` returns. The derivatives of log Σ exp(w_j) are moments of those of w_j."""
+    log_total, mean, variance, *more = sums
+    terms = [log_total, -(1 + alpha) * mean, -((1 + alpha) ** 2) * variance]
+    if not more:
+        return terms
+    (score, covariance, score_variance, g1, g2), (_, slope), (z2, curvature) = more, slopes, curvatures
+    mixed = slope * mean + (1 + alpha) * covariance
+    return [*terms, score, mixed, curvature * g1 + slope**2 * g2 - z2 * mean - score_variance]
 
 
 def _window(log_y: Array, s: Array, p: Array, alpha: Array) -> tuple[Array, Array, Array]:
