@@ -10,6 +10,7 @@ from simstudy.families.lognormal import Lognormal
 from simstudy.families.multinomial import Categorical, Multinomial
 from simstudy.families.negative_binomial import NegativeBinomial
 from simstudy.families.normal import Normal
+from simstudy.families.piecewise_exponential import PiecewiseExponential
 from simstudy.families.poisson import Poisson
 from simstudy.families.survival import Exponential, Weibull
 from simstudy.families.truncated_normal import TruncatedNormal
@@ -31,6 +32,7 @@ _ALL: tuple[Distribution, ...] = (
     Multinomial(),
     Exponential(),
     Weibull(),
+    PiecewiseExponential(),
     drawing_only.Uniform(),
     drawing_only.Beta(),
     drawing_only.StudentT(),

@@ -32,6 +32,8 @@ DRAWS = {
     "truncated_normal(0, 1, -1, 0.5)": stats.truncnorm(-1, 0.5),
     "exponential(4)": stats.expon(scale=0.25),
     "weibull(rate=4, shape=2)": stats.weibull_min(2, scale=0.5),
+    "piecewise_exponential([4, 4 * ONE, 4], [0.1, 0.3])": stats.expon(scale=0.25),
+    "piecewise_exponential([0, 4], [2])": stats.expon(2, 0.25),
     "categorical([0.25, 0.5, 0.25])": stats.binom(2, 0.5),
     "multinomial(7, [0.2, 0.3, 0.5])[1]": stats.binom(7, 0.3),
     "uniform(-1, 3)": stats.uniform(-1, 4),
@@ -76,6 +78,9 @@ def test_a_parameter_at_its_limit_draws_one_value(text, only):
         "tweedie(1, 1, 2)",
         "categorical([0.5, 0.6])",
         "truncated_normal(0, 1, 2, 1)",
+        "piecewise_exponential([1, 2], [0, 1])",
+        "piecewise_exponential([1, 2, 3], [2, 1])",
+        "piecewise_exponential([1, 0], [2])",
         "uniform(1, 0)",
         "scipy.beta(-1, 1)",
     ],
@@ -83,6 +88,15 @@ def test_a_parameter_at_its_limit_draws_one_value(text, only):
 def test_an_impossible_parameter_is_an_error_of_the_study(text):
     with pytest.raises(InputError, match=r"^data\.y: .*(must|outside)"):
         data_sets(10, 10, y=text)
+
+
+def test_a_delayed_effect_has_the_hazard_of_each_arm_and_period():
+    draw = "piecewise_exponential(rates=[0.3, 0, 0.8 * 0.5^arm], breaks=[1, 1.5 + arm])"
+    data = data_sets(100, 1000, arm="bernoulli(0.5)", t=draw)
+    arm, t = data["arm"].ravel(), data["t"].ravel()
+    assert not ((t > 1) & (t < 1.5 + arm)).any()
+    integral = 0.3 * np.minimum(t, 1) + 0.8 * 0.5**arm * np.maximum(t - 1.5 - arm, 0)
+    assert all(stats.kstest(integral[arm == each], "expon").pvalue > 1e-3 for each in (0, 1))
 
 
 def test_a_chained_comparison_draws_its_middle_once():
