@@ -1,7 +1,10 @@
 """The command line. Each command imports its workflow only when it runs, so that --help is quick."""
 
 import io
+import signal
 import sys
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -27,6 +30,14 @@ _COMMANDS = [
 ]
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which a batch queue sends at its time limit. It ends a command as tidily as Ctrl-C."""
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise _Terminated
+
+
 class _Commands(click.Group):
     """Command NAME is `command` in the module of that name."""
 
@@ -37,6 +48,10 @@ class _Commands(click.Group):
         return import_module(f"simstudy.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        with suppress(ValueError):  # only the main thread hears signals
+            ctx.call_on_close(
+                partial(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+            )
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -55,7 +70,7 @@ class _Commands(click.Group):
             ctx.exit(1)
         except KeyboardInterrupt as interruption:
             click.echo("\n".join(["Interrupted.", *getattr(interruption, "__notes__", [])]), err=True)
-            ctx.exit(130)
+            ctx.exit(143 if isinstance(interruption, _Terminated) else 130)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,9 +1,6 @@
 """Getting work done: in this process, in joblib's workers, or on a dask cluster."""
 
-import multiprocessing.resource_tracker
 import os
-import signal
-import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -15,12 +12,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import joblib
-from joblib.externals.loky.backend import resource_tracker
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from simstudy.errors import InputError, RunError
 from simstudy.execution import sandbox
-from simstudy.execution.local import collect, perform_into, start_worker
+from simstudy.execution.local import collect, perform_into, signals_held, start_worker
 from simstudy.execution.methods import files_read
 from simstudy.execution.progress import Display
 from simstudy.execution.schedule import Schedule
@@ -34,21 +30,6 @@ _DEATHS_IN_A_ROW = 5
 
 def fits_in(units: Sequence[Unit]) -> int:
     return sum(unit.size * len(unit.keys) for unit in units)
-
-
-@contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """Workers started inside never hear Ctrl-C, which would get a traceback from one that is starting."""
-    if sys.platform == "win32":
-        yield
-        return
-    for tracker in (multiprocessing.resource_tracker, resource_tracker):  # starting one lifts the block
-        tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @dataclass
@@ -130,7 +111,7 @@ class Engine:
         )
         results: Generator[Done, None, None] | None = None
         try:
-            with _ctrl_c_held():
+            with signals_held():
                 results = parallel(calls())
             for done in results:
                 self._deaths = 0

@@ -4,30 +4,58 @@ A piece comes back as a file. If a worker were killed halfway through sending on
 would wait for the rest for ever.
 """
 
+import multiprocessing.resource_tracker
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from joblib.externals.loky.backend import resource_tracker
+
 from simstudy.execution.work import Done, Task, perform
 from simstudy.store.atomic import write_atomically
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM while workers are started. One that is cut off then prints a traceback."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            heard: list[int] = []
+            stack.callback(lambda: heard and signal.raise_signal(heard[0]))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, lambda number, _: heard.append(number))
+                stack.callback(signal.signal, number, before or signal.SIG_DFL)
+        if sys.platform != "win32":  # the workers inherit the block, so they never hear Ctrl-C
+            for tracker in (multiprocessing.resource_tracker, resource_tracker):  # starting one lifts it
+                tracker.ensure_running()
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 def start_worker(parent: int, spool: Path) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it. A new `spool` makes joblib start new workers."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        import psutil
+
+        # Not os.getppid: on Windows it never changes, and a launcher may stand between them.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         shutil.rmtree(spool, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == parent:  # on Windows a launcher may stand between them
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def perform_into(spool: Path, task: Task) -> Done:

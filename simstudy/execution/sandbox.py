@@ -43,6 +43,22 @@ def _send(stream: IO[bytes], message: object) -> None:
     stream.flush()
 
 
+def kill_family(pid: int) -> None:
+    """Kill a child that leads its own group, with all that it started, even what has left the group."""
+    import psutil
+
+    family = []
+    with suppress(psutil.Error):
+        family = [*(leader := psutil.Process(pid)).children(recursive=True), leader]
+    for process in family:
+        if process.pid != os.getpid():
+            with suppress(psutil.Error):
+                process.kill()
+    if sys.platform != "win32":  # those whose parents have ended, as after `command &`
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
 class _Child:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
@@ -64,9 +80,11 @@ class _Child:
                 # Never an endless wait, which Ctrl-C cannot break on Windows.
                 reply = self.replies.get(timeout=min(timeout or 0.5, threading.TIMEOUT_MAX))
             except queue.Empty:
-                if timeout:
-                    raise Lost("the fit was stopped at its timeout") from None
-                continue
+                if self.process.poll() is None:
+                    if timeout:
+                        raise Lost("the fit was stopped at its timeout") from None
+                    continue
+                reply = None  # a process that it forked holds the pipe open
             if reply is None:
                 code = self.process.wait()
                 cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
@@ -75,7 +93,7 @@ class _Child:
 
     def stop(self) -> None:
         assert self.process.stdin
-        self.process.kill()
+        kill_family(self.process.pid)
         self.process.wait()
         with suppress(OSError):
             self.process.stdin.close()
@@ -134,9 +152,10 @@ def serve() -> None:
 
     def listen() -> None:
         _relay(incoming, requests)
+        kill_family(os.getpid())
         os._exit(0)
 
-    threading.Thread(target=listen, daemon=True).start()
+    (listener := threading.Thread(target=listen, daemon=True)).start()
     while request := requests.get():
         try:
             function, arguments = pickle.loads(request)
@@ -144,3 +163,4 @@ def serve() -> None:
         except Exception as error:
             error.add_note(traceback.format_exc())
             _send(outgoing, (None, error))
+    listener.join()

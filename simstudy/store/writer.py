@@ -1,12 +1,13 @@
 """Writing a results folder: claiming it, and adding pieces."""
 
+import errno
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, SoftFileLease, Timeout
 
 from simstudy.errors import InputError, RunError
 from simstudy.keys import key
@@ -18,6 +19,9 @@ from simstudy.store.pieces import open_piece, segments_of
 PENDING = "pending"
 UNUSED = "unused"
 LOCK = ".simstudy.lock"
+LEASE = ".simstudy.lease"
+_LEASE_SECONDS = 30.0  # long enough for a network file system to show that the marker was renewed
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _PIECE = re.compile(r"\d{6}-\d{10}-[0-9a-f]{12}-([0-9a-f]{8})\.parquet")
 _TEMPORARY = re.compile(r"\..+\.\d+\.tmp")
 
@@ -45,18 +49,33 @@ def inspect(folder: Path) -> Manifest | None:
     return None
 
 
+def _lock(folder: Path) -> AcquireReturnProxy:
+    """The operating system's lock, which ends with the process, however that ends.
+
+    Some clusters' file systems have none. There a marker file is renewed while the run lives, and another
+    machine takes it over after seeing it stand still.
+    """
+    try:
+        return FileLock(folder / LOCK, fallback_to_soft=False).acquire(blocking=False)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+    lease = SoftFileLease(folder / LEASE, lease_duration=_LEASE_SECONDS)
+    return lease.acquire(timeout=1.2 * _LEASE_SECONDS)
+
+
 @contextmanager
 def claim(folder: Path) -> Iterator[Manifest | None]:
-    """Create the folder if need be, and keep other runs out of it. Gives its manifest, if it has one.
-
-    The lock is the operating system's, so it ends with the process, however that ends.
-    """
+    """Create the folder if need be, and keep other runs out of it. Gives its manifest, if it has one."""
     inspect(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise RunError(f"{folder}: another run is using this folder. Wait for it, or name another") from None
+        lock = _lock(folder)
+    except Timeout as held:
+        marker = f". If none is running, delete {folder / LEASE}" if held.lock_file.endswith(LEASE) else ""
+        raise RunError(
+            f"{folder}: another run is using this folder. Wait for it, or name another{marker}"
+        ) from None
     with lock:
         previous = inspect(folder)
         for directory in (REPLICATES, PENDING, UNUSED, *(["."] if previous else [])):

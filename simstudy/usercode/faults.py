@@ -7,13 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from simstudy.errors import InputError
+from simstudy.usercode.inputs import home_folder
 
 FAULTS = (Exception, SystemExit)
 _PACKAGE = str(Path(__file__).parent.parent)
 _LONGEST = 300
-# Within quotes a folder's name may have spaces. Elsewhere a space ends the path.
+# A path's folders, up to its last separator. Their names may hold spaces, so nothing marks the end of a path
+# but a quote, a colon or the start of another. Where that is unclear it takes too much, and never too little.
 _FOLDERS = re.compile(
-    r"""(?<=['"])(?:/|[A-Za-z]:[/\\]|\\\\)[^'"]*[/\\]|(?<![^\s=(\[])(?:/|[A-Za-z]:[/\\])\S*[/\\]"""
+    r"""
+    (?: \bfile:/+ (?:[a-z]:)?
+      | (?<![\w./\\)\]]) (?!(?<=\w:)//[^/]) (?:[a-z]: | ~\w* | \.\.)? (?:/+[a-z]:)? [/\\] (?!\s) )
+    (?: (?: [^/\\'"\n:] | (?<=\w)'(?=\w) | :(?![\s/\\]) )*+ (?<![\s=(\[]) [/\\] )+
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -22,8 +29,10 @@ def one_line(error: BaseException) -> str:
 
     It is stored and published, so a path in it loses its folders.
     """
-    said = _FOLDERS.sub(".../", " ".join(str(error).split()))
-    text = f"{type(error).__name__}: {said}".removesuffix(": ")
+    text = str(error)
+    if (home := home_folder()).name:  # at the end of a path, where its name would pass for a file's
+        text = re.sub(rf"{re.escape(str(home))}\b", "~", text)
+    text = f"{type(error).__name__}: {' '.join(_FOLDERS.sub('.../', text).split())}".removesuffix(": ")
     return text if len(text) <= _LONGEST else text[:_LONGEST] + "..."
 
 

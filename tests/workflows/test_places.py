@@ -62,6 +62,13 @@ def test_results_outside_the_home_folder_do_not_name_it(tmp_path, monkeypatch, g
         ),
         ("cannot open /home/a/fit.R or C:\\Users\\a\\fit.R", "cannot open .../fit.R or .../fit.R"),
         (repr("C:\\Users\\a b\\fit.R"), "'.../fit.R'"),
+        (r"D:\My work\Trial 7\x.txt not found", ".../x.txt not found"),
+        ("no /home/a b/O'Brien, J (2)/x y.txt: see /c d/e.log", "no .../x y.txt: see .../e.log"),
+        (r"..\a b\y.txt is not \\server\a b\x.txt", ".../y.txt is not .../x.txt"),
+        ("<urlopen file:///home/a%20b/x.csv>, file://server/a/y.csv", "<urlopen .../x.csv>, .../y.csv"),
+        ("file:///C:/Users/a b/x.csv or sqlite:////home/a/x.db", ".../x.csv or sqlite:.../x.db"),
+        ("cannot open ‘/home/a b/x.R’\nin:/home/a/y.R", "cannot open ‘.../x.R’ in:.../y.R"),
+        (f"{Path.home().resolve()} is a folder", "~ is a folder"),
         ("1/2/3, a / b / c, for /: 'str', in/x/y and https://a.org/b/c", None),
     ],
 )

@@ -1,0 +1,93 @@
+"""No process and no lock outlasts its run."""
+
+import errno
+import os
+import re
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+from functools import partial
+
+import psutil
+import pytest
+from runner_support import replicates, run, start, study, time_out_only_hangs, wait_for, write
+
+from simstudy.errors import RunError
+from simstudy.store import writer
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals, sh and flock")
+
+HANGS_ONCE = """
+import os, pathlib, subprocess
+HERE = pathlib.Path(__file__).parent
+
+def fit(data):
+    if not (HERE / "pids").exists():
+        apart = subprocess.Popen(["sleep", "600"], start_new_session=True)
+        subprocess.run(f"sleep 600 & echo $! {apart.pid} > pids", shell=True, cwd=HERE)
+        (HERE / "hanging").touch()
+        apart.wait()
+    return {"slope": 1}
+"""
+
+
+def running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_a_timeout_ends_the_functions_own_subprocesses(tmp_path, monkeypatch):
+    time_out_only_hangs(monkeypatch, tmp_path / "hanging")
+    document = study(replicates=2, methods={"m": {"function": "mine.py:fit", "timeout": 0.2}})
+    run(write(tmp_path, document, HANGS_ONCE), tmp_path / "out")
+    assert len(replicates(tmp_path / "out")) == 4
+    pids = list(map(int, (tmp_path / "pids").read_text().split()))
+    assert len(pids) == 2
+    wait_for(lambda: not any(map(running, pids)), 20)
+
+
+def workers(process):
+    with suppress(psutil.Error):
+        return [each.pid for each in psutil.Process(process.pid).children() if "Loky" in str(each.cmdline())]
+    return []
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_signal_while_workers_start_leaves_none(tmp_path, name, status):
+    file = write(tmp_path, study(replicates=100_000_000))
+    words = ["simstudy", "run", file, "--out", tmp_path / "out", "--jobs", 2]
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with start(*words, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=listening) as process:
+        try:
+            wait_for(lambda: len(workers(process)) > (name == "SIGKILL"))
+            started = workers(process)
+            (os.killpg if name == "SIGINT" else os.kill)(process.pid, getattr(signal, name))
+            said = process.communicate(timeout=50)[1]  # which waits for all that share its standard error
+        finally:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == status
+    wait_for(lambda: not any(map(running, started)), 20)
+    if name != "SIGKILL":
+        assert re.fullmatch("Interrupted.\n.*Run the same command again to go on.\n", said)
+
+
+@pytest.mark.parametrize("refusal", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_without_flock_a_live_run_keeps_others_out_and_a_killed_one_does_not(tmp_path, monkeypatch, refusal):
+    def flock(*_):
+        raise OSError(refusal, os.strerror(refusal))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    monkeypatch.setattr(writer, "_LEASE_SECONDS", 1.5)
+    marker = tmp_path / writer.LEASE
+    with writer.claim(tmp_path):
+        left = marker.read_text().replace(socket.gethostname(), "another-node")
+        if refusal == errno.ENOSYS:
+            with pytest.raises(RunError, match=re.escape(f"delete {marker}")), writer.claim(tmp_path):
+                pass
+    assert not marker.exists() and "another-node" in left
+    marker.write_text(left)
+    with writer.claim(tmp_path):
+        assert "another-node" not in marker.read_text()
