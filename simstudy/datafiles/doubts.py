@@ -1,6 +1,7 @@
 """Refusing a column that could mean two things, or that would silently become the wrong categories."""
 
 import re
+import unicodedata
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ _TIME = r"(?:-?\d+ days?,? \+?)?-?\d+(?::[0-5]\d){1,2}(?:[.,]\d+)?(?: ?(?i:[ap]m
 # As categories, each of these would get a coefficient for every value.
 _DRESSED = {
     rf"[-(]?[$€£¥]? ?(?:{NUMBER}) ?[$€£¥%]?\)?": "Give plain numbers, without %, brackets or a currency",
+    rf"(?:{NUMBER})-": "Put the minus sign first",
     rf"(?:{_DATE})(?:[ T][\d:.+Z-]*)?": "Give a date as a number of days",
     _TIME: "Give a time as a number of seconds, minutes or hours",
 }
@@ -42,13 +44,13 @@ def refuse_merged_codes(table: pd.DataFrame, name: str) -> None:
 
 
 def refuse_stray_spellings(table: pd.DataFrame, name: str) -> None:
-    """Labels that differ only in case or spacing. Declared categories are taken at their word."""
+    """Labels that differ only in case, width, spaces or a final stop. Declared levels are trusted."""
     column = table[name]
     if column.dtype.kind in "biuf" or isinstance(column.dtype, pd.CategoricalDtype):
         return
     commonest: dict[str, str] = {}
     for label in column.value_counts().index:
-        folded = " ".join(label.casefold().split())
+        folded = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".,;")
         usual = commonest.setdefault(folded, label)
         if usual != label and not _GENOTYPE.fullmatch(folded):
             raise cell_error(
