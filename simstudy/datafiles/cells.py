@@ -95,7 +95,7 @@ def from_text(
         cells = texts[name]
         if len(each) == 2:
             own = "," if matches(cells, ".*,.*").any() else "."
-            doubted = own == "." and not marks and _suggests_thousands(cells, each["."])
+            doubted = own == "." and "," not in marks and _suggests_thousands(cells, each["."], bool(marks))
             each = {mark: each[mark] for mark in _decimal_mark(own, marks, point_is_usual) if not doubted}
         if len(each) != 1:
             found[name] = pd.arrays.ArrowExtensionArray(cells)
@@ -110,18 +110,20 @@ def from_text(
     return table
 
 
-def _suggests_thousands(cells: pa.Array, numbers: Array) -> bool:
+def _suggests_thousands(cells: pa.Array, numbers: Array, decimals_elsewhere: bool) -> bool:
     """Whether cells like 1.234 stand beside whole numbers in a way that decimals would not.
 
     A program that pads 1.2 to 1.200 would pad 950 too. And whole numbers in the hundreds, far above a cell
-    with a point, are how the values under 1,000 would look.
+    with a point, are how the values under 1,000 would look. Against decimal points elsewhere in the
+    file, it takes both signs.
     """
     pointed, whole = matches(cells, r".*\..*"), matches(cells, r"[-+−]?\d+")
     if not whole.any():
         return False
     sizes = np.abs(numbers)
     padded = matches(cells, r".*\.\d\d0").any()
-    return bool(padded or sizes[whole].max() >= max(100, 2 * sizes[pointed].min()))
+    hundreds = sizes[whole].max() >= max(100, 2 * sizes[pointed].min())
+    return bool(padded and hundreds if decimals_elsewhere else padded or hundreds)
 
 
 def _two_spellings(cells: pa.Array, numbers: Array) -> tuple[str, str] | None:
