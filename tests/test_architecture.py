@@ -15,14 +15,13 @@ from simstudy.cli import main
 PACKAGE = Path(simstudy.__file__).parent
 ORDER = [
     *("version", "errors", "limits", "arrays", "keys", "outcome"),
-    *("usercode", "expressions", "datafiles", "families", "plan", "draw"),
-    *("numerics", "design", "inference", "methods", "measures", "study", "store", "exact", "execution"),
+    *("numerics", "usercode", "expressions", "datafiles", "families", "plan", "draw"),
+    *("design", "inference", "methods", "measures", "study", "store", "exact", "execution"),
     *("report", "explore", "workflows", "cli", "__main__"),
 ]
 # What a part must not import although it comes earlier.
 FITTING = {"draw", "design", "methods"}
 APART = {
-    "numerics": {"usercode", "expressions", "datafiles", "families", "plan", "draw"},
     "measures": FITTING,
     "store": FITTING,
     "report": {*FITTING, "execution"},

@@ -13,9 +13,7 @@ from simstudy.keys import Identity
 
 _TYPOGRAPHY = str.maketrans("∼˜−", "~~-")
 _ADVICE = {
-    "poly": "write the powers out, as in x + I(x^2)",
-    "bs": "write the spline's terms out, as in x + I(maximum(x - 1, 0))",
-    "ns": "write the spline's terms out, as in x + I(maximum(x - 1, 0))",
+    "bs": "write a natural spline, as in ns(x, 3)",
     "Surv": "write time ~ x, and name the event column with the key event",
 }
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, any_in_row, numbered
+from simstudy.arrays import Array, any_in_row, numbered, tidied
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FUNCTIONS, Call, Name, Node, Scope, Value, evaluate
-from simstudy.expressions.groups import refuse_arithmetic
-from simstudy.expressions.values import any_missing, with_missing
+from simstudy.expressions.evaluate import groups_of
+from simstudy.expressions.values import ROUNDING, any_missing, with_missing
 from simstudy.families.base import Distribution, Parameter
 from simstudy.families.registry import DISTRIBUTIONS, find_distribution
 
@@ -72,7 +72,7 @@ class Sampler:
         width = max(int(np.prod(array.shape[2:3])) for array in given.values())
         if rows * width > limits.DATA_VALUES:
             raise InputError(f"a data set may have at most {limits.DATA_VALUES:,} values")
-        distribution.check(given)
+        given = _checked(distribution, given)
         self.levels = distribution.levels(given)
         self.serial |= distribution.serial
         return with_missing(distribution.sample(self.rng, (self.size, rows), given), column, missing)
@@ -81,10 +81,7 @@ class Sampler:
         self, distribution: Distribution, arguments: dict[str, Value], per: Node, scope: Scope
     ) -> Value:
         """Draw for the groups in their order, so that a series runs over them, and fill their rows."""
-        refuse_arithmetic(per, {name for name, value in scope.values.items() if value.column})
-        groups = evaluate(per, scope)
-        if not groups.column or groups.rank:
-            raise InputError("per is replicate, or a column of groups")
+        groups = groups_of(per, scope)
         number = numbered(groups.array, self.rows)
         member = np.zeros(number.shape, np.intp)  # a row of each group, and row 0 past the last group
         np.put_along_axis(member, number, np.arange(self.rows), axis=1)
@@ -99,6 +96,19 @@ class Sampler:
             unused[np.nonzero(used)[0], numbers[used]] = False
         result = _rows_of(self._draw_used(distribution, by_group, unused, column=True), number)
         return with_missing(result.array, True, any_missing([result, groups]))
+
+
+def _checked(distribution: Distribution, given: dict[str, Array]) -> dict[str, Array]:
+    """The parameters. Any that only rounding puts out of range, as 1 - 0.9 - 0.1 is, are put right."""
+    try:
+        distribution.check(given)
+    except InputError as error:
+        given = {name: tidied(each, ROUNDING * np.maximum(np.abs(each), 1)) for name, each in given.items()}
+        try:
+            distribution.check(given)
+        except InputError:
+            raise error from None
+    return given
 
 
 def _check_type(parameter: Parameter, value: Value) -> None:

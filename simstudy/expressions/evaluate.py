@@ -9,21 +9,29 @@ from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
-from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, walk
-from simstudy.expressions.values import Value, constant, number
+from simstudy.expressions.groups import by_group, refuse_arithmetic
+from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, names, walk
+from simstudy.expressions.statistics import sample
+from simstudy.expressions.values import ROUNDING, Value, constant, number
 from simstudy.keys import spelling
 
 _R_KEYWORDS = {"length.out": "length", "length_out": "length"}
+_TOO_MANY = {
+    "rep": ". Name the third, as each= or length=",
+    "min": ". For the smaller of two, write minimum(a, b)",
+    "max": ". For the larger of two, write maximum(a, b)",
+}
+_AVERAGES = ("mean", "sum", "sd", "var")
 
 
 @dataclass(frozen=True)
 class Scope:
     """What an expression can see.
 
-    `weights` (B|1, n) are the rows' frequencies in `mean`, `sum` and `sd`. `draw` evaluates a call of a
-    distribution, and `fitted` a reference to a fit, where those are allowed. Where covariates have been
-    set for a prediction, `observed` is the scope in which `mean`, `sum` and `sd` still see the data.
-    `reduce` is called in place of `reduction`. `unused` (B|1, n|1) are rows that a `where` will discard.
+    `weights` (B|1, n) are the rows' frequencies in `mean` and the other statistics. `draw` evaluates a call
+    of a distribution, and `fitted` a reference to a fit, where those are allowed. Where covariates have been
+    set for a prediction, `observed` is the scope in which statistics still see the data. `reduce` is called
+    in place of `reduction`. `unused` (B|1, n|1) are rows that a `where` will discard.
     """
 
     values: Mapping[str, Value]
@@ -47,11 +55,15 @@ def evaluate(node: Node, scope: Scope) -> Value:
         return _evaluate(node, scope)
 
 
-def bind(call: Call, parameters: Sequence[str], required: int) -> dict[str, Node]:
-    """Match a call's arguments to parameter names."""
-    usage = f"{call.function}({', '.join(parameters)})"
-    if len(call.arguments) > len(parameters):
-        raise InputError(f"{usage} is given {len(call.arguments)} arguments")
+def bind(
+    call: Call, parameters: Sequence[str], required: int, positional: int | None = None
+) -> dict[str, Node]:
+    """Match a call's arguments to parameter names. Those after the first `positional` go by name alone."""
+    unnamed = parameters[:positional]
+    usage = f"{call.function}({', '.join([*unnamed, *(f'{name}=' for name in parameters[len(unnamed) :])])})"
+    if len(call.arguments) > len(unnamed):
+        advice = _TOO_MANY.get(call.function, "")
+        raise InputError(f"{usage} is given {len(call.arguments)} arguments without a name{advice}")
     bound = dict(zip(parameters, call.arguments, strict=False))
     for word, node in call.keywords:
         name = _R_KEYWORDS.get(word, word)
@@ -96,10 +108,9 @@ def _call(call: Call, scope: Scope) -> Value:
         if call.keywords or len(call.arguments) < function.required:
             raise InputError(f"{call.function} takes {function.required} or more arguments, without names")
         return function.apply(*(_evaluate(argument, scope) for argument in call.arguments))
+    bound = bind(call, function.parameters, function.required, function.positional)
     if function.reduces:
-        scope = scope.observed or scope
-        return scope.reduce(call, scope) if scope.reduce else reduction(call, scope)[1]
-    bound = bind(call, function.parameters, function.required)
+        return _statistic(call, bound, scope)
     first = _evaluate(bound[function.parameters[0]], scope)
     if call.function == "where" and _is_switch(first):
         # A factor chooses the branch, and the other one need not make sense in this scenario.
@@ -113,23 +124,82 @@ def _call(call: Call, scope: Scope) -> Value:
             first, *(_evaluate(bound[name], replace(scope, unused=rows)) for name, rows in unused.items())
         )
     rest = [_evaluate(bound[name], scope) if name in bound else None for name in function.parameters[1:]]
+    if function.basis:
+        data = scope.observed or scope
+        observed = _evaluate(bound["x"], data) if scope.observed else first
+        return function.apply(first, *rest, sample(call.function, data.weights, observed))
+    if call.function == "sqrt" and (scope.draw or not _reads_data(call, scope)):
+        first = _without_rounding(first)
     return function.apply(first, *rest)
 
 
+def _reads_data(call: Call, scope: Scope) -> bool:
+    read = (scope.values.get(name) for name in names(Expression(call)))
+    return bool(scope.fitted) or any(value and value.column for value in read)
+
+
+def _without_rounding(variance: Value) -> Value:
+    """In a design, sqrt(1 - a - b) is 0 where only rounding makes 1 - a - b negative."""
+    array = variance.array
+    if variance.is_text or not isinstance(array, np.ndarray) or not (array < 0).any():
+        return variance
+    return replace(variance, array=np.where((array < 0) & (array > -ROUNDING), 0.0, array))
+
+
+def _statistic(call: Call, bound: dict[str, Node], scope: Scope) -> Value:
+    data = scope.observed or scope
+    if is_average(call):
+        if data.reduce is None:
+            return reduction(call, data)[1]
+        if call.function == "var":  # so that `reduce` has only three to know
+            return Value(data.reduce(replace(call, function="sd"), data).array ** 2)
+        return data.reduce(call, data)
+    function, per = FUNCTIONS[call.function], bound.get("per")
+    rowwise = call if call.function in ("rank", "cumsum") else per
+    for name in names(Expression(rowwise)) if rowwise and scope.observed else ():
+        if scope.values.get(name) is not data.values.get(name):
+            raise InputError(f"{name} cannot be set, since {call.function}() needs it in every row")
+    arguments = [_evaluate(bound[name], data) for name in function.parameters[: function.required]]
+    columns = [_in_every_row(each, data) for each in arguments[: function.reduces]]
+    if per is None:
+        return function.apply(*columns, *arguments[function.reduces :], data.weights)
+    grouping = groups_of(per, data)
+    return by_group(call.function, function.apply, columns, arguments[len(columns) :], grouping, data.weights)
+
+
+def groups_of(per: Node, scope: Scope) -> Value:
+    """The column that follows `per=`."""
+    refuse_arithmetic(per, {name for name, value in scope.values.items() if value.column})
+    value = evaluate(per, scope)
+    if not value.column or value.rank or not isinstance(value.array, np.ndarray):
+        raise InputError("per is a column of groups, or in a draw it may be replicate")
+    return value
+
+
+def _in_every_row(value: Value, scope: Scope) -> Value:
+    if value.column or value.rank or value.is_text:
+        return value
+    return Value(value.array + np.zeros((1, scope.rows)), True, value.missing)
+
+
 def reduction(call: Call, scope: Scope) -> tuple[Value, Value]:
-    """The argument of a call of mean, sum or sd, and its result."""
+    """The argument of an average, and its result."""
     function = FUNCTIONS[call.function]
-    (node,) = bind(call, function.parameters, function.required).values()
-    argument = _evaluate(node, scope)
-    if call.function != "mean" and not (argument.column or argument.rank or argument.is_text):
-        argument = Value(
-            argument.array + np.zeros((1, scope.rows)), True, argument.missing
-        )  # alike in every row
+    argument = _evaluate(bind(call, function.parameters, function.required)["x"], scope)
+    if call.function != "mean":
+        argument = _in_every_row(argument, scope)
     return argument, function.apply(argument, scope.weights)
 
 
+def is_average(node: Node) -> bool:
+    """Whether this is a mean, sum, sd or var of all the rows. Only these have a gradient and an influence."""
+    return isinstance(node, Call) and node.function in _AVERAGES and "per" not in dict(node.keywords)
+
+
 def is_reduction(node: Node) -> bool:
-    return isinstance(node, Call) and node.function in FUNCTIONS and FUNCTIONS[node.function].reduces
+    """Whether this call reads many rows to give its value, as mean, median, rank and poly do."""
+    function = FUNCTIONS.get(node.function) if isinstance(node, Call) else None
+    return function is not None and bool(function.reduces or function.basis)
 
 
 def has_reduction(*expressions: Expression) -> bool:

@@ -7,138 +7,35 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from simstudy.arrays import Array
-from simstudy.errors import InputError
-from simstudy.expressions import groups, vectors
-from simstudy.expressions.values import Value, align, any_missing, constant, with_missing
+from simstudy.expressions import bases, groups, matrices, prediction, statistics, vectors
+from simstudy.expressions.elementwise import elementwise, expit, is_missing, power, where
+from simstudy.expressions.probabilities import LAWS
+from simstudy.expressions.values import NA, Value, constant
 
 
 @dataclass(frozen=True)
 class Function:
-    """`parameters` may be given by position or by name, and the first `required` must be.
+    """The first `required` of the `parameters` must be given, and the first `positional` may go unnamed.
 
-    With no parameters listed, it takes any number of arguments by position. A function that `reduces`
-    over the rows is also handed their frequency weights.
+    With no parameters listed, it takes any number of arguments by position. One that `reduces` reads all the
+    rows of its first `reduces` arguments. It is also handed their frequency weights, and may be applied `per`
+    group. A `basis` is handed the observed column, from which it takes its knots, and that column's weights.
     """
 
     apply: Callable[..., Value]
     parameters: tuple[str, ...] = ()
     required: int = 1
-    reduces: bool = False
+    positional: int | None = None
+    reduces: int = 0
+    basis: bool = False
 
 
-def _elementwise(operation: Callable[..., Any], *, texts: bool = False) -> Callable[..., Value]:
-    def apply(*values: Value) -> Value:
-        kinds = {value.is_text for value in values}
-        if True in kinds and (not texts or len(kinds) > 1):
-            text = next(value for value in values if value.is_text).array.flat[0]
-            raise InputError(f'"{text}" is text, not a number. Text can only be compared with text')
-        arrays = align(values)
-        array = _fold(operation, arrays)
-        if array.dtype == bool:
-            array = array.astype(float)
-            # A comparison would otherwise turn a failed computation into an innocent 0.
-            for side in arrays:
-                if isinstance(side, np.ndarray) and side.dtype.kind == "f" and np.isnan(side).any():
-                    array = np.where(np.isnan(side), np.nan, array)
-        return with_missing(array, any(value.column for value in values), any_missing(values))
-
-    return apply
+def _statistic(apply: Callable[..., Value], *parameters: str, columns: int = 1) -> Function:
+    return Function(apply, (*parameters, "per"), len(parameters), len(parameters), reduces=columns)
 
 
 def _unary(operation: Callable[..., Any]) -> Function:
-    return Function(_elementwise(operation), ("x",))
-
-
-def _fold(operation: Callable[..., Any], arrays: list[Any]) -> Any:
-    """Apply an operation from left to right. A chain reuses its first result's memory."""
-    result = operation(*arrays[:2])
-    for other in arrays[2:]:
-        plain = isinstance(result, np.ndarray) and isinstance(other, np.ndarray)
-        in_place = plain and result.shape == other.shape
-        result = operation(result, other, out=result) if in_place else operation(result, other)
-    return result
-
-
-def _expit(x: Any) -> Any:
-    # NumPy's exp is vectorised, and several times as fast as SciPy's expit.
-    if not isinstance(x, np.ndarray):
-        return special.expit(x)
-    total = np.exp(-x)
-    total += 1
-    return np.divide(1, total, out=total)
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    result = base**exponent
-    if isinstance(result, np.ndarray) and result.size == 1 and np.isinf(result).all():
-        low, high = base.item(), exponent.item()
-        if low != 0 and np.isfinite([low, high]).all():
-            raise InputError(f"{low:g}^{high:g} is too large: a number may be at most 1e308")
-    return result
-
-
-def _where(condition: Value, yes: Value, no: Value) -> Value:
-    if condition.is_text:
-        raise InputError('the condition of where is text. Compare it, as in group == "a"')
-    if yes.is_text != no.is_text:
-        yes, no = (Value(np.array([[""]]), False, v.missing) if v is NA else v for v in (yes, no))
-        if yes.is_text != no.is_text:
-            raise InputError("where cannot choose between text and a number")
-    test, first, second = align([condition, yes, no])
-    array = np.where(test != 0, first, second)
-    if not yes.is_text and np.isnan(test).any():
-        array = array + np.where(np.isnan(test), np.nan, 0)
-    missing = condition.missing
-    if yes.missing is not None or no.missing is not None:
-        if condition.rank:
-            raise InputError("a vector cannot have missing elements. Assign it to a column first")
-        chosen = np.where(
-            condition.array != 0, *(False if v.missing is None else v.missing for v in (yes, no))
-        )
-        missing = chosen if missing is None else missing | chosen
-    return with_missing(array, condition.column or yes.column or no.column, missing)
-
-
-def _is_missing(value: Value) -> Value:
-    mask = False if value.missing is None else value.missing
-    return Value(np.broadcast_to(mask, value.array.shape[:2]).astype(float), value.column)
-
-
-def _totals(value: Value, weights: Array | None) -> tuple[Any, Any]:
-    """The sum and the count: over the rows of a column that are not missing, or over a vector."""
-    if value.is_text:
-        raise InputError("text has no sum, mean or sd")
-    if not value.column and value.rank:
-        return value.array.sum(axis=2), value.array.shape[2]
-    if not value.column:
-        return value.array, 1
-    if value.missing is not None:
-        weights = ~value.missing * (1.0 if weights is None else weights)
-    if not isinstance(value.array, np.ndarray):
-        total, count = value.array.totals(weights)
-        return total, count
-    if weights is None:
-        return value.array.sum(axis=1, keepdims=True), value.array.shape[1]
-    weights = np.broadcast_to(weights, (len(weights), value.array.shape[1]))[(..., *[None] * value.rank)]
-    kept = np.where(weights > 0, value.array, 0.0) * weights
-    return kept.sum(axis=1, keepdims=True), weights.sum(axis=1, keepdims=True)
-
-
-def _sum(value: Value, weights: Array | None) -> Value:
-    return Value(_totals(value, weights)[0])
-
-
-def _mean(value: Value, weights: Array | None) -> Value:
-    total, count = _totals(value, weights)
-    return Value(total / count)
-
-
-def _sd(value: Value, weights: Array | None) -> Value:
-    centre = _mean(value, weights).array
-    gap = value.array - (centre if value.column or not value.rank else centre[:, :, None])
-    total, count = _totals(Value(gap * gap, value.column, value.missing), weights)
-    return Value(np.sqrt(total / (count - 1)))
+    return Function(elementwise(operation), ("x",))
 
 
 def _chained(*values: Value) -> Value:
@@ -147,8 +44,6 @@ def _chained(*values: Value) -> Value:
     pairs = (OPERATORS[sign.array.item()].apply(*sides[i : i + 2]) for i, sign in enumerate(signs))
     return OPERATORS["and"].apply(*pairs)
 
-
-NA = Value(np.array([[np.nan]]), missing=np.array([[True]]))
 
 BUILT_IN_NAMES: dict[str, Value] = {
     "NA": NA,
@@ -159,23 +54,24 @@ BUILT_IN_NAMES: dict[str, Value] = {
 }
 
 OPERATORS: dict[str, Function] = {
-    "+": Function(_elementwise(np.add)),
-    "-": Function(_elementwise(np.negative)),
-    "*": Function(_elementwise(np.multiply)),
-    "/": Function(_elementwise(np.true_divide)),
-    "^": Function(_elementwise(_power)),
-    "%": Function(_elementwise(np.remainder)),
-    "//": Function(_elementwise(np.floor_divide)),
-    "<": Function(_elementwise(np.less)),
-    "<=": Function(_elementwise(np.less_equal)),
-    ">": Function(_elementwise(np.greater)),
-    ">=": Function(_elementwise(np.greater_equal)),
-    "==": Function(_elementwise(np.equal, texts=True)),
-    "!=": Function(_elementwise(np.not_equal, texts=True)),
+    "+": Function(elementwise(np.add)),
+    "-": Function(elementwise(np.negative)),
+    "*": Function(elementwise(np.multiply)),
+    "/": Function(elementwise(np.true_divide)),
+    "^": Function(elementwise(power)),
+    "%": Function(elementwise(np.remainder)),
+    "//": Function(elementwise(np.floor_divide)),
+    "<": Function(elementwise(np.less)),
+    "<=": Function(elementwise(np.less_equal)),
+    ">": Function(elementwise(np.greater)),
+    ">=": Function(elementwise(np.greater_equal)),
+    "==": Function(elementwise(np.equal, texts=True)),
+    "!=": Function(elementwise(np.not_equal, texts=True)),
     "<<": Function(_chained),
-    "and": Function(_elementwise(np.logical_and)),
-    "or": Function(_elementwise(np.logical_or)),
-    "not": Function(_elementwise(np.logical_not)),
+    "and": Function(elementwise(np.logical_and)),
+    "or": Function(elementwise(np.logical_or)),
+    "not": Function(elementwise(np.logical_not)),
+    "@": Function(matrices.product),
     "[,]": Function(vectors.make_list),
     "[]": Function(vectors.index),
 }
@@ -193,18 +89,37 @@ FUNCTIONS: dict[str, Function] = {
     "sin": _unary(np.sin),
     "cos": _unary(np.cos),
     "lgamma": _unary(special.gammaln),
-    "expit": _unary(_expit),
+    "expit": _unary(expit),
     "logit": _unary(special.logit),
-    "pnorm": _unary(special.ndtr),
-    "qnorm": _unary(special.ndtri),
-    "minimum": Function(_elementwise(np.minimum), required=2),
-    "maximum": Function(_elementwise(np.maximum), required=2),
-    "where": Function(_where, ("condition", "yes", "no"), 3),
-    "is_missing": Function(_is_missing, ("x",)),
+    "minimum": Function(elementwise(np.minimum), required=2),
+    "maximum": Function(elementwise(np.maximum), required=2),
+    "where": Function(where, ("condition", "yes", "no"), 3),
+    "is_missing": Function(is_missing, ("x",)),
     "interaction": Function(groups.interaction, required=2),
-    "rep": Function(vectors.rep, ("values", "times", "each", "length")),
+    "cut": Function(bases.cut, ("x", "breaks", "labels", "include.lowest", "right"), 2),
+    "rep": Function(vectors.rep, ("values", "times", "each", "length"), positional=2),
     "seq": Function(vectors.seq, ("from", "to", "by", "length")),
-    "mean": Function(_mean, ("x",), reduces=True),
-    "sum": Function(_sum, ("x",), reduces=True),
-    "sd": Function(_sd, ("x",), reduces=True),
+    "diag": Function(matrices.diag, ("x",)),
+    "exchangeable_matrix": Function(matrices.exchangeable, ("size", "rho"), 2),
+    "ar1_matrix": Function(matrices.ar1, ("size", "rho"), 2),
+    "mean": _statistic(statistics.mean, "x"),
+    "sum": _statistic(statistics.total, "x"),
+    "sd": _statistic(statistics.sd, "x"),
+    "var": _statistic(statistics.var, "x"),
+    "min": _statistic(statistics.smallest, "x"),
+    "max": _statistic(statistics.largest, "x"),
+    "median": _statistic(statistics.median, "x"),
+    "quantile": _statistic(statistics.quantile, "x", "probs"),
+    "cor": _statistic(statistics.cor, "x", "y", columns=2),
+    "rank": _statistic(statistics.rank, "x"),
+    "cumsum": _statistic(statistics.cumsum, "x"),
+    "auc": _statistic(prediction.auc, "y", "p", columns=2),
+    "calibration_slope": _statistic(prediction.calibration_slope, "y", "p", columns=2),
+    "poly": Function(bases.poly, ("x", "degree", "raw"), 2, positional=2, basis=True),
+    "ns": Function(bases.natural_spline, ("x", "df", "knots", "Boundary.knots"), positional=3, basis=True),
+    **{
+        letter + law.name: Function(apply, (first, *law.parameters, "lower.tail"), 1, 1 + law.positional)
+        for law in LAWS
+        for letter, first, apply in (("p", "q", law.probability), ("q", "p", law.quantile))
+    },
 }

@@ -25,6 +25,7 @@ _TYPOGRAPHY = str.maketrans(
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Mult: "*",
     ast.Div: "/",
+    ast.MatMult: "@",
     ast.Pow: "^",
     ast.Mod: "%",
     ast.FloorDiv: "//",
@@ -37,11 +38,22 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
+_FROM_R = {
+    "plogis": "expit",
+    "qlogis": "logit",
+    "ifelse": "where",
+    "pmin": "minimum",
+    "pmax": "maximum",
+    "is.na": "is_missing",
+}
+_SKIP = ("mean", "sum", "sd", "var", "min", "max", "median", "quantile")  # missing values, unasked
+_SKIP_MISSING = [("na.rm", Name(word)) for word in ("TRUE", "True", "true")]
 _ADVICE = (
     (r"^\s*$", "it is empty"),
     (r"&", 'write "and" for &'),
     (r"\|", 'write "or" for |'),
     (r"!(?!=)", 'write "not" for !'),
+    (r"%\*%", "write @ for %*%"),
     (r"%%", "write % for %%"),
     (r"(?<![\w.])\d+\.?\d*\s*(?![eE][-+]?\d)[^\W\d_]", "write a product with *, as in 2*x"),
     (r"\d\s*:\s*\w", "write seq(1, 5) for 1:5"),
@@ -178,12 +190,22 @@ class _Converter:
             keywords[word.name] = self.convert(pair.value, depth + 1)
         ordered = tuple(sorted(keywords.items()))
         if isinstance(head, Name):
-            return Call(head.name, arguments, ordered)
+            return _in_our_words(Call(head.name, arguments, ordered))
         if isinstance(head, FitReference) and head.prefix == "fit" and not head.covariates:
             if arguments:
                 raise InputError(f"name each covariate, as in fit.{head.name}(x=1)")
             return replace(head, covariates=ordered)
         raise InputError(f'cannot read "{self.text}": only a function takes ( ). Write a product with *')
+
+
+def _in_our_words(call: Call) -> Call:
+    """R's spelling of a function as ours, so that both draw the same data."""
+    keywords = tuple(
+        pair for pair in call.keywords if pair not in _SKIP_MISSING or call.function not in _SKIP
+    )
+    if call.function in ("plogis", "qlogis") and (len(call.arguments) != 1 or keywords):
+        return call
+    return Call(_FROM_R.get(call.function, call.function), call.arguments, keywords)
 
 
 def _negate(node: Node) -> Node:

@@ -1,6 +1,7 @@
 """What an expression evaluates to."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,8 @@ from simstudy import limits
 from simstudy.arrays import Array, Index, pick
 from simstudy.errors import InputError
 from simstudy.keys import Identity
+
+ROUNDING = 1e-13  # the most that a few hundred operations on numbers of about 1 can be off
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,16 @@ class Categories:
 
 
 Kind = Categories | type[bool] | None
+
+_SIGNS = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in Unicode's default order (UTS 10), before digits
+
+
+def alphabetical(text: str) -> tuple[object, ...]:
+    """A key that sorts as R does in English: by letter, then by accent, then lower case first."""
+    accented = unicodedata.normalize("NFKD", text.casefold())
+    plain = (each for each in accented if not unicodedata.combining(each))
+    letters = [(2, each) if each.isalnum() else (each not in _SIGNS, _SIGNS.find(each)) for each in plain]
+    return letters, accented, text.swapcase()
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,8 @@ class Value:
     def levels(self) -> Array:
         """The distinct values that occur: in their declared order, or else sorted."""
         found: Array = np.unique(self.array)
+        if self.is_text:
+            found = np.array(sorted(found.tolist(), key=alphabetical), found.dtype)
         if isinstance(self.kind, Categories):
             present = set(found.tolist())
             found = np.array([level for level in self.kind.levels if level in present], found.dtype)
@@ -68,6 +83,9 @@ class Value:
         """The same value for some of the replicates."""
         missing = None if self.missing is None else pick(self.missing, index)
         return replace(self, array=pick(self.array, index), missing=missing)
+
+
+NA = Value(np.array([[np.nan]]), missing=np.array([[True]]))
 
 
 def constant(item: object) -> Value:
@@ -91,6 +109,20 @@ def with_missing(array: Any, column: bool, missing: Array | None) -> Value:
         blank = "" if array.dtype.kind == "U" else np.nan
         array = np.where(missing.reshape(missing.shape + (1,) * (array.ndim - 2)), blank, array)
     return Value(array, column, missing)
+
+
+def numbers_only(what: str, *values: Value) -> None:
+    """Refuse text, and what is fitted: only some functions can carry a gradient."""
+    for value in values:
+        if value.is_text:
+            raise InputError(f"{what} needs numbers, but is given text")
+        if not isinstance(value.array, np.ndarray):
+            raise InputError(f"{what} cannot be applied to something fitted")
+
+
+def switch(value: Value | None, what: str, default: bool) -> bool:
+    """An argument that is true or false."""
+    return default if value is None else number(value, what) != 0
 
 
 def align(values: Sequence[Value]) -> list[Any]:

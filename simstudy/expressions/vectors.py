@@ -7,7 +7,7 @@ import numpy as np
 from simstudy import limits
 from simstudy.arrays import Array, tidied
 from simstudy.errors import InputError
-from simstudy.expressions.values import Value, any_missing, number, with_missing
+from simstudy.expressions.values import ROUNDING, Value, any_missing, number, with_missing
 
 
 def _plain(*values: Value) -> None:
@@ -41,11 +41,12 @@ def index(owner: Value, position: Value) -> Value:
         raise InputError("only a vector or a column can be indexed, and this is one number")
     length = owner.array.shape[2 if owner.rank else 1]
     at = position.array if position.missing is None else np.where(position.missing, 0, position.array)
-    wrong = ~((at >= 0) & (at < length) & (at == np.floor(at)))
+    at, given = np.rint(at), at
+    wrong = ~((at >= 0) & (at < length) & (np.abs(given - at) <= ROUNDING * length))
     if wrong.any():
         raise InputError(
             f"indices count from 0, so this one must be a whole number from 0 to {length - 1}, "
-            f"but is {at[wrong][0]:g}"
+            f"but is {given[wrong][0]:g}"
         )
     at = at.astype(np.intp)
     if owner.rank:
@@ -71,7 +72,7 @@ def _counts(value: Value, what: str) -> Array:
     return counts.astype(np.intp)
 
 
-def _count(value: Value, what: str) -> int:
+def count_of(value: Value, what: str) -> int:
     number(value, what)
     return int(_counts(value, what)[0])
 
@@ -88,13 +89,13 @@ def rep(
         raise InputError("rep repeats a number or a vector, with nothing missing")
     array = values.array if values.rank else values.array[..., None]
     if each is not None:
-        count = _count(each, "each")
+        count = count_of(each, "each")
         _check_length(array.shape[2] * count, len(array))
         array = np.repeat(array, count, axis=2)
     if length is not None:
         if times is not None:
             raise InputError("give rep either times or length, not both")
-        count = _count(length, "length")
+        count = count_of(length, "length")
         _check_length(count, len(array))
         return Value(array[:, :, np.arange(count) % array.shape[2]])
     if times is None:
@@ -113,7 +114,7 @@ def seq(start: Value, to: Value | None = None, by: Value | None = None, length: 
     first = number(start, "the start of seq")
     step = None if by is None else number(by, "by")
     if length is not None:
-        count = _count(length, "length")
+        count = count_of(length, "length")
         if to is None:
             return _steps(first + (1 if step is None else step) * np.arange(count))
         if step is not None:

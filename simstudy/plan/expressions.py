@@ -26,17 +26,8 @@ _FROM_R = {
     "rpois": "poisson(mean)",
     "runif": "uniform(low, high)",
     "rexp": "exponential(rate)",
-    "ifelse": "where(condition, yes, no)",
-    "plogis": "expit(x)",
-    "qlogis": "logit(x)",
     "c": "a list in brackets, [1, 2, 3]",
-    "min": "minimum(a, b)",
-    "max": "maximum(a, b)",
-    "pmin": "minimum(a, b)",
-    "pmax": "maximum(a, b)",
     "ln": "log(x)",
-    "var": "sd(x)^2",
-    "is.na": "is_missing(x)",
 }
 _PER = ("replicate", "row")
 
@@ -111,7 +102,7 @@ def _check_name(name: str, known: Collection[str] | None, later: Collection[str]
 def _check_call(call: Call, draws: bool) -> None:
     if function := FUNCTIONS.get(call.function):
         if function.parameters:
-            bind(call, function.parameters, function.required)
+            bind(call, function.parameters, function.required, function.positional)
     elif call.function in _FROM_R:
         raise InputError(f'unknown function "{call.function}". Write {_FROM_R[call.function]}')
     elif call.function not in OPERATORS:

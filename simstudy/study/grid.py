@@ -16,6 +16,7 @@ from simstudy.expressions import (
     FUNCTIONS,
     Call,
     Expression,
+    Literal,
     Name,
     Scope,
     constant,
@@ -24,6 +25,7 @@ from simstudy.expressions import (
     parse,
     walk,
 )
+from simstudy.expressions.evaluate import is_reduction
 from simstudy.expressions.values import number
 from simstudy.keys import key
 from simstudy.plan.expressions import to_expression
@@ -145,9 +147,11 @@ def _arithmetic(text: str) -> Expression | None:
         expression = parse(text)
     except InputError:
         return None
-    calls = [node.function for node in walk(expression.root) if isinstance(node, Call)]
-    if any(function[0].isalpha() and function not in FUNCTIONS for function in calls):
+    calls = [node for node in walk(expression.root) if isinstance(node, Call)]
+    if any(call.function[0].isalpha() and call.function not in FUNCTIONS for call in calls):
         return None
+    if any(is_reduction(call) and [*map(type, call.arguments)] == [Literal] for call in calls):
+        return None  # such as ns(3) or var(1)
     is_number = isinstance(expression.root, Name) and expression.root.name in ("inf", "Inf", "pi")
     return expression if calls or is_number else None
 
