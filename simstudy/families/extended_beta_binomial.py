@@ -46,13 +46,17 @@ class ExtendedBetaBinomial(BetaBinomial):
         return Terms(np.where(inside, terms.value, np.nan), terms.score, terms.information)
 
     def log_barrier(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        """Each distance is over 1 + γ(N − 1), since a barrier that grew with γ would have no maximum."""
         p, q = shares(eta[0])
         reach = np.maximum(trials_of(observed) - 1, 0)
-        a, b = 1 / (p + eta[1] * reach), 1 / (q + eta[1] * reach)
+        a, b, c = (1 / (share + eta[1] * reach) for share in (p, q, 1))
         slope = p * q
+        # a − c = qac and b − c = pbc, which do not cancel where γ is large.
         information = {
             (0, 0): slope * slope * (a * a + b * b) - slope * (q - p) * (a - b),
             (0, 1): slope * reach * (a * a - b * b),
-            (1, 1): reach * reach * (a * a + b * b),
+            (1, 1): reach * reach * c * (q * a * (a + c) + p * b * (b + c)),
         }
-        return Terms(-np.log(a) - np.log(b), (slope * (a - b), reach * (a + b)), information)
+        return Terms(
+            np.log(c / a) + np.log(c / b), (slope * (a - b), reach * c * (q * a + p * b)), information
+        )

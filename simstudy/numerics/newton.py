@@ -1,7 +1,7 @@
 """Newton's method with backtracking, on a batch of problems. Each leaves the batch when it is done."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,11 +25,17 @@ class Evaluation:
 Objective = Callable[[Array, Index], Evaluation]  # the parameters of some replicates, and which those are
 
 
+def among(objective: Objective, chosen: Array) -> Objective:
+    """The objective of some of the problems, which are numbered afresh."""
+    return lambda theta, index: objective(theta, chosen[index])
+
+
 @dataclass(frozen=True)
 class Space:
     """Where the search may go: within (P,) bounds, and not along the (B|1, P, P) projector `pinned`.
 
-    The sizes of one step's parts, weighted by `step_weights` (B|1, P), may sum to at most 1.
+    The sizes of one step's parts, weighted by `step_weights` (B|1, P), may sum to at most 1, or to half
+    of what the parameters' own sizes sum to.
     """
 
     lower: Array
@@ -42,6 +48,13 @@ class Space:
             None if each is None else pick(each, index) for each in (self.pinned, self.step_weights)
         )
         return Space(self.lower, self.upper, pinned, step_weights)
+
+    def holding(self, span: slice) -> "Space":
+        """The same, with these parameters pinned too."""
+        free = np.eye(len(self.lower))
+        free[span] = 0
+        kept = 0 if self.pinned is None else free @ self.pinned @ free
+        return replace(self, pinned=np.eye(len(free))[None] - free + kept)
 
     def at_bound(self, theta: Array) -> Array:
         at: Array = (theta <= self.lower) | (theta >= self.upper)
@@ -139,12 +152,11 @@ def _bounded(space: Space) -> Array:
 
 
 def _reach(theta: Array, step: Array, space: Space) -> Array:
-    """The share of each step that stays within the bounds, and keeps the pace."""
-    share = (
-        np.ones(len(theta))
-        if space.step_weights is None
-        else 1 / np.fmax(dot(np.abs(step), space.step_weights), 1)
-    )
+    """The share of each step that stays within the bounds, and is not too long."""
+    share = np.ones(len(theta))
+    if space.step_weights is not None:
+        allowed = np.fmax(dot(np.abs(theta), space.step_weights) / 2, 1)
+        share = np.fmin(share, allowed / dot(np.abs(step), space.step_weights))
     for j in _bounded(space):
         room = np.where(step[:, j] < 0, space.lower[j], space.upper[j]) - theta[:, j]
         share = np.fmin(share, np.where(step[:, j] == 0, 1, room / step[:, j] * (1 + 1e-12)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.methods.likelihood.model import Model
-from simstudy.methods.likelihood.multistart import restart_firth, restart_with_overdispersion
+from simstudy.methods.likelihood.multistart.search import restart
 from simstudy.numerics.newton import Evaluation, Maximum, Objective, Space, maximise
 
 Penalty = Callable[[Evaluation, Array, Array], Evaluation]  # from a point, its parameters, and its replicates
@@ -39,9 +39,8 @@ def maximise_constrained(
     if model.constrained and len(stuck):
         edge, against[stuck] = _with_barrier(partial(run, stuck), start[stuck])
         best.put(stuck, edge)
-    against &= ~restart_with_overdispersion(model, objective_of(everyone, 0), best, space)
-    if penalty is None:
-        restart_firth(model, best, space)
+    if penalty is None or not model.penalised:
+        against &= ~restart(model, objective_of(everyone, 0), best, space)
     return best, against
 
 

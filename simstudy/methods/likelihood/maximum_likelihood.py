@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.arrays import Array, Index
 from simstudy.methods.likelihood.fit import Fit, status_of
 from simstudy.methods.likelihood.model import Model
-from simstudy.methods.likelihood.multistart import restart_firth, restart_with_overdispersion
+from simstudy.methods.likelihood.multistart.search import restart
 from simstudy.methods.likelihood.nonregular.fit import fit_nonregular
 from simstudy.methods.likelihood.nonregular.plateau import move_of
 from simstudy.methods.likelihood.start import Start, find_start
@@ -48,8 +48,7 @@ def _quick(model: Model) -> tuple[Fit, Start]:
         theta = maximise(rough.evaluate, theta, model.space, range(6), _NEAR).theta
     # After single precision, one whole step in double precision wipes out every trace of its rounding.
     best = maximise(model.evaluate, theta, model.space, range(int(warm), _QUICK_EVALUATIONS))
-    restart_with_overdispersion(model, model.evaluate, best, model.space)
-    restart_firth(model, best, model.space)
+    restart(model, model.evaluate, best, model.space)
     status = status_of(best, model.space)
     status[~(_last_move(model, best, start) < _AT_REST) | ~best.definite] = Status.NOT_CONVERGED
     stop = model.main[-1].span.stop

@@ -9,7 +9,6 @@ import numpy as np
 
 from simstudy.arrays import Array, Index, pick
 from simstudy.families.base import Family, Observed, Terms
-from simstudy.families.links import change_scale
 from simstudy.methods.likelihood.firth import jeffreys_penalty
 from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.numerics.linear_algebra import cross_products, orthonormalise
@@ -133,7 +132,7 @@ class Model:
         """
         eta = [each.linear(theta) for each in self.predictors]
         curves = {
-            i: change_scale(eta[i], each.link, each.parameter.scale)
+            i: each.curve(eta[i])
             for i, each in enumerate(self.predictors)
             if each.link is not each.parameter.scale
         }

@@ -6,7 +6,9 @@ import numpy as np
 
 from simstudy.arrays import Array, Index, pick, row_sum
 from simstudy.families.base import Parameter
-from simstudy.families.links import Link, change_scale
+from simstudy.families.links import Derivatives, Link, change_scale
+
+SATURATED = 40.0  # a log overdispersion past which, either way, no digit of a likelihood changes
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Predictor:
     def design(self) -> Array:
         """`x`, with a constant's spelt out."""
         return np.ones((1, self.size, 1)) if self.x is None else self.x
+
+    @property
+    def saturates(self) -> bool:
+        """Whether it is the logarithm of an overdispersion, in which the likelihood levels off both ways."""
+        return bool(self.parameter.probes) and self.x is not None
 
     def take(self, index: Index) -> "Predictor":
         offset, basis = (None if each is None else pick(each, index) for each in (self.offset, self.basis))
@@ -66,11 +73,15 @@ class Predictor:
     def working(self, theta: Array) -> Array:
         """The predictor on the family's working scale."""
         eta = self.linear(theta)
-        return (
-            eta
-            if self.link is self.parameter.scale
-            else change_scale(eta, self.link, self.parameter.scale)[0]
-        )
+        return eta if self.link is self.parameter.scale else self.curve(eta)[0]
+
+    def curve(self, eta: Array) -> Derivatives:
+        """The working value as a function of the linear predictor."""
+        if not self.saturates:
+            return change_scale(eta, self.link, self.parameter.scale)
+        clipped = np.clip(eta, -SATURATED, SATURATED)
+        value, slope, curvature = change_scale(clipped, self.link, self.parameter.scale)
+        return value, slope * (eta == clipped), curvature * (eta == clipped)
 
     @property
     def edges(self) -> list[tuple[float, int]]:

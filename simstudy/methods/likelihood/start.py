@@ -7,7 +7,8 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.predictor import Predictor
-from simstudy.numerics.linear_algebra import cross_products, diagonal_of, invert, times
+from simstudy.numerics.linear_algebra import cross_products, diagonal_of, invert, restricted_inverse, times
+from simstudy.numerics.newton import Space
 
 
 @dataclass(frozen=True)
@@ -103,3 +104,23 @@ def find_start(model: Model) -> Start:
             start.norms[:, predictor.span] = np.sqrt(squares)
     np.clip(start.theta, model.space.lower, model.space.upper, out=start.theta)
     return start
+
+
+def gram_inverse(predictor: Predictor, model: Model, space: Space) -> Array:
+    """(XᵀWX)⁻¹ of a predictor's design, in the directions that are free."""
+    pinned = None if space.pinned is None else space.pinned[:, predictor.span, predictor.span]
+    gram = cross_products(predictor.design, predictor.design, model.observed.weights)
+    return restricted_inverse(gram, pinned)[0]
+
+
+def moved_to(values: Array, predictor: Predictor, theta: Array, model: Model, space: Space) -> Array:
+    """θ with one linear predictor as near to (B|1, n|1) values as its formula allows."""
+    observed, move = model.observed, np.zeros(theta.shape)
+    gap = values - predictor.linear(theta)
+    if predictor.x is None:
+        move[:, predictor.span] = observed.mean(gap)
+    else:
+        sums = predictor.sums(gap, observed.weights, observed.rows)
+        move[:, predictor.span] = times(gram_inverse(predictor, model, space), sums)
+    move = move if space.pinned is None else move - times(space.pinned, move)
+    return np.clip(theta + move, space.lower, space.upper)

@@ -11,7 +11,7 @@ from simstudy.methods.likelihood.constrained import maximise_constrained
 from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.nonregular.separation import escapes_of, separate
-from simstudy.methods.likelihood.predictor import Predictor
+from simstudy.methods.likelihood.predictor import SATURATED, Predictor
 from simstudy.numerics.linear_algebra import restricted_inverse
 from simstudy.numerics.newton import Maximum, Space, maximise
 from simstudy.outcome import Status
@@ -30,7 +30,14 @@ def move_of(model: Model, predictor: Predictor, theta: Array, step: Array) -> Ar
 
 
 def _moves(model: Model, theta: Array, step: Array) -> list[Array]:
-    return [move_of(model, predictor, theta, step) for predictor in model.predictors]
+    """Each predictor's move. A row that is too far out to move the step counts as moving on."""
+    moves = []
+    for predictor in model.predictors:
+        move, eta = move_of(model, predictor, theta, step), predictor.linear(theta)
+        moves.append(
+            np.where(np.abs(eta) > SATURATED / 2, np.sign(eta), move) if predictor.saturates else move
+        )
+    return moves
 
 
 def _escapes(model: Model, moves: Sequence[Array], gone: Array) -> list[Escape]:
@@ -44,9 +51,12 @@ def _escapes(model: Model, moves: Sequence[Array], gone: Array) -> list[Escape]:
     return escapes
 
 
+def _any_moves(moves: Sequence[Array]) -> Array:
+    return np.asarray(sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
+
+
 def on_plateau(model: Model, best: Maximum) -> Array:
-    moves = _moves(model, best.theta, best.step)
-    return np.asarray(best.stationary & (sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0))
+    return np.asarray(best.stationary & _any_moves(_moves(model, best.theta, best.step)))
 
 
 def maximise_or_level_off(model: Model, start: Array, space: Space) -> tuple[Maximum, Array]:
@@ -89,5 +99,10 @@ def with_plateau_limit(fit: Fit, chosen: Array, step: Array, gone: Array) -> Fit
     pinned, held = model.space.pinned + limit.null, model.space.at_bound(theta)
     covariance, status = fit.covariance.copy(), fit.status.copy()
     covariance[chosen], definite = restricted_inverse(information, pinned, held)
-    status[chosen] = np.where(limit.runs_off & definite, Status.BOUNDARY, Status.NOT_CONVERGED)
+    moving = _any_moves([move_of(model, each, theta, step[chosen]) for each in model.predictors])
+    status[chosen] = np.select(
+        [limit.runs_off & definite, limit.runs_off | moving],
+        [Status.BOUNDARY, Status.NOT_CONVERGED],
+        status[chosen],
+    )
     return replace(fit, covariance=covariance, status=status, limit=fit.limit.with_some(chosen, limit))

@@ -1,0 +1,98 @@
+"""Other starts for a parameter, such as sd or size, that has a formula of its own.
+
+A few rows at one side of the covariates can be fitted very closely, or written off as very noisy. Each side
+may so have a maximum of its own, and each start tilts the dispersion towards one of them.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.methods.likelihood.model import Model
+from simstudy.methods.likelihood.predictor import SATURATED, Predictor
+from simstudy.methods.likelihood.start import gram_inverse, moved_to
+from simstudy.numerics.linear_algebra import times
+from simstudy.numerics.newton import Maximum, Space
+
+# Where the predictor's standard error is below this in every row, simulations showed no other maximum.
+_WELL_DETERMINED = 0.25
+_WELL_DETERMINED_OVERDISPERSION = 0.6
+_MOST_SIDES = 14
+
+
+def tilted_starts(model: Model, best: Maximum, space: Space) -> Iterator[Array]:
+    for predictor in model.predictors[len(model.main) :]:
+        if predictor.x is None or not model.family.exact_derivatives:
+            continue
+        chosen = np.flatnonzero(np.isfinite(best.value) & ~_is_well_determined(predictor, best))
+        if len(chosen):
+            some, theta, within = model.take(chosen), best.theta[chosen], space.take(chosen)
+            mine = predictor.take(chosen)
+            for target in _targets(some, mine, theta, within):
+                start = np.full(best.theta.shape, np.nan)
+                start[chosen] = moved_to(target, mine, theta, some, within)
+                yield start
+
+
+def _is_well_determined(predictor: Predictor, best: Maximum) -> Array:
+    x, covariance = predictor.design, best.covariance[:, predictor.span, predictor.span]
+    se = np.sqrt(np.einsum("...kn,...kn->...n", covariance @ x, x).max(axis=1))
+    enough = _WELL_DETERMINED_OVERDISPERSION if predictor.saturates else _WELL_DETERMINED
+    return np.asarray(best.stationary & best.definite & (se < enough))
+
+
+def _targets(model: Model, predictor: Predictor, theta: Array, space: Space) -> Iterator[Array]:
+    """Values of the predictor to start from, each (B, n|1)."""
+    used = np.ones((1, 1), bool) if model.observed.weights is None else model.observed.weights > 0
+    sides = _sides(model, predictor, space, used)
+    if not predictor.saturates:
+        level = model.observed.mean(predictor.linear(theta))
+        yield from (level + slope * side for side in sides for slope in (1.5, 5))
+        return
+    sign = predictor.link.forward(predictor.parameter.scale.inverse(np.e))  # of more overdispersion
+    resisting = used & _resists_overdispersion(model, predictor, theta)
+    yield np.zeros((1, 1))
+    for side in sides:
+        beyond = side - np.where(resisting, side, -np.inf).max(axis=1, keepdims=True)
+        nearest = np.where(used & (np.abs(beyond) > 1e-6), np.abs(beyond), np.inf).min(axis=1, keepdims=True)
+        # A gentle tilt; a steep one about the outermost row that resists; and nearly a step there.
+        yield from (sign * log for log in (2 * side - 3, 8 * beyond, 3 * beyond / nearest))
+
+
+def _sides(model: Model, predictor: Predictor, space: Space, used: Array) -> Iterator[Array]:
+    """The rows' positions (B, n), in standard deviations, along directions spread over the covariates.
+
+    Each direction points at a row: first the farthest out, and then the least like those already taken.
+    """
+    x, everyone = predictor.design, np.arange(model.size)
+    x = np.broadcast_to(x, (model.size, *x.shape[1:]))
+    centred = (
+        x
+        - (predictor.sums(np.ones((1, 1)), model.observed.weights, x.shape[2]) / model.observed.count)[
+            ..., None
+        ]
+    )
+    whitened = gram_inverse(predictor, model, space) @ centred * model.observed.count[..., None]
+    radius = np.sqrt(np.abs(np.einsum("bkn,bkn->bn", whitened, centred))) * used
+    novelty = 2 * radius
+    for _ in range(min(6 * (predictor.size - 1) - 4, _MOST_SIDES)):
+        row = novelty.argmax(axis=1)
+        side = times(centred.transpose(0, 2, 1), whitened[everyone, :, row]) / radius[everyone, row, None]
+        if not (fresh := novelty[everyone, row] > 1e-6).any():
+            return
+        yield np.where(fresh[:, None], side, np.nan)
+        novelty = np.fmin(novelty, (radius - side) * used)
+
+
+def _resists_overdispersion(model: Model, predictor: Predictor, theta: Array) -> Array:
+    """The rows whose likelihood goes to 0 as the overdispersion grows. That of a zero count does not."""
+
+    def loglik(log: float) -> Array:
+        eta = [
+            np.full((1, 1), np.exp(log)) if each.span == predictor.span else each.working(theta)
+            for each in model.predictors
+        ]
+        return model.family.terms(model.observed, eta).loglik
+
+    return loglik(SATURATED) < loglik(SATURATED - 1) - 0.5
