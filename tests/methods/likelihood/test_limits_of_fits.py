@@ -445,3 +445,24 @@ def test_degenerate_neighbours_leave_a_fit_as_it_is_alone(family, options):
         alone = fit({"x": x[b], "y": y[b]}, "coef.x", **method)
         assert together[columns].iloc[b].tolist() == pytest.approx(alone[columns].tolist(), nan_ok=True)
         assert np.isfinite([alone.se, alone.p_value]).all()
+
+
+def test_one_group_of_a_truncated_normal_can_tend_to_the_exponential_alone():
+    data = data_sets(20, 100, g="(seq(n) > 10) + 0", y="truncated_normal(mean=-g, sd=1, lower=0)")
+    method = {"family": "truncated_normal", "lower": 0}
+    both = [fit_all(data, f"fit.mean(g={g})", formula="y ~ g", sd="~ g", **method) for g in (0, 1)]
+    apart = [fit_all({"y": y}, "fit.mean", formula="y ~ 1", **method) for y in np.hsplit(data["y"], 2)]
+    assert (apart[1].status == "infinite").sum() > 5
+    for joint, alone in zip(both, apart, strict=True):
+        np.testing.assert_allclose(joint.estimate, alone.estimate, rtol=1e-3)
+        np.testing.assert_allclose(joint.loglik, apart[0].loglik + apart[1].loglik, atol=1e-7)
+
+
+def test_all_or_none_litters_have_a_profile_limit_under_the_extended_beta_binomial():
+    data = {"x": [0, 1, 1, 1, 0], "y": [0, 9, 9, 9, 0]}
+    method = {"formula": "y ~ x", "interval": "profile"}
+    litters = fit(data, "coef.x", family="extended_beta_binomial", trials=9, **method)
+    units = fit(
+        data | {"y": data["x"]}, "coef.x", family="bernoulli", **method
+    )  # as γ → ∞, a litter is one trial
+    assert (litters.lower, litters.upper) == pytest.approx((units.lower, INF))
