@@ -34,20 +34,21 @@ def among(objective: Objective, chosen: Array) -> Objective:
 class Space:
     """Where the search may go: within (P,) bounds, and not along the (B|1, P, P) projector `pinned`.
 
-    The sizes of one step's parts, weighted by `step_weights` (B|1, P), may sum to at most 1, or to half
-    of what the parameters' own sizes sum to.
+    The sizes of one step's parts, weighted by `step_weights` (B|1, P), may sum to at most 1, or to
+    `step_growth` times what the parameters' own sizes sum to.
     """
 
     lower: Array
     upper: Array
     pinned: Array | None = None
     step_weights: Array | None = None
+    step_growth: float = 0
 
     def take(self, index: Index) -> "Space":
         pinned, step_weights = (
             None if each is None else pick(each, index) for each in (self.pinned, self.step_weights)
         )
-        return Space(self.lower, self.upper, pinned, step_weights)
+        return replace(self, pinned=pinned, step_weights=step_weights)
 
     def holding(self, span: slice) -> "Space":
         """The same, with these parameters pinned too."""
@@ -155,7 +156,7 @@ def _reach(theta: Array, step: Array, space: Space) -> Array:
     """The share of each step that stays within the bounds, and is not too long."""
     share = np.ones(len(theta))
     if space.step_weights is not None:
-        allowed = np.fmax(dot(np.abs(theta), space.step_weights) / 2, 1)
+        allowed = np.fmax(dot(np.abs(theta), space.step_weights) * space.step_growth, 1)
         share = np.fmin(share, allowed / dot(np.abs(step), space.step_weights))
     for j in _bounded(space):
         room = np.where(step[:, j] < 0, space.lower[j], space.upper[j]) - theta[:, j]

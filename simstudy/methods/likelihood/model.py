@@ -67,7 +67,10 @@ class Model:
                 step_weights = np.zeros((self.size, self.width)) if step_weights is None else step_weights
                 step_weights[:, each.span] = np.abs(each.x).max(axis=2) / _LONGEST_STEP
         pinned = None if self.aliased is None else self.aliased[:, :, None] * np.eye(self.width)
-        return Space(lower, upper, pinned, step_weights)
+        # An overdispersion that tends to a step needs slopes in the thousands, which fixed steps never reach.
+        return Space(
+            lower, upper, pinned, step_weights, 0.5 * any(each.saturates for each in self.predictors)
+        )
 
     def rank(self, main: bool = False) -> Array:
         """The number of parameters that the design determines, (B|1,): all, or the main formula's."""

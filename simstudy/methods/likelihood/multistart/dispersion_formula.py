@@ -8,25 +8,29 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.predictor import SATURATED, Predictor
 from simstudy.methods.likelihood.start import gram_inverse, moved_to
 from simstudy.numerics.linear_algebra import times
 from simstudy.numerics.newton import Maximum, Space
 
-# Where the predictor's standard error is below this in every row, simulations showed no other maximum.
+# Of the predictor's largest standard error in any row. In simulations, the least at which another maximum was
+# higher were 0.33 for a spread and 1.17 for an overdispersion.
 _WELL_DETERMINED = 0.25
-_WELL_DETERMINED_OVERDISPERSION = 0.6
+_WELL_DETERMINED_OVERDISPERSION = 0.8
 _MOST_SIDES = 14
+_COLLAPSED = np.log(1000)  # a ratio between rows' spreads that real heteroscedasticity seldom reaches
 
 
 def tilted_starts(model: Model, best: Maximum, space: Space) -> Iterator[Array]:
     for predictor in model.predictors[len(model.main) :]:
         if predictor.x is None or not model.family.exact_derivatives:
             continue
-        chosen = np.flatnonzero(np.isfinite(best.value) & ~_is_well_determined(predictor, best))
-        if len(chosen):
+        doubtful = best.stationary & ~_is_well_determined(predictor, best)
+        if not predictor.saturates and doubtful.any():
+            doubtful &= ~_has_repeated_rows(model, best.theta)
+        if len(chosen := np.flatnonzero(doubtful)):
             some, theta, within = model.take(chosen), best.theta[chosen], space.take(chosen)
             mine = predictor.take(chosen)
             for target in _targets(some, mine, theta, within):
@@ -35,11 +39,31 @@ def tilted_starts(model: Model, best: Maximum, space: Space) -> Iterator[Array]:
                 yield start
 
 
+def is_spurious(model: Model, theta: Array) -> Array:
+    """Whether a spread has collapsed on a few rows that the mean passes through.
+
+    Such a likelihood is often unbounded, and those maxima estimate nothing (Hathaway, 1985).
+    """
+    spurious = np.zeros(len(theta), bool)
+    for predictor in model.predictors[len(model.main) :]:
+        if predictor.x is not None and not predictor.saturates:
+            spurious |= np.ptp(predictor.change(theta), axis=1) > _COLLAPSED
+    return spurious
+
+
+def _has_repeated_rows(model: Model, theta: Array) -> Array:
+    """As in a bootstrap resample. Copies agree exactly, which invites a spread to close in on them."""
+    weights = np.ones((1, 1)) if model.observed.weights is None else model.observed.weights
+    signature = model.observed.y + sum(model.working(theta))
+    ordered = np.sort(np.where(weights > 0, signature, np.nan), axis=1)
+    return any_in_row(weights > 1) | any_in_row(np.diff(ordered, axis=1) == 0)
+
+
 def _is_well_determined(predictor: Predictor, best: Maximum) -> Array:
     x, covariance = predictor.design, best.covariance[:, predictor.span, predictor.span]
     se = np.sqrt(np.einsum("...kn,...kn->...n", covariance @ x, x).max(axis=1))
     enough = _WELL_DETERMINED_OVERDISPERSION if predictor.saturates else _WELL_DETERMINED
-    return np.asarray(best.stationary & best.definite & (se < enough))
+    return np.asarray(best.definite & (se < enough))
 
 
 def _targets(model: Model, predictor: Predictor, theta: Array, space: Space) -> Iterator[Array]:
@@ -50,7 +74,7 @@ def _targets(model: Model, predictor: Predictor, theta: Array, space: Space) -> 
         level = model.observed.mean(predictor.linear(theta))
         yield from (level + slope * side for side in sides for slope in (1.5, 5))
         return
-    sign = predictor.link.forward(predictor.parameter.scale.inverse(np.e))  # of more overdispersion
+    sign = predictor.link.forward(predictor.parameter.scale.inverse(np.array(np.e)))  # of more overdispersion
     resisting = used & _resists_overdispersion(model, predictor, theta)
     yield np.zeros((1, 1))
     for side in sides:

@@ -11,7 +11,7 @@ from simstudy.methods.likelihood.model import Model
 from simstudy.numerics.newton import Maximum, Objective, Space, among, maximise
 
 _HOPELESS = 15.0  # a fall in the log-likelihood from which it does not come back
-_CLEAR = 2.5  # standard errors from 0. In simulations no estimate past 1.8 was beaten by one nearer 0
+_CLEAR = 1.5  # standard errors from 0. In simulations, no estimate past 0.9 was beaten by another maximum
 
 
 def overdispersed_starts(model: Model, objective: Objective, best: Maximum, space: Space) -> list[Array]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.methods.likelihood.model import Model
-from simstudy.methods.likelihood.multistart.dispersion_formula import tilted_starts
+from simstudy.methods.likelihood.multistart.dispersion_formula import is_spurious, tilted_starts
 from simstudy.methods.likelihood.multistart.firth import firth_starts
 from simstudy.methods.likelihood.multistart.overdispersion import overdispersed_starts
 from simstudy.methods.likelihood.start import moved_to
@@ -61,5 +61,7 @@ def _most_promising(
     heights = np.full(stacked.shape[:2], -np.inf)
     heights[replicate, number] = np.where(rough.stationary, rough.value, -np.inf)
     stacked[replicate, number] = rough.theta
+    for height, theta in zip(heights.T, stacked.swapaxes(0, 1), strict=True):
+        height[is_spurious(model, theta)] = -np.inf
     chosen = np.flatnonzero(heights.max(axis=1) > best.value + _HIGHER)
     return chosen, stacked[chosen, heights[chosen].argmax(axis=1)]
