@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from simstudy.cli import main
 from simstudy.expressions import FUNCTIONS
 from simstudy.families.registry import DISTRIBUTIONS
-from simstudy.measures.names import MEASURES
+from simstudy.measures.registry import MEASURES
 from simstudy.methods.likelihood.read_inference import INTERVALS
 from simstudy.study import schema
 

@@ -45,8 +45,12 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
         for end in ("lower", "upper")
     )
     shown["95% interval"] = [low and f"{low} to {high}" for low, high in zip(lower, upper, strict=True)]
-    shown["rounded up"], shown["note"] = table["rounded_up"], table["note"]
+    shown["rounded up"] = table["rounded_up"]
+    shown["not analysed"] = [f"{100 * share:.2g}%" if share > 0 else "" for share in table["unanalysed"]]
     click.echo(f"Where {measure} reaches {target:g}")
+    shown["note"] = table["note"]
     click.echo(table_text(shown))
+    if (table["solution"].notna() & (table["unanalysed"] > 0)).any():
+        click.echo("A rate is of all trials: one that cannot be analysed neither rejects nor covers.")
     if table["solution"].isna().all():
         click.get_current_context().exit(1)

@@ -1,15 +1,13 @@
-"""The measures that endless replicates would give, from every possible result and its probability.
-
-The rules for failed, infinite and missing results are those of `summarise.measures`.
-"""
+"""The measures that endless replicates would give, from every possible result and its probability."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.performance import misses, rejects
-from simstudy.outcome import Status
+from simstudy.measures.averages import Values
+from simstudy.measures.registry import MEASURES
+from simstudy.measures.sample import Population, Term, once
 
 _ROUNDING = 1e-9  # what is this small beside its own scale is the solver's or the sum's error
 
@@ -22,68 +20,56 @@ def exact_measures(
     `results` has the status and each of outcome.RESULTS. They, `chance` and `cut`, which marks the ends of
     tails that were left out, are (G, W). `truth` is (G, 1), and NaN for a nested test.
     """
-    status, estimate, se, lower, upper, p_value = (
-        results[name] for name in ("status", "estimate", "se", "lower", "upper", "p_value")
-    )
-    succeeded = status < Status.NOT_CONVERGED
+    columns = {**results, "truth": np.broadcast_to(truth, chance.shape)}
+    population = _Enumerated(columns, chance, cut, level)
+    with np.errstate(all="ignore"):
+        found = {name: measure.compute(population).value[:, 0] for name, measure in MEASURES.items()}
+    population.rest()
+    return found
 
-    def among(mask: Array) -> Array:
-        weights: Array = chance * (mask & succeeded)
+
+def _sum(*factors: Array) -> Array:
+    return np.asarray(np.einsum("gw,gw->g", *factors)[:, None])
+
+
+def _certain(value: Array) -> Values:
+    return Values(value, 0 * value, np.where(np.isnan(value), 0, np.inf))
+
+
+class _Enumerated(Population):
+    def __init__(self, columns: Mapping[str, Array], chance: Array, cut: Array, level: float) -> None:
+        super().__init__(dict, columns, 1, level)
+        self.chance, self.cut = chance, cut
+
+    def _among(self, mask: Array) -> Array:
+        weights: Array = self.chance * mask
         mass = weights.sum(axis=1, keepdims=True)
         weights /= np.where(mass > _ROUNDING, mass, np.nan)  # less could lie mostly in the cut tails
         return weights
 
-    def share(weights: Array, event: Array) -> Array:
-        total: Array = np.einsum("gw,gw->g", weights, event)
-        return total.clip(max=1)
+    def share(self, event: Term, among: Term) -> Values:
+        return _certain(_sum(self._among(among(self.first)), event(self.first)).clip(max=1))
 
-    def moment(weights: Array, values: Array) -> Array:
-        """The mean of values that are not negative, unless they grow so fast that a cut tail matters."""
-        terms = weights * np.where(weights == 0, 0, values)
-        total = terms.sum(axis=1)
-        return np.where(np.einsum("gw,gw->g", terms, cut) <= _ROUNDING * total, total, np.nan)
+    @once
+    def mean(self, term: Term) -> Values:
+        """NaN if the values grow so fast that a cut tail matters."""
+        values = term(self.first)
+        weights = self._among(~np.isnan(values))
+        terms = weights * np.where(weights > 0, values, 0)
+        mean, size = terms.sum(axis=1, keepdims=True), np.abs(terms).sum(axis=1, keepdims=True)
+        mean = np.where(np.abs(mean) <= _ROUNDING * size, 0, mean)
+        return _certain(np.where(_sum(np.abs(terms), self.cut) <= _ROUNDING * size, mean, np.nan))
 
-    with np.errstate(all="ignore"):
-        finite, errors = np.isfinite(estimate), estimate - truth
-        weights = among(finite)
-        mse = moment(weights, errors**2)
-        noise = _ROUNDING * np.sqrt(mse)
-        bias = np.einsum("gw,gw->g", weights, np.where(finite, errors, 0))
-        bias = np.where(np.abs(bias) <= noise, 0, bias + 0 * noise)
-        variance = moment(weights, (errors - bias[:, None]) ** 2)
-        model_se = np.sqrt(moment(among(finite & np.isfinite(se)), se**2))
-        stated, centre = among(~np.isnan(lower) & ~np.isnan(upper)), truth + bias[:, None]
-        median = _median(errors, among(~np.isnan(errors)))
-        low, high = misses(lower, upper, truth)
-        return {
-            "mean": truth[:, 0] + bias,
-            "bias": bias,
-            "relative_bias": np.where(truth[:, 0] != 0, bias / truth[:, 0], np.nan),
-            "median_bias": np.where(np.abs(median) <= noise, 0, median),
-            "variance": variance,
-            "empirical_se": np.sqrt(variance),
-            "mse": mse,
-            "rmse": np.sqrt(mse),
-            "model_se": model_se,
-            "se_ratio": np.where(variance > 0, model_se / np.sqrt(variance), np.nan),
-            "coverage": share(stated, ~(low | high)),
-            "bias_eliminated_coverage": share(stated, (lower <= centre) & (centre <= upper)) + 0 * bias,
-            "miss_low": share(stated, low),
-            "miss_high": share(stated, high),
-            "width": moment(among(np.isfinite(upper - lower)), upper - lower),
-            "rejection": share(among(~np.isnan(p_value)), rejects(p_value, level)),
-            "boundary_rate": share(chance, status == Status.BOUNDARY),
-            "infinite_rate": share(chance, status == Status.INFINITE),
-            "failure_rate": share(chance, ~succeeded),
-        }
-
-
-def _median(values: Array, weights: Array) -> Array:
-    """NaN where exactly half the probability lies on each side of a gap, so that a sample's never settles."""
-    order = np.argsort(values, axis=1, kind="stable")
-    below = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
-    points = np.arange(len(values))
-    low, high = (
-        values[points, order[points, (below > 0.5 + side * _ROUNDING).argmax(axis=1)]] for side in (-1, 1)
-    )
-    return np.where((low == high) & ~np.isnan(below[:, -1]), low, np.nan)
+    def median(self, term: Term) -> Values:
+        """NaN where exactly half the probability is on each side of a gap, as a sample's never settles."""
+        values = term(self.first)
+        weights, order = self._among(~np.isnan(values)), np.argsort(values, axis=1, kind="stable")
+        below = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+        low, high = (
+            np.take_along_axis(
+                values, np.take_along_axis(order, (below > half).argmax(1, keepdims=True), 1), 1
+            )
+            for half in (0.5 - _ROUNDING, 0.5 + _ROUNDING)
+        )
+        noise = _ROUNDING * _sum(weights, np.where(np.isfinite(values), np.abs(values), 0))
+        return _certain(np.where((low == high) & ~np.isnan(below[:, -1:]), low, np.nan)).beyond(noise)

@@ -1,13 +1,18 @@
-"""How often AIC = 2k − 2ℓ and BIC = k log n − 2ℓ pick each of the methods that model the same response."""
+"""How often AIC = 2k − 2ℓ and BIC = k log n − 2ℓ pick each of the models that answer the same question.
 
-from collections.abc import Mapping, Sequence
+Columns here are (M, W), for M rival methods.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.averages import NOTHING, Measured, average, chunks, kept
-from simstudy.measures.rows import Rows
+from simstudy.measures.averages import Values, count, only
+from simstudy.measures.rows import Cell, Chunk
+from simstudy.measures.sample import Columns, Part, Sample, Term, once
 
 PICKS = ("aic_pick", "bic_pick")
 FIT_COLUMNS = ("loglik", "n_used", "n_parameters")
@@ -27,82 +32,104 @@ def bic(loglik: Array, parameters: Array, rows: Array) -> Array:
     return criterion
 
 
-def whole_fit(estimands: Sequence[Rows]) -> Rows:
-    """A method's FIT_COLUMNS. One estimand can fail, and lose its log-likelihood, where the fit stands."""
-    columns = {name: reduce(np.fmax, (rows[name] for rows in estimands)) for name in FIT_COLUMNS}
-    return Rows({**columns, "status": estimands[0]["status"]})
+def rivalries(cells: Sequence[Cell], likelihoods: Mapping[str, str]) -> Iterator[tuple[list[str], str]]:
+    """The methods in groups of rivals, each with the reason why it is not compared with the others, if any.
 
-
-def picks(
-    fits: Mapping[str, Rows], likelihoods: Mapping[str, str], n: int | None
-) -> dict[str, dict[str, Measured]]:
-    """Each method's PICKS, on the replicates where all its rivals have a likelihood too.
-
-    `likelihoods` says what each log-likelihood is of, and `n` how many rows a data set has. A method that
-    cannot be compared gets the reason.
+    Rivals have likelihoods of the same thing, and are linked by the estimands that they share. A model of a
+    total effect and one of a direct effect may both be of y, but the better fit is no reason to choose.
     """
-    found: dict[str, dict[str, Measured]] = {}
-    described = {name: likelihoods[name].partition(OBSERVED) for name in fits}
-    kinds = list(dict.fromkeys(kind for kind, _, _ in described.values()))
-    for kind in kinds:
-        rivals = {name: rows for name, rows in fits.items() if described[name][0] == kind}
-        complete = reduce(np.logical_and, (~np.isnan(rows["loglik"]) for rows in rivals.values()))
-        rivals = {
-            name: Rows(dict(zip(rows.columns, kept(complete, *rows.columns.values()), strict=True)))
-            for name, rows in rivals.items()
-        }
-        first = next(iter(rivals.values()))
-        # Equally many rows are not the same rows if different columns made them go.
-        apart = len({described[name] for name in rivals}) > 1 and (first["n_used"] != n).any()
-        if apart or not all(np.array_equal(first["n_used"], rows["n_used"]) for rows in rivals.values()):
-            found |= _refused(rivals, "the methods leave out different rows for missing values")
-        elif not complete.any() and len(rivals) > 1:
-            found |= _refused(rivals, "in no replicate do all the methods have a likelihood")
-        elif len(set((models := _models(rivals)).values())) > 1:
-            shares = _shares({name: rivals[name] for name in dict.fromkeys(models.values())})
-            found |= {name: shares[model] for name, model in models.items()}
-        elif len(kinds) > 1:
-            others = " or the ".join(other for other in kinds if other != kind)
-            found |= _refused(rivals, f"this likelihood is the {kind}, not the {others}")
-    return found
+    kinds = {name: likelihoods[name].partition(OBSERVED)[0] for name, _ in cells if name in likelihoods}
+    for kind in dict.fromkeys(kinds.values()):
+        groups = {name: {name} for name in kinds if kinds[name] == kind}
+        for (first, estimand), (second, other) in combinations((c for c in cells if c[0] in groups), 2):
+            if estimand == other:
+                groups |= dict.fromkeys(joined := groups[first] | groups[second], joined)
+        others = " or the ".join(other for other in dict.fromkeys(kinds.values()) if other != kind)
+        for group in dict.fromkeys(map(frozenset, groups.values())):
+            reason = f"this likelihood is the {kind}, not the {others}" if others else ""
+            if len(group) < len(groups):
+                reason = "the models have no estimand in common, so they answer different questions"
+            yield [name for name in groups if name in group], reason
 
 
-def _refused(methods: Mapping[str, Rows], reason: str) -> dict[str, dict[str, Measured]]:
-    return {name: dict.fromkeys(PICKS, NOTHING._replace(note=NOT_COMPARED + reason)) for name in methods}
+def whole_fits(chunk: Chunk, methods: Sequence[str]) -> Columns:
+    """Their FIT_COLUMNS. One estimand can fail, and lose its log-likelihood, where the fit stands."""
+    fits = [[rows for (method, _), rows in chunk.items() if method == name] for name in methods]
+    return {
+        column: np.array([reduce(np.fmax, (rows[column] for rows in fit)) for fit in fits], float)
+        for column in FIT_COLUMNS
+    }
 
 
-def _models(fits: Mapping[str, Rows]) -> dict[str, str]:
+def obstacle(sample: Sample, likelihoods: Sequence[str], n: int | None, apart: str) -> str | None:
+    """Why these rivals get no picks: "" where no reason is owed, and None if they do get them.
+
+    A data set has `n` rows, and `apart` is the group's reason from `rivalries`.
+    """
+    models, rows = _models(sample), sample.extent(_rows_used)
+    # Equally many rows are not the same rows if different columns made them go.
+    dropped = len(set(likelihoods)) > 1 and ((rows.low < (n or np.inf)) | (rows.high > (n or 0))).any()
+    if dropped or sample.count(_differ_in_rows).any():
+        return "the methods leave out different rows for missing values"
+    if len(models) > 1 and not sample.count(_complete).any():
+        return "in no replicate do all the methods have a likelihood"
+    return None if len(set(models)) > 1 else apart
+
+
+@once
+def _complete(part: Part) -> Array:
+    return np.asarray(~np.isnan(part["loglik"]).any(axis=0, keepdims=True))
+
+
+def _rows_used(part: Part) -> Array:
+    return only(_complete(part), part["n_used"][:1])
+
+
+def _differ_in_rows(part: Part) -> Array:
+    return np.asarray((part["n_used"] != part["n_used"][0]) & _complete(part))
+
+
+def _differences(part: Part) -> Array:
+    """For each two methods, the number of replicates in which they fit different models."""
+    loglik, parameters = part["loglik"], part["n_parameters"]
+    apart = (
+        (loglik > own + _TIE) | (own > loglik + _TIE) | (parameters != k)
+        for own, k in zip(loglik, parameters, strict=True)
+    )
+    return np.hstack([count(each & _complete(part)) for each in apart])
+
+
+@once
+def _models(sample: Sample) -> list[int]:
     """For each method, the first that fits the same model, as those do that differ only in the interval."""
-
-    def same(first: Rows, second: Rows) -> bool:
-        columns = (rows[name] for name in ("loglik", "n_parameters") for rows in (first, second))
-        return all(
-            np.array_equal(k, other_k) and ((loglik <= other + _TIE) & (other <= loglik + _TIE)).all()
-            for loglik, other, k, other_k in chunks(*columns)
-        )
-
-    return {
-        name: next(each for each in fits if each == name or same(fits[each], fits[name])) for name in fits
-    }
+    return list((sample.total(_differences) == 0).argmax(axis=1))
 
 
-def _shares(fits: Mapping[str, Rows]) -> dict[str, dict[str, Measured]]:
+def aic_pick(sample: Sample) -> Values:
+    return sample.mean(_credit(_aic))
+
+
+def bic_pick(sample: Sample) -> Values:
+    return sample.mean(_credit(_bic))
+
+
+def _aic(part: Part) -> Array:
+    return aic(part["loglik"], part["n_parameters"])
+
+
+def _bic(part: Part) -> Array:
+    return bic(part["loglik"], part["n_parameters"], part["n_used"])
+
+
+@once
+def _credit(criterion: Term) -> Term:
     """Models that tie share that replicate equally."""
-    count = len(next(iter(fits.values())))
-    # For each criterion, model and replicate: the number of winners if it is one, else 0.
-    winners = np.empty((len(PICKS), len(fits), count), np.int16)
-    start = 0
-    for parts in chunks(*(rows[name] for name in FIT_COLUMNS for rows in fits.values())):
-        loglik, rows, parameters = np.reshape(parts, (3, len(fits), -1))
-        stop = start + loglik.shape[1]
-        for into, scores in zip(
-            winners, (aic(loglik, parameters), bic(loglik, parameters, rows)), strict=True
-        ):
-            wins = scores <= scores.min(axis=0) + _TIE
-            np.multiply(wins, wins.sum(axis=0, dtype=np.int16), out=into[:, start:stop])
-        start = stop
-    credit = np.concatenate([[0], 1 / np.arange(1, len(fits) + 1)])
-    return {
-        name: {pick: average(credit.take, winners[i, j]) for i, pick in enumerate(PICKS)}
-        for j, name in enumerate(fits)
-    }
+
+    def credit(part: Part) -> Array:
+        models = _models(part.sample)
+        scores = criterion(part)[models]
+        wins = scores <= scores.min(axis=0) + _TIE
+        distinct = np.unique(models, return_index=True)[1]
+        return only(_complete(part), wins / wins[distinct].sum(axis=0))
+
+    return credit

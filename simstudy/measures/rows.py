@@ -1,13 +1,17 @@
 """Replicates as arrays: what measures and figures read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from simstudy.arrays import Array
 from simstudy.outcome import RESULTS
 
 Cell = tuple[str, str]  # a method and an estimand
 MEASURED = ("truth", *RESULTS, "status")
+# Chunks are counted from the first replicate, so that the last bits never depend on how a run was cut up.
+CHUNK = 32_768
+ABSENT = 127  # in place of a status, for a replicate that a cell does not have
 
 
 @dataclass(frozen=True)
@@ -28,3 +32,31 @@ class Rows:
 
     def take(self, index: Array | slice) -> "Rows":
         return Rows({name: values[index] for name, values in self.columns.items()})
+
+
+Chunk = Mapping[Cell, Rows]  # the same replicates of every cell
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """One scenario's `size` replicates. Each call of `chunks` reads them afresh, CHUNK at a time.
+
+    `values` are its factors and constants. `likelihoods` says what each method's log-likelihood is of.
+    """
+
+    cells: Sequence[Cell]
+    size: int
+    chunks: Callable[[], Iterator[Chunk]]
+    values: Mapping[str, Any] = field(default_factory=dict)
+    likelihoods: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cells: Chunk, **about: Any) -> "Replicates":
+        """From rows that are in memory, equally many for each cell."""
+        size = max(map(len, cells.values()), default=0)
+
+        def chunks() -> Iterator[Chunk]:
+            for start in range(0, size, CHUNK):
+                yield {cell: rows.take(slice(start, start + CHUNK)) for cell, rows in cells.items()}
+
+        return cls(list(cells), size, chunks, **about)

@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.errors import InputError
-from simstudy.measures.rows import MEASURED, Cell, Rows
+from simstudy.measures.rows import ABSENT, MEASURED, Cell, Chunk, Replicates, Rows
+from simstudy.store.chunks import Run, chunks_in, replicates_in
 from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
 from simstudy.store.pieces import SCHEMA, Segment, open_piece, segments_of
 from simstudy.store.rows import gather
@@ -67,6 +68,12 @@ class Reader:
                 stored.group, columns and [SCHEMA.names.index(name) for name in columns], use_threads=False
             )
 
+    def run(self, stored: Stored, span: range) -> Run:
+        return Run(stored.segment, span, partial(self._rows, stored))
+
+    def _rows(self, stored: Stored, columns: Sequence[str]) -> Chunk:
+        return gather([stored.segment], [self.table(stored, columns)])
+
 
 class Folder:
     """A results folder, open for reading one scenario at a time."""
@@ -103,6 +110,35 @@ class Folder:
                 tables.append(pq.read_table(file, page_checksum_verification=True))
         return pa.concat_tables(tables)
 
+    def _held(self, scenario: ScenarioRecord, methods: Sequence[str] | None = None) -> list[Stored]:
+        keys = (key for method, key in scenario.keys.items() if methods is None or method in methods)
+        return [stored for key in keys for stored in self._index.get(key, [])]
+
+    def _runs(
+        self, scenario: ScenarioRecord, methods: Sequence[str] | None = None
+    ) -> tuple[list[Run], range]:
+        runs = [self._reader.run(stored, stored.segment.span) for stored in self._held(scenario, methods)]
+        return runs, range(max((run.span.stop for run in runs), default=0))
+
+    def replicates(self, scenario: ScenarioRecord, columns: Sequence[str] = MEASURED) -> Replicates:
+        """What measures read."""
+        return replicates_in(
+            *self._runs(scenario), columns, values=scenario.values, likelihoods=scenario.likelihoods
+        )
+
+    def chunks(
+        self,
+        scenario: ScenarioRecord,
+        columns: Sequence[str] = MEASURED,
+        methods: Sequence[str] | None = None,
+    ) -> Iterator[dict[Cell, Rows]]:
+        """What `read` gives, for CHUNK replicates at a time. An unfinished run may leave a cell none."""
+        for chunk in chunks_in(*self._runs(scenario, methods), list(dict.fromkeys([*columns, "status"]))):
+            yield {
+                cell: rows if (held := rows["status"] != ABSENT).all() else rows.take(held)
+                for cell, rows in chunk.items()
+            }
+
     def read(
         self,
         scenario: ScenarioRecord,
@@ -110,11 +146,5 @@ class Folder:
         methods: Sequence[str] | None = None,
     ) -> dict[Cell, Rows]:
         """The scenario's rows for each method and estimand, in the study's order, always with `status`."""
-        wanted = list(dict.fromkeys([*columns, "status"]))
-        found = [
-            stored
-            for method, key in scenario.keys.items()
-            if methods is None or method in methods
-            for stored in self._index.get(key, [])
-        ]
+        wanted, found = list(dict.fromkeys([*columns, "status"])), self._held(scenario, methods)
         return gather([each.segment for each in found], (self._reader.table(each, wanted) for each in found))

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from simstudy.measures.rows import MEASURED, Cell, Rows
+from simstudy.measures.rows import MEASURED, Cell, Replicates, Rows
+from simstudy.store.chunks import replicates_in
 from simstudy.store.folder import REPLICATES, Reader, Stored, pieces_in, stored_in
 from simstudy.store.manifest import read_manifest
 from simstudy.store.pieces import PIECE_ROWS, Segment, excerpt, pack, weight
@@ -73,6 +74,12 @@ class Inventory:
             without([each.span], wanted[each.key].spans if each.key in wanted else []) for each in segments
         )
         return sum(len(span) for spans in left for span in spans)
+
+    def replicates(
+        self, keys: Iterable[str], span: range, reader: Reader, columns: Sequence[str], **about: Any
+    ) -> Replicates:
+        runs = [reader.run(stored, part) for key in keys for stored, part in self.choose(key, [span])]
+        return replicates_in(runs, span, columns, **about)
 
     def read(
         self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED

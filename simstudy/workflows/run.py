@@ -12,13 +12,13 @@ from simstudy.execution.preparation.prepare import prepare
 from simstudy.execution.progress import Display
 from simstudy.report.write import figure_formats
 from simstudy.study.build import StudyLike, make_plan
-from simstudy.workflows import precision
 from simstudy.workflows.folders.fill import Filling
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.provenance import command_for, make_manifest
 from simstudy.workflows.folders.publish import check_folder, default_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.shards import Shard, check_shard
+from simstudy.workflows.precision import stopping_rule
 from simstudy.workflows.results import Results
 
 
@@ -46,7 +46,7 @@ def run(
     display, formats = Display(progress), figure_formats(formats)
     planned = partial(make_plan, study, replicates=replicates, seed=seed, settings=settings)
     plan = planned()
-    precision.check_targets(plan)
+    rule = stopping_rule(plan)
     check_shard(plan, shard)
     folder = default_folder(plan, shard) if out is None else Path(out)
     previous = check_folder(folder, shard)
@@ -57,7 +57,7 @@ def run(
     with open_engine(jobs, scheduler, display) as engine:
         plan = prepare(plan, folder)
         command = command_for(plan, replicates, settings or {})
-        manifest = make_manifest(plan, precision.most(plan.study.replicates), folder, command)
+        manifest = make_manifest(plan, rule.most, folder, command)
         with hold_folder(folder) as previous:
             manifest = replace(manifest, shard=shard, drawn_seed=drawn_seed(manifest, previous))
             Filling(plan, manifest, folder, previous, engine).fill()

@@ -15,21 +15,24 @@ from simstudy.errors import InputError, unknown
 from simstudy.execution.engine import open_engine
 from simstudy.execution.preparation.preflight import can_draw
 from simstudy.execution.progress import Display
-from simstudy.measures.names import MEASURES
-from simstudy.measures.performance import RATES, measure
-from simstudy.measures.rows import Rows
-from simstudy.numerics.crossing import Measurement, NoisyCurve, find_crossing
+from simstudy.expressions import Call, walk
+from simstudy.families.registry import find_distribution
+from simstudy.measures.planning import Planned, planned
+from simstudy.measures.rows import Cell
+from simstudy.measures.stopping import StoppingRule
+from simstudy.measures.summary import Questions
+from simstudy.numerics.crossing import Crossing, Measurement, NoisyCurve, find_crossing
 from simstudy.plan.source import Key
 from simstudy.store.tables import as_cell
 from simstudy.store.writer import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
 from simstudy.study.plan import Plan, Scenario
-from simstudy.study.schema import Precision, Solve
-from simstudy.workflows import precision
+from simstudy.study.schema import Solve
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
 from simstudy.workflows.folders.search_replicates import SearchReplicates
+from simstudy.workflows.precision import stopping_rule
 
 _CONFIRMING = 4  # times the replicates, for the last evaluation
 _STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 20)  # as where n must divide into equal groups
@@ -50,7 +53,9 @@ def solve(
 
     There is a row for each setting of the other factors, method and estimand. `solution` is where the curve
     crosses the target, with its `mcse` and 95% Monte Carlo interval. For a factor that must be whole,
-    `rounded_up` is the next value that it can take. Where there is no solution, `note` says why.
+    `rounded_up` is the next value that it can take. `unanalysed` is the share of replicates there that could
+    not give the measure; a rate counts them as trials without the event. Where there is no solution, `note`
+    says why.
 
     The replicates are kept in `folder`, by default that of `run`, so a later search reuses them.
     """
@@ -66,18 +71,18 @@ def solve(
             )
     options: dict[Key, str] = {("solve", name): f"--{name}" for name in goal}
     source = replace(source, document={**source.document, "solve": stated}, options=options)
-    planned = partial(make_plan, source, replicates=replicates, seed=seed, settings=settings)
-    plan = planned()
-    precision.check_targets(plan)
-    wanted = _checked_goal(plan)
+    plan_with = partial(make_plan, source, replicates=replicates, seed=seed, settings=settings)
+    plan = plan_with()
+    rule = stopping_rule(plan)
+    wanted = _checked_goal(plan, rule.questions)
     display, folder = Display(progress), default_folder(plan) if folder is None else Path(folder)
     inspect(folder)
     with open_engine(jobs, None, display) as engine, hold_folder(folder) as previous:
         if plan.seed_was_drawn:
-            plan = planned(default_seed=previous.drawn_seed if previous else None)
+            plan = plan_with(default_seed=previous.drawn_seed if previous else None)
             display.say(f"The study has no seed, so one was drawn for this folder: {plan.study.seed}.")
         kept_replicates = SearchReplicates(plan, folder, previous, engine)
-        if not (rows := list(_Search(plan, wanted, kept_replicates).solutions())):
+        if not (rows := list(_Search(plan, wanted, rule, kept_replicates).solutions())):
             raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
     kept = (
         f"Computed {kept_replicates.computed:,} fits, which are kept in"
@@ -88,11 +93,11 @@ def solve(
     return pd.DataFrame(rows)
 
 
-def _checked_goal(plan: Plan) -> Solve:
+def _checked_goal(plan: Plan, questions: Questions) -> Solve:
     goal, place = plan.study.solve, partial(plan.source.place, "solve")
     assert goal
     tests = [name for method in plan.study.methods.values() for name in method.tests]
-    choices = {"factor": declared(plan.study), "measure": MEASURES, "method": plan.study.methods}
+    choices = {"factor": declared(plan.study), "measure": questions.names, "method": plan.study.methods}
     if not any(method.function for method in plan.study.methods.values()):
         choices["estimand"] = [*plan.study.estimands, *tests]
     for kind, known in choices.items():
@@ -101,8 +106,9 @@ def _checked_goal(plan: Plan) -> Solve:
             raise InputError(f"{place(kind)}: {unknown(kind, name, known)}{advice}")
     if any(type(each.values.get(goal.factor)) not in (int, float) for each in plan.scenarios):
         raise InputError(f"{place('factor')}: {goal.factor} must be a number in every scenario")
-    if not math.isfinite(goal.target) or (goal.measure in RATES and not 0 < goal.target < 1):
-        kind = "a proportion between 0 and 1" if goal.measure in RATES else "a finite number"
+    is_rate = questions.is_rate(goal.measure)
+    if not math.isfinite(goal.target) or (is_rate and not 0 < goal.target < 1):
+        kind = "a proportion between 0 and 1" if is_rate else "a finite number"
         raise InputError(f"{place('target')}: for {goal.measure} this must be {kind}, but is {goal.target:g}")
     if goal.between and not -math.inf < goal.between[0] < goal.between[1] < math.inf:
         raise InputError(f"{place('between')}: give two numbers, the smaller first")
@@ -113,10 +119,12 @@ def _checked_goal(plan: Plan) -> Solve:
 class _Search:
     plan: Plan
     goal: Solve
+    rule: StoppingRule
     kept_replicates: SearchReplicates
 
     def __post_init__(self) -> None:
         self.plan_at: Callable[[float], Plan] = cache(self._plan_at)
+        self.levels = [each.values[self.goal.factor] for each in self.plan.scenarios]
 
     def _plan_at(self, x: float) -> Plan:
         """The study with the factor at x. Nothing is excluded, so that scenarios keep their places."""
@@ -132,21 +140,29 @@ class _Search:
             return False
 
     def solutions(self) -> Iterator[dict[str, Any]]:
-        goal, levels = self.goal, [each.values[self.goal.factor] for each in self.plan.scenarios]
-        origin = levels[0]
+        goal, origin = self.goal, self.levels[0]
         for place, scenario in enumerate(self.plan_at(origin).scenarios):
             allows = cache(partial(self._allows, place))
             step = self._step(origin, allows)
-            others = self._other_factors(place, origin, step, allows)
+            nudge = step or 1e-4 * (abs(origin) or 1)
+            near = next((x for x in (origin + nudge, origin - nudge) if allows(x)), origin)
+            neighbour = self.plan_at(near).scenarios[place]
+            # Those that do not move with the one sought, as `n: 2 * per_group` would.
+            others = {
+                name: value
+                for name, value in scenario.factors.items()
+                if name != goal.factor and neighbour.factors[name] == value
+            }
             if not any(others.items() <= each.factors.items() for each in self.plan.scenarios):
                 continue  # the study excludes it
+            _refuse_redrawn_design(scenario, neighbour, goal.factor)
             for method, estimand in self._series(self._prepared(scenario, origin)):
-                point = cache(partial(self._point, place, method, estimand))
-                curve = NoisyCurve(partial(point, False), partial(point, True), allows, origin, step)
-                start, stop = _inside(curve, goal.between or [min(levels), max(levels)])
-                if not (goal.method or goal.estimand or curve.at(start) or curve.at(stop)):
-                    continue  # as for the width of a test
-                x, mcse, note = find_crossing(curve, start, stop, widen=not goal.between)
+                found = self._solved(
+                    place, (method, estimand), partial(NoisyCurve, allows=allows, origin=origin, step=step)
+                )
+                if found is None:
+                    continue
+                (x, mcse, note), lacking = found
                 yield {
                     **{name: as_cell(value) for name, value in others.items()},
                     "method": method,
@@ -161,6 +177,7 @@ class _Search:
                     "rounded_up": origin + step * math.ceil((x - origin) / step)
                     if step and not note
                     else math.nan,
+                    "unanalysed": lacking,
                     "note": note,
                 }
 
@@ -176,17 +193,6 @@ class _Search:
             f"{self.goal.factor} than {origin:g}. Name the factor that sets it, with --factor"
         )
 
-    def _other_factors(
-        self, place: int, origin: float, step: int, allows: Callable[[float], bool]
-    ) -> dict[str, Any]:
-        """Those that do not move with the one sought, as `n: 2 * per_group` would."""
-        nudge = step or 1e-4 * (abs(origin) or 1)
-        near = next((x for x in (origin + nudge, origin - nudge) if allows(x)), origin)
-        here, there = (self.plan_at(x).scenarios[place].factors for x in (origin, near))
-        return {
-            name: value for name, value in here.items() if name != self.goal.factor and there[name] == value
-        }
-
     def _prepared(self, scenario: Scenario, x: float) -> Scenario:
         return self.kept_replicates.prepared(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
 
@@ -198,25 +204,56 @@ class _Search:
             if self.goal.method in (None, name) and self.goal.estimand in (None, estimand)
         ]
 
-    def _rows(self, scenario: Scenario, method: str, estimand: str, start: int, stop: int) -> Rows:
-        return self.kept_replicates.rows(scenario, method, range(start, stop))[method, estimand]
+    def _solved(
+        self, place: int, cell: Cell, curve_of: Callable[..., NoisyCurve]
+    ) -> tuple[Crossing, float] | None:
+        """The crossing, and the share of replicates there that lack the measure, if any gives it."""
+        goal, seen = self.goal, dict[tuple[bool, float], Planned]()
 
-    def _point(self, place: int, method: str, estimand: str, confirming: bool, x: float) -> Measurement:
-        scenario, rule = self._prepared(self.plan_at(x).scenarios[place], x), self.plan.study.replicates
-        count = precision.fewest(rule)
-        simulate = cache(partial(self._rows, scenario, method, estimand))
-        while isinstance(rule, Precision):
-            if count == (
-                more := precision.look(rule, [simulate(0, count)], count, scenario.level).replicates
-            ):
-                break
+        def point(confirming: bool, x: float) -> Measurement:
+            if (confirming, x) not in seen:
+                seen[confirming, x] = self._measured(place, cell, confirming, x)
+            return Measurement(x, seen[confirming, x].value - goal.target, seen[confirming, x].mcse)
+
+        curve = curve_of(partial(point, False), partial(point, True))
+        start, stop = _inside(curve, goal.between or [min(self.levels), max(self.levels)])
+        if not (goal.method or goal.estimand or curve.at(start) or curve.at(stop)):
+            return None  # as for the width of a test
+        crossing = find_crossing(curve, start, stop, widen=not goal.between)
+        for (confirming, x), found in seen.items():
+            if confirming and not found.holds:
+                note = (
+                    f"where {goal.factor} = {x:g}, {100 * found.lacking:.2g}% of replicates are left out of "
+                    f"{goal.measure}, as failed or not finite. Solve for a rate, such as "
+                    "mean(upper - lower < 1) under measures, or give the method a fallback"
+                )
+                return Crossing(math.nan, math.nan, note), found.lacking
+            if confirming:
+                return crossing, found.lacking
+        return crossing, math.nan
+
+    def _measured(self, place: int, cell: Cell, confirming: bool, x: float) -> Planned:
+        scenario, questions = self._prepared(self.plan_at(x).scenarios[place], x), self.rule.questions
+        simulate = partial(self.kept_replicates.replicates, scenario, cell[0], questions.columns)
+        count = self.rule.fewest
+        while self.rule.targets and (more := self.rule.look(simulate(range(count))).replicates) > count:
             count = more
-        rows = simulate(count, count * (1 + _CONFIRMING)) if confirming else simulate(0, count)
-        found = measure(rows, scenario.level)[self.goal.measure]
-        if not found.used or not math.isfinite(found.value):
-            return Measurement(x, math.nan, math.nan)
-        mcse = found.mcse if found.mcse else precision.cautious_mcse(self.goal.measure, found)
-        return Measurement(x, found.value - self.goal.target, mcse)
+        span = range(count, count * (1 + _CONFIRMING)) if confirming else range(count)
+        return planned(simulate(span), cell, self.goal.measure, questions)
+
+
+def _refuse_redrawn_design(scenario: Scenario, neighbour: Scenario, factor: str) -> None:
+    """Each value would get one design of its own, so the curve would jump about by more than its error."""
+    for name, expression in scenario.process.fixed.items():
+        draws = any(
+            isinstance(node, Call) and find_distribution(node.function) for node in walk(expression.root)
+        )
+        if draws and scenario.keys[name] != neighbour.keys[name]:
+            raise InputError(
+                f"{expression.place}: each {factor} would get a random design of its own, and the answer "
+                f"would hang on those few. Draw {name} under data to average over designs, or lay it out "
+                "with rep or seq"
+            )
 
 
 def _inside(curve: NoisyCurve, ends: Sequence[float]) -> tuple[float, float]:

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from simstudy.measures.averages import DOMINATED, FINITE_ONLY
-from simstudy.measures.comparisons import COMPARED, compare, pairs
-from simstudy.measures.names import MEASURES
-from simstudy.measures.performance import measure
-from simstudy.measures.picks import NOT_COMPARED, OBSERVED, picks
-from simstudy.measures.rows import Rows
+from simstudy.measures.comparisons import pairs
+from simstudy.measures.picks import NOT_COMPARED, OBSERVED
+from simstudy.measures.registry import COMPARISONS, MEASURES, PICKS
+from simstudy.measures.rows import Replicates, Rows
+from simstudy.measures.summary import Questions, measure, measure_cells, summarise
 from simstudy.outcome import Status
 
 JUMPING = ("median_bias", "bias_eliminated_coverage")
@@ -23,6 +23,27 @@ def rows(estimate, se=np.nan, truth=0.0, status=0, **others):
         columns = {"lower": estimate - 1.5 * se, "upper": estimate + 1.5 * se, "p_value": np.exp(-2 * z)}
     columns |= {"estimate": estimate, "se": se, "truth": truth, "status": status, **others}
     return Rows({name: np.broadcast_to(values, estimate.shape).copy() for name, values in columns.items()})
+
+
+def summary(methods, level=0.95, **about):
+    cells = {(name, "e"): each for name, each in methods.items()}
+    return summarise([Replicates.of(cells, **about)], Questions(level))[0]
+
+
+def measure_each(studies):
+    cells = {("m", str(position)): each for position, each in enumerate(studies)}
+    return list(measure_cells(Replicates.of(cells), Questions(0.95)).values())
+
+
+def compare(method, reference, level):
+    return summary({"reference": reference, "method": method}, level).comparisons["e", "method", "reference"]
+
+
+def picks(fits, likelihoods, n):
+    found = summary(fits, likelihoods=likelihoods, values={"n": n}).measures
+    return {
+        name: {pick: each[pick] for pick in PICKS} for (name, _), each in found.items() if "aic_pick" in each
+    }
 
 
 def normal(rng, count):
@@ -60,20 +81,18 @@ def ragged(rng, count):
 
 @pytest.mark.parametrize("draw", [normal, skewed, discrete, ragged])
 def test_each_mcse_matches_the_spread_of_repeated_studies(draw):
-    rng, studies = np.random.default_rng(1), []
+    rng, scenarios = np.random.default_rng(1), []
     for _ in range(600):
-        first, second = draw(rng, 1000)
-        fits = {
-            name: rows(
-                each["estimate"],
-                loglik=-(np.nan_to_num(each["estimate"] - each["truth"], posinf=9) ** 2) * 9,
-                n_used=30.0,
-                n_parameters=k,
-            )
-            for name, each, k in (("a", first, 1.0), ("b", second, 1.002))
-        }
-        chosen = picks(fits, {"a": "y", "b": "y"}, 30)["a"]
-        studies.append(measure(first, 0.95) | compare(second, first, 0.95) | chosen)
+        cells = {}
+        for name, each, k in zip("ab", draw(rng, 1000), (1.0, 1.002), strict=True):
+            loglik = -(np.nan_to_num(each["estimate"] - each["truth"], posinf=9) ** 2) * 9
+            fitted = {"loglik": loglik, "n_used": np.full(1000, 30), "n_parameters": np.full(1000, k)}
+            cells[name, "e"] = Rows({**each.columns, **fitted})
+        scenarios.append(Replicates.of(cells, likelihoods={"a": "y", "b": "y"}, values={"n": 30}))
+    studies = [
+        each.measures["a", "e"] | each.comparisons["e", "b", "a"]
+        for each in summarise(scenarios, Questions(0.95))
+    ]
     ratios = {}
     for name in studies[0]:
         values, errors = np.array([study[name][:2] for study in studies]).T
@@ -83,14 +102,14 @@ def test_each_mcse_matches_the_spread_of_repeated_studies(draw):
         del ratios["median_bias"], ratios["bias_eliminated_coverage"]  # these jump: see the next test
     # The ratio's own error is about 3%.
     assert {name: ratio for name, ratio in ratios.items() if not 0.88 < ratio < 1.13} == {}
-    assert set(MEASURES[:12] + COMPARED) - set(JUMPING) <= ratios.keys()
+    assert {*list(MEASURES)[:12], *COMPARISONS} - set(JUMPING) <= ratios.keys()
 
 
 @pytest.mark.parametrize(("p", "most"), [(0.155, 1.1), (0.185, 1.1), (0.15, 1.7), (0.19, 1.3)])
 def test_the_mcse_of_a_measure_that_jumps_is_never_far_too_small(p, most):
     """At the first two p the median is on the edge of a jump, and at the second the coverage is too."""
     shares = np.random.default_rng(1).binomial(30, p, (600, 1000)) / 30
-    studies = [measure(rows(each, np.sqrt(each * (1 - each) / 30), p), 0.95) for each in shares]
+    studies = measure_each([rows(each, np.sqrt(each * (1 - each) / 30), p) for each in shares])
     for name, bound in zip(JUMPING, (most, 1.3), strict=True):
         values, errors = np.array([study[name][:2] for study in studies]).T
         assert 0.78 < math.sqrt(np.mean(errors**2)) / values.std(ddof=1) < bound, name
@@ -167,7 +186,7 @@ def test_degenerate_studies():
     single = measure(rows([3.0], 1.0, 1.0), 0.95)
     assert single["bias"].value == 2 and math.isnan(single["bias"].mcse) and single["variance"].used == 0
     failed = rows([np.nan] * 3, status=Status.ERROR)
-    assert [name for name, each in measure(failed, 0.95).items() if each.used] == MEASURES[-3:]
+    assert [name for name, each in measure(failed, 0.95).items() if each.used] == list(MEASURES)[-3:]
     assert compare(failed, rows([1, 2, 3]), 0.95) == {}
 
 
@@ -203,7 +222,8 @@ def test_any_scale_gives_the_same_measures(scale):
 )
 def test_the_flag_tells_a_missing_moment_from_skewness(draw, low, high):
     rng = np.random.default_rng(4)
-    flags = [measure(rows(draw(rng, 2000)), 0.95)["variance"].note == DOMINATED for _ in range(150)]
+    studies = measure_each([rows(draw(rng, 2000)) for _ in range(150)])
+    flags = [each["variance"].note == DOMINATED for each in studies]
     assert low <= np.mean(flags) <= high
 
 
@@ -263,3 +283,12 @@ def test_a_limit_that_equals_the_truth_but_for_rounding_covers_it():
     for shift in (0, -0.3):
         found = measure(rows(np.zeros(4), truth=0.3 + shift, lower=lower + shift, upper=upper + shift), 0.95)
         assert [found[name].value for name in ("coverage", "miss_low", "miss_high")] == [0.75, 0, 0.25]
+
+
+def test_models_with_no_estimand_in_common_are_not_compared():
+    small, large = fit([-9, -9]), fit([-9, -1], 2)
+    cells = {("crude", "total"): small, ("adjusted", "total"): large, ("mediated", "direct"): fit([0, 0], 3)}
+    replicates = Replicates.of(cells, likelihoods={method: "y" for method, _ in cells}, values={"n": 100})
+    found = [each["aic_pick"] for each in summarise([replicates], Questions(0.95))[0].measures.values()]
+    assert [each.value for each in found[:2]] == [0.5, 0.5]
+    assert found[2].used == 0 and "answer different questions" in found[2].note

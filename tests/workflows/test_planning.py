@@ -20,7 +20,7 @@ from runner_support import (
 )
 from scipy import optimize, stats
 
-from simstudy import InputError
+from simstudy import InputError, replay
 from simstudy.numerics.crossing import Measurement, NoisyCurve, find_crossing
 from simstudy.workflows.check import check
 from simstudy.workflows.folders import search_replicates
@@ -87,6 +87,55 @@ def test_solve_keeps_two_groups_equal(factors, factor, rows):
     (row,) = solve(document, target=0.8, factor=factor).to_dict("records")
     assert_solves(row, lambda x: power(math.sqrt(x * rows / 4), x * rows - 2), 4, 100)
     assert row["rounded_up"] * rows % 2 == 0
+
+
+RARE_EXPOSURE = {
+    "seed": 1,
+    "replicates": 2000,
+    "factors": {"n": 40},
+    "data": {"x": "bernoulli(0.05)", "y": "normal(2.5 * x, 1)"},
+    "estimands": {"slope": 2.5},
+    "methods": {"t": OLS},
+}
+
+
+def test_a_trial_that_cannot_be_analysed_neither_rejects_nor_covers():
+    def chance(n):
+        exposed = np.arange(1, 20)
+        return stats.binom.pmf(exposed, n, 0.05) @ power(2.5 * np.sqrt(exposed * (n - exposed) / n), n - 2)
+
+    row = solve(RARE_EXPOSURE, target=0.8).iloc[0]
+    assert_solves(
+        row, lambda n: np.interp(n, range(30, 60), [chance(each) for each in range(30, 60)]), 30, 59
+    )
+    assert row["unanalysed"] == pytest.approx(0.95 ** row["solution"], abs=0.02)
+    row = solve(RARE_EXPOSURE, target=0.7, measure="coverage").iloc[0]
+    assert_solves(row, lambda n: 0.95 * (1 - 0.95**n), 5, 100)
+
+
+@pytest.mark.parametrize(("measure", "target"), [("width", 3), ("rmse", 0.75), ("model_se", 0.75)])
+def test_a_mean_is_not_solved_on_the_trials_that_have_one(measure, target):
+    row = solve(RARE_EXPOSURE, measure=measure, target=target).iloc[0]
+    assert math.isnan(row["solution"]) and row["unanalysed"] > 0.01 and "left out" in row["note"]
+
+
+def test_a_width_is_solved_only_where_hardly_any_is_infinite():
+    logistic = {"family": "bernoulli", "formula": "y ~ 1", "estimates": {"slope": "coef.Intercept"}}
+    document = {**RARE_EXPOSURE, "data": {"y": "bernoulli(0.1)"}, "methods": {"ml": logistic}}
+    assert "left out" in solve(document, measure="width", target=2.6, between=[20, 80]).iloc[0]["note"]
+    row = solve(document, measure="width", target=1).iloc[0]
+    assert 171 < row["solution"] < 190  # 171 from the information alone
+
+
+def test_a_random_design_is_not_drawn_anew_for_each_value():
+    document = {**RARE_EXPOSURE, "fixed": {"x": "normal(0, 1)"}, "data": {"y": "normal(b * x, 1)"}}
+    document |= {"constants": {"b": 0.4}, "estimands": {"slope": "b"}}
+    with pytest.raises(InputError, match=r"fixed\.x: each n would get a random design.*Draw x under data"):
+        solve(document, target=0.8)
+    # One design serves every effect, and the answer is for that design.
+    row = solve(document, target=0.8, factor="b").iloc[0]
+    spread = replay(run(document, "out").path, 1, 1).data["x"].std() * math.sqrt(39)
+    assert_solves(row, lambda b: power(b * spread, 38), 0, 2)
 
 
 def test_an_interrupted_search_goes_on_and_a_repeated_one_fits_nothing(tmp_path, monkeypatch):

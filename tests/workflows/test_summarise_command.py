@@ -11,7 +11,7 @@ from scipy import stats
 
 import simstudy
 from simstudy.cli import main
-from simstudy.store import pieces, summary
+from simstudy.store import pieces
 from simstudy.store.tables import COMMON, COMPARISONS, read_result
 from simstudy.workflows.summarise import summarise_estimates
 
@@ -245,7 +245,7 @@ def test_neither_threads_nor_pieces_change_a_bit(monkeypatch):
     frame = estimates(400)
     frame.loc[5, "b"] = np.nan
     summarise(frame, "whole", **NAMES)
-    monkeypatch.setattr(summary, "_WORTH_THREADS", 1)
+    monkeypatch.setattr("simstudy.measures.sample._WORTH_THREADS", 1)
     monkeypatch.setattr(pieces, "PIECE_ROWS", 170)
     summarise(frame, "cut", **NAMES)
     assert len(list(Path("cut/replicates").iterdir())) > 6

@@ -16,10 +16,9 @@ from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.plan import Plan
-from simstudy.study.schema import Precision
-from simstudy.workflows import precision
 from simstudy.workflows.folders.publish import rearrange
 from simstudy.workflows.folders.shards import share
+from simstudy.workflows.precision import stopping_rule
 
 
 class Filling:
@@ -33,21 +32,20 @@ class Filling:
     ) -> None:
         self.plan, self.manifest, self.folder, self.previous = plan, manifest, folder, previous
         self.engine, self.say = engine, engine.display.say
-        self.rule = plan.study.replicates
+        self.rule = stopping_rule(plan)
         self.inventory = take_inventory(folder)
         # Finished results stay as they are until their successors are whole.
         self.directory = PENDING if previous and previous.complete else REPLICATES
         self.computed = 0
 
     def fill(self) -> None:
-        first = precision.fewest(self.rule)
-        records = [replace(record, replicates=first) for record in self.manifest.scenarios]
+        records = [replace(record, replicates=self.rule.fewest) for record in self.manifest.scenarios]
         units = [unit for record in records for unit in self._missing(record)]
         preflight(list({unit.scenario.number: unit.scenario for unit in units}.values()))
         self._begin()
-        if isinstance(self.rule, Precision):
+        if self.rule.targets:
             self._compute(units)
-            records = self._until_precise(self.rule, records)
+            records = self._until_precise(records)
             self._say_unmet(records)
             self._say_reused(records, self.computed)
         else:
@@ -97,7 +95,7 @@ class Filling:
 
     def _spans(self, record: ScenarioRecord) -> Spans:
         scenario = self.plan.scenarios[record.number - 1]
-        return share(scenario, record.replicates, self.manifest.shard, isinstance(self.rule, Precision))
+        return share(scenario, record.replicates, self.manifest.shard, bool(self.rule.targets))
 
     def _wanted(self, records: Sequence[ScenarioRecord]) -> dict[str, Want]:
         wants = [(record, Want(record.number, self._spans(record))) for record in records]
@@ -115,16 +113,20 @@ class Filling:
             if keys:
                 yield Unit(self.plan.scenarios[record.number - 1], keys, start, stop)
 
-    def _until_precise(self, rule: Precision, records: list[ScenarioRecord]) -> list[ScenarioRecord]:
+    def _until_precise(self, records: list[ScenarioRecord]) -> list[ScenarioRecord]:
         found = {record.number: record for record in records}
         going, reader = [record for record in records if self._spans(record)], Reader()
         while going:
             units: list[Unit] = []
             looked_at, going = going, []
             for record in looked_at:
-                read = (self.inventory.read(key, self._spans(record), reader) for key in record.keys.values())
-                cells = (rows for each in read for rows in each.values())
-                count, unmet = precision.look(rule, cells, record.replicates, self.plan.study.level)
+                keys, span, columns = (
+                    record.keys.values(),
+                    range(record.replicates),
+                    self.rule.questions.columns,
+                )
+                held = self.inventory.replicates(keys, span, reader, columns, values=record.values)
+                count, unmet = self.rule.look(held)
                 found[record.number] = judged = replace(record, replicates=count, unmet=unmet)
                 if count > record.replicates:
                     going.append(judged)
@@ -136,7 +138,7 @@ class Filling:
         for scenario, record in zip(self.plan.scenarios, records, strict=True):
             if record.unmet:
                 why = "has no method that gives"
-                if record.replicates == precision.most(self.rule):
+                if record.replicates == self.rule.most:
                     why = (
                         f"stopped at the maximum of {record.replicates:,} replicates, short of the target for"
                     )

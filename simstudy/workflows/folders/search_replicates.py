@@ -1,12 +1,13 @@
 """Replicates that are no part of a folder's results, such as a search's. They are kept in unused/."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from simstudy.execution.engine import Engine, fits_in
 from simstudy.execution.preparation.prepare import prepare, remember
 from simstudy.execution.work import Unit
-from simstudy.measures.rows import Cell, Rows
+from simstudy.measures.rows import Replicates
 from simstudy.store.folder import Reader
 from simstudy.store.inventory import take_inventory
 from simstudy.store.manifest import Manifest, write_manifest
@@ -35,11 +36,11 @@ class SearchReplicates:
         remember(ready := prepare(plan, self.folder), self.folder)
         return ready
 
-    def rows(self, scenario: Scenario, method: str, span: range) -> dict[Cell, Rows]:
+    def replicates(self, scenario: Scenario, method: str, columns: Sequence[str], span: range) -> Replicates:
         key = content_keys(scenario)[method]
         units = [
             Unit(scenario, {method: key}, gap.start, gap.stop) for gap in self.inventory.missing(key, [span])
         ]
         self.engine.compute(units, lambda piece: self.inventory.add(add_piece(self.folder, piece, UNUSED)))
         self.computed += fits_in(units)
-        return self.inventory.read(key, [span], Reader())
+        return self.inventory.replicates([key], span, Reader(), columns, values=scenario.values)

@@ -1,0 +1,116 @@
+"""A study's own measures: smooth functions of means over the replicates, as in `mean(p_value < 0.01)`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from simstudy.errors import InputError, at, unknown
+from simstudy.expressions import FUNCTIONS, Call, Expression, Literal, Name, Node, names
+from simstudy.expressions.functions import CONDITIONS
+from simstudy.outcome import NUMBERS
+from simstudy.plan.expressions import check_expression, to_expression
+
+FIELDS = ("truth", *NUMBERS, "status")
+_MOMENTS = ("mean", "var", "sd")
+_ACROSS_ROWS = ("rank", "cumsum", "rep", "seq")  # as are those that reduce
+
+
+@dataclass(frozen=True)
+class Average:
+    """The mean of `argument`, which stands in the rest of the measure as `name`.
+
+    An `inner` one stands inside another mean. A variance has Bessel's correction.
+    """
+
+    name: str
+    argument: Node
+    inner: bool
+    is_variance: bool = False
+
+
+@dataclass(frozen=True)
+class OwnMeasure:
+    """`root` is a function of the `averages`, each of which may use those before it.
+
+    `fields` has, for each name that reads a replicate, the column and its estimand: "" for each in turn.
+    """
+
+    expression: Expression
+    root: Node
+    averages: tuple[Average, ...]
+    fields: Mapping[str, tuple[str, str]]
+
+    @property
+    def is_per_estimand(self) -> bool:
+        return any(not estimand for _, estimand in self.fields.values())
+
+    @property
+    def is_rate(self) -> bool:
+        match self.expression.root:
+            case Call("mean", (Call(function),)):
+                return function in CONDITIONS and len(self.averages) == 1
+        return False
+
+
+def read_measure(
+    text: Any,
+    place: str = "",
+    values: Collection[str] | None = None,
+    estimands: Collection[str] | None = None,
+) -> OwnMeasure:
+    """`values` are the factors and constants that it may name, and `estimands` the rows. None allows any."""
+    expression = to_expression(text, place)
+    parts = {name: name.partition(".") for name in names(expression)}
+    fields = {name: (field, estimand) for name, (field, _, estimand) in parts.items() if field in FIELDS}
+    with at(place):
+        for name, (field, estimand) in fields.items():
+            if values is not None and name in values:
+                raise InputError(
+                    f'"{name}" is both a constant and a column of the results. Rename the constant'
+                )
+            if estimand and estimands is not None and estimand not in estimands:
+                raise InputError(f"{field}.{estimand}: {unknown('estimand', estimand, estimands)}")
+        for name in parts:
+            if name in (estimands or ()) and name not in (*fields, *(values or ())):
+                raise InputError(f'say which result of "{name}" is meant, as in estimate.{name}')
+    check_expression(expression, None if values is None else [*FIELDS, *fields, *values])
+    averages: list[Average] = []
+    with at(place):
+        root = _without_means(expression.root, fields, averages, inside=False)
+        if not fields:
+            raise InputError("a measure is made of means over the replicates, as in mean(p_value < 0.01)")
+    return OwnMeasure(expression, root, tuple(averages), fields)
+
+
+def _without_means(node: Node, fields: Collection[str], averages: list[Average], inside: bool) -> Node:
+    """The node with a name in place of each mean. Those are added to `averages`."""
+
+    def average(argument: Node, inner: bool, is_variance: bool = False) -> Name:
+        averages.append(Average(f"mean {len(averages)}", argument, inner, is_variance))
+        return Name(averages[-1].name)
+
+    if isinstance(node, Name) and node.name in fields and not inside:
+        raise InputError(
+            f"{node.name} is one replicate's, so it belongs inside a mean, as in mean({node.name})"
+        )
+    if not isinstance(node, Call):
+        return node
+    if node.function in _MOMENTS and len(node.arguments) == 1 and not node.keywords:
+        argument = _without_means(node.arguments[0], fields, averages, inside=True)
+        if node.function == "mean":
+            return average(argument, inside)
+        gap = Call("+", (argument, Call("-", (average(argument, True),))))
+        variance = average(Call("^", (gap, Literal(2.0))), inside, True)
+        return variance if node.function == "var" else Call("sqrt", (variance,))
+    if node.function in _ACROSS_ROWS or (node.function in FUNCTIONS and FUNCTIONS[node.function].reduces):
+        raise InputError(
+            f"this {node.function}() is not a smooth function of means, so it would have no Monte Carlo SE. "
+            "Over the replicates a measure may take mean(x), sd(x) and var(x)"
+        )
+    return replace(
+        node,
+        arguments=tuple(_without_means(each, fields, averages, inside) for each in node.arguments),
+        keywords=tuple(
+            (word, _without_means(each, fields, averages, inside)) for word, each in node.keywords
+        ),
+    )

@@ -1,0 +1,71 @@
+"""Stored replicates a chunk at a time, so that memory does not grow with their number."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows
+from simstudy.store.pieces import Segment
+
+_HELD_VALUES = 10_000_000  # up to 80 MB are read once and held. More are read again in every pass
+
+
+class Run(NamedTuple):
+    """A `span` of a segment's replicates. `read` gives some columns of the whole segment."""
+
+    segment: Segment
+    span: range
+    read: Callable[[Sequence[str]], Chunk]
+
+
+def cells_in(runs: Sequence[Run]) -> list[Cell]:
+    return list(dict.fromkeys((run.segment.method, name) for run in runs for name in run.segment.estimands))
+
+
+def replicates_in(runs: Sequence[Run], span: range, columns: Sequence[str], **about: Any) -> Replicates:
+    """`runs` are in the order of the methods."""
+    cells, held = cells_in(runs), list[Chunk]()
+
+    def read() -> Iterator[Chunk]:
+        if len(span) * len(cells) * len(columns) > _HELD_VALUES:
+            return chunks_in(runs, span, columns)
+        if not held:
+            held.extend(chunks_in(runs, span, columns))
+        return iter(held)
+
+    return Replicates(cells, len(span), read, **about)
+
+
+def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str]) -> Iterator[Chunk]:
+    """Every cell has a row for each replicate of the span. Where none is stored, its status is ABSENT."""
+    cells, opened = cells_in(runs), list[tuple[Run, Chunk]]()
+    waiting = sorted(runs, key=lambda run: -run.span.start)
+    for start in range(span.start, span.stop, CHUNK):
+        stop = min(start + CHUNK, span.stop)
+        opened = [(run, rows) for run, rows in opened if run.span.stop > start]
+        while waiting and waiting[-1].span.start < stop:
+            opened.append((run := waiting.pop(), run.read(columns)))
+        parts: dict[Cell, list[tuple[int, Rows]]] = {cell: [] for cell in cells}
+        for run, held in opened:
+            first, last, offset = max(run.span.start, start), min(run.span.stop, stop), run.segment.start
+            for cell, rows in held.items():
+                parts[cell].append((first - start, rows.take(slice(first - offset, last - offset))))
+        yield {cell: _joined(parts[cell], stop - start, columns) for cell in cells}
+
+
+def _joined(parts: Sequence[tuple[int, Rows]], size: int, columns: Sequence[str]) -> Rows:
+    """Each part is given with the place of its first row. They are copied, so that their segments can go."""
+    if sum(len(rows) for _, rows in parts) == size:
+        return Rows({name: np.concatenate([rows[name] for _, rows in parts]) for name in columns})
+    joined = {name: _absent(name, size) for name in columns}
+    for first, rows in parts:
+        for name, values in joined.items():
+            values[first : first + len(rows)] = rows[name]
+    return Rows(joined)
+
+
+def _absent(column: str, size: int) -> Array:
+    blanks = {"status": np.int8(ABSENT), "replicate": 0, "message": np.array("", object)}
+    return np.full(size, blanks.get(column, np.nan))
