@@ -68,6 +68,7 @@ class Formula:
     text: str = field(default="", compare=False)
     place: str = field(default="", compare=False)
     random: tuple[RandomTerm, ...] = ()
+    written: tuple[Variable, ...] = field(default=(), compare=False)  # in the order of the text
 
     @property
     def variables(self) -> list[Variable]:
@@ -113,7 +114,13 @@ def parse_formula(text: str, place: str = "", *, random: bool = False) -> Formul
         if any(len(term) > 1 for term in offsets) or any(_has_offset(*each.terms) for each in effects):
             raise InputError("an offset cannot be part of an interaction, or of a random effect")
         kept = tuple(term for term in terms if term not in offsets)
-        return Formula(response, kept, tuple(term[0].expression for term in offsets), text, place, effects)
+        if response and any(len(term) == 1 and term[0].expression == response for term in kept):
+            raise InputError(f"the response {response.text} is also on the right of the ~")
+        shifts, written = (
+            tuple(term[0].expression for term in offsets),
+            tuple(map(variable, expansion.written)),
+        )
+        return Formula(response, kept, shifts, text, place, effects, written)
 
 
 def _has_offset(*terms: Term) -> bool:

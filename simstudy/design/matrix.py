@@ -1,4 +1,4 @@
-"""Design matrices, with R's coding of categories."""
+"""Design matrices, and the names of their columns."""
 
 import itertools
 import math
@@ -8,23 +8,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy import limits
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Term, Variable
+from simstudy.design.coding import Column, Part, columns_of
+from simstudy.design.formula import Formula, Variable
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Name, Scope, Value, evaluate, names
 
-Part = tuple[Variable, int | None]  # a variable, and which of its levels or elements
-
 
 @dataclass(frozen=True)
 class Layout:
-    """A design's columns, each a product of parts, and the levels of its categorical variables."""
+    """A design's columns, each a product of parts, and the levels of its categorical variables.
+
+    As in R, what is `logical` is coded as a factor. A column of true and false may still be set to a share.
+    """
 
     formula: Formula
-    columns: tuple[tuple[Part, ...], ...]
+    columns: tuple[Column, ...]
     levels: Mapping[Variable, Array]
+    logical: frozenset[Variable]
+    widths: Mapping[Variable, int]  # of the vectors
 
     @property
     def is_constant(self) -> bool:
@@ -41,14 +44,19 @@ class Layout:
         variable, which = part
         if which is None:
             return [variable.label]
-        if variable.logical:
+        if variable in self.logical:
             word = str(bool(which))
             return [
                 variable.label + form
                 for form in ("" if which else "[0]", word.upper(), f"[T.{word}]", f"[{word}]")
             ]
-        level = _level_name(self.levels[variable][which]) if variable in self.levels else str(which)
         root = variable.expression.root
+        if variable not in self.levels:  # an element, which R counts from 1
+            return [
+                f"{variable.label}[{which}]",
+                *([] if isinstance(root, Name) else [f"{variable.label}{which + 1}"]),
+            ]
+        level = _level_name(self.levels[variable][which])
         bare = [root.name, f"C({root.name})", f"factor({root.name})"] if isinstance(root, Name) else []
         return [
             label + form.format(level)
@@ -73,6 +81,10 @@ class Layout:
 
     def matrix(self, values: Mapping[Variable, Value], rows: int = 1) -> Array:
         """The (B|1, k, n|1) design, with at least `rows` rows."""
+        for variable, value in values.items():  # a prediction may have set it to anything
+            width = self.widths.get(variable)
+            if value.array.shape[2:] != ((width,) if width else ()):
+                raise InputError(f"{variable.label} must be {f'{width} numbers' if width else 'one value'}")
         shape = np.broadcast_shapes((1, rows), *(value.array.shape[:2] for value in values.values()))
         x = np.empty((len(self.columns), *shape)).swapaxes(0, 1)  # each column in one piece of memory
         for position, column in enumerate(self.columns):
@@ -86,6 +98,8 @@ class Layout:
         if variable in self.levels:
             indicator: Array = array == self.levels[variable][which]
             return indicator
+        if variable in self.logical:
+            return array if which else 1 - array
         return array if which is None else array[:, :, which]
 
     def lacks_level(self, values: Mapping[Variable, Value], weights: Array | None) -> Array:
@@ -133,7 +147,7 @@ def column_of(expression: Expression, scope: Scope, *, text: bool = False, vecto
                 f"{expression.text} is text. Compare it to get 0 and 1, "
                 f'as in I({expression.text} == "{sample}")'
             )
-        if value.rank > (vector and value.column):
+        if value.rank > (vector and (value.column or scope.observed is not None)):
             raise InputError(
                 f"{expression.text} is a vector. Make it a column under fixed, or pick an element"
             )
@@ -175,39 +189,11 @@ def lay_out(
             levels[variable] = np.arange(2.0)
         elif variable.categorical or value.is_categorical:
             levels[variable] = levels_of(variable.expression, value, batch)
-    columns: list[tuple[Part, ...]] = []
-    spanned: set[frozenset[Variable]] = set()
-    for term in formula.terms:
-        choices = [_choices(variable, term, spanned, levels, values[variable]) for variable in term]
-        if len(columns) + math.prod(map(len, choices)) > limits.COEFFICIENTS:
-            raise InputError(
-                f"{formula.place}: a model may have at most {limits.COEFFICIENTS:,} coefficients. "
-                "Is a continuous column being treated as categories?"
-            )
-        cells = [tuple(reversed(column)) for column in itertools.product(*reversed(choices))]
-        whole = all(
-            v in levels and len(each) == len(levels[v]) for v, each in zip(term, choices, strict=True)
-        )
-        # All the cells of a:b add up to the intercept, so beside one the last is left out.
-        columns += cells[:-1] if whole and frozenset() in spanned else cells
-        spanned.add(frozenset(term))
-        if whole:
-            spanned.add(frozenset())
-    return Layout(formula, tuple(columns), levels)
+    logical = frozenset(v for v, value in values.items() if v.logical or _is_logical(v, value, levels))
+    counts = dict.fromkeys(logical, 2) | {variable: len(each) for variable, each in levels.items()}
+    widths = {variable: value.array.shape[2] for variable, value in values.items() if value.rank}
+    return Layout(formula, tuple(columns_of(formula, counts, widths)), levels, logical, widths)
 
 
-def _choices(
-    variable: Variable,
-    term: Term,
-    spanned: set[frozenset[Variable]],
-    levels: Mapping[Variable, Array],
-    value: Value,
-) -> list[Part]:
-    if variable in levels:
-        # The first level is the reference only if an earlier term holds the rest of this one.
-        rest = frozenset(term) - {variable}
-        first = int(any(rest <= each for each in spanned) if rest else rest in spanned)
-        return [(variable, level) for level in range(first, len(levels[variable]))]
-    return (
-        [(variable, element) for element in range(value.array.shape[2])] if value.rank else [(variable, None)]
-    )
+def _is_logical(variable: Variable, value: Value, levels: Mapping[Variable, Array]) -> bool:
+    return value.kind is bool and not value.rank and variable not in levels

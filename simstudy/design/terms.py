@@ -22,21 +22,26 @@ _LEVELS = (("*", "/"), ("%in%",), (":",))
 
 @dataclass(frozen=True)
 class Expansion:
-    """The `fixed` terms, lowest order first. Each of `random` is some terms, and what they vary by."""
+    """The `fixed` terms, lowest order first. Each of `random` is some terms, and what they vary by.
+
+    `written` are the variables in the order of the text.
+    """
 
     fixed: list[Interaction]
     random: list[tuple[list[Interaction], Interaction]]
+    written: list[str]
 
 
 def expand(text: str) -> Expansion:
     """Multiply a right-hand side out, or raise InputError with the cause."""
     if not text:
         raise InputError("nothing follows the ~. For an intercept alone, write y ~ 1")
-    reader = _Reader(text, list(_tokens(text))[::-1])
+    tokens = list(_tokens(text))
+    reader = _Reader(text, tokens[::-1])
     terms = reader.model()
     if reader.tokens:
         raise reader.unreadable()
-    return Expansion(terms, reader.random)
+    return Expansion(terms, reader.random, [token for token in tokens if re.match(NAME, token)])
 
 
 def label(variable: str) -> str:

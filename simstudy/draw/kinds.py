@@ -12,7 +12,7 @@ from simstudy.expressions.values import Categories, Kind
 from simstudy.families.base import Family
 from simstudy.families.registry import find_distribution
 
-_KEEP_WHOLE = ("+", "-", "*", "%", "//", "abs", "minimum", "maximum", "sum")
+_KEEP_WHOLE = ("+", "-", "*", "%", "//", "abs", "minimum", "maximum", "sum", "cumsum", "min", "max")
 _MAKE_WHOLE = (*CONDITIONS, "floor", "ceiling", "round")
 
 

@@ -50,7 +50,8 @@ def _lags(size: int, source: Value) -> Array:
         raise InputError(
             f"a matrix may have at most {limits.COEFFICIENTS:,} rows, or fewer if each row has its own"
         )
-    return np.abs(np.arange(size)[:, None] - np.arange(size))
+    lags: Array = np.abs(np.arange(size)[:, None] - np.arange(size))
+    return lags
 
 
 def _correlations(powers: Array, rho: Value, lowest: float) -> Value:

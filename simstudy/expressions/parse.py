@@ -57,6 +57,7 @@ _ADVICE = (
     (r"%%", "write % for %%"),
     (r"(?<![\w.])\d+\.?\d*\s*(?![eE][-+]?\d)[^\W\d_]", "write a product with *, as in 2*x"),
     (r"\d\s*:\s*\w", "write seq(1, 5) for 1:5"),
+    (r"\w\s*=[^=,()]+,[^=,]+[,)]", "arguments with a name come last"),
     (r"^[^(]*[^=<>!(]=[^=]", "write == to compare, and give the value alone after the colon"),
 )
 

@@ -37,7 +37,7 @@ class Sample:
 
     def result(self, array: Array) -> Array:
         """NaN for the data sets that have no rows, or a NaN in one."""
-        void = (self.count == 0) | np.isnan(self.columns).any(axis=(0, 2))[:, None]
+        void = (self.count == 0) | np.isnan(self.columns).any(axis=0).any(axis=1, keepdims=True)
         return np.where(void, np.nan, array)
 
 

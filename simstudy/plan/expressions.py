@@ -19,16 +19,8 @@ from simstudy.expressions import (
 from simstudy.expressions.evaluate import bind
 from simstudy.expressions.functions import OPERATORS
 from simstudy.families.registry import DISTRIBUTIONS, find_distribution
+from simstudy.plan.r_habits import our_keyword, refuse_habits
 
-_FROM_R = {
-    "rnorm": "normal(mean, sd)",
-    "rbinom": "binomial(trials, p)",
-    "rpois": "poisson(mean)",
-    "runif": "uniform(low, high)",
-    "rexp": "exponential(rate)",
-    "c": "a list in brackets, [1, 2, 3]",
-    "ln": "log(x)",
-}
 _PER = ("replicate", "row")
 
 
@@ -37,16 +29,17 @@ def to_expression(item: Any, place: str) -> Expression:
     if isinstance(item, list):
         return _list_expression(item, place)
     expression = parse(item, place)
-    return replace(expression, root=_in_lower_case(expression.root))
+    return replace(expression, root=_respelt(expression.root))
 
 
-def _in_lower_case(node: Node) -> Node:
-    """`Binomial(...)` must draw the same data as `binomial(...)`, so it must hash alike."""
+def _respelt(node: Node) -> Node:
+    """`Poisson(lambda=2)` must draw the same data as `poisson(mean=2)`, so it must hash alike."""
     if not isinstance(node, Call):
         return node
-    name = node.function.lower() if node.function.lower() in DISTRIBUTIONS else node.function
-    keywords = tuple((word, _in_lower_case(value)) for word, value in node.keywords)
-    return Call(name, tuple(map(_in_lower_case, node.arguments)), keywords)
+    name, keywords = node.function, [(word, _respelt(value)) for word, value in node.keywords]
+    if distribution := DISTRIBUTIONS.get(name.lower()):
+        name, keywords = name.lower(), [(our_keyword(word, distribution), value) for word, value in keywords]
+    return Call(name, tuple(map(_respelt, node.arguments)), tuple(sorted(keywords, key=lambda pair: pair[0])))
 
 
 def _list_expression(items: list[Any], place: str) -> Expression:
@@ -69,6 +62,7 @@ def check_expression(
     `known` is None where the columns are not known until data arrive. `later` are columns defined below.
     """
     with at(expression.place):
+        refuse_habits(expression)
         nodes = list(walk(expression.root))
         pers = [
             value
@@ -103,8 +97,6 @@ def _check_call(call: Call, draws: bool) -> None:
     if function := FUNCTIONS.get(call.function):
         if function.parameters:
             bind(call, function.parameters, function.required, function.positional)
-    elif call.function in _FROM_R:
-        raise InputError(f'unknown function "{call.function}". Write {_FROM_R[call.function]}')
     elif call.function not in OPERATORS:
         distribution = find_distribution(call.function)
         if distribution is None:
