@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
-from fitting import fit, fit_all
+from fitting import fit
 
 from simstudy import InputError
 from simstudy.design.formula import parse_formula
 from simstudy.design.matrix import lay_out, variables_of
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Value, constant
+from simstudy.expressions import Scope, Value, constant
 from simstudy.keys import spelling
 
 A, B, L = (
@@ -95,12 +95,16 @@ def test_a_prediction_from_a_basis_uses_the_knots_of_the_data():
 
 
 def test_a_column_of_vectors_is_set_to_a_vector_of_its_size():
-    data = {"x": X[0], "y": Z[0]}
-    data["X"] = np.stack([X, X**2], axis=2)
-    found = fit_all(data, "fit.mean(X=[3, 9])", family="normal", formula="y ~ X")
-    assert found.estimate.item() == pytest.approx(np.polyval(np.polyfit(X[0], Z[0], 2), 3))
+    formula = parse_formula("~ X")
+    batch = Batch(1, 36, {"X": Value(np.stack([X, Z], axis=2), True)})
+    layout = lay_out(formula, variables_of(formula, batch.scope), batch)
+
+    def at(item):
+        return layout.matrix(variables_of(formula, Scope({"X": constant(item)}, observed=batch.scope)))
+
+    assert at([3, 9]).ravel().tolist() == [1, 3, 9]
     with pytest.raises(InputError, match="X must be 2 numbers"):
-        fit_all(data, "fit.mean(X=1)", family="normal", formula="y ~ X")
+        at(1)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
-"""Any text given to the readers yields a result or a user error, and runs no code."""
+"""Any text given to the readers yields a result or a user error, and runs no code. Valid text is accepted."""
 
 import contextlib
 import os
+import re
 import sys
 from pathlib import Path
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +15,7 @@ from simstudy.design.formula import parse_formula
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, stream
 from simstudy.draw.truths import targets, truths
-from simstudy.expressions import FUNCTIONS, parse
+from simstudy.expressions import FUNCTIONS, names, parse
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.methods.compose.fallback import apply_method
 from simstudy.methods.likelihood.read_inference import INTERVALS
@@ -88,7 +90,7 @@ def expressions(atoms, functions):
             st.builds(
                 "({} {} {})".format,
                 inner,
-                st.sampled_from(["+", "-", "*", "/", "^", "==", "<", "and", "%"]),
+                st.sampled_from(["+", "-", "*", "/", "^", "==", "<", "and", "%", "@"]),
                 inner,
             ),
             st.builds("{}({})".format, st.sampled_from(functions), arguments),
@@ -144,7 +146,6 @@ def study(data=None, **method):
 @SEEDED
 @given(SOUP)
 def test_parsing_any_text_executes_nothing(text):
-    parse_formula("y ~ x")  # so that no import is left to run below
     called = []
     sys.setprofile(lambda frame, event, function: called.append(function) if event == "c_call" else None)
     try:
@@ -209,3 +210,83 @@ def test_any_method(family, response, terms, known, options):
 def test_any_edit_of_a_study_file(position, length, text):
     with contextlib.suppress(InputError):
         attempt(read_text(STUDY[:position] + text + STUDY[position + length :], Path("s.yaml"))[0])
+
+
+def valid_numbers():
+    """Texts that are a finite number in every row, each with the same in NumPy."""
+    atoms = [
+        *((name, lambda columns, name=name: columns[name]) for name in ("x", "g", "y")),
+        *(
+            (text, lambda _, number=number: number)
+            for text, number in (("2", 2), ("-.5", -0.5), ("v[1]", 0.8))
+        ),
+        ("(c @ v)", lambda columns: columns["c"] @ [0.2, 0.8]),
+        ('(w == "b")', lambda _: np.arange(6) % 2),
+        ("median(x)", lambda columns: np.median(columns["x"], axis=1, keepdims=True)),
+    ]
+    forms = [
+        ("({} + {})", np.add),
+        ("({}-{})", np.subtract),
+        ("( {} * {} )", np.multiply),
+        ("({} / (1 + ({})^2))", lambda a, b: a / (1 + b**2)),
+        ("pmin({}, {})", np.minimum),
+        ("where(condition=TRUE, yes=sin({}), no={})", lambda a, _: np.sin(a)),
+        ("[{}, {}][1]", lambda _, b: b),
+        ("(plogis({}) - abs({}))", lambda a, b: 1 / (1 + np.exp(-a)) - np.abs(b)),
+    ]
+
+    def combine(form, a, b):
+        return form[0].format(a[0], b[0]), lambda columns: form[1](a[1](columns), b[1](columns))
+
+    return st.recursive(
+        st.sampled_from(atoms),
+        lambda inner: st.builds(combine, st.sampled_from(forms), inner, inner),
+        max_leaves=6,
+    )
+
+
+def first_batch(source):
+    scenario = make_plan(source).scenarios[0]
+    return scenario, draw(scenario, Block(0, 3))
+
+
+@SEEDED
+@given(valid_numbers())
+def test_a_valid_column_has_its_value(case):
+    columns = {name: value.array for name, value in first_batch(study({"z": case[0]}))[1].columns.items()}
+    np.testing.assert_allclose(*np.broadcast_arrays(columns["z"], case[1](columns)), atol=1e-12)
+
+
+@SEEDED
+@given(
+    st.recursive(
+        st.sampled_from(["x", "w", "C(g)", "c", "I(x > 0)", "log(y + 1)", "`h`"]),
+        lambda inner: st.builds("({}{}{})".format, inner, st.sampled_from([" + ", "*", ":", " / "]), inner),
+        max_leaves=4,
+    ),
+    st.sampled_from(["", " - 1", " + 0", " + offset(x)"]),
+)
+def test_a_valid_formula_reads_all_its_variables(terms, end):
+    formula = parse_formula(f"z ~ {terms}{end}")
+    assert set(names(*formula.expressions)) == set(re.findall(r"\b[a-z]\b", formula.text))
+    assert (() in formula.terms) == (end not in (" - 1", " + 0"))
+
+
+@settings(SEEDED, max_examples=30)
+@given(valid_numbers(), st.sampled_from(["({}) + coef.x", "fit.mean(x={})"]))
+def test_a_valid_estimate_is_made(case, form):
+    estimates = {"a": form.format(f"mean({case[0]})")}
+    scenario, batch = first_batch(study({"z": "normal(x)"}, formula="z ~ x", estimates=estimates))
+    outcome = apply_method(
+        scenario.methods["m"], batch, Request(0.95, targets(scenario, batch), stream, range(3))
+    )
+    assert np.isfinite([outcome.numbers["estimate"], outcome.numbers["se"]]).all()
+
+
+@settings(SEEDED, max_examples=30)
+@given(st.integers(1, STUDY.count("\n")), st.sampled_from(["  # a: [b", "   ", "\n", "\n# ~"]))
+def test_comments_and_blank_lines_change_nothing(line, text):
+    lines = STUDY.splitlines()
+    lines[line - 1] += text
+    edited, plain = (make_plan(read_text(each, Path("s.yaml"))[0]) for each in ("\n".join(lines), STUDY))
+    assert edited.scenarios[0].keys == plain.scenarios[0].keys
