@@ -1,6 +1,8 @@
 """The errors that users see: a message, never a traceback."""
 
 import difflib
+import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -32,3 +34,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     if not names:
         return message
     return f"{message}. Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"
+
+
+def quoted(word: object) -> str:
+    """A word of a command to be typed. Double quotes, where they will do, mean the same in cmd.exe."""
+    text = str(word)
+    if re.fullmatch(r"[\w./:=+-]+", text):
+        return text
+    return shlex.quote(text) if re.search(r'["$`!]|\\(\\|$)', text) else f'"{text}"'

@@ -79,4 +79,5 @@ def main() -> None:
     """Monte Carlo simulation studies from a short YAML file."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Greek name must not crash a console that cannot show it
-            stream.reconfigure(errors="backslashreplace")
+            encoding = None if stream.isatty() else "utf-8"  # Windows would redirect in its code page
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")

@@ -39,14 +39,18 @@ def _spelled(kind: Any) -> object:
     return str(kind), list(getattr(kind, "fields", ())), [_spelled(k) for k in getattr(kind, "types", ())]
 
 
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("SIMSTUDY_CACHE_DIR") or user_cache_path("simstudy", False))
+
+
 class KernelCache:
     """What a Numba dispatcher asks of its cache. `name` covers the kernel's code and all that it reads."""
 
     def __init__(self, name: str) -> None:
-        from platformdirs import user_cache_path
-
         self.name = name
-        self.cache_path = Path(os.environ.get("SIMSTUDY_CACHE_DIR") or user_cache_path("simstudy", False))
+        self.cache_path = cache_folder()
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         import llvmlite

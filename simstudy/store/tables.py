@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.errors import InputError
+from simstudy.errors import InputError, quoted
 from simstudy.store.atomic import write_atomically
 from simstudy.store.manifest import Manifest
 
@@ -60,7 +60,9 @@ def csv_text(table: pd.DataFrame) -> str:
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, csv_text(table).encode())
+    text = csv_text(table)
+    # Without a byte-order mark Excel takes it for the local code page. Plain ASCII needs none.
+    write_atomically(path, text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def read_csv(content: bytes, texts: Sequence[str]) -> pd.DataFrame:
@@ -102,7 +104,9 @@ def read_result(folder: Path, name: str, manifest: Manifest) -> pd.DataFrame:
     path, columns = folder / name, list(COLUMNS[name])
     factors = manifest.factors if name == CURVES else []
     if name == SUMMARY and not path.exists():
-        raise InputError(f"{folder}: there is no {SUMMARY} yet. Make it with: simstudy report {folder}")
+        raise InputError(
+            f"{folder}: there is no {SUMMARY} yet. Make it with: simstudy report {quoted(folder)}"
+        )
     labels = [f for f in factors if all(isinstance(s.factors.get(f), str) for s in manifest.scenarios)]
     types = {column: _NUMBERS.get(column, str) for column in columns}
     try:

@@ -1,13 +1,13 @@
 """What a run records of itself: content keys and the manifest."""
 
 import json
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from simstudy.errors import quoted
 from simstudy.execution.methods import functions_in, functions_of
 from simstudy.expressions import Scope, evaluate
 from simstudy.keys import key
@@ -143,13 +143,18 @@ def command_for(plan: Plan, replicates: int | None, settings: Mapping[str, Any])
     if replicates is not None:
         words += ["--replicates", str(plan.study.replicates)]
     for name, value in settings.items():
-        text = json.dumps(value, ensure_ascii=False, default=_listed).replace("Infinity", ".inf")
-        words += ["--set", f"{name}={text}"]
-    return readable(shlex.join(words))
+        words += ["--set", f"{name}={_as_yaml(value)}"]
+    return readable(" ".join(map(quoted, words)))
 
 
-def _listed(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else list(value)
+def _as_yaml(value: Any) -> str:
+    """With single quotes, which can stand inside the shell's double ones."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str):
+        return "'{}'".format(value.replace("'", "''"))
+    if isinstance(value, Iterable):
+        return f"[{', '.join(map(_as_yaml, value))}]"
+    return json.dumps(value).replace("Infinity", ".inf")
 
 
 def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Manifest:

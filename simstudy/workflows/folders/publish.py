@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy.errors import InputError
-from simstudy.report.files import remove_report
+from simstudy.report.files import REPORT, remove_report
+from simstudy.store.atomic import check_replaceable
 from simstudy.store.inventory import Inventory, Want, settle
 from simstudy.store.manifest import Manifest, write_manifest
-from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY
+from simstudy.store.tables import COLUMNS, COMMON, COMPARISONS, SUMMARY
 from simstudy.store.writer import UNUSED, inspect
 from simstudy.study.plan import Plan
 from simstudy.workflows.folders.places import recorded_file
@@ -60,6 +61,8 @@ def rearrange(
     say: Callable[[str], None],
 ) -> Inventory:
     """Turn the folder over to this study, as an unfinished run. What was made from other replicates goes."""
+    for name in (*COLUMNS, REPORT):
+        check_replaceable(folder / name)
     write_manifest(folder, replace(manifest, complete=False))
     for name in (SUMMARY, COMPARISONS, COMMON):
         (folder / name).unlink(missing_ok=True)
