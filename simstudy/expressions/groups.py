@@ -12,8 +12,8 @@ from simstudy.expressions.values import Value, any_missing, numbers_only, with_m
 
 def interaction(*columns: Value) -> Value:
     """Numbers, from 0, for the combinations of the columns' values that each data set has."""
-    if any(column.rank for column in columns):
-        raise InputError("interaction combines columns, not vectors")
+    if any(column.rank or not isinstance(column.array, np.ndarray) for column in columns):
+        raise InputError("interaction combines columns, not vectors or what is fitted")
     rows = max(column.array.shape[1] for column in columns)
     combined = np.zeros((1, rows), np.intp)
     for column in columns:
