@@ -7,7 +7,7 @@ from scipy import stats
 
 from simstudy import InputError
 
-# ONE is 1 in every row, so a parameter that uses it takes the route of those that vary by row.
+# ONE is 1 in every row, so a parameter that uses it takes the path of those that vary by row.
 DRAWS = {
     "normal(ONE, 2)": stats.norm(1, 2),
     "bernoulli(0.3)": stats.bernoulli(0.3),
@@ -121,3 +121,24 @@ def test_a_draw_need_make_sense_only_in_the_rows_that_keep_it():
     for wrong in ("where(x > -1, poisson(x), 0)", "where(x > 0, mean(poisson(x)), 0)"):
         with pytest.raises(InputError, match=r"mean must be|NaN"):
             data_sets(50, 3, x="normal()", y=wrong)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("categorical([0.9, 0.1, 1 - 0.9 - 0.1])", {0, 1}),
+        ("bernoulli(0.1 * 3 / 0.3)", {1}),
+        ("binomial(0.1 * 3 * 10, 1)", {3}),
+        ("poisson(0.3 - 0.1 - 0.2)", {0}),
+        ("normal(2, sqrt(1 - 0.9 - 0.1))", {2}),
+        ("uniform(0.1 + 0.2, 0.3)", {0.3}),
+        ("scipy.binom(3, 1 - 0.9 - 0.1)", {0}),
+    ],
+)
+def test_a_parameter_that_only_rounding_puts_out_of_range_is_put_right(text, values):
+    assert set(data_sets(50, 20, y=text)["y"].ravel()) == values
+
+
+def test_more_than_rounding_is_refused():
+    with pytest.raises(InputError, match="p must be between 0 and 1, but is -1e-10"):
+        data_sets(5, 2, y="bernoulli(-1e-10)")
