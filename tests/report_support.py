@@ -38,6 +38,16 @@ SEPARATION = {
         for name in ("ml", "firth")
     },
 }
+POWER = {
+    "aim": "How many patients do we need for 80% power?",
+    "seed": 3,
+    "replicates": 1000,
+    "factors": {"n": [20, 60, 100, 160, 240], "delta": [0, 0.3, 0.5]},
+    "fixed": {"arm": "rep([0, 1], each=n/2)"},
+    "data": {"y": "normal(delta*arm, 1)"},
+    "estimands": {"effect": "delta"},
+    "methods": {"t": MEAN | {"formula": "y ~ arm", "estimates": {"effect": "coef.arm"}}},
+}
 TITLE = "<script>alert(1)</script> costs $5 or $6_a, 100% & β"
 METHOD, ESTIMAND, LEVEL = "_$m_{1$ <b>%", "<script>$\\b_$%", "[a]#^~|<img src=x>"
 AWKWARD = {
@@ -73,6 +83,10 @@ def summarised(columns, folder, **options):
     return simstudy.summarise_estimates(pd.DataFrame(columns), folder, **{"report": False} | options)
 
 
+def said(results, pattern):
+    return [match for text in results.findings if (match := re.search(pattern, text))]
+
+
 def page(results):
     return (results.path / "report.html").read_text(encoding="utf-8")
 
@@ -80,5 +94,6 @@ def page(results):
 def page_text(results):
     """What a reader sees, on one line."""
     html = re.sub(r"<(style|script)>.*?</\1>", "", page(results), flags=re.DOTALL)
+    html = re.sub(r'<span class="evidence.*?</span>', "", html, flags=re.DOTALL)
     html = html.replace("</p>", " ")
     return " ".join(unescape(re.sub(r"<[^>]*>", "", html)).split())

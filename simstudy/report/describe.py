@@ -4,23 +4,31 @@ from collections.abc import Mapping
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
+from simstudy.measures.registry import BUILT_IN
 from simstudy.report.contents import Contents
 from simstudy.report.tables import replicates_text, usual_measures
-from simstudy.report.words import LABELS, counted, in_sentence, nominal, plain, series, shortened
+from simstudy.report.words import (
+    POWER,
+    REJECTIONS,
+    SIZE,
+    STATUS_RATES,
+    UNKNOWN_NULL,
+    counted,
+    in_sentence,
+    nominal,
+    plain,
+    series,
+    shortened,
+)
 from simstudy.study.plan import default_interval, is_small_sample
 
-DEFINITIONS = {
-    "mean": "The mean of the estimates.",
-    "bias": "The mean of estimate − truth.",
-    "median_bias": "The median of estimate − truth. Infinite estimates count.",
-    "empirical_se": "The standard deviation of estimate − truth over the replicates: the real spread.",
-    "rmse": "The root of the mean of (estimate − truth)². It joins bias and spread.",
-    "model_se": "The root of the mean squared SE: the spread that the method claims.",
-    "se_ratio": "The model SE (the root of the mean squared SE) over the empirical SE. It should be 1.",
-    "coverage": "The share of intervals that hold the truth.",
-    "width": "The mean width of the intervals.",
-    "rejection": "The share of tests that reject. It is the type I error where the hypothesis is true, "
-    "and the power where it is false.",
+_DEFINITIONS = {
+    name: measure.definition for name, measure in BUILT_IN.items() if name not in STATUS_RATES
+} | {
+    SIZE: "the share of tests that reject where the hypothesis is true",
+    POWER: "the share of tests that reject where the hypothesis is false",
+    UNKNOWN_NULL: "the share of tests that reject, where it is not known whether their hypothesis is true. "
+    "If a function tests the estimand against a value, state that value as the estimand's h0",
 }
 _ESTIMATORS = {
     "ml": "maximum likelihood",
@@ -198,9 +206,18 @@ def truth_text(contents: Contents, estimand: str) -> str:
     return f"{text}, simulated as {' to '.join(ends)} (Monte Carlo SE)"
 
 
-def measures_used(contents: Contents) -> list[str]:
-    used = {name for estimand in contents.estimands for name in usual_measures(contents, estimand)}
-    return [name for name in DEFINITIONS if name in used]
+def tested_text(contents: Contents, estimand: str) -> str:
+    """The value that an estimand is known to be tested against, and by whom if not by all that test it."""
+    testing, known = contents.methods_with(estimand, "rejection"), contents.testers(estimand)
+    names = [contents.methods[method] for method in testing if known[method]]
+    some = f" by {series(names)}" * (len(names) < len(testing))
+    return f"tested against {_shown(contents.h0(estimand) or 0)}{some}" if names else ""
+
+
+def measures_used(contents: Contents) -> dict[str, str]:
+    """With their definitions."""
+    used = {name for estimand in contents.subjects for name in usual_measures(contents, estimand)}
+    return {name: text for name, text in (_DEFINITIONS | dict(contents.own_measures)).items() if name in used}
 
 
 def _design(contents: Contents) -> list[str]:
@@ -217,12 +234,7 @@ def _design(contents: Contents) -> list[str]:
     rule = study.get("replicates")
     size = f"{'Each scenario' if count > 1 else 'The study'} had {replicates_text(contents)}"
     if isinstance(rule, Mapping):
-        targets = series(
-            [
-                f"{plain(value)} for {in_sentence(LABELS.get(name, name))}"
-                for name, value in rule["mcse"].items()
-            ]
-        )
+        targets = series([f"{plain(value)} for {in_sentence(name)}" for name, value in rule["mcse"].items()])
         unmet = sum(bool(each.unmet) for each in contents.scenarios)
         size += f", aiming at Monte Carlo standard errors of at most {targets}"
         size += f", which {counted(unmet, 'scenario')} did not reach" * bool(unmet)
@@ -247,8 +259,8 @@ def methods_paragraph(contents: Contents) -> str:
     manifest, level = contents.manifest, contents.manifest.level
     truths = {name: truth_text(contents, name) for name in contents.estimands}
     for name, text in truths.items():
-        if text and contents.has(name, "rejection"):
-            truths[name] += f", tested against {_shown(contents.h0(name))}"
+        if text and (tested := tested_text(contents, name)):
+            truths[name] += f", {tested}"
     estimands = [
         f"{name} (true value {text})" if text else name
         for name, text in truths.items()
@@ -271,17 +283,20 @@ def methods_paragraph(contents: Contents) -> str:
     names = {
         "se_ratio": "the ratio of the model SE to the empirical SE",
         "coverage": f"coverage of {nominal(level)} intervals",
-        "rejection": f"the rejection rate at the {nominal(1 - level)} level",
-    }
-    if measures := [names.get(name, in_sentence(LABELS[name])) for name in used]:
+    } | {name: f"the {in_sentence(name)} at the {nominal(1 - level)} level" for name in REJECTIONS}
+    if measures := [names.get(name, in_sentence(name)) for name in used]:
         sentences.append(f"We report {series(measures)}, with Monte Carlo standard errors.")
     failed, boundary, infinite = (
         contents.counts(f"{name}_rate").sum() for name in ("failure", "boundary", "infinite")
     )
-    sentences.append(
-        f"Of {counted(contents.fits.sum(), 'fit')}, {f'{failed:,}' if failed else 'none'} failed."
+    fell_back = contents.fallbacks.sum()
+    count = f"{failed + fell_back:,}" if failed or fell_back else "none"
+    sentences.append(f"Of {counted(contents.fits.sum(), 'fit')}, {count} failed.")
+    if fell_back:
+        sentences.append(f"In {fell_back:,} of those the method's fallback stood in, and its results count.")
+    sentences += [f"A method's measures leave out its {'other ' * bool(fell_back)}failed fits."] * bool(
+        failed
     )
-    sentences += ["A method's measures leave out its failed fits."] * bool(failed)
     if boundary:
         sentences.append(f"We kept {counted(boundary, 'fit')} on a boundary of the parameter space.")
     if infinite:

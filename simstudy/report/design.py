@@ -71,6 +71,11 @@ def others(factors: Sequence[Factor], along: Factor) -> list[Factor]:
     return [each for each in factors if len(groups([along, each], count)) > len(along.levels)]
 
 
+def lines(factors: Sequence[Factor], along: Factor) -> list[Array]:
+    """The scenarios that differ only along a factor, in its order."""
+    return [each[along.codes[each].argsort()] for each in groups(others(factors, along), len(along.codes))]
+
+
 def spaced(items: Sequence[int] | Array, most: int) -> list[int]:
     """At most so many of the items, evenly spread from the first to the last."""
     positions = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)

@@ -1,14 +1,18 @@
 """A table, and its Markdown, LaTeX and HTML. Whatever a user wrote stays text in each."""
 
+import json
 import math
 import re
-import unicodedata
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+
+from simstudy.report.latex import latex_number, latex_text
 
 MARKS = {
     "f": "From the finite estimates or intervals only. Leaving out infinite ones can reverse a comparison.",
@@ -30,12 +34,15 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The first `keys` columns say what a row is about, and the others hold numbers."""
+    """The first `keys` columns say what a row is about, and the others hold numbers. The first `factors` of
+    them give its scenario.
+    """
 
     caption: str
     head: Sequence[str]
     rows: Sequence[Sequence[Entry]]
     keys: int
+    factors: int = 0
 
     @property
     def notes(self) -> dict[str, str]:
@@ -43,13 +50,23 @@ class Table:
         seen = "".join({entry.marks for row in self.rows for entry in row})
         return {mark: text for mark, text in MARKS.items() if mark in seen}
 
-    def starts_group(self, row: int) -> bool:
-        """Whether a row begins a scenario that has several."""
-        if not 0 < row < len(self.rows) - 1:
-            return False
-        count = self.head.index("Method") if "Method" in self.head else 0
-        before, this, after = (each[:count] for each in self.rows[row - 1 : row + 2])
-        return before != this == after
+    def scenario(self, row: Sequence[Entry]) -> str:
+        """As in "n = 10, phi = 0.25"."""
+        pairs = zip(self.head[: self.factors], row, strict=False)
+        return ", ".join(f"{name} = {entry.text}" for name, entry in pairs)
+
+    def parts(self, count: int) -> list["Table"]:
+        """So many tables, among which the columns of numbers are shared out."""
+        keys, caption = range(self.keys), self.caption.removesuffix(_CONTINUED)
+        return [
+            replace(
+                self,
+                caption=caption + _CONTINUED if index else self.caption,
+                head=[self.head[column] for column in (*keys, *part)],
+                rows=[[row[column] for column in (*keys, *part)] for row in self.rows],
+            )
+            for index, part in enumerate(np.array_split(range(self.keys, len(self.head)), count))
+        ]
 
     def markdown(self) -> str:
         """The table in the Markdown of GitHub and Pandoc."""
@@ -69,27 +86,19 @@ class Table:
     def latex(self) -> str:
         """The table for booktabs. One that is longer than a page needs longtable as well.
 
-        If it is too wide for the page, the SEs go under their values, and then columns go to a further table.
+        If it is too wide for the page, long labels of scenarios go on lines of their own, the SEs go under
+        their values, and then columns go to a further table.
         """
+        first = self.factors * (sum(self._widths(stacked=False)[: self.factors]) > _COLUMNS_ON_A_PAGE // 3)
         for stacked in (False, True):
             widths = self._widths(stacked=stacked)
-            if sum(widths) <= _COLUMNS_ON_A_PAGE:
-                return self._latex_part(stacked=stacked)
-        room = max(_COLUMNS_ON_A_PAGE - sum(widths[: self.keys]), _COLUMNS_ON_A_PAGE // 3)
-        numbers = range(self.keys, len(widths))
-        count = min(math.ceil(sum(widths[self.keys :]) / room), len(numbers))
+            if sum(widths[first:]) <= _COLUMNS_ON_A_PAGE:
+                return self._latex_part(first, stacked=stacked)
+        room = max(_COLUMNS_ON_A_PAGE - sum(widths[first : self.keys]), _COLUMNS_ON_A_PAGE // 3)
+        count = min(math.ceil(sum(widths[self.keys :]) / room), len(widths) - self.keys)
         if count <= 1:
-            return self._latex_part(stacked=True)
-        parts = [[*range(self.keys), *each] for each in np.array_split(numbers, count)]
-        return "\n".join(
-            Table(
-                self.caption.removesuffix(_CONTINUED) + _CONTINUED if index else self.caption,
-                [self.head[column] for column in part],
-                [[row[column] for column in part] for row in self.rows],
-                self.keys,
-            ).latex()
-            for index, part in enumerate(parts)
-        )
+            return self._latex_part(first, stacked=True)
+        return "\n".join(part.latex() for part in self.parts(count))
 
     def _widths(self, *, stacked: bool) -> list[int]:
         """In characters, with the gap between columns."""
@@ -103,20 +112,27 @@ class Table:
             for column, name in enumerate(self.head)
         ]
 
-    def _latex_part(self, *, stacked: bool) -> str:
-        keys, long = self.keys, len(self.rows) * (1 + stacked) > _ROWS_ON_A_PAGE
-        columns = "@{}" + "l" * keys + "r" * (len(self.head) - keys) + "@{}"
-        names = [*map(latex_text, self.head[:keys]), *map(_latex_heading, self.head[keys:])]
+    def _latex_part(self, first: int, *, stacked: bool) -> str:
+        """The columns before `first` are given on a line above each scenario's rows."""
+        keys = self.keys - first
+        body: list[str] = []
+        scenarios = [(label, list(rows)) for label, rows in groupby(self.rows, self.scenario)]
+        long = len(self.rows) * (1 + stacked) + 2 * len(scenarios) * bool(first) > _ROWS_ON_A_PAGE
+        columns = "@{}" + "l" * keys + "r" * (len(self.head) - self.keys) + "@{}"
+        names = [*map(latex_text, self.head[first : self.keys]), *map(_latex_heading, self.head[self.keys :])]
         head = [r"\toprule", _latex_row(names), r"\midrule"]
-        body = []
-        for index, row in enumerate(self.rows):
-            body += [r"\addlinespace"] * self.starts_group(index)
-            numbers = [_latex_number(entry._replace(mcse="") if stacked else entry) for entry in row[keys:]]
-            body.append(_latex_row([*(latex_text(entry.text) for entry in row[:keys]), *numbers]))
-            if stacked:
-                errors = [_latex_number(Entry(entry.mcse and f"({entry.mcse})")) for entry in row[keys:]]
-                body[-1] += "*" * long  # no page break before the SEs
-                body.append(_latex_row([""] * keys + errors))
+        for label, rows in scenarios:
+            body += [r"\addlinespace"] * bool(body and (first or rows[1:]))
+            for line in textwrap.wrap(label, _COLUMNS_ON_A_PAGE - 10) if first else ():
+                body.append(rf"\multicolumn{{{len(names)}}}{{@{{}}l}}{{{latex_text(line)}}} \\" + "*" * long)
+            for row in rows:
+                numbers = [each._replace(mcse="") if stacked else each for each in row[self.keys :]]
+                texts = (latex_text(entry.text) for entry in row[first : self.keys])
+                body.append(_latex_row([*texts, *map(_latex_number, numbers)]))
+                if stacked:
+                    errors = [latex_number(each.mcse and f"({each.mcse})") for each in row[self.keys :]]
+                    body[-1] += "*" * long  # no page break before the SEs
+                    body.append(_latex_row([""] * keys + errors))
         notes = "".join(rf" \textsuperscript{{{mark}}}{text}" for mark, text in self.notes.items())
         caption = rf"\caption{{{latex_text(self.caption)}{notes}}}"
         size = r"\footnotesize\setlength{\tabcolsep}{4pt}"
@@ -135,22 +151,30 @@ class Table:
         return "\n".join([*top, *body, r"\bottomrule", *end]) + "\n"
 
     def html(self) -> str:
-        kinds = [' class="key"' if column < self.keys else "" for column in range(len(self.head))]
-        head = "".join(
-            f'<th scope="col"{kind}>{escape(name)}</th>' for name, kind in zip(self.head, kinds, strict=True)
-        )
-        rows = [
-            ('<tr class="group">' if self.starts_group(index) else "<tr>")
-            + "".join(f'<td class="key">{escape(entry.text)}</td>' for entry in row[: self.keys])
-            + "".join(f"<td>{html_number(entry)}</td>" for entry in row[self.keys :])
-            + "</tr>"
-            for index, row in enumerate(self.rows)
-        ]
+        """A row has one label, which stays in view. A scenario with several rows is named above them."""
+        grouped = 0 < self.factors < self.keys
+        first = self.factors * grouped
+        head = [", ".join(self.head[first : self.keys]), *self.head[self.keys :]]
+        body = []
+        for label, rows in groupby(self.rows, self.scenario):
+            if grouped:
+                body.append(
+                    f'<tr class="group"><th colspan="{len(head)}"><span>{escape(label)}</span></th></tr>'
+                )
+            for row in rows:
+                keys = [entry.text for entry in row[: self.keys]]
+                body.append(
+                    f'<tr data-keys="{escape(json.dumps(keys, ensure_ascii=False))}">'
+                    f'<th scope="row">{html_name(", ".join(keys[first:]))}</th>'
+                    + "".join(f"<td>{html_number(entry)}</td>" for entry in row[self.keys :])
+                    + "</tr>"
+                )
+        names = "".join(f'<th scope="col">{html_name(name)}</th>' for name in head)
         notes = "".join(f'<p class="note"><sup>{mark}</sup> {text}</p>' for mark, text in self.notes.items())
         return (
-            f'<figure class="table"><figcaption>{escape(self.caption)}</figcaption>'
-            f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</tr></thead>'
-            f"<tbody>{''.join(rows)}</tbody></table></div>{notes}</figure>"
+            f'<figure class="table"><figcaption>{escape(self.caption)}</figcaption><div class="scroll" '
+            f'tabindex="0"><table data-keys="{escape(json.dumps(self.head[: self.keys]))}"><thead><tr>{names}'
+            f"</tr></thead><tbody>{''.join(body)}</tbody></table></div>{notes}</figure>"
         )
 
     def _repr_html_(self) -> str:
@@ -164,52 +188,23 @@ def _number(entry: Entry, marks: str, mcse: str) -> str:
     return entry.text + (entry.marks and marks.format(entry.marks)) + (entry.mcse and mcse.format(entry.mcse))
 
 
+def html_name(name: str) -> str:
+    """A long name may break after an underscore."""
+    return escape(name).replace("_", "_<wbr>") if len(name) > 14 else escape(name)
+
+
 def html_number(entry: Entry) -> str:
-    return _number(entry, "<sup>{}</sup>", " <small>({})</small>").replace("-", "−").replace("(<", "(&lt;")
+    text, mcse = (escape(each).replace("-", "−").replace("inf", "∞") for each in entry[:2])
+    return _number(Entry(text, mcse, entry.marks), "<sup>{}</sup>", " <small>({})</small>")
 
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~^#@]", r"\\\g<0>", " ".join(text.split()))
 
 
-_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"$\sim$",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After the \\ that ends a row, these would be read as its options.
-    "[": "{[}",
-    "*": "{*}",
-    "−": "$-$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "≠": r"$\neq$",
-    "∞": r"$\infty$",
-}
-# pdfLaTeX has no Greek in text. Capitals that look Latin have no command, and omicron has none at all.
-_LATEX |= {
-    letter: f"$\\{name.capitalize() if letter.isupper() else name}$"
-    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
-}
-_LATEX |= {chr(0x2080 + digit): f"$_{digit}$" for digit in range(10)}
-_LATEX_CODES = str.maketrans(_LATEX)
-
-
-def latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX_CODES))
-
-
 def _latex_number(entry: Entry) -> str:
-    def maths(number: str) -> str:
-        number = number.replace("inf", r"\infty").replace(",", "{,}").replace("<", "{<}")
-        return number and "$" + re.sub(r"e(-?)\+?0*(\d+)", r"{\\times}10^{\1\2}", number) + "$"
-
-    return _number(
-        Entry(maths(entry.text), maths(entry.mcse), entry.marks), r"\textsuperscript{{{}}}", " ({})"
-    )
+    numbers = Entry(latex_number(entry.text), latex_number(entry.mcse), entry.marks)
+    return _number(numbers, r"\textsuperscript{{{}}}", " ({})")
 
 
 def _two_lines(name: str) -> tuple[str, str]:

@@ -1,42 +1,57 @@
-"""Putting the report together: its figures, its tables and its text."""
+"""Putting the report together: its answer, its figures, its tables and its text."""
 
 import base64
 import gzip
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
+from urllib.parse import urlencode
 
 import jinja2
 
-from simstudy.report import describe, tables, words
+from simstudy.measures.evidence import FALSE_CLAIMS
+from simstudy.report import describe, markup, tables, words
+from simstudy.report.bokehjs import bokehjs
 from simstudy.report.contents import Contents
-from simstudy.report.evidence import FALSE_CLAIMS
 from simstudy.report.files import stems
-from simstudy.report.findings import Finding, findings
-from simstudy.report.markup import Table, latex_text, markdown_text
+from simstudy.report.findings import Finding, answer, findings, lead
+from simstudy.report.latex import latex_text
+from simstudy.report.markup import Table, markdown_text
+from simstudy.report.overview import Overview, overview
+from simstudy.report.page_data import page_data
 from simstudy.report.plots.canvas import Plot, colour, image, styled
-from simstudy.report.plots.selection import measure_figures, replicate_figures
+from simstudy.report.plots.selection import featured, measure_figures, replicate_figures
+from simstudy.report.question import DISTRIBUTION, asked_measure, changes
 from simstudy.report.survey import FAR, survey
 
-# These keep the page quick and under 10 MB. What they leave out is in the files beside it.
+# These keep the page quick, and its print short. It says what they leave out.
 _ESTIMANDS_PLOTTED = 6
 _ESTIMANDS_SAMPLED = 3
-_IMAGE_BYTES = 3_000_000
-_TABLE_ENTRIES = 40_000
+_MEASURES_PRINTED = 4
+_ROWS_PRINTED = 100
+_COLUMNS_PRINTED = 8  # of numbers, which then fit across A4 at 8 pt
+_TABLE_ENTRIES = 60_000
+_DISTRIBUTIONS = ("distribution", "standardised")
+_FILE_NAMES = {words.SIZE: "type_1_error", words.POWER: "power", words.UNKNOWN_NULL: "rejection"}
+_SCRIPTS = ("charts.js", "explore.js", "scenario.js", "tables.js", "report.js")
 
 
 @dataclass(frozen=True)
 class Picture:
-    """`data` is the PNG in base 64, or empty where the page has no room for it."""
+    """A file of figures/, without its suffix. Its size is in inches."""
 
     file: str
     caption: str
     alt: str
-    data: str
-    width: int
-    height: int
+    png: bytes
+    size: tuple[float, float]
+
+    @property
+    def data(self) -> str:
+        return base64.b64encode(self.png).decode()
 
 
 @dataclass(frozen=True)
@@ -50,12 +65,14 @@ class Listing:
 
 @dataclass
 class Section:
-    """What the page shows of one estimand."""
+    """What the page shows of one estimand. `printed` are the tables that stand for `tables` on paper."""
 
     estimand: str
-    measures: dict[str, Picture] = field(default_factory=dict)
-    replicates: dict[str, Picture] = field(default_factory=dict)
+    answer: list[Finding]
+    overview: Overview
+    pictures: dict[str, Picture] = field(default_factory=dict)
     tables: dict[str, Listing] = field(default_factory=dict)
+    printed: list[Table] = field(default_factory=list)
 
 
 @dataclass
@@ -65,35 +82,90 @@ class _Assets:
     formats: Sequence[str]
     entries_each: int
     files: dict[str, bytes] = field(default_factory=dict)
-    embedded: int = 0
 
     def pictures(self, stem: str, plots: Iterable[tuple[str, Plot]]) -> dict[str, Picture]:
-        found = {}
-        for kind, plot in plots:
-            name = f"figures/{stem}-{kind}"
+        found, drawn = {}, dict(plots)
+        names = stems(_FILE_NAMES.get(kind, kind) + "_" * (kind in _FILE_NAMES.values()) for kind in drawn)
+        for (kind, plot), own in zip(drawn.items(), names.values(), strict=True):
+            name = f"figures/{stem}-{own}"
             self.files |= {f"{name}.{each}": image(plot.figure, each) for each in self.formats}
-            png = self.files[f"{name}.png"]
-            self.embedded += len(png)
-            data = base64.b64encode(png).decode() if self.embedded <= _IMAGE_BYTES else ""
-            width, height = (round(105 * inches) for inches in plot.figure.get_size_inches())
-            found[kind] = Picture(f"{name}.png", plot.caption, plot.alt, data, width, height)
+            width, height = plot.figure.get_size_inches()
+            found[kind] = Picture(name, plot.caption, plot.alt, self.files[f"{name}.png"], (width, height))
         return found
 
     def listing(self, stem: str, table: Table) -> Listing:
         name = f"tables/{stem}"
         self.files |= {f"{name}.md": table.markdown().encode(), f"{name}.tex": table.latex().encode()}
         shown = replace(table, rows=table.rows[: max(self.entries_each // len(table.head), 1)])
-        return Listing(f"{name}.md", shown, len(table.rows))
+        return Listing(name, shown, len(table.rows))
 
 
-def _tables(contents: Contents, estimand: str) -> dict[str, Table]:
+def _tables(contents: Contents, section: Section) -> dict[str, Table]:
+    estimand = section.estimand
     found = {
+        "overview": section.overview.table(),
+        "sample_size": tables.sample_size_table(contents, estimand),
         "performance": tables.performance_table(contents, estimand),
         "exact": tables.exact_table(contents, estimand),
         "common": tables.common_table(contents, estimand),
         "comparisons": tables.comparison_table(contents, estimand),
     }
     return {kind: table for kind, table in found.items() if table.rows}
+
+
+def _printed(contents: Contents, section: Section, performance: Table, rows: int) -> list[Table]:
+    """Every main measure if that is short, or else the first alone, with the methods side by side."""
+    choices = [tables.measure_table(contents, section.estimand, each) for each in section.overview.cells]
+    table = next((each for each in (performance, *choices[:1]) if len(each.rows) <= rows), None)
+    return table.parts(math.ceil((len(table.head) - table.keys) / _COLUMNS_PRINTED) or 1) if table else []
+
+
+def _sections(
+    contents: Contents, found: Sequence[Finding], assets: _Assets, first: tuple[str, str]
+) -> list[Section]:
+    """The estimand of the answer comes first. Figures go to those with the weightiest findings."""
+    order = list(dict.fromkeys([first[0], *contents.subjects]))
+    names = dict(
+        zip(contents.subjects, stems(each or " methods" for each in contents.subjects).values(), strict=True)
+    )
+    ranked = list(dict.fromkeys([first[0], *(each.estimand for each in found if each.estimand), *order]))
+    sampled = [each for each in ranked if contents.has(each, "mean")][:_ESTIMANDS_SAMPLED]
+    sections = []
+    for estimand in order:
+        section = Section(
+            estimand, answer(contents, estimand, first[1]), overview(contents, estimand, first[1])
+        )
+        if estimand in ranked[:_ESTIMANDS_PLOTTED]:
+            wanted = [*found, Finding("", (), "", 1, *first)]
+            section.pictures = assets.pictures(names[estimand], measure_figures(contents, wanted, estimand))
+        if estimand in sampled:
+            section.pictures |= assets.pictures(names[estimand], replicate_figures(contents, found, estimand))
+        made = _tables(contents, section)
+        section.tables = {kind: assets.listing(f"{names[estimand]}-{kind}", made[kind]) for kind in made}
+        section.printed = _printed(contents, section, made["performance"], _ROWS_PRINTED)
+        sections.append(section)
+    return sections
+
+
+def _embedded(sections: Sequence[Section], found: Sequence[Finding], measure: str) -> list[Picture]:
+    """The figures of measures that are printed: the first, and those of the weightiest findings."""
+    pictures = {
+        (each.estimand, kind): picture for each in sections for kind, picture in each.pictures.items()
+    }
+    wanted = dict.fromkeys(
+        [
+            *((each.estimand, measure) for each in sections[:2]),
+            *((each.estimand, each.measure) for each in found),
+        ]
+    )
+    return [pictures[key] for key in wanted if key in pictures][:_MEASURES_PRINTED]
+
+
+def _evidence(contents: Contents, finding: Finding) -> str:
+    """The address of what shows a finding."""
+    if not (finding.measure and contents.has(finding.estimand, finding.measure)):
+        return "#failures" if finding.topic == "Failures" else ""
+    return "#chart?" + urlencode({"estimand": finding.estimand, "measure": finding.measure})
 
 
 def _topics(found: Sequence[Finding]) -> dict[str, list[Finding]]:
@@ -103,62 +175,54 @@ def _topics(found: Sequence[Finding]) -> dict[str, list[Finding]]:
     return topics
 
 
-def _paragraphs(text: str) -> list[str]:
-    return [" ".join(each.split()) for each in re.split(r"\n\s*\n", text) if each.strip()]
+def _template(name: str) -> str:
+    return (files("simstudy.report") / "templates" / name).read_text(encoding="utf-8")
 
 
 @styled()
 def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, bytes]]:
     """The page, and the other files by their paths in the results folder."""
-    found, names = findings(contents), stems(contents.estimands)
-    made = {estimand: _tables(contents, estimand) for estimand in contents.estimands}
-    assets = _Assets(formats, _TABLE_ENTRIES // (1 + sum(map(len, made.values()))))
-    sections = {estimand: Section(estimand) for estimand in contents.estimands}
-    ranked = list(dict.fromkeys([*(each.estimand for each in found if each.estimand), *contents.estimands]))
-    for estimand in ranked[:_ESTIMANDS_PLOTTED]:
-        sections[estimand].measures = assets.pictures(
-            names[estimand], measure_figures(contents, found, estimand)
-        )
-    estimated = [each for each in ranked if contents.has(each, "mean")]
-    for estimand in estimated[:_ESTIMANDS_SAMPLED]:
-        sections[estimand].replicates = assets.pictures(
-            names[estimand], replicate_figures(contents, found, estimand)
-        )
-    for estimand, each in made.items():
-        sections[estimand].tables = {
-            kind: assets.listing(f"{names[estimand]}-{kind}", each[kind]) for kind in each
-        }
-    shown = (each for each in found if each.estimand and each.measure in sections[each.estimand].measures)
-    lead = next((sections[each.estimand].measures.pop(each.measure) for each in shown), None)
-    picks = tables.picks_table(contents)
-    paragraph, seen = describe.methods_paragraph(contents), survey(contents)
+    found, seen = findings(contents), survey(contents)
+    first = estimand, measure = lead(contents, found)
+    assets = _Assets(formats, _TABLE_ENTRIES // (3 * len(contents.subjects)))
+    sections, paragraph = _sections(contents, found, assets, first), describe.methods_paragraph(contents)
     assets.files["tables/methods.md"] = f"{markdown_text(paragraph)}\n".encode()
     assets.files["tables/methods.tex"] = f"{latex_text(paragraph)}\n".encode()
-    views = json.dumps(list(seen.views.values()), ensure_ascii=False).encode()
-    templates = files("simstudy.report") / "templates"
+    picks = tables.picks_table(contents)
+    opening = {"estimand": estimand, "measure": measure, "scenario": featured(contents, found, estimand)}
+    data = page_data(contents, seen, opening)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    page = environment.from_string((templates / "report.html").read_text(encoding="utf-8")).render(
-        style=(templates / "report.css").read_text(encoding="utf-8"),
-        script=(templates / "report.js").read_text(encoding="utf-8"),
+    page = environment.from_string(_template("report.html")).render(
+        style=_template("report.css"),
+        library=bokehjs(),
+        script="\n".join(map(_template, _SCRIPTS)),
+        data=base64.b64encode(gzip.compress(json.dumps(data, allow_nan=False).encode(), 6, mtime=0)).decode(),
         contents=contents,
         manifest=contents.manifest,
         describe=describe,
         words=words,
+        markup=markup,
+        evidence=lambda finding: _evidence(contents, finding),
         colours={name: colour(method) for method, name in enumerate(contents.methods)},
         replicates=tables.replicates_text(contents),
-        notes=_paragraphs(contents.study.get("notes", "")),
+        changes=changes(contents),
+        notes=[" ".join(each.split()) for each in re.split(r"\n\s*\n", contents.study.get("notes", ""))],
+        leads="chart"
+        if measure == words.POWER
+        else "distributions" * (asked_measure(contents) == DISTRIBUTION),
         topics=_topics(found),
         false_claims=FALSE_CLAIMS,
-        lead=lead,
-        sections=list(sections.values()),
-        unplotted=list(dict.fromkeys([*estimated[_ESTIMANDS_SAMPLED:], *ranked[_ESTIMANDS_PLOTTED:]])),
+        sections=sections,
+        formats=formats,
+        embedded=_embedded(sections, found, measure),
+        distributions=[sections[0].pictures[kind] for kind in _DISTRIBUTIONS if kind in sections[0].pictures],
         picks=assets.listing("model_choice", picks) if picks.rows else None,
         statuses=assets.listing("statuses", tables.status_table(contents)),
         paragraph=paragraph,
         survey=seen,
         far=FAR,
-        views=base64.b64encode(gzip.compress(views, 6, mtime=0)).decode(),
+        rows_printed=_ROWS_PRINTED,
     )
     return page, assets.files

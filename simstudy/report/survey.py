@@ -1,4 +1,4 @@
-"""One pass over the replicates, for their messages, their outliers and the scenario picker."""
+"""One pass over the replicates, a chunk at a time, for their messages, their failures and their outliers."""
 
 import re
 from collections import Counter
@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from simstudy.measures.performance import succeeded
+from simstudy.arrays import Array
 from simstudy.measures.rows import Rows
+from simstudy.measures.terms import succeeded
 from simstudy.outcome import STATUSES, Status
-from simstudy.report.contents import Contents
-from simstudy.report.picker import Picker
-from simstudy.report.plots.shapes import first_rows, sound_rows
+from simstudy.report.contents import Contents, fits_with
 
 FAR = 10  # robust standard deviations, past which a replicate is counted as outlying
+LISTED = {"failure_rate": "failed", "infinite_rate": "infinite"}
 _MOST_OUTLIERS = 5
-_COLUMNS = ("replicate", "truth", "estimate", "se", "lower", "upper", "message")
+_MOST_LISTED = 500_000  # replicates' numbers in the page, where each takes about two bytes
+_MOST_MESSAGES = 1000  # kinds, so that messages that all differ cannot fill the memory
+_COLUMNS = ("replicate", "estimate", "truth", "message")
 _NUMBER = re.compile(r"(?<![\w.])-?(0x[0-9a-f]+|\d+\.?\d*(e[-+]?\d+)?)")
 
 
@@ -48,12 +50,15 @@ class Outlier:
 
 @dataclass
 class Survey:
-    """`far` counts each method's outlying estimates, and `views` has the picker's HTML by scenario."""
+    """`far` counts each method's outlying estimates, and `listed` has the replicates of each scenario and
+    method that failed or are infinite.
+    """
 
     groups: dict[tuple[str, str, str], Message] = field(default_factory=dict)
     extremes: list[Outlier] = field(default_factory=list)
     far: Counter[str] = field(default_factory=Counter)
-    views: dict[int, str] = field(default_factory=dict)
+    listed: dict[tuple[int, int, str], list[int]] = field(default_factory=dict)
+    _scales: dict[tuple[int, str, str], tuple[float, float]] = field(default_factory=dict)
 
     @property
     def messages(self) -> list[Message]:
@@ -87,6 +92,8 @@ class Survey:
                 first, replicates = members[0], said["replicate"][members].tolist()
                 status = STATUSES[said["status"][first]]
                 key = method, status, patterns[kinds[codes[first]]]
+                if key not in self.groups and len(self.groups) >= _MOST_MESSAGES:
+                    continue
                 self.groups.setdefault(
                     key, Message(method, status, texts[codes[first]], scenario, replicates[0])
                 )
@@ -96,40 +103,48 @@ class Survey:
             self.groups[key].scenarios.add(scenario)
 
     def note_outliers(self, scenario: int, method: str, estimand: str, rows: Rows) -> None:
-        errors = rows["estimate"] - np.nan_to_num(rows["truth"])
-        (usable,) = np.nonzero(np.isfinite(errors) & succeeded(rows))
-        if len(usable) < 10:
-            return
-        errors = errors[usable]
-        first, median, third = np.sort(errors)[len(errors) * np.arange(1, 4) // 4]
-        rounding = 1e-12 * (abs(median) + abs(rows["estimate"][usable[errors == median][0]]))
-        # Where many estimates are one value, as on a boundary, the quartiles say nothing of the spread.
-        spread = errors.std() if min(median - first, third - median) <= rounding else (third - first) / 1.349
-        distance = abs(errors - median) / spread
-        if rounding < spread < np.inf:
+        """The first chunk that has enough estimates sets the scale for the rest."""
+        rows = rows.take(np.isfinite(rows["estimate"]) & succeeded(rows))
+        errors, key = rows["estimate"] - np.nan_to_num(rows["truth"]), (scenario, method, estimand)
+        if key not in self._scales and len(rows) >= 10:
+            self._scales[key] = _robust_scale(errors, rows["estimate"])
+        median, spread = self._scales.get(key, (0, 0))
+        if spread and len(rows):
+            distance, most = abs(errors - median) / spread, min(_MOST_OUTLIERS, len(rows))
             self.far[method] += int(np.count_nonzero(distance > FAR))
-            for each in np.argpartition(-distance, _MOST_OUTLIERS)[:_MOST_OUTLIERS]:
-                replicate, estimate, truth = (
-                    rows[name].item(usable[each]) for name in ("replicate", "estimate", "truth")
-                )
+            for each in np.argpartition(-distance, most - 1)[:most]:
+                replicate, estimate, truth = (rows[name].item(each) for name in _COLUMNS[:3])
                 self.extremes.append(
                     Outlier(distance[each], scenario, replicate, method, estimand, estimate, truth)
                 )
 
 
+def _robust_scale(errors: Array, estimates: Array) -> tuple[float, float]:
+    """The median and a standard deviation, which is 0 if there is no spread to speak of."""
+    first, median, third = np.sort(errors)[len(errors) * np.arange(1, 4) // 4]
+    rounding = 1e-12 * (abs(median) + abs(estimates[errors == median][0]))
+    # Where many estimates are one value, as on a boundary, the quartiles say nothing of the spread.
+    spread = errors.std() if min(median - first, third - median) <= rounding else (third - first) / 1.349
+    return median, spread if rounding < spread < np.inf else 0
+
+
+def _room(contents: Contents) -> int:
+    """How many replicates one list may hold, so that all the lists together stay within bounds."""
+    counts = np.concatenate([contents.counts(rate).ravel() for rate in LISTED])
+    lists = int(np.count_nonzero(counts)) if counts.sum() > _MOST_LISTED else 1
+    return max(_MOST_LISTED // lists, 1)
+
+
 def survey(contents: Contents) -> Survey:
-    """Only one method's replicates of one scenario are held whole at a time."""
-    found, picker = Survey(), Picker(contents)
-    for index, scenario in enumerate(contents.scenarios):
-        kept: dict[str, dict[int, Rows]] = {}
+    found, room = Survey(), _room(contents)
+    for scenario in range(len(contents.scenarios)):
         for method, name in enumerate(contents.methods):
-            cells = contents.folder.read(scenario, _COLUMNS, [name])
-            found.note_messages(index, name, list(cells.values()))
-            for (_, estimand), rows in cells.items():
-                found.note_outliers(index, name, estimand, rows)
-                if index in picker.listed:
-                    kept.setdefault(estimand, {})[method] = sound_rows(first_rows(rows))
-        found.extremes = found.outliers
-        if index in picker.listed:
-            found.views[index] = picker.view(index, kept)
+            for cells in contents.chunks(scenario, _COLUMNS, [name]):
+                found.note_messages(scenario, name, list(cells.values()))
+                for (_, estimand), rows in cells.items():
+                    found.note_outliers(scenario, name, estimand, rows)
+                found.extremes = found.outliers
+                for rate in (each for each in LISTED if contents.counts(each)[scenario, method]):
+                    numbers = found.listed.setdefault((scenario, method, rate), [])
+                    numbers += fits_with(rate, cells.values())[: room - len(numbers)].tolist()
     return found

@@ -1,22 +1,32 @@
 """Tables of measures, before they take the form of text, HTML, Markdown or LaTeX."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.comparisons import COMPARED
-from simstudy.measures.names import MEASURES
-from simstudy.measures.picks import PICKS
-from simstudy.report.contents import Contents, Values
-from simstudy.report.evidence import disagrees
+from simstudy.measures.evidence import MeasureGrid
+from simstudy.measures.picks import NOT_COMPARED
+from simstudy.measures.registry import PICKS
+from simstudy.report.contents import Contents
+from simstudy.report.design import Factor, others
 from simstudy.report.markup import Entry, Table
-from simstudy.report.words import LABELS, counted, digits, heading, in_sentence, nominal, series
+from simstudy.report.question import needed_sizes, size_factor, wanted_power
+from simstudy.report.words import (
+    REJECTIONS,
+    STATUS_RATES,
+    counted,
+    digits,
+    heading,
+    in_sentence,
+    label,
+    nominal,
+    plain,
+)
 
-MAIN = ("bias", "empirical_se", "rmse", "se_ratio", "coverage", "width", "rejection")
-STATUS_RATES = ("boundary_rate", "infinite_rate", "failure_rate")
-EVERY = (*MEASURES, *PICKS)
+MAIN = ("bias", "median", "sd", "empirical_se", "rmse", "se_ratio", "coverage", "width", "rejection")
 _IN_PARENTHESES = "Monte Carlo SEs are in parentheses."
 
 
@@ -25,7 +35,7 @@ class Column(NamedTuple):
     entry: Callable[[int, int], Entry]
 
 
-def entries(measure: str, values: Values, off: Array | None = None) -> Callable[[int, int], Entry]:
+def entries(measure: str, values: MeasureGrid, off: Array | None = None) -> Callable[[int, int], Entry]:
     """What gives the entry of a scenario and a method."""
     marked = {"f": values.finite_only, "d": values.dominated, "x": off}
     marks = {mark: where for mark, where in marked.items() if where is not None and where.any()}
@@ -37,28 +47,24 @@ def entries(measure: str, values: Values, off: Array | None = None) -> Callable[
     return entry
 
 
-def rejection_label(contents: Contents, estimand: str) -> str:
-    tested, hypotheses = contents.summary(estimand, "rejection").present.any(1), contents.hypotheses(estimand)
-    if tested.any() and hypotheses.null[tested].all():
-        return "Type I error"
-    return "Power" if tested.any() and hypotheses.false[tested].all() else LABELS["rejection"]
-
-
-def measure_heading(contents: Contents, estimand: str, measure: str) -> str:
-    return heading(measure, rejection_label(contents, estimand) if measure == "rejection" else "")
-
-
 def measure_column(contents: Contents, estimand: str, measure: str) -> Column:
-    values, off = contents.summary(estimand, measure), disagrees(contents, estimand, measure)
-    return Column(measure_heading(contents, estimand, measure), entries(measure, values, off))
+    values, off = contents.summary(estimand, measure), contents.disagrees(estimand, measure)
+    return Column(heading(measure), entries(measure, values, off))
+
+
+def _divided(contents: Contents, estimand: str, measures: Iterable[str]) -> list[str]:
+    """No column mixes the type I error with power."""
+    kinds = [name for name in REJECTIONS if contents.has(estimand, name)] or ["rejection"]
+    return [each for name in measures for each in (kinds if name == "rejection" else [name])]
 
 
 def usual_measures(contents: Contents, estimand: str, wanted: Sequence[str] = MAIN) -> list[str]:
-    """Those of the wanted measures that exist, then the statuses that occurred."""
+    """Those of the wanted measures that exist, the user's own, and then the statuses that occurred."""
     stand_ins = {"bias": "mean", "se_ratio": "model_se"}
     found = [name if contents.has(estimand, name) else stand_ins.get(name, name) for name in wanted]
     if contents.summary(estimand, "bias").finite_only.any():
         found.insert(1, "median_bias")
+    found = [*_divided(contents, estimand, found), *contents.own_measures]
     statuses = [name for name in STATUS_RATES if (contents.summary(estimand, name).value > 0).any()]
     return [name for name in found if contents.has(estimand, name)] + statuses
 
@@ -69,21 +75,28 @@ def cells(present: Array, scenarios: Iterable[int] | None = None) -> list[tuple[
     return [(scenario, int(method)) for scenario in chosen for method in np.flatnonzero(present[scenario])]
 
 
+def _levels(factors: Sequence[Factor], scenario: int) -> list[Entry]:
+    return [Entry(factor.texts[factor.codes[scenario]]) for factor in factors]
+
+
 def _assemble(
     contents: Contents, caption: str, rows: Sequence[tuple[int, int]], columns: Sequence[Column]
 ) -> Table:
     factors = contents.factors
-    levels = [list(map(Entry, factor.texts)) for factor in factors]
     body = [
         (
-            *(shown[factor.codes[scenario]] for factor, shown in zip(factors, levels, strict=True)),
+            *_levels(factors, at),
             Entry(contents.methods[method]),
-            *(column.entry(scenario, method) for column in columns),
+            *(each.entry(at, method) for each in columns),
         )
-        for scenario, method in rows
+        for at, method in rows
     ]
     head = (*(factor.name for factor in factors), "Method", *(column.head for column in columns))
-    return Table(caption, head, body, len(factors) + 1)
+    return Table(caption, head, body, len(factors) + 1, len(factors))
+
+
+def of_subject(estimand: str) -> str:
+    return f"for {estimand}" if estimand else "of each method as a whole"
 
 
 def replicates_text(contents: Contents) -> str:
@@ -98,17 +111,17 @@ def performance_table(
     measures: Sequence[str] | None = None,
     scenarios: Iterable[int] | None = None,
 ) -> Table:
-    measures = usual_measures(contents, estimand) if measures is None else measures
-    caption = f"Performance for {estimand}, from {replicates_text(contents)}"
+    measures = (
+        usual_measures(contents, estimand) if measures is None else _divided(contents, estimand, measures)
+    )
+    caption = f"Performance {of_subject(estimand)}, from {replicates_text(contents)}"
     caption += f"{' in each scenario' * (len(contents.scenarios) > 1)}. {_IN_PARENTHESES}"
     if "se_ratio" in measures:
         caption += " The SE ratio is the model SE over the empirical SE."
     if "coverage" in measures:
         caption += f" Nominal coverage is {nominal(contents.manifest.level)}."
     columns = [measure_column(contents, estimand, measure) for measure in measures]
-    return _assemble(
-        contents, caption, cells(contents.summary(estimand, "failure_rate").present, scenarios), columns
-    )
+    return _assemble(contents, caption, cells(contents.present(estimand), scenarios), columns)
 
 
 def _count_column(head: str, counts: Array) -> Column:
@@ -123,8 +136,7 @@ def common_table(contents: Contents, estimand: str) -> Table:
     measures = [name for name in usual_measures(contents, estimand) if name not in STATUS_RATES]
     used = contents.common(estimand, "failure_rate").used
     columns = [_count_column("Replicates", used)] + [
-        Column(measure_heading(contents, estimand, name), entries(name, contents.common(estimand, name)))
-        for name in measures
+        Column(heading(name), entries(name, contents.common(estimand, name))) for name in measures
     ]
     caption = f"Performance for {estimand} on the replicates where every method succeeded. {_IN_PARENTHESES}"
     return _assemble(contents, caption, cells(used > 0), columns)
@@ -134,7 +146,7 @@ def comparison_table(contents: Contents, estimand: str) -> Table:
     stored = contents.comparisons
     body: list[tuple[tuple[int, int], Sequence[Entry]]] = []
     keys = [key for key in stored.rows if key[0] == estimand and stored(*key).present.any()]
-    measures = [name for name in COMPARED if any(key[1] == name for key in keys)]
+    measures = list(dict.fromkeys(key[1] for key in keys))
     table = _assemble(contents, "", [], [])
     for reference in dict.fromkeys(key[2] for key in keys):
         found = {name: stored(estimand, name, reference) for name in measures}
@@ -142,27 +154,28 @@ def comparison_table(contents: Contents, estimand: str) -> Table:
         columns = [_same_column(reference)]
         columns += [Column("", entries(name, values)) for name, values in found.items()]
         body += zip(rows, _assemble(contents, "", rows, columns).rows, strict=True)
-    caption = f"Each method minus the reference for {estimand}, on the same replicates. "
+    caption = f"Each method minus the reference, {of_subject(estimand)}, on the same replicates. "
     caption += "Paired Monte Carlo SEs are in parentheses."
     if "relative_precision" in measures:
         caption += " Relative precision is the reference's variance over the method's."
     rows_in_order = [row for _, row in sorted(body, key=lambda each: each[0][0])]
-    return Table(caption, (*table.head, "Reference", *map(heading, measures)), rows_in_order, table.keys + 1)
+    head = (*table.head, "Reference", *map(heading, measures))
+    return Table(caption, head, rows_in_order, table.keys + 1, table.factors)
 
 
 def exact_table(contents: Contents, estimand: str) -> Table:
     """The main measures beside their exact values, and any other that theory states or that disagrees."""
     columns = []
     known = np.zeros_like(contents.fits, bool)
-    for name in EVERY:
+    for name in contents.measures(estimand):
         values = contents.summary(estimand, name)
-        stated = (estimand, name, "theory") in contents.exact.rows
-        main = name in ("bias", "empirical_se", "coverage", "rejection")
-        if not np.isnan(values.exact).all() and (main or stated or disagrees(contents, estimand, name).any()):
+        stated = not np.isnan(contents.exact(estimand, name, "theory").exact).all()
+        main = name in ("bias", "empirical_se", "coverage", *REJECTIONS)
+        if not np.isnan(values.exact).all() and (main or stated or contents.disagrees(estimand, name).any()):
             known |= ~np.isnan(values.exact)
             columns += [
                 measure_column(contents, estimand, name),
-                _exact_column(f"Exact {in_sentence(LABELS[name])}", name, values.exact, values),
+                _exact_column(f"Exact {in_sentence(name)}", name, values.exact, values),
             ]
         bound = contents.exact(estimand, name, "cramer_rao").exact
         if name == "empirical_se" and not np.isnan(bound).all():
@@ -173,45 +186,66 @@ def exact_table(contents: Contents, estimand: str) -> Table:
     return _assemble(contents, f"{caption} {_IN_PARENTHESES}", cells(known), columns)
 
 
-def _exact_column(head: str, measure: str, exact: Array, values: Values) -> Column:
+def _exact_column(head: str, measure: str, exact: Array, values: MeasureGrid) -> Column:
     """To the digits of the simulated value."""
     return Column(head, lambda *cell: Entry(digits(measure, exact.item(cell), values.mcse.item(cell))[0]))
 
 
 def picks_table(contents: Contents) -> Table:
-    caption = "How often each method's model has the smallest AIC or BIC. Methods that fit the same model "
-    caption += f"have the same share. {_IN_PARENTHESES}"
+    caption = (
+        "How often each method's model has the smallest AIC or BIC. That says which fits the data best, "
+    )
+    caption += (
+        "and not which estimates best what is wanted. Methods that fit the same model have the same share."
+    )
+    frame = contents.summary.frame
+    refused = frame[(frame["measure"] == "aic_pick") & frame["note"].str.startswith(NOT_COMPARED)]
+    for note, methods in refused.groupby("note", sort=False)["method"]:
+        caption += f" Left out are {', '.join(dict.fromkeys(methods))}: {note.removeprefix(NOT_COMPARED)}."
     columns = [Column(heading(name), entries(name, contents.picks(name))) for name in PICKS]
-    return _assemble(contents, caption, cells(contents.picks(PICKS[0]).present), columns)
+    return _assemble(
+        contents, f"{caption} {_IN_PARENTHESES}", cells(contents.picks("aic_pick").present), columns
+    )
 
 
 def status_table(contents: Contents) -> Table:
     rates = STATUS_RATES if contents.knows_boundaries else STATUS_RATES[1:]
-    totals = [contents.fits.sum(axis=0), *(contents.counts(rate).sum(axis=0) for rate in rates)]
+    counts = {"Fits": contents.fits} | {label(rate): contents.counts(rate) for rate in rates}
+    counts |= {"Failed and fell back": contents.fallbacks} if contents.stand_ins else {}
+    totals = [each.sum(axis=0) for each in counts.values()]
     body = [
         (Entry(name), *(Entry(f"{total[method]:,}") for total in totals))
         for method, name in enumerate(contents.methods)
     ]
-    head = ("Method", "Fits", *(LABELS[rate] for rate in rates))
     caption = "Numbers of fits by their status, over all scenarios."
     if len(contents.estimands) > 1:
         caption += " A fit counts under each status that any of its estimands has."
-    return Table(caption, head, body, 1)
+    return Table(caption, ("Method", *counts), body, 1)
 
 
-def scenario_table(contents: Contents, estimand: str, scenario: int, columns: Mapping[str, Column]) -> Table:
-    """The measures of `columns` in one scenario, turned so that each method has a column."""
-    methods = np.flatnonzero(contents.summary(estimand, "failure_rate").present[scenario]).tolist()
+def measure_table(contents: Contents, estimand: str, measure: str) -> Table:
+    """One measure, turned so that each method has a column."""
+    factors, methods = contents.factors, contents.methods_with(estimand, measure)
+    column, present = measure_column(contents, estimand, measure), contents.summary(estimand, measure).present
     body = [
-        (Entry(column.head), *(column.entry(scenario, method) for method in methods))
-        for name, column in columns.items()
-        if contents.summary(estimand, name).present[scenario].any()
+        (*_levels(factors, scenario), *(column.entry(scenario, method) for method in methods))
+        for scenario in np.flatnonzero(present.any(axis=1)).tolist()
     ]
-    record = contents.scenarios[scenario]
-    caption = f"Every measure for {estimand}{contents.at(scenario)}, from "
-    caption += f"{counted(record.replicates, 'replicate')}. {_IN_PARENTHESES}"
-    if truth := record.truths.get(estimand):
-        caption += " The truth is simulated: {} ({}).".format(*digits("mean", truth["value"], truth["mcse"]))
-    if record.unmet:
-        caption += f" The precision asked for was not reached for {series(record.unmet)}."
-    return Table(caption, ("Measure", *(contents.methods[method] for method in methods)), body, 1)
+    head = (*(factor.name for factor in factors), *(contents.methods[method] for method in methods))
+    caption = f"{column.head} {of_subject(estimand)} in each scenario. {_IN_PARENTHESES}"
+    return Table(caption, head, body, len(factors), len(factors))
+
+
+def sample_size_table(contents: Contents, estimand: str) -> Table:
+    factor, body = size_factor(contents), []
+    rest = others(contents.factors, factor) if factor else []
+    for each in needed_sizes(contents, estimand):
+        size, mcse, side = each.found
+        entry = (
+            Entry("≤>"[side > 0] + plain(size)) if side else Entry(f"{math.ceil(size - 1e-9)}", f"{mcse:.1f}")
+        )
+        body.append((*_levels(rest, each.scenario), Entry(contents.methods[each.method]), entry))
+    name = factor.name if factor else ""
+    caption = f"The {name} that gives {nominal(wanted_power(contents))} power for {estimand}, interpolated "
+    caption += f"between those simulated. A replicate without a p-value does not reject. {_IN_PARENTHESES}"
+    return Table(caption, (*(each.name for each in rest), "Method", name), body, len(rest) + 1, len(rest))

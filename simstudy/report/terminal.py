@@ -9,24 +9,24 @@ from itertools import groupby
 import numpy as np
 from rich.cells import cell_len
 
-from simstudy.measures.performance import succeeded
+from simstudy.measures.terms import succeeded
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
 from simstudy.report.findings.cautions import fallback_findings, gap_findings
 from simstudy.report.findings.subject import Subject
 from simstudy.report.markup import MARKS, Entry
+from simstudy.report.question import changes
 from simstudy.report.tables import (
-    STATUS_RATES,
     Column,
     cells,
     measure_column,
     replicates_text,
     usual_measures,
 )
-from simstudy.report.words import counted, percent, printable, series, shortened
+from simstudy.report.words import STATUS_RATES, counted, percent, printable, series, shortened
 from simstudy.store.folder import Folder
 
-_MEASURES = ("bias", "empirical_se", "se_ratio", "coverage", "rejection")
+_MEASURES = ("bias", "sd", "empirical_se", "se_ratio", "coverage", "rejection")
 _MOST_ROWS = 60
 _MOST_ESTIMANDS = 6
 _NAME_WIDTH = 20
@@ -42,6 +42,8 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     size = f"{counted(count, 'scenario')}, {replicates_text(contents)}"
     size += f"{f', seed {seed}' * (seed is not None)}; Monte Carlo SEs in parentheses."
     lines = [*_wrapped(contents.manifest.title, width), *_wrapped(size, width)]
+    if changed := changes(contents):
+        lines += _wrapped(f"Changed from the study file: {series(changed)}.", width)
     estimands, scenarios, cut = glimpse(contents)
     marks = ""
     for estimand in estimands:
@@ -49,7 +51,7 @@ def summary_text(contents: Contents, width: int = 80) -> str:
         # Boundary and infinite estimates are totalled below, which leaves room for the measures.
         measures = [name for name in measures if name not in STATUS_RATES[:2]] or ["failure_rate"]
         columns = [measure_column(contents, estimand, name) for name in measures]
-        rows = cells(contents.summary(estimand, "failure_rate").present, scenarios)
+        rows = cells(contents.present(estimand), scenarios)
         lines += ["", *_table(contents, estimand, rows, columns, width)]
         marks += "".join(column.entry(*row).marks for column in columns for row in rows)
     notes = [f"{mark}: {text}" for mark, text in MARKS.items() if mark in marks] + _statuses(contents)
@@ -68,12 +70,12 @@ def glimpse(contents: Contents) -> tuple[list[str], list[int], str]:
 
     The scenarios come from all over the grid, and include the one with most failures.
     """
-    estimands, count = contents.estimands[:_MOST_ESTIMANDS], len(contents.scenarios)
+    estimands, count = contents.subjects[:_MOST_ESTIMANDS], len(contents.scenarios)
     most = _MOST_ROWS // sum(len(contents.methods_with(name)) for name in estimands)
     failures = contents.counts("failure_rate").sum(axis=1)
     worst = [int(failures.argmax())] * bool(failures.any())
     scenarios = sorted({*spaced(range(count), max(most, 1)), *worst})
-    parts = [(len(scenarios), count, "scenarios"), (len(estimands), len(contents.estimands), "estimands")]
+    parts = [(len(scenarios), count, "scenarios"), (len(estimands), len(contents.subjects), "estimands")]
     cut = series([f"{shown} of {total:,} {noun}" for shown, total, noun in parts if shown < total])
     return estimands, scenarios, cut and f"This shows {cut}. summary.csv has them all."
 
@@ -86,7 +88,7 @@ def _statuses(contents: Contents) -> list[str]:
             f"{contents.methods[method]} {counts[method]:,} ({percent(counts[method] / fits[method])})"
             for method in np.flatnonzero(counts)
         ]
-        if each or rate == "failure_rate":
+        if each or (rate == "failure_rate" and not contents.stand_ins):
             lines.append(f"{name}: {', '.join(each)}." if each else "No fit failed.")
     failures = contents.counts("failure_rate")
     return lines + [
@@ -97,8 +99,8 @@ def _statuses(contents: Contents) -> list[str]:
 def _cause(contents: Contents, scenario: int, method: int) -> str:
     """The commonest message of a method's failures, in the scenario where it has most."""
     name = contents.methods[method]
-    cells = contents.folder.read(contents.scenarios[scenario], ["message"], [name]).values()
-    said = Counter(text for rows in cells for text in rows["message"][~succeeded(rows)] if text)
+    every = (rows for cells in contents.chunks(scenario, ["message"], [name]) for rows in cells.values())
+    said = Counter(text for rows in every for text in rows["message"][~succeeded(rows)] if text)
     return f"Why {name} failed: {shortened(said.most_common(1)[0][0], 300)}" if said else ""
 
 
@@ -111,7 +113,9 @@ def _table(
 ) -> list[str]:
     """Each SE goes beside its value if there is room, else under it. Columns that still overflow go below."""
     indent = "  " * bool(contents.factors)
-    names = [shortened(printable(name), _NAME_WIDTH, "..") for name in (estimand, *contents.methods)]
+    names = [
+        shortened(printable(name), _NAME_WIDTH, "..") for name in (estimand or "method", *contents.methods)
+    ]
     first = max(cell_len(names[0]), *(cell_len(indent + names[method + 1]) for _, method in rows or [(0, 0)]))
     entries = [[column.entry(*row) for row in rows] for column in columns]
     texts = [_beside(column.head, each) for column, each in zip(columns, entries, strict=True)]

@@ -5,37 +5,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
-from simstudy.measures.performance import RATES
+from simstudy.measures.registry import BUILT_IN, RATES
 
-LABELS = {
-    "mean": "Mean",
-    "bias": "Bias",
-    "relative_bias": "Relative bias",
-    "median_bias": "Median bias",
-    "variance": "Variance",
-    "empirical_se": "Empirical SE",
-    "mse": "MSE",
-    "rmse": "Root MSE",
-    "model_se": "Model SE",
-    "se_ratio": "SE ratio",
-    "coverage": "Coverage",
-    "bias_eliminated_coverage": "Bias-eliminated coverage",
-    "miss_low": "Interval too low",
-    "miss_high": "Interval too high",
-    "width": "Interval width",
-    "rejection": "Rejection",
-    "boundary_rate": "On the boundary",
-    "infinite_rate": "Infinite",
-    "failure_rate": "Failed",
-    "aic_pick": "Picked by AIC",
-    "bic_pick": "Picked by BIC",
-    "bias_difference": "Bias difference",
-    "mse_difference": "MSE difference",
-    "coverage_difference": "Coverage difference",
-    "rejection_difference": "Rejection difference",
-    "relative_precision": "Relative precision",
-}
-_IN_PERCENT = RATES | {"relative_bias", "coverage_difference", "rejection_difference"}
+# A rejection rate where the hypothesis is true, where it is false, and where that is not known. No measure of
+# a user's can have these names.
+SIZE, POWER, UNKNOWN_NULL = REJECTIONS = ("rejection-size", "rejection-power", "rejection-other")
+STATUS_RATES = ("boundary_rate", "infinite_rate", "failure_rate")
+_LABELS = {name: measure.label for name, measure in BUILT_IN.items()}
+_LABELS |= {SIZE: "Type I error", POWER: "Power", UNKNOWN_NULL: "Rejection"}
+_RATES = {*RATES, *REJECTIONS}
+_IN_PERCENT = {*_RATES, "relative_bias", "coverage_difference", "rejection_difference"}
+
+
+def is_rate(measure: str) -> bool:
+    return measure in _RATES
+
+
+def label(measure: str) -> str:
+    """A user's own measure goes by its name."""
+    return _LABELS.get(measure) or measure.replace("_difference", " difference")
 
 
 def scale(measure: str) -> int:
@@ -43,12 +31,13 @@ def scale(measure: str) -> int:
     return 100 if measure in _IN_PERCENT else 1
 
 
-def heading(measure: str, label: str = "") -> str:
-    return (label or LABELS[measure]) + (" (%)" if measure in _IN_PERCENT else "")
+def heading(measure: str) -> str:
+    return label(measure) + " (%)" * (measure in _IN_PERCENT)
 
 
-def in_sentence(label: str) -> str:
-    return label if label[1].isupper() else label[0].lower() + label[1:]
+def in_sentence(measure: str) -> str:
+    text = label(measure) + " rate" * (measure in ("rejection", UNKNOWN_NULL))
+    return text if text == measure or text[1].isupper() else text[0].lower() + text[1:]
 
 
 def _unit(value: float, digit: int) -> float:
@@ -59,21 +48,23 @@ def _unit(value: float, digit: int) -> float:
 def digits(measure: str, value: float, mcse: float) -> tuple[str, str]:
     """A value and its SE, to four digits at most. A mean far from 0 needs more, as does a rate near 1."""
     value, mcse = value * scale(measure), mcse * scale(measure)
-    if measure == "mean" or measure in RATES or not 1e-12 * abs(value) < mcse < abs(value) < math.inf:
+    if measure == "mean" or is_rate(measure) or not 1e-12 * abs(value) < mcse < abs(value) < math.inf:
         return with_mcse(value, mcse)
     unit = _unit(value, 4)
     if mcse >= 2 * unit:
         return with_mcse(value, mcse)
     # An SE of three units stops the digits at the fourth, and the real one is then put in its last place.
     text, error = with_mcse(value, 3 * unit)
-    return text, "<" * (mcse < unit) + error.replace("3", str(max(round(mcse / unit), 1)), 1)
+    return text, "<" * bool(mcse < unit) + error.replace("3", str(max(round(mcse / unit), 1)), 1)
 
 
 def amount(measure: str, value: float, mcse: float) -> str:
     """A value as a sentence gives it: no finer than its error supports, and to three digits at most."""
-    if measure in RATES:
+    if math.isinf(value):
+        return "−" * bool(value < 0) + "∞"
+    if is_rate(measure):
         return percent(value, 1 if mcse < 0.02 else 0)
-    coarse = max(mcse, 3 * _unit(value, 3)) if math.isfinite(mcse) and 0 < abs(value) < math.inf else mcse
+    coarse = max(mcse, 3 * _unit(value, 3)) if math.isfinite(mcse) and value else mcse
     return digits(measure, value, coarse)[0].replace("-", "−") + "%" * (measure in _IN_PERCENT)
 
 

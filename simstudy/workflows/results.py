@@ -14,10 +14,11 @@ from simstudy.errors import InputError, unknown
 from simstudy.report import describe, tables
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor
-from simstudy.report.findings import findings
+from simstudy.report.findings import answer, findings, lead
 from simstudy.report.markup import Table
+from simstudy.report.question import size_factor
 from simstudy.report.terminal import glimpse, summary_text
-from simstudy.report.words import settings
+from simstudy.report.words import POWER, settings
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest, read_manifest
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, with_factors
@@ -108,6 +109,12 @@ class Results:
         return with_factors(table, self.manifest)
 
     @property
+    def answer(self) -> list[str]:
+        """The sentences that the report opens with, which weigh the methods over all the scenarios."""
+        contents = self._contents
+        return list(map(str, answer(contents, *lead(contents, findings(contents)))))
+
+    @property
     def findings(self) -> list[str]:
         """The report's findings, the weightiest first."""
         return list(map(str, findings(self._contents)))
@@ -119,7 +126,7 @@ class Results:
 
     def table(self, estimand: str | None = None, measures: Names | None = None) -> Table:
         """Measures by scenario and method. It shows in a notebook, and has `.markdown()` and `.latex()`."""
-        chosen = None if measures is None else _chosen("measure", measures, tables.EVERY)
+        chosen = None if measures is None else _chosen("measure", measures, self._measures)
         return tables.performance_table(self._contents, self._estimand(estimand, *(chosen or ())[:1]), chosen)
 
     def comparison_table(self, estimand: str | None = None) -> Table:
@@ -135,21 +142,29 @@ class Results:
         x: str | None = None,
         kind: str | None = None,
     ) -> "Figure":
-        """A measure against the factor `x`. `kind` is lines, dots, nested_loop or heat_map."""
+        """A measure against the factor `x`. `kind` is lines, dots, factors, nested_loop or heat_map."""
+        _chosen("measure", measure, self._measures)
+        return self._plot(measure, self._estimand(estimand, measure), methods, x, kind)
+
+    def _plot(
+        self, measure: str, estimand: str, methods: Names | None, x: str | None, kind: str | None = None
+    ) -> "Figure":
         from simstudy.report.plots.grids import KINDS, measure_plot
         from simstudy.report.plots.shown import Shown
 
-        _chosen("measure", measure, tables.EVERY)
         _chosen("kind", kind or KINDS, KINDS)
-        estimand = self._estimand(estimand, measure)
         shown = Shown(self._contents, estimand, measure, self._methods(methods, estimand, measure))
         return measure_plot(shown, self._factor(x), kind).figure
 
     def plot_power(
         self, estimand: str | None = None, *, methods: Names | None = None, x: str | None = None
     ) -> "Figure":
-        """The rejection rate, by default against the factor that makes the hypothesis true or false."""
-        return self.plot("rejection", estimand, methods=methods, x=x)
+        """Power against the sample size, with the size that reaches 80%. Against any other factor, or where
+        the size is fixed, it is the whole rejection rate.
+        """
+        estimand, size = self._estimand(estimand, "rejection"), size_factor(self._contents)
+        powered = size and x in (None, size.name) and self._contents.has(estimand, POWER)
+        return self._plot(POWER if powered else "rejection", estimand, methods, x)
 
     def plot_standard_errors(self, estimand: str | None = None, *, methods: Names | None = None) -> "Figure":
         """The model SE against the empirical SE, with a point for each scenario."""
@@ -166,11 +181,12 @@ class Results:
         *,
         scenario: ScenarioChoice | Sequence[ScenarioChoice] | None = None,
         methods: Names | None = None,
+        standardised: bool = False,
     ) -> "Figure":
-        """Histograms of the estimates in some scenarios, with the truth and the normal approximation."""
+        """Histograms of the estimates in some scenarios, or if `standardised` of (estimate − truth)/SE."""
         from simstudy.report.plots.replicates import distribution_plot
 
-        return distribution_plot(*self._sample(estimand, methods, scenario)).figure
+        return distribution_plot(*self._sample(estimand, methods, scenario), standard=standardised).figure
 
     def plot_qq(
         self,
@@ -220,9 +236,13 @@ class Results:
 
         return agreement_plot(*self._single(estimand, methods, scenario)).figure
 
+    @property
+    def _measures(self) -> list[str]:
+        return list(dict.fromkeys(measure for _, measure in self._contents.summary.rows))
+
     def _estimand(self, name: str | None, measure: str = "failure_rate") -> str:
         contents = self._contents
-        names = contents.estimands if name is None else _chosen("estimand", name, contents.estimands)
+        names = contents.subjects if name is None else _chosen("estimand", name, contents.estimands)
         return next((each for each in names if contents.has(each, measure)), names[0])
 
     def _methods(self, names: Names | None, estimand: str, measure: str) -> list[int]:
@@ -290,7 +310,8 @@ class Results:
             (estimands, scenarios, cut), found = glimpse(contents), findings(contents)
         except InputError as error:
             return f"<p>{escape(str(error))}</p>"
-        first = [each for index, each in enumerate(found) if index < 6 or each.topic == "Failures"]
+        first = answer(contents, *lead(contents, found))
+        first += [each for index, each in enumerate(found) if index < 6 or each.topic == "Failures"]
         items = "".join(f"<li>{escape(str(each))}</li>" for each in first)
         shown = "".join(
             tables.performance_table(contents, each, None, scenarios).html() for each in estimands

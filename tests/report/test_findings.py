@@ -4,18 +4,11 @@ import re
 
 import numpy as np
 import pytest
-from report_support import FISH, MEAN, SEPARATION, normal_study, run, summarised
-
-from simstudy.report.contents import Contents, Values
-from simstudy.report.evidence import side
+from report_support import FISH, MEAN, SEPARATION, normal_study, run, said, summarised
 
 CLAIM = re.compile(
     r"the nominal|too (large|small|high|low)|theory says|smaller than|more power|times the Cram"
 )
-
-
-def said(results, pattern):
-    return [match for text in results.findings if (match := re.search(pattern, text))]
 
 
 def test_the_poisson_interval_is_too_wide_by_the_known_factor(tmp_path):
@@ -30,7 +23,7 @@ def test_the_poisson_interval_is_too_wide_by_the_known_factor(tmp_path):
     assert "With binomial and poisson, the estimates are the same." in results.findings
     assert said(results, "With binomial, the variance equals the Cramér-Rao bound")
     assert said(results, "No result differs from its exact value")
-    assert said(results, "With binomial, AIC picks this model")
+    assert not said(results, "AIC")
     assert said(results, "No fit failed")
 
 
@@ -40,7 +33,7 @@ def test_bias_has_its_sign_and_size_and_its_trend(tmp_path):
         replicates=5000, factors={"n": [4, 50]}, estimands={"variance": 1}, methods={"ml": ml}
     )
     (found,) = said(
-        run(study, tmp_path), r"too low on average: its bias is −([\d.]+) .* At n = 50, .* −([\d.]+)\."
+        run(study, tmp_path), r"too low on average: its bias is −([\d.]+) .* and −([\d.]+) at n = 50\."
     )
     assert [float(each) for each in found.groups()] == pytest.approx([1 / 4, 1 / 50], abs=0.035)
 
@@ -76,13 +69,6 @@ def test_one_unlucky_scenario_among_many_is_no_finding(tmp_path):
     assert not CLAIM.search(findings(60))
 
 
-def test_a_rate_of_one_has_no_error_but_is_no_evidence(tmp_path):
-    contents = Contents(run(normal_study(), tmp_path).folder)
-    used, none = np.array([[30, 3000]]), np.zeros((1, 2), bool)
-    values = Values(np.ones((1, 2)), np.zeros((1, 2)), used, np.full((1, 2), np.nan), none, none)
-    assert side(contents, "coverage", values, 0.95).tolist() == [[0, 1]]
-
-
 def test_rejection_is_size_where_the_truth_is_h0_and_power_elsewhere(tmp_path):
     study = normal_study(
         replicates=3000,
@@ -113,7 +99,7 @@ def test_a_nested_test_is_called_neither_size_nor_power(tmp_path):
 
 def test_methods_are_not_ranked_on_finite_estimates_alone(tmp_path):
     results = run(SEPARATION, tmp_path)
-    assert said(results, r"With ml, [\d.]+% of the estimates are infinite")
+    assert said(results, r"With ml, [\d.]+% of the fits give an infinite estimate")
     assert not said(results, "MSE is|With ml, the estimate is too .* on average")
     assert said(results, r"\d+ of 1,000 fits failed")
 
@@ -157,38 +143,61 @@ def test_the_error_of_a_simulated_truth_is_not_taken_for_bias(tmp_path):
     assert re.search(r"simulated as −?-?[\d.]+ ± 0.0\d", results.methods_paragraph)
 
 
-def test_likelihoods_of_different_things_are_said_not_to_be_compared(tmp_path):
-    methods = {
-        "raw": MEAN | {"estimator": "ml"},
-        "logged": MEAN | {"estimator": "ml", "formula": "log(y) ~ 1"},
-    }
-    results = run(normal_study(data={"y": "lognormal(0, 1)"}, methods=methods), tmp_path)
-    assert len(said(results, "AIC and BIC are not compared")) == 2
-    assert not said(results, "AIC picks")
-
-
 def test_a_precision_that_was_not_reached_is_said(tmp_path):
     results = run(normal_study(replicates={"mcse": {"bias": 1e-4}, "max": 300}), tmp_path)
     assert said(results, r"The precision asked for \(bias\) was not reached in 1 scenario")
     assert "not reached" in repr(results)
 
 
-def test_a_fallback_is_counted_though_nothing_failed(tmp_path):
+def test_a_fallback_is_counted_apart_from_other_failures(tmp_path):
     slope = MEAN | {"formula": "y ~ x", "estimates": {"mu": "fit.mean(x=1)"}}
     methods = {"alone": slope, "helped": slope | {"fallback": "simple"}, "simple": MEAN}
     methods["futile"] = slope | {"fallback": "alone"}
     results = run(normal_study(data={"x": "bernoulli(0.1)", "y": "normal(0, 1)"}, methods=methods), tmp_path)
     failed = len(results.estimates.query("method == 'alone' and status == 'singular'"))
     assert said(results, f"With alone and futile, {failed} of 200 fits failed")
-    assert said(results, f"With helped, simple stood in for {failed} of 200 fits")
-    assert not said(results, "With futile, alone stood in")
-    assert "With helped, simple stood in" in repr(results)
+    assert said(results, f"With helped, {failed} of 200 fits failed and fell back on simple")
+    assert not said(results, "With futile, .* fell back")
+    assert f"With helped, {failed} of 200 fits failed" in repr(results)
 
 
-def intervals(missing, count=2000):
-    """Columns for a truth of 0, in which each scenario's intervals miss in so many replicates."""
-    misses = np.concatenate([np.arange(count) < each for each in missing])
+def intervals(missing, count=2000, *, shared=False):
+    """Columns for a truth of 0, in which each scenario's intervals miss in so many replicates.
+
+    If `shared`, the scenarios miss in the same replicates, as they do with the same random numbers.
+    """
+    seeds = [0] * len(missing) if shared else range(len(missing))
+    ranks = (np.random.default_rng(seed).permutation(count) for seed in seeds)
+    misses = np.concatenate([rank < each for rank, each in zip(ranks, missing, strict=True)])
     return {"dose": np.repeat(np.arange(len(missing)), count), "lower": misses - 0.5, "upper": 2.0}
+
+
+def test_scenarios_show_together_what_none_shows_alone(tmp_path):
+    under, over = intervals([15] * 48, 200), intervals([4] * 48, 200)
+    columns = {name: np.r_[under[name], over[name]] for name in ("dose", "lower")} | {"upper": 2.0}
+    columns["method"] = np.repeat(["under", "over"], 9600)
+    results = summarised(columns, tmp_path, truth=0, by="dose")
+    assert said(results, "With under, the interval covers 92.5% on average over all 48 scenarios, below")
+    assert said(results, "With over, the interval covers 98.0% on average over all 48 scenarios, above")
+    assert not said(results, "More replicates")
+    assert re.match("No shortfall from 95% is found .* with over. It falls short .* under", results.answer[0])
+
+
+def test_scenarios_with_the_same_random_numbers_count_as_one(tmp_path):
+    results = summarised(intervals([15] * 48, 200, shared=True), tmp_path, truth=0, by="dose")
+    assert not said(results, CLAIM)
+
+
+def test_the_factors_that_matter_are_named_in_order(tmp_path):
+    strong, weak, idle = np.indices((2, 2, 3)).reshape(3, -1)
+    columns = intervals(100 + 500 * strong + 150 * weak)
+    cell = columns.pop("dose")
+    columns |= {"idle": idle[cell], "weak": weak[cell], "strong": strong[cell]}
+    results = summarised(columns, tmp_path, truth=0, by=["idle", "weak", "strong"])
+    pattern = (
+        r"most on strong, averaging 91.[23]% at strong = 0 and 66.[23]% at strong = 1, and less on weak\."
+    )
+    assert said(results, pattern)
 
 
 def test_a_count_of_scenarios_is_a_lower_limit_or_names_their_level(tmp_path):
@@ -203,8 +212,8 @@ def test_a_count_of_scenarios_is_a_lower_limit_or_names_their_level(tmp_path):
 
 
 def test_scenarios_that_all_lean_one_way_are_not_called_on_target(tmp_path):
-    """Each is 1.5 SEs from 95%."""
-    leaning = summarised(intervals([115] * 8), tmp_path / "a", truth=0, by="dose")
+    """Each is 1.1 SEs from 95%."""
+    leaning = summarised(intervals([111] * 8), tmp_path / "a", truth=0, by="dose")
     assert said(leaning, "More replicates would tell")
     assert not said(leaning, CLAIM)
     scattered = summarised(intervals([115, 85] * 4), tmp_path / "b", truth=0, by="dose")
@@ -218,10 +227,11 @@ def test_fits_without_an_interval_are_counted(tmp_path):
     assert "30 of 100 successful fits" in repr(results)
 
 
-def test_infinite_estimates_are_a_share_of_the_fits_that_gave_one(tmp_path):
+def test_a_finding_gives_the_tables_share_of_infinite_estimates(tmp_path):
     estimates = np.r_[np.full(50, np.nan), np.full(40, np.inf), np.linspace(0, 1, 10)]
     results = summarised({"estimate": estimates}, tmp_path, truth=0)
-    assert said(results, r"80\.0% of the estimates are infinite.* is itself infinite in 1 scenario")
+    assert said(results, r"40% of the fits give an infinite estimate.* is itself infinite in 1 scenario")
+    assert results.table(measures="infinite_rate").rows[0][1].text == "40"
 
 
 def test_methods_are_twins_though_one_scenario_has_no_finite_estimate(tmp_path):

@@ -1,5 +1,6 @@
 """report.html, and the figures and tables beside it."""
 
+import json
 import re
 import shlex
 import shutil
@@ -24,11 +25,15 @@ from report_support import (
 )
 
 from simstudy.cli import main
-from simstudy.report import picker
+from simstudy.measures.rows import CHUNK
+from simstudy.report import page_data
 from simstudy.report.contents import Contents
 from simstudy.report.files import remove_report, stems
-from simstudy.report.markup import Entry, Table, latex_text
+from simstudy.report.latex import latex_text
+from simstudy.report.markup import Entry, Table
 from simstudy.report.survey import survey
+from simstudy.report.write import write_report
+from simstudy.store.folder import Folder
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +45,15 @@ def test_the_report_tells_the_study_in_order(tmp_path):
     results = run(FISH, tmp_path, report=True)
     text = page_text(results)
     parts = [
-        "Findings",
+        "Do the intervals behave alike?",
+        results.answer[0],
         results.findings[0],
         "Look at the coverage. Then try more tanks.",
+        "Performance for survival",
         "Aims Do the intervals behave alike?",
         "y = binomial(trials=N, p=phi)",
         "True value: phi",
         "The Poisson model y ~ 1, fitted by maximum likelihood",
-        "Performance for survival",
         "No fit gave an error or a warning",
         "simstudy replay . --scenario",
         results.methods_paragraph,
@@ -58,12 +64,14 @@ def test_the_report_tells_the_study_in_order(tmp_path):
     assert places == sorted(places)
     figures = {path.stem.removeprefix("survival-") for path in (tmp_path / "figures").glob("*.png")}
     assert figures >= {"bias", "coverage", "distribution", "qq", "zip", "se_against_estimate", "agreement"}
-    assert len(re.findall(r'<img src="data:image/png[^>]* alt="[^"]{20,}"', page(results))) == len(figures)
+    linked = set(re.findall(r'href="(figures/[^"]*)"', page(results)))
+    assert linked == {f"figures/survival-{each}.png" for each in figures}
+    assert all((tmp_path / each).exists() for each in re.findall(r'href="(tables/[^"]*)"', page(results)))
     assert str(tmp_path) not in page(results)
 
 
 def test_names_stay_text_in_html(awkward):
-    assert page(awkward).count("<script") == 1
+    assert "<script>alert" not in page(awkward)
     assert "<img src=x" not in page(awkward) + awkward._repr_html_()
     assert "<script" not in awkward._repr_html_()
     assert all(name in page_text(awkward) for name in (TITLE, METHOD, ESTIMAND, LEVEL))
@@ -79,13 +87,31 @@ def test_names_stay_text_in_latex_and_markdown(awkward):
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in rows} == {len(table.head) + 1}
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def has_latex():
+    if not (shutil.which("pdflatex") and shutil.which("kpsewhich")):
+        return False
+    return not subprocess.run(["kpsewhich", "booktabs.sty", "longtable.sty"], capture_output=True).returncode
+
+
+def test_a_hat_goes_over_its_letter_and_each_form_of_a_greek_letter_is_kept():
+    assert latex_text("β̂ x̄ ϕ φ ϵ σ² é") == (
+        r"$\hat{\beta}$ $\bar{x}$ $\phi$ $\varphi$ $\epsilon$ $\sigma$\textsuperscript{2} é"
+    )
+
+
 def test_the_tables_compile(awkward, tmp_path):
+    if not has_latex():
+        pytest.skip("needs pdflatex, with booktabs and longtable")
+    head = ("true_log_odds_ratio", "exposure_prevalence", "confounder_distribution", "Method", *["Bias"] * 7)
+    row = [*map(Entry, ["1", "2", "3", "β̂", "≤40", ">440"]), *[Entry("-0.123", "0.004")] * 5]
+    wide = Table("β̂ ϕ ϵ θ̃ᵢ x̄ ŷ σ² Α ά ℓ µ", head, [row] * 3, 4, 3).latex()
     row = (Entry("*a"), Entry("-1.2e-7", "0.3e-7", "fd"), Entry("-inf"), Entry("1,000"))
     long = Table(TITLE, ("Method", "Bias", "Median bias", "Fits"), [row] * 80, 1).latex()
     tables = [path.read_text(encoding="utf-8") for path in (awkward.path / "tables").glob("*.tex")]
     start = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
-    (tmp_path / "all.tex").write_text("\n".join([start, *tables, long, r"\end{document}"]), encoding="utf-8")
+    (tmp_path / "all.tex").write_text(
+        "\n".join([start, *tables, long, wide, r"\end{document}"]), encoding="utf-8"
+    )
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL
     )
@@ -230,8 +256,8 @@ def test_a_report_is_made_from_whatever_there_is(name, tmp_path):
     assert not re.search(r"\b(nan|None)\b", text)
 
 
-def test_a_large_grid_stays_small_and_the_picker_says_what_it_leaves_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(picker, "_MOST_CELLS", 100)
+def test_a_large_grid_stays_small_and_says_what_it_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(page_data, "_MOST_PICTURED", 20)
     cell = np.repeat(np.arange(500), 30)
     columns = {
         "a": cell % 5,
@@ -242,9 +268,8 @@ def test_a_large_grid_stays_small_and_the_picker_says_what_it_leaves_out(tmp_pat
     }
     results = summarised(columns, tmp_path, truth=0, by=["a", "b", "c"], report=True)
     assert len(page(results)) < 3_000_000
-    assert "Nested-loop plot" in page(results)
-    assert page(results).count("<option>") == 100
-    assert "The list has 100 of the 500 scenarios" in page_text(results)
+    assert "against each factor" in page_text(results)
+    assert "Tables of more than 100 rows are not printed" in page_text(results)
     assert len(repr(results).splitlines()) < 200
     assert "This shows 60 of 500 scenarios" in repr(results)
     assert r"\begin{longtable}" in results.table().latex()
@@ -254,6 +279,7 @@ def test_one_enormous_estimate_is_the_first_outlier(tmp_path):
     results = summarised({"estimate": np.r_[NORMAL, 50, 1e24]}, tmp_path, truth=0)
     found = survey(Contents(results.folder))
     assert [each.replicate for each in found.outliers[:2]] == [62, 61]
+    assert (found.outliers[1].estimate, found.outliers[1].truth) == (50, 0)
     assert found.far.total() == 2
 
 
@@ -261,3 +287,26 @@ def test_a_fit_fails_once_however_many_of_its_estimands_do(tmp_path):
     failed = np.r_[np.arange(30) < 5, (np.arange(30) >= 3) & (np.arange(30) < 10)]
     columns = {"estimand": np.repeat(["a", "b"], 30), "estimate": NORMAL, "converged": ~failed}
     assert "Of 30 fits, 10 failed" in summarised(columns, tmp_path).methods_paragraph
+
+
+def test_a_run_with_other_settings_says_that_its_words_were_not_written_for_it(tmp_path):
+    (tmp_path / "fish.yaml").write_text(json.dumps(FISH | {"title": "Ten fish", "replicates": 20}))
+    results = run(tmp_path / "fish.yaml", tmp_path / "out", settings={"N": 30}, report=True)
+    assert "<title>Ten fish (changed: N = 30)</title>" in page(results)
+    assert "This run sets N = 30. The title, the aim and the notes" in page_text(results)
+    assert "These were not written for N = 30. Look at the coverage." in page_text(results)
+    assert "Changed from the study file: N = 30." in repr(results)
+
+
+def test_the_report_reads_replicates_a_chunk_at_a_time(tmp_path, monkeypatch):
+    count = 2 * CHUNK + 100
+    estimates, late = np.resize(NORMAL, count), np.arange(count) >= count - 3
+    estimates[CHUNK + 4] = 1000
+    results = summarised({"estimate": estimates, "se": 1.0, "converged": ~late}, tmp_path, truth=0, h0=0)
+    for whole in ("read", "table"):
+        monkeypatch.delattr(Folder, whole, raising=False)
+    write_report(results.folder)
+    found = survey(Contents(results.folder))
+    assert found.outliers[0].replicate == CHUNK + 5
+    assert found.listed == {(0, 0, "failure_rate"): [count - 2, count - 1, count]}
+    assert "Failed: " in repr(results)

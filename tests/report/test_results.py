@@ -6,6 +6,7 @@ import re
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from report_support import AWKWARD, ESTIMAND, FISH, MEAN, METHOD, SEPARATION, normal_study, run, summarised
@@ -15,7 +16,7 @@ import simstudy
 from simstudy.measures.digits import with_mcse
 from simstudy.report.contents import Contents
 from simstudy.report.plots.replicates import Sample
-from simstudy.report.plots.shapes import histograms, zips
+from simstudy.report.plots.shapes import zips
 from simstudy.report.terminal import summary_text
 
 
@@ -96,10 +97,33 @@ def test_the_plots_of_large_grids_hold_the_summary(fish):
     assert dots == pytest.approx(rows.sort_values(["n", "phi"])["value"].to_numpy())
 
 
+def test_a_large_grid_is_drawn_factor_by_factor(fish):
+    rows = fish.summary.query("method == 'poisson' and measure == 'se_ratio'")
+    for panel, factor in zip(fish.plot("se_ratio", kind="factors").axes, ("n", "phi"), strict=True):
+        assert drawn(panel, "poisson").get_ydata() == pytest.approx(rows.groupby(factor)["value"].mean())
+
+
+def test_histograms_share_their_axis_and_can_be_standardised(fish):
+    small, large = fish.plot_distribution(scenario={"phi": 0.25}, methods="poisson").axes
+    assert small.get_xlim() == large.get_xlim()
+    figure = fish.plot_distribution(scenario={"n": 30, "phi": 0.5}, standardised=True)
+    for panel, spread in zip(figure.axes, (1, 0.5**0.5), strict=True):
+        x, density = panel.lines[0].get_data()
+        assert np.trapezoid(x**2 * density, x) ** 0.5 == pytest.approx(spread, rel=0.08)
+
+
+def test_the_likelihoods_of_one_estimand_share_an_axis():
+    study = FISH | {"factors": {"n": 6, "N": 10, "phi": 0.3}}
+    panel, _ = simstudy.fit_data(study, pd.DataFrame({"y": [2, 3, 1, 4, 5, 3]})).plot().axes
+    curves = [drawn(panel, f"likelihood of {name}") for name in ("binomial", "poisson")]
+    assert [each.get_ydata().max() for each in curves] == pytest.approx([1, 1], abs=0.01)
+    binomial, poisson = (np.trapezoid(each.get_ydata(), each.get_xdata()) for each in curves)
+    assert poisson / binomial == pytest.approx(0.7**-0.5, rel=0.05)
+
+
 def test_a_histogram_of_counts_has_one_bin_for_each_count(fish):
     contents = Contents(fish.folder)
-    rows = Sample(contents, "survival", [0]).rows(1, "estimate")
-    shape = histograms(contents, 1, "survival", rows)
+    shape = Sample(contents, "survival", [0]).histograms(1)
     counts = np.round(100 * (shape.edges[0][1:] + shape.edges[0][:-1]) / 2, 6)
     assert list(counts[:10]) == list(range(10))
     assert shape.heights[0][:10] / 100 == pytest.approx(stats.binom.pmf(range(10), 100, 0.05), abs=0.025)
@@ -113,7 +137,7 @@ def test_estimates_near_a_lattice_show_no_comb_and_two_spikes_are_no_lattice(tmp
     columns["estimate"] = np.r_[near, generator.normal(0.5, 0.4, len(counts)).clip(0, 1)]
     contents = Contents(summarised(columns, tmp_path, truth=0.25, by="dose").folder)
     sample = Sample(contents, "estimate", [0])
-    lattice, spiked = (histograms(contents, each, "estimate", sample.rows(each)).edges[0] for each in (0, 1))
+    lattice, spiked = (sample.histograms(each).edges[0] for each in (0, 1))
     assert 500 * lattice % 1 == pytest.approx(0.5)
     assert len(spiked) > 30
 

@@ -4,24 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simstudy.measures.performance import succeeded
-from simstudy.outcome import FELL_BACK
+from simstudy.measures.evidence import FEWEST
 from simstudy.report.contents import Contents
-from simstudy.report.describe import method_settings
-from simstudy.report.evidence import FEWEST
 from simstudy.report.findings.subject import Finding, Subject, largest
 from simstudy.report.words import counted, percent, series
 
 
 def moment_cautions(subject: Subject) -> Iterator[Finding]:
-    infinite = np.nan_to_num(subject.share("infinite_rate"))
+    infinite = np.nan_to_num(subject.value("infinite_rate"))
     if infinite.any():
         worst = int(infinite.argmax())
         most = "as many as " if np.count_nonzero(infinite) > 1 else ""
         text = (
-            f"{most}{percent(infinite[worst])} of the estimates{subject.of()} are infinite"
-            f"{subject.at(worst)}. Means and SEs then use the finite ones only, so they rank no methods. "
-            "The median bias uses all"
+            f"{most}{subject.amount('infinite_rate', worst)} of the fits give an infinite estimate"
+            f"{subject.of()}{subject.at(worst)}. Means and SEs then use the finite ones only, so they rank "
+            "no methods. The median bias uses all"
         )
         endless = int(np.isinf(subject.value("median_bias")).sum())
         text += f", and is itself infinite in {counted(endless, 'scenario')}." if endless else "."
@@ -55,21 +52,46 @@ def gap_findings(subject: Subject) -> Iterator[Finding]:
 
 
 def fallback_findings(contents: Contents) -> Iterator[Finding]:
-    """A fit whose fallback succeeded is no failure, so only its message tells of it."""
-    for method, name in enumerate(contents.methods):
-        if fallback := method_settings(contents, name).get("fallback"):
-            count = 0
-            for scenario in contents.scenarios:
-                cells = contents.folder.read(scenario, ["message", "status"], [name]).values()
-                stood_in = [
-                    succeeded(rows) & [text.startswith(FELL_BACK) for text in rows["message"]]
-                    for rows in cells
-                ]
-                count += int(np.any(stood_in, axis=0).sum())
-            if count:
-                fits = contents.fits[:, method].sum()
-                text = f"{fallback} stood in for {count:,} of {counted(fits, 'fit')}, and its results count."
-                yield Finding("Failures", (name,), text, 0.05 + count / fits)
+    """The summary counts no failure where a fallback succeeded, but the method itself did fail."""
+    for method, others in contents.stand_ins.items():
+        counts, fits = contents.fallbacks[:, method], contents.fits[:, method]
+        rates = counts / np.maximum(fits, 1)
+        worst = int(rates.argmax())
+        text = f"{counts.sum():,} of {counted(fits.sum(), 'fit')} failed and fell back on "
+        text += series(list(others), word="or")
+        text += f", as many as {percent(rates[worst])}{contents.at(worst)}" * (len(rates) > 1)
+        text += ". Those results count in its measures."
+        yield Finding("Failures", (contents.methods[method],), text, 0.05 + rates[worst], scenario=worst)
+
+
+def choice_findings(contents: Contents) -> Iterator[Finding]:
+    for method, options in contents.choices.items():
+        fits, parts = np.maximum(contents.fits[:, method], 1), []
+        for name, counts in options.items():
+            ends = dict.fromkeys(map(percent, (min(counts / fits), max(counts / fits))))
+            parts.append(f"{name} in {' to '.join(ends)}")
+        text = f"the choice is {series(parts)} of the replicates{', by scenario' * (len(fits) > 1)}."
+        yield Finding("Choices", (contents.methods[method],), text, 0.15)
+
+
+def error_cautions(contents: Contents) -> Iterator[Finding]:
+    """Where Monte Carlo error may hide what there is to find."""
+    if unmet := [each for each in contents.scenarios if each.unmet]:
+        measures = series(list(dict.fromkeys(name for each in unmet for name in each.unmet)))
+        text = f"The precision asked for ({measures}) was not reached in {counted(len(unmet), 'scenario')}."
+        yield Finding("Cautions", (), text, 0.2)
+    if (fewest := min(each.replicates for each in contents.scenarios)) < FEWEST:
+        text = f"With {counted(fewest, 'replicate')}, little can be told from Monte Carlo error. Run more."
+        yield Finding("Cautions", (), text, 5)
+    for estimand in contents.estimands:
+        shares = contents.truth_error(estimand)[:, None] / contents.summary(estimand, "empirical_se").value
+        # Beyond a tenth, the findings allow coverage to be off by a point or more.
+        if (share := np.nan_to_num(shares, posinf=0).max()) > 0.1:
+            text = (
+                f"The true value of {estimand} is simulated, with an error of up to {percent(share, 0)} of "
+                "the empirical SE. That could hide a bias or a fault of coverage. Give its truth more rows."
+            )
+            yield Finding("Cautions", (), text, 0.2)
 
 
 def failure_findings(contents: Contents) -> Iterator[Finding]:
@@ -88,7 +110,7 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
             text += ". The measures describe only the fits that succeeded"
         yield subject.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
     boundary = contents.counts("boundary_rate")
-    sentences = [] if failed.any() else ["No fit failed."]
+    sentences = [] if failed.any() or contents.stand_ins else ["No fit failed."]
     if boundary.any():
         shares = np.nan_to_num(boundary / fits)
         worst, most = divmod(int(shares.argmax()), len(contents.methods))
@@ -102,10 +124,3 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
         sentences.append("No estimate is on a boundary.")
     if sentences:
         yield Finding("Failures", (), " ".join(sentences))
-    if unmet := [each for each in contents.scenarios if each.unmet]:
-        measures = series(list(dict.fromkeys(name for each in unmet for name in each.unmet)))
-        text = f"The precision asked for ({measures}) was not reached in {counted(len(unmet), 'scenario')}."
-        yield Finding("Cautions", (), text, 0.2)
-    if (fewest := min(each.replicates for each in contents.scenarios)) < FEWEST:
-        text = f"With {counted(fewest, 'replicate')}, little can be told from Monte Carlo error. Run more."
-        yield Finding("Cautions", (), text, 5)

@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy import special
 
 from simstudy.arrays import Array
+from simstudy.measures.evidence import FEWEST, miss_rate, side
 from simstudy.report.contents import Contents
-from simstudy.report.describe import method_settings
-from simstudy.report.evidence import FEWEST, disagrees, side
-from simstudy.report.findings.subject import Finding, Subject, largest
-from simstudy.report.words import LABELS, amount, in_sentence, nominal, percent, plain, series
-
-
-def _departures(signs: Array, size: Array) -> Iterator[tuple[bool, Array, int]]:
-    """For each direction that occurs: whether it is upward, where it holds, and where it is largest."""
-    for sign in (-1, 1):
-        if (where := signs == sign).any():
-            yield sign > 0, where, largest(where, abs(size))
+from simstudy.report.findings.subject import Departure, Finding, Subject, largest
+from simstudy.report.words import (
+    POWER,
+    SIZE,
+    UNKNOWN_NULL,
+    amount,
+    in_sentence,
+    nominal,
+    percent,
+    plain,
+    series,
+)
 
 
 def _se_error(subject: Subject, scenario: int) -> str:
@@ -34,33 +35,36 @@ def _bias_in_se(subject: Subject, measure: str = "bias") -> Array:
 def _is_built_on_se(subject: Subject, scenario: int) -> bool:
     """Whether the interval may be the estimate ± a multiple of the SE."""
     contents = subject.contents
-    interval = method_settings(contents, contents.methods[subject.method]).get("interval", "wald")
+    interval = contents.study["methods"][subject.name].get("interval", "wald")
     if isinstance(interval, Mapping):
         record = contents.scenarios[scenario]
         interval = {**record.factors, **record.values}.get(interval["factor"])
     return str(interval).lower() in ("wald", "t", "wald_link")
 
 
+def _caveat(subject: Subject) -> str:
+    """What the method itself knows that may make its SE too small, and the mend."""
+    return ""
+
+
 def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
     """What else is amiss in a scenario, and would by itself move the coverage a quarter as far, or more."""
-    level, miss = subject.contents.manifest.level, 1 - subject.value("coverage")[scenario]
-    z, reasons = special.ndtri((1 + level) / 2), []
+    level, miss, reasons = subject.contents.manifest.level, 1 - subject.value("coverage")[scenario], []
 
     def explains(ratio: float, bias: float) -> bool:
-        expected = special.ndtr(bias - z * ratio) + special.ndtr(-bias - z * ratio)
-        return bool((expected - (1 - level)) / (miss - (1 - level)) > 0.25)
+        return bool((miss_rate(level, ratio, bias) - (1 - level)) / (miss - (1 - level)) > 0.25)
 
     ratio, bias = subject.value("se_ratio")[scenario], abs(_bias_in_se(subject)[scenario])
-    boundary, infinite = (subject.share(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
+    boundary, infinite = (subject.value(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
     built_on_se = _is_built_on_se(subject, scenario)
     # More than the misses would mean that some other parameter is on its boundary.
     if not high and built_on_se and 0.25 * miss < boundary <= miss + 1e-12:
-        reasons.append(f"{percent(boundary, 0)} of the estimates are on the boundary")
+        reasons.append(f"{subject.amount('boundary_rate', scenario)} of the fits are on the boundary")
     if high and infinite > 0.01:
-        reasons.append(f"{percent(infinite, 0)} of the estimates are infinite")
-    if subject.side("bias", 0)[scenario] and explains(1, bias):
+        reasons.append(f"{subject.amount('infinite_rate', scenario)} of the fits give an infinite estimate")
+    if subject.side("bias")[scenario] and explains(1, bias):
         reasons.append(f"the bias is {bias:.1f} times the empirical SE")
-    if subject.side("se_ratio", 1)[scenario] and built_on_se and explains(ratio, 0):
+    if subject.side("se_ratio")[scenario] and built_on_se and explains(ratio, 0):
         reasons.append(f"its SE is {_se_error(subject, scenario)}")
     low = subject.value("miss_low")[scenario] / miss
     misses = miss * subject.values("coverage").used[scenario, subject.method]
@@ -72,94 +76,105 @@ def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
 
 def _rate_weight(rate: float, target: float) -> float:
     """Too many errors matter more than too few."""
-    return (
-        float(np.log(rate / target))
-        if rate > target
-        else 0.6 * float(np.log(target / max(rate, target / 10)))
-    )
+    if rate > target:
+        return float(np.log(rate / target))
+    return 0.6 * float(np.log(target / max(rate, target / 10)))
+
+
+def _worst(departure: Departure, gap: Array) -> int:
+    return largest(departure.where, gap if departure.high else -gap)
+
+
+def _rate(subject: Subject, measure: str, departure: Departure, claim: str) -> tuple[str, str, int, float]:
+    """A rate against its target: the figure with its place, further sentences, the scenario and a weight."""
+    target, value, where = subject.contents.target(measure) or 0, subject.value(measure), departure.where
+    worst, word = _worst(departure, value - target), "above" if departure.high else "below"
+    there = subject.amount(measure, worst) + subject.at(worst)
+    if departure.pooled:
+        figure, rate = f"{subject.average(measure, where)} on average over {departure.pooled}", value[where]
+        count = np.count_nonzero(where & (value > target if departure.high else value < target))
+        share = "all" if count == where.sum() else f"{count:,}"
+        more = f" It is {word} in {share} of them, and reaches {there}."
+    else:
+        figure, rate, more = there, value[worst], subject.extent(claim, where, ~np.isnan(value))
+    errors = (1 - np.mean(rate), 1 - target) if measure == "coverage" else (np.mean(rate), target)
+    weight = _rate_weight(*errors) * (1 + where[~np.isnan(value)].mean()) / 2
+    return f"{figure}, {word} the nominal {nominal(target)}", more, worst, weight
 
 
 def coverage_findings(subject: Subject) -> Iterator[Finding]:
-    contents, level, value = subject.contents, subject.contents.manifest.level, subject.value("coverage")
-    # An error in a simulated truth moves the coverage too, unless it is small beside the estimate's spread.
-    blurred = contents.truth_error(subject.estimand) > 0.05 * subject.value("empirical_se")
-    signs = np.where(blurred, 0, subject.side("coverage", level))
-    blamed = set()
-    for high, where, worst in _departures(signs, value - level):
-        reasons = _reasons(subject, worst, high=high)
+    blamed, influences = set(), subject.influences
+    for index, each in enumerate(subject.departures("coverage")):
+        claim = f"It covers too {'often' if each.high else 'rarely'}"
+        figure, more, worst, weight = _rate(subject, "coverage", each, claim)
+        reasons = "" if each.pooled else _reasons(subject, worst, high=each.high)
         if "its SE" in reasons:
-            blamed.add(high)
-        text = f"the interval{subject.of('for')} covers {subject.amount('coverage', worst)}"
-        text += f"{subject.at(worst)}, {'above' if high else 'below'} the nominal {nominal(level)}"
-        text += f"{reasons}."
-        text += subject.extent(f"It covers too {'often' if high else 'rarely'}", where, ~np.isnan(value))
-        text += subject.trend("coverage", worst)
-        weight = _rate_weight(1 - value[worst], 1 - level) * (1 + where.mean()) / 2
+            blamed.add(each.high)
+        text = f"the interval{subject.of('for')} covers {figure}{reasons}.{more}"
+        text += ("" if index else influences("coverage")) + _caveat(subject) * (not each.high)
         yield subject.finding("Coverage", text, weight, "coverage", worst)
     ratio = subject.value("se_ratio")
-    for high, where, worst in _departures(subject.side("se_ratio", 1), np.log(ratio)):
-        if abs(ratio[worst] - 1) > 0.05 and high not in blamed:
+    for each in subject.departures("se_ratio"):
+        worst = _worst(each, np.log(ratio))
+        if abs(ratio[worst] - 1) > 0.05 and each.high not in blamed:
             text = f"the SE{subject.of()} is {_se_error(subject, worst)}{subject.at(worst)}."
-            text += subject.extent(f"It is too {'large' if high else 'small'}", where, ~np.isnan(ratio))
+            text += subject.extent(f"It is too {'large' if each.high else 'small'}", each.where, ratio > 0)
             yield subject.finding("Standard errors", text, min(abs(ratio[worst] - 1), 1), "se_ratio", worst)
 
 
+def _bias_text(subject: Subject, measure: str, departure: Departure, worst: int) -> str:
+    word, relative = "high" if departure.high else "low", abs(subject.value("relative_bias")[worst])
+    text = (
+        f"the estimate{subject.of()} is too {word} {'on average' if measure == 'bias' else 'at the median'}"
+    )
+    if departure.pooled:
+        return (
+            f"{text}: over {departure.pooled}, its bias averages {subject.average(measure, departure.where)}."
+        )
+    text += f": its {in_sentence(measure)} is {subject.amount(measure, worst)}"
+    if measure == "bias" and relative < 10:
+        text += f" ({percent(relative, int(relative < 0.1))} of the truth)"
+    among = ~np.isnan(subject.value(measure))
+    return f"{text}{subject.at(worst)}.{subject.extent(f'It is too {word}', departure.where, among)}"
+
+
 def bias_findings(subject: Subject) -> Iterator[Finding]:
-    for measure, kind in (("bias", "on average"), ("median_bias", "at the median")):
-        value, signs = subject.value(measure), subject.side(measure, 0)
-        if measure == "median_bias":  # it speaks where the mean cannot
-            signs = np.where(subject.values("bias").noted[:, subject.method], signs, 0)
-        # As a share of the truth where there is one, because factors can change the scale.
-        shares = subject.value("relative_bias")
-        size = shares if measure == "bias" and np.isfinite(shares[signs != 0]).all() else value
-        for high, where, worst in _departures(signs, size):
-            relative, word = abs(shares[worst]), "high" if high else "low"
-            share = f" ({percent(relative, int(relative < 0.1))} of the truth)" if relative < 10 else ""
-            text = f"the estimate{subject.of()} is too {word} {kind}: its {in_sentence(LABELS[measure])} is "
-            text += f"{subject.amount(measure, worst)}{share * (measure == 'bias')}{subject.at(worst)}."
-            text += subject.extent(f"It is too {word}", where, ~np.isnan(value)) + subject.trend(
-                measure, worst
-            )
-            weight = 2.5 * np.nan_to_num(abs(_bias_in_se(subject, measure)[where]), nan=0.1).max()
-            yield subject.finding("Bias", text, min(weight, 4), measure, worst)
-
-
-def _span(subject: Subject, measure: str, where: Array) -> str:
-    value = subject.value(measure)
-    ends = largest(where, -value), largest(where, value)
-    if len({subject.amount(measure, each) for each in ends}) == 1:
-        return subject.amount(measure, ends[0]) + subject.at(ends[0]) * (int(where.sum()) == 1)
-    return "from " + " to ".join(subject.amount(measure, each) + subject.at(each) for each in ends)
+    for measure in ("bias", "median_bias"):
+        value, shares = subject.value(measure), subject.value("relative_bias")
+        for index, each in enumerate(subject.departures(measure)):
+            if measure == "median_bias":  # it speaks where the mean cannot
+                each = Departure(each.high, each.where & subject.values("bias").noted[:, subject.method])
+            if each.where.any():
+                # As a share of the truth where there is one, because factors can change the scale.
+                relative = measure == "bias" and np.isfinite(shares[each.where]).all()
+                worst = _worst(each, np.sign(value) * abs(shares) if relative else value)
+                text = _bias_text(subject, measure, each, worst) + (
+                    "" if index else subject.influences(measure)
+                )
+                sizes = np.nan_to_num(_bias_in_se(subject, measure)[each.where], nan=0.1)
+                weight = 2.5 * (abs(sizes.mean()) if each.pooled else abs(sizes).max())
+                yield subject.finding("Bias", text, min(weight, 4), measure, worst)
 
 
 def rejection_findings(subject: Subject) -> Iterator[Finding]:
-    contents, value = subject.contents, subject.value("rejection")
-    if np.isnan(value).all():
-        return
-    alpha, hypotheses = 1 - contents.manifest.level, contents.hypotheses(subject.estimand)
-    null, false = (each & ~np.isnan(value) for each in (hypotheses.null, hypotheses.false))
-    claim = f"{subject.estimand} = {plain(contents.h0(subject.estimand))}"
-    for high, where, worst in _departures(np.where(null, subject.side("rejection", alpha), 0), value - alpha):
-        text = f"the test of {claim} has a type I error of {subject.amount('rejection', worst)}"
-        text += f"{subject.at(worst)}, {'above' if high else 'below'} the nominal {nominal(alpha)}."
-        text += subject.extent(f"It is too {'high' if high else 'low'}", where, null)
-        yield subject.finding(
-            "Tests",
-            text,
-            _rate_weight(value[worst], alpha) * (0.99 + where[null].mean()) / 2,
-            "rejection",
-            worst,
+    contents = subject.contents
+    claim = f"{subject.estimand} = {plain(contents.h0(subject.estimand) or 0)}"
+    for index, each in enumerate(subject.departures(SIZE)):
+        figure, more, worst, weight = _rate(
+            subject, SIZE, each, f"It is too {'high' if each.high else 'low'}"
         )
-    if false.any():
-        text = f"the power to reject {claim} is {_span(subject, 'rejection', false)}."
-        text += subject.overstated_power()
-        # A study that sets its own h0, or has the null among its scenarios, is asking about power.
-        asked = null.any() or contents.h0(subject.estimand) != 0 or not contents.has(subject.estimand, "bias")
-        if asked or (subject.values("rejection").value[false] < 0.9).any():
-            yield subject.finding("Tests", text, 0.15 if asked else 0.01, "rejection", largest(false, -value))
-    if (unknown := ~np.isnan(value) & ~null & ~false).any():
-        text = f"the rejection rate for {subject.estimand} is {_span(subject, 'rejection', unknown)}."
-        yield subject.finding("Tests", text, 0.1, "rejection", largest(unknown, value))
+        text = f"the test of {claim} has a type I error of {figure}.{more}"
+        text += ("" if index else subject.influences(SIZE)) + _caveat(subject) * each.high
+        yield subject.finding("Tests", text, 0.99 * weight, SIZE, worst)
+    # A study that sets its own h0, or has the null among its scenarios, is asking about power.
+    asked = contents.has(subject.estimand, SIZE) or contents.h0(subject.estimand) is not None
+    asked = asked or not contents.has(subject.estimand, "bias")
+    if (subject.value(POWER) < (np.inf if asked else 0.9)).any():
+        text = f"the power to reject {claim} is {subject.span(POWER)}.{subject.overstated_power()}"
+        yield subject.finding("Tests", text, 0.15 if asked else 0.01, POWER, subject.ends(POWER)[0])
+    if not np.isnan(subject.value(UNKNOWN_NULL)).all():
+        text = f"the rejection rate for {subject.estimand} is {subject.span(UNKNOWN_NULL)}."
+        yield subject.finding("Tests", text, 0.1, UNKNOWN_NULL, subject.ends(UNKNOWN_NULL)[1])
 
 
 def against_bound(subject: Subject) -> tuple[Array, Array]:
@@ -169,9 +184,9 @@ def against_bound(subject: Subject) -> tuple[Array, Array]:
     """
     contents, values = subject.contents, subject.values("variance")
     bound = contents.exact(subject.estimand, "variance", "cramer_rao").exact
-    ratio = np.where(values.noted | (values.used < FEWEST), np.nan, values.value / bound)[:, subject.method]
-    ratio[(subject.side("bias", 0) != 0) | np.isinf(ratio)] = np.nan
-    signs = side(contents, "variance", values, bound, 0.005 * bound)[:, subject.method]
+    ratio = np.where(values.reliable, values.value / bound, np.nan)[:, subject.method]
+    ratio[(subject.side("bias") != 0) | np.isinf(ratio)] = np.nan
+    signs = side(values, bound, contents.tail, error=0.005 * bound)[:, subject.method]
     return ratio, np.where(np.isnan(ratio), 0, signs)
 
 
@@ -188,14 +203,14 @@ def bound_findings(subject: Subject) -> Iterator[Finding]:
 def theory_findings(contents: Contents) -> Iterator[Finding]:
     checked, agreed = 0, True
     for estimand, measure in contents.summary.rows:
-        values, off = contents.summary(estimand, measure), disagrees(contents, estimand, measure)
+        values, off = contents.summary(estimand, measure), contents.disagrees(estimand, measure)
         checked += int((values.present & ~np.isnan(values.exact) & (values.used >= FEWEST)).sum())
         for method in np.flatnonzero(off.any(axis=0)):
             subject, agreed = Subject(contents, estimand, int(method)), False
             worst = largest(off[:, method], (abs(values.value - values.exact) / values.mcse)[:, method])
             exact = amount(measure, values.exact[worst, method], values.mcse[worst, method])
             text = (
-                f"{in_sentence(LABELS[measure])}{subject.of('for')} is {subject.amount(measure, worst)}"
+                f"{in_sentence(measure)}{subject.of('for')} is {subject.amount(measure, worst)}"
                 f"{subject.at(worst)}, but theory says {exact}. The gap is beyond Monte Carlo error."
                 f"{subject.extent('They disagree', off[:, method], ~np.isnan(values.exact[:, method]))}"
             )

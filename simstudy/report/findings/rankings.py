@@ -6,18 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.picks import NOT_COMPARED, PICKS
-from simstudy.report.contents import Contents
-from simstudy.report.evidence import side
+from simstudy.measures.evidence import side
 from simstudy.report.findings.subject import Finding, Subject, largest
-from simstudy.report.words import percent, series
+from simstudy.report.words import POWER, SIZE, percent, series
 
 
 def _advantage(subject: Subject, other: int, measure: str) -> tuple[Array, Array]:
     """The side of this method's measure from another's on the same replicates, and where that is known."""
     contents, (earlier, later) = subject.contents, sorted((subject.method, other))
     values = contents.comparisons(subject.estimand, f"{measure}_difference", contents.methods[earlier])
-    signs = np.where(values.noted, 0, side(contents, "difference", values, 0))[:, later]
+    signs = np.where(values.noted, 0, side(values, 0, contents.tail))[:, later]
     return signs if subject.method == later else -signs, values.present[:, later]
 
 
@@ -48,42 +46,41 @@ def smaller_mse(subject: Subject) -> Iterator[Finding]:
 
 def more_power(subject: Subject) -> Iterator[Finding]:
     """More rejections are better only at the same type I error, so the study must show that too."""
-    contents, value = subject.contents, subject.value("rejection")
-    hypotheses, wins = contents.hypotheses(subject.estimand), []
-    for other in range(len(contents.methods)) if hypotheses.null.any() else ():
-        gain = value - subject.values("rejection").value[:, other]
-        better = (_advantage(subject, other, "rejection")[0] > 0) & hypotheses.false & (gain > 0.02)
+    contents, value = subject.contents, subject.value(POWER)
+    sized, wins = contents.methods_with(subject.estimand, SIZE), []
+    for other in sized if subject.method in sized else ():
+        gain = value - subject.values(POWER).value[:, other]
+        better = (_advantage(subject, other, "rejection")[0] > 0) & (gain > 0.02)
         if better.any():
             best = largest(better, gain)
             wins.append((gain[best], best, other))
     if wins:
         (most, best, other), *rest = sorted(wins, key=lambda each: -each[0])
-        rates = (each.amount("rejection", best) for each in (subject, replace(subject, method=other)))
+        rates = (each.amount(POWER, best) for each in (subject, replace(subject, method=other)))
         text = f"the test{subject.of()} has more power than with {contents.methods[other]}: "
         text += f"{' against '.join(rates)}{subject.at(best)}."
         if rest:
             text += (
                 f" It also beats {series([contents.methods[each[2]] for each in rest], 4)} in some scenario."
             )
-        yield subject.finding("Tests", text + subject.overstated_power(), 0.15 + most / 2, "rejection", best)
+        yield subject.finding("Tests", text + subject.overstated_power(), 0.15 + most / 2, POWER, best)
 
 
-def model_choice(contents: Contents) -> Iterator[Finding]:
-    """For each model that AIC prefers somewhere, how often it does."""
-    shares = contents.picks(PICKS[0]).value
-    favourites = (shares == np.fmax.reduce(shares, axis=1)[:, None]).any(axis=0)
-    for method in np.flatnonzero(favourites):
-        subject, own = Subject(contents, "", int(method)), shares[:, method]
-        ends = {
-            percent(own[each], 0): subject.at(each)
-            for each in (int(np.nanargmax(own)), int(np.nanargmin(own)))
-        }
-        first, *rest = ends
-        text = f"AIC picks this model in {first} of replicates"
-        text += f"{ends[first]}, and in {rest[0]}{ends[rest[0]]}." if rest else "."
-        yield subject.finding("Model choice", text, 0, "", 0)
-    frame = contents.summary.frame
-    refused = frame[(frame["measure"] == PICKS[0]) & frame["note"].str.startswith(NOT_COMPARED)]
-    for note, methods in refused.groupby("note", sort=False)["method"]:
-        text = f"AIC and BIC are not compared: {note.removeprefix(NOT_COMPARED)}."
-        yield Finding("Model choice", tuple(dict.fromkeys(methods)), text)
+def other_measures(subject: Subject) -> Iterator[Finding]:
+    """Outcomes and the user's own measures have no target, and no side that is known to be the better."""
+    contents = subject.contents
+    for measure in (*["mean"] * (subject.estimand in contents.outcomes), *contents.own_measures):
+        if np.isnan(value := subject.value(measure)).all():
+            continue
+        name = f"the mean of {subject.estimand}" if measure == "mean" else measure + subject.of("for")
+        text = f"{name} is {subject.span(measure)}."
+        text += subject.influences(measure) if len(contents.factors) > 1 else ""
+        for other in contents.methods_with(subject.estimand, measure):
+            signs, among = _advantage(subject, other, measure)
+            if (signs > 0).any():
+                best = largest(signs > 0, value - subject.values(measure).value[:, other])
+                pair = (each.amount(measure, best) for each in (subject, replace(subject, method=other)))
+                text += f" It is higher than with {contents.methods[other]}: {' against '.join(pair)}"
+                text += f"{subject.at(best)}.{subject.extent('That holds', signs > 0, among)}"
+        topic = "Outcomes" if measure == "mean" else "Own measures"
+        yield subject.finding(topic, text, 0.19, measure, subject.ends(measure)[1])

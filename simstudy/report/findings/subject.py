@@ -1,19 +1,23 @@
-"""A finding, and the phrases from which findings are made."""
+"""A finding, the evidence on one method and one estimand, and the phrases from which findings are made."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.report.contents import Contents, Values
-from simstudy.report.evidence import side
-from simstudy.report.words import LABELS, amount, in_sentence, plain, series
+from simstudy.measures.evidence import MeasureGrid, coverage_slack, side
+from simstudy.measures.pooling import Series, difference
+from simstudy.report.contents import Contents
+from simstudy.report.design import Factor, groups
+from simstudy.report.words import SIZE, amount, is_rate, series
 
 
 @dataclass(frozen=True)
 class Finding:
     """`text` follows "With METHODS, " where there are methods. `weight` says how much it matters, and is 0
-    where all is well. The estimand, measure and scenario are those whose figure shows it best.
+    where all is well. The estimand, the measure and the scenario are those that show it best.
     """
 
     topic: str
@@ -22,10 +26,21 @@ class Finding:
     weight: float = 0
     estimand: str = ""
     measure: str = ""
-    scenario: int = 0
+    scenario: int | None = None
 
     def __str__(self) -> str:
         return f"With {series(self.methods)}, {self.text}" if self.methods else self.text
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A measure above or below its target. `where` marks the scenarios that show it, one by one or, if
+    `pooled` names them, only together.
+    """
+
+    high: bool
+    where: Array
+    pooled: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,37 +51,108 @@ class Subject:
     estimand: str
     method: int
 
-    def values(self, measure: str) -> Values:
+    @property
+    def name(self) -> str:
+        return self.contents.methods[self.method]
+
+    def values(self, measure: str) -> MeasureGrid:
         return self.contents.summary(self.estimand, measure)
 
     def value(self, measure: str) -> Array:
         return self.values(measure).value[:, self.method]
 
-    def share(self, rate: str) -> Array:
-        """A status rate among the fits that did not fail, which are those that coverage counts."""
-        return np.asarray(self.value(rate) / (1 - self.value("failure_rate")))
+    def reliable(self, measure: str) -> Array:
+        return self.values(measure).reliable[:, self.method]
+
+    def series(self, measure: str, among: Array) -> Series:
+        values, own = self.values(measure), self.method
+        directions = self.contents.directions(self.estimand, measure, own)
+        return Series(values.value[:, own], values.mcse[:, own], values.used[:, own], directions).take(among)
+
+    @cached_property
+    def truth_error(self) -> Array:
+        return self.contents.truth_error(self.estimand)
+
+    def _limits(self, measure: str, tail: float) -> tuple[Array, Array]:
+        """The least and the most that a method on target could show. A simulated truth moves coverage."""
+        target, slack = self.contents.target(measure), np.zeros(len(self.truth_error))
+        assert target is not None
+        if measure == "coverage":
+            slack = coverage_slack(target, self.truth_error / self.value("empirical_se"), tail)
+        return target - slack, target + slack
+
+    def side(self, measure: str, tail: float = 0) -> Array:
+        """Of the target, in each scenario. A moment of the finite estimates alone supports no claim."""
+        values, tail = self.values(measure), tail or self.contents.tail
+        error = self.truth_error[:, None] if measure.endswith("bias") else 0
+        low, high = (
+            side(values, limit[:, None], tail, rate=is_rate(measure), error=error)
+            for limit in self._limits(measure, tail)
+        )
+        return np.where(values.noted, 0, (high > 0) * 1 - (low < 0))[:, self.method]
+
+    def pooled_side(self, measure: str, among: Array, tail: float = 0) -> int:
+        """Of the target, for the mean over some scenarios."""
+        if among.sum() < 2 or measure not in ("bias", "coverage", SIZE):
+            return 0
+        pool, tail = self.series(measure, among), tail or self.contents.tail
+        if not is_rate(measure):
+            return pool.mean_side(0, tail, self.truth_error[among].mean())
+        low, high = (limit[among].mean() for limit in self._limits(measure, tail))
+        sign = 1 if pool.value.mean() > high else -1
+        return sign * (pool.rate_side(high if sign > 0 else low, tail) == sign)
+
+    def departures(self, measure: str) -> list[Departure]:
+        """One for each direction that some scenario shows, or else that some pool of them does."""
+        signs = self.side(measure)
+        found = {sign: Departure(sign > 0, signs == sign) for sign in (-1, 1) if (signs == sign).any()}
+        for name, among in self._pools(measure) if len(found) < 2 else ():
+            if sign := self.pooled_side(measure, among):
+                found.setdefault(sign, Departure(sign > 0, among, name))
+        return [found[sign] for sign in sorted(found)]
+
+    def _pools(self, measure: str) -> Iterator[tuple[str, Array]]:
+        usable = self.reliable(measure)
+        yield scenarios(int(usable.sum()), int((~np.isnan(self.value(measure))).sum())), usable
+        for factor in self.contents.factors:
+            for level, text in enumerate(factor.texts):
+                among = usable & (factor.codes == level)
+                yield f"{among.sum():,} scenarios with {factor.name} = {text}", among
 
     def amount(self, measure: str, scenario: int) -> str:
         mcse = self.values(measure).mcse[scenario, self.method]
         return amount(measure, self.value(measure)[scenario], mcse)
 
-    def side(self, measure: str, target: Array | float) -> Array:
-        """A moment of the finite estimates alone supports no claim."""
-        values = self.values(measure)
-        error = self.contents.truth_error(self.estimand)[:, None] if measure.endswith("bias") else 0
-        signs = side(self.contents, measure, values, target, error)
-        return np.where(values.noted, 0, signs)[:, self.method]
+    def average(self, measure: str, among: Array) -> str:
+        """To the digits that independent scenarios would support."""
+        mcse = self.values(measure).mcse[among, self.method]
+        return amount(measure, self.value(measure)[among].mean(), np.linalg.norm(mcse) / len(mcse))
+
+    def ends(self, measure: str) -> tuple[int, int]:
+        """The scenarios with the lowest value and with the highest."""
+        return int(np.nanargmin(self.value(measure))), int(np.nanargmax(self.value(measure)))
+
+    def range(self, measure: str) -> str:
+        return " to ".join(dict.fromkeys(self.amount(measure, each) for each in self.ends(measure)))
+
+    def span(self, measure: str) -> str:
+        """The range, with the places of its ends."""
+        low, high = self.ends(measure)
+        if self.amount(measure, low) == self.amount(measure, high):
+            return self.amount(measure, low) + self.at(low) * (
+                int(np.isfinite(self.value(measure)).sum()) == 1
+            )
+        return "from " + " to ".join(self.amount(measure, each) + self.at(each) for each in (low, high))
 
     def of(self, word: str = "of") -> str:
         """Names the estimand, where there are several."""
-        return f" {word} {self.estimand}" if len(self.contents.estimands) > 1 else ""
+        return f" {word} {self.estimand}" if len(self.contents.estimands) > 1 and self.estimand else ""
 
     def at(self, scenario: int) -> str:
         return self.contents.at(scenario)
 
-    def finding(self, topic: str, text: str, weight: float, measure: str, scenario: int) -> Finding:
-        name = self.contents.methods[self.method]
-        return Finding(topic, (name,), text, weight, self.estimand, measure, scenario)
+    def finding(self, topic: str, text: str, weight: float, measure: str, scenario: int | None) -> Finding:
+        return Finding(topic, (self.name,), text, weight, self.estimand, measure, scenario)
 
     def extent(self, claim: str, where: Array, among: Array) -> str:
         """A sentence on how many scenarios a claim is shown to hold in. It may hold unseen in the rest."""
@@ -77,40 +163,58 @@ class Subject:
             if (where == (among & (factor.codes == factor.codes[where.argmax()]))).all() and (
                 level := self.contents.label(int(where.argmax()), [factor])
             ):
-                return f" {claim} in {_share(count, count)} with {level}."
-        return f" {claim} in {_share(count, total)}."
+                return f" {claim} in {scenarios(count, count)} with {level}."
+        return f" {claim} in {'at least ' * (count < total)}{scenarios(count, total)}."
 
     def overstated_power(self) -> str:
         """A sentence on a test that rejects too readily. Without a true hypothesis, only its SE can tell."""
-        null = self.contents.hypotheses(self.estimand).null
-        if null.any():
-            too_high = self.side("rejection", 1 - self.contents.manifest.level)[null] > 0
-            return " But its type I error is too high." * bool(too_high.any())
-        narrow = (self.side("se_ratio", 1) < 0) & (self.side("coverage", self.contents.manifest.level) < 0)
+        if self.values(SIZE).present[:, self.method].any():
+            return " But its type I error is too high." * any(each.high for each in self.departures(SIZE))
+        narrow = (self.side("se_ratio") < 0) & (self.side("coverage") < 0)
         return " But its SE is too small, so it may reject too readily." * bool(narrow.any())
 
-    def trend(self, measure: str, scenario: int) -> str:
-        """A sentence on the same scenario with the biggest sample, if the measure differs there."""
-        size = next((each for each in self.contents.factors if each.name == "n" and each.numeric), None)
-        if size is None:
+    def _effect(self, measure: str, factor: Factor) -> tuple[float, list[Array]] | None:
+        """How far apart a factor's extreme levels are, other things equal, and their scenarios.
+
+        It is None unless they differ beyond Monte Carlo error.
+        """
+        usable, rest = self.reliable(measure), [each for each in self.contents.factors if each is not factor]
+        levels = np.unique(factor.codes[usable])
+        lines = [line[usable[line]] for line in groups(rest, len(usable))]
+        whole = [line[factor.codes[line].argsort()] for line in lines if len(line) == len(levels) > 1]
+        if not whole:
+            return None
+        means = self.value(measure)[np.array(whole)].mean(axis=0)
+        low, high = (np.array(whole)[:, level] for level in (means.argmin(), means.argmax()))
+        if not difference(self.series(measure, high), self.series(measure, low), self.contents.tail):
+            return None
+        return float(np.ptp(means)), sorted((low, high), key=lambda each: factor.codes[each[0]])
+
+    def influences(self, measure: str) -> str:
+        """A sentence on the factors that move a measure, the strongest first."""
+        factors = self.contents.factors
+        effects = [(each, effect) for each in factors if (effect := self._effect(measure, each))]
+        if not effects:
             return ""
-        alike = ~np.isnan(self.value(measure))
-        for factor in self.contents.factors:
-            alike &= (factor.codes == factor.codes[scenario]) | (factor is size)
-        biggest = int(np.where(alike, size.codes, -1).argmax())
-        pair = [scenario, biggest]
-        mcse = self.values(measure).mcse[pair, self.method]
-        if not np.ptp(self.value(measure)[pair]) > 4 * np.hypot(*mcse):
-            return ""
-        name = in_sentence(LABELS[measure])
-        return f" At n = {plain(size.value(biggest))}, the {name} is {self.amount(measure, biggest)}."
+        (first, (_, ends)), *rest = sorted(effects, key=lambda each: -each[1][0])
+        quoted = series(
+            [f"{self.average(measure, each)} at {self.contents.label(each[0], [first])}" for each in ends]
+        )
+        if len(factors) == 1:
+            return f" It is {quoted}."
+        text = f" It depends most on {first.name}, averaging {quoted}"
+        return text + f", and less on {series([each.name for each, _ in rest])}" * bool(rest) + "."
 
 
-def _share(count: int, total: int) -> str:
+def scenarios(count: int, total: int) -> str:
     if count < total:
-        return f"at least {count:,} of {total:,} scenarios"
+        return f"{count:,} of {total:,} scenarios"
     return "both scenarios" if total == 2 else f"all {total:,} scenarios"
 
 
 def largest(where: Array, size: Array) -> int:
     return int(np.where(where, np.nan_to_num(size), -np.inf).argmax())
+
+
+def subjects(contents: Contents, estimand: str, measure: str = "") -> list[Subject]:
+    return [Subject(contents, estimand, method) for method in contents.methods_with(estimand, measure)]

@@ -167,10 +167,14 @@ def panels(
     left: float = 0.85,
     gap: float = 0.2,
     bottom: float = 0.5,
+    under: float = 0,
     right: float = 0.15,
     wide: bool = False,
 ) -> tuple[Figure, list[Axes]]:
-    """A figure with a panel for each title. `labels` are those of the x and the y axis, which all share."""
+    """A figure with a panel for each title. `labels` are those of the x and the y axis, which all share.
+
+    `under` is further room below each row of panels, for slanted labels.
+    """
     count = len(titles)
     columns = columns or (count if count < 4 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4)
     rows, width = math.ceil(count / columns), 7.2 if wide or count > 1 or left > 1.6 else 5.4
@@ -182,8 +186,8 @@ def panels(
     lengths = sorted((len(name) * CHARACTER + 0.5 for name in names), reverse=True)
     across = max(int((np.cumsum(lengths) < width - 0.1).sum()), 1)
     top = 0.32 + math.ceil(len(names) / across) * (_LINE + 0.03)
-    step = above + height + 0.25
-    tall = top + rows * step - 0.25 + bottom
+    step = above + height + 0.25 + under
+    tall = top + rows * step - 0.25 - under + bottom
     figure = Sheet((width, tall))
     FigureCanvasAgg(figure)
     axes = []
@@ -196,7 +200,7 @@ def panels(
             axis.set_major_locator(locator(4 if each > 1.7 or axis is panel.yaxis else 3))
             axis.set_major_formatter(Ticks())
             axis.set_label_coords(0, 0)
-        if column and gap < 0.4:
+        if column:
             panel.tick_params(labelleft=False)
         axes.append(panel)
     figure.text(0.08 / width, 1 - 0.08 / tall, literal(heading, int(width / 0.085)), va="top", weight="bold")

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.colors import Normalize
 
 from simstudy.errors import InputError
-from simstudy.measures.performance import RATES
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
 from simstudy.report.plots.canvas import (
     CHARACTER,
@@ -20,57 +19,56 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
-from simstudy.report.plots.measures import MOST_PANELS, MOST_ROWS, dot_plot, line_plot, method_keys
+from simstudy.report.plots.measures import MOST_ROWS, dot_plot, factors_plot, line_plot, method_keys
 from simstudy.report.plots.shown import Shown
-from simstudy.report.words import series
+from simstudy.report.question import size_factor
+from simstudy.report.words import POWER, SIZE, is_rate, scale, series
 
-KINDS = ("lines", "dots", "nested_loop", "heat_map")
+KINDS = ("lines", "dots", "factors", "nested_loop", "heat_map")
 _RUNG = 0.42  # inches for each factor under a nested-loop plot
+_FEW_PANELS, _MOST_PANELS = 9, 16
+_MOST_DOTS = 54  # more would be taller than a page
 
 
 def measure_plot(shown: Shown, along: Factor | None = None, kind: str | None = None) -> Plot:
     """The plot of that kind, or of the kind that suits the design."""
-    chosen = along or _along(shown)
+    chosen, suited = layout(shown, along)
     if chosen is None:
         if kind not in (None, "dots"):
             raise InputError(f"a plot of kind {kind} needs a factor that varies")
         return dot_plot(shown)
-    match kind or _kind(shown, chosen, asked=along is not None):
+    match kind or suited:
         case "lines":
             return line_plot(shown, chosen)
         case "dots":
             return dot_plot(shown)
+        case "factors":
+            return factors_plot(shown, [along] if along else shown.contents.factors)
         case "heat_map":
             return heat_map(shown, chosen)
     return nested_loop(shown)
 
 
-def _along(shown: Shown) -> Factor | None:
-    """A power curve runs along the factor that makes the hypothesis true or false."""
-    contents = shown.contents
-    if shown.measure == "rejection":
-        null = contents.hypotheses(shown.estimand).null
-        for factor in contents.factors:
-            if (
-                factor.numeric
-                and not set(factor.codes[null]) & set(factor.codes[~null])
-                and 0 < null.mean() < 1
-            ):
-                return factor
-    return contents.along
+def layout(shown: Shown, along: Factor | None = None) -> tuple[Factor | None, str]:
+    """The factor for the horizontal axis, and the kind of plot that suits the design."""
+    along = along or (size_factor(shown.contents) if shown.kind == POWER else None)
+    chosen = along or _effect(shown) or shown.contents.along
+    if chosen is None:
+        return None, "dots"
+    count, panel_count = len(chosen.codes), len(shown.lines(chosen))
+    few = count <= MOST_ROWS and count * len(shown.methods) <= _MOST_DOTS
+    if few and not along and (count < 1.5 * panel_count or not chosen.numeric):
+        return chosen, "dots"
+    return chosen, "lines" if panel_count <= (_MOST_PANELS if along else _FEW_PANELS) else "factors"
 
 
-def _kind(shown: Shown, along: Factor, *, asked: bool) -> str:
-    count = len(along.codes)
-    rest = others(shown.contents.factors, along)
-    lines = len(groups(rest, count))
-    few = count <= MOST_ROWS and count * len(shown.methods) <= 72
-    sparse = count < 1.5 * lines
-    if few and not asked and (sparse or not along.numeric):
-        return "dots"
-    if lines <= MOST_PANELS:
-        return "lines"
-    return "heat_map" if len(rest) == 1 and not sparse else "nested_loop"
+def _effect(shown: Shown) -> Factor | None:
+    """A rejection rate runs along the factor that makes the hypothesis true or false."""
+    null = shown.contents.summary(shown.estimand, SIZE).present.any(axis=1)
+    for factor in shown.contents.factors if shown.kind == "rejection" and null.any() else ():
+        if factor.numeric and not set(factor.codes[null]) & set(factor.codes[~null]):
+            return factor
+    return None
 
 
 def _left_out(shown: Shown) -> str:
@@ -106,8 +104,6 @@ def nested_loop(shown: Shown) -> Plot:
         panel.axhline(shown.target, **TARGET)
     for method, width in zip(shown.methods, tapering(len(shown.methods), 0.7), strict=True):
         own, value = colour(method), shown.value[steps, method]
-        low, high = (end[steps, method] for end in shown.ends)
-        panel.fill_between(x, low, high, step="post", color=own, alpha=0.2, linewidth=0)
         panel.step(x, value, where="post", color=own, linewidth=width, label=contents.methods[method])
         panel.step(x, shown.exact[steps, method], where="post", color=INK, linewidth=0.5)
         noted = np.flatnonzero(shown.values.noted[order, method])
@@ -120,9 +116,10 @@ def nested_loop(shown: Shown) -> Plot:
         heights = row + 0.95 - 0.42 * factor.codes[steps] / (len(factor.levels) - 1)
         ladder.step(x, heights, where="post", color=GREY, linewidth=0.7)
         ladder.text(0, row + 0.38, literal(f"{factor.name}: {', '.join(level_labels(factor))}", 90), size=8)
+    error = np.nanmedian(shown.values.mcse[:, shown.methods]) * scale(shown.measure)
     caption = (
-        f"{shown.name} in every scenario, with 95% Monte Carlo bands. The grey steps give each factor's "
-        f"level, from the first listed at the bottom to the last at the top.{shown.target_text}"
+        f"{shown.name} in every scenario. A typical Monte Carlo SE is {error:.2g}. The grey steps give each "
+        f"factor's level, from the first listed at the bottom to the last at the top.{shown.target_text}"
     )
     return Plot(figure, caption + _left_out(shown), shown.alt("Nested-loop plot"))
 
@@ -151,18 +148,18 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
         right=1.0,
     )
     low, high = shown.span()
-    centred = shown.target is not None and shown.measure != "rejection"
+    centred = shown.target is not None and shown.kind not in ("rejection", POWER)
     if centred and shown.target is not None:
         reach = max(shown.target - low, high - shown.target)
-        if shown.measure in RATES:  # or one dreadful scenario would leave all the others white
+        if is_rate(shown.measure):  # or one dreadful scenario would leave all the others white
             reach = min(reach, 3 * min(shown.target, 100 - shown.target))
-        colours, scale = "PuOr_r", Normalize(shown.target - reach, shown.target + reach)
+        colours, norm = "PuOr_r", Normalize(shown.target - reach, shown.target + reach)
     else:
-        colours, scale = "viridis", Normalize(low, high)
+        colours, norm = "viridis", Normalize(low, high)
     for panel, method in zip(axes, shown.methods, strict=True):
         cells = np.full((len(members), len(along.levels)), np.nan)
         cells[rows, along.codes] = shown.value[:, method]
-        drawn = panel.imshow(cells, colours, scale, aspect="auto", origin="lower", interpolation="nearest")
+        drawn = panel.imshow(cells, colours, norm, aspect="auto", origin="lower", interpolation="nearest")
         noted = shown.values.noted[:, method]
         panel.plot(along.codes[noted], rows[noted], "x", color=INK, markersize=3)
         room = panel.get_position().width * figure.get_figwidth() / CHARACTER / (max(map(len, across)) + 2)
@@ -174,7 +171,7 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
     bar = figure.add_axes((1 - 0.85 / width, box.y0, 0.12 / width, box.height))
     figure.colorbar(drawn, bar, ticks=locator(5), format=Ticks())
     lowest, highest = drawn.get_clim()
-    bar.set_ylim(*np.clip([lowest, highest], *((0, 100) if shown.measure in RATES else (-np.inf, np.inf))))
+    bar.set_ylim(*np.clip([lowest, highest], *((0, 100) if is_rate(shown.measure) else (-np.inf, np.inf))))
     caption = f"{shown.name} by {series([along.name, *(each.name for each in rest)])}."
     caption += f" White is {shown.target:g}{'%' * ('%' in shown.label)}." if centred else ""
     caption += " Values beyond the scale have the colour of its end." * shown.any(

@@ -1,4 +1,4 @@
-"""The figure of `fit --plot`: each estimand's likelihood beside its logarithm."""
+"""The figure of `fit --plot`: each estimand's likelihoods, on one axis, beside their logarithms."""
 
 import math
 import os
@@ -32,13 +32,23 @@ def draw_curves(curves: Sequence[LikelihoodCurve], path: str | os.PathLike[str] 
 
     from simstudy.report.plots.canvas import GREY, Sheet, colour, image, styled
 
-    inks = colour(0), colour(1), colour(2), GREY
+    methods = list(dict.fromkeys(curve.method for curve in curves))
+    estimands: dict[str, list[LikelihoodCurve]] = {}
+    for curve in curves:
+        estimands.setdefault(curve.estimand, []).append(curve)
+    heights = [max(3.3, 1.2 * len(group)) for group in estimands.values()]
     with styled(), matplotlib.rc_context({"text.parse_math": False}):
-        figure = Sheet(figsize=(11.5, 3.3 * len(curves)), layout="constrained")
-        for curve, (left, right) in zip(curves, figure.subplots(len(curves), 2, squeeze=False), strict=True):
-            _panel(left, curve, inks, logarithm=False)
-            _panel(right, curve, inks, logarithm=True)
-            left.set_title(f"{curve.method}: {curve.estimand}", loc="left", fontweight="bold")
+        figure = Sheet(figsize=(11.5, sum(heights)), layout="constrained")
+        rows = figure.subplots(len(estimands), 2, squeeze=False, height_ratios=heights)
+        for (estimand, group), (left, right) in zip(estimands.items(), rows, strict=True):
+            depth = max(map(_depth, group))
+            for curve in group:
+                own = colour(methods.index(curve.method))
+                inks = (own,) * 4 if group[1:] else (colour(0), colour(1), colour(2), GREY)
+                for axes in (left, right):
+                    _panel(axes, curve, inks, depth, group, logarithm=axes is right)
+            title = estimand if group[1:] else f"{group[0].method}: {estimand}"
+            left.set_title(title, loc="left", fontweight="bold")
             right.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
     if path is not None:
         check_format(file := Path(path))
@@ -47,20 +57,33 @@ def draw_curves(curves: Sequence[LikelihoodCurve], path: str | os.PathLike[str] 
     return figure
 
 
-def _panel(axes: "Axes", curve: LikelihoodCurve, inks: Sequence[str], *, logarithm: bool) -> None:
+def _depth(curve: LikelihoodCurve) -> float:
+    """How far below its maximum the log-likelihood is shown."""
+    tested = curve.peak - curve.at[1] if curve.at and math.isfinite(curve.at[1]) else 0
+    return max(5.5, 1.5 * (curve.peak - curve.cutoff), 1.1 * tested)
+
+
+def _panel(
+    axes: "Axes",
+    curve: LikelihoodCurve,
+    inks: Sequence[str],
+    depth: float,
+    group: Sequence[LikelihoodCurve],
+    *,
+    logarithm: bool,
+) -> None:
+    """`group` are the curves that share the axes."""
     own, approximate, tested, grey = inks
-    # A likelihood of many rows is too small to put on an axis, so it is then drawn relative to its maximum.
-    base = 0 if abs(curve.peak) < 9 else curve.peak
+    # Likelihoods of two models have no common scale, and one of many rows is too small to put on an axis.
+    base = curve.peak if group[1:] or (abs(curve.peak) >= 9 and not logarithm) else 0
 
     def height(loglik: Array | float) -> Array:
-        return np.asarray(loglik) if logarithm else np.exp(np.asarray(loglik) - base)
+        return np.asarray(loglik - base if logarithm else np.exp(loglik - base))
 
-    values, depth = curve.values, max(5.5, 1.5 * (curve.peak - curve.cutoff))
-    if curve.at and math.isfinite(curve.at[1]):
-        depth = max(depth, 1.1 * (curve.peak - curve.at[1]))
-    floor = curve.peak - depth if logarithm else 0.0
-    top = float(height(curve.peak))
-    axes.plot(values, height(curve.loglik), color=own, linewidth=2, label=curve.kind)
+    values, top = curve.values, float(height(curve.peak))
+    floor = top - depth if logarithm else 0.0
+    label = f"{curve.kind} of {curve.method}" if group[1:] else curve.kind
+    axes.plot(values, height(curve.loglik), color=own, linewidth=2, label=label)
     if 0 < curve.se < math.inf:
         # It runs on past the parameter's limits, as a Wald interval does.
         steps = np.linspace(-3.2, 3.2, 101)
@@ -85,7 +108,7 @@ def _panel(axes: "Axes", curve: LikelihoodCurve, inks: Sequence[str], *, logarit
     axes.axhline(float(height(curve.cutoff)), color=grey, linewidth=0.7, linestyle=":")
     kind, low, high = curve.reported
     if kind != "profile" and math.isfinite(high - low):
-        bar = [floor + 0.04 * (top - floor)] * 2
+        bar = [floor + 0.04 * (top - floor) * (1 + [each is curve for each in group].index(True))] * 2
         label = f"{percent} {kind} interval: {curve.between(low, high)}"
         axes.plot([low, high], bar, "|-", color=grey, label=label)
     if curve.at:
@@ -100,10 +123,10 @@ def _panel(axes: "Axes", curve: LikelihoodCurve, inks: Sequence[str], *, logarit
         )
     axes.set_ylim(floor, top + 0.07 * (top - floor))
     axes.set_xlabel(curve.estimand)
-    axes.set_ylabel(
-        curve.kind.replace("likelihood", "log-likelihood")
-        if logarithm
-        else curve.kind + " / maximum" * bool(base)
-    )
+    name = "likelihood" if group[1:] else curve.kind
+    if logarithm:
+        axes.set_ylabel(name.replace("likelihood", "log-likelihood") + " − maximum" * bool(base))
+    else:
+        axes.set_ylabel(name + " / maximum" * bool(base))
     axes.ticklabel_format(useOffset=False)
     axes.locator_params(axis="x", nbins=6)

@@ -10,7 +10,6 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
-from simstudy.measures.performance import RATES
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, groups, level_labels, others, spaced
 from simstudy.report.plots.canvas import (
@@ -30,10 +29,8 @@ from simstudy.report.plots.canvas import (
     tapering,
 )
 from simstudy.report.plots.shown import Shown
-from simstudy.report.words import plain, scale, series
-from simstudy.store.tables import as_cell
+from simstudy.report.words import series
 
-MOST_PANELS = 12
 MOST_ROWS = 24
 _EXACT: Look = {"color": INK, "linestyle": "", "markersize": 9, "markeredgewidth": 0.9}
 _OFF: Look = {"color": "#b3261e", "linestyle": "", "marker": "o", "markersize": 10, "markerfacecolor": "none"}
@@ -69,10 +66,7 @@ def _caption(shown: Shown, against: str) -> str:
         text += (
             " A Cramér-Rao bound is for a method's own model, where that is true, and for unbiased estimates."
         )
-    low, high = shown.span()
-    return text + " An arrow marks a value off the scale." * shown.any(
-        (shown.value < low) | (shown.value > high)
-    )
+    return text + " An arrow marks a value off the scale." * shown.any(shown.beyond)
 
 
 def _points(
@@ -123,7 +117,8 @@ def dot_plot(shown: Shown) -> Plot:
     contents, methods = shown.contents, shown.methods
     scenarios = np.concatenate(groups(contents.factors, len(contents.scenarios)))
     single = len(scenarios) == 1
-    names = [contents.methods[each] for each in methods] if single else list(map(contents.label, scenarios))
+    names, legend = contents.labels(scenarios, contents.factors, 70)
+    names = [contents.methods[each] for each in methods] if single else names
     names = [literal(name, 40, 2) for name in names]
     pitch = 0.28 if single else max(0.32, 0.12 + 0.11 * len(methods))
     keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(
@@ -147,10 +142,12 @@ def dot_plot(shown: Shown) -> Plot:
     for row, (method, shift) in enumerate(zip(methods, shifts, strict=True)):
         at = np.array([row]) if single else np.arange(len(scenarios))
         _points(panel, shown, method, scenarios, at, shift, flat=True)
-    return Plot(figure, _caption(shown, ""), shown.alt("Dot plot"))
+    return Plot(
+        figure, _caption(shown, "") + f" The rows are {legend}." * bool(legend), shown.alt("Dot plot")
+    )
 
 
-def _positions(factor: Factor, curved: bool) -> tuple[Array, str]:
+def positions(factor: Factor, curved: bool = False) -> tuple[Array, str]:
     """Where the levels go, and on what scale: the one that spaces them most evenly, or their ranks."""
     ranks = np.arange(len(factor.levels), dtype=float)
     if not factor.numeric:
@@ -191,19 +188,15 @@ def _is_slanted(factor: Factor, names: Sequence[str], inches: float) -> bool:
     return not factor.numeric and (max(map(len, names)) + 1) * CHARACTER * len(names) > 0.9 * inches
 
 
-def _curves(shown: Shown, along: Factor, scenario: int, method: int) -> tuple[Array, Array]:
-    """The exact curve through a scenario, which is empty if there is none."""
-    contents = shown.contents
-    curve = contents.curve(shown.estimand, shown.measure, contents.methods[method], along.name)
-    for factor in contents.factors:
-        if factor is not along and len(curve):
-            level = factor.value(scenario)
-            wanted = plain(as_cell(level))
-            column = curve[factor.name]
-            same = [each for each in column.dropna().drop_duplicates().tolist() if plain(each) == wanted]
-            curve = curve[column.isna() if level is None else column.isin(same)]
-    x, y = curve[along.name].to_numpy(float) if len(curve) else np.empty(0), curve["exact"].to_numpy(float)
-    return np.sort(x), y[x.argsort()] * scale(shown.measure)
+def _level_names(factor: Factor) -> list[str]:
+    return [literal(name.replace("-", "−") if factor.numeric else name, 16) for name in level_labels(factor)]
+
+
+def _mark_size(panel: Axes, size: float, power: float, method: int, *, alone: bool) -> None:
+    floor = panel.get_ylim()[0]
+    panel.plot([size, size], [floor, power], ":", color=colour(method))
+    if alone:
+        panel.annotate(f"{np.ceil(size):,.0f}", (size, floor), (3, 4), textcoords="offset points")
 
 
 @styled()
@@ -211,27 +204,23 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
     """`along` runs across, and the other factors tell the panels apart."""
     contents, methods = shown.contents, shown.methods
     rest = others(contents.factors, along)
-    members = [each[along.codes[each].argsort()] for each in groups(rest, len(contents.scenarios))]
-    curves = [[_curves(shown, along, each[0], method) for method in methods] for each in members]
+    members = shown.lines(along)
+    curves = [[shown.curve(method, along, each[0]) for method in methods] for each in members]
     curved = any(len(x) for each in curves for x, _ in each)
-    spans = [shown.span(each, *(y for _, y in lines)) for each, lines in zip(members, curves, strict=True)]
-    heights = [high - low for low, high in spans]
-    shared = shown.measure in (*RATES, "se_ratio") or max(heights) < 30 * min(heights)
-    if shared:
-        spans = [shown.span(slice(None), *(y for lines in curves for _, y in lines))] * len(spans)
-    at, kind = _positions(along, curved)
-    names = [literal(name.replace("-", "−") if along.numeric else name, 16) for name in level_labels(along)]
+    span = shown.span(*(y for lines in curves for _, y in lines))
+    (at, kind), names = positions(along, curved), _level_names(along)
     crossed = len(rest) > 1 and len(members) == np.prod([len(each.levels) for each in rest])
+    titles, legend = contents.labels((each[0] for each in members), rest, 40)
     figure, axes = panels(
-        [contents.label(each[0], rest) for each in members],
+        titles,
         (along.name + " (log scale)" * (kind == "log"), shown.label),
         shown.estimand,
         method_keys(contents, methods) + _keys(shown, curved=curved, dash="_"),
         columns=len(rest[-1].levels) if crossed and len(rest[-1].levels) <= 4 else 0,
-        gap=0.2 if shared else 0.65,
-        bottom=0.5 if along.numeric else 0.5 + 0.045 * max(map(len, names)),
+        bottom=0.5 + (slant := 0 if along.numeric else 0.045 * max(map(len, names))),
+        under=slant,
     )
-    for panel, scenarios, lines, span in zip(axes, members, curves, spans, strict=True):
+    for panel, scenarios, lines in zip(axes, members, curves, strict=True):
         inches, x = panel.get_position().width * figure.get_figwidth(), at[along.codes[scenarios]]
         _x_axis(panel, along, at, kind, inches, names)
         panel.set_ylim(span)
@@ -247,10 +236,60 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
                 faint: Look = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
                 panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
             _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])), size=size)
-    caption = _caption(shown, f", against {along.name}") + " The panels differ in scale." * (not shared)
+        for each in shown.crossings(along):
+            if each.scenario in scenarios:
+                _mark_size(panel, each.found.size, shown.target or 0, each.method, alone=len(methods) == 1)
+    caption = _caption(shown, f", against {along.name}") + f" The panels are {legend}." * bool(legend)
+    caption += f" A dotted line drops to the {along.name} that reaches it." * bool(shown.crossings(along))
     if tied := [each.name for each in contents.factors if each not in (along, *rest)]:
         caption += f" Along with {along.name}, {series(tied)} {'change' if tied[1:] else 'changes'} too."
     return Plot(figure, caption, shown.alt(f"Line chart against {along.name}"))
+
+
+@styled()
+def factors_plot(shown: Shown, factors: Sequence[Factor]) -> Plot:
+    """A panel for each factor, with the mean over the other factors. It suits a grid of any size."""
+    contents, methods = shown.contents, shown.methods
+    names = [_level_names(factor) for factor in factors]
+    longest = max(
+        len(name)
+        for each, own in zip(factors, names, strict=True)
+        for name in own * (not each.numeric) or [""]
+    )
+    figure, axes = panels(
+        [factor.name for factor in factors],
+        ("", shown.label),
+        shown.estimand,
+        method_keys(contents, methods),
+        columns=3 if len(factors) > 4 else 0,
+        height=2.2 if len(factors) < 4 else 1.6,
+        bottom=0.35 + 0.045 * longest,
+        under=0.045 * longest,
+    )
+    for panel, factor, own in zip(axes, factors, names, strict=True):
+        inches, (at, kind) = panel.get_position().width * figure.get_figwidth(), positions(factor)
+        _x_axis(panel, factor, at, kind, inches, own)
+        panel.set_ylim(shown.span())
+        if shown.target is not None:
+            panel.axhline(shown.target, **TARGET)
+        for method, shift in zip(
+            methods, _shifts(figure, panel, len(methods), 0.6 * inches / len(at)), strict=True
+        ):
+            style: Look = look(method) | {"transform": shift}
+            value = shown.value[:, method]
+            known = np.isfinite(value)
+            sums, counts = (np.bincount(factor.codes[known], each, len(at)) for each in (value[known], None))
+            panel.plot(
+                at[factor.codes], value, **style, linestyle="", markersize=2, markeredgewidth=0, alpha=0.4
+            )
+            panel.plot(at, sums / counts, **style, label=contents.methods[method])
+    caption = f"{shown.name} against each factor. A line joins the means over the other factors, and a small "
+    caption += f"point is one scenario.{shown.target_text}"
+    caption += " Some of the values use finite estimates only, or are dominated by a few." * shown.any(
+        shown.values.noted
+    )
+    caption += " Some are infinite or off the scale." * shown.any(shown.beyond)
+    return Plot(figure, caption, shown.alt("Line charts by factor"))
 
 
 @styled()

@@ -10,8 +10,8 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.measures.performance import succeeded
 from simstudy.measures.rows import Rows
+from simstudy.measures.terms import succeeded
 from simstudy.report.contents import Contents
 from simstudy.report.plots.canvas import (
     GREY,
@@ -34,9 +34,9 @@ from simstudy.report.plots.shapes import (
     body,
     centre,
     estimates,
-    first_rows,
     histograms,
     sound_rows,
+    standardised,
     zips,
 )
 from simstudy.report.words import amount, nominal, series
@@ -49,7 +49,9 @@ _DOTS: Look = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewid
 
 @dataclass(frozen=True)
 class Sample:
-    """The replicates of one estimand, read when a scenario is first asked for."""
+    """The replicates of one estimand, read when a scenario is first asked for. A picture takes only the first
+    chunk of them, since more would not change it.
+    """
 
     contents: Contents
     estimand: str
@@ -60,9 +62,9 @@ class Sample:
         if scenario not in self._read:
             contents, columns = self.contents, ("replicate", "truth", "estimate", "se", "lower", "upper")
             names = {contents.methods[method]: method for method in self.methods}
-            found = contents.folder.read(contents.scenarios[scenario], columns, list(names))
+            found = next(contents.chunks(scenario, columns, list(names)), {})
             self._read[scenario] = {
-                method: first_rows(found[name, self.estimand])
+                method: found[name, self.estimand]
                 for name, method in names.items()
                 if (name, self.estimand) in found
             }
@@ -76,6 +78,13 @@ class Sample:
             for method, rows in found.items()
             if np.all([np.isfinite(rows[name]) for name in needed], axis=0).any()
         }
+
+    def histograms(self, scenario: int, *, standard: bool = False) -> Histograms:
+        """Of the estimates, or if `standard` of (estimate − truth)/SE."""
+        rows, model_ses = self.rows(scenario, "estimate"), self.contents.summary(self.estimand, "model_se")
+        if standard:
+            return histograms(standardised(rows), np.ones(len(self.contents.methods)), 3)
+        return histograms(rows, model_ses.value[scenario])
 
     def heading(self, scenario: int) -> str:
         return ": ".join(filter(None, [self.estimand, self.contents.label(scenario)]))
@@ -99,12 +108,16 @@ def _layout(sample: Sample, scenarios: Sequence[int]) -> tuple[list[tuple[int, l
     if not any(found.values()):
         raise sample.refuse("finite estimates", scenarios)
     if len(scenarios) > 1:
-        return list(found.items()), [sample.contents.label(each) for each in scenarios], sample.estimand
+        contents = sample.contents
+        varied = [each for each in contents.factors if len(set(each.codes[list(scenarios)])) > 1]
+        held = contents.label(scenarios[0], [each for each in contents.factors if each not in varied])
+        titles = [contents.label(each, varied) for each in scenarios]
+        return list(found.items()), titles, ": ".join(filter(None, [sample.estimand, held]))
     methods = found[scenarios[0]]
     return [(scenarios[0], [each]) for each in methods], sample.names(methods), sample.heading(scenarios[0])
 
 
-def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int]) -> None:
+def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int], span: tuple[float, float]) -> None:
     for method, width in zip(methods, tapering(len(methods), 0.8), strict=True):
         if method in shape.heights:
             x = np.repeat(shape.edges[method], 2)
@@ -114,37 +127,46 @@ def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int]) -> None:
         if method in shape.normals:
             panel.plot(shape.grid, shape.normals[method], **{**TARGET, "color": colour(method)})
     panel.plot([shape.truth] * 2, [0, shape.top], **_TRUTH)
-    panel.set(xlim=limits(shape.grid, margin=0.03), ylim=(0, shape.top), yticks=[])
+    panel.set(xlim=span, ylim=(0, shape.top), yticks=[])
     panel.spines["left"].set_visible(False)
 
 
 @styled()
-def distribution_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
-    contents, estimand = sample.contents, sample.estimand
-    cells, titles, heading = _layout(sample, scenarios)
-    shapes = {each: histograms(contents, each, estimand, sample.rows(each, "estimate")) for each in scenarios}
+def distribution_plot(sample: Sample, scenarios: Sequence[int], *, standard: bool = False) -> Plot:
+    """All the panels share their axis, so that a distribution is seen to narrow."""
+    estimand, (cells, titles, heading) = sample.estimand, _layout(sample, scenarios)
+    shapes = {each: sample.histograms(each, standard=standard) for each in scenarios}
+    if not (drawn := sorted({method for shape in shapes.values() for method in shape.heights})):
+        raise sample.refuse("estimates with an SE and a true value", scenarios)
     known = any(np.isfinite(shape.truth) for shape in shapes.values())
-    drawn = sorted({method for _, methods in cells for method in methods})
-    keys: list[Key] = method_keys(contents, drawn if len(scenarios) > 1 else [], marker="")
-    keys += [("normal approximation", TARGET), *[("truth", _TRUTH)] * known]
+    keys: list[Key] = method_keys(sample.contents, drawn if len(scenarios) > 1 else [], marker="")
+    keys += [("standard normal" if standard else "normal approximation", TARGET)]
+    keys += [("truth", _TRUTH)] * (known and not standard)
     label = _axis_label(any(shape.relative for shape in shapes.values()))
     figure, axes = panels(
-        titles, (label, "Density"), heading, keys, left=0.4, gap=0.25, height=1.1 * (len(cells) > 4)
+        titles,
+        ("(Estimate − truth)/SE" if standard else label, "Density"),
+        heading,
+        keys,
+        columns=len(cells) * (len(cells) <= 6),
+        left=0.4,
+        gap=0.15,
+        height=1.4,
     )
+    span = limits(*(shape.grid for shape in shapes.values() if shape.heights), margin=0.03)
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
-        _histogram(panel, shapes[scenario], methods)
-    caption = f"Sampling distributions for {estimand}"
+        _histogram(panel, shapes[scenario], methods, span)
+    what = "Distributions of (estimate − truth)/SE" if standard else "Sampling distributions"
+    caption = f"{what} for {estimand}{sample.contents.at(scenarios[0]) * (len(scenarios) == 1)}"
+    caption += ", on one axis. Each panel's heights are scaled to fill it. "
     caption += (
-        sample.contents.at(scenarios[0]) + "." if len(scenarios) == 1 else ". Each panel has its own scale."
+        "A Wald interval or test takes them to be the standard normal, which is the dashed curve."
+        if standard
+        else f"A dashed curve is a method's normal approximation. It is centred on the "
+        f"{'truth' if known else 'mean'}, and its spread is the model SE, or else the empirical SE."
     )
-    caption += (
-        " A dashed curve is a method's normal approximation. It is centred on the "
-        f"{'truth' if known else 'mean'}, and its spread is the model SE, or the empirical SE if there is "
-        "none. Far tails and infinite estimates are not drawn."
-    )
-    return Plot(
-        figure, caption, f"Histograms of the estimates of {estimand} by {series(sample.names(drawn))}."
-    )
+    caption += " Far tails and infinite values are not drawn."
+    return Plot(figure, caption, f"Histograms. {what} for {estimand} by {series(sample.names(drawn))}.")
 
 
 @styled()

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.report.contents import Contents
-from simstudy.report.design import groups, others, spaced
+from simstudy.report.design import lines, spaced
 from simstudy.report.findings import Finding
 from simstudy.report.plots.canvas import Plot
 from simstudy.report.plots.grids import measure_plot
-from simstudy.report.plots.measures import standard_error_plot
 from simstudy.report.plots.replicates import (
     MOST_OVERLAID,
     Sample,
@@ -21,39 +20,25 @@ from simstudy.report.plots.replicates import (
     zip_plot,
 )
 from simstudy.report.plots.shown import Shown
-from simstudy.report.tables import EVERY, STATUS_RATES
-from simstudy.report.words import series
+from simstudy.report.question import size_factor
+from simstudy.report.words import POWER, SIZE, STATUS_RATES, series
 
 
 def featured(contents: Contents, found: Sequence[Finding], estimand: str) -> int:
     """The scenario of the weightiest finding, among those with estimates. Failures leave least to draw."""
     usable = contents.summary(estimand, "mean").present.sum(axis=1) > 0
     own = (each for each in found if each.estimand == estimand and each.topic != "Failures")
-    named = (each.scenario for each in own if usable[each.scenario])
+    named = (each.scenario for each in own if each.scenario is not None and usable[each.scenario])
     return next(named, int(usable.argmax()))
 
 
 def neighbours(contents: Contents, scenario: int, most: int) -> list[int]:
     """Scenarios that differ from this one only along the main factor, with this one among them."""
-    along = next((each for each in contents.factors if each.name == "n"), contents.along)
-    if along is None:
+    if (along := size_factor(contents) or contents.along) is None:
         return [scenario]
-    line = next(
-        each for each in groups(others(contents.factors, along), len(along.codes)) if scenario in each
-    )
-    line = line[along.codes[line].argsort()]
-    chosen = spaced(line, most)
+    chosen = spaced(next(each for each in lines(contents.factors, along) if scenario in each), most)
     nearest = min(chosen, key=lambda each: abs(along.codes[each] - along.codes[scenario]))
     return [scenario if each == nearest else each for each in chosen]
-
-
-def distribution_scenarios(sample: Sample, scenario: int) -> list[int]:
-    count = len(sample.contents.scenarios)
-    if len(sample.methods) > MOST_OVERLAID:
-        return [scenario]
-    if count > 9 or (along := sample.contents.along) is None:
-        return neighbours(sample.contents, scenario, 6)
-    return [int(each[0]) for each in groups([*others(sample.contents.factors, along), along], count)]
 
 
 def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> list[str]:
@@ -62,17 +47,11 @@ def _measures(contents: Contents, found: Sequence[Finding], estimand: str) -> li
     if len(contents.scenarios) == len(contents.methods) == 1:  # a lone spread has nothing to be set against
         wanted.remove("empirical_se")
     wanted |= {each.measure for each in found if each.estimand == estimand and each.weight >= 0.005}
-    if estimand == contents.estimands[0]:
-        wanted.add("aic_pick")
     wanted |= {key[1] for key in contents.exact.rows if key[0] == estimand and key[2] == "theory"}
-    if len(contents.methods_with(estimand, "width")) > 1:
-        wanted.add("width")
-    if contents.has(estimand, "rejection") and contents.hypotheses(estimand).null.any():
-        wanted.add("rejection")
+    wanted |= {"width"} if len(contents.methods_with(estimand, "width")) > 1 else set()
+    wanted |= {SIZE, POWER} if contents.has(estimand, SIZE) else set()
     wanted -= {name for name in STATUS_RATES if not (contents.summary(estimand, name).value > 0.01).any()}
-    if (contents.summary(estimand, "boundary_rate").value > 0.05).any():
-        wanted.add("boundary_rate")
-    return [name for name in EVERY if name in wanted and contents.has(estimand, name)]
+    return [name for name in contents.measures(estimand) if name in wanted]
 
 
 def measure_figures(
@@ -83,11 +62,6 @@ def measure_figures(
             measure,
             measure_plot(Shown(contents, estimand, measure, contents.methods_with(estimand, measure))),
         )
-        if measure == "se_ratio" and len(contents.scenarios) > 1:
-            yield (
-                "model_against_empirical_se",
-                standard_error_plot(contents, estimand, contents.methods_with(estimand, measure)),
-            )
 
 
 def replicate_figures(
@@ -108,7 +82,10 @@ def replicate_figures(
         return int(np.count_nonzero(contents.summary(estimand, measure).present[scenario, sample.methods]))
 
     if sample.rows(scenario, "estimate"):
-        yield "distribution", distribution_plot(sample, distribution_scenarios(sample, scenario))
+        scenarios = neighbours(contents, scenario, 5 if len(sample.methods) <= MOST_OVERLAID else 1)
+        yield "distribution", distribution_plot(sample, scenarios)
+        if sample.histograms(scenario, standard=True).heights:
+            yield "standardised", distribution_plot(sample, scenarios, standard=True)
         overlaid = len(distinct.methods) <= MOST_OVERLAID
         yield "qq", explained(qq_plot(distinct, neighbours(contents, scenario, 3 if overlaid else 1)))
     if count("coverage") and sample.rows(scenario, "truth"):

@@ -6,18 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.performance import misses, succeeded
 from simstudy.measures.rows import Rows
-from simstudy.report.contents import Contents
+from simstudy.measures.terms import misses, succeeded
 from simstudy.report.plots.canvas import limits
 
-_MOST_REPLICATES = 100_000  # more would change no picture
 _BINS = 36
-
-
-def first_rows(rows: Rows) -> Rows:
-    """A copy of as many as a picture needs, so that the rest can be freed."""
-    return rows if len(rows) <= _MOST_REPLICATES else rows.take(np.arange(_MOST_REPLICATES))
 
 
 def sound_rows(rows: Rows) -> Rows:
@@ -93,21 +86,40 @@ def _edges(values: Array, low: float, high: float) -> Array:
                 width = step * max(round((high - low) / bins / step), 1)
                 start = points[0] - step * (round((points[0] - values.min()) / step) + 0.5)
                 return np.arange(start, values.max() + width, width)
-    return np.linspace(low, high, bins + 1)
+    edges = np.linspace(low, high, bins + 1)
+    if 5 <= len(first) < len(values) / 3:  # few values, unevenly spaced: each edge moves to a gap's middle
+        middles = (values[first[1:]] + values[first[:-1]]) / 2
+        inner = middles[np.searchsorted(middles, edges[1:-1]).clip(max=len(middles) - 1)]
+        return np.unique([2 * values[0] - middles[0], *inner, 2 * values[-1] - middles[-1]])
+    return edges
 
 
-def histograms(contents: Contents, scenario: int, estimand: str, rows: Mapping[int, Rows]) -> Histograms:
+def standardised(rows: Mapping[int, Rows]) -> dict[int, Rows]:
+    """(estimate − truth)/SE in place of the estimate, for the methods that give it."""
+    with np.errstate(all="ignore"):
+        found = {method: (each["estimate"] - each["truth"]) / each["se"] for method, each in rows.items()}
+    return {
+        method: Rows({"estimate": z, "truth": np.zeros(len(z)), "status": rows[method]["status"]})
+        for method, z in found.items()
+        if np.isfinite(z).any()
+    }
+
+
+def histograms(rows: Mapping[int, Rows], model_ses: Array, reach: float = 0) -> Histograms:
+    """`model_ses` has one for each of the study's methods. The range goes at least `reach` from the truth."""
     truth, relative = centre(rows)
     samples = estimates(rows)
     finite = {method: each[np.isfinite(each)] for method, each in samples.items() if np.isfinite(each).any()}
     span = limits(np.array([body(each) for each in finite.values()]), truth, margin=0)
     edges = {method: _edges(values, *span) for method, values in finite.items()}
-    grid = np.linspace(*limits(np.array(span), *edges.values(), margin=0), 60)
+    grid = np.linspace(
+        *limits(np.array([*span, truth - reach, truth + reach]), *edges.values(), margin=0), 60
+    )
     heights, normals = {}, {}
     for method, values in finite.items():
         counts, _ = np.histogram(values, edges[method])
         heights[method] = counts / len(samples[method]) / np.diff(edges[method])
-        model_se = contents.summary(estimand, "model_se").value[scenario, method]
+        model_se = model_ses[method]
         mean, sd = truth if np.isfinite(truth) else values.mean(), model_se if model_se > 0 else values.std()
         if 0 < sd < np.inf:
             normals[method] = np.exp(-(((grid - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))

@@ -7,12 +7,24 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.performance import RATES
-from simstudy.report.contents import Contents, Values
-from simstudy.report.evidence import disagrees
+from simstudy.measures.evidence import MeasureGrid
+from simstudy.report.contents import Contents
+from simstudy.report.design import Factor, lines
 from simstudy.report.plots.canvas import limits
-from simstudy.report.tables import measure_heading
-from simstudy.report.words import LABELS, amount, nominal, scale, series
+from simstudy.report.question import Needed, needed_sizes, size_factor, wanted_power
+from simstudy.report.tables import of_subject
+from simstudy.report.words import (
+    POWER,
+    REJECTIONS,
+    SIZE,
+    amount,
+    heading,
+    is_rate,
+    label,
+    nominal,
+    scale,
+    series,
+)
 
 _SHARES = {
     "boundary_rate": "on a boundary",
@@ -33,7 +45,7 @@ class Shown:
     methods: Sequence[int]
 
     @property
-    def values(self) -> Values:
+    def values(self) -> MeasureGrid:
         return self.contents.summary(self.estimand, self.measure)
 
     @cached_property
@@ -44,7 +56,7 @@ class Shown:
     def ends(self) -> tuple[Array, Array]:
         """The 95% Monte Carlo interval."""
         reach = 1.96 * self.values.mcse * scale(self.measure)
-        span = (0, 100) if self.measure in RATES else (-np.inf, np.inf)
+        span = (0, 100) if is_rate(self.measure) else (-np.inf, np.inf)
         return np.clip(self.value - reach, *span), np.clip(self.value + reach, *span)
 
     @cached_property
@@ -57,43 +69,64 @@ class Shown:
 
     @cached_property
     def off(self) -> Array:
-        return disagrees(self.contents, self.estimand, self.measure)
+        return self.contents.disagrees(self.estimand, self.measure)
+
+    @cached_property
+    def kind(self) -> str:
+        """The measure, or for a rejection rate that is all of one kind, that kind."""
+        kinds = [name for name in REJECTIONS if self.any(self.contents.summary(self.estimand, name).present)]
+        return kinds[0] if self.measure == "rejection" and len(kinds) == 1 else self.measure
 
     @cached_property
     def target(self) -> float | None:
-        """What a perfect method would give. For a rejection rate, it is the test's level."""
-        level = self.contents.manifest.level
-        targets = dict.fromkeys(("bias", "relative_bias", "median_bias"), 0.0) | {"se_ratio": 1.0}
-        targets |= dict.fromkeys(("coverage", "bias_eliminated_coverage"), 100 * level)
-        targets |= dict.fromkeys(("miss_low", "miss_high"), 50 * (1 - level))
-        return (targets | {"rejection": 100 * (1 - level)}).get(self.measure)
+        """What a perfect method would give. For power, it is the power wanted."""
+        target = self.contents.target(SIZE if self.kind == "rejection" else self.kind)
+        target = wanted_power(self.contents) if self.kind == POWER else target
+        return None if target is None else target * scale(self.measure)
 
     @property
     def label(self) -> str:
-        return measure_heading(self.contents, self.estimand, self.measure)
+        return heading(self.kind)
 
     @property
     def name(self) -> str:
         if self.measure in _SHARES:
             return f"Share of fits {_SHARES[self.measure].format(self.estimand)}"
-        label = self.label.removesuffix(" (%)")
-        return f"{label}{' rate' * (label == LABELS['rejection'])} for {self.estimand}"
+        return f"{label(self.kind)}{' rate' * (label(self.kind) == 'Rejection')} {of_subject(self.estimand)}"
 
     @property
     def target_text(self) -> str:
         if self.target is None:
             return ""
-        if self.measure in RATES:
-            return f" The dashed line is the nominal {nominal(self.target / 100)}."
-        return f" The dashed line is at {self.target:g}."
+        target = nominal(self.target / 100) if is_rate(self.measure) else f"{self.target:g}"
+        return f" The dashed line is at {target}."
 
-    def span(
-        self, scenarios: Array | slice = slice(None), *more: Array, bound: bool = True
-    ) -> tuple[float, float]:
+    def lines(self, along: Factor) -> list[Array]:
+        """The scenarios of each panel that has something to show, in their order along a factor."""
+        shown = np.asarray(self.values.present[:, self.methods].any(axis=1))
+        return [line for line in lines(self.contents.factors, along) if shown[line].any()]
+
+    def curve(self, method: int, along: Factor, scenario: int) -> tuple[Array, Array]:
+        """The exact curve through a scenario, which is empty if there is none."""
+        x, y = self.contents.curve(self.estimand, self.measure, method, along, scenario)
+        return x, y * scale(self.measure)
+
+    def crossings(self, along: Factor) -> list[Needed]:
+        """Where power reaches its target, if `along` is the sample size."""
+        found = needed_sizes(self.contents, self.estimand) if self.kind == POWER else ()
+        wanted = along is size_factor(self.contents)
+        return [each for each in found if wanted and each.method in self.methods and not each.found.side]
+
+    @property
+    def beyond(self) -> Array:
+        low, high = self.span()
+        return np.asarray((self.value < low) | (self.value > high))
+
+    def span(self, *more: Array, bound: bool = True) -> tuple[float, float]:
         """A moment that a few replicates dominate does not set the scale, unless it is near the others."""
-        tame = ~self.values.dominated[scenarios][:, self.methods]
+        tame = ~self.values.dominated[:, self.methods]
         drawn = [self.value, *self.ends, self.exact, *[self.bound] * bound]
-        arrays = [each[scenarios][:, self.methods] for each in drawn]
+        arrays = [each[:, self.methods] for each in drawn]
         anchor = np.nan if self.target is None else self.target
         if (tame & np.isfinite(arrays[0])).any():
             low, high = limits(*(each[tame] for each in arrays), anchor, margin=3)

@@ -1,47 +1,44 @@
-"use strict";
-
-function sortBy(heading) {
-  const table = heading.closest("table");
-  const sign = heading.ariaSort === "ascending" ? -1 : 1;
-  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-  const keyed = [...table.tBodies[0].rows].map((row) => {
-    const text = row.cells[heading.cellIndex].textContent;
-    return { row, text, number: parseFloat(text.replaceAll("−", "-").replaceAll(",", "").replace("inf", "Infinity")) };
-  });
-  // Blanks go last, whichever the direction.
-  keyed.sort((a, b) => !a.text - !b.text ||
-    sign * (isNaN(a.number - b.number) ? a.text.localeCompare(b.text, "en", { numeric: true }) : a.number - b.number));
-  table.tBodies[0].append(...keyed.map((each) => each.row));
-  table.classList.add("sorted");
-}
-
-for (const heading of document.querySelectorAll("#results th, #failures th")) {
-  const button = document.createElement("button");
-  button.append(...heading.childNodes);
-  button.addEventListener("click", () => sortBy(heading));
-  heading.append(button);
-}
-
-// Every scenario's HTML is in the page, compressed, and is unpacked at the first choice.
-const picker = document.getElementById("picker");
-const view = document.getElementById("view");
-let views;
+// The page as a whole: its data, its address, its theme and its printing.
 
 function unpack() {
-  const bytes = Uint8Array.from(atob(view.dataset.views), (character) => character.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(document.body.dataset.report), (character) => character.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-picker.addEventListener("change", async () => {
-  views ??= unpack();
-  view.innerHTML = (await views)[picker.selectedIndex];
-});
+/** An address such as #chart?measure=bias names a view and its state. */
+function startViews(data) {
+  const views = { chart: showChart, scenario: showScenario };
+  const queries = { chart: new URLSearchParams(), scenario: new URLSearchParams() };
+  const show = (name) => views[name](data, queries[name], (query) => {
+    queries[name] = query;
+    history.replaceState(null, "", `#${name}?${query}`);
+    show(name);
+  });
+  const showAll = () => Object.keys(views).forEach(show);
+  const follow = (draw) => {
+    const [, name, query] = location.hash.match(/^#(chart|scenario)\?(.*)/) ?? [];
+    if (name) queries[name] = new URLSearchParams(query);
+    draw(name);
+    // The chart above a scenario has its height only when it is drawn.
+    if (name) Promise.all(drawn.values()).then(() => document.getElementById(name).scrollIntoView());
+  };
+  follow(showAll);
+  addEventListener("hashchange", () => follow((name) => name && show(name)));
+  addEventListener("click", ({ target }) => target.hash === location.hash && follow(() => {}));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showAll);
+  document.getElementById("theme").addEventListener("click", () => {
+    document.documentElement.dataset.theme = isDark() ? "light" : "dark";
+    showAll();
+  });
+}
 
-// Paper has no folded parts.
+document.querySelectorAll(".lively table").forEach(enliven);
+unpack().then(startViews);
+
+// On paper, folded sentences are unfolded.
 let folded = [];
 addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll("details:not([open])")];
+  folded = [...document.querySelectorAll("details.unfolds:not([open])")];
   for (const each of folded) each.open = true;
 });
 addEventListener("afterprint", () => {

@@ -1,0 +1,125 @@
+"""One row for each method: its typical and its worst performance over the scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.report.contents import Contents
+from simstudy.report.findings.answer import answered_measures
+from simstudy.report.findings.subject import Subject, subjects
+from simstudy.report.markup import Entry, Table
+from simstudy.report.tables import entries
+from simstudy.report.words import POWER, SIZE, digits, heading, percent
+
+_LONGEST_LABEL = 24  # of a scenario. A longer one leaves out the factors' names
+
+
+@dataclass(frozen=True)
+class Performance:
+    """`typical` is the median over scenarios. Each extreme is a word, a value and a scenario.
+
+    `departs` has an arrow for each direction in which the measure is shown to miss its target.
+    """
+
+    typical: Entry
+    extremes: Sequence[tuple[str, Entry, int]]
+    departs: str
+
+
+def _extremes(subject: Subject, measure: str, sides: set[bool]) -> dict[str, int]:
+    """Too little coverage, or too large a type I error, is worse than any error the other way."""
+    (low, high), value = subject.ends(measure), subject.value(measure)
+    if (target := subject.contents.target(measure)) is None:
+        worst = low if measure == POWER else high if measure in ("rmse", "width", "empirical_se") else None
+        return {"lowest": low, "highest": high} if worst is None else {"worst": worst}
+    if measure in ("coverage", SIZE) and (measure == SIZE) in sides:
+        return {"worst": high if measure == SIZE else low}
+    return {"worst": low if target - value[low] > value[high] - target else high}
+
+
+def _performance(subject: Subject, measure: str) -> Performance:
+    values, method = subject.values(measure), subject.method
+    entry, (present,) = entries(measure, values), np.nonzero(values.present[:, method])
+    targeted = subject.contents.target(measure) is not None
+    sides = {each.high for each in subject.departures(measure)} if targeted else set()
+    arrows = "".join("▲" if high else "▼" for high in sorted(sides))
+    if len(present) == 1:
+        return Performance(entry(present[0], method), [], arrows)
+    ranked = present[values.value[present, method].argsort()]
+    middle = ranked[[(len(ranked) - 1) // 2, len(ranked) // 2]]
+    text, _ = digits(measure, values.value[middle, method].mean(), values.mcse[middle, method].mean())
+    marks = "".join(dict.fromkeys("".join(entry(each, method).marks for each in middle).replace("x", "")))
+    extremes = [(word, entry(at, method), at) for word, at in _extremes(subject, measure, sides).items()]
+    return Performance(Entry(text, "", marks), extremes, arrows)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`cells` are by measure and method. `failures` says, for each method, what became of its fits."""
+
+    contents: Contents
+    estimand: str
+    cells: dict[str, dict[int, Performance]]
+    failures: dict[int, list[str]]
+
+    @cached_property
+    def places(self) -> tuple[list[str], str]:
+        return self.contents.labels(
+            range(len(self.contents.scenarios)), self.contents.factors, _LONGEST_LABEL
+        )
+
+    @property
+    def departs(self) -> bool:
+        return any(each.departs for methods in self.cells.values() for each in methods.values())
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """What the marks mean."""
+        every = [each for methods in self.cells.values() for each in methods.values()]
+        rows = [[each.typical, *(entry for _, entry, _ in each.extremes)] for each in every]
+        return Table("", (), rows, 0).notes
+
+    def table(self) -> Table:
+        rows = [
+            (
+                Entry(heading(measure)),
+                Entry(self.contents.methods[method]),
+                each.typical,
+                worst,
+                Entry(str(at)),
+            )
+            for measure, methods in self.cells.items()
+            for method, each in methods.items()
+            for _, worst, scenario in each.extremes
+            for at in [self.contents.scenarios[scenario].number]
+        ]
+        caption = f"Each method's median over the scenarios{f' for {self.estimand}' * bool(self.estimand)}, "
+        caption += (
+            "and its worst value, or both extremes where neither is the worse, with its Monte Carlo SE."
+        )
+        return Table(caption, ("Measure", "Method", "Median", "Extreme", "Scenario"), rows, 2)
+
+
+def _failures(subject: Subject) -> list[str]:
+    fits = subject.values("failure_rate").used[:, subject.method]
+    counts = {
+        "failed": np.nansum(subject.value("failure_rate") * fits),
+        "fell back": subject.contents.fallbacks[:, subject.method].sum() * bool(subject.estimand),
+        "infinite": np.nansum(subject.value("infinite_rate") * fits),
+    }
+    return [f"{percent(count / fits.sum())} {word}" for word, count in counts.items() if count]
+
+
+@np.errstate(all="ignore")
+def overview(contents: Contents, estimand: str, lead: str) -> Overview:
+    measures = answered_measures(contents, estimand, lead)
+    if lead == "coverage" and len(contents.methods_with(estimand, "width")) > 1:
+        measures.insert(1, "width")
+    cells = {
+        measure: {each.method: _performance(each, measure) for each in subjects(contents, estimand, measure)}
+        for measure in measures
+    }
+    failures = {each.method: _failures(each) for each in subjects(contents, estimand)}
+    return Overview(contents, estimand, cells, failures)
