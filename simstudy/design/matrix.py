@@ -86,7 +86,7 @@ class Layout:
             if value.array.shape[2:] != ((width,) if width else ()):
                 raise InputError(f"{variable.label} must be {f'{width} numbers' if width else 'one value'}")
         shape = np.broadcast_shapes((1, rows), *(value.array.shape[:2] for value in values.values()))
-        x = np.empty((len(self.columns), *shape)).swapaxes(0, 1)  # each column in one piece of memory
+        x = np.empty((shape[0], len(self.columns), shape[1]))
         for position, column in enumerate(self.columns):
             factors = [self._factor(part, values[part[0]]) for part in column]
             x[:, position] = math.prod(factors[1:], start=factors[0]) if factors else 1

@@ -13,6 +13,8 @@ To debug one, set NUMBA_BOUNDSCHECK=1 or NUMBA_DISABLE_JIT=1.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import Enum, EnumMeta
 from functools import cached_property, partial, update_wrapper
 from types import CodeType, FunctionType, ModuleType
@@ -24,6 +26,22 @@ from simstudy.numerics.kernel_cache import KernelCache, digest
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_long_run = ContextVar("long_run", default=False)
+
+
+def is_long_run() -> bool:
+    """Whether work that NumPy can do too should go to a kernel. Small runs never wait for Numba."""
+    return _long_run.get()
+
+
+@contextmanager
+def long_run(is_long: bool) -> Iterator[None]:
+    token = _long_run.set(is_long)
+    try:
+        yield
+    finally:
+        _long_run.reset(token)
 
 
 class Kernel(Generic[P, R]):

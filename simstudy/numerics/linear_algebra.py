@@ -4,10 +4,10 @@ import numpy as np
 
 from simstudy.arrays import Array
 
-_DEFINITE = 1e-13
-_LARGEST_SWEPT = 12
+_DEFINITE = 1e-13  # a relative pivot that rounding alone does not reach
+_LARGEST_SWEPT = 12  # rows, past which matrix products beat sweeping
 _SWEEP_VALUES = 50_000  # swept at once, so that they stay in cache
-_LARGEST_DOTTED = 12
+_LARGEST_DOTTED = 6  # columns, past which a matrix product beats inner products
 
 
 def invert(matrices: Array) -> tuple[Array, Array]:
@@ -69,6 +69,13 @@ def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis."""
     product: Array = np.einsum("...i,...i->...", left, right)
     return product
+
+
+def column_sums(x: Array, values: Array) -> Array:
+    """Σ value·x over the rows of (B|1, k, n) designs, with (B|1, n|1) values."""
+    if values.shape[1] == 1:
+        return np.asarray(np.einsum("bkn->bk", x) * values)
+    return np.asarray(values @ x[0].T if len(x) == 1 else np.vecdot(x, values[:, None]))
 
 
 def cross_products(left: Array, right: Array, weights: Array | None) -> Array:

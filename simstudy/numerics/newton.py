@@ -9,7 +9,7 @@ from simstudy.arrays import Array, Index, pick
 from simstudy.numerics.linear_algebra import dot, restricted_inverse, times
 
 # The decrement is the squared distance to the maximum in standard errors, so it has no units.
-_DECREMENT = 1e-13
+DECREMENT = 1e-13
 _ROUNDING_FLOOR = 1e-6
 
 
@@ -90,7 +90,7 @@ def maximise(
     start: Array,
     space: Space,
     evaluations: range = range(300),
-    enough: float = _DECREMENT,
+    enough: float = DECREMENT,
 ) -> Maximum:
     """Climb from (B, P) starts until the decrement is below `enough`. A start with NaN in it is skipped.
 

@@ -3,26 +3,37 @@
 import numpy as np
 
 from simstudy.arrays import Array, Index
+from simstudy.methods.likelihood.canonical import is_canonical, maximise_canonical
 from simstudy.methods.likelihood.fit import Fit, status_of
+from simstudy.methods.likelihood.least_squares import fit_least_squares, is_least_squares
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.multistart.search import restart
 from simstudy.methods.likelihood.nonregular.fit import fit_nonregular
 from simstudy.methods.likelihood.nonregular.plateau import move_of
 from simstudy.methods.likelihood.start import Start, find_start
+from simstudy.numerics.compiled import is_long_run
 from simstudy.numerics.linear_algebra import dot
 from simstudy.numerics.newton import Maximum, maximise
 from simstudy.outcome import Status
 
-_QUICK_EVALUATIONS = 14
+_QUICK_EVALUATIONS = 14  # twice what an ordinary fit takes
 _WARM_ROWS = 40  # with fewer, the rows are not where the time goes
 _NEAR = 3e-2  # a decrement from which one step lands close enough for two more to finish
-_WELL_CONDITIONED = 1e-4
-_AT_REST = 1e-3
-_RESTRICTION_VALUES = 2_000_000  # held at once by the careful pass
+_WELL_CONDITIONED = 1e-4  # a pivot. Below it, the normal equations would lose more than four digits
+_AT_REST = 1e-3  # a move, where separation gives about 1 and a maximum about 1e-7
+_RESTRICTION_VALUES = 2_000_000  # held at once by the search for separation, which bounds its memory
 
 
 def fit_model(model: Model) -> list[tuple[Index, Fit]]:
     """Fits, each with the replicates that it covers. A later one takes over from an earlier."""
+    if not is_least_squares(model):
+        return _by_newton(model)
+    fit, rest = fit_least_squares(model)
+    others = _by_newton(model.take(rest)) if len(rest) else []
+    return [(slice(None), fit), *((rest[index], other) for index, other in others)]
+
+
+def _by_newton(model: Model) -> list[tuple[Index, Fit]]:
     fit, start = _quick(model)
     fits: list[tuple[Index, Fit]] = [(slice(None), fit)]
     unsettled = ~fit.succeeded
@@ -36,27 +47,33 @@ def fit_model(model: Model) -> list[tuple[Index, Fit]]:
     return fits + [(group, fit_nonregular(model.take(group).orthonormalised())) for group in groups]
 
 
-def _quick(model: Model) -> tuple[Fit, Start]:
+def _search(model: Model) -> tuple[Maximum, Start]:
+    """Newton's method from the family's start, for the designs that are well conditioned."""
     main = model.predictors[0]
     warm = model.family.single_precision and main.x is not None and model.observed.rows >= _WARM_ROWS
     warm = warm and main.link is main.parameter.scale and not model.penalised
-    rough = model.in_single_precision() if warm else model
+    compiled = warm and is_long_run() and is_canonical(model)
+    rough = model.in_single_precision() if warm and not compiled else model
     start = find_start(rough)
-    usable = start.pivot > _WELL_CONDITIONED
-    theta = start.theta if usable.all() else np.where(usable[:, None], start.theta, np.nan)
+    theta = np.where(start.pivot[:, None] > _WELL_CONDITIONED, start.theta, np.nan)
+    if compiled:
+        return maximise_canonical(model, theta, _NEAR), start
     if warm:
         theta = maximise(rough.evaluate, theta, model.space, range(6), _NEAR).theta
     # After single precision, one whole step in double precision wipes out every trace of its rounding.
-    best = maximise(model.evaluate, theta, model.space, range(int(warm), _QUICK_EVALUATIONS))
+    return maximise(model.evaluate, theta, model.space, range(int(warm), _QUICK_EVALUATIONS)), start
+
+
+def _quick(model: Model) -> tuple[Fit, Start]:
+    best, start = _search(model)
     restart(model, model.evaluate, best, model.space)
     status = status_of(best, model.space)
     status[~(_last_move(model, best, start) < _AT_REST) | ~best.definite] = Status.NOT_CONVERGED
     stop = model.main[-1].span.stop
-    if model.width > stop and not warm:
+    if model.width > stop:
         # An exact fit: the spread is 0, and the likelihood has no upper limit.
-        exact = (
-            usable & np.isinf(start.theta[:, stop]) & np.isfinite(np.einsum("bi->b", start.theta[:, :stop]))
-        )
+        exact = np.isinf(start.theta[:, stop]) & np.isfinite(start.theta[:, :stop]).all(axis=1)
+        exact &= start.pivot > _WELL_CONDITIONED
         status[exact], best.value[exact] = Status.BOUNDARY, np.inf
     return Fit(model, model, best.theta, best.covariance, best.value, status), start
 

@@ -13,9 +13,10 @@ from simstudy.methods.likelihood.firth import jeffreys_penalty
 from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.numerics.linear_algebra import cross_products, orthonormalise
 from simstudy.numerics.newton import Evaluation, Space
+from simstudy.numerics.normal_equations import normal_equations
 
 _LONGEST_STEP = 5.0  # of a second formula, on its log scale
-_TILE_BYTES = 800_000  # of one column of the replicates evaluated at once
+_TILE_BYTES = 600_000  # of one column of the replicates evaluated at once
 
 
 @dataclass(frozen=True)
@@ -203,11 +204,16 @@ class Model:
         """Sum the rows' derivatives in η into derivatives in θ."""
         weights, rows = self.observed.weights, self.observed.rows
         for i, mine in enumerate(self.predictors):
-            if mine.size:
+            if mine.x is not None:
+                pair = (each if weights is None else each * weights for each in (information[i, i], score[i]))
+                into.information[:, mine.span, mine.span], into.score[:, mine.span] = normal_equations(
+                    mine.x, *pair
+                )
+            elif mine.size:
                 into.score[:, mine.span] = mine.sums(score[i], weights, rows)
         for (i, j), curvature in information.items():
             left, right = self.predictors[i], self.predictors[j]
-            if not left.size or not right.size:
+            if not left.size or not right.size or (i == j and left.x is not None):
                 continue
             if left.x is None or right.x is None:
                 sums = (right if left.x is None else left).sums(curvature, weights, rows)

@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.arrays import Array, Index, pick, row_sum
 from simstudy.families.base import Parameter
 from simstudy.families.links import Derivatives, Link, change_scale
+from simstudy.numerics.linear_algebra import column_sums
 
 SATURATED = 40.0  # a log overdispersion past which, either way, no digit of a likelihood changes
 
@@ -41,20 +42,14 @@ class Predictor:
         return bool(self.parameter.probes) and self.x is not None
 
     def take(self, index: Index) -> "Predictor":
-        offset, basis = (None if each is None else pick(each, index) for each in (self.offset, self.basis))
-        x = self.x
-        if x is not None and len(x) > 1:  # each covariate stays in one piece of memory
-            x = x[index] if isinstance(index, slice) else x.swapaxes(0, 1).take(index, axis=1).swapaxes(0, 1)
+        x, offset, basis = (None if a is None else pick(a, index) for a in (self.x, self.offset, self.basis))
         return Predictor(self.parameter, self.link, self.span, x, offset, basis)
 
     def sums(self, values: Array, weights: Array | None, rows: int) -> Array:
         """Σ weight·value·x over the rows, (B|1, k)."""
         if self.x is None:
             return row_sum(values, weights, rows)[:, None]
-        values = values if weights is None else values * weights
-        if values.shape[1] == 1:
-            return np.asarray(np.einsum("bkn->bk", self.x) * values)
-        return np.asarray(values @ self.x[0].T if len(self.x) == 1 else np.vecdot(self.x, values[:, None]))
+        return column_sums(self.x, values if weights is None else values * weights)
 
     def change(self, theta: Array) -> Array:
         """θ[span]·x, (B, n|1)."""

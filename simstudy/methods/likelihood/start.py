@@ -9,6 +9,7 @@ from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.numerics.linear_algebra import cross_products, diagonal_of, invert, restricted_inverse, times
 from simstudy.numerics.newton import Space
+from simstudy.numerics.normal_equations import normal_equations
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,28 @@ class _Regressions:
     solvers: dict[int, tuple[Array, Array, Array]] = field(default_factory=dict)
     latest: tuple[Array, Array] | None = None
 
-    def solver(self, predictor: Predictor) -> tuple[Array, Array, Array]:
+    def solver(self, predictor: Predictor, gram: Array | None = None) -> tuple[Array, Array, Array]:
         """The inverse of XᵀWX, its least pivot, and its diagonal."""
-        x, weights = predictor.design, self.model.observed.weights
+        x = predictor.design
         if id(x) not in self.solvers:
-            gram = cross_products(x, x, weights)
+            gram = cross_products(x, x, self.model.observed.weights) if gram is None else gram
             if self.model.aliased is not None:
                 gram = gram + self.model.aliased[:, predictor.span, None] * np.eye(predictor.size)
             self.solvers[id(x)] = *invert(gram), diagonal_of(gram)
         return self.solvers[id(x)]
 
     def solve(self, predictor: Predictor, linear: Array) -> Array:
-        observed = self.model.observed
+        observed, weights = self.model.observed, self.model.observed.weights
         target = linear if predictor.offset is None else linear - predictor.offset
         if predictor.x is None:
             return target if target.shape[1] == 1 else observed.mean(target)
-        return times(self.solver(predictor)[0], predictor.sums(target, observed.weights, observed.rows))
+        if id(predictor.x) in self.solvers:
+            gram, sums = None, predictor.sums(target, weights, observed.rows)
+        else:
+            gram, sums = normal_equations(
+                predictor.x, weights, target if weights is None else target * weights
+            )
+        return times(self.solver(predictor, gram)[0], sums)
 
     def coefficients(self, predictor: Predictor, guess: Array) -> Array:
         if self.latest and self.latest[0] is guess and predictor is self.model.predictors[0]:

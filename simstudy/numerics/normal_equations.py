@@ -1,0 +1,78 @@
+"""XᵀWX and Xᵀv for a batch of designs, which is where a regression spends its time."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from simstudy.arrays import Array
+from simstudy.numerics.compiled import is_long_run, kernel
+from simstudy.numerics.linear_algebra import column_sums, cross_products
+
+WIDEST = 48  # columns, past which BLAS is as quick
+
+Four = tuple[float, float, float, float]
+
+
+def normal_equations(x: Array, weights: Array | None, values: Array) -> tuple[Array, Array]:
+    """Σ weight·x·xᵀ (B|1, k, k) and Σ value·x (B|1, k), of (B|1, k, n) designs and (B|1, n|1) rows."""
+    size, width, rows = x.shape
+    if not (is_long_run() and size > 1 and width <= WIDEST):
+        return cross_products(x, x, weights), column_sums(x, values)
+    if weights is not None and weights.shape[1] == 1:
+        products, sums = normal_equations(x, None, values)
+        return products * weights[:, :, None], sums
+    products, sums = np.empty((size, width, width), x.dtype), np.empty((size, width), x.dtype)
+    given = x, 1 if weights is None else weights, values
+    _add_up_each(*(packed(each, rows, x.dtype) for each in given), products, sums)
+    return products, sums
+
+
+def packed(values: Array | float, rows: int, kind: DTypeLike = float) -> Array:
+    """A (B|1, ..., n) array of the one type that kernels are compiled for."""
+    array = np.atleast_2d(values)
+    return np.require(array if array.shape[-1] == rows else array.repeat(rows, axis=-1), kind, "CW")
+
+
+@kernel(inline=True)
+def own(array: Array, replicate: int) -> Array:
+    """A replicate's part of an array that may be shared by all."""
+    part: Array = array[min(replicate, len(array) - 1)]
+    return part
+
+
+@kernel(inline=True, reorder=True)
+def _plus(sums: Four, factor: float, terms: Four) -> Four:
+    return (
+        sums[0] + factor * terms[0],
+        sums[1] + factor * terms[1],
+        sums[2] + factor * terms[2],
+        sums[3] + factor * terms[3],
+    )
+
+
+@kernel(inline=True, reorder=True)
+def add_up(x: Array, weights: Array, values: Array, products: Array, sums: Array) -> None:
+    """For one design: two columns against four, so that ten sums stay in registers. The last pads a block."""
+    width, rows = x.shape
+    zero, last = x.dtype.type(0), width - 1
+    for p in range(0, width, 2):
+        q = min(p + 1, last)
+        for first in range(p, width, 4):
+            block = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            with_p = with_q = zero, zero, zero, zero
+            sum_p = sum_q = zero
+            for i in range(rows):
+                terms = x[block[0], i], x[block[1], i], x[block[2], i], x[block[3], i]
+                with_p = _plus(with_p, x[p, i] * weights[i], terms)
+                with_q = _plus(with_q, x[q, i] * weights[i], terms)
+                sum_p += x[p, i] * values[i]
+                sum_q += x[q, i] * values[i]
+            for place, j in enumerate(block):
+                products[p, j] = products[j, p] = with_p[place]
+                products[q, j] = products[j, q] = with_q[place]
+            sums[p], sums[q] = sum_p, sum_q
+
+
+@kernel(reorder=True)
+def _add_up_each(x: Array, weights: Array, values: Array, products: Array, sums: Array) -> None:
+    for b in range(len(x)):
+        add_up(x[b], own(weights, b), own(values, b), products[b], sums[b])
