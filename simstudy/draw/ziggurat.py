@@ -76,7 +76,7 @@ def _layers() -> tuple[Array, Array, Array]:
     return np.tile(ki_double, 2), np.concatenate([wi_double, -wi_double]), fi_double
 
 
-def _standard_normal(bits: np.random.BitGenerator, size: Any) -> Array:
+def compiled_normal(bits: np.random.BitGenerator, size: Any) -> Array:
     values, state = np.empty(size), bits.state
     _fill_normal(state["state"]["state"], values.reshape(-1), *_layers())
     bits.state = state
@@ -86,7 +86,7 @@ def _standard_normal(bits: np.random.BitGenerator, size: Any) -> Array:
 @cache
 def _is_numpys() -> bool:
     """NumPy may change its sampler, and a compiler may fuse its arithmetic. These draws reach both tails."""
-    ours = _standard_normal(np.random.SFC64(0), 100_000)
+    ours = compiled_normal(np.random.SFC64(0), 100_000)
     return np.array_equal(ours, np.random.Generator(np.random.SFC64(0)).standard_normal(len(ours)))
 
 
@@ -96,4 +96,4 @@ class CompiledGenerator(np.random.Generator):
     def standard_normal(self, size: Any = None, *args: Any, **kwargs: Any) -> Any:
         if size is None or args or kwargs or not _is_numpys():
             return super().standard_normal(size, *args, **kwargs)
-        return _standard_normal(self.bit_generator, size)
+        return compiled_normal(self.bit_generator, size)
