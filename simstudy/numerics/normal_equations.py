@@ -21,15 +21,15 @@ def normal_equations(x: Array, weights: Array | None, values: Array) -> tuple[Ar
         products, sums = normal_equations(x, None, values)
         return products * weights[:, :, None], sums
     products, sums = np.empty((size, width, width), x.dtype), np.empty((size, width), x.dtype)
-    given = x, 1 if weights is None else weights, values
-    _add_up_each(*(packed(each, rows, x.dtype) for each in given), products, sums)
+    x, weights, values = (packed(a, rows, x.dtype) for a in (x, 1 if weights is None else weights, values))
+    _add_up_each(x, weights, values, products, sums)
     return products, sums
 
 
 def packed(values: Array | float, rows: int, kind: DTypeLike = float) -> Array:
     """A (B|1, ..., n) array of the one type that kernels are compiled for."""
     array = np.atleast_2d(values)
-    return np.require(array if array.shape[-1] == rows else array.repeat(rows, axis=-1), kind, "CW")
+    return np.require(array if array.shape[-1] == rows else array.repeat(rows, axis=-1), kind, ["C", "W"])
 
 
 @kernel(inline=True)

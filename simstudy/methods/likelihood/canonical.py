@@ -34,13 +34,14 @@ def maximise_canonical(model: Model, start: Array, near: float) -> Maximum:
     (main,), observed = model.predictors, model.observed
     weights = 1 if observed.weights is None else observed.weights
     offset = 0 if main.offset is None else main.offset
-    rows = (
+    x, y, trials, weights, offset = (
         packed(each, observed.rows)
         for each in (main.design, observed.y, trials_of(observed), weights, offset)
     )
     theta, step, value = np.array(start, order="C"), np.zeros(start.shape), np.full(model.size, -np.inf)
     information = np.zeros((*start.shape, main.size))
-    _search(*rows, float(type(model.family) is not Poisson), near, theta, step, information, value)
+    bounded = float(type(model.family) is not Poisson)
+    _search(x, y, trials, weights, offset, bounded, near, theta, step, information, value)
     covariance, pivot = invert(information)
     return Maximum(theta, value, covariance, step, np.isfinite(value), pivot > 0)
 

@@ -11,8 +11,9 @@ from simstudy.methods.likelihood.profile_search import limit_of
 from simstudy.methods.likelihood.ratios import part_of, ratio_form_of
 
 
-def _both(estimated: Estimated, critical: Array) -> tuple[Array, Array]:
+def _both(estimated: Estimated, critical: Array, wanted: Array | bool = True) -> tuple[Array, Array]:
     profile = Profile(estimated)
+    profile.usable &= wanted
     return profile.natural(limit_of(profile, -1, critical), limit_of(profile, 1, critical))
 
 
@@ -27,7 +28,7 @@ def profile_limits(estimated: Estimated, critical: Array) -> tuple[Array, Array]
     if form.top is None:
         sizes = np.abs([least, most])
         return from_link_scale(form.outer, np.where(either, 0, sizes.min(axis=0)), sizes.max(axis=0))
-    lower, upper = _both(part_of(estimated, Call("/", (form.top, form.signed))), critical)
+    lower, upper = _both(part_of(estimated, Call("/", (form.top, form.signed))), critical, ~either)
     return from_link_scale(form.outer, np.where(either, -np.inf, lower), np.where(either, np.inf, upper))
 
 

@@ -32,6 +32,7 @@ class _Reading:
 class _Search:
     """The state of the replicates `which` that are still searching. `unit` is their standard error.
 
+    Where the estimate `best` `is_open`, the search may set out on either side of the maximum.
     The penalty's `centre` is bracketed by `inside` and `outside`, which led to the positions `reached` and
     `passed`. Where `failed`, the outer end is only a failed fit. Until there is a bracket, the centre moves
     by at most `stride`. `miss` is how far the last root was from `goal`.
@@ -42,6 +43,7 @@ class _Search:
     dispersion: Array
     unit: Array
     best: Array
+    is_open: Array
     centre: Array
     inside: Array
     outside: Array
@@ -58,7 +60,8 @@ class _Search:
 
     def read(self, point: ProfilePoint, side: int) -> _Reading:
         position, root, slope = side * point.position, np.sqrt(point.deviance), side * point.fall
-        short = point.found & ((root < self.goal) | ((slope < 0) & (position < self.best)))
+        before_maximum = (slope < 0) & ((position < self.best) | self.is_open)
+        short = point.found & ((root < self.goal) | before_maximum)
         return _Reading(position, root, slope, point.found, short)
 
     def has_ended(self, at: _Reading) -> Array:
@@ -124,6 +127,7 @@ def _first_search(profile: Profile, side: int, best: Array, critical: Array) -> 
         dispersion=dispersion,
         unit=unit,
         best=best,
+        is_open=np.isnan(profile.best),
         centre=np.where(np.isfinite(best), centre, side * profile.middle),
         inside=best,
         outside=unknown,
