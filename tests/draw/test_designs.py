@@ -214,3 +214,14 @@ def test_a_fixed_column_cannot_use_resampled_rows(tmp_path):
     covariates = {"file": str(tmp_path / "people.csv"), "resample": True}
     with pytest.raises(InputError, match="age is resampled"):
         scenarios(covariates=covariates, fixed={"y": "normal(age, 1)"})
+
+
+def test_a_functions_name_may_be_a_label_a_factor_or_a_column():
+    labels = ["median", "ns(3)", "var(1)", "max(x)", "a@b"]
+    found = scenarios(
+        factors={"n": 4, "kind": labels, "var": 4},
+        constants={"min": "max([1, var])", "cut": "qnorm(0.5) + min"},
+        data={"rank": "rank(seq(n)) + cut", "y": 'var(rank) * var + (kind == "median")'},
+    )
+    assert [each.factors["kind"] for each in found] == labels
+    assert drawn(found[0]).item() == pytest.approx(20 / 3 + 1)
