@@ -10,6 +10,7 @@ from simstudy.arrays import Array
 from simstudy.keys import Identity
 
 Derivatives = tuple[Array, Array, Array]  # a function's value, slope and curvature
+_FAR_TAIL = 12.0  # beyond this the tail is below 1e-32, and its rounding would show in the curvature
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,17 @@ def normal_density(z: Array) -> Array:
 
 
 def _probit_log_odds(eta: Array) -> Derivatives:
-    # From the smaller tail, through erfcx, which neither underflows nor loses digits.
+    """From the smaller tail. `outer` is the density over that, and `inner` the density over the rest."""
     size = np.minimum(np.abs(eta), 1e3)
-    scaled, exponent = 0.5 * special.erfcx(size * np.sqrt(0.5)), 0.5 * size * size
-    tail = scaled * np.exp(-exponent)
-    outer = 1 / (np.sqrt(2 * np.pi) * scaled)  # the density over the smaller tail, and over the larger
-    inner = outer * tail / (1 - tail)
-    curvature = outer * (outer - size) - inner * (inner + size)
-    sign = np.sign(eta)
-    return sign * (exponent + np.log((1 - tail) / scaled)), outer + inner, sign * curvature
+    near = np.minimum(size, _FAR_TAIL)
+    tail, density = 0.5 * special.erfc(near * np.sqrt(0.5)), normal_density(near)
+    rest = 1 - tail
+    value, outer, inner = np.log(rest / tail), density / tail, density / rest
+    if (far := size > near).any():  # erfcx does not underflow, but takes five times as long
+        scaled = 0.5 * special.erfcx(size[far] * np.sqrt(0.5))
+        value[far], outer[far] = 0.5 * size[far] ** 2 - np.log(scaled), 1 / (np.sqrt(2 * np.pi) * scaled)
+    slope, sign = outer + inner, np.sign(eta)
+    return sign * value, slope, sign * slope * (outer - inner - size)
 
 
 def _hazard(eta: Array) -> Array:

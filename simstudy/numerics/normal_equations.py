@@ -15,7 +15,8 @@ Four = tuple[float, float, float, float]
 def normal_equations(x: Array, weights: Array | None, values: Array) -> tuple[Array, Array]:
     """Σ weight·x·xᵀ (B|1, k, k) and Σ value·x (B|1, k), of (B|1, k, n) designs and (B|1, n|1) rows."""
     size, width, rows = x.shape
-    if not (is_long_run() and size > 1 and width <= WIDEST):
+    is_shared = size < max(len(values), 1 if weights is None else len(weights))  # then one product serves all
+    if is_shared or width > WIDEST or not is_long_run():
         return cross_products(x, x, weights), column_sums(x, values)
     if weights is not None and weights.shape[1] == 1:
         products, sums = normal_equations(x, None, values)
@@ -27,9 +28,13 @@ def normal_equations(x: Array, weights: Array | None, values: Array) -> tuple[Ar
 
 
 def packed(values: Array | float, rows: int, kind: DTypeLike = float) -> Array:
-    """A (B|1, ..., n) array of the one type that kernels are compiled for."""
+    """A (B|1, ..., n) array of the one type that these kernels are compiled for: contiguous and read-only."""
     array = np.atleast_2d(values)
-    return np.require(array if array.shape[-1] == rows else array.repeat(rows, axis=-1), kind, ["C", "W"])
+    view = np.ascontiguousarray(
+        array if array.shape[-1] == rows else array.repeat(rows, axis=-1), kind
+    ).view()
+    view.flags.writeable = False
+    return view
 
 
 @kernel(inline=True)

@@ -53,7 +53,7 @@ def _search(model: Model) -> tuple[Maximum, Start]:
     warm = model.family.single_precision and main.x is not None and model.observed.rows >= _WARM_ROWS
     warm = warm and main.link is main.parameter.scale and not model.penalised
     compiled = warm and is_long_run() and is_canonical(model)
-    rough = model.in_single_precision() if warm and not compiled else model
+    rough = model.in_single_precision() if warm else model
     start = find_start(rough)
     theta = np.where(start.pivot[:, None] > _WELL_CONDITIONED, start.theta, np.nan)
     if compiled:

@@ -150,10 +150,8 @@ class Model:
             return terms
         value, score, information = terms.value, list(terms.score), dict(terms.information)
         for i, (_, slope, curvature) in curves.items():
-            for pair in information:
-                information[pair] = (
-                    information[pair] * slope ** pair.count(i) if i in pair else information[pair]
-                )
+            for pair in (pair for pair in information if i in pair):
+                information[pair] = information[pair] * (slope * slope if pair == (i, i) else slope)
             if not expected:
                 information[i, i] = information[i, i] - score[i] * curvature
             score[i] = score[i] * slope

@@ -66,8 +66,10 @@ class _Regressions:
                 else (0, np.inf)
             )
             return self.solve(predictor, predictor.link.forward(np.clip(natural, low, high)))
-        level = self.model.observed.mean(natural)
         linear = predictor.link.forward(natural)
+        if not predictor.edges and np.isfinite(linear.sum()):
+            return self.solve(predictor, linear)
+        level = self.model.observed.mean(natural)
         flat = predictor.link.forward(
             np.where(np.isfinite(predictor.link.forward(level)), level, np.abs(level) + 1e-300)
         )
