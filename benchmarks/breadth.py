@@ -18,8 +18,8 @@ from timing import row, table
 
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, block_size, stream
-from simstudy.draw.truths import targets
-from simstudy.methods.compose.fallback import apply_method
+from simstudy.draw.truths import null_values
+from simstudy.methods.apply import apply_method
 from simstudy.methods.request import Request
 from simstudy.study.build import make_plan
 
@@ -176,7 +176,7 @@ def cell(case, rows, width):
     (scenario,) = make_plan(study | {"estimands": {"a": 0}, "methods": {"m": method}}).scenarios
     size = max(min(block_size(scenario), 4000) // case.share, 1)
     batch = draw(scenario, Block(0, size))
-    request = Request(0.95, targets(scenario, batch), stream, range(size))
+    request = Request(0.95, null_values(scenario, batch), stream, range(size))
     ours = cpu_seconds(lambda: apply_method(scenario.methods["m"], batch, request)) / size
     shown = f"{ours * 1e6:,.{max(0, 1 - int(np.log10(ours * 1e6)))}f}"
     if case.peer is None:

@@ -25,6 +25,11 @@ def tidied(values: Array, noise: Array) -> Array:
     return np.where(np.abs(short - values) <= noise, short, values)
 
 
+def agree(values: Array, wanted: Array) -> bool:
+    """Whether they are equal but for the rounding error of a short computation."""
+    return bool(np.allclose(values, wanted, 1e-10, 1e-12 * np.abs(wanted).max()))
+
+
 def any_in_row(mask: Array) -> Array:
     """For each replicate, whether anything along the other axes is true."""
     return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))

@@ -6,9 +6,9 @@ import pandas as pd
 from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
-from simstudy.draw.truths import Target, targets, truths
+from simstudy.draw.truths import null_values, truths
 from simstudy.expressions import Value
-from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.apply import apply_method
 from simstudy.methods.request import Request
 from simstudy.outcome import STATUSES
 from simstudy.study.build import make_plan, open_study
@@ -42,7 +42,7 @@ def fit_all(data, *estimates, h0=None, level=0.95, **method):
     problems.raise_any()
     columns = {name: _value(data[name]) for name in data}
     size, rows = np.broadcast_shapes(*(value.array.shape for value in columns.values()))
-    aims = {} if h0 is None else {text: Target(np.array([float(h0)])) for text in estimates}
+    aims = {} if h0 is None else {text: np.array([float(h0)]) for text in estimates}
     request = Request(level, aims, np.random.default_rng, range(size))
     return _table(apply_method(methods["m"], Batch(size, rows, columns), request))
 
@@ -68,7 +68,7 @@ def simulate(study, replicates):
     scenario = make_plan({"seed": 1, **study}).scenarios[0]
     batch = draw(scenario, Block(0, replicates))
     (method,) = scenario.methods.values()
-    request = Request(scenario.level, targets(scenario, batch), np.random.default_rng, range(replicates))
+    request = Request(scenario.level, null_values(scenario, batch), np.random.default_rng, range(replicates))
     table = _table(apply_method(method, batch, request))
     true = truths(scenario, batch)
     table["truth"] = np.concatenate(

@@ -17,7 +17,7 @@ from simstudy.cli import main
 from simstudy.expressions import FUNCTIONS
 from simstudy.families.registry import DISTRIBUTIONS
 from simstudy.measures.registry import MEASURES
-from simstudy.methods.likelihood.read_inference import INTERVALS
+from simstudy.methods.likelihood.intervals import INTERVALS
 from simstudy.study import schema
 
 ROOT = Path(__file__).parent.parent

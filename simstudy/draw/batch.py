@@ -1,31 +1,14 @@
 """A batch of data sets: what drawing hands to fitting."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.expressions import Scope, Value
-
-
-@dataclass(frozen=True)
-class Lineage:
-    """What went into a redrawn column.
-
-    `ancestors` are the names that it derives from, and `units` the columns for whose groups something in it
-    was drawn with `per`. It is `serial` if something in it was drawn as a series down the rows.
-    """
-
-    ancestors: frozenset[str] = frozenset()
-    units: frozenset[str] = frozenset()
-    serial: bool = False
-
-    def __or__(self, other: "Lineage") -> "Lineage":
-        return Lineage(self.ancestors | other.ancestors, self.units | other.units, self.serial | other.serial)
+from simstudy.expressions.values import with_missing
 
 
 @dataclass(frozen=True)
@@ -55,7 +38,6 @@ class Batch:
     lengths: Array | None = None
     notes: Array | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
-    lineages: Mapping[str, Lineage] = field(default_factory=dict)
     pilot: Callable[[], "Batch"] | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -68,11 +50,6 @@ class Batch:
         padding = self.padding
         return Scope({**self.values, **self.columns}, None if padding is None else 1.0 - padding)
 
-    def lineage(self, names: Iterable[str]) -> Lineage:
-        """That of something which is computed from these."""
-        own = Lineage(frozenset(names))
-        return reduce(or_, (self.lineages[name] for name in own.ancestors & self.lineages.keys()), own)
-
     def take(self, index: Index) -> "Batch":
         """Some of the data sets. A slice keeps their numbering."""
         chosen = range(self.size)[index] if isinstance(index, slice) else index
@@ -82,4 +59,34 @@ class Batch:
         start = self.start + int(chosen[0])
         return replace(
             self, size=len(chosen), columns=columns, values=values, start=start, lengths=lengths, notes=notes
+        )
+
+    def with_rows(self, sets: Array, rows: Array, lengths: Array) -> "Batch":
+        """A data set for each of `sets`, made of its `rows` (R|1, m), of which `lengths` (R|1,) count."""
+        ragged = bool((lengths < rows.shape[1]).any())
+        padding = np.arange(rows.shape[1]) >= lengths[:, None] if ragged else None
+
+        def gathered(array: Array) -> Array:
+            array = np.broadcast_to(array, (len(array), self.rows, *array.shape[2:]))
+            return array[0][rows] if len(array) == 1 else array[sets[:, None], rows]
+
+        def moved(value: Value) -> Value:
+            if not value.column:
+                return value.take(sets)
+            missing = None if value.missing is None else gathered(value.missing)
+            if padding is None:
+                return replace(value, array=gathered(value.array), missing=missing)
+            blanked = with_missing(
+                gathered(value.array), True, padding if missing is None else missing | padding
+            )
+            return replace(blanked, kind=value.kind)
+
+        return replace(
+            self,
+            size=len(sets),
+            rows=rows.shape[1],
+            columns={name: moved(value) for name, value in self.columns.items()},
+            values={name: value.take(sets) for name, value in self.values.items()},
+            lengths=np.broadcast_to(lengths, len(sets)) if ragged else None,
+            notes=None,
         )

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from simstudy.draw.batch import Batch, Lineage
+from simstudy.draw.batch import Batch
 from simstudy.draw.kinds import holds_whole, kind_of, stays_whole
 from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, blocks, stream
@@ -102,11 +102,6 @@ def _add_column(
     inputs = batch.redrawn.intersection(names(expression))
     redrawn = {name} if block and (draws or inputs) else set()
     apart = {name} if redrawn and not value.column and inputs <= batch.superpopulation else set()
-    groups = {per.name for node in draws if isinstance(per := dict(node.keywords).get("per"), Name)}
-    serial = bool(sampler and sampler.serial)
-    lineage = batch.lineage(names(expression)) | Lineage(
-        units=frozenset(groups & batch.columns.keys()), serial=serial
-    )
     whole = stays_whole(expression.root, batch) if redrawn else holds_whole(value)
     return replace(
         batch,
@@ -114,7 +109,6 @@ def _add_column(
         columns={**batch.columns, name: replace(value, kind=kind_of(expression.root, batch))},
         levels={**batch.levels, **levels},
         redrawn=batch.redrawn | redrawn,
-        lineages={**batch.lineages, **dict.fromkeys(redrawn, lineage)},
         superpopulation=batch.superpopulation | apart,
     )
 

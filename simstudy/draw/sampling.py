@@ -18,16 +18,12 @@ _RANKS = ("a number or a column", "a vector", "a matrix")
 
 @dataclass
 class Sampler:
-    """Draws for one column, from that column's stream. `levels` is that of the latest draw.
-
-    `serial` says whether any draw ran down the rows.
-    """
+    """Draws for one column, from that column's stream. `levels` is that of the latest draw."""
 
     rng: np.random.Generator
     size: int
     rows: int
     levels: int | None = None
-    serial: bool = False
 
     def __call__(self, call: Call, scope: Scope) -> Value:
         distribution = find_distribution(call.function)
@@ -74,7 +70,6 @@ class Sampler:
             raise InputError(f"a data set may have at most {limits.DATA_VALUES:,} values")
         given = _checked(distribution, given)
         self.levels = distribution.levels(given)
-        self.serial |= distribution.serial
         return with_missing(distribution.sample(self.rng, (self.size, rows), given), column, missing)
 
     def _draw_by_group(

@@ -1,30 +1,13 @@
-"""The true values that go with a batch of data sets, and what a fit may know of them."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+"""The true values that go with a batch of data sets, and the values that are tested."""
 
 import numpy as np
 
-from simstudy.arrays import Array, Index, pick
+from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import context_of
 from simstudy.errors import InputError, at
-from simstudy.expressions import Expression, evaluate, names
+from simstudy.expressions import Expression, evaluate
 from simstudy.plan.mechanism import Mechanism
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a fit may know of an estimand, which is never its truth.
-
-    `h0` (B|1,) is the value tested, if stated. A `population` truth does not depend on the rows drawn.
-    """
-
-    h0: Array | None = None
-    population: bool = False
-
-    def take(self, index: Index) -> "Target":
-        return self if self.h0 is None else replace(self, h0=pick(self.h0, index))
 
 
 def truths(scenario: Mechanism, batch: Batch) -> dict[str, Array]:
@@ -36,18 +19,11 @@ def truths(scenario: Mechanism, batch: Batch) -> dict[str, Array]:
     return found
 
 
-def targets(scenario: Mechanism, batch: Batch) -> Mapping[str, Target]:
+def null_values(scenario: Mechanism, batch: Batch) -> dict[str, Array]:
+    """Each h0 that is stated, (B|1,)."""
     return {
-        name: Target(
-            _one_number(estimand.h0, scenario, batch) if estimand.h0 else None,
-            not isinstance(estimand.truth, Expression) or not _reads_redrawn_rows(estimand.truth, batch),
-        )
-        for name, estimand in scenario.estimands.items()
+        name: _one_number(each.h0, scenario, batch) for name, each in scenario.estimands.items() if each.h0
     }
-
-
-def _reads_redrawn_rows(expression: Expression, batch: Batch) -> bool:
-    return any(name in batch.redrawn and name not in batch.superpopulation for name in names(expression))
 
 
 def _one_number(expression: Expression, scenario: Mechanism, batch: Batch) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.exact.response import drawn_from, numbers_of
 from simstudy.exact.totals import Total
-from simstudy.execution.methods import has_timeout
 from simstudy.expressions import (
     BUILT_IN_NAMES,
     Expression,
@@ -20,11 +19,12 @@ from simstudy.expressions import (
     constant,
     names,
 )
-from simstudy.families.base import Family
 from simstudy.families.binomial import Binomial
 from simstudy.families.domains import COUNT
 from simstudy.families.poisson import Poisson
-from simstudy.study.plan import BuiltIn, Method, Scenario
+from simstudy.methods.capabilities import ByTotal
+from simstudy.methods.protocol import Method
+from simstudy.study.plan import Scenario
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,7 @@ class Case:
 
 def find_cases(scenario: Scenario, sweep: Mapping[str, Array]) -> dict[str, Case]:
     """The methods that can be enumerated. `sweep` may give a factor G values in place of its own."""
-    candidates = {
-        name: found for name, each in scenario.methods.items() if (found := _needs_only_total(each))
-    }
+    candidates = {name: parts for name, each in scenario.methods.items() if (parts := _parts_by_total(each))}
     if not candidates or scenario.process.function:
         return {}
     known = {name: constant(value) for name, value in scenario.values.items()}
@@ -72,65 +70,78 @@ def find_cases(scenario: Scenario, sweep: Mapping[str, Array]) -> dict[str, Case
             known[name] = Value(numbers[:, None])
     if (scenario.keys.keys() - known.keys()) & BUILT_IN_NAMES.keys():
         return {}  # a drawn column named pi would be taken for the number
-    cases = {name: _case(*found, scenario, Scope(known), sweep) for name, found in candidates.items()}
+    cases = {
+        name: _case(scenario.methods[name], parts, scenario, Scope(known), sweep)
+        for name, parts in candidates.items()
+    }
     return {name: case for name, case in cases.items() if case}
 
 
-def _procedures(method: Method) -> list[BuiltIn]:
-    return [link.procedure for link in method.chain if isinstance(link.procedure, BuiltIn)]
-
-
-def _needs_only_total(method: Method) -> tuple[Method, tuple[str, ...]] | None:
-    """The part of a method that needs only the total, and the results which that leaves unknown."""
-    procedures = _procedures(method)
-    if len(procedures) < len(method.chain) or has_timeout(method):
-        return None
-    if not all(
-        each.model.family.sum_is_sufficient and each.model.formula.terms == ((),) for each in procedures
-    ):
-        return None
-    reads_spread = any(each.se != "model" or each.model.estimator == "quasi" for each in procedures)
-    if not reads_spread and all(each.interval != "bootstrap" for each in procedures):
-        return method, ()
-    first = procedures[0]
-    if method.fallback or first.cluster:  # a missing cluster would drop its rows
-        return None
-    if not reads_spread:
-        return replace(method, procedure=replace(first, interval="wald")), ("lower", "upper")
-    model = replace(first.model, estimator="firth" if first.model.estimator == "firth" else "ml")
-    plain = replace(first, model=model, se="model", interval="wald", test="wald")
-    return replace(method, procedure=plain), ("se", "lower", "upper", "p_value")
+def _parts_by_total(method: Method) -> list[ByTotal]:
+    """Those of the method and of its fallbacks, if they all have one, and of one response."""
+    parts = [part for link in method.chain if (part := link.procedure.by_total)]
+    # Whether a fallback stands in may depend on the results that are unknown.
+    whole = len(parts) == len(method.chain) and not (method.fallback and any(part.unknown for part in parts))
+    return parts if whole and not method.has_timeout and len({part.response for part in parts}) == 1 else []
 
 
 def _case(
-    method: Method, unknown: tuple[str, ...], scenario: Scenario, scope: Scope, sweep: Mapping[str, Array]
+    method: Method, parts: list[ByTotal], scenario: Scenario, scope: Scope, sweep: Mapping[str, Array]
 ) -> Case | None:
-    procedures = _procedures(method)
-    response = procedures[0].model.formula.response
-    if response is None or not isinstance(response.root, Name) or scenario.rows is None:
+    response = parts[0].response
+    if not isinstance(response.root, Name) or not (found := _distribution(response, scenario, scope, sweep)):
         return None
-    drawn = drawn_from(response, scenario)
-    if drawn is None or not isinstance(drawn.family, Binomial | Poisson) or drawn.switches & sweep.keys():
-        return None
-    parameter = drawn.family.estimated[0]
-    rate = numbers_of(drawn.arguments[parameter.name], scope)
-    trials = _trials(drawn.family, drawn.arguments.get("trials"), scope)
-    if rate is None or trials is None or not parameter.domain.contains_all(rate):
-        return None
-    reads: list[str] = []
-    for each in procedures:
-        own = each.model.formula.response
-        known = each.model.known.get("trials")
-        most = _trials(each.model.family, known.root if known else None, scope)
+    total, rate = found
+    for part in parts:
         # Where a row can exceed the method's trials, whether the fit fails depends on more than the total.
-        if own != response or most is None or (most < trials and scenario.rows > 1):
+        if (most := _one_count(part.most, scope)) is None or (most < total.trials and total.rows > 1):
             return None
-        reads += names(*(expression for expression in each.expressions if expression is not own))
+    reads = [
+        name for part in parts for name in names(*part.procedure.expressions) if name != response.root.name
+    ]
     reads = [name for name in reads if name in scope.values or name not in BUILT_IN_NAMES]
     if any(name not in scope.values or len(scope.values[name].array) > 1 for name in reads):
         return None
-
     points = max((len(values) for values in sweep.values()), default=1)
+    truths, h0, untested = _aims(method, scenario, scope)
+    by_total = FitByTotal(
+        replace(method, procedure=parts[0].procedure),
+        response.root.name,
+        total,
+        {name: scenario.values[name] for name in reads if name in scenario.values},
+        {name: scope.values[name].array.item() for name in reads if name not in scenario.values},
+        h0,
+        scenario.level,
+        parts[0].unknown,
+    )
+    truths = {name: np.broadcast_to(truth, points) for name, truth in truths.items()}
+    return Case(by_total, np.broadcast_to(rate, points), truths, frozenset(untested))
+
+
+def _distribution(
+    response: Expression, scenario: Scenario, scope: Scope, sweep: Mapping[str, Array]
+) -> tuple[Total, Array] | None:
+    """The total of a response that is binomial or Poisson alike in every row, and its (G|1,) rate."""
+    drawn = drawn_from(response, scenario)
+    if (
+        not (drawn and scenario.rows and isinstance(drawn.family, Binomial | Poisson))
+        or drawn.switches & sweep.keys()
+    ):
+        return None
+    parameter = drawn.family.estimated[0]
+    rate = numbers_of(drawn.arguments[parameter.name], scope)
+    trials = _one_count(
+        drawn.arguments.get("trials", Literal(np.inf if isinstance(drawn.family, Poisson) else 1.0)), scope
+    )
+    if rate is None or trials is None or not parameter.domain.contains_all(rate):
+        return None
+    return Total(scenario.rows, trials), rate
+
+
+def _aims(
+    method: Method, scenario: Scenario, scope: Scope
+) -> tuple[dict[str, Array], dict[str, float], set[str]]:
+    """The truths that are known exactly, each h0 that is one number, and the estimands whose h0 is not."""
     truths, h0, untested = {}, {}, set()
     for name in method.estimands:
         estimand = scenario.estimands.get(name)
@@ -138,27 +149,19 @@ def _case(
         if estimand is None or estimand.mcse is not None or not isinstance(estimand.truth, Expression):
             continue
         if (truth := numbers_of(estimand.truth.root, scope)) is not None and np.isfinite(truth).all():
-            truths[name] = np.broadcast_to(truth, points)
+            truths[name] = truth
         if estimand.h0 and (tested := numbers_of(estimand.h0.root, scope)) is not None and len(tested) == 1:
             h0[name] = tested.item()
         elif estimand.h0:
             untested.add(name)
-    by_total = FitByTotal(
-        method,
-        response.root.name,
-        Total(scenario.rows, trials),
-        {name: scenario.values[name] for name in reads if name in scenario.values},
-        {name: scope.values[name].array.item() for name in reads if name not in scenario.values},
-        h0,
-        scenario.level,
-        unknown,
-    )
-    return Case(by_total, np.broadcast_to(rate, points), truths, frozenset(untested))
+    return truths, h0, untested
 
 
-def _trials(family: Family, given: Node | None, scope: Scope) -> float | None:
+def _one_count(node: Node, scope: Scope) -> float | None:
     """The largest count that a row can have, if that is one number."""
-    if isinstance(family, Poisson):
-        return np.inf
-    trials = numbers_of(given or Literal(1.0), scope)
-    return trials.item() if trials is not None and len(trials) == 1 and COUNT.contains_all(trials) else None
+    most = numbers_of(node, scope)
+    return (
+        most.item()
+        if most is not None and len(most) == 1 and (np.isinf(most) or COUNT.contains_all(most))
+        else None
+    )

@@ -9,12 +9,11 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 from simstudy.draw.seeds import stream
-from simstudy.draw.truths import Target
 from simstudy.exact.cases import Case, FitByTotal
 from simstudy.exact.weighted import exact_measures
 from simstudy.expressions import Value, constant
 from simstudy.keys import key
-from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.apply import apply_method
 from simstudy.methods.request import Request
 from simstudy.outcome import RESULTS, Outcome
 
@@ -93,7 +92,7 @@ def _fit_totals(by_total: FitByTotal, totals: Array) -> Outcome:
     rows = by_total.total.rows
     values = {name: constant(value) for name, value in by_total.values.items()}
     columns = {name: constant(value) for name, value in by_total.columns.items()}
-    targets = {name: Target(np.array([h0])) for name, h0 in by_total.h0.items()}
+    targets = {name: np.array([h0]) for name, h0 in by_total.h0.items()}
     outcome, tile = Outcome.empty(by_total.method.estimands, len(totals)), max(_TILE_VALUES // rows, 1)
     for start in range(0, len(totals), tile):
         each, spare = np.divmod(totals[start : start + tile, None], rows)

@@ -18,10 +18,10 @@ from simstudy.keys import key
 from simstudy.plan.source import Problems
 from simstudy.store.atomic import write_atomically
 from simstudy.store.tables import COLUMNS, CURVES, EXACT, as_cell, write_csv
+from simstudy.study.content_keys import content_keys
 from simstudy.study.grid import scope_of
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.theory import Statement, read_theory
-from simstudy.workflows.folders.provenance import content_keys
 
 _STAMP = ".exact.key"
 _MOST_BOUNDS = 200  # scenarios; the report of a larger grid has no room for a bound
@@ -31,7 +31,7 @@ Found = dict[tuple[str, str, str], Array]  # for a method, an estimand and a mea
 
 def write_exact(plan: Plan, folder: Path) -> None:
     """Write exact.csv and curves.csv, unless those in the folder are still right for this plan."""
-    theory = read_theory(plan.study, plan.source, Problems())
+    theory = read_theory(plan.study, plan.scenarios, plan.source, Problems())
     code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     lines = find_lines(plan)
     inputs = key(

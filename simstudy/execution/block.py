@@ -1,17 +1,17 @@
 """One block of data sets, drawn and ready for methods to be fitted to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from threadpoolctl import ThreadpoolController
 
 from simstudy.arrays import Array
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, stream
-from simstudy.draw.truths import targets, truths
-from simstudy.methods.compose.fallback import apply_method
-from simstudy.methods.request import Request
+from simstudy.draw.truths import null_values, truths
+from simstudy.methods.apply import apply_method
+from simstudy.methods.request import Request, Streams
 from simstudy.outcome import Outcome
 from simstudy.study.plan import Scenario
 
@@ -19,6 +19,11 @@ from simstudy.study.plan import Scenario
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+def method_streams(scenario: Scenario, name: str) -> Streams:
+    purpose = cache(lambda: scenario.fingerprint(name))
+    return lambda replicate: stream(scenario.seed, purpose(), replicate)
 
 
 class DrawnBlock:
@@ -31,13 +36,11 @@ class DrawnBlock:
         with _thread_pools().limit(limits=1):
             self.batch = draw(scenario, block, reraise)
         self.truths: Mapping[str, Array] = truths(scenario, self.batch)
-        self._targets = targets(scenario, self.batch)
+        self._h0 = null_values(scenario, self.batch)
 
-    def request(self, name: str, wanted: range, reraise: bool = False) -> Request:
-        scenario, purpose = self.scenario, cache(lambda: self.scenario.fingerprint(name))
-        return Request(
-            scenario.level, self._targets, lambda r: stream(scenario.seed, purpose(), r), wanted, reraise
-        )
+    def request(self, name: str, wanted: Sequence[int], reraise: bool = False) -> Request:
+        streams_of = partial(method_streams, self.scenario)
+        return Request(self.scenario.level, self._h0, streams_of(name), wanted, reraise, streams_of)
 
     def fit(self, name: str, wanted: range, reraise: bool = False) -> Outcome:
         """A method's results for the wanted replicates."""

@@ -17,11 +17,10 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from simstudy.errors import InputError, RunError
 from simstudy.execution import sandbox
 from simstudy.execution.local import collect, perform_into, signals_held, start_worker
-from simstudy.execution.methods import files_read
 from simstudy.execution.progress import Display
 from simstudy.execution.schedule import Schedule
 from simstudy.execution.work import Done, Task, Unit, perform
-from simstudy.study.versions import numerical_versions
+from simstudy.study.versions import versions
 from simstudy.usercode.inputs import guard
 
 WORTH_WORKERS = 2.0  # seconds of work left, below which starting workers gains nothing
@@ -49,7 +48,7 @@ class Engine:
     def compute(self, units: Sequence[Unit], keep: Callable[[bytes], object]) -> None:
         """Do the work, and hand each piece to `keep` as it comes, in this thread."""
         schedule = self._schedule
-        check_files = guard(each for unit in units for each in files_read(unit.scenario, unit.keys))
+        check_files = guard(each for unit in units for each in unit.scenario.files_read(unit.keys))
         schedule.add(units)
         with self.display.working(fits_in(units)):
             while schedule:
@@ -78,7 +77,7 @@ class Engine:
 
     def _next_task(self, workers: int) -> Task | None:
         task = self._schedule.next_task(workers)
-        needed = numerical_versions(with_pandas=False)
+        needed = {name: versions()[name] for name in ("numerics", "numpy", "scipy")}
         return task and replace(task, session=self.session, isolated=self._isolated, versions=needed)
 
     def _here(self) -> Generator[Done, None, None]:

@@ -1,8 +1,7 @@
 """A bench that is kept in the sandbox, and worked from outside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from simstudy.draw.seeds import Block
 from simstudy.errors import RunError
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.methods import functions_of, one_at_a_time
-from simstudy.methods.compose.fallback import apply_method, stand_in
+from simstudy.methods.apply import apply_method
+from simstudy.methods.compose.fallback import with_fallbacks
+from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome, Status
-from simstudy.study.plan import Method, Scenario
+from simstudy.study.plan import Scenario
 
 _held: list[DrawnBlock] = []  # in a sandbox, the bench that its parent is using
 
@@ -35,23 +35,25 @@ def hold(scenario: Scenario, block: Block) -> Mapping[str, Array]:
 
 def _load(method: Method) -> None:
     """Imports must not count against a timeout."""
-    for function in functions_of(method):
-        import_module("simstudy.methods.function.calls")
-        function.load()
+    for link in method.chain:
+        link.procedure.warm_up()
 
 
 def apply_sandboxed(method: Method, batch: Batch, request: Request) -> Outcome:
     """Like `apply_method` on one data set, but a crash or a timeout is that fit's failure."""
-    link = replace(method, fallback=None)
-    try:
-        sandbox.call(_load, link)
-        outcome = sandbox.call(apply_method, link, batch, request, timeout=link.timeout)
-    except sandbox.Lost as lost:
-        outcome = Outcome.empty(link.estimands or ("",), 1)
-        outcome.fail(slice(None), Status.ERROR, str(lost))
-    if method.fallback and outcome.failed.any():
-        stand_in(outcome, apply_sandboxed(method.fallback, batch, request), method.fallback.name)
-    return outcome
+
+    def fit(link: Method, positions: Sequence[int]) -> Outcome:
+        try:
+            sandbox.call(_load, link)
+            return sandbox.call(
+                apply_method, replace(link, fallback=None), batch, request, timeout=link.timeout
+            )
+        except sandbox.Lost as lost:
+            outcome = Outcome.empty(link.estimands or ("",), 1)
+            outcome.fail(slice(None), Status.ERROR, str(lost))
+            return outcome
+
+    return with_fallbacks(method, range(1), fit)
 
 
 def _fit_link(name: str, depth: int, wanted: range, alone: bool) -> Outcome:
@@ -78,20 +80,17 @@ class SandboxedBlock:
         )
 
     def fit(self, name: str, wanted: range) -> Outcome:
-        return self._fit_from(name, 0, wanted, list(wanted))
+        method = self.scenario.methods[name]
 
-    def _fit_from(self, name: str, depth: int, wanted: range, positions: list[int]) -> Outcome:
-        """Fit one link of the chain of fallbacks at `positions`, and the next wherever that fails."""
-        link = self.scenario.methods[name].chain[depth]
-        outcome = self._together(name, depth, wanted) or self._singly(name, depth, wanted, positions)
-        failed = np.asarray(outcome.failed.any(axis=0))
-        if link.fallback and (again := [each for each in positions if failed[each - wanted.start]]):
-            stand_in(outcome, self._fit_from(name, depth + 1, wanted, again), link.fallback.name)
-        return outcome
+        def fit_link(link: Method, among: Sequence[int]) -> Outcome:
+            depth, positions = len(method.chain) - len(link.chain), [wanted[each] for each in among]
+            return self._together(name, depth, wanted) or self._singly(name, depth, wanted, positions)
+
+        return with_fallbacks(method, range(len(wanted)), fit_link)
 
     def _together(self, name: str, depth: int, wanted: range) -> Outcome | None:
         link = self.scenario.methods[name].chain[depth]
-        if one_at_a_time(link):
+        if link.works_in_parts:
             return None
         try:
             timeout = link.timeout and link.timeout * self.block.size
@@ -102,7 +101,7 @@ class SandboxedBlock:
 
     def _singly(self, name: str, depth: int, wanted: range, positions: list[int]) -> Outcome:
         link = self.scenario.methods[name].chain[depth]
-        outcome, alone = Outcome.empty(link.estimands, len(wanted)), not one_at_a_time(link)
+        outcome, alone = Outcome.empty(link.estimands, len(wanted)), not link.works_in_parts
         for position in positions:
             place, one = np.array([position - wanted.start]), range(position, position + 1)
             try:

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from simstudy.execution.methods import one_at_a_time
 from simstudy.execution.work import Done, Task, Unit
 from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS
 
@@ -22,7 +21,7 @@ _UNIT_SECONDS = 3e-3
 def _guess_each(unit: Unit) -> float:
     """Seconds for one replicate, on the low side. Once work is measured, only the proportions matter."""
     batched = 1.5e-8 * ((unit.scenario.rows or 100) + 20) * (1 + len(unit.scenario.process.data))
-    return sum(batched + 1e-3 * one_at_a_time(unit.scenario.methods[name]) for name in unit.keys)
+    return sum(batched + 1e-3 * unit.scenario.methods[name].works_in_parts for name in unit.keys)
 
 
 def guessed_seconds(unit: Unit) -> float:

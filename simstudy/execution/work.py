@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from simstudy.arrays import pick
-from simstudy.draw.seeds import Block, blocks
+from simstudy.draw.seeds import Block, block_size, blocks
 from simstudy.errors import RunError
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.methods import grain, has_timeout, runs_user_code
 from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.outcome import Outcome
 from simstudy.store import pieces
@@ -43,7 +42,12 @@ class Unit:
 
     @property
     def grains(self) -> dict[str, int]:
-        return {name: grain(self.scenario.methods[name], self.scenario) for name in self.keys}
+        """How many replicates each method fits together, counting from the start of a block."""
+        scenario, whole = self.scenario, block_size(self.scenario)
+        return {
+            name: min(scenario.methods[name].procedure.grain(scenario.rows or 100) or whole, whole)
+            for name in self.keys
+        }
 
     def edge_before(self, replicate: int) -> int:
         """The last place, up to this replicate, at which the unit can be cut without wasting fits."""
@@ -91,8 +95,8 @@ def perform(task: Task) -> Done:
     if unlike := differences(task.versions, versions()):
         raise RunError(f"a worker has other versions than the run, which has {'; '.join(unlike)}")
     sandbox.join(task.session)
-    if not any(has_timeout(unit.scenario.methods[name]) for unit in task.units for name in unit.keys):
-        if not task.isolated and not any(runs_user_code(unit.scenario) for unit in task.units):
+    if not any(unit.scenario.methods[name].has_timeout for unit in task.units for name in unit.keys):
+        if not task.isolated and not any(unit.scenario.runs_user_code for unit in task.units):
             return _work(task, DrawnBlock)
         with suppress(sandbox.Lost):  # then again, slowly enough to see which fit it was
             return sandbox.call(_work, task, DrawnBlock)

@@ -45,7 +45,6 @@ class Distribution(ABC):
     name: str
     parameters: tuple[Parameter, ...]
     keywords_only = False
-    serial = False  # neighbouring rows are correlated
 
     @abstractmethod
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:

@@ -94,7 +94,6 @@ class AutoRegression(Distribution):
         Parameter("rho", Domain("above -1 and below 1", -1, 1)),
         Parameter("sd", NON_NEGATIVE, default=1),
     )
-    serial = True
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         carried = np.broadcast_to(given["rho"], (len(given["rho"]), shape[1])).copy()

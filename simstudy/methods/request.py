@@ -1,28 +1,46 @@
-"""What a method is asked for, beyond the data."""
+"""What a method is asked for, beyond the data. It is never told the truth, or how the columns were made."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simstudy.arrays import Index
-from simstudy.draw.truths import Target
+from simstudy.arrays import Array, Index, pick
+
+Streams = Callable[[int], np.random.Generator]
 
 
 @dataclass(frozen=True)
 class Request:
-    """`targets` has an entry for any of the estimands.
+    """`h0` has a (B|1,) value to test for any of the estimands.
 
-    `streams` gives the method's own generator for a replicate's number. Only the replicates at the
-    positions `wanted` of the batch need results, which spares slow methods the rest. With `reraise`, an
-    exception in a user's function is not caught.
+    `streams` gives the method's own generator for a replicate's number, and `streams_of` those of another
+    method of the study. Only the replicates at the positions `wanted` of the batch need results, which spares
+    slow methods the rest. With `reraise`, an exception in a user's function is not caught. `through_steps`
+    has the rows' (B, n) influences on each estimate by way of the fits of earlier steps.
     """
 
     level: float
-    targets: Mapping[str, Target]
-    streams: Callable[[int], np.random.Generator]
-    wanted: range
+    h0: Mapping[str, Array]
+    streams: Streams
+    wanted: Sequence[int]
     reraise: bool = False
+    streams_of: Callable[[str], Streams] | None = None
+    through_steps: Mapping[str, Array] = field(default_factory=dict)
 
     def take(self, index: Index) -> "Request":
-        return replace(self, targets={name: target.take(index) for name, target in self.targets.items()})
+        """For some of the batch's replicates. `wanted` is the caller's to renumber."""
+        h0, through_steps = (
+            {name: pick(values, index) for name, values in each.items()}
+            for each in (self.h0, self.through_steps)
+        )
+        return replace(self, h0=h0, through_steps=through_steps)
+
+
+def substream(rng: np.random.Generator, *purpose: int) -> np.random.Generator:
+    """An independent generator that follows from the seed of `rng`, whatever has been drawn from that."""
+    seed = rng.bit_generator.seed_seq
+    assert isinstance(seed, np.random.SeedSequence)
+    return np.random.Generator(
+        np.random.SFC64(np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, *purpose)))
+    )

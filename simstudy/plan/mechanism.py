@@ -1,10 +1,11 @@
 """How a scenario's data arise, and its true values. Everything here is plain, frozen and picklable."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from simstudy.expressions import Expression, Value
+from simstudy.expressions import Call, Expression, Name, Value, names, walk
+from simstudy.families.registry import find_distribution
 from simstudy.keys import Identity
 from simstudy.usercode import UserFunction
 
@@ -63,6 +64,33 @@ class Process:
     fixed: Mapping[str, Expression]
     function: UserFunction | None
     data: Mapping[str, Expression]
+
+    def ancestors(self, wanted: Iterable[str]) -> set[str]:
+        """These names, and all the columns, factors and constants that their expressions derive from."""
+        found = set(wanted)
+        for name, expression in reversed([*self.fixed.items(), *self.data.items()]):
+            if name in found:
+                found.update(names(expression))
+        return found
+
+    def sources_of_missing(self, wanted: Iterable[str]) -> list[str]:
+        """The columns, among these and their ancestors, in which values go missing."""
+        from_file = self.covariates.columns if self.covariates else {}
+        sources = {name for name, value in from_file.items() if value.missing is not None}
+        sources |= {name for name, each in {**self.fixed, **self.data}.items() if "NA" in names(each)}
+        return sorted(sources & self.ancestors(wanted))
+
+    def draws_rows(self, wanted: Iterable[str]) -> bool:
+        """Whether any of these columns can differ from row to row in a new way in each replicate."""
+        behind = self.ancestors(wanted)
+        from_file = self.covariates.columns if self.covariates and self.covariates.resample else {}
+        calls = (node for name in behind & self.data.keys() for node in walk(self.data[name].root))
+        return not behind.isdisjoint(from_file) or any(
+            isinstance(node, Call)
+            and find_distribution(node.function)
+            and ("per", Name("replicate")) not in node.keywords
+            for node in calls
+        )
 
 
 def canonical(value: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows
+from simstudy.outcome import LABELS
 from simstudy.store.pieces import Segment
 
 _HELD_VALUES = 10_000_000  # up to 80 MB are read once and held. More are read again in every pass
@@ -67,5 +68,9 @@ def _joined(parts: Sequence[tuple[int, Rows]], size: int, columns: Sequence[str]
 
 
 def _absent(column: str, size: int) -> Array:
-    blanks = {"status": np.int8(ABSENT), "replicate": 0, "message": np.array("", object)}
+    blanks = {
+        "status": np.int8(ABSENT),
+        "replicate": 0,
+        **dict.fromkeys(("message", *LABELS), np.array("", object)),
+    }
     return np.full(size, blanks.get(column, np.nan))

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from simstudy.errors import InputError
 from simstudy.measures.rows import ABSENT, MEASURED, Cell, Chunk, Replicates, Rows
+from simstudy.store import format_1
 from simstudy.store.chunks import Run, chunks_in, replicates_in
 from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
 from simstudy.store.pieces import SCHEMA, Segment, open_piece, segments_of
@@ -64,9 +65,14 @@ class Reader:
 
     def table(self, stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
         with _opened(stored.path) as file:
-            return open_piece(file, self._footer(stored.path)).reader.read_row_group(
-                stored.group, columns and [SCHEMA.names.index(name) for name in columns], use_threads=False
-            )
+            footer = self._footer(stored.path)
+            piece = open_piece(file, footer)
+            if footer.num_columns < len(SCHEMA):
+                return format_1.with_labels(piece.read_row_group(stored.group)).select(
+                    columns or SCHEMA.names
+                )
+            wanted = columns and [SCHEMA.names.index(name) for name in columns]
+            return piece.reader.read_row_group(stored.group, wanted, use_threads=False)
 
     def run(self, stored: Stored, span: range) -> Run:
         return Run(stored.segment, span, partial(self._rows, stored))
@@ -107,7 +113,8 @@ class Folder:
         tables = []
         for path in pieces_in(self.path / REPLICATES):
             with _opened(path) as file:
-                tables.append(pq.read_table(file, page_checksum_verification=True))
+                table = pq.read_table(file, page_checksum_verification=True)
+                tables.append(table if table.num_columns == len(SCHEMA) else format_1.with_labels(table))
         return pa.concat_tables(tables)
 
     def _held(self, scenario: ScenarioRecord, methods: Sequence[str] | None = None) -> list[Stored]:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.plan.description import Description
+from simstudy.store import format_1
 from simstudy.store.atomic import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
 ESTIMATES_FROM = "estimates_from"  # a key of `study`, for estimates made elsewhere
 
@@ -45,6 +47,7 @@ class Manifest:
     `file` is the study file's path from the results folder, and `command` reproduces the run. `code` has a
     hash for each of the user's functions and data files. `shard` is (3, 20) in the third of twenty shards.
     `drawn_seed` is the one drawn for this folder, which serves whenever a run in it has no seed.
+    `descriptions` has each method in words, except for estimates made elsewhere.
     """
 
     name: str
@@ -60,6 +63,7 @@ class Manifest:
     complete: bool = False
     shard: tuple[int, int] | None = None
     drawn_seed: int | None = None
+    descriptions: Mapping[str, Description] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -101,6 +105,10 @@ def read_manifest(folder: Path) -> Manifest:
         scenarios = tuple(
             ScenarioRecord(**{**entry, "unmet": tuple(entry["unmet"])}) for entry in document["scenarios"]
         )
+        described = {
+            name: Description.from_json(each) for name, each in document.get("descriptions", {}).items()
+        }
+        document["descriptions"] = format_1.descriptions_in(document["study"]) if version == 1 else described
         shard = document["shard"] and tuple(document["shard"])
         return Manifest(
             **{**document, "methods": tuple(document["methods"]), "scenarios": scenarios, "shard": shard}

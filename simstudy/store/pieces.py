@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.arrays import Array
-from simstudy.outcome import RESULTS, STATUSES, Outcome
+from simstudy.outcome import LABELS, NUMBERS, RESULTS, STATUSES, Outcome, Status
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_TEXTS = ("method", "estimand", "status", "message")
+_TEXTS = ("method", "estimand", "status", "message", *LABELS)
 SCHEMA = pa.schema(
     [
         ("scenario", pa.int32()),
@@ -24,8 +24,10 @@ SCHEMA = pa.schema(
         ("n_parameters", pa.int32()),
         ("status", _TEXT),
         ("message", _TEXT),
+        *((name, _TEXT) for name in LABELS),
     ]
 )
+_TEXT_COLUMNS = [SCHEMA.names.index(name) for name in _TEXTS]  # by position, since format 1 lacks the last
 _INDEX = b"simstudy.segments"
 PIECE_ROWS = 500_000  # about as many rows as are held in memory to write one file
 SEGMENT_ROWS = 500  # as many rows as take the memory of one segment's metadata
@@ -59,18 +61,36 @@ class Segment:
 
 def _column(values: Array, kind: pa.DataType, present: Array | None = None) -> pa.Array:
     # From the buffer, because pa.array would import pandas in every worker.
-    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    validity = None if present is None else pa.py_buffer(np.packbits(present.ravel(), bitorder="little"))
     data = np.ascontiguousarray(values, f"{'f' if kind == pa.float64() else 'i'}{kind.byte_width}")
     return pa.Array.from_buffers(kind, data.size, [validity, pa.py_buffer(data)])
 
 
-def _texts(codes: Array, texts: Sequence[str]) -> pa.Array:
+def _texts(codes: Array, texts: Sequence[str], present: Array | None = None) -> pa.Array:
     encoded = [text.encode("utf-8", "replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     dictionary = pa.StringArray.from_buffers(
         len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
     )
-    return pa.DictionaryArray.from_arrays(_column(codes, pa.int32()), dictionary, safe=False)
+    return pa.DictionaryArray.from_arrays(_column(codes, pa.int32(), present), dictionary, safe=False)
+
+
+def _numbers(values: Array, kind: pa.DataType, kept: Array | None = None) -> pa.Array:
+    """NaN becomes null, unless it is `kept`. DuckDB and polars would count NaN in `p_value > 0.05`."""
+    absent = np.isnan(values)
+    if not absent.any():
+        return _column(values, kind)
+    return _column(
+        values if kind == pa.float64() else np.nan_to_num(values),
+        kind,
+        ~absent if kept is None else ~absent | kept,
+    )
+
+
+def _label(outcome: Outcome, name: str) -> pa.Array:
+    if name not in outcome.extras:
+        return pa.nulls(outcome.status.size, _TEXT)
+    return _texts(outcome.extras[name], outcome.texts, outcome.extras[name] > 0)
 
 
 def to_table(segment: Segment, outcome: Outcome, truths: Mapping[str, Array]) -> pa.Table:
@@ -80,25 +100,18 @@ def to_table(segment: Segment, outcome: Outcome, truths: Mapping[str, Array]) ->
     truth = np.empty((count, size))
     for row, name in enumerate(segment.estimands):
         truth[row] = truths.get(name, np.nan)
-    counts = []
-    for name in ("n_used", "n_parameters"):
-        absent = np.isnan(numbers[name])
-        present = ~absent.ravel() if absent.any() else None
-        counts.append(
-            _column(numbers[name] if present is None else np.nan_to_num(numbers[name]), pa.int32(), present)
-        )
+    is_open = outcome.status == Status.INFINITE  # an estimate that the data leave open is NaN
     columns = [
         _column(np.full(count * size, segment.scenario, np.int32), pa.int32()),
         _column(np.tile(np.arange(segment.start + 1, segment.stop + 1), count), pa.int64()),
         _texts(np.zeros(count * size, np.int32), [segment.method]),
         _texts(np.repeat(np.arange(count, dtype=np.int32), size), segment.estimands),
-        *(
-            _column(values, pa.float64())
-            for values in (truth, *(numbers[name] for name in (*RESULTS, "loglik")))
-        ),
-        *counts,
+        _numbers(truth, pa.float64()),
+        _numbers(numbers["estimate"], pa.float64(), is_open),
+        *(_numbers(numbers[name], SCHEMA.field(name).type) for name in NUMBERS[1:]),
         _texts(outcome.status, STATUSES),
         _texts(outcome.message, outcome.texts),
+        *(_label(outcome, name) for name in LABELS),
     ]
     return pa.Table.from_arrays(columns, schema=SCHEMA)
 
@@ -145,7 +158,11 @@ def pack(parts: Iterable[tuple[Segment, pa.Table]]) -> Iterator[bytes]:
 def open_piece(source: pa.NativeFile | bytes, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
     stream = pa.BufferReader(source) if isinstance(source, bytes) else source
     return pq.ParquetFile(
-        stream, metadata=footer, pre_buffer=False, read_dictionary=_TEXTS, page_checksum_verification=True
+        stream,
+        metadata=footer,
+        pre_buffer=False,
+        read_dictionary=_TEXT_COLUMNS,
+        page_checksum_verification=True,
     )
 
 

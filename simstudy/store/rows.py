@@ -20,8 +20,9 @@ def _decode(name: str, column: pa.Array) -> Array:
         values = np.array([STATUSES.index(text) for text in column.dictionary.to_pylist()], np.int8).take(
             column.indices.to_numpy()
         )
-    else:
-        values = np.array(column.dictionary.to_pylist(), object).take(column.indices.to_numpy())
+    else:  # a null is ""
+        texts = np.array([*column.dictionary.to_pylist(), ""], object)
+        values = texts.take(column.indices.fill_null(-1).to_numpy())
     return values
 
 

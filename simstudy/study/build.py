@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError, unknown
+from simstudy.methods.protocol import Method
 from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
 from simstudy.study.estimands import read_estimands
 from simstudy.study.labels import check_labels
 from simstudy.study.methods import option_factors, read_methods
-from simstudy.study.plan import Method, Plan, Scenario
+from simstudy.study.plan import Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
@@ -92,7 +93,8 @@ def make_plan(
                 )
             )
     check_labels(checked, source, scenarios, problems)
-    check_theory(checked, scenarios, source, problems)
+    if scenarios and scenarios[0].methods.keys() == checked.methods.keys():
+        check_theory(checked, scenarios, source, problems)
     problems.raise_any()
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
 

@@ -7,7 +7,7 @@ from simstudy.errors import unknown
 from simstudy.expressions import Call, Expression, Literal, Name, walk
 from simstudy.plan.expressions import to_expression
 from simstudy.plan.source import Problems, Source
-from simstudy.study.plan import BuiltIn, Scenario
+from simstudy.study.plan import Scenario
 from simstudy.study.schema import Study
 
 
@@ -36,11 +36,10 @@ def check_labels(study: Study, source: Source, scenarios: Sequence[Scenario], pr
 
 
 def _expressions(study: Study, source: Source, scenario: Scenario) -> list[Expression]:
-    procedures = [method.procedure for method in scenario.methods.values()]
     return [
         *([] if study.exclude is None else [to_expression(study.exclude, source.place("exclude"))]),
         *scenario.process.fixed.values(),
         *scenario.process.data.values(),
         *(expression for each in scenario.estimands.values() for expression in each.expressions),
-        *(expression for each in procedures if isinstance(each, BuiltIn) for expression in each.expressions),
+        *(expression for each in scenario.methods.values() for expression in each.expressions),
     ]

@@ -3,138 +3,20 @@
 Everything here is plain, frozen and picklable. An identity holds just what the numbers depend on.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simstudy.design.formula import Formula
-from simstudy.expressions import Expression, names
-from simstudy.families.base import Family
-from simstudy.families.links import Link
-from simstudy.keys import Identity, key
+from simstudy.expressions import names
+from simstudy.keys import key
+from simstudy.methods.protocol import Method
 from simstudy.plan.mechanism import Mechanism, canonical
 from simstudy.usercode import UserFunction
 
 if TYPE_CHECKING:
     from simstudy.plan.source import Source
     from simstudy.study.schema import Study
-
-
-def is_small_sample(estimator: str) -> bool:
-    """Whether a dispersion is estimated on n − p degrees of freedom, so that t and F apply."""
-    return estimator in ("ols", "quasi")
-
-
-def default_interval(estimator: str) -> str:
-    return "t" if is_small_sample(estimator) else "wald"
-
-
-@dataclass(frozen=True)
-class ModelSpec:
-    """A likelihood. `formulas` holds the first parameter's, then those of any others that have one."""
-
-    family: Family
-    formulas: Mapping[str, Formula]
-    link: Link
-    known: Mapping[str, Expression]  # trials, lower, upper, event
-    hold: Mapping[str, Expression]
-    estimator: str
-
-    @property
-    def small_sample(self) -> bool:
-        return is_small_sample(self.estimator)
-
-    @property
-    def formula(self) -> Formula:
-        return self.formulas[self.family.estimated[0].name]
-
-    @property
-    def expressions(self) -> list[Expression]:
-        inside = [expression for formula in self.formulas.values() for expression in formula.expressions]
-        return [*inside, *self.known.values(), *self.hold.values()]
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(
-            "ModelSpec",
-            family=self.family,
-            formulas=self.formulas,
-            link=self.link,
-            known=self.known,
-            hold=self.hold,
-            estimator=self.estimator,
-        )
-
-
-@dataclass(frozen=True)
-class BuiltIn:
-    """A model, and the inference drawn from it. `se` is "cluster" where `cluster` is given."""
-
-    model: ModelSpec
-    se: str
-    cluster: Expression | None
-    interval: str
-    test: str
-    resampling: str
-    resamples: int
-    estimates: Mapping[str, Expression]
-    tests: Mapping[str, Formula]
-
-    @property
-    def point_estimator(self) -> "BuiltIn":
-        """The same estimates, without the work that goes on standard errors, intervals and tests."""
-        return replace(self, se="model", cluster=None, interval="wald", test="wald", tests={})
-
-    @property
-    def estimands(self) -> tuple[str, ...]:
-        return (*self.estimates, *self.tests)
-
-    @property
-    def expressions(self) -> list[Expression]:
-        return [*self.model.expressions, *self.estimates.values(), *([self.cluster] if self.cluster else [])]
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(
-            "BuiltIn",
-            model=self.model,
-            se=self.se,
-            cluster=self.cluster,
-            interval=self.interval,
-            test=self.test,
-            resampling=self.resampling,
-            resamples=self.resamples,
-            estimates=self.estimates,
-            tests=self.tests,
-        )
-
-
-@dataclass(frozen=True)
-class Method:
-    """`estimands` are the rows that it gives for each replicate, nested tests included."""
-
-    name: str
-    procedure: BuiltIn | UserFunction
-    estimands: tuple[str, ...]
-    fallback: "Method | None" = None
-    timeout: float | None = None
-    place: str = field(default="", compare=False)
-
-    @property
-    def chain(self) -> list["Method"]:
-        """This method, then its fallbacks."""
-        return [self, *(self.fallback.chain if self.fallback else [])]
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(
-            "Method",
-            name=self.name,
-            procedure=self.procedure,
-            estimands=self.estimands,
-            fallback=self.fallback,
-        )
 
 
 @dataclass(frozen=True)
@@ -144,18 +26,25 @@ class Scenario(Mechanism):
     level: float
     methods: Mapping[str, Method]
 
+    def functions(self, methods: Iterable[str]) -> list[UserFunction]:
+        """The user's code that making the data and fitting these methods runs."""
+        fitting = [function for name in methods for function in self.methods[name].functions]
+        return [self.process.function, *fitting] if self.process.function else fitting
+
+    def files_read(self, methods: Iterable[str]) -> list[tuple[str, str]]:
+        """The files that this code uses, each with the hash that it had when the plan was made."""
+        return [each for function in self.functions(methods) for each in function.files.items()]
+
+    @property
+    def runs_user_code(self) -> bool:
+        return bool(self.functions(self.methods))
+
     def fingerprint(self, method: str) -> str:
         """A hash of everything in the study on which a method's results here depend."""
         chosen = self.methods[method]
         estimands = {name: self.estimands[name] for name in chosen.estimands if name in self.estimands}
         used = names(*(expression for each in estimands.values() for expression in each.expressions))
-        for link in chosen.chain:
-            procedure = link.procedure
-            used += (
-                names(*procedure.expressions)
-                if isinstance(procedure, BuiltIn)
-                else [*self.keys, *procedure.takes(self.values, 1)]
-            )
+        used += chosen.reads(self.keys, self.values)
         inputs = {name: self.keys.get(name, canonical(self.values.get(name))) for name in (*used, "")}
         return key(self.seed, self.id, self.rows, self.level, chosen, estimands, inputs)
 
@@ -176,3 +65,20 @@ class Plan:
     @property
     def factors(self) -> list[str]:
         return list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.factors))
+
+
+def estimands_by_method(scenarios: Iterable[Scenario]) -> dict[str, list[str]]:
+    """The rows that each method gives in any scenario."""
+    methods = {id(method): method for scenario in scenarios for method in scenario.methods.values()}
+    found: dict[str, dict[str, None]] = {}
+    for method in methods.values():
+        found.setdefault(method.name, {}).update(dict.fromkeys(method.estimands))
+    return {name: list(estimands) for name, estimands in found.items()}
+
+
+def is_small_sample(estimator: str) -> bool:
+    return estimator in ("ols", "quasi")
+
+
+def default_interval(estimator: str) -> str:
+    return "t" if is_small_sample(estimator) else "wald"

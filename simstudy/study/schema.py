@@ -129,6 +129,8 @@ class Method(Keys):
 
     family: FamilyChoice | None = None
     """The distribution that the model assumes."""
+    procedure: Option[str] | None = None
+    """In place of a family: cox, t_test, meta_analysis and the like."""
     formula: Option[str] | None = None
     """As in R: log(y) ~ x * C(g)."""
     link: Option[str] | None = None
@@ -141,21 +143,53 @@ class Method(Keys):
     hold: Mapping[str, Expr] = {}
     """Parameters held at a value."""
     estimator: Option[str] | None = None
-    """ml, ols, quasi or firth."""
+    """ml, ols, quasi, firth, reml or gee; for a meta-analysis, how the heterogeneity is estimated."""
     se: Option[str] | None = None
-    """model, hc0 to hc3, or cluster(COLUMN)."""
+    """model, hc0 to hc3, cluster(COLUMN), cr0(COLUMN), cr2(COLUMN), cr3(COLUMN), stacked or bootstrap."""
+    df: Option[Expr] | None = None
+    """The reference t's degrees of freedom: residual, satterthwaite, kenward_roger, or an expression."""
     interval: Option[str] | None = None
     """wald, t, wald_link, profile, bootstrap, wilson, agresti_coull, clopper_pearson, jeffreys, chi_square"""
     resampling: Option[str] | None = None
-    """For the bootstrap: nonparametric or parametric."""
+    """For the bootstrap: nonparametric, parametric, or cluster(COLUMN)."""
     resamples: Option[Annotated[Whole, Field(ge=19, le=1_000_000)]] | None = None
     """For the bootstrap: how many. The default is 999."""
     test: Option[str] | None = None
     """wald, lr or score."""
-    estimates: Mapping[str, Expr] = {}
+    estimates: Mapping[
+        str,
+        Annotated[Annotated[Expr, Tag("<value>")] | Annotated[Mapping[str, Expr], Tag("<keys>")], _BY_SHAPE],
+    ] = {}
     """For each estimand, an expression of the fit, such as coef.x or fit.p."""
     tests: Mapping[str, str] = {}
     """For each name, a nested formula to test against."""
+    subset: Expr | None = None
+    """Only the rows where this holds are analysed."""
+    weights: Option[Expr] | None = None
+    """Prior weights, as in R's lm and glm."""
+    instruments: Option[str] | None = None
+    """For two-stage least squares: ~ z + x."""
+    correlation: Option[str] | None = None
+    """independent(g), exchangeable(g), ar1(time | g) or unstructured(time | g)."""
+    quadrature: Option[Whole] | None = None
+    """The number of points of adaptive quadrature over one random effect."""
+    variance: Expr | None = None
+    """In a meta-analysis, each study's sampling variance."""
+    strata: Expr | None = None
+    entry: Expr | None = None
+    """The time at which a row comes to be at risk."""
+    ties: Option[str] | None = None
+    """efron or breslow."""
+    steps: Mapping[
+        str, Annotated[Annotated[Expr, Tag("<value>")] | Annotated["Method", Tag("<keys>")], _BY_SHAPE]
+    ] = {}
+    """Fits and columns that are made first, top to bottom."""
+    impute: Mapping[str, Any] = {}
+    """Multiple imputation: times, cycles, and a model for each of the columns."""
+    choose: Any = None
+    """In place of a family: rules that pick another method's result, or {lowest: aic, among: [a, b]}."""
+    args: Mapping[str, Data] = {}
+    """Further arguments for the function."""
     function: Code | None = None
     """file.py:name, in place of a built-in model."""
     fallback: str | None = None
@@ -169,8 +203,10 @@ class Method(Keys):
     size: Option[str] | None = None
     gamma: Option[str] | None = None
     dispersion: Option[str] | None = None
+    zero: Option[str] | None = None
 
 
+NAMED_PARTS = ("estimates", "tests", "hold", "steps", "args")  # whose own keys are names of the user's
 SECOND_FORMULAS = frozenset(list(Method.model_fields)[list(Method.model_fields).index("sd") :])
 
 

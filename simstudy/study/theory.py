@@ -13,7 +13,7 @@ from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.source import Problems, Source
 from simstudy.study import schema
 from simstudy.study.grid import declared, scope_of
-from simstudy.study.plan import Scenario
+from simstudy.study.plan import Scenario, estimands_by_method
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,10 @@ class Statement:
         return numbers
 
 
-def read_theory(study: schema.Study, source: Source, problems: Problems) -> list[Statement]:
-    rows = {
-        name: [*(study.estimands if method.function else method.estimates), *method.tests]
-        for name, method in study.methods.items()
-    }
+def read_theory(
+    study: schema.Study, scenarios: Sequence[Scenario], source: Source, problems: Problems
+) -> list[Statement]:
+    rows = estimands_by_method(scenarios) if study.theory else {}
     every = [(method, estimand) for method, estimands in rows.items() for estimand in estimands]
     choices = {
         "measure": MEASURES,
@@ -73,7 +72,7 @@ def check_theory(
     study: schema.Study, scenarios: Sequence[Scenario], source: Source, problems: Problems
 ) -> None:
     """Note every fault of the theory, including those that show only at some scenario's values."""
-    statements = read_theory(study, source, problems)
+    statements = read_theory(study, scenarios, source, problems)
     scopes = [scope_of(scenario.values) for scenario in scenarios] if statements else []
     for statement in statements:
         place, used = statement.expression.place, names(statement.expression)

@@ -16,15 +16,15 @@ from simstudy.draw.seeds import blocks
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
 from simstudy.execution.engine import WORTH_WORKERS
+from simstudy.execution.in_memory import simulate
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import prepare
 from simstudy.execution.progress import disk_space, duration
 from simstudy.execution.schedule import guessed_seconds
-from simstudy.execution.work import Task, Unit, perform
+from simstudy.execution.work import Unit
 from simstudy.measures.performance import measure
 from simstudy.measures.rows import MEASURED, Cell, Rows
-from simstudy.outcome import FELL_BACK, STATUSES, Status
-from simstudy.store.rows import decode
+from simstudy.outcome import STATUSES, Status
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Precision
@@ -106,11 +106,11 @@ def check(
     """Validate a study and run a pilot of a few seconds. Nothing is written."""
     plan = make_plan(study, replicates=replicates, seed=seed, settings=settings)
     precision.check_targets(plan)
-    with sandbox.session() as session:
+    with sandbox.session():
         plan = prepare(plan)
         preflight(plan.scenarios)
         chosen = _spread(plan.scenarios)
-        pilots = {each.number: _pilot(each, plan, _PILOT_SECONDS / len(chosen), session) for each in chosen}
+        pilots = {each.number: _pilot(each, plan, _PILOT_SECONDS / len(chosen)) for each in chosen}
     first = plan.scenarios[0]
     data = to_frame(DrawnBlock(first, next(blocks(first, 0, 1))).batch, 0)
     # The scenarios left out are taken to be like the others, allowing for their numbers of rows.
@@ -147,18 +147,18 @@ def _unit(scenario: Scenario, replicates: int) -> Unit:
     return Unit(scenario, {name: name for name in scenario.methods}, 0, replicates)
 
 
-def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pilot:
+def _pilot(scenario: Scenario, plan: Plan, seconds: float) -> _Pilot:
     rule = plan.study.replicates
     most = precision.most(rule)
     if scenario.number == 1:  # what is done only once must not be multiplied up
-        perform(Task(0, [_unit(scenario, 1)], session=session))
-    done = perform(Task(0, [_unit(scenario, min(most, _PILOT_REPLICATES))], seconds, session))
-    tried, begun = done.reached[0], time.perf_counter()
-    cells = {
-        cell: rows
-        for each in decode([done.piece], (*MEASURED, "message")).values()
-        for cell, rows in each.items()
-    }
+        simulate(scenario, range(1))
+    done = simulate(
+        scenario,
+        range(min(most, _PILOT_REPLICATES)),
+        columns=(*MEASURED, "message", "fallback"),
+        seconds=seconds,
+    )
+    cells, tried, begun = done.cells, len(done.replicates), time.perf_counter()
     for rows in cells.values():
         measure(rows, scenario.level)
     summarising = time.perf_counter() - begun
@@ -166,7 +166,7 @@ def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pil
         needed = precision.replicates_needed(rule, cells.values(), tried, scenario.level)
         most = math.ceil(min(max([precision.fewest(rule), *needed.values()]), most))
     overhead = _SEGMENT_BYTES * len(scenario.methods)
-    size = overhead + max(len(done.piece) - overhead, 30 * tried * len(cells)) * most / tried
+    size = overhead + max(done.size - overhead, 30 * tried * len(cells)) * most / tried
     # Summarising a few replicates is all overhead, which does not grow with their number.
     growth = most / max(tried, min(most, _PILOT_REPLICATES))
     return _Pilot(
@@ -177,9 +177,11 @@ def _pilot(scenario: Scenario, plan: Plan, seconds: float, session: str) -> _Pil
 def _troubles(scenario: Scenario, cells: Mapping[Cell, Rows]) -> Iterator[tuple[Any, ...]]:
     for method in scenario.methods:
         own = [rows for (name, _), rows in cells.items() if name == method]
-        statuses, messages = (np.array([rows[name] for rows in own]) for name in ("status", "message"))
+        statuses, messages, fallbacks = (
+            np.array([rows[name] for rows in own]) for name in ("status", "message", "fallback")
+        )
         # A failure counts even if a fallback then stood in for it.
-        rescued = np.char.startswith(messages.astype(str), FELL_BACK) & (statuses < Status.NOT_CONVERGED)
+        rescued = (fallbacks != "") & (statuses < Status.NOT_CONVERGED)
         statuses = np.where(rescued, len(STATUSES), statuses)
         worst = statuses.max(axis=0)
         for status in np.unique(worst[worst != Status.OK])[::-1]:

@@ -15,7 +15,6 @@ from simstudy.draw.seeds import blocks
 from simstudy.errors import InputError, unknown
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.methods import has_timeout, runs_user_code
 from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.store.manifest import Manifest, ScenarioRecord, read_manifest
@@ -96,7 +95,9 @@ def _recompute(
     block = next(blocks(scenario, replicate - 1, replicate))
     position = replicate - 1 - block.start
     drawn = DrawnBlock(scenario, block, reraise)
-    guarded = not reraise and (runs_user_code(scenario) or any(map(has_timeout, scenario.methods.values())))
+    guarded = not reraise and (
+        scenario.runs_user_code or any(each.has_timeout for each in scenario.methods.values())
+    )
     fit = SandboxedBlock(scenario, block).fit if guarded else partial(drawn.fit, reraise=reraise)
     truths = {name: pick(values, np.array([position]))[0] for name, values in drawn.truths.items()}
     rows = []

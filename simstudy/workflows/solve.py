@@ -27,7 +27,7 @@ from simstudy.store.tables import as_cell
 from simstudy.store.writer import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
-from simstudy.study.plan import Plan, Scenario
+from simstudy.study.plan import Plan, Scenario, estimands_by_method
 from simstudy.study.schema import Solve
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
@@ -96,9 +96,9 @@ def solve(
 def _checked_goal(plan: Plan, questions: Questions) -> Solve:
     goal, place = plan.study.solve, partial(plan.source.place, "solve")
     assert goal
-    tests = [name for method in plan.study.methods.values() for name in method.tests]
+    tests = [name for rows in estimands_by_method(plan.scenarios).values() for name in rows]
     choices = {"factor": declared(plan.study), "measure": questions.names, "method": plan.study.methods}
-    if not any(method.function for method in plan.study.methods.values()):
+    if not any(method.procedure.open_ended for method in plan.scenarios[0].methods.values()):
         choices["estimand"] = [*plan.study.estimands, *tests]
     for kind, known in choices.items():
         if (name := getattr(goal, kind)) is not None and name not in known:

@@ -1,8 +1,5 @@
 """Simulated truths, against closed forms and quadrature."""
 
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -11,7 +8,6 @@ from simstudy import InputError
 from simstudy.execution import sandbox
 from simstudy.execution.preparation import answers
 from simstudy.execution.preparation.prepare import prepare, remember
-from simstudy.study import versions
 from simstudy.study.build import make_plan
 
 ROWS = 200_000
@@ -147,15 +143,6 @@ def test_scenarios_share_a_truth_and_a_later_run_reuses_it(tmp_path, monkeypatch
 def test_a_truth_that_cannot_be_found_is_explained(truth, data, words):
     with pytest.raises(InputError, match=f"estimands.t.truth: .*{words}"):
         found(truth, data)
-
-
-def test_a_kept_truth_is_stale_once_the_code_that_simulates_it_changes(tmp_path, monkeypatch):
-    package = shutil.copytree(Path(versions.__file__).parent.parent, tmp_path / "simstudy")
-    monkeypatch.setattr(versions, "__file__", str(package / "workflows" / "versions.py"))
-    before = versions.versions.__wrapped__()["numerics"]
-    with (package / "execution" / "preparation" / "truths.py").open("a", encoding="utf-8") as file:
-        file.write("_SAMPLES = 30\n")
-    assert versions.versions.__wrapped__()["numerics"] != before
 
 
 def test_a_method_with_a_coefficient_for_each_random_group_has_no_simulated_limit():

@@ -108,7 +108,9 @@ def test_refusals(text, words):
 )
 def test_the_delta_method_uses_each_functions_slope(text):
     def row(estimate):
-        return fit({"y": [0.1, 0.2, 0.9]}, estimate, family="normal", formula="y ~ 1")
+        return fit(
+            {"z": [0.3, 0.2, 0.8], "y": [0.1, 0.2, 0.9]}, estimate, family="normal", formula="z ~ offset(0*y)"
+        )
 
     up, down = (row(text.replace("A", f"(fit.mean + {h})")).estimate for h in (1e-6, -1e-6))
     assert row(text.replace("A", "fit.mean")).se == pytest.approx(abs(up - down) / 2e-6 * row("fit.mean").se)

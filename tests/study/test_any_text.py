@@ -14,11 +14,11 @@ from simstudy import InputError
 from simstudy.design.formula import parse_formula
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, stream
-from simstudy.draw.truths import targets, truths
+from simstudy.draw.truths import null_values, truths
 from simstudy.expressions import FUNCTIONS, names, parse
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
-from simstudy.methods.compose.fallback import apply_method
-from simstudy.methods.likelihood.read_inference import INTERVALS
+from simstudy.methods.apply import apply_method
+from simstudy.methods.likelihood.intervals import INTERVALS
 from simstudy.methods.request import Request
 from simstudy.study.build import make_plan
 from simstudy.study.reader import read_text
@@ -132,7 +132,7 @@ def attempt(source):
             batch = draw(scenario, Block(0, 3))
             assert set(truths(scenario, batch)) == set(scenario.estimands)
             for method in scenario.methods.values():
-                request = Request(0.95, targets(scenario, batch), stream, range(3))
+                request = Request(0.95, null_values(scenario, batch), stream, range(3))
                 assert apply_method(method, batch, request).size == 3
 
 
@@ -164,7 +164,7 @@ def test_any_column(text):
 
 
 @SEEDED
-@given(expressions([*FITTED * 3, *ATOMS], list(FUNCTIONS)), st.sampled_from(INTERVALS[:4]))
+@given(expressions([*FITTED * 3, *ATOMS], list(FUNCTIONS)), st.sampled_from(list(INTERVALS)[:4]))
 def test_any_estimate(text, interval):
     attempt(study(estimates={"a": text}, interval=interval))
 
@@ -278,7 +278,7 @@ def test_a_valid_estimate_is_made(case, form):
     estimates = {"a": form.format(f"mean({case[0]})")}
     scenario, batch = first_batch(study({"z": "normal(x)"}, formula="z ~ x", estimates=estimates))
     outcome = apply_method(
-        scenario.methods["m"], batch, Request(0.95, targets(scenario, batch), stream, range(3))
+        scenario.methods["m"], batch, Request(0.95, null_values(scenario, batch), stream, range(3))
     )
     assert np.isfinite([outcome.numbers["estimate"], outcome.numbers["se"]]).all()
 

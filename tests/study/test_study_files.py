@@ -146,7 +146,7 @@ def test_any_reasonable_name_works(tmp_path, monkeypatch, name):
         ("seed: 1", 'scenarios: [{k: lo}, {k: hi}]\nexclude: k == "high"', 3, 'Did you mean "hi"'),
         ("se: hc3", "tests: {one: y ~ 0 + offset(x)}", 18, "give its estimand an h0"),
         ("se: hc3", "sd: 2", 18, "hold: {sd: 2}"),
-        ("se: hc3", "sd: ~ x", 18, 'unknown key "sd"'),
+        ("se: hc3", "sd: ~ x", 18, "this family takes no sd"),
         ("  survival: phi\n", "  - survival\n", 11, '"name: value" lines'),
         ("seed: 1", "scenarios: 3", 2, "must be a list"),
         ("    trials: N\n", "", 14, "needs trials"),

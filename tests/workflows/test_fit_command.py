@@ -232,7 +232,7 @@ def test_a_timeout_stops_a_fit_and_its_fallback_stands_in():
         "the fit was stopped at its timeout",
     ]
     assert found.loc["rescued", "estimate"] == pytest.approx(3)
-    assert "Fell back on plain after: the fit was stopped at its timeout" in repr(fits)
+    assert "fell back on plain after: the fit was stopped at its timeout" in repr(fits)
     unguarded = fit_data({"methods": {"boot": boot}}, {"y": [1, 2, 6]}).estimates.set_index("method")
     pd.testing.assert_frame_equal(found.loc[["boot"]], unguarded)
 

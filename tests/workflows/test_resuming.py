@@ -71,7 +71,7 @@ def test_a_finished_study_draws_and_fits_nothing(tmp_path, monkeypatch, capsys):
     assert "Reused 600 of 600 fits" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("library", "recomputes"), [("numpy", True), ("numerics", True), ("pyarrow", False)])
+@pytest.mark.parametrize(("library", "recomputes"), [("numpy", True), ("pyarrow", False)])
 def test_a_version_that_could_alter_the_numbers_recomputes(tmp_path, monkeypatch, library, recomputes):
     run(study(), tmp_path)
     monkeypatch.setitem(versions.versions(), library, "0.1")

@@ -10,10 +10,10 @@ from typing import Any
 
 from simstudy.errors import RunError
 from simstudy.execution import sandbox
-from simstudy.execution.methods import functions_in, functions_of
 from simstudy.execution.preparation.probe import Trial
 from simstudy.execution.preparation.truths import population_of, simulate_truth
 from simstudy.keys import key
+from simstudy.methods.protocol import Method
 from simstudy.plan.mechanism import SimulatedTruth
 from simstudy.store.atomic import write_atomically
 from simstudy.study.plan import Plan, Scenario
@@ -52,7 +52,7 @@ class Answers:
 
     def trial(self, subject: object, functions: list[UserFunction], run: Callable[[], Trial]) -> Trial:
         named = [path for function in functions for path in function.named]
-        name = _versioned([subject, [Path(path).name for path in named]], functions)
+        name = _versioned([subject, [Path(path).name for path in named]], functions, [])
         if name not in self.trials:
             found = self._still_true(self.kept.get(name), named)
             if found is None and not self.tried:
@@ -84,10 +84,10 @@ class Answers:
     def truth(self, scenario: Scenario, estimand: str, truth: SimulatedTruth) -> tuple[float, float]:
         population = population_of(scenario, estimand, truth)
         functions = [
-            *functions_in(scenario, []),
-            *(functions_of(population.method) if population.method else []),
+            *scenario.functions([]),
+            *(population.method.functions if population.method else []),
         ]
-        name = _versioned(population.identity, functions)
+        name = _versioned(population.identity, functions, [population.method] if population.method else [])
         match self.used.get(name) or self.kept.get(name):
             case [float(value), float(mcse)]:
                 pass
@@ -102,5 +102,5 @@ class Answers:
         return value, mcse
 
 
-def _versioned(subject: object, functions: list[UserFunction]) -> str:
-    return key(subject, numerical_versions(bool(functions)), [each.libraries for each in functions])
+def _versioned(subject: object, functions: list[UserFunction], methods: list[Method]) -> str:
+    return key(subject, numerical_versions(methods, bool(functions)), [each.libraries for each in functions])

@@ -8,14 +8,13 @@ from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.methods import runs_user_code
 from simstudy.plan.source import Problems
-from simstudy.study.plan import BuiltIn, Scenario
+from simstudy.study.plan import Scenario
 
 
 def preflight(scenarios: Sequence[Scenario]) -> None:
     """Raise InputError for what one data set of each scenario, and one block for each method, can show."""
-    if any(map(runs_user_code, scenarios)):
+    if any(each.runs_user_code for each in scenarios):
         with suppress(sandbox.Lost):  # the run itself finds out which replicate crashes
             sandbox.call(_try, scenarios)
     else:
@@ -24,7 +23,7 @@ def preflight(scenarios: Sequence[Scenario]) -> None:
 
 def can_draw(scenario: Scenario) -> bool:
     try:
-        if runs_user_code(scenario):
+        if scenario.runs_user_code:
             sandbox.call(_draw_one, scenario)
         else:
             _draw_one(scenario)
@@ -47,7 +46,7 @@ def _try(scenarios: Sequence[Scenario]) -> None:
         methods = {
             id(method): name
             for name, method in scenario.methods.items()
-            if id(method) not in tried and isinstance(method.procedure, BuiltIn) and not method.timeout
+            if id(method) not in tried and not (method.procedure.open_ended or method.timeout)
         }
         if methods:
             tried |= methods.keys()

@@ -1,22 +1,20 @@
 """What has to be found out before a plan can be run."""
 
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, at, unknown
+from simstudy.errors import InputError, unknown
 from simstudy.execution import sandbox
-from simstudy.execution.methods import files_read, functions_in, functions_of, runs_user_code
 from simstudy.execution.preparation.answers import Answers, add_answers
 from simstudy.execution.preparation.probe import TRIED, Trial, try_data, try_method
 from simstudy.expressions import Expression, Literal
 from simstudy.keys import key
-from simstudy.methods.function.from_statsmodels import OFFERED
+from simstudy.methods.protocol import Method
 from simstudy.plan.mechanism import Estimand, SimulatedTruth
-from simstudy.study.plan import BuiltIn, Method, Plan, Scenario
+from simstudy.study.plan import Plan, Scenario
 from simstudy.usercode import UserFunction
 from simstudy.usercode.inputs import guard
 
@@ -36,11 +34,11 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     """
     first = plan.scenarios[0]
     simulates = any(isinstance(each.truth, SimulatedTruth) for each in first.estimands.values())
-    if isinstance(plan, Prepared) or not (simulates or runs_user_code(first)):
+    if isinstance(plan, Prepared) or not (simulates or first.runs_user_code):
         return plan
     answers = Answers(plan, folder)
     with sandbox.session():
-        scenarios = _with_trials(plan.scenarios, answers) if runs_user_code(first) else plan.scenarios
+        scenarios = _with_trials(plan.scenarios, answers) if first.runs_user_code else plan.scenarios
         scenarios = tuple(_with_truths(each, answers.truth) for each in scenarios)
     return Prepared(**{**vars(plan), "scenarios": scenarios}, answers=answers.used)
 
@@ -48,7 +46,7 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
 def remember(plan: Plan, folder: Path) -> None:
     """Keep what `prepare` found, so that the next run need not compute it."""
     if isinstance(plan, Prepared):
-        guard(each for scenario in plan.scenarios for each in files_read(scenario, scenario.methods))
+        guard(each for scenario in plan.scenarios for each in scenario.files_read(scenario.methods))
         add_answers(folder, plan.answers)
 
 
@@ -68,11 +66,6 @@ def _with_truths(
 def _with_trials(scenarios: tuple[Scenario, ...], answers: Answers) -> tuple[Scenario, ...]:
     """The scenarios as trying the users' code shows them to be."""
     blind = [_with_truths(each, lambda *_: (0.0, 0.0)) for each in scenarios]
-    for scenario in scenarios:
-        for method in scenario.methods.values():
-            if isinstance(method.procedure, UserFunction):
-                with at(method.place):
-                    method.procedure.check_call([*scenario.values, *OFFERED], "the data")
     process = scenarios[0].process
     if function := process.function:
         made = [answers.trial((s.seed, s.keys[""]), [function], partial(try_data, s)) for s in blind]
@@ -84,11 +77,11 @@ def _with_trials(scenarios: tuple[Scenario, ...], answers: Answers) -> tuple[Sce
         process = replace(process, function=_having_read(function, _merged(made)))
     tried: dict[str, list[Trial]] = {}
     for name, method in scenarios[0].methods.items():
-        if functions := functions_of(replace(method, fallback=None)):
+        if functions := method.procedure.functions:
             tried[name] = [
                 answers.trial(
                     s.fingerprint(name),
-                    [*functions_in(s, []), *functions],
+                    [*s.functions([]), *functions],
                     partial(try_method, s, s.methods[name]),
                 )
                 for s in blind
@@ -133,13 +126,9 @@ def _having_read(function: UserFunction, overall: Trial) -> UserFunction:
 
 def _as_tried(method: Method, here: Mapping[str, Trial], overall: Mapping[str, Trial]) -> Method:
     method = replace(method, fallback=method.fallback and _as_tried(method.fallback, here, overall))
-    procedure, name = method.procedure, method.name
-    if name not in here:
+    if (name := method.name) not in here:
         return method
-    if isinstance(procedure, BuiltIn):
-        family: Any = copy.copy(procedure.model.family)
-        family.function = _having_read(family.function, overall[name])
-        return replace(method, procedure=replace(procedure, model=replace(procedure.model, family=family)))
     given = (here if here[name].succeeded else overall)[name].rows
     estimands = dict.fromkeys([*(each for each in method.estimands if each in given), *given])
-    return replace(method, procedure=_having_read(procedure, overall[name]), estimands=tuple(estimands))
+    procedure = method.procedure.with_functions(lambda function: _having_read(function, overall[name]))
+    return replace(method, procedure=procedure.with_estimands(list(estimands)))

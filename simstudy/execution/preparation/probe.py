@@ -10,10 +10,10 @@ from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError, RunError
 from simstudy.execution import sandbox
-from simstudy.execution.methods import functions_of, one_at_a_time
 from simstudy.execution.sandboxed_block import held, hold
-from simstudy.methods.compose.fallback import apply_method
-from simstudy.study.plan import Method, Scenario
+from simstudy.methods.apply import apply_method
+from simstudy.methods.protocol import Method
+from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction
 from simstudy.usercode.faults import FAULTS, with_traceback
 from simstudy.usercode.inputs import Seen, watching
@@ -66,14 +66,14 @@ def _try_data(scenario: Scenario) -> Trial:
 
 def try_method(scenario: Scenario, method: Method) -> Trial:
     """Fit one replicate after another, until the method has shown what it gives or has failed on all."""
-    open_ended = () if method.procedure in functions_of(method) else method.estimands
+    alone = replace(method, procedure=method.procedure.with_estimands(()), fallback=None)
     found, successes = Trial(), 0
-    for trial in _trials(scenario, replace(method, estimands=open_ended, fallback=None)):
+    for trial in _trials(scenario, alone):
         found.rows |= {name: full or found.rows.get(name, False) for name, full in trial.rows.items()}
         found.files |= trial.files
         found.failure = found.failure or trial.failure
         successes += trial.succeeded
-        if successes >= (1 if open_ended or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
+        if successes >= (1 if alone.estimands or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
             break
     return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
 
@@ -82,7 +82,7 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
     """One for each of the first replicates. If a whole block is lost, its replicates are tried alone."""
     scenario = replace(scenario, methods={method.name: method})
     for block in blocks(scenario, 0, TRIED):
-        ready, alone, position = False, one_at_a_time(method), 0
+        ready, alone, position = False, method.works_in_parts, 0
         while position < min(block.stop, TRIED) - block.start:
             timeout = method.timeout and method.timeout * (1 if alone else block.size)
             try:
@@ -102,7 +102,7 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
 def _try_replicate(name: str, position: int, alone: bool) -> Trial:
     drawn, one = held(), slice(position, position + 1)
     method = drawn.scenario.methods[name]
-    with _watching(functions_of(method)) as seen:
+    with _watching(method.functions) as seen:
         try:
             if alone:
                 request = drawn.request(name, range(1), reraise=True).take(one)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Name, Value, evaluate, names, walk
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.keys import key
-from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.apply import apply_method
+from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request
 from simstudy.outcome import Status
 from simstudy.plan.mechanism import Process, SimulatedTruth, canonical
-from simstudy.study.plan import BuiltIn, Method, Scenario
+from simstudy.study.plan import Scenario
 
 _SAMPLES = 20  # the fewest independent samples, from whose spread the Monte Carlo SE comes
 _FITTED_ROWS = 100_000  # the most in one fit, whose bias is then about 1/100 of the Monte Carlo SE
@@ -39,10 +41,7 @@ class Population:
 
 def population_of(scenario: Scenario, estimand: str, truth: SimulatedTruth) -> Population:
     method = _point_estimator(scenario, estimand, truth) if truth.limit else None
-    if method is None:
-        reads = names(truth.average)
-    else:
-        reads = [name for link in method.chain for name in _reads(link, scenario)]
+    reads = method.reads(scenario.keys, scenario.values) if method else names(truth.average)
     process, needed = _needed(scenario.process, reads, scenario.values)
     values = {name: value for name, value in scenario.values.items() if name in needed}
     cut = replace(scenario, process=process, values=values, estimands={}, methods={})
@@ -64,21 +63,7 @@ def _point_estimator(scenario: Scenario, estimand: str, truth: SimulatedTruth) -
     if estimand not in method.estimands:
         raise InputError(f"{truth.place}: the method {method.name} does not estimate {estimand}")
 
-    def plain(link: Method) -> Method:
-        procedure = link.procedure
-        if isinstance(procedure, BuiltIn):
-            estimates = {estimand: procedure.estimates[estimand]}
-            procedure = replace(procedure.point_estimator, estimates=estimates)
-            link = replace(link, procedure=procedure, estimands=(estimand,))
-        return replace(link, fallback=link.fallback and plain(link.fallback))
-
-    return plain(method)
-
-
-def _reads(method: Method, scenario: Scenario) -> list[str]:
-    if isinstance(method.procedure, BuiltIn):
-        return names(*method.procedure.expressions)
-    return [*scenario.keys, *method.procedure.takes(scenario.values, 1)]
+    return method.changed(lambda procedure: procedure.point_estimator((estimand,)))
 
 
 def _needed(process: Process, reads: list[str], values: Mapping[str, object]) -> tuple[Process, set[str]]:
@@ -86,9 +71,7 @@ def _needed(process: Process, reads: list[str], values: Mapping[str, object]) ->
     table, needed = process.covariates, set(reads)
     if process.function:
         needed.update(process.function.takes([*values, *process.fixed, *(table.columns if table else ())]))
-    for name, expression in reversed([*process.fixed.items(), *process.data.items()]):
-        if name in needed:
-            needed.update(names(expression))
+    needed = process.ancestors(needed)
     fixed, data = ({k: v for k, v in part.items() if k in needed} for part in (process.fixed, process.data))
     return Process(
         table if table and needed & table.columns.keys() else None, fixed, process.function, data
@@ -178,8 +161,7 @@ def _limit(population: Population, method: Method) -> tuple[float, float]:
     for sample in range(max(_SAMPLES, truth.rows // _FITTED_ROWS)):
         batch = draw(scenario, Block(sample * copies, (sample + 1) * copies))
         estimates.append(_estimate(population, method, batch, sample))
-    if isinstance(method.procedure, BuiltIn):
-        expression = method.procedure.estimates[population.estimand]
+    if expression := method.procedure.estimates.get(population.estimand):
         grows = "n" in names(expression)
         if any(call.function == "sum" for call in _calls(expression)):
             twice = batch.take(np.tile(np.arange(batch.size), 2))
@@ -195,7 +177,8 @@ def _limit(population: Population, method: Method) -> tuple[float, float]:
 def _estimate(population: Population, method: Method, copies: Batch, sample: int) -> float:
     scenario = population.scenario
     batch = _end_to_end(copies, scenario, method)
-    request = Request(scenario.level, {}, lambda r: stream(0, population.identity, r), range(1))
+    streams = partial(stream, 0, population.identity)
+    request = Request(scenario.level, {}, streams, range(1), streams_of=lambda _: streams)
     outcome = apply_method(method, replace(batch, start=sample), request)
     row = outcome.estimands.index(population.estimand)
     if not np.isfinite(estimate := outcome.numbers["estimate"][row, 0]):
@@ -204,24 +187,25 @@ def _estimate(population: Population, method: Method, copies: Batch, sample: int
     return float(estimate)
 
 
-def _refuse_group_effects(procedure: BuiltIn, groups: set[str], batch: Batch, method: str) -> None:
+def _refuse_group_effects(method: Method, groups: set[str], batch: Batch) -> None:
     """Every copy has new groups, so one coefficient for each label would pool them."""
-    for variable in (each for formula in procedure.model.formulas.values() for each in formula.variables):
+    for variable in method.procedure.covariates:
         for name in groups.intersection(names(variable.expression)):
             if variable.categorical or batch.columns[name].is_categorical:
                 raise InputError(
-                    f"{method} has a coefficient for each level of {name}, and per={name} makes each level "
-                    "new. In a large sample they would be too many to fit. Give the truth as an expression"
+                    f"{method.name} has a coefficient for each level of {name}, and per={name} makes each "
+                    "level new. In a large sample they would be too many to fit. "
+                    "Give the truth as an expression"
                 )
 
 
 def _end_to_end(batch: Batch, scenario: Scenario, method: Method) -> Batch:
-    """A batch's data sets as one. A user's function sees each copy of a group as a group of its own."""
+    """A batch's data sets as one. Each copy of a group is a group of its own, unless it is a covariate."""
     pers = (dict(call.keywords).get("per") for call in _calls(*scenario.process.data.values()))
     groups = {per.name for per in pers if isinstance(per, Name)} & batch.columns.keys()
-    if isinstance(method.procedure, BuiltIn):
-        _refuse_group_effects(method.procedure, groups, batch, method.name)
-        groups = set()
+    _refuse_group_effects(method, groups, batch)
+    groups |= set(names(*method.procedure.groupings)) & batch.columns.keys()
+    groups -= set(names(*(each.expression for each in method.procedure.covariates)))
     present = np.ones((batch.size, batch.rows), bool) if batch.padding is None else ~batch.padding
 
     def joined(array: Array) -> Array:

@@ -1,123 +1,249 @@
-"""Percentile bootstrap intervals. The resamples of several replicates are fitted as one batch."""
+"""The bootstrap (Efron 1979) around any kind of method: percentile intervals, and standard errors."""
 
-from collections.abc import Callable
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.arrays import Array, pick
-from simstudy.expressions.evaluate import has_reduction
-from simstudy.methods.likelihood.fit import Fit
-from simstudy.methods.likelihood.problem import Problem, build_problem
-from simstudy.methods.request import Request
-from simstudy.study.plan import BuiltIn
+from simstudy.arrays import Array, numbered
+from simstudy.design.matrix import column_of
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Expression, names
+from simstudy.inference.curve import LikelihoodCurve
+from simstudy.inference.wald import wald_interval, wald_p_value
+from simstudy.keys import Identity
+from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
+from simstudy.methods.compose.resample import resampled
+from simstudy.methods.compose.wrapper import Reader, Wrapper
+from simstudy.methods.options import Options, as_choice
+from simstudy.methods.protocol import Procedure
+from simstudy.methods.read_inference import read_clusters
+from simstudy.methods.request import Request, substream
+from simstudy.outcome import Outcome
+from simstudy.plan.description import Aims, Description
+from simstudy.plan.expressions import check_expression
 
-_BATCH_VALUES = 400_000  # resamples times rows
-
-
-def tile_size(procedure: BuiltIn, rows: int) -> int:
-    """How many replicates are resampled together."""
-    return max(1, _BATCH_VALUES // (procedure.resamples * rows))
+_BATCH_VALUES = 400_000  # resamples times rows. The streams depend on it
+_FEWEST = 19  # resamples, with which the extremes are a 90% interval
 
 
 @dataclass(frozen=True)
-class Resampler:
-    """`first` numbers the batch's first replicate. `estimator` gives (E, B) estimates, NaN if failed."""
+class Bootstrap(Wrapper):
+    """It `gives` the interval, the se or both. `clusters` are resampled if stated, else the inner units."""
 
-    procedure: BuiltIn
-    request: Request
-    first: int
-    estimator: Callable[[Problem], Array]
+    gives: tuple[str, ...]
+    resampling: str
+    resamples: int
+    clusters: Expression | None = None
 
-    def limits(self, problem: Problem, fit: Fit, theta: Array) -> Array:
-        """(2, E, B) limits, for the fits that succeeded and are wanted."""
-        limits = np.full((2, len(self.procedure.estimates), fit.model.size), np.nan)
-        fitted, wanted = np.flatnonzero(fit.succeeded), self.request.wanted
+    @property
+    def identity(self) -> Identity:
+        plain = self.inner.identity.plus(
+            resampling=self.resampling, resamples=self.resamples, resampled_clusters=self.clusters
+        )
+        return plain.plus(
+            **{"interval" if each == "interval" else "bootstrap_se": "bootstrap" for each in self.gives}
+        )
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.inner.expressions, *([self.clusters] if self.clusters else [])]
+
+    @property
+    def groupings(self) -> list[Expression]:
+        return [*self.inner.groupings, *([self.clusters] if self.clusters else [])]
+
+    @property
+    def _unit(self) -> Expression | None:
+        return self.clusters or next(iter(self.inner.units), None)
+
+    def grain(self, rows: int) -> int | None:
+        return self._tile(rows) if self.gives else self.inner.grain(rows)
+
+    def _tile(self, rows: int) -> int:
+        return 1 if self.inner.grain(rows) else max(1, _BATCH_VALUES // (self.resamples * rows))
+
+    def point_estimator(self, estimands: tuple[str, ...]) -> Procedure:
+        return replace(self, inner=self.inner.point_estimator(estimands), gives=())
+
+    def apply(self, batch: Batch, request: Request) -> Outcome:
+        outcome = self.inner.apply(
+            batch, replace(request, streams=lambda r: substream(request.streams(r), 0))
+        )
+        if not self.gives:
+            return outcome
+        sound = np.asarray(~outcome.failed.all(axis=0))
         # Whole tiles, whatever is wanted, so that a replicate's last bits never depend on what is.
-        tile = tile_size(self.procedure, problem.batch.rows)
-        for chosen in (fitted[start : start + tile] for start in range(0, len(fitted), tile)):
-            if any(position in wanted for position in problem.positions[chosen].tolist()):
-                parametric = self.procedure.resampling == "parametric"
-                given = _distribution(fit.take(chosen), theta[chosen]) if parametric else None
-                limits[:, :, chosen] = _percentiles(
-                    self._resampled(problem.take(chosen), given), self.request.level
+        tile = self._tile(batch.rows)
+        for start in sorted({position // tile * tile for position in request.wanted}):
+            if len(chosen := start + np.flatnonzero(sound[start : start + tile])):
+                part = outcome.take(chosen)
+                with np.errstate(all="ignore"):
+                    self._fill(
+                        part, self._estimates(batch, chosen, outcome.estimands, request), request.take(chosen)
+                    )
+                outcome.put(chosen, part)
+        return outcome
+
+    def _estimates(self, batch: Batch, chosen: Array, estimands: tuple[str, ...], request: Request) -> Array:
+        """(E, b, R) estimates, NaN where a fit failed. Each replicate has its own stream."""
+        streams = [request.streams(batch.start + position) for position in chosen.tolist()]
+        step = max(1, _BATCH_VALUES // batch.rows)
+        counts = [min(step, self.resamples - done) for done in range(0, self.resamples, step)]
+        estimator = self.inner.with_estimands(estimands).point_estimator(estimands)
+        found = np.full((len(estimands), len(chosen), self.resamples), np.nan)
+        rows = [estimands.index(name) for name in estimator.estimands]
+        read = {*self.reads(batch.columns, batch.values)}
+        some = replace(
+            batch, columns={name: value for name, value in batch.columns.items() if name in read}
+        ).take(chosen)
+        if self.resampling == "parametric":
+            found[rows] = estimator.redrawn_estimates(some, streams, counts)
+            return found
+        complete, clusters = self.inner.complete_rows(some), None
+        if self._unit:
+            groups = column_of(self._unit, some.scope, text=True)
+            clusters = numbered(groups.array, some.rows)
+            if groups.missing is not None:
+                complete = ~groups.missing if complete is None else complete & ~groups.missing
+        labels = set(names(*self.groupings)).difference(names(*(each.expression for each in self.covariates)))
+        for done, count in zip(range(0, self.resamples, step), counts, strict=True):
+            copies = resampled(some, complete, clusters, labels, streams, count)
+
+            def own(copy: int, done: int = done, count: int = count) -> np.random.Generator:
+                return substream(streams[copy // count], 1, done + copy % count)
+
+            estimates = estimator.apply(copies, Request(request.level, {}, own, range(copies.size))).numbers[
+                "estimate"
+            ]
+            found[rows, :, done : done + count] = estimates.reshape(len(rows), len(chosen), count)
+        return found
+
+    def _fill(self, outcome: Outcome, estimates: Array, request: Request) -> None:
+        numbers = outcome.numbers
+        enough = 2 * (~np.isnan(estimates)).sum(axis=2) > self.resamples
+        for row, name in enumerate(outcome.estimands):
+            estimate, sound = numbers["estimate"][row], ~outcome.failed[row]
+            if self.estimates and name not in self.estimates:  # a nested test
+                continue
+            found: dict[str, Array] = {}
+            if "se" in self.gives:
+                found["se"] = se = _spread(estimates[row])
+                df = (
+                    np.nan_to_num(outcome.extras["df"][row], nan=np.inf, posinf=np.inf)
+                    if "df" in outcome.extras
+                    else None
                 )
-        return limits
+                found["lower"], found["upper"] = wald_interval(estimate, se, df, request.level)
+                h0 = request.h0.get(name, np.zeros(1) if name in self.tests_zero else None)
+                found["p_value"] = np.full(1, np.nan) if h0 is None else wald_p_value(estimate, se, df, h0)
+            if "interval" in self.gives:
+                found["lower"], found["upper"] = _percentiles(estimates[row], request.level)
+            for field, values in found.items():
+                numbers[field][row] = np.where(sound & enough[row], values, np.nan)
+            outcome.note(
+                sound & ~enough[row] & ~np.isnan(estimate), "most of the bootstrap's fits failed", row
+            )
 
-    def _resampled(self, problem: Problem, given: dict[str, Array] | None) -> Array:
-        """(E, B, resamples) estimates. Each replicate has its own stream."""
-        size, count = problem.model.size, self.procedure.resamples
-        streams = [self.request.streams(self.first + position) for position in problem.positions.tolist()]
-        recompute = has_reduction(*self.procedure.model.expressions)  # as in scale(x)
-        step, parts = min(count, max(1, _BATCH_VALUES // problem.batch.rows)), []
-        for many in (min(step, count - done) for done in range(0, count, step)):
-            copies = problem.take(np.repeat(np.arange(size), many))
-            if given is None:
-                weights = [_frequencies(problem, b, rng, many, recompute) for b, rng in enumerate(streams)]
-                observed = replace(copies.model.observed, weights=np.concatenate(weights))
-            else:
-                draws = [_responses(problem, b, given, rng, many) for b, rng in enumerate(streams)]
-                observed = replace(copies.model.observed, y=np.concatenate(draws))
-            copies = replace(copies, model=replace(copies.model, observed=observed))
-            if given is None and recompute:
-                copies, _ = build_problem(self.procedure.model, copies.batch, resampled=copies)
-            estimates = self.estimator(copies)
-            parts.append(estimates.reshape(len(estimates), size, many))
-        return np.concatenate(parts, axis=2)
+    def describe(self, aims: Aims) -> Description:
+        inner = self.inner.describe(aims)
+        by = f" of the clusters of {self._unit.text}" if self._unit else ""
+        how = f"({self.resampling}{by}; resamples: {self.resamples})"
+        details, heading = dict(inner.details), inner.heading
+        if "se" in self.gives:
+            details = (
+                {"se": "", "interval": "Wald intervals"}
+                | details
+                | {"se": f"bootstrap standard errors {how}"}
+            )
+            heading += ", bootstrap SE"
+        if "interval" in self.gives:
+            details["interval"] = f"percentile bootstrap intervals {how}"
+            heading = re.sub(r", \w+ interval", "", heading) + ", bootstrap interval"
+        after = () if "se" in self.gives else inner.after
+        return replace(inner, heading=heading, details=details, after=after, caveats={})
+
+    @property
+    def likelihood(self) -> str | None:
+        return self.inner.likelihood
+
+    def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
+        reported = ("bootstrap", *asked.reported[1:]) if "interval" in self.gives else asked.reported
+        return self.inner.curve(batch, replace(asked, reported=reported))
+
+    @property
+    def by_total(self) -> ByTotal | None:
+        inner, unknown = (
+            self.inner.by_total,
+            ("lower", "upper", *(("se", "p_value") if "se" in self.gives else ())),
+        )
+        return inner and replace(inner, unknown=tuple(dict.fromkeys([*inner.unknown, *unknown])))
+
+    @property
+    def information(self) -> Information | None:
+        return self.inner.information
 
 
-def _percentiles(estimates: Array, level: float) -> Array:
+def _percentiles(estimates: Array, level: float) -> tuple[Array, Array]:
     """The (R + 1)α/2-th smallest and largest. Without interpolation, infinite estimates need no care."""
-    ordered = np.sort(estimates, axis=2)  # failures go last
-    usable = (~np.isnan(ordered)).sum(axis=2, keepdims=True)
+    ordered = np.sort(estimates, axis=1)  # failures go last
+    usable = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
     rank = np.maximum(np.floor((usable + 1) * (1 - level) / 2 + 1e-9).astype(np.intp), 1)
-    ends = [np.take_along_axis(ordered, np.maximum(at, 0), axis=2) for at in (rank - 1, usable - rank)]
-    return np.where(usable > ordered.shape[2] / 2, ends, np.nan)[..., 0]
-
-
-def _frequencies(problem: Problem, b: int, rng: np.random.Generator, many: int, all_rows: bool) -> Array:
-    """How often each row occurs in each resample of the rows, or of the clusters.
-
-    Incomplete rows take part only with `all_rows`, where a formula computes something from them.
-    """
-    rows, weights = problem.batch.rows, problem.model.observed.weights
-    weights = problem.batch.scope.weights if all_rows else weights
-    in_use = np.arange(rows) if weights is None else np.flatnonzero(weights[b])
-    unit, units = np.arange(len(in_use)), len(in_use)
-    if problem.clusters is not None:
-        distinct, unit = np.unique(problem.clusters[b % len(problem.clusters), in_use], return_inverse=True)
-        units = len(distinct)
-    picks = rng.integers(0, units, (many, units)) + units * np.arange(many)[:, None]
-    frequencies = np.zeros((many, rows))
-    frequencies[:, in_use] = np.bincount(picks.ravel(), minlength=many * units).reshape(many, units)[:, unit]
-    return frequencies
-
-
-def _distribution(fit: Fit, theta: Array) -> dict[str, Array]:
-    """The parameters that each fit gives every row, in the limit if it has one."""
-    model = fit.model
-    eta, main = model.working(theta), model.predictors[0]
-    for edge, inwards in main.edges:  # a fit against an edge can be past it by rounding
-        limit = main.parameter.scale.forward(main.link.inverse(np.array(edge)))
-        eta[0] = np.where(inwards * (main.linear(theta) - edge) <= 0, limit, eta[0])
-    if fit.limit is not None:
-        moves = (each.change(fit.limit.direction) for each in model.predictors)
-        eta = [
-            value + np.where(np.abs(move) > 1e-12, 1e12 * move, 0)
-            for value, move in zip(eta, moves, strict=True)
-        ]
-    given = model.family.natural(eta) | dict(model.observed.known)
-    return given | {"trials": model.observed.y.sum(axis=2)} if model.observed.y.ndim == 3 else given
-
-
-def _responses(
-    problem: Problem, b: int, given: dict[str, Array], rng: np.random.Generator, many: int
-) -> Array:
-    family, observed = problem.model.family, problem.model.observed
-    shape = many, observed.rows
-    given = {name: pick(values, slice(b, b + 1)) for name, values in given.items()}
-    if not all(p.domain.contains_all(given[p.name]) for p in family.parameters):
-        return np.full(shape + observed.y.shape[2:], np.nan)  # a fit at a limit that cannot be drawn from
-    return family.response(
-        family.sample(rng, shape, given), observed.y.shape[2] if observed.y.ndim == 3 else None
+    lower, upper = (
+        np.take_along_axis(ordered, np.maximum(at, 0), axis=1)[:, 0] for at in (rank - 1, usable - rank)
     )
+    return lower, upper
+
+
+def _spread(estimates: Array) -> Array:
+    """The SD of the estimates that exist. One that is infinite makes it so."""
+    finite = np.isfinite(estimates)
+    count, values = finite.sum(axis=1), np.where(finite, estimates, 0)
+    squares = (finite * (values - (values.sum(axis=1) / count)[:, None]) ** 2).sum(axis=1)
+    return np.where(np.isinf(estimates).any(axis=1), np.inf, np.sqrt(squares / (count - 1)))
+
+
+def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
+    gives = tuple(key for key in ("interval", "se") if as_choice(str(options.given.get(key))) == "bootstrap")
+    if not gives:
+        for key in ("resampling", "resamples"):
+            if options.take(key) is not None and not {"interval", "se"}.intersection(options.from_factors):
+                options.refuse(key, "this applies only with interval: bootstrap or se: bootstrap")
+        return read_inner(options)
+    for key in gives:
+        options.take(key)
+    options.resampled = "se" in gives
+    if options.resampled:
+        _refuse_other_inference(options)
+    resamples, clusters = options.whole("resamples", 999, _FEWEST), None
+    if match := re.fullmatch(r"\s*cluster\s*\((.*)\)\s*", str(options.get("resampling")), re.IGNORECASE):
+        resampling, clusters = "nonparametric", read_clusters(options, "resampling", match[1])
+    else:
+        resampling = options.choice(
+            "resampling", ("nonparametric", "parametric", "cluster(COLUMN)"), "nonparametric"
+        )
+    if (inner := read_inner(options)) is None:
+        return None
+    for each in clusters or ():
+        with options.problems.noting():
+            check_expression(each, options.context.known)
+    if resampling == "parametric" and (objection := inner.cannot_redraw):
+        options.refuse("resampling", f"parametric {objection}. Use nonparametric")
+    if resampling != "parametric" and len(clusters or inner.units) > 1:
+        options.refuse(
+            gives[0], "groups that cross cannot be resampled. Name one, as resampling: cluster(COLUMN)"
+        )
+    if inner.estimands and not (inner.estimates or inner.parts or inner.open_ended):
+        options.refuse(gives[0], "this method has only tests, so there is no estimate to resample")
+    return Bootstrap(inner, gives, resampling, resamples, clusters[0] if clusters else None)
+
+
+def _refuse_other_inference(options: Options) -> None:
+    for key, allowed in (("interval", ("wald", "t")), ("test", ("wald",))):
+        if as_choice(str(options.given.get(key, "wald"))) not in allowed:
+            options.refuse(
+                key,
+                f"{options.given[key]} would not use the bootstrap's se. Choose from: {', '.join(allowed)}",
+            )
+    if "tests" in options:
+        options.refuse("tests", "a nested test cannot use the bootstrap's se. Put it in a method of its own")

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.draw.batch import Batch
 from simstudy.draw.frames import to_arrays, to_frames
 from simstudy.errors import InputError
-from simstudy.methods.function.from_statsmodels import ASKED, OFFERED, Asked
+from simstudy.methods.function.from_statsmodels import ASKED, Asked
 from simstudy.methods.function.results import Collected
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome
@@ -25,7 +25,6 @@ def fit_function(
     function: UserFunction, estimands: Sequence[str], batch: Batch, request: Request, positions: Sequence[int]
 ) -> Outcome:
     """Results for the replicates at `positions`. An exception or a warning is put down to its replicate."""
-    function.check_call([*batch.given, *OFFERED], "the data")
     keywords = {"level": request.level} if function.names("level", 1) else {}
     keywords |= {name: batch.given[name] for name in function.takes(batch.given, 1)}
     collected = Collected(estimands, batch.size)
@@ -42,9 +41,8 @@ def fit_function(
 
 def _ask(asked: Asked, request: Request, where: int | slice) -> dict[str, Any]:
     """Set the values to test for these replicates, and give the arguments that pass them on."""
-    for name, target in request.targets.items():
-        if (h0 := target.h0) is not None:
-            asked.h0[name] = float(h0[0]) if len(h0) == 1 else h0[where].copy()
+    for name, h0 in request.h0.items():
+        asked.h0[name] = float(h0[0]) if len(h0) == 1 else h0[where].copy()
     return {"h0": dict(asked.h0)} if asked.by_parameter else {}
 
 

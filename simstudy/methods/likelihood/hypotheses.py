@@ -4,37 +4,39 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
-from simstudy.inference.reference import two_sided, upper_tail
-from simstudy.methods.likelihood.estimand import Estimated
+from simstudy.inference.reference import upper_tail
+from simstudy.inference.wald import wald_p_value
+from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.intervals import sum_of_squares
+from simstudy.methods.likelihood.link_scale import monotone_of, on_link_scale
 from simstudy.methods.likelihood.profile import DECISIVE, Profile, ProfilePoint
 from simstudy.methods.likelihood.ratios import equations
 from simstudy.numerics.linear_algebra import dot, restricted_inverse, times
 
 
-def wald_test(estimated: Estimated, h0: Array, interval: str) -> Array:
+def wald_test(estimated: Estimated, h0: Array) -> Array:
     """On the interval's scale and reference distribution, so that the two agree."""
-    estimate, se = estimated.estimate, estimated.se
+    estimate, se, interval = estimated.value, estimated.se, estimated.inference.interval
     if interval == "chi_square":
-        monotone, df = estimated.monotone(interval), estimated.uncertainty.df
+        monotone, df = monotone_of(estimated, interval), estimated.fitted.residual_df
         shift = (monotone.backward(h0[:, None]) - monotone.origin.value)[:, 0] / monotone.origin.gradient[
             :, 0, -1
         ]
         below = special.chdtr(
-            df, sum_of_squares(estimated) * np.exp(-2 * (estimated.uncertainty.theta[:, -1] + shift))
+            df, sum_of_squares(estimated) * np.exp(-2 * (estimated.fitted.theta[:, -1] + shift))
         )
         return np.where(np.isnan(below), 0, 2 * np.minimum(below, 1 - below))
     if interval == "wald_link":
-        monotone = estimated.monotone(interval)
-        (estimate, se), h0 = estimated.on_link_scale(monotone), monotone.backward(h0[:, None])[:, 0]
-        se = se / np.sqrt(estimated.share_given_covariates)
-    statistic = np.where((estimate == h0) | ~np.isfinite(estimate), 0, (estimate - h0) / se)
-    return two_sided(np.where(np.isnan(h0), np.inf, statistic), estimated.df)
+        monotone = monotone_of(estimated, interval)
+        (estimate, se), h0 = on_link_scale(estimated, monotone), monotone.backward(h0[:, None])[:, 0]
+    return wald_p_value(estimate, se, estimated.df, h0)
 
 
-def likelihood_test(estimated: Estimated, h0: Array, kind: str) -> Array:
+def likelihood_test(estimated: Estimated, h0: Array) -> Array:
     """The likelihood-ratio (`lr`) or `score` test."""
-    return np.asarray(np.max([_one_way(*each, kind) for each in equations(estimated, h0)], axis=0))
+    return np.asarray(
+        np.max([_one_way(*each, estimated.inference.test) for each in equations(estimated, h0)], axis=0)
+    )
 
 
 def _one_way(estimated: Estimated, h0: Array, kind: str) -> Array:
@@ -51,10 +53,9 @@ def _one_way(estimated: Estimated, h0: Array, kind: str) -> Array:
     )
     statistic = profiled.deviance if kind == "lr" else _score_statistic(estimated, profiled)
     # A value that the model cannot take, or takes only in the limit, is refuted unless it is the estimate.
-    certain = ~possible | (np.isinf(target) & ~level) | (np.isinf(estimated.fit.peak) & (kind == "lr"))
-    statistic = np.where(estimated.estimate == h0, 0, np.where(certain, np.inf, statistic))
-    statistic = np.where(np.isnan(estimated.estimate) & ~certain & (profiled.deviance < 1e-6), 0, statistic)
-    statistic = statistic * estimated.share_given_covariates
+    certain = ~possible | (np.isinf(target) & ~level) | (np.isinf(estimated.fitted.fit.peak) & (kind == "lr"))
+    statistic = np.where(estimated.value == h0, 0, np.where(certain, np.inf, statistic))
+    statistic = np.where(np.isnan(estimated.value) & ~certain & (profiled.deviance < 1e-6), 0, statistic)
     p_value = upper_tail(statistic, np.ones(1), estimated.df)
     # With h0 at the parameter's limit, half of all estimates lie on it: the reference is ½χ²₀ + ½χ²₁.
     return np.where((level | profile.is_at_limit(profiled)) & (statistic > 0), p_value / 2, p_value)
@@ -62,12 +63,12 @@ def _one_way(estimated: Estimated, h0: Array, kind: str) -> Array:
 
 def _score_statistic(estimated: Estimated, profiled: ProfilePoint) -> Array:
     """U′I⁻¹U at the restricted maximum, with the expected information where the family has it."""
-    model = estimated.fit.model
+    model = estimated.fitted.fit.model
     point = model.evaluate(profiled.theta, expected=True)
     # Other parameters that rest at a limit are not part of the test.
     held = model.space.at_bound(profiled.theta) & (estimated.dual.origin.gradient[:, 0] == 0)
     covariance, definite = restricted_inverse(point.information, model.space.pinned, held)
-    statistic = dot(times(covariance, point.score), point.score) / estimated.uncertainty.dispersion
+    statistic = dot(times(covariance, point.score), point.score) / estimated.fitted.dispersion
     # An observed information can be indefinite away from the maximum, and then there is no test.
     if not model.family.exact_derivatives:
         statistic = np.where(definite, statistic, np.nan)

@@ -1,4 +1,4 @@
-"""Confidence intervals in closed form."""
+"""A likelihood's confidence intervals. Those for one proportion are as in Brown, Cai and DasGupta (2001)."""
 
 from collections.abc import Callable
 
@@ -8,26 +8,21 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.families.binomial import trials_of
 from simstudy.inference.reference import critical_value
-from simstudy.methods.likelihood.estimand import Estimated, from_link_scale
-
-Limits = tuple[Array, Array]
-
-
-def _around(centre: Array, se: Array, critical: Array) -> Limits:
-    finite, margin = np.isfinite(centre), critical * se
-    return np.where(finite, centre - margin, -np.inf), np.where(finite, centre + margin, np.inf)
+from simstudy.inference.wald import Limits, around, wald_interval
+from simstudy.methods.likelihood.fitted import Estimated
+from simstudy.methods.likelihood.link_scale import from_link_scale, monotone_of, on_link_scale
+from simstudy.methods.likelihood.profile_interval import profile_interval
+from simstudy.methods.likelihood.quantity import quantity
 
 
 def wald(estimated: Estimated, level: float) -> Limits:
-    return _around(estimated.estimate, estimated.se, critical_value(level, estimated.df))
+    return wald_interval(estimated.value, estimated.se, estimated.df, level)
 
 
 def wald_link(estimated: Estimated, level: float) -> Limits:
     """The Wald interval of the linear predictor, carried to the estimate's scale."""
-    monotone, critical = estimated.monotone("wald_link"), critical_value(level, estimated.df)
-    return estimated.widened(
-        *from_link_scale(monotone, *_around(*estimated.on_link_scale(monotone), critical)), critical
-    )
+    monotone = monotone_of(estimated, "wald_link")
+    return from_link_scale(monotone, *wald_interval(*on_link_scale(estimated, monotone), estimated.df, level))
 
 
 def _wilson(y: Array, n: Array, level: float) -> Limits:
@@ -39,7 +34,7 @@ def _wilson(y: Array, n: Array, level: float) -> Limits:
 def _agresti_coull(y: Array, n: Array, level: float) -> Limits:
     z = critical_value(level, None)
     p = (y + z * z / 2) / (n + z * z)
-    return _around(p, np.sqrt(p * (1 - p) / (n + z * z)), z)
+    return around(p, np.sqrt(p * (1 - p) / (n + z * z)), z)
 
 
 def _clopper_pearson(y: Array, n: Array, level: float) -> Limits:
@@ -55,14 +50,16 @@ def _jeffreys(y: Array, n: Array, level: float) -> Limits:
 
 def _through_last_parameter(estimated: Estimated, ends: Limits, name: str) -> Limits:
     """The estimate's range as the model's last parameter moves between two ends."""
-    estimated.monotone(name)
-    values = [estimated.at(np.column_stack([estimated.fit.theta[:, :-1], end])).value[:, 0] for end in ends]
+    monotone_of(estimated, name)
+    fitted = estimated.fitted
+    thetas = (np.column_stack([fitted.fit.theta[:, :-1], end]) for end in ends)
+    values = [quantity(estimated.expression, fitted.problem, theta).value[:, 0] for theta in thetas]
     return np.minimum(*values), np.maximum(*values)
 
 
 def _for_proportion(limits: Callable[[Array, Array, float], Limits]) -> Callable[[Estimated, float], Limits]:
     def interval(estimated: Estimated, level: float) -> Limits:
-        model = estimated.fit.model
+        model = estimated.fitted.fit.model
         y, n = np.broadcast_arrays(
             *(model.observed.total(each)[:, 0] for each in (model.observed.y, trials_of(model.observed)))
         )
@@ -76,13 +73,15 @@ def _for_proportion(limits: Callable[[Array, Array, float], Limits]) -> Callable
 
 
 def sum_of_squares(estimated: Estimated) -> Array:
-    total: Array = estimated.fit.model.observed.count[:, 0] * np.exp(2 * estimated.fit.theta[:, -1])
+    total: Array = estimated.fitted.fit.model.observed.count[:, 0] * np.exp(
+        2 * estimated.fitted.fit.theta[:, -1]
+    )
     return total
 
 
 def chi_square(estimated: Estimated, level: float) -> Limits:
     """Exact for a normal variance: e'e/σ² is chi-square with n − p degrees of freedom."""
-    df = estimated.uncertainty.df
+    df = estimated.fitted.residual_df
     lower, upper = (
         0.5 * np.log(sum_of_squares(estimated) / special.chdtri(df, (1 + side * level) / 2))
         for side in (-1, 1)
@@ -90,13 +89,17 @@ def chi_square(estimated: Estimated, level: float) -> Limits:
     return _through_last_parameter(estimated, (lower, upper), "chi_square")
 
 
-CLOSED_FORMS: dict[str, Callable[[Estimated, float], Limits]] = {
-    "wald": wald,
-    "t": wald,
-    "wald_link": wald_link,
+PROPORTION_INTERVALS = {
     "wilson": _for_proportion(_wilson),
     "agresti_coull": _for_proportion(_agresti_coull),
     "clopper_pearson": _for_proportion(_clopper_pearson),
     "jeffreys": _for_proportion(_jeffreys),
+}
+INTERVALS: dict[str, Callable[[Estimated, float], Limits]] = {
+    "wald": wald,
+    "t": wald,
+    "wald_link": wald_link,
+    "profile": profile_interval,
+    **PROPORTION_INTERVALS,
     "chi_square": chi_square,
 }

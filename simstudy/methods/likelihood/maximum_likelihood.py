@@ -47,6 +47,12 @@ def _by_newton(model: Model) -> list[tuple[Index, Fit]]:
     return fits + [(group, fit_nonregular(model.take(group).orthonormalised())) for group in groups]
 
 
+def fit_together(model: Model) -> Fit:
+    """One fit for the whole batch. If any data set needs more than the quick pass, they all get it."""
+    (_, fit), *others = fit_model(model)
+    return fit_nonregular(model.orthonormalised()) if others else fit
+
+
 def _search(model: Model) -> tuple[Maximum, Start]:
     """Newton's method from the family's start, for the designs that are well conditioned."""
     main = model.predictors[0]

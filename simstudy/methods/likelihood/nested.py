@@ -4,39 +4,99 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Index
 from simstudy.design.formula import Formula
 from simstudy.design.matrix import lay_out, variables_of
 from simstudy.errors import InputError
 from simstudy.inference.reference import upper_tail
+from simstudy.inference.settings import Inference
+from simstudy.inference.uncertainty import Uncertainty, reference_df
+from simstudy.inference.wald import wald_statistic
 from simstudy.methods.likelihood.constrained import maximise_constrained
 from simstudy.methods.likelihood.fit import Fit
+from simstudy.methods.likelihood.fitted import LikelihoodFit
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.problem import Problem
 from simstudy.methods.likelihood.start import find_start
-from simstudy.methods.likelihood.uncertainty import Uncertainty
-from simstudy.numerics.linear_algebra import dot, invert, null_projector, times, unit
-from simstudy.study.plan import BuiltIn
+from simstudy.numerics.linear_algebra import diagonal_of, null_projector, times, unit
+
+_TIE = 1e-9  # a statistic that is only the solver's error
+_NO_INFORMATION = 1e-11  # an eigenvalue of a correlation matrix that is only rounding error
 
 
 def nested_test(
-    reduced: Formula, procedure: BuiltIn, problem: Problem, plain: Model, fit: Fit, uncertainty: Uncertainty
+    reduced: Formula, fitted: LikelihoodFit, inference: Inference, uncertainty: Uncertainty
 ) -> Array:
-    """The p-value. `plain` is the model in the formula's own coordinates, which `fit.model` may not be."""
-    kept = _kept_columns(reduced, problem)
-    estimator, small_sample = procedure.model.estimator, procedure.model.small_sample
-    if procedure.se != "model":
-        statistic, restrictions = _wald(fit, uncertainty, _restrictions(fit.model, kept))
-        return upper_tail(
-            statistic, restrictions, uncertainty.df if small_sample or procedure.interval == "t" else None
-        )
-    peak, rank = _penalised_peak(fit.model, kept) if estimator == "firth" else _peak(_reduced(plain, kept))
+    """The p-value. With degrees of freedom, it is that of an F test."""
+    kept, fit = _kept_columns(reduced, fitted.problem), fitted.fit
+    df = reference_df(fitted, inference, uncertainty, np.zeros((1, fit.model.width)))
+    if inference.nested_test == "wald":
+        return upper_tail(*_wald(fitted, uncertainty, _restrictions(fit.model, kept)), df)
+    statistic, rank = (_score if inference.nested_test == "score" else _deviance)(fitted, kept)
+    return upper_tail(
+        np.where(statistic < _TIE, 0, statistic / fitted.dispersion), fit.model.rank() - rank, df
+    )
+
+
+def _deviance(fitted: LikelihoodFit, kept: Array) -> tuple[Array, Array]:
+    """Twice the fall in the log-likelihood, and the number of parameters that are left."""
+    fit = fitted.fit
+    peak, rank = (
+        _penalised_peak(fit.model, kept) if fit.model.penalised else _peak(_reduced(fitted.plain, kept))
+    )
     deviance = np.where(fit.peak == peak, 0, 2 * (fit.peak - peak))
-    if estimator == "ols":  # the likelihood ratio is (RSS₀/RSS₁)^(n/2)
-        deviance = np.expm1(deviance / fit.model.observed.count[:, 0]) * uncertainty.df
-    statistic = np.where(deviance < 1e-9, 0, deviance / uncertainty.dispersion)
-    return upper_tail(statistic, fit.model.rank() - rank, uncertainty.df if small_sample else None)
+    if fitted.estimator == "ols":  # the likelihood ratio is (RSS₀/RSS₁)^(n/2)
+        deviance = np.expm1(deviance / fitted.n_used) * fitted.residual_df
+    return deviance, rank
+
+
+def _score(fitted: LikelihoodFit, kept: Array) -> tuple[Array, Array]:
+    """Rao's (1948) U′I⁻U at the reduced model's maximum, with the expected information where there is one.
+
+    Rows that the reduced model fits perfectly in the limit add nothing to U or to I.
+    """
+    plain, small = fitted.plain, _reduced(fitted.plain, kept)
+    statistic, rank = np.empty(plain.size), np.zeros(plain.size)
+    fits: list[tuple[Index, Fit | None]] = [*fit_model(small)] if small.width else [(slice(None), None)]
+    for index, fit in fits:
+        model, held = plain.take(index), None
+        theta = np.zeros((model.size, model.width))
+        if fit:
+            theta, rank[index] = _embedded(fit, model, kept), fit.model.rank()
+            model = replace(model, observed=replace(model.observed, weights=fit.remaining.observed.weights))
+            held = model.space.at_bound(theta)  # a parameter that rests at its limit is no part of the test
+        point = model.evaluate(theta, expected=True)
+        found = _generalised_form(point.information, point.score, held)
+        found = np.where(model.observed.count[:, 0] == 0, 0, found)
+        statistic[index] = np.where(fit.succeeded, found, np.nan) if fit else found
+    return statistic, rank
+
+
+def _embedded(fit: Fit, full: Model, kept: Array) -> Array:
+    """The reduced model's parameters as the full model's, in the formula's own coordinates."""
+    theta = np.zeros((full.size, full.width))
+    for position, (small, large) in enumerate(zip(fit.model.predictors, full.predictors, strict=True)):
+        own = fit.theta[:, small.span]
+        columns = np.arange(full.width)[large.span][kept if position < len(full.main) else slice(None)]
+        theta[:, columns] = own if small.basis is None else times(small.basis, own)
+    return theta
+
+
+def _generalised_form(information: Array, score: Array, held: Array | None) -> Array:
+    """U′I⁻U, in the directions that have information. NaN if I is not finite, or is indefinite."""
+    scale = np.sqrt(np.abs(diagonal_of(information)))
+    scale = np.where((scale > 0) & (True if held is None else ~held), 1 / scale, 0)
+    correlation = information * scale[:, :, None] * scale[:, None]
+    values, vectors = np.linalg.eigh(np.nan_to_num(correlation, posinf=0, neginf=0))
+    parts = np.where(
+        values > _NO_INFORMATION, times(vectors.transpose(0, 2, 1), score * scale) ** 2 / values, 0
+    )
+    return np.where(
+        (values[:, 0] > -_NO_INFORMATION) & np.isfinite(correlation.sum(axis=(1, 2))),
+        parts.sum(axis=1),
+        np.nan,
+    )
 
 
 def _kept_columns(reduced: Formula, problem: Problem) -> Array:
@@ -96,18 +156,16 @@ def _penalised_peak(model: Model, kept: Array) -> tuple[Array, Array]:
     return np.where(best.stationary, best.value, np.nan), np.rint(np.einsum("bii->b", free))
 
 
-def _wald(fit: Fit, uncertainty: Uncertainty, rows: Array) -> tuple[Array, Array]:
-    identity = np.eye(rows.shape[1])
+def _wald(fitted: LikelihoodFit, uncertainty: Uncertainty, rows: Array) -> tuple[Array, Array]:
+    fit, identity = fitted.fit, np.eye(rows.shape[1])
     testable = identity[None]
     if fit.model.aliased is not None:  # what concerns a category that the sample lacks is left out
         testable = null_projector(unit((rows * fit.model.aliased[:, None]).transpose(0, 2, 1), 1e-9))
         rows = testable @ rows
-    values = times(rows, np.nan_to_num(uncertainty.theta, posinf=0, neginf=0))
+    values = times(rows, np.nan_to_num(fitted.theta, posinf=0, neginf=0))
     covariance = rows @ uncertainty.covariance @ rows.transpose(0, 2, 1)
-    inverse, pivot = invert(
-        covariance + (identity - testable) * np.einsum("bii->b", covariance)[:, None, None]
-    )
-    statistic = np.where(pivot > 1e-10, dot(times(inverse, values), values), np.nan)
+    spread = np.einsum("bii->b", covariance)[:, None, None]
+    statistic = wald_statistic(values, covariance + (identity - testable) * spread)
     if fit.limit is not None:  # a Wald test learns nothing from a coefficient that runs off
         statistic = np.where((fit.limit.tendency(unit(rows, 1e-9)) != 0).any(axis=1), 0, statistic)
     return statistic, np.rint(np.einsum("bii->b", testable))

@@ -11,7 +11,8 @@ import numpy as np
 from simstudy.arrays import Array, pick
 from simstudy.inference.monotone import Monotone
 from simstudy.methods.likelihood.constrained import maximise_constrained
-from simstudy.methods.likelihood.estimand import Estimated, from_link_scale
+from simstudy.methods.likelihood.fitted import Estimated
+from simstudy.methods.likelihood.link_scale import from_link_scale
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.start import find_start
@@ -47,12 +48,12 @@ class Profile:
     """Where the estimate has a `monotone`, positions are on the link scale, so the constraint is linear."""
 
     def __init__(self, estimated: Estimated) -> None:
-        self.estimated, self.model = estimated, estimated.fit.model
+        self.estimated, self.model = estimated, estimated.fitted.fit.model
         self.monotone: Monotone | None = estimated.dual.path
-        fit, everyone = estimated.fit, np.arange(self.model.size)
+        fit, everyone = estimated.fitted.fit, np.arange(self.model.size)
         dual = estimated.dual.origin
         self.best = np.broadcast_to(dual.settled().value[:, 0], self.model.size)
-        self.se = np.sqrt(estimated.uncertainty.variance(dual))
+        self.se = np.sqrt(estimated.uncertainty.variance(dual.gradient[:, 0]))
         self.scale = self.se.copy()
         self.regular = (fit.status == Status.OK) & (self.scale > 0)
         self.home, self.middle = fit.theta.copy(), self.best.copy()
@@ -84,7 +85,7 @@ class Profile:
 
     def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
         """The position at some replicates' parameters, and its gradient."""
-        dual = quantity(self.estimated.expression, self.estimated.problem.take(which), theta)
+        dual = quantity(self.estimated.expression, self.estimated.fitted.problem.take(which), theta)
         if self.monotone:
             dual = dual.origin
         return dual.value[:, 0], np.broadcast_to(dual.gradient[:, 0], theta.shape)
@@ -129,7 +130,9 @@ class Profile:
         position, _ = self._constraint(best.theta, which)
         loglik = best.value + 0.5 * stiffness * (position - centre) ** 2
         deviance = (
-            2 * (self.estimated.fit.peak[which] - loglik) / pick(self.estimated.uncertainty.dispersion, which)
+            2
+            * (self.estimated.fitted.fit.peak[which] - loglik)
+            / pick(self.estimated.fitted.dispersion, which)
         )
         return ProfilePoint(
             best.theta, position, np.maximum(deviance, 0), stiffness * (centre - position), best.stationary
@@ -177,7 +180,7 @@ class Profile:
             profiled = self.pulled(live, centre, stiffness[live], result.theta[live])
             gap = targets[live] - profiled.position
             deviance = profiled.deviance + 2 * profiled.fall * gap / pick(
-                self.estimated.uncertainty.dispersion, live
+                self.estimated.fitted.dispersion, live
             )
             result.theta[live], result.fall[live], result.found[live] = (
                 profiled.theta,

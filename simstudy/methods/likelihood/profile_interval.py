@@ -5,7 +5,8 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.expressions import Call
 from simstudy.inference.reference import critical_value
-from simstudy.methods.likelihood.estimand import Estimated, from_link_scale
+from simstudy.methods.likelihood.fitted import Estimated
+from simstudy.methods.likelihood.link_scale import from_link_scale
 from simstudy.methods.likelihood.profile import Profile
 from simstudy.methods.likelihood.profile_search import limit_of
 from simstudy.methods.likelihood.ratios import part_of, ratio_form_of
@@ -36,6 +37,6 @@ def profile_interval(estimated: Estimated, level: float) -> tuple[Array, Array]:
     critical = critical_value(level, estimated.df)
     lower, upper = profile_limits(estimated, critical)
     # At an estimate on the edge, rounding must not leave the estimate outside its own interval.
-    estimate = estimated.estimate
+    estimate = estimated.value
     lower, upper = np.where(lower > estimate, estimate, lower), np.where(upper < estimate, estimate, upper)
-    return estimated.widened(lower, upper, critical)
+    return lower, upper

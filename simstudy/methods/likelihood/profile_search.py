@@ -118,7 +118,7 @@ class _Search:
 def _first_search(profile: Profile, side: int, best: Array, critical: Array) -> _Search:
     """Every replicate, with the centre that would be right if the log-likelihood were quadratic."""
     size, unit = profile.model.size, profile.scale
-    dispersion = np.broadcast_to(profile.estimated.uncertainty.dispersion, size)
+    dispersion = np.broadcast_to(profile.estimated.fitted.dispersion, size)
     centre = best + critical * (unit + dispersion / (unit * profile.stiffness))
     unknown = np.full(size, np.inf)
     return _Search(
@@ -143,7 +143,9 @@ def _first_search(profile: Profile, side: int, best: Array, critical: Array) -> 
 
 def _without_search(profile: Profile, side: int, best: Array, critical: Array) -> Array:
     """The limit of an infinite estimate, an exact fit, or a profile that levels off. NaN for the rest."""
-    answer = np.where(best < np.inf, np.where(np.isinf(profile.estimated.fit.peak), best, np.nan), np.inf)
+    answer = np.where(
+        best < np.inf, np.where(np.isinf(profile.estimated.fitted.fit.peak), best, np.nan), np.inf
+    )
     answer[profile.at_the_end(np.full(len(best), side)).deviance < critical**2] = np.inf
     return answer
 

@@ -7,15 +7,17 @@ from functools import reduce
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.matrix import Layout, variables_of
-from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Expression, FitReference, Scope, Value, evaluate, names, walk
+from simstudy.design.matrix import Layout
+from simstudy.errors import InputError
+from simstudy.expressions import Expression, FitReference, Scope, Value, names, walk
 from simstudy.families.links import INVERSE
-from simstudy.inference.averaging import Averages
 from simstudy.inference.dual import Dual
+from simstudy.inference.fitted import one_number
 from simstudy.inference.monotone import Monotone
+from simstudy.inference.prediction import DesignRows, coefficient, rows_at, settings_of
 from simstudy.methods.likelihood.predictor import Predictor
-from simstudy.methods.likelihood.problem import Problem, offset_of
+from simstudy.methods.likelihood.problem import Problem
+from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.numerics.recession_cone import Limit
 
 
@@ -24,11 +26,12 @@ def quantity(
     problem: Problem,
     theta: Array,
     limit: Limit | None = None,
-    averages: Averages | None = None,
+    scope: Scope | None = None,
     noise: Callable[[], Array] | None = None,
 ) -> Dual:
     """One number for each replicate, with its gradient in θ. It is not yet settled at its limit."""
-    dual = _evaluate(expression, _Reader(problem, theta, limit, noise), averages)
+    scope = scope or replace(problem.batch.scope, weights=problem.row_weights)
+    dual = Reader(problem, theta, limit, noise).evaluate(expression, scope)
     last = problem.model.predictors[-1]
     if last.link != INVERSE or last.parameter.scale != INVERSE or last.size != 1:
         return dual
@@ -38,7 +41,8 @@ def quantity(
     # An infinite size has no slope, and can give ∞/∞. Two points just inside show the limit.
     observed = problem.model.observed
     step = 1e-7 * endless / (1 + observed.mean(observed.y)) * np.eye(theta.shape[1])[last.span]
-    near, far = (_evaluate(expression, _Reader(problem, theta + k * step, limit, None), None) for k in (1, 2))
+    scope = replace(scope, reduce=None)
+    near, far = (Reader(problem, theta + k * step, limit, None).evaluate(expression, scope) for k in (1, 2))
     rests = endless & (np.abs(far.value - near.value) < 1e-3 * (1 + np.abs(near.value)))
     value = np.where(rests & np.isnan(dual.value), 2 * near.value - far.value, dual.value)
     gradient = 2 * near.gradient - far.gradient
@@ -46,27 +50,15 @@ def quantity(
     return replace(dual, value=value, gradient=np.where(rests[..., None], gradient, dual.gradient))
 
 
-def _evaluate(expression: Expression, reader: "_Reader", averages: Averages | None) -> Dual:
-    problem = reader.problem
-    scope = replace(problem.scope, weights=problem.row_weights, fitted=reader.read, reduce=averages)
-    with at(expression.place):
-        value = evaluate(expression.root, scope)
-        if value.column:
-            raise InputError(
-                f'"{expression.text}" differs from row to row. Set every covariate, as in fit.NAME(x=1), '
-                "or average over the rows with mean(...)"
-            )
-        if not isinstance(value.array, Dual):
-            raise InputError(f'"{expression.text}" names nothing fitted in this scenario')
-        return value.array
-
-
 @dataclass(frozen=True)
-class _Reader:
+class Reader:
     problem: Problem
     theta: Array
     limit: Limit | None
     noise: Callable[[], Array] | None
+
+    def evaluate(self, expression: Expression, scope: Scope) -> Dual:
+        return one_number(expression, replace(scope, fitted=self.read), self.theta)
 
     def read(self, node: FitReference, scope: Scope) -> Value:
         model = self.problem.model
@@ -90,64 +82,40 @@ class _Reader:
         if node.prefix != "fit":
             layout = self.problem.layouts[name]
             element = f"[{node.category}]" if node.category is not None and not by_category else ""
-            row = np.eye(len(layout.columns))[None, :, layout.position(node.name + element), None]
-            return Value(self._linear(predictors[(node.category or 1) - 1 if by_category else 0], row, None))
+            predictor = predictors[(node.category or 1) - 1 if by_category else 0]
+            return Value(self._linear(predictor, coefficient(layout, node.name + element)))
         if node.category is not None and not by_category:
             raise InputError(f"fit.{name} is one number, so it takes no index")
-        x, offset, column = self._rows(node, scope, self.problem.layouts.get(name), predictors[0])
-        linear = [self._linear(each, x, offset) for each in predictors]
+        rows = self._rows(node, scope, self.problem.layouts.get(name), predictors[0])
+        linear = [self._linear(each, rows) for each in predictors]
         if not by_category:
-            return Value(self._natural(linear[0], predictors[0]), column)
+            return rows.value(self._natural(linear[0], predictors[0]))
         # p_k = 1/Σ exp(η_j − η_k). The differences are linear, so they have the right limits.
         linear.insert(0, linear[0] * 0.0)
         chosen = linear.pop(node.category or 0)
         odds = [np.exp(other - chosen) for other in linear]
         share = 1.0 / (reduce(np.add, odds) + 1.0)
         beaten = reduce(np.logical_or, (np.isinf(each.value) for each in odds))
-        return Value(replace(share, value=np.where(beaten, 0.0, share.value)), column)
+        return rows.value(replace(share, value=np.where(beaten, 0.0, share.value)))
 
     def _rows(
         self, node: FitReference, scope: Scope, layout: Layout | None, predictor: Predictor
-    ) -> tuple[Array, Array | None, bool]:
-        """The design and the offset at the covariates asked for, and whether they vary by row."""
-        used = names(
-            *(
-                e
-                for each in self.problem.layouts.values()
-                for e in each.formula.expressions
-                if e is not each.formula.response
-            )
+    ) -> DesignRows:
+        formulas = [each.formula for each in self.problem.layouts.values()]
+        settings = settings_of(
+            node, scope, names(*(e for f in formulas for e in f.expressions if e is not f.response))
         )
-        settings = {}
-        for name, argument in node.covariates:
-            if name not in used:
-                raise InputError(f"the model has no such covariate: {unknown('name', name, used)}")
-            settings[name] = evaluate(argument, replace(scope, fitted=None))
         if layout is None:
             held = predictor.offset
-            return predictor.design, held, held is not None and held.shape[1] > 1
-        data = self.problem.scope
-        changed = Scope({**data.values, **settings}, observed=data)
-        values, offset = variables_of(layout.formula, changed), offset_of(layout.formula, changed)
-        for variable, value in values.items():
-            levels = layout.levels.get(variable)
-            if levels is None and value.is_text:
-                raise InputError(f"{variable.label} is a number, not a text")
-            if levels is not None and not value.column and not np.isin(value.array, levels).all():
-                raise InputError(
-                    f"{variable.label} has no level {value.array.flat[0]}. "
-                    f"It has: {', '.join(map(str, levels))}"
-                )
-        column = any(value.column for value in (*values.values(), *([offset] if offset else [])))
-        return layout.matrix(values), offset.array if offset else None, column
+            return DesignRows(predictor.design, held, held is not None and held.shape[1] > 1)
+        return rows_at(layout, settings, scope, self.problem.batch.scope)
 
-    def _linear(self, predictor: Predictor, x: Array, offset: Array | None) -> Dual:
-        """θ[span]·x + offset, for a (B|1, k, n|1) design in the formula's own coordinates."""
-        x = x if predictor.basis is None else predictor.basis.transpose(0, 2, 1) @ x
-        gradient = np.zeros((len(x), x.shape[2], self.theta.shape[1]))
-        gradient[:, :, predictor.span] = x.transpose(0, 2, 1)
-        value = np.einsum("...k,...kn->...n", self.theta[:, predictor.span], x)
-        return Dual(value if offset is None else value + offset, gradient, True, self.limit, noise=self.noise)
+    def _linear(self, predictor: Predictor, rows: DesignRows) -> Dual:
+        """The design is in the formula's own coordinates, which θ may not be."""
+        rows = (
+            rows if predictor.basis is None else replace(rows, x=predictor.basis.transpose(0, 2, 1) @ rows.x)
+        )
+        return replace(rows.linear(self.theta, predictor.span), limit=self.limit, noise=self.noise)
 
     def _unit(self, predictor: Predictor) -> Array:
         """The typical size of a predictor, which for the identity or the inverse of a mean is the data's."""
@@ -170,3 +138,24 @@ class _Reader:
         if np.isfinite([lowest, highest]).any():
             linear = replace(linear, monotone=Monotone(linear, bounds=(lowest, highest)))
         return linear.through(predictor.link)
+
+
+def everything(model: ModelSpec, problem: Problem) -> dict[str, FitReference]:
+    """Each formula's coefficients, and each estimated parameter that is the same in all rows."""
+    found: dict[str, FitReference] = {}
+    first, width = model.family.estimated[0], len(problem.model.main)
+    for parameter in model.family.estimated:
+        name, layout = parameter.name, problem.layouts.get(parameter.name)
+        if name in model.hold:
+            continue
+        if layout is None or (layout.is_constant and not layout.formula.offsets):
+            label = f"fit.{name}" if name in found else name
+            for k in range(width + 1) if parameter.rank else [None]:
+                found[label if k is None else f"{label}[{k}]"] = FitReference("fit", name, k)
+            if layout is None or (parameter is first and model.link.name == "identity"):
+                continue
+        prefix = "coef" if parameter is first else f"{name}_coef"
+        for k in range(1, width + 1) if parameter.rank else [None]:
+            start = f"coef[{k}]." if k else "" if parameter is first else f"{prefix}."
+            found |= {start + each: FitReference(prefix, each, k) for each in layout.names}
+    return found

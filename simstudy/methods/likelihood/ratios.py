@@ -13,7 +13,8 @@ from simstudy.expressions.evaluate import is_reduction
 from simstudy.inference.averaging import Averages
 from simstudy.inference.dual import Dual
 from simstudy.inference.monotone import Monotone
-from simstudy.methods.likelihood.estimand import Estimated, is_fitted
+from simstudy.inference.settings import is_fitted
+from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.problem import Problem
 
 _CORE = Name("`core`")  # which no name of a user's can be
@@ -35,12 +36,12 @@ def part_of(estimated: Estimated, root: Node) -> Estimated:
 def ratio_form_of(estimated: Estimated) -> RatioForm | None:
     if estimated.dual.path or not (found := _split(estimated.expression.root)):
         return None
-    (rest, top, signed), problem = found, estimated.problem
+    (rest, top, signed), problem = found, estimated.fitted.problem
     if _is_positive(signed, problem):
         return None
     core = Dual(np.zeros((1, 1)), np.ones((1, 1, 1)), linear=True)
     core = replace(core, monotone=Monotone(core, bounds=(-np.inf if top else 0, np.inf)))
-    scope = replace(problem.scope, weights=problem.row_weights)
+    scope = replace(problem.batch.scope, weights=problem.row_weights)
     outer = evaluate(rest, replace(scope, values={**scope.values, _CORE.name: Value(core)})).array
     return RatioForm(top, signed, outer.monotone) if isinstance(outer, Dual) and outer.monotone else None
 
@@ -57,10 +58,13 @@ def equations(estimated: Estimated, values: Array) -> list[tuple[Estimated, Arra
     if form.top is None:
         size = np.where(possible, core, np.nan)[:, 0]
         return [(part_of(estimated, form.signed), sign * size) for sign in (1, -1)]
-    problem = estimated.problem
+    problem = estimated.fitted.problem
     known = {**problem.batch.values, _CORE.name: Value(np.where(possible, -core, 0))}
     excess = part_of(estimated, Call("+", (form.top, Call("*", (_CORE, form.signed)))))
-    excess = replace(excess, problem=replace(problem, batch=replace(problem.batch, values=known)))
+    batch = replace(problem.batch, values=known)
+    excess = replace(
+        excess, fitted=replace(excess.fitted, batch=batch, problem=replace(problem, batch=batch))
+    )
     return [(excess, np.where(possible[:, 0], 0, np.nan))]
 
 
@@ -69,7 +73,7 @@ def _is_positive(node: Node, problem: Problem) -> bool:
     match node:
         case Literal(float() as number):
             return number >= 0
-        case Name(name) if value := problem.scope.values.get(name):
+        case Name(name) if value := problem.batch.scope.values.get(name):
             return not (value.is_text or (value.array < 0).any())
         case FitReference("fit", name):
             return any(

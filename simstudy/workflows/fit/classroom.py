@@ -9,7 +9,7 @@ import pandas as pd
 from simstudy.datafiles import parse_columns
 from simstudy.errors import InputError
 from simstudy.families.registry import FAMILIES
-from simstudy.methods.likelihood.read_model import as_choice
+from simstudy.methods.options import as_choice
 from simstudy.plan.source import Source
 
 _FLAGS = {"estimates": "estimate", "methods": "family"}

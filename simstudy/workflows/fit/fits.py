@@ -12,17 +12,17 @@ import pandas as pd
 from simstudy.datafiles import Data, as_table
 from simstudy.errors import InputError, unknown
 from simstudy.execution import sandbox
+from simstudy.expressions import FitReference
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.measures.picks import aic, bic
+from simstudy.methods.capabilities import CurveRequest, NoCurve
 from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.plan.description import Aims
 from simstudy.report.fitted import FittedMethod, fits_text
 from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
-from simstudy.study.plan import BuiltIn
 from simstudy.workflows.fit.applied import Applied, apply_to
-from simstudy.workflows.fit.curves import NoCurve, curve_of
 from simstudy.workflows.fit.reading import read_analysis
-from simstudy.workflows.folders.provenance import likelihood_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +51,7 @@ class Fits:
         """The methods whose AICs can be compared, under what their likelihood is of."""
         groups: dict[tuple[str, bytes], list[str]] = {}
         for each in self.applied:
-            if (kind := likelihood_of(each.method)) and not np.isnan(each.outcome.numbers["loglik"]).all():
+            if (kind := each.method.likelihood) and not np.isnan(each.outcome.numbers["loglik"]).all():
                 groups.setdefault((kind, each.used.tobytes()), []).append(each.method.name)
         kinds = [kind for kind, _ in groups]
         return {
@@ -68,7 +68,7 @@ class Fits:
         estimands or methods. `search` finds the maximum again by grid search, Brent's method and
         any closed form.
         """
-        choices = [(each, name) for each in self.applied for name in _estimands(each)]
+        choices = [(each, name) for each in self.applied for name in each.method.procedure.estimates]
         estimands = list(dict.fromkeys(name for _, name in choices))
         methods = [each.method.name for each in self.applied]
         values = at if isinstance(at, Mapping) else {}
@@ -96,7 +96,7 @@ class Fits:
         curves, reasons = [], []
         for each, name in choices:
             try:
-                curves.append(curve_of(each, name, self.level, values.get(name), search))
+                curves.append(_curve(each, name, self.level, values.get(name), search))
             except NoCurve as reason:
                 reasons.append(str(reason))
         if not curves:
@@ -141,33 +141,28 @@ def fit_table(
     return Fits(applied, analysis.level)
 
 
-def _estimands(applied: Applied) -> list[str]:
-    procedure = applied.method.procedure
-    return list(procedure.estimates) if isinstance(procedure, BuiltIn) else []
+def _curve(applied: Applied, estimand: str, level: float, at: float | None, search: bool) -> LikelihoodCurve:
+    method, outcome = applied.method, applied.outcome
+    if outcome.failed[row := outcome.estimands.index(estimand), 0]:
+        raise NoCurve(f"{method.name} has no estimate of {estimand}")
+    lower, upper = (float(outcome.numbers[end][row, 0]) for end in ("lower", "upper"))
+    return method.procedure.curve(
+        applied.batch, CurveRequest(method.name, estimand, level, ("", lower, upper), at, search)
+    )
 
 
 def _repeats(applied: Applied, name: str) -> bool:
     """Whether this is a lone intercept, which says again what the parameter before it says."""
-    assert applied.problem is not None
-    constant = next(iter(applied.problem.layouts.values())).is_constant
-    return constant and name.endswith("Intercept") and name != applied.outcome.estimands[0]
+    procedure = applied.method.procedure
+    root = procedure.estimates[name].root
+    intercept = isinstance(root, FitReference) and root.name == "Intercept" and root.prefix == "coef"
+    return intercept and not procedure.covariates and name != applied.outcome.estimands[0]
 
 
 def _heading(applied: Applied) -> str:
-    name, procedure = applied.method.name, applied.method.procedure
-    if not isinstance(procedure, BuiltIn):
-        return f"{name}: {procedure.label}"
-    model = procedure.model
-    parts = [
-        model.formula.text.strip(),
-        *[model.family.name] * (model.family.name != name),
-        f"{model.link.name} link",
-    ]
-    parts += [model.estimator] * (model.estimator != "ml") + [f"{procedure.se} SE"] * (
-        procedure.se != "model"
-    )
-    parts += [f"{procedure.interval} interval", *[f"{procedure.test} test"] * (procedure.test != "wald")]
-    return f"{name}: {', '.join(parts)}"
+    name = applied.method.name
+    phrases = applied.method.describe(Aims()).heading.split(", ")
+    return f"{name}: {', '.join(phrase for phrase in phrases if phrase != name)}"
 
 
 def _rows(applied: Applied) -> pd.DataFrame:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import at
-from simstudy.expressions import Expression, evaluate, names
+from simstudy.expressions import evaluate, names
 from simstudy.expressions.values import number
+from simstudy.methods.protocol import Method
 from simstudy.plan.expressions import to_expression
 from simstudy.study import grid, schema
 from simstudy.study.build import StudyLike, open_study, overridden
 from simstudy.study.methods import option_factors, read_methods
-from simstudy.study.plan import BuiltIn, Method
 from simstudy.study.validate import validate
 
 
@@ -26,15 +26,6 @@ class Analysis:
     h0: Mapping[str, float]
     level: float
     seed: int
-
-
-def expressions_of(method: Method) -> list[Expression]:
-    return [
-        expression
-        for link in method.chain
-        if isinstance(link.procedure, BuiltIn)
-        for expression in link.procedure.expressions
-    ]
 
 
 def read_analysis(
@@ -60,16 +51,8 @@ def read_analysis(
         for name in declared
         if name not in values and any(name in cell for cell in cells)
     }
-    methods = read_methods(
-        checked, varied | values, [*columns, *values, *varied], source, problems, simulating=False
-    )
-    used = names(*(expression for method in methods.values() for expression in expressions_of(method)))
-    used += [
-        name
-        for method in methods.values()
-        if not isinstance(method.procedure, BuiltIn)
-        for name in method.procedure.takes(varied)
-    ]
+    methods = read_methods(checked, varied | values, columns, source, problems, simulating=False)
+    used = [name for method in methods.values() for name in method.reads((), varied)]
     for name, level in varied.items():
         if (name in used and name not in columns) or name in option_factors(checked):
             problems.add(

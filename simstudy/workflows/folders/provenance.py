@@ -1,4 +1,4 @@
-"""What a run records of itself: content keys and the manifest."""
+"""What a run records of itself in its manifest."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,60 +8,25 @@ from typing import Any
 from pydantic import BaseModel
 
 from simstudy.errors import quoted
-from simstudy.execution.methods import functions_in, functions_of
-from simstudy.expressions import Scope, evaluate
+from simstudy.expressions import Scope, evaluate, names
 from simstudy.keys import key
 from simstudy.measures.picks import OBSERVED
 from simstudy.plan.mechanism import SimulatedTruth
 from simstudy.store.manifest import Manifest, ScenarioRecord
-from simstudy.study.missing import sources_of_missing
-from simstudy.study.plan import BuiltIn, Method, Plan, Scenario
+from simstudy.study.content_keys import content_keys
+from simstudy.study.descriptions import descriptions
+from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Covariates
-from simstudy.study.versions import numerical_versions, versions
+from simstudy.study.versions import versions
 from simstudy.usercode import UserFunction
 from simstudy.workflows.folders.places import path_from, readable, relative
-
-
-def content_keys(scenario: Scenario) -> dict[str, str]:
-    """For each method, a hash of all that its numbers depend on."""
-    keys = {}
-    for name in scenario.methods:
-        functions = functions_in(scenario, [name])
-        libraries = [function.libraries for function in functions]
-        keys[name] = key(scenario.fingerprint(name), numerical_versions(bool(functions)), libraries)
-        if functions:
-            # A function can tell 2 from 2.0, and a method can take the columns by position.
-            given = [{each: scenario.values[each] for each in f.takes(scenario.values)} for f in functions]
-            by_function = any(
-                isinstance(link.procedure, UserFunction) for link in scenario.methods[name].chain
-            )
-            keys[name] = key(keys[name], given, list(scenario.keys) if by_function else None)
-    return keys
-
-
-def likelihood_of(method: Method) -> str | None:
-    procedure = method.procedure
-    if (
-        not isinstance(procedure, BuiltIn)
-        or procedure.model.estimator in ("quasi", "firth")
-        or method.fallback
-    ):
-        return None
-    model = procedure.model
-    assert model.formula.response is not None
-    kind = "probability" if model.family.discrete else "density"
-    if model.family.name == "tweedie":
-        kind = "probability at 0 and density"
-    event = model.known.get("event")
-    censoring = f" censored unless {event.text}" if event and event.text != "1" else ""
-    return f"{kind} of {''.join(model.formula.response.text.split())}{censoring}"
 
 
 def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
     likelihoods = {}
     for name, method in scenario.methods.items():
-        if isinstance(method.procedure, BuiltIn) and (text := likelihood_of(method)):
-            gaps = sources_of_missing(method.procedure, scenario.process)
+        if text := method.likelihood:
+            gaps = scenario.process.sources_of_missing(names(*method.expressions))
             likelihoods[name] = text + OBSERVED + ", ".join(gaps) if gaps else text
     truths = {
         name: {"value": float(evaluate(estimand.truth.root, Scope({})).array.item()), "mcse": estimand.mcse}
@@ -102,7 +67,7 @@ def _plain(item: Any, folder: Path) -> Any:
 
 def _functions(plan: Plan) -> list[UserFunction]:
     methods = {id(method): method for scenario in plan.scenarios for method in scenario.methods.values()}
-    of_methods = (function for method in methods.values() for function in functions_of(method))
+    of_methods = (function for method in methods.values() for function in method.functions)
     return list(dict.fromkeys(each for each in (plan.scenarios[0].process.function, *of_methods) if each))
 
 
@@ -170,5 +135,6 @@ def make_manifest(plan: Plan, replicates: int, folder: Path, command: str) -> Ma
         code=code_digests(plan),
         file=path_from(folder, file) if file else None,
         command=command,
+        descriptions=descriptions(plan),
         drawn_seed=study.seed if plan.seed_was_drawn else None,
     )

@@ -12,10 +12,10 @@ from simstudy.store.folder import Reader
 from simstudy.store.inventory import take_inventory
 from simstudy.store.manifest import Manifest, write_manifest
 from simstudy.store.writer import UNUSED, add_piece
+from simstudy.study.content_keys import content_keys
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.versions import versions
 from simstudy.workflows.folders.places import readable
-from simstudy.workflows.folders.provenance import content_keys
 
 
 class SearchReplicates:

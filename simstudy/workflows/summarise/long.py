@@ -12,7 +12,7 @@ from simstudy.arrays import Array
 from simstudy.datafiles import labels_of, notes, numbers_of, place
 from simstudy.datafiles.doubts import refuse_merged_codes
 from simstudy.errors import InputError, unknown
-from simstudy.inference.reference import critical_value, two_sided
+from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.outcome import RESULTS, STATUSES, Status
 from simstudy.workflows.summarise.columns import PER_METHOD, Truth, as_number
 
@@ -101,17 +101,13 @@ def _completed(
 ) -> dict[str, Array]:
     """With Wald or t intervals and tests, where the table has standard errors but none of its own."""
     estimate, se = numbers["estimate"], numbers["se"]
-    endless = np.isinf(estimate) & ~np.isnan(se)
     with np.errstate(all="ignore"):
         if "lower" not in columns:
-            margin = critical_value(inference.level, df) * se
-            numbers["lower"] = np.where(endless, -np.inf, estimate - margin)
-            numbers["upper"] = np.where(endless, np.inf, estimate + margin)
+            numbers["lower"], numbers["upper"] = wald_interval(estimate, se, df, inference.level)
         if "p_value" not in columns and inference.h0 is not None:
             if "estimate" not in columns or not {"se", "variance"} & columns.keys():
                 raise InputError("--h0: a test needs --estimate and --se, or else --p-value")
-            null = endless | ((estimate == inference.h0) & (se == 0))
-            numbers["p_value"] = two_sided(np.where(null, 0, (estimate - inference.h0) / se), df)
+            numbers["p_value"] = wald_p_value(estimate, se, df, np.array(inference.h0))
     return numbers
 
 

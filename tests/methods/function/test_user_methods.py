@@ -4,7 +4,6 @@ import os
 import random
 import sys
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -245,7 +244,7 @@ def test_a_column_has_one_type_in_every_replicate():
 
 def test_real_data_get_whatever_rows_the_function_returns():
     held = drawn({"m": lambda data: {"a": 1, "b": {"p_value": 0.5}}})
-    held.scenario.methods["m"] = replace(held.scenario.methods["m"], estimands=())
+    held.scenario.methods["m"] = held.scenario.methods["m"].changed(lambda each: each.with_estimands(()))
     assert held.fit("m", range(1)).estimands == ("a", "b")
 
 

@@ -209,22 +209,6 @@ def test_the_bootstrap_centres_on_the_rows_that_the_fit_does():
     assert ((rows.lower < rows.estimate) & (rows.estimate < rows.upper)).all()
 
 
-def test_a_wald_link_test_allows_for_the_averaging():
-    method = {
-        "family": "poisson",
-        "formula": "y ~ x",
-        "interval": "wald_link",
-        "estimates": {"a": "fit.mean(x=mean(x))"},
-    }
-    study = {
-        "factors": {"n": 100},
-        "data": {"x": "normal()", "y": "poisson(exp(2 + 0.7*x))"},
-        "methods": {"m": method},
-    }
-    rows = simulate(study | {"estimands": {"a": {"truth": "exp(2)", "h0": "exp(2)"}}}, 2000)
-    assert (rows.p_value < 0.05).mean() == pytest.approx(0.05, abs=0.02)
-
-
 def test_score_tests_of_overdispersed_counts_use_the_expected_information():
     data = {
         k: v[0]

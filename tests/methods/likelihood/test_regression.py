@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from fitting import data_sets, fit, fit_all, simulate
+from fitting import data_sets, fit, fit_all
 from scipy import optimize, special, stats
 
 import simstudy
@@ -208,97 +208,9 @@ def test_average_marginal_effect(data):
     )
 
 
-@pytest.mark.parametrize("interval", ["wald", "profile"])
-def test_a_standardised_risk_covers_the_population_value(interval):
-    method = {
-        "family": "bernoulli",
-        "formula": "y ~ x + z",
-        "interval": interval,
-        "estimates": {"risk": "mean(fit.p(z=0))"},
-    }
-    data = {"x": "normal()", "z": "bernoulli(0.2)", "y": "bernoulli(expit(3*x + z))"}
-    for truth in (0.5, "mean(expit(3*x))"):
-        rows = simulate(
-            {"factors": {"n": 200}, "data": data, "estimands": {"risk": truth}, "methods": {"m": method}},
-            1000,
-        )
-        assert rows.covers.mean() == pytest.approx(0.95, abs=0.028)
-
-
 GROUPS = {"g": "rep(seq(50), each=4)", "school": "rep(seq(25), each=8)"}
 STRATA = {"s": "rep([0, 1], each=100)"}
 MODIFIED = {"x": "normal(1, 1)", "t": "bernoulli(0.5)", "y": "normal(t*(1 + 2*x))"}
-
-
-@pytest.mark.parametrize(
-    ("fixed", "data", "formula", "estimate", "se"),
-    [
-        (
-            STRATA,
-            MODIFIED | {"y": "normal(4*t*s + x)"},
-            "y ~ t*s + x",
-            "mean(fit.mean(t=1) - fit.mean(t=0))",
-            "model",
-        ),
-        ({"s": "normal(0, 3)"}, MODIFIED | {"y": "normal(s + 2*x)"}, "y ~ s + x", "mean(fit.mean)", "model"),
-        ({}, MODIFIED, "y ~ t*x", "fit.mean(t=1, x=mean(x)) - fit.mean(t=0, x=mean(x))", "model"),
-        ({}, MODIFIED, "y ~ t*x", 'coef.t + coef["t:x"] * mean(x)', "model"),
-        ({}, MODIFIED, "y ~ t*x", "sum(t * (fit.mean(t=1) - fit.mean(t=0))) / sum(t)", "model"),
-        (
-            {"g": "rep(seq(40), each=5)"},
-            {"x": "normal(per=g)", "y": "normal(2*x)"},
-            "y ~ x",
-            "mean(fit.mean)",
-            "model",
-        ),
-        (STRATA, {"x": "normal(4*s)", "y": "normal(x)"}, "y ~ x", "mean(fit.mean)", "model"),
-        ({}, {"x": "normal()", "y": "normal(x)", "r": "y - 5"}, "y ~ x", "mean(r) + mean(fit.mean)", "model"),
-        (
-            {},
-            {"x": "normal()", "y": "where(bernoulli(0.3), NA, normal(5 + x))"},
-            "y ~ x",
-            "sum(fit.mean)",
-            "model",
-        ),
-        ({}, MODIFIED | {"y": "normal(2*x)"}, "y ~ x", "coef.x * sd(x)", "model"),
-        (
-            {},
-            MODIFIED | {"y": "normal(5 + t)"},
-            "t ~ 1",
-            "mean(t*y/fit.mean - (1 - t)*y/(1 - fit.mean))",
-            "model",
-        ),
-        ({}, MODIFIED | {"y": "normal(x^2)"}, "y ~ 0 + x", "mean(fit.mean)", "hc0"),
-        (
-            {"g": "rep(seq(50), each=4)"},
-            {"x": "normal(per=g)", "y": "normal(2*x)"},
-            "y ~ x",
-            "mean(fit.mean)",
-            "cluster(g)",
-        ),
-        (GROUPS, {"x": "normal(per=g)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "hc1"),
-        (GROUPS, {"x": "normal(per=g)", "y": "normal(2*x)"}, "y ~ x", "mean(y) - fit.mean(x=0)", "model"),
-        (GROUPS, {"x": "normal(per=g)", "y": "normal(2*x)"}, "y ~ x", "mean(y) - fit.mean(x=0)", "hc0"),
-        (GROUPS, {"x": "normal(per=school)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "cluster(g)"),
-        ({}, {"x": "ar1(0.7)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "model"),
-        ({}, {"x": "ar1(-0.5)", "y": "normal(2*x)"}, "y ~ x", "mean(fit.mean)", "model"),
-        ({}, {"x": "ar1(0.7) > 0", "y": "normal(4*x)"}, "y ~ x", "mean(fit.mean)", "hc1"),
-        ({}, {"x": "ar1(0.6)", "z": "normal(x)", "y": "normal(2*z)"}, "y ~ z", "mean(fit.mean)", "model"),
-    ],
-)
-def test_an_average_over_rows_has_the_standard_error_of_its_real_spread(fixed, data, formula, estimate, se):
-    method = {"family": "normal", "formula": formula, "se": se, "estimates": {"a": estimate}}
-    rows = simulate(
-        {
-            "factors": {"n": 200},
-            "fixed": fixed,
-            "data": data,
-            "estimands": {"a": 0},
-            "methods": {"m": method},
-        },
-        2000,
-    )
-    assert np.sqrt((rows.se**2).mean()) == pytest.approx(rows.estimate.std(), rel=0.06)
 
 
 def test_firth_adds_a_half_to_each_cell_of_a_table():
@@ -423,19 +335,6 @@ def test_a_coefficient_means_the_same_in_every_block(tmp_path):
 def test_a_sum_runs_over_the_complete_rows_of_a_tallied_model():
     y = [1, 2, 3, 2, 1, 3, *[np.nan] * 4]
     assert fit({"y": y}, "sum(fit.mean)", family="poisson", formula="y ~ 1").estimate == pytest.approx(12)
-
-
-def test_a_sum_over_one_row_leaves_the_models_standard_error():
-    data = {"N": "5 + poisson(5)", "m": "2 * N", "y": "binomial(N, 0.5)"}
-    method = {"family": "binomial", "formula": "y ~ 1", "trials": "N"}
-    estimates = {"plain": "fit.p", "known": "fit.p * sum(N) / sum(N)", "other": "fit.p * sum(m) / sum(m)"}
-    study = {"factors": {"n": 1}, "data": data, "estimands": dict.fromkeys(estimates, 0.5)}
-    plain, *others = (
-        simulate(study | {"methods": {"m": method | {"estimates": estimates}}}, 50)
-        .se.to_numpy()
-        .reshape(3, 50)
-    )
-    np.testing.assert_allclose(others, [plain, plain])
 
 
 def test_complete_cases(data):

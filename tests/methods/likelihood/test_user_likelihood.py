@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 from simstudy import InputError
 from simstudy.draw.seeds import Block
 from simstudy.execution.block import DrawnBlock
-from simstudy.methods.compose.fallback import apply_method
+from simstudy.methods.apply import apply_method
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.problem import build_problem
 from simstudy.outcome import Status
@@ -99,7 +99,8 @@ def test_it_agrees_with_the_built_in_family_on_any_scale(function, y, options, s
     held = drawn(function, f"{scale} * {y}", options)
     assert_same_fits(held)
     own, ours = (
-        build_problem(each.procedure.model, held.batch)[0].model for each in held.scenario.methods.values()
+        build_problem(each.procedure.model, each.procedure.frame(held.batch)).model
+        for each in held.scenario.methods.values()
     )
     with np.errstate(all="ignore"):
         theta = fit_model(ours)[0][1].theta

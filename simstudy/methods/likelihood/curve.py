@@ -8,29 +8,29 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.design.matrix import column_of
 from simstudy.errors import InputError
+from simstudy.expressions import Expression
 from simstudy.families.base import Observed
 from simstudy.families.binomial import trials_of
 from simstudy.inference.curve import LikelihoodCurve, Search
+from simstudy.inference.estimate import Estimate
 from simstudy.inference.reference import critical_value
-from simstudy.methods.likelihood.estimand import Estimated
+from simstudy.inference.settings import Inference
+from simstudy.inference.uncertainty import assess
+from simstudy.methods.capabilities import CurveRequest, NoCurve
+from simstudy.methods.likelihood.fitted import corrected
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.problem import Problem
 from simstudy.methods.likelihood.profile import Profile
-from simstudy.methods.likelihood.profile_interval import limit_of, profile_limits
+from simstudy.methods.likelihood.profile_interval import profile_limits
+from simstudy.methods.likelihood.profile_search import limit_of
 from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.ratios import equations
-from simstudy.methods.likelihood.uncertainty import assess
-from simstudy.study.plan import BuiltIn
-from simstudy.workflows.fit.applied import Applied
+from simstudy.methods.likelihood.spec import ModelSpec
 
 _POINTS = 81
 _REACH = 3.2  # the curve runs until the likelihood has fallen to exp(−3.2²/2), or 0.6%, of its maximum
 _GRID = 101
 _BATCH_ROWS = 200_000
-
-
-class NoCurve(InputError):
-    """There is no likelihood to draw for this estimand."""
 
 
 def _average(observed: Observed) -> Array:
@@ -49,69 +49,60 @@ _CLOSED_FORMS: dict[str, tuple[str, Callable[[Observed], Array]]] = {
 
 
 def curve_of(
-    applied: Applied, estimand: str, level: float, at: float | None, search: bool
+    spec: ModelSpec, problem: Problem, expression: Expression, asked: CurveRequest
 ) -> LikelihoodCurve:
-    name, procedure, problem = applied.method.name, applied.method.procedure, applied.problem
-    if not isinstance(procedure, BuiltIn) or problem is None or procedure.model.estimator == "quasi":
-        raise NoCurve(f"{name} has no likelihood")
-    row = applied.outcome.estimands.index(estimand)
-    if applied.outcome.failed[row, 0]:
-        raise NoCurve(f"{name} has no estimate of {estimand}")
-    with np.errstate(all="ignore"):
-        profile = _profile(procedure, problem, estimand, 1)
-        estimated, fit = profile.estimated, profile.estimated.fit
-        estimate, peak = float(estimated.estimate[0]), float((fit.peak + fit.model.constant())[0])
-        # Many values at once go as a batch of copies of the data, unless that would be large.
-        many = _profile(procedure, problem, estimand, min(_POINTS, _BATCH_ROWS // problem.batch.rows + 1))
+    name, estimand, level, at = asked.method, asked.estimand, asked.level, asked.at
+    profile = _profile(problem, expression, 1)
+    estimated, fit = profile.estimated, profile.estimated.fitted.fit
+    estimate, peak = float(estimated.value[0]), float((fit.peak + fit.model.constant())[0])
+    # Many values at once go as a batch of copies of the data, unless that would be large.
+    many = _profile(problem, expression, min(_POINTS, _BATCH_ROWS // problem.batch.rows + 1))
 
-        def loglik(values: Array) -> Array:
-            deviances = _deviances(many if len(values) > 1 else profile, values)
-            return np.where(values == estimate, peak, peak - deviances / 2)
+    def loglik(values: Array) -> Array:
+        deviances = _deviances(many if len(values) > 1 else profile, values)
+        return np.where(values == estimate, peak, peak - deviances / 2)
 
-        critical = float(critical_value(level, None)[0])
-        low, high = own = _span(profile, max(_REACH, critical + 0.8))
-        if at is not None:
-            if np.isnan(profile.positions(np.array([at]))[0]):
-                raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
-            low, high = min(low, at), max(high, at)
-        if not np.isfinite(high - low):
-            raise NoCurve(f"the data say nothing of {estimand} under {name}")
-        values = np.linspace(*own, _POINTS)
-        if (low, high) != own:
-            values = np.union1d(values, np.linspace(low, high, _POINTS))
-        alone = int(fit.model.rank()[0]) == 1
-        numbers = applied.outcome.numbers
-        return LikelihoodCurve(
-            method=name,
-            estimand=estimand,
-            values=values,
-            loglik=loglik(values),
-            estimate=estimate,
-            peak=peak,
-            se=float(estimated.se[0]),
-            level=level,
-            cutoff=peak - critical**2 / 2,
-            interval=_first(profile_limits(profile.estimated, np.array([critical]))),
-            reported=(procedure.interval, float(numbers["lower"][row, 0]), float(numbers["upper"][row, 0])),
-            profiled=not alone,
-            penalised=problem.model.penalised,
-            at=None if at is None else (at, float(loglik(np.array([at]))[0])),
-            searches=_searches(loglik, *own, applied, estimand) if search and np.isfinite(estimate) else (),
-        )
+    critical = float(critical_value(level, None)[0])
+    low, high = own = _span(profile, max(_REACH, critical + 0.8))
+    if at is not None:
+        if np.isnan(profile.positions(np.array([at]))[0]):
+            raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
+        low, high = min(low, at), max(high, at)
+    if not np.isfinite(high - low):
+        raise NoCurve(f"the data say nothing of {estimand} under {name}")
+    values = np.linspace(*own, _POINTS)
+    if (low, high) != own:
+        values = np.union1d(values, np.linspace(low, high, _POINTS))
+    alone = int(fit.model.rank()[0]) == 1
+    return LikelihoodCurve(
+        method=name,
+        estimand=estimand,
+        values=values,
+        loglik=loglik(values),
+        estimate=estimate,
+        peak=peak,
+        se=float(estimated.se[0]),
+        level=level,
+        cutoff=peak - critical**2 / 2,
+        interval=_first(profile_limits(profile.estimated, np.array([critical]))),
+        reported=asked.reported,
+        profiled=not alone,
+        penalised=problem.model.penalised,
+        at=None if at is None else (at, float(loglik(np.array([at]))[0])),
+        searches=(*_searches(loglik, *own), *_closed_form(spec, problem, expression))
+        if asked.search and np.isfinite(estimate)
+        else (),
+    )
 
 
-def _profile(procedure: BuiltIn, problem: Problem, estimand: str, copies: int) -> Profile:
+def _profile(problem: Problem, expression: Expression, copies: int) -> Profile:
     """It belongs to the model, whatever corrections the method makes to estimates and standard errors."""
     problem = problem.take(np.zeros(copies, np.intp))
     _, fit = fit_model(problem.model)[-1]
     if not (fit.succeeded & np.isfinite(fit.peak)).all():
         raise NoCurve(f"the {problem.model.family.name} likelihood has no maximum on these data")
-    model = replace(procedure.model, estimator="firth" if problem.model.penalised else "ml")
-    uncertainty = assess(fit, replace(procedure, model=model, se="model", cluster=None), None)
-    problem = replace(problem, model=fit.model)
-    return Profile(
-        Estimated(procedure.estimates[estimand], problem, fit, uncertainty, None, False, procedure)
-    )
+    fitted, plain = corrected(fit, problem, "firth" if problem.model.penalised else "ml"), Inference({})
+    return Profile(Estimate(expression, fitted, plain, assess(fitted, plain)))
 
 
 def _deviances(profile: Profile, values: Array) -> Array:
@@ -146,9 +137,7 @@ def _span(profile: Profile, reach: float) -> tuple[float, float]:
     return ends[0] if np.isfinite(ends[0]) else low, ends[1] if np.isfinite(ends[1]) else high
 
 
-def _searches(
-    loglik: Callable[[Array], Array], low: float, high: float, applied: Applied, estimand: str
-) -> tuple[Search, ...]:
+def _searches(loglik: Callable[[Array], Array], low: float, high: float) -> list[Search]:
     from scipy.optimize import minimize_scalar  # slow to import
 
     step = 10.0 ** np.floor(np.log10(2 * (high - low) / _GRID))
@@ -162,16 +151,13 @@ def _searches(
         method="bounded",
         options={"xatol": 1e-8},
     )
-    found = [
+    return [
         Search("grid search", float(best), f"{len(grid)} values, {step:g} apart"),
         Search("Brent's method", float(low + brent.x * (high - low)), f"{brent.nfev} values"),
     ]
-    return (*found, *_closed_form(applied, estimand))
 
 
-def _closed_form(applied: Applied, estimand: str) -> list[Search]:
-    problem, procedure = applied.problem, applied.method.procedure
-    assert problem is not None and isinstance(procedure, BuiltIn)
+def _closed_form(spec: ModelSpec, problem: Problem, expression: Expression) -> list[Search]:
     model, (main, *held) = problem.model, problem.model.predictors
     same_in_all_rows = (
         main.x is None
@@ -182,8 +168,7 @@ def _closed_form(applied: Applied, estimand: str) -> list[Search]:
         return []
     words, formula = _CLOSED_FORMS[model.family.name]
     # From the response as given, since a family may keep its logarithm. A row left out has weight 0.
-    assert procedure.model.formula.response is not None
-    y = np.nan_to_num(column_of(procedure.model.formula.response, problem.batch.scope).array, nan=1)
+    y = np.nan_to_num(column_of(spec.response, problem.batch.scope).array, nan=1)
     value = formula(replace(model.observed, y=y))
-    estimate = quantity(procedure.estimates[estimand], problem, main.link.forward(value)).value
+    estimate = quantity(expression, problem, main.link.forward(value)).value
     return [Search("closed form", float(estimate[0, 0]), f"fit.{main.parameter.name} = {words}")]

@@ -1,0 +1,116 @@
+"""Sandwich covariances (Huber 1967; White 1980), from any fit's estimating equations."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.arrays import Array, any_in_row, numbered
+from simstudy.numerics.linear_algebra import cross_products, dot, times
+
+Gaps = tuple[tuple[Array, str], ...]  # the replicates that have no standard error, each with the reason
+_NO_ROOM = 1e-9  # 1 − leverage, below which it is rounding error
+
+
+@dataclass(frozen=True)
+class Equations:
+    """The equations Σ ψ_i(θ) = 0 at their solution: the rows' `scores` ψ (B, P, n), and the `bread`
+    (B, P, P), which is the inverse of −Σ ∂ψ/∂θ′.
+
+    `frequencies` (B|1, n) say how often each row counts, which is 0 for one that says nothing. `residual_df`
+    is (B|1,). `leverage` gives the (B, n) diagonal of the hat matrix, where the model has one.
+    """
+
+    scores: Array
+    bread: Array
+    frequencies: Array | None
+    residual_df: Array
+    leverage: Callable[[], Array] | None = None
+    least_squares: bool = False
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """bread · meat · bread′. The meat is a sum over `groupings`, each with its (B|1,) factor, of the outer
+    products of the scores' totals by group. A grouping numbers each row's cluster, or is None for the rows.
+    """
+
+    scores: Array
+    bread: Array
+    groupings: Sequence[tuple[Array | None, Array]]
+    df: Array
+    gaps: Gaps = ()
+
+    @property
+    def covariance(self) -> Array:
+        meat = np.zeros(self.bread.shape)
+        for clusters, factor in self.groupings:
+            totals = cluster_sums(self.scores, clusters)
+            meat += cross_products(totals, totals, None) * factor[:, None, None]
+        return np.asarray(self.bread @ meat @ self.bread.transpose(0, 2, 1))
+
+    def influence(self, gradient: Array) -> Array:
+        """(B, n): how each row's score moves a function of θ that has this (B|1, P) gradient."""
+        direction = times(self.bread.transpose(0, 2, 1), gradient)
+        influence: Array = (direction[:, None] @ self.scores)[:, 0]
+        return np.nan_to_num(influence, posinf=0, neginf=0)
+
+    def variance(self, influence: Array) -> Array:
+        """The variance of a statistic on which the rows have these (B, n) influences."""
+        variance = np.zeros(len(influence))
+        for clusters, factor in self.groupings:
+            totals = cluster_sums(influence[:, None], clusters)[:, 0]
+            variance += dot(totals, totals) * factor
+        return variance
+
+
+def cluster_sums(values: Array, clusters: Array | None) -> Array:
+    """Sum (B, m, n) values within each of the (B|1, n) clusters, giving (B, m, G)."""
+    if clusters is None:
+        return values
+    groups, lines = int(clusters.max()) + 1, values.shape[0] * values.shape[1]
+    cells = clusters[:, None] + groups * np.arange(lines).reshape(*values.shape[:2], 1)
+    return np.bincount(cells.ravel(), values.ravel(), lines * groups).reshape(*values.shape[:2], groups)
+
+
+def sandwich(equations: Equations, kind: str, clusters: Sequence[Array] = ()) -> Sandwich:
+    """`kind` is hc0 to hc3, cluster or stacked. `clusters` has one (B|1, n) numbering, or two that cross."""
+    scores, counts = equations.scores, equations.frequencies
+    counts = np.ones((1, scores.shape[2])) if counts is None else counts
+    if clusters:
+        return _by_cluster(equations, counts, kind, clusters)
+    gaps: Gaps = ()
+    weights = equations.frequencies
+    if kind in ("hc2", "hc3"):  # MacKinnon and White (1985)
+        assert equations.leverage is not None
+        room = 1 - equations.leverage()
+        gaps = (
+            (any_in_row((room < _NO_ROOM) & (counts > 0)), f"a row has leverage 1, so {kind} does not exist"),
+        )
+        weights = np.where(counts > 0, counts / (room if kind == "hc2" else room * room), 0)
+    scores = scores if weights is None else scores * np.sqrt(weights)[:, None]
+    factor = counts.sum(axis=1) / equations.residual_df if kind == "hc1" else np.ones(1)
+    return Sandwich(scores, equations.bread, [(None, factor)], equations.residual_df, gaps)
+
+
+def _by_cluster(equations: Equations, counts: Array, kind: str, clusters: Sequence[Array]) -> Sandwich:
+    """`cluster` has Stata's factor G/(G − 1), times (n − 1)/(n − p) for least squares.
+
+    Two ways are V_a + V_b − V_ab (Cameron, Gelbach and Miller 2011).
+    """
+    scores, rows = equations.scores, counts.shape[1]
+    scores = scores if equations.frequencies is None else scores * counts[:, None]
+    signed = [(each, 1) for each in clusters]
+    if len(clusters) == 2:
+        signed.append((numbered(clusters[0] * rows + clusters[1], rows), -1))
+    groupings, sizes = [], []
+    for numbers, sign in signed:
+        in_use = counts * np.ones(numbers.shape)
+        sizes.append(groups := (cluster_sums(in_use[:, None], numbers) > 0).sum(axis=(1, 2)))
+        factor = groups / (groups - 1) if kind == "cluster" else np.ones(1)
+        if kind == "cluster" and equations.least_squares:
+            factor = factor * (counts.sum(axis=1) - 1) / equations.residual_df
+        groupings.append((numbers, sign * factor))
+    fewest = np.minimum(sizes[0], sizes[len(clusters) - 1])
+    gaps = ((fewest < 2, "there is only one cluster, so no standard error"),)
+    return Sandwich(scores, equations.bread, groupings, fewest - 1, gaps)

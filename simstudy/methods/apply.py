@@ -1,0 +1,25 @@
+"""Any method on a batch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from simstudy.draw.batch import Batch
+from simstudy.methods.compose.fallback import with_fallbacks
+from simstudy.methods.protocol import Method
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome
+
+
+def apply_method(method: Method, batch: Batch, request: Request) -> Outcome:
+    """The results for the whole batch, of which those at `request.wanted` are complete."""
+
+    def fit(link: Method, positions: Sequence[int]) -> Outcome:
+        return link.procedure.apply(batch, replace(request, wanted=positions))
+
+    outcome = with_fallbacks(method, request.wanted, fit) if method.fallback else fit(method, request.wanted)
+    if batch.notes is not None:
+        for position in (each for each in request.wanted if batch.notes[each]):
+            for row, code in enumerate(outcome.message[:, position]):
+                texts = [f"in making the data: {batch.notes[position]}", outcome.texts[code]]
+                outcome.message[row, position] = outcome.code("; ".join(filter(None, texts)))
+    return outcome

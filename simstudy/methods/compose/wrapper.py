@@ -1,0 +1,67 @@
+"""A procedure that is built around one other, of any kind."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Expression
+from simstudy.methods.capabilities import Screening
+from simstudy.methods.options import Options
+from simstudy.methods.protocol import Procedure
+
+Reader = Callable[[Options], Procedure | None]  # of whatever lies inside
+
+
+@dataclass(frozen=True)
+class Wrapper(Procedure):
+    """It has the rows of the `inner` procedure, and none of its optional capabilities unless it says so."""
+
+    inner: Procedure
+
+    @property
+    def estimands(self) -> tuple[str, ...]:
+        return self.inner.estimands
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return self.inner.expressions
+
+    @property
+    def parts(self) -> tuple[Procedure, ...]:
+        return (self.inner,)
+
+    def with_parts(self, change: Callable[[Procedure], Procedure]) -> Self:
+        return replace(self, inner=change(self.inner))
+
+    @property
+    def open_ended(self) -> bool:
+        return self.inner.open_ended
+
+    def with_estimands(self, estimands: Sequence[str]) -> Self:
+        return replace(self, inner=self.inner.with_estimands(estimands))
+
+    def point_estimator(self, estimands: tuple[str, ...]) -> Procedure:
+        return replace(self, inner=self.inner.point_estimator(estimands))
+
+    @property
+    def estimates(self) -> Mapping[str, Expression]:
+        return self.inner.estimates
+
+    @property
+    def tests_zero(self) -> Collection[str]:
+        return self.inner.tests_zero
+
+    @property
+    def units(self) -> Sequence[Expression]:
+        return self.inner.units
+
+    def seen_by_inner(self, batch: Batch) -> Batch:
+        """A data set like those that the inner procedure is given."""
+        return batch
+
+    def screen(self, batch: Batch) -> Screening:
+        return self.inner.screen(self.seen_by_inner(batch))
+
+    def with_default_estimates(self, batch: Batch) -> Self:
+        return replace(self, inner=self.inner.with_default_estimates(self.seen_by_inner(batch)))

@@ -1,0 +1,124 @@
+"""The keys of a likelihood: its family, formulas, link, known quantities and estimator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simstudy.design.formula import Formula, parse_formula
+from simstudy.errors import at, unknown
+from simstudy.expressions import Call, Expression
+from simstudy.families.base import Family
+from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
+from simstudy.families.user import user_family
+from simstudy.methods.kind import Kind
+from simstudy.methods.likelihood.inference_offer import check_estimate, offer_of
+from simstudy.methods.likelihood.procedure import LikelihoodMethod
+from simstudy.methods.likelihood.spec import ModelSpec
+from simstudy.methods.options import Options, as_choice
+from simstudy.methods.read_inference import read_inference
+from simstudy.usercode import find_function
+
+ESTIMATORS = ("ml", "ols", "quasi", "firth")
+_KNOWN = ("trials", "lower", "upper", "event")
+
+
+def _read(options: Options) -> LikelihoodMethod | None:
+    family, formula = read_family(options), options.formula(offset=True)
+    if family is None or formula is None:
+        return None
+    model = read_model(options, family, formula)
+    inference = read_inference(options, offer_of(model), model.formula, model.given)
+    for expression in inference.estimates.values():
+        with options.problems.noting(), at(expression.place):
+            check_estimate(expression, model)
+    return LikelihoodMethod(inference, model)
+
+
+LIKELIHOOD = Kind("this family", "family", _read)
+
+
+def read_model(options: Options, family: Family, formula: Formula) -> ModelSpec:
+    first, *others = family.estimated
+    formulas = {first.name: formula} | _second_formulas(options, family)
+    links = {link.name: link for link in first.links}
+    link = links[options.choice("link", links, first.links[0].name)]
+    estimator = options.choice("estimator", ESTIMATORS, "ml")
+    if estimator not in family.estimators:
+        choices = ", ".join(family.estimators)
+        options.refuse(
+            "estimator", f"{estimator} does not apply to the {family.name} family. Choose from: {choices}"
+        )
+    hold = options.expressions(dict(sorted(options.get("hold", {}).items())), "hold")
+    if not formula.terms and (first.rank or all(each.name in hold for each in others)):
+        options.refuse("formula", "the formula has no coefficient. For an intercept alone, write y ~ 1")
+    for name in hold:
+        if name == first.name:
+            advice = "For a known value, write the formula as y ~ 0 + offset(VALUE), on the scale of the link"
+            options.problems.add(
+                options.place("hold", name), f"{name} has a formula, so it cannot be held. {advice}"
+            )
+        elif name in formulas:
+            options.problems.add(options.place("hold", name), f"{name} has a formula, so it cannot be held")
+        elif name not in (p.name for p in others):
+            options.problems.add(
+                options.place("hold", name), unknown("parameter", name, (p.name for p in others))
+            )
+    if estimator == "ols" and (hold or len(formulas) > 1 or link != first.links[0]):
+        options.refuse("estimator", "ols has the identity link and one estimated variance. Use ml")
+    if estimator == "firth" and link != first.links[0]:
+        options.refuse("link", f"firth needs the {first.links[0].name} link. Use that, or the estimator ml")
+    response = formula.response
+    if response and isinstance(response.root, Call) and response.root.function == "[,]" and not first.rank:
+        options.refuse(
+            "formula", "this family has one response column. For successes, write y ~ x with trials: N"
+        )
+    family = family.for_quasi() if estimator == "quasi" else family.holding(hold)
+    return ModelSpec(family, formulas, link, _known(options, family), hold, estimator)
+
+
+def read_family(options: Options) -> Family | None:
+    given = options.get("family")
+    if isinstance(given, Mapping):
+        with options.problems.noting(options.place("family")):
+            function = find_function(given["function"], options.context.source.folder)
+            return user_family(function, given["parameters"], given["start"], given["discrete"])
+    elif (name := as_choice(str(given))) in FAMILIES:
+        return FAMILIES[name]
+    elif name in DISTRIBUTIONS:
+        options.refuse(
+            "family", f"{name} can be drawn from but not fitted. Choose from: {', '.join(FAMILIES)}"
+        )
+    elif name == "gaussian":
+        options.refuse("family", f'unknown family "{given}". Did you mean "normal"?')
+    else:
+        options.refuse("family", unknown("family", str(given), FAMILIES))
+    return None
+
+
+def _second_formulas(options: Options, family: Family) -> dict[str, Formula]:
+    formulas = {}
+    for key in sorted(parameter.name for parameter in family.estimated[1:] if parameter.links):
+        if (text := options.get(key)) is None:
+            continue
+        if not isinstance(text, str) or not text.strip().startswith("~"):
+            options.refuse(key, f"give a formula, as {key}: ~ x. To fix its value, write hold: {{{key}: 1}}")
+            continue
+        with options.problems.noting():
+            formulas[key] = parse_formula(text, options.place(key))
+            if not formulas[key].terms:
+                options.refuse(key, "the formula has no coefficient")
+    return formulas
+
+
+def _known(options: Options, family: Family) -> dict[str, Expression]:
+    defaults: dict[str, Any] = {p.name: p.default for p in family.parameters if p.known}
+    if family.censored:
+        defaults["event"] = 1
+    items = {}
+    for key in _KNOWN:
+        if key in options.given and key not in defaults:
+            options.refuse(key, f"the {family.name} family takes no {key}")
+        elif (item := options.get(key, defaults.get(key))) is not None:
+            items[key] = item
+        elif key in defaults and not family.estimated[0].rank:  # counts by category give their own total
+            options.refuse(key, f"the {family.name} family needs {key}: a number, a factor or a column")
+    return options.expressions(items)

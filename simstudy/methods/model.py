@@ -1,0 +1,211 @@
+"""The base of every kind that fits a model: from its fit to estimates, intervals and tests."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, Self
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, any_in_row
+from simstudy.design.formula import Formula
+from simstudy.design.frame import ModelFrame
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Expression, FitReference
+from simstudy.expressions.evaluate import has_reduction
+from simstudy.inference.averaging import without_influence
+from simstudy.inference.estimate import Estimate, F
+from simstudy.inference.settings import Inference, tests_zero
+from simstudy.inference.uncertainty import NO_RESIDUAL_DF, Uncertainty, assess
+from simstudy.inference.wald import Limits, wald_interval, wald_p_value
+from simstudy.methods.capabilities import Screening
+from simstudy.methods.protocol import Procedure
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome, Status
+
+_FAILURES = {
+    Status.NOT_CONVERGED: "the search for the maximum did not converge",
+    Status.SINGULAR: "the data do not determine every parameter",
+    Status.ERROR: "the model cannot be fitted to these data",
+}
+
+
+@dataclass(frozen=True)
+class ModelProcedure(Procedure, Generic[F]):
+    """A kind gives `inputs`, `frame` and `fit`. It overrides `interval`, `test` and `nested_test` for any
+    choices of its own, and `judge` for any statuses."""
+
+    inference: Inference
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list[Expression]:
+        """What the model itself reads: the response, the covariates, and the columns that its keys name."""
+
+    @abstractmethod
+    def frame(self, batch: Batch) -> ModelFrame:
+        """With `inference.clusters` among its groups."""
+
+    @abstractmethod
+    def fit(self, frame: ModelFrame) -> F:
+        """Every data set of the frame is free of faults, and has a row in use."""
+
+    def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
+        return {name: FitReference("coef", name) for name in next(iter(frame.layouts.values())).names}
+
+    def interval(self, estimate: Estimate[F], level: float) -> Limits:
+        return wald_interval(estimate.value, estimate.se, estimate.df, level)
+
+    def test(self, estimate: Estimate[F], h0: Array) -> Array:
+        return wald_p_value(estimate.value, estimate.se, estimate.df, h0)
+
+    def nested_test(self, fitted: F, uncertainty: Uncertainty, reduced: Formula) -> Array:
+        raise NotImplementedError
+
+    def judge(self, outcome: Outcome, fitted: F, estimates: Sequence[Estimate[F]]) -> None:
+        """Mark any further failures, or give reasons of the kind's own. The estimates are the first rows."""
+
+    @property
+    def estimands(self) -> tuple[str, ...]:
+        return self.inference.estimands
+
+    @property
+    def estimates(self) -> Mapping[str, Expression]:
+        return self.inference.estimates
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.inputs, *self.inference.expressions]
+
+    @property
+    def groupings(self) -> list[Expression]:
+        return list(self.inference.clusters)
+
+    @property
+    def units(self) -> Sequence[Expression]:
+        return self.inference.clusters
+
+    @property
+    def tests_zero(self) -> Collection[str]:
+        return [name for name, each in self.estimates.items() if tests_zero(each.root)]
+
+    def point_estimator(self, estimands: tuple[str, ...]) -> Self:
+        return replace(self, inference=self.inference.estimates_alone(estimands))
+
+    def complete_rows(self, batch: Batch) -> Array | None:
+        if has_reduction(*self.inputs):  # as in scale(x), to which incomplete rows matter too
+            return None
+        used = self.frame(batch).used
+        return None if used is None else used > 0
+
+    def screen(self, batch: Batch) -> Screening:
+        frame = self.frame(batch)
+        if frame.used is None:
+            return Screening(faults=frame.faults)
+        lacking = (
+            layout.lacks_level(frame.variables[name], frame.used).any()
+            for name, layout in frame.layouts.items()
+        )
+        return Screening(frame.used[0] > 0, frame.faults, any(lacking))
+
+    def with_default_estimates(self, batch: Batch) -> Self:
+        if self.estimates:
+            return self
+        place, found = self.inputs[0].place, self.default_estimates(self.frame(batch))
+        estimates = {label: Expression(node, label, place) for label, node in found.items()}
+        return replace(self, inference=replace(self.inference, estimates=estimates))
+
+    def apply(self, batch: Batch, request: Request) -> Outcome:
+        with np.errstate(all="ignore"):
+            frame = self.frame(batch)
+
+            def analyse(sound: Index) -> Outcome:
+                part = frame if isinstance(sound, slice) else self.frame(batch.take(sound))
+                return self.results(self.fit(part), request.take(sound))
+
+            return on_sound_data(frame, self.estimands, analyse)
+
+    def results(self, fitted: F, request: Request) -> Outcome:
+        inference, uncertainty = self.inference, assess(fitted, self.inference)
+        outcome = Outcome.empty(self.estimands, len(fitted.status))
+        outcome.status[:] = fitted.status
+        for name in ("loglik", "n_used", "n_parameters"):
+            outcome.numbers[name][:] = getattr(fitted, name)
+        estimates = [
+            Estimate(expression, fitted, inference, uncertainty, request.through_steps.get(name))
+            for name, expression in inference.estimates.items()
+        ]
+        for row, estimate in enumerate(estimates):
+            outcome.numbers["estimate"][row] = estimate.value
+            if inference.se != "none":
+                self._add_inference(outcome, row, estimate, request)
+            _judge_value(outcome, row, estimate)
+        for row, reduced in enumerate(inference.tests.values(), len(estimates)):
+            p_values = outcome.numbers["p_value"][row] = self.nested_test(fitted, uncertainty, reduced)
+            outcome.note(
+                np.broadcast_to(np.isnan(p_values), outcome.size),
+                "this test cannot be computed on these data",
+                row,
+            )
+        for mask, reason in reversed(uncertainty.gaps):
+            outcome.lose_inference(np.broadcast_to(mask, outcome.size), reason)
+        if fitted.status.max() >= Status.NOT_CONVERGED:
+            for status, message in _FAILURES.items():
+                outcome.fail(fitted.status == status, status, message)
+        self.judge(outcome, fitted, estimates)
+        return outcome
+
+    def _add_inference(self, outcome: Outcome, row: int, estimate: Estimate[F], request: Request) -> None:
+        numbers, inference, name = outcome.numbers, self.inference, outcome.estimands[row]
+        numbers["se"][row] = estimate.se
+        numbers["lower"][row], numbers["upper"][row] = self.interval(estimate, request.level)
+        if estimate.df is not None:
+            outcome.extra("df")[row] = estimate.df
+        if inference.interval == "profile":
+            outcome.note(
+                np.isnan(numbers["lower"][row]) | np.isnan(numbers["upper"][row]),
+                "a profile limit was not found",
+                row,
+            )
+        if (h0 := request.h0.get(name, np.zeros(1) if name in self.tests_zero else None)) is not None:
+            numbers["p_value"][row] = self.test(estimate, h0)
+            if inference.test != "wald":
+                outcome.note(np.isnan(numbers["p_value"][row]), "the fit under h0 gives no test", row)
+        if inference.includes_averaging(estimate.expression):
+            outcome.note(np.broadcast_to(estimate.fitted.residual_df <= 0, outcome.size), NO_RESIDUAL_DF, row)
+        if len(inference.clusters) > 1:
+            outcome.note(estimate.variance < 0, "the two-way variance is negative, so no standard error", row)
+        if inference.includes_averaging(estimate.expression) and (
+            function := without_influence(estimate.expression)
+        ):
+            outcome.note(
+                slice(None), f"{function}() has no formula for its standard error. Use se: bootstrap", row
+            )
+
+
+def _judge_value(outcome: Outcome, row: int, estimate: Estimate[F]) -> None:
+    if not np.isfinite((value := estimate.value).sum()):
+        outcome.status[row, ~np.isfinite(value)] = Status.INFINITE
+        undefined = np.isnan(value) & (estimate.fitted.status == Status.OK)
+        outcome.fail(
+            undefined, Status.ERROR, f'"{estimate.expression.text}" is not a number at this fit', row
+        )
+
+
+def on_sound_data(
+    frame: ModelFrame, estimands: Sequence[str], analyse: Callable[[Index], Outcome]
+) -> Outcome:
+    """Analyse the data sets that have no fault and some complete row. The others get a status."""
+    size, count = frame.batch.size, frame.count
+    refusals = [(np.resize(any_in_row(each.rows), size), Status.ERROR, each.message) for each in frame.faults]
+    refusals.append((count == 0, Status.SINGULAR, "every row has a missing value"))
+    sound = np.flatnonzero(~np.any([mask for mask, _, _ in refusals], axis=0))
+    if len(sound) == size:
+        return analyse(slice(None))
+    outcome = Outcome.empty(estimands, size)
+    outcome.numbers["n_used"][:] = count
+    if len(sound):
+        outcome.put(sound, analyse(sound))
+    for mask, status, message in refusals:
+        outcome.fail(mask, status, message)
+    return outcome

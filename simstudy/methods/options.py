@@ -1,0 +1,130 @@
+"""A method's keys, for its kind to read. Each is honoured or refused: one not asked for is a fault."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from simstudy.design.formula import Formula, parse_formula
+from simstudy.errors import InputError, unknown
+from simstudy.expressions import Expression
+from simstudy.methods.protocol import Method
+from simstudy.plan.expressions import to_expression
+from simstudy.plan.source import Key, Problems, Source
+
+
+def as_choice(text: str) -> str:
+    return text.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What reading a method may know of its study.
+
+    `values` are the factors and constants. `columns` is None until data arrive. `estimands` says of each
+    whether it has an h0; real data have none, so unless `simulating` an estimate may have any name. `keys`
+    are those of every kind. `method` gives another method, or None if that has a fault.
+    """
+
+    source: Source
+    problems: Problems
+    values: Collection[str]
+    columns: Collection[str] | None
+    estimands: Mapping[str, bool]
+    simulating: bool
+    keys: Collection[str]
+    method: Callable[[str, str], Method | None]  # from its name, and the place that names it
+
+    @property
+    def known(self) -> list[str] | None:
+        """Every name that a method may use, once that is known."""
+        return None if self.columns is None else [*self.values, *self.columns]
+
+
+@dataclass
+class Options:
+    """The keys at `path` in the study, once any factors have set theirs. Faults are noted; reading goes on.
+
+    The method may come `after_steps` that fit something, and be `resampled` for its standard errors.
+    """
+
+    path: Key
+    given: dict[str, Any]
+    context: Context
+    from_factors: Collection[str] = ()
+    after_steps: bool = False
+    resampled: bool = False
+    _asked: set[str] = field(default_factory=set)
+
+    @property
+    def problems(self) -> Problems:
+        return self.context.problems
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.given
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """Asking for a key promises to honour it."""
+        self._asked.add(key)
+        return self.given.get(key, default)
+
+    def take(self, key: str) -> Any:
+        """As `get`, and no later reader sees the key."""
+        self._asked.add(key)
+        return self.given.pop(key, None)
+
+    def place(self, *key: str | int) -> str:
+        return self.context.source.place(*self.path, *key)
+
+    def refuse(self, key: str, message: str) -> None:
+        self._asked.add(key)
+        self.problems.add(self.place(key), message)
+
+    def choice(self, key: str, choices: Collection[str], default: str) -> str:
+        """One of the built-in choices, which may be typed in any case."""
+        text = str(self.get(key, default))
+        if (word := as_choice(text)) in choices:
+            return word
+        self.refuse(key, unknown(key, text, choices))
+        return default
+
+    def whole(self, key: str, default: int, least: int) -> int:
+        number = self.get(key, default)
+        if type(number) is int and number >= least:
+            return number
+        self.refuse(key, f"must be a whole number, at least {least}, but is {number}")
+        return default
+
+    def expression(self, key: str) -> Expression | None:
+        return self.expressions({key: self.get(key)} if key in self else {}).get(key)
+
+    def expressions(self, items: Mapping[str, Any], *key: str) -> dict[str, Expression]:
+        found = {}
+        for name, item in items.items():
+            with self.problems.noting():
+                if isinstance(item, Mapping):
+                    raise InputError(f"{self.place(*key, name)}: must be a number or an expression")
+                found[name] = to_expression(item, self.place(*key, name))
+        return found
+
+    def formula(self, *, offset: bool = False, random: bool = False) -> Formula | None:
+        """The main formula, with the key `offset` in it if the kind takes one. None where it has a fault."""
+        with self.problems.noting():
+            place = self.place("formula")
+            if (text := self.get("formula")) is None:
+                raise InputError(f"{place}: a method needs a formula, such as y ~ 1 or y ~ x")
+            formula = parse_formula(str(text), place, random=random)
+            if formula.response is None:
+                raise InputError(f"{place}: name the response before the ~, as in y ~ x")
+            if formula.offsets and not offset:
+                raise InputError(f"{place}: this method takes no offset")
+            extra = self.expression("offset") if offset else None
+            return replace(formula, offsets=(*formula.offsets, extra)) if extra else formula
+        return None
+
+    def refuse_unasked(self, what: str | None) -> None:
+        """`what` names the kind, as in "the poisson family". Without it, only unknown keys are refused."""
+        for key in sorted(self.given.keys() - self._asked):
+            if key not in self.context.keys:
+                self.refuse(key, unknown("key", key, [*sorted(self._asked), *self.context.keys]))
+            elif what:
+                self.refuse(key, f"{what} takes no {key}")

@@ -1,0 +1,37 @@
+"""Every kind of method. A new kind is one folder, and one line here."""
+
+from simstudy.errors import unknown
+from simstudy.methods.function.read import FUNCTION
+from simstudy.methods.kind import Kind
+from simstudy.methods.likelihood.read import LIKELIHOOD
+from simstudy.methods.options import Options, as_choice
+
+# A method is of the first kind that claims it.
+KINDS: list[Kind] = [
+    FUNCTION,
+    LIKELIHOOD,
+]
+
+
+def register(kind: Kind) -> None:
+    """Add a kind from outside the package. It goes before the others."""
+    KINDS.insert(0, kind)
+
+
+def find_kind(options: Options) -> Kind | None:
+    """The kind that a method's keys name. Where there is none, the fault is noted."""
+    named = [key for key in ("family", "procedure", "function", "choose") if key in options]
+    if len(named) > 1:
+        options.refuse(named[1], f"a method has one of {named[0]} and {named[1]}, not both")
+        return None
+    key = named[0] if named else "estimates"
+    word = as_choice(str(options.given.get(key)))
+    for kind in KINDS:
+        if kind.key == key and (not kind.names or word in kind.names) and kind.claims(options):
+            return kind
+    if key == "procedure":
+        known = [name for kind in KINDS if kind.key == key for name in kind.names]
+        options.refuse(key, unknown(key, str(options.given[key]), known))
+    else:
+        options.refuse("family", "a method needs a family, a procedure or a function")
+    return None
