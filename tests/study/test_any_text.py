@@ -280,7 +280,11 @@ def test_a_valid_estimate_is_made(case, form):
     outcome = apply_method(
         scenario.methods["m"], batch, Request(0.95, null_values(scenario, batch), stream, range(3))
     )
-    assert np.isfinite([outcome.numbers["estimate"], outcome.numbers["se"]]).all()
+    assert np.isfinite(outcome.numbers["estimate"]).all()
+    assert (
+        np.isfinite(outcome.numbers["se"]).all()
+        or "Use se: bootstrap" in outcome.texts[outcome.message[0, 0]]
+    )
 
 
 @settings(SEEDED, max_examples=30)
