@@ -104,6 +104,7 @@ class Contents:
         self.study: Mapping[str, Any] = folder.manifest.study
         self.scenarios, self.methods = folder.manifest.scenarios, folder.manifest.methods
         self._counts: dict[str, Array] = {}
+        self._kinds: dict[str, dict[str, Array]] = {}
 
     @cached_property
     def summary(self) -> StoredTable:
@@ -366,6 +367,11 @@ class Contents:
 
     def rejection_kinds(self, estimand: str) -> dict[str, Array]:
         """(S, M) marks of where a rejection rate is each of REJECTIONS."""
+        if estimand not in self._kinds:
+            self._kinds[estimand] = self._divide_rejections(estimand)
+        return self._kinds[estimand]
+
+    def _divide_rejections(self, estimand: str) -> dict[str, Array]:
         known = self.summary(estimand, "rejection").present & self.testers(estimand)
         verdicts = [
             self._is_null(index, estimand, int(row.argmax())) if row.any() else None

@@ -17,7 +17,7 @@ from simstudy.report import describe, markup, tables, words
 from simstudy.report.bokehjs import bokehjs
 from simstudy.report.contents import Contents
 from simstudy.report.files import stems
-from simstudy.report.findings import Finding, answer, findings, lead
+from simstudy.report.findings import ALARMING, Finding, answer, findings, lead
 from simstudy.report.latex import latex_text
 from simstudy.report.markup import Table, markdown_text
 from simstudy.report.overview import Overview, overview
@@ -213,6 +213,9 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         if measure == words.POWER
         else "distributions" * (asked_measure(contents) == DISTRIBUTION),
         topics=_topics(found),
+        alarms=[each for each in found if each.topic in ("Theory", "Cautions") and each.weight >= ALARMING][
+            :2
+        ],
         false_claims=FALSE_CLAIMS,
         sections=sections,
         formats=formats,

@@ -59,7 +59,7 @@ def test_the_overview_has_each_methods_median_and_its_worst(tmp_path):
             assert float(cell.typical.text) == pytest.approx(scale * rows["value"].median(), rel=0.01)
             assert [(word, scenario) for word, _, scenario in cell.extremes] == [("worst", at)]
     assert [each.departs for each in cells["coverage"].values()] == ["▼", "▼▲"]
-    assert "The nearest to 95% on average is binomial" in results.answer[0]
+    assert "the nearest to 95% on average is binomial" in results.answer[0]
 
 
 def test_winners_that_change_places_are_not_averaged_into_a_draw(tmp_path):

@@ -17,7 +17,7 @@ from simstudy.report.findings.subject import Finding, subjects
 from simstudy.report.question import DISTRIBUTION, asked_measure, size_factor
 from simstudy.report.words import POWER
 
-__all__ = ["Finding", "answer", "findings", "lead"]
+__all__ = ["ALARMING", "Finding", "answer", "findings", "lead"]
 
 _OF_EACH_METHOD = (
     departures.coverage_findings,
@@ -38,6 +38,7 @@ _OF_THE_STUDY = (
     cautions.choice_findings,
     cautions.error_cautions,
 )
+ALARMING = 5  # the weight of what puts the whole study in doubt: too few replicates, or theory gainsaid
 _SLIGHT = 0.2  # the weight of a bias under a tenth of an SE, or of 6% misses where 5% are due
 
 

@@ -30,14 +30,16 @@ _MOST_SIZES = 6
 Score = Callable[[Array], tuple[Array, Array]]  # each value's score, and its derivative
 
 
-def _names(methods: Sequence[Subject], detail: Callable[[Subject], str] = lambda _: "") -> str:
+def _names(
+    methods: Sequence[Subject], detail: Callable[[Subject], str] = lambda _: "", whole: str = "every"
+) -> str:
     """Methods with the same detail share it."""
     shared: dict[str, list[str]] = {}
     for each in methods:
         shared.setdefault(detail(each), []).append(each.name)
     every = len(shared) == 1 and len(methods) == len(methods[0].contents.methods) > 2
     parts = [
-        ("every method" if every else series(names, _MOST_NAMED)) + f" ({text})" * bool(text)
+        (f"{whole} method" if every else series(names, _MOST_NAMED)) + f" ({text})" * bool(text)
         for text, names in shared.items()
     ]
     return "; ".join(parts) if 1 < len(parts) < len(methods) else series(parts, _MOST_NAMED)
@@ -104,36 +106,38 @@ def _reversal(methods: Sequence[Subject], measure: str, score: Score) -> str:
     return ""
 
 
+def _nearest(methods: Sequence[Subject], measure: str) -> str:
+    """A sentence on the best of some methods. An interval that is infinite covers, and is of no use."""
+    contents, target = methods[0].contents, methods[0].contents.target(measure) or 0
+    finite = [each for each in methods if not np.nanmax(each.value("infinite_rate")) > 0] or methods
+    if len(finite) < len(methods):
+        return f" Of those, only {_names(finite)} gave no infinite estimate."
+    nearest, rest = _leaders(methods, measure, lambda v: (abs(v - target), np.sign(v - target)))
+    named = f"{'are' if nearest[1:] else 'is'} {_names(nearest, lambda each: each.range(measure))}"
+    average = " on average" * (len(contents.scenarios) > 1)
+    return f" Of those, the nearest to {nominal(target)}{average} {named}." * bool(rest)
+
+
 def _held(methods: Sequence[Subject], measure: str) -> str:
     """Which methods keep the promise of a coverage or of a test's level."""
     contents, above = methods[0].contents, measure == SIZE  # the side on which the promise is broken
-    target, name = contents.target(measure) or 0, f"the {in_sentence(measure)}{methods[0].of('for')}"
+    promise, name = nominal(contents.target(measure) or 0), in_sentence(measure) + methods[0].of("for")
     sides = {each.method: {found.high for found in each.departures(measure)} for each in methods}
-    broken, cautious = (
-        [each for each in methods if side in sides[each.method]] for side in (above, not above)
-    )
+    broken = [each for each in methods if above in sides[each.method]]
     broken.sort(key=lambda each: np.nanmax(each.value(measure) * (1 if above else -1)))
-    kept, promise = [each for each in methods if each not in broken], nominal(target)
     breaks, fault = ("exceeds", "excess over") if above else ("falls short of", "shortfall from")
-    if len(methods) == 1:
+    if len(contents.methods) == 1:
         verdict = f"It {breaks} {promise}." if broken else f"No {fault} {promise} is found."
-        return f"{name[0].upper()}{name[1:]} is {methods[0].range(measure)}. {verdict}"
-    sentences = [f"No {fault} {promise} is found in {name} with {_names(kept)}."] if kept else []
-    if broken:
-        start = "It" if kept else f"{name[0].upper()}{name[1:]}"
-        sentences.append(f"{start} {breaks} {promise} with {_names(broken, _reaching(measure, high=above))}.")
-    if cautious:
-        named = "all of the former" if len(kept) > 2 and cautious == kept else ""
-        named = named or _names(cautious, _reaching(measure, high=not above))
-        sentences.append(f"It is {'lower' if above else 'higher'} than it need be with {named}.")
-    nearest, rest = _leaders(kept or methods, measure, lambda v: (abs(v - target), np.sign(v - target)))
-    if rest:
-        start = "Of those that keep it, the" if broken and kept else "The"
-        named = f"{'are' if nearest[1:] else 'is'} {_names(nearest, lambda each: each.range(measure))}"
-        sentences.append(
-            f"{start} nearest to {promise}{' on average' * (len(contents.scenarios) > 1)} {named}."
-        )
-    return " ".join(sentences).replace("with every method.", "with any method.", not broken)
+        return f"The {name} is {methods[0].range(measure)}. {verdict}"
+    worst = f"{breaks} {promise} with {_names(broken, _reaching(measure, high=above))}." if broken else ""
+    if kept := [each for each in methods if each not in broken]:
+        text = f"No {fault} {promise} is found in the {name} with {_names(kept, whole='any')}."
+        text += _nearest(kept, measure) * (not above) + f" It {worst}" * bool(broken)
+    else:
+        text = f"The {name} {worst}{_nearest(methods, measure)}"
+    if not above and (cautious := [each for each in methods if True in sides[each.method]]):
+        text += f" It is higher than it need be with {_names(cautious, _reaching(measure, high=True))}."
+    return text
 
 
 def _bias(methods: Sequence[Subject], measure: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.measures.evidence import FEWEST, miss_rate, side
 from simstudy.report.contents import Contents
-from simstudy.report.findings.subject import Departure, Finding, Subject, largest
+from simstudy.report.findings.subject import Departure, Finding, Subject, largest, scenarios
 from simstudy.report.words import (
     POWER,
     SIZE,
@@ -97,13 +97,16 @@ def _rate(subject: Subject, measure: str, departure: Departure, claim: str) -> t
         more = f" It is {word} in {share} of them, and reaches {there}."
     else:
         figure, rate, more = there, value[worst], subject.extent(claim, where, ~np.isnan(value))
+        usable = subject.reliable(measure)
+        if not where[usable].all() and subject.pooled_side(measure, usable) == (1 if departure.high else -1):
+            more += f" Over {scenarios(int(usable.sum()), len(usable))} it averages {subject.average(measure, usable)}."
     errors = (1 - np.mean(rate), 1 - target) if measure == "coverage" else (np.mean(rate), target)
     weight = _rate_weight(*errors) * (1 + where[~np.isnan(value)].mean()) / 2
     return f"{figure}, {word} the nominal {nominal(target)}", more, worst, weight
 
 
 def coverage_findings(subject: Subject) -> Iterator[Finding]:
-    blamed, influences = set(), subject.influences
+    blamed = set()
     for index, each in enumerate(subject.departures("coverage")):
         claim = f"It covers too {'often' if each.high else 'rarely'}"
         figure, more, worst, weight = _rate(subject, "coverage", each, claim)
@@ -111,7 +114,7 @@ def coverage_findings(subject: Subject) -> Iterator[Finding]:
         if "its SE" in reasons:
             blamed.add(each.high)
         text = f"the interval{subject.of('for')} covers {figure}{reasons}.{more}"
-        text += ("" if index else influences("coverage")) + _caveat(subject) * (not each.high)
+        text += ("" if index else subject.influences("coverage", worst)) + _caveat(subject) * (not each.high)
         yield subject.finding("Coverage", text, weight, "coverage", worst)
     ratio = subject.value("se_ratio")
     for each in subject.departures("se_ratio"):
@@ -149,7 +152,7 @@ def bias_findings(subject: Subject) -> Iterator[Finding]:
                 relative = measure == "bias" and np.isfinite(shares[each.where]).all()
                 worst = _worst(each, np.sign(value) * abs(shares) if relative else value)
                 text = _bias_text(subject, measure, each, worst) + (
-                    "" if index else subject.influences(measure)
+                    "" if index else subject.influences(measure, worst)
                 )
                 sizes = np.nan_to_num(_bias_in_se(subject, measure)[each.where], nan=0.1)
                 weight = 2.5 * (abs(sizes.mean()) if each.pooled else abs(sizes).max())
@@ -164,7 +167,7 @@ def rejection_findings(subject: Subject) -> Iterator[Finding]:
             subject, SIZE, each, f"It is too {'high' if each.high else 'low'}"
         )
         text = f"the test of {claim} has a type I error of {figure}.{more}"
-        text += ("" if index else subject.influences(SIZE)) + _caveat(subject) * each.high
+        text += ("" if index else subject.influences(SIZE, worst)) + _caveat(subject) * each.high
         yield subject.finding("Tests", text, 0.99 * weight, SIZE, worst)
     # A study that sets its own h0, or has the null among its scenarios, is asking about power.
     asked = contents.has(subject.estimand, SIZE) or contents.h0(subject.estimand) is not None

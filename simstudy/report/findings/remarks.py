@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from simstudy.arrays import Array
 from simstudy.measures.evidence import FEWEST, tail_for
 from simstudy.report.contents import Contents
 from simstudy.report.findings.departures import against_bound
@@ -51,17 +52,23 @@ def _grouped(found: Iterable[Subject]) -> Iterator[list[Subject]]:
     yield from groups.values()
 
 
+def _span(rates: Array) -> str:
+    return " to ".join(dict.fromkeys(map(percent, (np.nanmin(rates), np.nanmax(rates)))))
+
+
 def _verdict(group: Sequence[Subject], measure: str, *, settled: bool) -> str:
     if measure == "bias" and settled:
         return "the estimate{} shows no bias beyond Monte Carlo error."
     if measure == "bias":
         return "the estimate{} may have a small bias. More replicates would tell."
     found = np.concatenate([each.value(measure) for each in group])
-    span = " to ".join(dict.fromkeys(map(percent, (np.nanmin(found), np.nanmax(found)))))
-    name = f"{'the ' * (measure == SIZE)}{in_sentence(measure)}{{}} is {span}"
+    name = f"{'the ' * (measure == SIZE)}{in_sentence(measure)}{{}} is {_span(found)}"
     target = group[0].contents.target(measure) or 0
     if settled:
         return f"{name}, within Monte Carlo error of {nominal(target)}."
+    exact = group[0].values(measure).exact[~np.isnan(found), group[0].method]
+    if not np.isnan(exact).any():
+        return f"{name}, and its exact value is {_span(exact)}."
     word = "above" if np.nanmean(found) > target else "below"
     return f"{name}. More replicates would tell whether it is {word} {nominal(target)}."
 

@@ -113,7 +113,7 @@ class Subject:
 
     def _pools(self, measure: str) -> Iterator[tuple[str, Array]]:
         usable = self.reliable(measure)
-        yield scenarios(int(usable.sum()), int((~np.isnan(self.value(measure))).sum())), usable
+        yield scenarios(int(usable.sum()), len(usable)), usable
         for factor in self.contents.factors:
             for level, text in enumerate(factor.texts):
                 among = usable & (factor.codes == level)
@@ -190,13 +190,14 @@ class Subject:
             return None
         return float(np.ptp(means)), sorted((low, high), key=lambda each: factor.codes[each[0]])
 
-    def influences(self, measure: str) -> str:
+    def influences(self, measure: str, quoted_already: int = -1) -> str:
         """A sentence on the factors that move a measure, the strongest first."""
         factors = self.contents.factors
         effects = [(each, effect) for each in factors if (effect := self._effect(measure, each))]
         if not effects:
             return ""
         (first, (_, ends)), *rest = sorted(effects, key=lambda each: -each[1][0])
+        ends = [each for each in ends if factors[1:] or each[0] != quoted_already]
         quoted = series(
             [f"{self.average(measure, each)} at {self.contents.label(each[0], [first])}" for each in ends]
         )

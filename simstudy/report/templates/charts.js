@@ -1,6 +1,8 @@
 // What the chart and the scenario view share: elements, controls, colours and Bokeh figures.
 "use strict";
 
+const FONT = "system-ui, sans-serif";
+
 /** Text is only ever appended as text, so nothing that a user wrote is read as markup. */
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -61,7 +63,7 @@ function newFigure(across, upward, height) {
     axis.setv({
       axis_line_color: grey, major_tick_line_color: grey, minor_tick_line_color: null, major_tick_in: 0,
       major_label_text_color: ink, major_label_text_font_size: "12px", major_label_policy: new Bokeh.NoOverlap(),
-      axis_label_text_color: ink, axis_label_text_font_style: "normal",
+      major_label_text_font: FONT, axis_label_text_font: FONT, axis_label_text_color: ink, axis_label_text_font_style: "normal",
     });
   }
   figure.xgrid.visible = false;

@@ -124,7 +124,7 @@ function drawMethod(data, view, panel, { figure, place, ticks, step }, method, [
     },
   });
   const size = means ? 4 : curve ? 6 + 5 * (1 - (order + 1) / view.methods.length) : 7;
-  const points = figure.scatter({ x: { field: "x" }, y: { field: "y" }, source, marker, size, line_color: color, fill_color: { field: "fill" }, alpha: means ? 0.45 : 1 });
+  const points = figure.scatter({ x: { field: "x" }, y: { field: "y" }, source, marker, size, line_color: color, fill_color: { field: "fill" }, alpha: means ? Math.min(0.45, 4 / Math.sqrt(scenarios.length)) : 1 });
   points.setv({ name: data.methods[method].name, nonselection_glyph: null });
   source.selected.properties.indices.change.connect(() => {
     const at = scenarios[source.selected.indices[0]];
@@ -134,7 +134,7 @@ function drawMethod(data, view, panel, { figure, place, ticks, step }, method, [
     if (means || panel.x?.name !== view.measure.x || panel.x.scale === "rank") continue;
     const at = [place(needed)];
     figure.segment({ x0: at, x1: at, y0: [low], y1: [view.measure.target], color, line_dash: "dotted", line_width: 1.5 });
-    figure.text({ x: at, y: [low], text: [String(Math.ceil(needed))], x_offset: 4, y_offset: -4 - 14 * order, text_color: color, text_font_size: "13px" });
+    figure.text({ x: at, y: [low], text: [String(Math.ceil(needed))], x_offset: 4, y_offset: -4 - 14 * order, text_color: color, text_font: FONT, text_font_size: "13px" });
   }
   return points;
 }

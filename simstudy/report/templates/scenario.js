@@ -18,7 +18,7 @@ function bands(data, shape, label, fill) {
     fill(figure, shape.methods[method], floor, 1 - 22 / pitch, methodColour(data.methods[method]));
     figure.text({
       x: [shape.span[0]], y: [floor + 1], text: [text], text_baseline: "top", y_offset: 3, text_font_size: "12px",
-      text_color: inks().ink, background_fill_color: inks().paper,
+      text_font: FONT, text_color: inks().ink, background_fill_color: inks().paper,
     });
   });
   return figure;
