@@ -89,7 +89,7 @@ class Table:
         If it is too wide for the page, long labels of scenarios go on lines of their own, the SEs go under
         their values, and then columns go to a further table.
         """
-        first = self.factors * (sum(self._widths(stacked=False)[: self.factors]) > _COLUMNS_ON_A_PAGE // 3)
+        first = self.factors * (sum(self._widths(stacked=False)[: self.keys]) > _COLUMNS_ON_A_PAGE // 2)
         for stacked in (False, True):
             widths = self._widths(stacked=stacked)
             if sum(widths[first:]) <= _COLUMNS_ON_A_PAGE:

@@ -99,7 +99,7 @@ class Overview:
         caption += (
             "and its worst value, or both extremes where neither is the worse, with its Monte Carlo SE."
         )
-        return Table(caption, ("Measure", "Method", "Median", "Extreme", "Scenario"), rows, 2)
+        return Table(caption, ("Measure", "Method", "Median", "Extreme", "Scenario"), rows, 2, 1)
 
 
 def _failures(subject: Subject) -> list[str]:

@@ -17,6 +17,7 @@ FAR = 10  # robust standard deviations, past which a replicate is counted as out
 LISTED = {"failure_rate": "failed", "infinite_rate": "infinite"}
 _MOST_OUTLIERS = 5
 _MOST_LISTED = 500_000  # replicates' numbers in the page, where each takes about two bytes
+_LONGEST_LIST = 10_000  # a browser is slow to open a longer menu
 _MOST_MESSAGES = 1000  # kinds, so that messages that all differ cannot fill the memory
 _COLUMNS = ("replicate", "estimate", "truth", "message")
 _NUMBER = re.compile(r"(?<![\w.])-?(0x[0-9a-f]+|\d+\.?\d*(e[-+]?\d+)?)")
@@ -132,7 +133,7 @@ def _room(contents: Contents) -> int:
     """How many replicates one list may hold, so that all the lists together stay within bounds."""
     counts = np.concatenate([contents.counts(rate).ravel() for rate in LISTED])
     lists = int(np.count_nonzero(counts)) if counts.sum() > _MOST_LISTED else 1
-    return max(_MOST_LISTED // lists, 1)
+    return min(max(_MOST_LISTED // lists, 1), _LONGEST_LIST)
 
 
 def survey(contents: Contents) -> Survey:

@@ -99,7 +99,8 @@ def _rate(subject: Subject, measure: str, departure: Departure, claim: str) -> t
         figure, rate, more = there, value[worst], subject.extent(claim, where, ~np.isnan(value))
         usable = subject.reliable(measure)
         if not where[usable].all() and subject.pooled_side(measure, usable) == (1 if departure.high else -1):
-            more += f" Over {scenarios(int(usable.sum()), len(usable))} it averages {subject.average(measure, usable)}."
+            whole = scenarios(int(usable.sum()), len(usable))
+            more += f" Over {whole} it averages {subject.average(measure, usable)}."
     errors = (1 - np.mean(rate), 1 - target) if measure == "coverage" else (np.mean(rate), target)
     weight = _rate_weight(*errors) * (1 + where[~np.isnan(value)].mean()) / 2
     return f"{figure}, {word} the nominal {nominal(target)}", more, worst, weight
