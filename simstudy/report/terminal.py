@@ -12,10 +12,11 @@ from rich.cells import cell_len
 from simstudy.measures.terms import succeeded
 from simstudy.report.contents import Contents
 from simstudy.report.design import spaced
+from simstudy.report.findings.answer import sample_size_answer
 from simstudy.report.findings.cautions import fallback_findings, gap_findings
-from simstudy.report.findings.subject import Subject
+from simstudy.report.findings.subject import subjects
 from simstudy.report.markup import MARKS, Entry
-from simstudy.report.question import changes
+from simstudy.report.question import asked_measure, changes
 from simstudy.report.tables import (
     Column,
     cells,
@@ -23,7 +24,7 @@ from simstudy.report.tables import (
     replicates_text,
     usual_measures,
 )
-from simstudy.report.words import STATUS_RATES, counted, percent, printable, series, shortened
+from simstudy.report.words import POWER, STATUS_RATES, counted, percent, printable, series, shortened
 from simstudy.store.folder import Folder
 
 _MEASURES = ("bias", "sd", "empirical_se", "se_ratio", "coverage", "rejection")
@@ -37,6 +38,7 @@ def print_summary(folder: Folder) -> None:
     print(summary_text(Contents(folder), max(shutil.get_terminal_size().columns, 40)))
 
 
+@np.errstate(all="ignore")
 def summary_text(contents: Contents, width: int = 80) -> str:
     seed, count = contents.manifest.seed, len(contents.scenarios)
     size = f"{counted(count, 'scenario')}, {replicates_text(contents)}"
@@ -55,11 +57,11 @@ def summary_text(contents: Contents, width: int = 80) -> str:
         lines += ["", *_table(contents, estimand, rows, columns, width)]
         marks += "".join(column.entry(*row).marks for column in columns for row in rows)
     notes = [f"{mark}: {text}" for mark, text in MARKS.items() if mark in marks] + _statuses(contents)
-    subjects = (
-        Subject(contents, name, method) for name in estimands for method in contents.methods_with(name)
-    )
-    gaps = [gap for subject in subjects for gap in gap_findings(subject)]
+    gaps = [gap for name in estimands for each in subjects(contents, name) for gap in gap_findings(each)]
     notes += map(str, [*fallback_findings(contents), *gaps[:5]])
+    if asked_measure(contents) == POWER:
+        powered = (subjects(contents, name, POWER) for name in estimands)
+        notes += [sample_size_answer(each) for each in powered if each]
     if unmet := sum(bool(scenario.unmet) for scenario in contents.scenarios):
         notes.append(f"The precision asked for was not reached in {counted(unmet, 'scenario')}.")
     return "\n".join([*lines, "", *(line for note in [*notes, cut] for line in _wrapped(note, width))])

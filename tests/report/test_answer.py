@@ -20,6 +20,7 @@ def test_a_power_study_leads_with_the_sample_size(power):
     pattern = r"For 80% power, n must be more than 240 at delta = 0.3 and about (\d+) at delta = 0.5\."
     size = int(re.fullmatch(pattern, power.answer[0])[1])
     assert size == pytest.approx(2 * TTestIndPower().solve_power(0.5, alpha=0.05, power=0.8), abs=10)
+    assert power.answer[0] in " ".join(repr(power).split())
     _, panel = power.plot_power().axes
     assert panel.get_title() == "delta = 0.5"
     assert [tick.get_text() for tick in panel.get_xticklabels()] == ["20", "60", "100", "160", "240"]

@@ -7,6 +7,7 @@ import pytest
 from pdfminer.high_level import extract_pages
 from pdfminer.layout import LTChar, LTImage
 from report_support import AWKWARD, LEVEL, METHOD, POWER, TITLE, run
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.support.ui import Select
 
 LOGIT = {"family": "bernoulli", "formula": "y ~ x", "estimates": {"log_odds_ratio": "coef.x"}}
@@ -191,3 +192,17 @@ def test_in_print_nothing_is_cut_off_or_under_eight_points(browser, long):
         assert all(word in text for word in words.split())
     for sentence in long.findings:
         assert "".join(sentence.split())[-25:] in text
+
+
+def test_a_point_leads_to_its_scenario(browser, power):
+    show(browser, power)
+    x, y = browser.evaluate("""(() => {
+        const view = Bokeh.index.get_one(document.querySelector('#chart .panels').figures[1]);
+        const { x, y } = view.model.renderers.find(each => each.name).data_source.data;
+        const { left, top } = view.el.getBoundingClientRect();
+        return [left + view.frame.x_scale.compute(x[1]), top + view.frame.y_scale.compute(y[1])];
+    })()""")
+    actions = ActionBuilder(browser.driver)
+    actions.pointer_action.move_to_location(round(x), round(y)).click()
+    actions.perform()
+    browser.wait("location.hash.startsWith('#scenario?number=6&')")

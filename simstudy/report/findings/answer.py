@@ -225,13 +225,14 @@ def _level(methods: Sequence[Subject], measure: str) -> str:
     return text + _too_ready(liberal)
 
 
-def size_text(found: SampleSize) -> str:
+def _size_text(found: SampleSize) -> str:
     if found.side:
         return f"{'at most' if found.side < 0 else 'more than'} {plain(found.size)}"
     return f"about {math.ceil(found.size - 1e-9):,}"
 
 
-def _sample_size(methods: Sequence[Subject]) -> str:
+def sample_size_answer(methods: Sequence[Subject]) -> str:
+    """It is empty unless the sample size varies."""
     contents, estimand = methods[0].contents, methods[0].estimand
     needed, factor = list(needed_sizes(contents, estimand)), size_factor(contents)
     if factor is None or not needed:
@@ -242,7 +243,7 @@ def _sample_size(methods: Sequence[Subject]) -> str:
         if many := len(own) > max(_MOST_SIZES // len(methods), 2):
             own.sort(key=lambda one: (one.found.size, one.found.side))
             own = [own[0], own[-1]]
-        texts = [size_text(one.found) + f" at {one.where}" * bool(one.where) for one in own]
+        texts = [_size_text(one.found) + f" at {one.where}" * bool(one.where) for one in own]
         text = "from " + " to ".join(texts) if many else series(texts)
         parts += [f"with {each.name}, " * (len(contents.methods) > 1) + text] * bool(own)
     text = f"For {nominal(wanted_power(contents))} power{methods[0].of('for')}, {factor.name} must be"
@@ -284,7 +285,7 @@ def answer(contents: Contents, estimand: str, lead: str) -> list[Finding]:
     found = []
     for measure in measures:
         methods = subjects(contents, estimand, measure)
-        text = _sample_size(methods) if measure == POWER else ""
+        text = sample_size_answer(methods) if measure == POWER else ""
         found.append((measure, text or judges.get(measure, _level)(methods, measure)))
     troubles = list(_troubles(subjects(contents, estimand))) if estimand else []
     if troubles:
