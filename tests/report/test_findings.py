@@ -33,7 +33,7 @@ def test_bias_has_its_sign_and_size_and_its_trend(tmp_path):
         replicates=5000, factors={"n": [4, 50]}, estimands={"variance": 1}, methods={"ml": ml}
     )
     (found,) = said(
-        run(study, tmp_path), r"too low on average: its bias is −([\d.]+) .* and −([\d.]+) at n = 50\."
+        run(study, tmp_path), r"too low on average: its bias is −([\d.]+) .* It is −([\d.]+) at n = 50\."
     )
     assert [float(each) for each in found.groups()] == pytest.approx([1 / 4, 1 / 50], abs=0.035)
 
