@@ -148,6 +148,14 @@ class Terms:
         """The products of the scores, whose expectation is the expected information."""
         return {(i, j): self.score[i] * self.score[j] for i, j in self.information}
 
+    def replaced(self, rows: Array, other: "Terms") -> "Terms":
+        """With the other's terms in some rows."""
+        score = [np.where(rows, theirs, mine) for mine, theirs in zip(self.score, other.score, strict=True)]
+        information = {
+            pair: np.where(rows, other.information[pair], mine) for pair, mine in self.information.items()
+        }
+        return Terms(np.where(rows, other.loglik, self.loglik), score, information)
+
     def plus(self, other: "Terms", weight: float) -> "Terms":
         score = [mine + weight * theirs for mine, theirs in zip(self.score, other.score, strict=True)]
         information = {
@@ -188,7 +196,7 @@ class Family(Distribution):
     """A distribution that can be fitted.
 
     Its estimated parameters each have a predictor η of shape (B|1, n|1), on the parameter's working
-    scale. The formula models the first of them, which has `width` predictors.
+    scale, and a vector has `width` of them. The formula models the first parameter.
     """
 
     support: Domain = REAL
@@ -197,6 +205,7 @@ class Family(Distribution):
     estimators: tuple[str, ...] = ("ml",)
     sum_is_sufficient = False  # without covariates, a fit depends on the total of y alone
     constrained = False  # the parameters limit one another, and `log_barrier` says how
+    derived: tuple[str, ...] = ()  # what `fit.` offers besides the parameters
     limiting_family: "LimitingFamily | None" = None
     drawable = True
     exact_derivatives = True  # or else they are numerical, and `expected` may be indefinite
@@ -218,8 +227,17 @@ class Family(Distribution):
         """The family for a fit that holds these parameters, and so needs no derivatives in them."""
         return self
 
+    def sized_for(self, observed: Observed) -> "Family":
+        """The family for a batch, where the responses decide how many parameters it has."""
+        return self
+
     def width(self, observed: Observed) -> int:
+        """The number of predictors of a parameter that is a vector."""
         return 1
+
+    def idle(self, observed: Observed) -> Array:
+        """How many of the batch's parameters each data set has no use for, (B|1,)."""
+        return np.zeros(1, int)
 
     def response(self, y: Array, levels: int | None) -> Array:
         """The response as `terms` wants it. `levels` is the number of categories, where that is known."""
@@ -273,6 +291,10 @@ class Family(Distribution):
     def natural(self, eta: Sequence[Array]) -> dict[str, Array]:
         """The estimated parameters as `sample` takes them."""
         return {p.name: p.scale.inverse(value) for p, value in zip(self.estimated, eta, strict=True)}
+
+    def given(self, observed: Observed, eta: Sequence[Array]) -> dict[str, Array]:
+        """All that `sample` needs, to draw responses like those observed."""
+        return self.natural(eta) | dict(observed.known)
 
     def escapes(self, observed: Observed) -> Sequence[Escape]:
         """When coefficients can run off to infinity. None are listed if the data never say so."""

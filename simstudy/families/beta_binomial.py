@@ -15,6 +15,7 @@ from simstudy.families.binomial import TRIALS, Binomial, P, Successes, trials_of
 from simstudy.families.counting import OVERDISPERSIONS, from_table, log_rising
 from simstudy.families.domains import NON_NEGATIVE
 from simstudy.families.links import IDENTITY, LOG, LOGIT
+from simstudy.families.saddle_point import HUGE, negative_binomial_terms
 
 _MOST_SUMMED = 50  # trials, up to which the expected information is a sum over every outcome
 
@@ -22,6 +23,25 @@ _MOST_SUMMED = 50  # trials, up to which the expected information is a sum over 
 def shares(log_odds: Array) -> tuple[Array, Array]:
     odds = np.exp(np.clip(log_odds, -100, 100))
     return odds / (1 + odds), 1 / (1 + odds)
+
+
+def _huge_terms(y: Array, trials: Array, p: Array, q: Array, gamma: Array) -> Terms:
+    """The successes and the failures as two negative binomial counts, given their total, which is a third."""
+
+    def side(count: Array, share: Array, rest: Array, sign: int) -> Terms:
+        # The chain rule, from log μ = log(N·share) and α = γ/share.
+        part = negative_binomial_terms(count, np.log(trials * share), gamma / share)
+        (in_mean, in_alpha), bend, alpha = part.score, part.information, gamma / share
+        mixed, own = bend[0, 1] - alpha * bend[1, 1], bend[0, 0] - alpha * bend[0, 1]
+        information = {
+            (0, 0): rest * (rest * (own - alpha * mixed) + share * in_mean - alpha * in_alpha),
+            (0, 1): sign * rest * (mixed + in_alpha) / share,
+            (1, 1): bend[1, 1] / share**2,
+        }
+        return Terms(part.value, (sign * rest * (in_mean - alpha * in_alpha), in_alpha / share), information)
+
+    both = side(y, p, q, 1).plus(side(trials - y, q, p, -1), 1)
+    return both.plus(side(trials, np.ones((1, 1)), np.zeros((1, 1)), 1), -1)
 
 
 class BetaBinomial(Successes):
@@ -55,7 +75,7 @@ class BetaBinomial(Successes):
         # ds/dη = −sq and dt/dη = tp.
         sq, tp = s * q, t * p
         value = y * np.log(p) + (trials - y) * np.log(q) + a + b - c
-        return Terms(
+        terms = Terms(
             value,
             (y - trials * p - a1 * sq + b1 * tp, a1 / p + b1 / q - c1),
             {
@@ -64,6 +84,9 @@ class BetaBinomial(Successes):
                 (1, 1): c2 - a2 / p**2 - b2 / q**2,
             },
         )
+        if trials.max() > HUGE:
+            return terms.replaced(trials > HUGE, _huge_terms(y, trials, p, q, gamma))
+        return terms
 
     def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
         trials, information = trials_of(observed), self.terms(observed, eta).products()

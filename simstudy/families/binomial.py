@@ -10,6 +10,7 @@ from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, T
 from simstudy.families.counting import from_table, log_choose
 from simstudy.families.domains import BINARY, COUNT, PROBABILITY
 from simstudy.families.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
+from simstudy.families.saddle_point import HUGE, half_deviance, saturated
 
 TRIALS = Parameter("trials", COUNT, known=True)
 P = Parameter("p", PROBABILITY, LOGIT, (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY))
@@ -36,7 +37,11 @@ class Successes(Family):
         return trials_of(observed) > 0
 
     def constant(self, observed: Observed) -> Array:
-        return log_choose(trials_of(observed), observed.y)
+        y, trials = observed.y, trials_of(observed)
+        usual = log_choose(trials, y)
+        if trials.max() <= HUGE:
+            return usual
+        return np.where(trials > HUGE, saturated(y) + saturated(trials - y) - saturated(trials), usual)
 
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         y, trials = observed.y, trials_of(observed)
@@ -59,6 +64,14 @@ class Successes(Family):
 
     def escapes(self, observed: Observed) -> Sequence[Escape]:
         return [Escape((1,), rising=observed.y > 0, falling=observed.y < trials_of(observed))]
+
+
+def _huge_terms(y: Array, trials: Array, log_odds: Array) -> Terms:
+    """The successes and the failures as two Poisson counts, given their total."""
+    log_p, log_q, log_trials = special.log_expit(log_odds), special.log_expit(-log_odds), np.log(trials)
+    p, q = np.exp(log_p), np.exp(log_q)
+    fall = half_deviance(y, log_trials + log_p) + half_deviance(trials - y, log_trials + log_q)
+    return Terms(-fall, (y * q - (trials - y) * p,), {(0, 0): trials * p * q})
 
 
 class Binomial(Successes):
@@ -89,7 +102,10 @@ class Binomial(Successes):
             mean, value = mean * trials, value - np.log(total) * trials
         if extreme:
             value = value - (trials - observed.y) * (eta[0] - log_odds)
-        return Terms(value, (observed.y - mean,), {(0, 0): mean / total}, total if trials is _ONE else None)
+        terms = Terms(value, (observed.y - mean,), {(0, 0): mean / total}, total if trials is _ONE else None)
+        if trials.max() > HUGE:
+            return terms.replaced(trials > HUGE, _huge_terms(observed.y, trials, eta[0]))
+        return terms
 
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
         p, q = special.expit(eta[0]), special.expit(-eta[0])

@@ -11,6 +11,7 @@ from simstudy.families.counting import trigamma
 from simstudy.families.domains import POSITIVE
 from simstudy.families.links import IDENTITY, INVERSE, LOG, Derivatives
 from simstudy.families.normal import residual_variance
+from simstudy.keys import Identity
 
 
 def _normaliser(k: Array) -> Derivatives:
@@ -29,12 +30,16 @@ def _normaliser(k: Array) -> Derivatives:
 
 class Gamma(Family):
     name = "gamma"
-    parameters = (
+    parameters: tuple[Parameter, ...] = (
         Parameter("mean", POSITIVE, LOG, (LOG, IDENTITY, INVERSE)),
         Parameter("shape", POSITIVE, LOG, (LOG,)),
     )
     keywords_only = True
     support = POSITIVE
+    estimators = ("ml", "quasi")
+
+    def for_quasi(self) -> Family:
+        return _QuasiGamma()
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         values = rng.standard_gamma(given["shape"], shape) * (given["mean"] / given["shape"])
@@ -70,3 +75,25 @@ class Gamma(Family):
         gap = np.maximum(shift - observed.mean(log_ratio), 1e-30)
         k = (1 + np.sqrt(1 + 4 * gap / 3)) / (4 * gap)
         return fitted + shift, np.where(exact, np.inf, np.log(k))
+
+
+class _QuasiGamma(Gamma):
+    """A mean, and a variance in proportion to its square: the likelihood at shape 1 (Wedderburn, 1974)."""
+
+    parameters = Gamma.parameters[:1]
+    drawable = False
+
+    @property
+    def identity(self) -> object:
+        return Identity("quasi_gamma")
+
+    def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
+        log_ratio = observed.y - eta[0]
+        pull = np.expm1(log_ratio)
+        return Terms(log_ratio - pull, (pull,), {(0, 0): pull + 1})
+
+    def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
+        return {(0, 0): np.ones((1, 1))}
+
+    def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
+        return super().guess(observed, guide)[:1]

@@ -17,6 +17,7 @@ from simstudy.families.binomial import TRIALS
 from simstudy.families.counting import log_factorial
 from simstudy.families.domains import COUNT, PROBABILITY
 from simstudy.families.links import LOGIT
+from simstudy.families.saddle_point import HUGE, half_deviance, saturated
 
 P = Parameter("p", PROBABILITY, LOGIT, (LOGIT,), rank=1)
 
@@ -27,6 +28,22 @@ def _softmax(eta: Sequence[Array]) -> tuple[list[Array], Array]:
     odds = [np.exp(-top), *(np.exp(value - top) for value in eta)]
     total = reduce(np.add, odds)
     return [each / total for each in odds], top + np.log(total)
+
+
+def _huge_terms(y: Array, eta: Sequence[Array]) -> Terms:
+    """The categories as Poisson counts, given their total. 1 − p is a sum, since p may be all but 1."""
+    trials, counts = y.sum(axis=2), y.transpose(2, 0, 1)
+    p, normaliser = _softmax(eta)
+    rest = [reduce(np.add, p[:k] + p[k + 1 :]) for k in range(len(p))]
+    falls = (
+        half_deviance(c, np.log(trials) - normaliser + e) for c, e in zip(counts, [0, *eta], strict=True)
+    )
+    inner = range(1, len(p))
+    return Terms(
+        -reduce(np.add, falls),
+        [counts[k] * rest[k] - (trials - counts[k]) * p[k] for k in inner],
+        {(j - 1, k - 1): trials * p[j] * (rest[k] if j == k else -p[k]) for k in inner for j in inner[:k]},
+    )
 
 
 class Multinomial(Family):
@@ -65,20 +82,27 @@ class Multinomial(Family):
     def natural(self, eta: Sequence[Array]) -> dict[str, Array]:
         return {"p": np.stack(_softmax(eta)[0], axis=2)}
 
+    def given(self, observed: Observed, eta: Sequence[Array]) -> dict[str, Array]:
+        return self.natural(eta) | {"trials": observed.y.sum(axis=2)}
+
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         trials = np.einsum("bnk->bn", observed.y)
         (_, *p), normaliser = _softmax(eta)
         counts = [observed.y[:, :, k + 1] for k in range(len(eta))]
         means = [trials * share for share in p]
-        return Terms(
+        terms = Terms(
             sum((y * value for y, value in zip(counts, eta, strict=True)), -trials * normaliser),
             [y - mean for y, mean in zip(counts, means, strict=True)],
             {(j, k): means[j] * ((j == k) - p[k]) for k in range(len(eta)) for j in range(k + 1)},
         )
+        return terms.replaced(trials > HUGE, _huge_terms(observed.y, eta)) if trials.max() > HUGE else terms
 
     def constant(self, observed: Observed) -> Array:
-        constant: Array = log_factorial(observed.y.sum(axis=2)) - log_factorial(observed.y).sum(axis=2)
-        return constant
+        y, trials = observed.y, observed.y.sum(axis=2)
+        usual: Array = log_factorial(trials) - log_factorial(y).sum(axis=2)
+        if trials.max() <= HUGE:
+            return usual
+        return np.where(trials > HUGE, saturated(y).sum(axis=2) - saturated(trials), usual)
 
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         totals = [np.maximum(observed.total(counts), 0.25) for counts in observed.y.transpose(2, 0, 1)]

@@ -15,6 +15,7 @@ from simstudy.families.counting import OVERDISPERSIONS, by_recursion, log_rising
 from simstudy.families.domains import Domain
 from simstudy.families.links import INVERSE, LOG, Derivatives
 from simstudy.families.poisson import MEAN, Counts
+from simstudy.families.saddle_point import HUGE, negative_binomial_terms
 
 
 def _scaled_log(alpha: Array, mean: Array, log: Array, damped: Array) -> Derivatives:
@@ -74,7 +75,7 @@ class NegativeBinomial(Counts):
         pull = (y - mean) / total
         cross = pull * damped
         weighted = y * damped
-        return Terms(
+        terms = Terms(
             rising + y * (eta[0] - log) - scaled,
             (pull, rising_slope - weighted - scaled_slope),
             {
@@ -83,6 +84,7 @@ class NegativeBinomial(Counts):
                 (1, 1): scaled_curvature - rising_curvature - weighted * damped,
             },
         )
+        return terms.replaced(y > HUGE, negative_binomial_terms(y, *eta)) if y.max() > HUGE else terms
 
     def expected(self, observed: Observed, eta: Sequence[Array]) -> Mapping[tuple[int, int], Array]:
         # The information on α has a closed form only at 0. Elsewhere the squared score estimates it.

@@ -9,6 +9,7 @@ from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, T
 from simstudy.families.counting import by_recursion, from_table, log_factorial, rough_log_mean, zeros_escape
 from simstudy.families.domains import COUNT, NON_NEGATIVE, Domain
 from simstudy.families.links import IDENTITY, LOG
+from simstudy.families.saddle_point import HUGE, half_deviance, saturated
 
 MEAN = Parameter("mean", Domain("between 0 and 1e15", 0, 1e15, closed_below=True), LOG, (LOG, IDENTITY))
 
@@ -21,7 +22,8 @@ class Counts(Family):
     single_precision = True
 
     def constant(self, observed: Observed) -> Array:
-        return -log_factorial(observed.y)
+        y, usual = observed.y, -log_factorial(observed.y)
+        return np.where(y > HUGE, saturated(y), usual) if y.max() > HUGE else usual
 
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         return (rough_log_mean(observed, guide),)
@@ -46,8 +48,11 @@ class Poisson(Counts):
         return rng.poisson(mean, shape).astype(float)
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
-        mean = np.exp(eta[0])
-        return Terms(observed.y * eta[0] - mean, (observed.y - mean,), {(0, 0): mean})
+        y, mean = observed.y, np.exp(eta[0])
+        value = y * eta[0] - mean
+        if y.max() > HUGE:
+            value = np.where(y > HUGE, -half_deviance(y, eta[0]), value)
+        return Terms(value, (y - mean,), {(0, 0): mean})
 
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
         mean = np.exp(eta[0])

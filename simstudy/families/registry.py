@@ -10,11 +10,13 @@ from simstudy.families.lognormal import Lognormal
 from simstudy.families.multinomial import Categorical, Multinomial
 from simstudy.families.negative_binomial import NegativeBinomial
 from simstudy.families.normal import Normal
+from simstudy.families.ordinal import Ordinal
 from simstudy.families.piecewise_exponential import PiecewiseExponential
 from simstudy.families.poisson import Poisson
 from simstudy.families.survival import Exponential, Weibull
 from simstudy.families.truncated_normal import TruncatedNormal
 from simstudy.families.tweedie import Tweedie
+from simstudy.families.zero_inflated import ZeroInflated
 
 _ALL: tuple[Distribution, ...] = (
     Normal(),
@@ -24,12 +26,15 @@ _ALL: tuple[Distribution, ...] = (
     BetaBinomial(),
     ExtendedBetaBinomial(),
     NegativeBinomial(),
+    ZeroInflated(Poisson()),
+    ZeroInflated(NegativeBinomial()),
     Lognormal(),
     Gamma(),
     TruncatedNormal(),
     Tweedie(),
     Categorical(),
     Multinomial(),
+    Ordinal(),
     Exponential(),
     Weibull(),
     PiecewiseExponential(),

@@ -36,6 +36,18 @@ def truncated(y, mean, sd, lower, upper):
     return stats.truncnorm.logpdf(y, (lower - mean) / sd, (upper - mean) / sd, mean, sd)
 
 
+def with_extra_zeros(plain, y, zero):
+    return np.log(zero * (y == 0) + (1 - zero) * np.exp(plain))
+
+
+def negative_binomial(y, mean, size):
+    return stats.nbinom.logpmf(y, size, size / (size + mean))
+
+
+def proportional_odds(y, location, thresholds):
+    return np.log(np.diff(stats.logistic.cdf([-np.inf, *thresholds, np.inf], location)))[y.astype(int)]
+
+
 @dataclass
 class Case:
     """An independent log-density, parameter values to try, and the first parameter given a covariate x."""
@@ -52,15 +64,21 @@ CASES = {
     "bernoulli": Case(stats.bernoulli.logpmf, [{"p": 0.3}], "expit(0.4*x)"),
     "binomial": Case(
         lambda y, trials, p: stats.binom.logpmf(y, trials, p),
-        [{"trials": 10, "p": 0.3}, {"trials": 5000, "p": 0.99}],
+        [{"trials": 10, "p": 0.3}, {"trials": 5000, "p": 0.99}, {"trials": 120_000, "p": 0.99999}],
         "expit(0.4*x)",
     ),
     "poisson": Case(
-        lambda y, mean: stats.poisson.logpmf(y, mean), [{"mean": 3}, {"mean": 900}], "exp(0.4*x)"
+        lambda y, mean: stats.poisson.logpmf(y, mean),
+        [{"mean": 3}, {"mean": 900}, {"mean": 1e5}],
+        "exp(0.4*x)",
     ),
     "beta_binomial": Case(
         beta_binomial,
-        [{"trials": 10, "p": 0.3, "gamma": 0.2}, {"trials": 4000, "p": 0.6, "gamma": 0.002}],
+        [
+            {"trials": 10, "p": 0.3, "gamma": 0.2},
+            {"trials": 4000, "p": 0.6, "gamma": 0.002},
+            {"trials": 120_000, "p": 0.3, "gamma": 0.2},
+        ],
         "expit(0.4*x)",
     ),
     "extended_beta_binomial": Case(
@@ -69,9 +87,33 @@ CASES = {
         "expit(0.4*x)",
     ),
     "negative_binomial": Case(
-        lambda y, mean, size: stats.nbinom.logpmf(y, size, size / (size + mean)),
-        [{"mean": 3, "size": 2}, {"mean": 0.5, "size": 300}, {"mean": 2e4, "size": 0.7}],
+        negative_binomial,
+        [
+            {"mean": 3, "size": 2},
+            {"mean": 0.5, "size": 300},
+            {"mean": 2e4, "size": 0.7},
+            {"mean": 2e5, "size": 3},
+            {"mean": 1e5, "size": 5e3},
+        ],
         "exp(1 + 0.4*x)",
+    ),
+    "zero_inflated_poisson": Case(
+        lambda y, mean, zero: with_extra_zeros(stats.poisson.logpmf(y, mean), y, zero),
+        [{"mean": 3, "zero": 0.3}, {"mean": 0.5, "zero": 0.02}, {"mean": 900, "zero": 0.9}],
+        "exp(1 + 0.4*x)",
+    ),
+    "zero_inflated_negative_binomial": Case(
+        lambda y, mean, zero, size: with_extra_zeros(negative_binomial(y, mean, size), y, zero),
+        [{"mean": 3, "zero": 0.3, "size": 2}, {"mean": 40, "zero": 0.05, "size": 0.4}],
+        "exp(2 + 0.4*x)",
+    ),
+    "ordinal": Case(
+        proportional_odds,
+        [
+            {"location": 0.3, "thresholds": [-1, 0.2, 1.5]},
+            {"location": -1, "thresholds": [-2, -1.5, -1, 0, 0.5]},
+        ],
+        "0.4*x",
     ),
     "lognormal": Case(
         lambda y, meanlog, sdlog: stats.lognorm.logpdf(y, sdlog, scale=np.exp(meanlog)),
@@ -107,7 +149,7 @@ CASES = {
     "categorical": Case(lambda y, p: np.log(p)[y.astype(int)], [{"p": [0.2, 0.3, 0.5]}], SHARES, "coef[1].x"),
     "multinomial": Case(
         lambda y, trials, p: stats.multinomial.logpmf(y, trials, p),
-        [{"trials": 6, "p": [0.2, 0.3, 0.5]}],
+        [{"trials": 6, "p": [0.2, 0.3, 0.5]}, {"trials": 120_000, "p": [0.2, 0.3, 0.5]}],
         SHARES,
         "coef[1].x",
     ),
@@ -132,6 +174,9 @@ def sampled(name, point, rows):
     y = family.sample(np.random.default_rng(3), (1, rows), given)
     known = {p.name: given[p.name] for p in family.parameters if p.known}
     known |= {"event": np.ones((1, 1))} if family.censored else {}
+    if name == "ordinal":  # the lowest threshold is held at 0
+        lowest, *others = given["thresholds"].T
+        return y[0], Observed(y), [each - lowest for each in (given["location"], *others)]
     eta = []
     for parameter in family.estimated:
         value = given[parameter.name]
@@ -201,11 +246,11 @@ def regression(name, n):
     point = {key: str(value) for key, value in case.points[0].items()}
     arguments = ", ".join(f"{key}={value}" for key, value in (point | {first.name: case.regression}).items())
     known = {p.name: point[p.name] for p in family.parameters if p.known}
-    estimates = {"slope": case.slope} | {p.name: f"fit.{p.name}" for p in others}
+    estimates = {"slope": case.slope} | {p.name: f"fit.{p.name}" + "[1]" * p.rank for p in others}
     return {
         "factors": {"n": n},
         "data": {"x": "uniform(-1.5, 1.5)", "y": f"{name}({arguments})"},
-        "estimands": {"slope": 0.4} | {p.name: point[p.name] for p in others},
+        "estimands": {"slope": 0.4} | {p.name: point[p.name] + "[1]" * p.rank for p in others},
         "methods": {"m": {"family": name, "formula": "y ~ x", "estimates": estimates, **known}},
     }
 

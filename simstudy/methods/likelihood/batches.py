@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.families.base import Observed
+from simstudy.families.saddle_point import HUGE
 from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.problem import Problem
@@ -38,6 +39,8 @@ class Analyser:
             model.family.sum_is_sufficient
             and not self.reads_spread
             and same_h0
+            # The terms of a huge count are not linear in it.
+            and all(each.max() <= HUGE for each in (model.observed.y, *model.observed.known.values()))
             and np.ptp(model.observed.count) == 0
         ):
             return self._by_total(problem, request)

@@ -6,6 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.expressions import Expression, FitReference, Scope, Value
+from simstudy.families.gamma import Gamma
 from simstudy.inference.dual import Dual
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.fitted import FittedModel
@@ -16,6 +17,7 @@ from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.problem import Problem
 from simstudy.methods.likelihood.quantity import Reader, quantity
 from simstudy.numerics.linear_algebra import leverages, restricted_inverse
+from simstudy.outcome import Status
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,9 @@ def corrected(fit: Fit, plain: Problem, estimator: str) -> LikelihoodFit:
     if estimator == "ols":  # the variance is e'e/(n − p)
         theta = theta.copy()
         theta[:, -1] += 0.5 * np.log(inflation)
+    if estimator == "quasi" and isinstance(model.family, Gamma):  # R's glm uses the expected information
+        expected = restricted_inverse(model.evaluate(theta, expected=True).information, model.space.pinned)[0]
+        bread = np.where((fit.status == Status.OK)[:, None, None], expected, bread)
     if estimator == "quasi":
         dispersion, peak = _pearson(fit) * inflation / rows, np.full(model.size, np.nan)
     if estimator in ("ols", "quasi"):

@@ -25,7 +25,7 @@ def offer_of(model: ModelSpec) -> Offer:
 
 
 def _objection(model: ModelSpec, inference: Inference, choice: str) -> str | None:
-    if choice in ("hc2", "hc3") and model.family.estimated[0].rank:
+    if choice in ("hc2", "hc3") and any(each.rank for each in model.family.estimated):
         return "needs one leverage for each row, which a model of several categories lacks"
     if choice in ("profile", "lr", "score") and model.estimator == "ols":
         return "needs the estimator ml; with ols, the t interval and its Wald test are exact"
@@ -58,7 +58,7 @@ def _references(expression: Expression) -> list[FitReference]:
 
 
 def check_estimate(expression: Expression, model: ModelSpec) -> None:
-    first, *others = (parameter.name for parameter in model.family.estimated)
+    first, *others = *(parameter.name for parameter in model.family.estimated), *model.family.derived
     if not (references := _references(expression)):
         raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or fit.{first}')
     prefixes = ["fit", "coef", *(f"{name}_coef" for name in model.formulas if name != first)]

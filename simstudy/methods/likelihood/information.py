@@ -70,6 +70,8 @@ def _true_parameters(model: Model, true: Mapping[str, Array]) -> Array | None:
     # A draw without trials has one, and no draw is censored.
     if any(np.any(values != true.get(name, 1)) for name, values in model.observed.known.items()):
         return None
+    if any(each.rank for each in family.estimated[1:]):  # thresholds, whose number each data set decides
+        return None
     if family.estimated[0].rank:
         p = true["p"]
         if p.shape[2] != len(model.predictors) + 1:

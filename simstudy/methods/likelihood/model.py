@@ -78,7 +78,7 @@ class Model:
         stop = self.main[-1].span.stop if main else self.width
         rank = np.array([stop]) if self.aliased is None else (~self.aliased[:, :stop]).sum(axis=1)
         if self.observed.y.ndim == 2:
-            return rank
+            return rank if main else rank - self.family.idle(self.observed)
         # A category that never occurs has no coefficients, whatever other data sets hold.
         occurring = sum(
             self.observed.total(counts)[:, 0] > 0 for counts in self.observed.y.transpose(2, 0, 1)

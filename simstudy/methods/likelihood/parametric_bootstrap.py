@@ -37,8 +37,7 @@ def _distribution(fit: Fit, theta: Array) -> Parameters:
             value + np.where(np.abs(move) > 1e-12, 1e12 * move, 0)
             for value, move in zip(eta, moves, strict=True)
         ]
-    given = model.family.natural(eta) | dict(model.observed.known)
-    return given | {"trials": model.observed.y.sum(axis=2)} if model.observed.y.ndim == 3 else given
+    return model.family.given(model.observed, eta)
 
 
 def redrawn(

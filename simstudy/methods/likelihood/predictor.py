@@ -7,9 +7,10 @@ import numpy as np
 from simstudy.arrays import Array, Index, pick, row_sum
 from simstudy.families.base import Parameter
 from simstudy.families.links import Derivatives, Link, change_scale
+from simstudy.families.zero_inflated import ZERO
 from simstudy.numerics.linear_algebra import column_sums
 
-SATURATED = 40.0  # a log overdispersion past which, either way, no digit of a likelihood changes
+SATURATED = 40.0  # a log overdispersion or log odds past which, either way, no digit of a likelihood changes
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Predictor:
 
     @property
     def saturates(self) -> bool:
-        """Whether it is the logarithm of an overdispersion, in which the likelihood levels off both ways."""
-        return bool(self.parameter.probes) and self.x is not None
+        """Whether the likelihood levels off both ways: in an overdispersion, or the odds of extra zeros."""
+        return (bool(self.parameter.probes) or self.parameter == ZERO) and self.x is not None
 
     def take(self, index: Index) -> "Predictor":
         x, offset, basis = (None if a is None else pick(a, index) for a in (self.x, self.offset, self.basis))

@@ -1,7 +1,7 @@
 """From a batch of data sets and a method's formulas to a model that is ready to fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -56,6 +56,7 @@ def likelihood_frame(spec: ModelSpec, batch: Batch, groups: Sequence[Expression]
 def build_problem(spec: ModelSpec, frame: ModelFrame) -> Problem:
     """The problem on complete cases. Data sets with a fault are in it too, but must not be fitted."""
     observed = _observed(spec, frame)
+    spec = replace(spec, family=spec.family.sized_for(observed))
     informative = spec.family.informative_weights(
         observed
     )  # so that rows which say nothing cannot hide a lack of rank
@@ -119,7 +120,7 @@ def _predictors(
                     name, values if observed.weights is None else values[~np.isnan(values)]
                 )
             offset, size = parameter.scale.forward(values), 0
-        for _ in range(spec.family.width(observed) if first else 1):
+        for _ in range(spec.family.width(observed) if parameter.rank else 1):
             start = predictors[-1].span.stop if predictors else 0
             predictors.append(Predictor(parameter, link, slice(start, start + size), x, offset))
     return tuple(predictors)

@@ -11,10 +11,12 @@ from simstudy.design.matrix import Layout
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, FitReference, Scope, Value, names, walk
 from simstudy.families.links import INVERSE
+from simstudy.families.ordinal import Ordinal
 from simstudy.inference.dual import Dual
 from simstudy.inference.fitted import one_number
 from simstudy.inference.monotone import Monotone
 from simstudy.inference.prediction import DesignRows, coefficient, rows_at, settings_of
+from simstudy.methods.likelihood.ordinal import ordinal_parameters, ordinal_quantity
 from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.methods.likelihood.problem import Problem
 from simstudy.methods.likelihood.spec import ModelSpec
@@ -62,6 +64,8 @@ class Reader:
 
     def read(self, node: FitReference, scope: Scope) -> Value:
         model = self.problem.model
+        if isinstance(model.family, Ordinal):
+            return self._ordinal(node, scope)
         main = model.predictors[0].parameter.name
         name = (
             node.name
@@ -97,6 +101,19 @@ class Reader:
         share = 1.0 / (reduce(np.add, odds) + 1.0)
         beaten = reduce(np.logical_or, (np.isinf(each.value) for each in odds))
         return rows.value(replace(share, value=np.where(beaten, 0.0, share.value)))
+
+    def _ordinal(self, node: FitReference, scope: Scope) -> Value:
+        model, layout = self.problem.model, self.problem.layouts["location"]
+        main = model.predictors[0]
+        if node.prefix != "fit":
+            name = node.name + (f"[{node.category}]" if node.category is not None else "")
+            if not layout.columns[layout.position(name)]:
+                raise InputError("an ordinal model has fit.thresholds[k] in place of an intercept")
+            return Value(self._linear(main, coefficient(layout, name)))
+        rows = self._rows(node, scope, layout, main)
+        eta, intercept = (self._linear(main, each) for each in (rows, coefficient(layout, "Intercept")))
+        found = ordinal_quantity(node, model, self.theta, eta, intercept)
+        return Value(found) if node.name == "thresholds" else rows.value(found)
 
     def _rows(
         self, node: FitReference, scope: Scope, layout: Layout | None, predictor: Predictor
@@ -142,6 +159,8 @@ class Reader:
 
 def everything(model: ModelSpec, problem: Problem) -> dict[str, FitReference]:
     """Each formula's coefficients, and each estimated parameter that is the same in all rows."""
+    if isinstance(model.family, Ordinal):
+        return ordinal_parameters(problem)
     found: dict[str, FitReference] = {}
     first, width = model.family.estimated[0], len(problem.model.main)
     for parameter in model.family.estimated:

@@ -7,6 +7,7 @@ from simstudy.design.formula import Formula, parse_formula
 from simstudy.errors import at, unknown
 from simstudy.expressions import Call, Expression
 from simstudy.families.base import Family
+from simstudy.families.ordinal import Ordinal
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.families.user import user_family
 from simstudy.methods.kind import Kind
@@ -30,6 +31,9 @@ def _read(options: Options) -> LikelihoodMethod | None:
     for expression in inference.estimates.values():
         with options.problems.noting(), at(expression.place):
             check_estimate(expression, model)
+    for each in (formula, *inference.tests.values()):
+        if isinstance(family, Ordinal) and () not in each.terms:
+            options.problems.add(each.place, "the thresholds take the intercept's place, so leave it in")
     return LikelihoodMethod(inference, model)
 
 
@@ -37,16 +41,18 @@ LIKELIHOOD = Kind("this family", "family", _read)
 
 
 def read_model(options: Options, family: Family, formula: Formula) -> ModelSpec:
-    first, *others = family.estimated
-    formulas = {first.name: formula} | _second_formulas(options, family)
-    links = {link.name: link for link in first.links}
-    link = links[options.choice("link", links, first.links[0].name)]
     estimator = options.choice("estimator", ESTIMATORS, "ml")
     if estimator not in family.estimators:
         choices = ", ".join(family.estimators)
         options.refuse(
             "estimator", f"{estimator} does not apply to the {family.name} family. Choose from: {choices}"
         )
+    elif estimator == "quasi":
+        family = family.for_quasi()
+    first, *others = family.estimated
+    formulas = {first.name: formula} | _second_formulas(options, family)
+    links = {link.name: link for link in first.links}
+    link = links[options.choice("link", links, first.links[0].name)]
     hold = options.expressions(dict(sorted(options.get("hold", {}).items())), "hold")
     if not formula.terms and (first.rank or all(each.name in hold for each in others)):
         options.refuse("formula", "the formula has no coefficient. For an intercept alone, write y ~ 1")
@@ -58,6 +64,8 @@ def read_model(options: Options, family: Family, formula: Formula) -> ModelSpec:
             )
         elif name in formulas:
             options.problems.add(options.place("hold", name), f"{name} has a formula, so it cannot be held")
+        elif any(p.rank and p.name == name for p in others):
+            options.problems.add(options.place("hold", name), f"{name} is a vector, so it cannot be held")
         elif name not in (p.name for p in others):
             options.problems.add(
                 options.place("hold", name), unknown("parameter", name, (p.name for p in others))
@@ -71,7 +79,7 @@ def read_model(options: Options, family: Family, formula: Formula) -> ModelSpec:
         options.refuse(
             "formula", "this family has one response column. For successes, write y ~ x with trials: N"
         )
-    family = family.for_quasi() if estimator == "quasi" else family.holding(hold)
+    family = family.holding(hold)
     return ModelSpec(family, formulas, link, _known(options, family), hold, estimator)
 
 

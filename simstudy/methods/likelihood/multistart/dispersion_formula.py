@@ -69,8 +69,8 @@ def _is_well_determined(predictor: Predictor, best: Maximum) -> Array:
 def _targets(model: Model, predictor: Predictor, theta: Array, space: Space) -> Iterator[Array]:
     """Values of the predictor to start from, each (B, n|1)."""
     used = np.ones((1, 1), bool) if model.observed.weights is None else model.observed.weights > 0
-    sides = _sides(model, predictor, space, used)
-    if not predictor.saturates:
+    sides = sides_of(model, predictor, space, used)
+    if not predictor.parameter.probes:
         level = model.observed.mean(predictor.linear(theta))
         yield from (level + slope * side for side in sides for slope in (1.5, 5))
         return
@@ -84,7 +84,7 @@ def _targets(model: Model, predictor: Predictor, theta: Array, space: Space) -> 
         yield from (sign * log for log in (2 * side - 3, 8 * beyond, 3 * beyond / nearest))
 
 
-def _sides(model: Model, predictor: Predictor, space: Space, used: Array) -> Iterator[Array]:
+def sides_of(model: Model, predictor: Predictor, space: Space, used: Array) -> Iterator[Array]:
     """The rows' positions (B, n), in standard deviations, along directions spread over the covariates.
 
     Each direction points at a row: first the farthest out, and then the least like those already taken.

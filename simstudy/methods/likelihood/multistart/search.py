@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.families.zero_inflated import ZeroInflated
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.multistart.dispersion_formula import is_spurious, tilted_starts
 from simstudy.methods.likelihood.multistart.firth import firth_starts
 from simstudy.methods.likelihood.multistart.overdispersion import overdispersed_starts
+from simstudy.methods.likelihood.multistart.zero_inflation import inflation_starts
 from simstudy.methods.likelihood.start import moved_to
 from simstudy.numerics.newton import Maximum, Objective, Space, among, maximise
 
@@ -21,6 +23,7 @@ def restart(model: Model, objective: Objective, best: Maximum, space: Space) -> 
     starts = [
         *overdispersed_starts(model, objective, best, space),
         *tilted_starts(model, best, space),
+        *inflation_starts(model, best, space),
         *firth_starts(model, best, space),
         *_family_starts(model, best, space),
     ]
@@ -30,7 +33,8 @@ def restart(model: Model, objective: Objective, best: Maximum, space: Space) -> 
     chosen, theta = _most_promising(model, objective, starts, best, space)
     other = maximise(among(objective, chosen), theta, space.take(chosen))
     # A plateau has no curvature. Anything else without it, such as a spread that collapses, is no estimate.
-    sound = other.stationary & (other.definite | any(each.saturates for each in model.predictors))
+    has_plateaus = isinstance(model.family, ZeroInflated) or any(each.saturates for each in model.predictors)
+    sound = other.stationary & (other.definite | has_plateaus)
     better = sound & (other.value > best.value[chosen] + _HIGHER)
     best.put(chosen[better], other.take(better))
     improved[chosen[better]] = True
