@@ -10,4 +10,5 @@ CATEGORIES = 50  # of a response
 SCENARIOS = 100_000
 REPLICATES = 1_000_000_000
 ROWS = 10_000_000
+RANDOM_ROWS = 100_000  # where their number is drawn, since a hundred such data sets are held at once
 DATA_VALUES = 100_000_000  # rows times columns of one data set

@@ -20,8 +20,8 @@ class Batch:
     the ones drawn once a replicate without looking at its rows. `levels` gives the number of categories of
     the columns drawn as categories. `whole` names those that can hold only whole numbers, none missing.
 
-    A user's function may make data sets of different `lengths` (B,); the rows past a data set's length are
-    missing in every column. `notes` (B,) holds its warnings, and any other remark on a data set.
+    Data sets may have different `lengths` (B,); the rows past a data set's length are missing in every
+    column. `notes` (B,) holds a user's function's warnings, and any other remark on a data set.
 
     `pilot` gives the scenario's first block, which settles what must be alike in all its blocks.
     """

@@ -9,8 +9,9 @@ from simstudy.draw.batch import Batch
 from simstudy.draw.kinds import holds_whole, kind_of, stays_whole
 from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, blocks, stream
+from simstudy.draw.sizes import add_groups
 from simstudy.errors import InputError, at
-from simstudy.expressions import Call, Expression, Name, Value, constant, evaluate, names, walk
+from simstudy.expressions import Call, Expression, Name, Node, Value, constant, evaluate, names, walk
 from simstudy.expressions.values import with_missing
 from simstudy.families.registry import find_distribution
 from simstudy.keys import key
@@ -82,40 +83,51 @@ def _add_column(
     draws = [
         node for node in walk(expression.root) if isinstance(node, Call) and find_distribution(node.function)
     ]
-    sampler = None
+    size, sizes, sampler = block.size if block else 1, scenario.process.random_sizes, None
     if draws:
-        rng = stream(scenario.seed, scenario.keys[name], block)
-        sampler = Sampler(rng, block.size if block else 1, batch.rows)
+        sampler = Sampler(stream(scenario.seed, scenario.keys[name], block), size, batch.rows)
     with at(expression.place, context_of(expression, scenario)):
-        value = evaluate(expression.root, replace(batch.scope, draw=sampler))
-        per_replicate = any(
-            ("per", Name("replicate")) in node.keywords for node in draws[:1] if node is expression.root
-        )
-        if value.rank and not value.column and not per_replicate:
-            value = _as_column(value, batch.rows)
-        if value.column and (padding := batch.padding) is not None:
-            value = with_missing(
-                value.array, True, padding | (False if value.missing is None else value.missing)
-            )
-        _refuse_failed_arithmetic(value)
-    levels = {name: sampler.levels} if sampler and sampler.levels and draws[0] is expression.root else {}
+        if sampler and sizes and sizes.column == name:
+            batch = add_groups(batch, sizes, sampler.rng, size)
+            return replace(batch, redrawn=frozenset([name, "n"] if block else []))
+        value = _evaluated(expression.root, batch, sampler)
+    if sampler and sampler.levels and draws[0] is expression.root:
+        batch = replace(batch, levels={**batch.levels, name: sampler.levels})
+    return _recorded(batch, name, expression, value, drawn=bool(block and draws))
+
+
+def _evaluated(root: Node, batch: Batch, sampler: Sampler | None) -> Value:
+    """A column's values. A vector is laid down the rows, unless it was drawn for the whole replicate."""
+    value = evaluate(root, replace(batch.scope, draw=sampler))
+    per_replicate = isinstance(root, Call) and ("per", Name("replicate")) in root.keywords
+    if value.rank and not value.column and not per_replicate:
+        value = _as_column(value, batch)
+    kind = value.kind or kind_of(root, batch)
+    if value.column and (padding := batch.padding) is not None:
+        value = with_missing(value.array, True, padding | (False if value.missing is None else value.missing))
+    _refuse_failed_arithmetic(value)
+    return replace(value, kind=kind)
+
+
+def _recorded(batch: Batch, name: str, expression: Expression, value: Value, drawn: bool) -> Batch:
+    """The batch with the column, and with what holds of it in every replicate."""
     inputs = batch.redrawn.intersection(names(expression))
-    redrawn = {name} if block and (draws or inputs) else set()
-    apart = {name} if redrawn and not value.column and inputs <= batch.superpopulation else set()
+    redrawn = {name} if drawn or inputs else set()
+    apart = redrawn if not value.column and inputs <= batch.superpopulation else set()
     whole = stays_whole(expression.root, batch) if redrawn else holds_whole(value)
     return replace(
         batch,
         whole=batch.whole | {name} if whole else batch.whole - {name},
-        columns={**batch.columns, name: replace(value, kind=kind_of(expression.root, batch))},
-        levels={**batch.levels, **levels},
+        columns={**batch.columns, name: value},
         redrawn=batch.redrawn | redrawn,
         superpopulation=batch.superpopulation | apart,
     )
 
 
-def _as_column(vector: Value, rows: int) -> Value:
-    if (length := vector.array.shape[2]) != rows:
-        raise InputError(f"has {length} values, but n is {rows}")
+def _as_column(vector: Value, batch: Batch) -> Value:
+    length, rows = vector.array.shape[2], batch.rows
+    if length != rows or batch.lengths is not None:
+        raise InputError(f"has {length} values, but n {f'is {rows}' if batch.lengths is None else 'varies'}")
     array = vector.array[:, 0]
     missing = None
     if vector.missing is not None and not vector.is_text:  # a list with NA in it

@@ -46,7 +46,7 @@ class Block:
 def block_size(scenario: Mechanism) -> int:
     """The size of a scenario's blocks, after the first few."""
     function = scenario.process.function
-    largest = 100 if function and not (function.batched and scenario.rows) else _BLOCK_SIZES[0]
+    largest = 100 if not scenario.rows or (function and not function.batched) else _BLOCK_SIZES[0]
     rows = scenario.rows or 1
     return next((size for size in _BLOCK_SIZES if size <= largest and size * rows <= _BLOCK_VALUES), 1)
 

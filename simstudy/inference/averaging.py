@@ -10,11 +10,10 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.expressions import Call, Expression, Scope, Value, walk
-from simstudy.expressions.evaluate import is_reduction, reduction
+from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
 from simstudy.numerics.linear_algebra import dot
 
-_SMOOTH = ("mean", "sum", "var", "sd")
 _STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
 
 
@@ -22,7 +21,7 @@ def without_influence(expression: Expression) -> str | None:
     """The first function of the rows in an estimate for which there is no influence here, such as median."""
     calls = (node for node in walk(expression.root) if isinstance(node, Call) and is_reduction(node))
     return next(
-        (call.function for call in calls if call.function not in _SMOOTH or "per" in dict(call.keywords)),
+        (call.function for call in calls if not is_average(call)),
         None,
     )
 
@@ -73,4 +72,4 @@ def _influence_on(function: str, argument: Value, weights: Array | None) -> Arra
         return np.asarray(centred / count)
     spread = (centred**2).sum(axis=1, keepdims=True)
     on_variance = used * (centred**2 - spread / count) / (count - 1)
-    return np.asarray(on_variance if function == "var" else on_variance / (2 * np.sqrt(spread / (count - 1))))
+    return np.asarray(on_variance / (2 * np.sqrt(spread / (count - 1))))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from simstudy.expressions import Call, Expression, Name, Value, names, walk
+from simstudy.expressions import Call, Expression, Name, Node, Value, names, walk
 from simstudy.families.registry import find_distribution
 from simstudy.keys import Identity
 from simstudy.usercode import UserFunction
@@ -57,6 +57,15 @@ class CovariateTable:
 
 
 @dataclass(frozen=True)
+class RandomSizes:
+    """The `column` that is `rep(labels, times)`, where `times` is drawn for each of the labels."""
+
+    column: str
+    labels: Node
+    times: Node
+
+
+@dataclass(frozen=True)
 class Process:
     """How data arise, in order: covariates from a file, fixed columns, a user's function, columns."""
 
@@ -65,9 +74,22 @@ class Process:
     function: UserFunction | None
     data: Mapping[str, Expression]
 
+    @property
+    def random_sizes(self) -> RandomSizes | None:
+        """The first column, if it makes groups of random sizes. The number of rows then follows from it."""
+        name, first = next(iter({**self.fixed, **self.data}.items()), ("", None))
+        if first is None or self.covariates or self.function:
+            return None
+        match first.root:
+            case Call("rep", (labels, times), ()) | Call("rep", (labels,), (("times", times),)):
+                return RandomSizes(name, labels, times) if draws_by_row(times) else None
+        return None
+
     def ancestors(self, wanted: Iterable[str]) -> set[str]:
         """These names, and all the columns, factors and constants that their expressions derive from."""
         found = set(wanted)
+        if (sizes := self.random_sizes) and not found.isdisjoint(["n", *self.fixed, *self.data]):
+            found.add(sizes.column)  # which makes their rows
         for name, expression in reversed([*self.fixed.items(), *self.data.items()]):
             if name in found:
                 found.update(names(expression))
@@ -93,6 +115,11 @@ class Process:
         )
 
 
+def draws_by_row(root: Node) -> bool:
+    calls = (node for node in walk(root) if isinstance(node, Call))
+    return any(find_distribution(call.function) and "per" not in dict(call.keywords) for call in calls)
+
+
 def canonical(value: Any) -> Any:
     """A factor's value as it is hashed: 1 and 1.0 are the same."""
     if isinstance(value, list):
@@ -104,8 +131,8 @@ def canonical(value: Any) -> Any:
 class Mechanism:
     """The data-generating mechanism of one cell of the design.
 
-    `factors` label it in the output, and `values` are those with the constants. `rows` is None where a
-    user's function decides it. `keys` has, for each column, a hash of all that the column depends on,
+    `factors` label it in the output, and `values` are those with the constants. `rows` is None where it is
+    drawn, or a user's function decides it. `keys` has, for each column, a hash of all that it depends on,
     which also seeds it; further entries are for the user's function ("") and the rows of a data file.
     """
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from simstudy import limits
 from simstudy.errors import InputError
-from simstudy.expressions import Expression, Scope, evaluate, names
+from simstudy.expressions import Call, Expression, Scope, evaluate, names
 from simstudy.keys import key
 from simstudy.plan.expressions import check_expression, to_expression
-from simstudy.plan.mechanism import CovariateTable, Process, canonical
+from simstudy.plan.mechanism import CovariateTable, Process, canonical, draws_by_row
 from simstudy.plan.source import Problems, Source
 from simstudy.study.covariates import read_covariates
 from simstudy.study.grid import declared, scope_of
@@ -61,7 +61,26 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
             known.append(name)
     if not study.data and not study.fixed and not study.covariates:
         problems.add(source.place("data"), "this key is required: it says how to draw each column")
-    return Process(covariates, sections["fixed"], function, sections["data"]), None if open_ended else known
+    process = Process(covariates, sections["fixed"], function, sections["data"])
+    with problems.noting():
+        _refuse_misplaced_sizes(process)
+    return process, None if open_ended else known
+
+
+def _refuse_misplaced_sizes(process: Process) -> None:
+    columns = {**process.fixed, **process.data}
+    for expression in list(columns.values())[bool(process.random_sizes) :]:
+        if isinstance(expression.root, Call) and expression.root.function == "rep":
+            counts = (
+                *expression.root.arguments[1:],
+                *(node for word, node in expression.root.keywords if word != "values"),
+            )
+            read = (columns[name].root for name in names(*map(Expression, counts)) if name in columns)
+            if any(map(draws_by_row, (*counts, *read))):
+                raise InputError(
+                    f"{expression.place}: groups of random sizes make the rows, so must be the first column. "
+                    "Draw the sizes in place, as in rep(seq(k), times=poisson(20) + 1)"
+                )
 
 
 def _refuse_resampled(fixed: Expression, table: CovariateTable) -> None:
@@ -71,7 +90,14 @@ def _refuse_resampled(fixed: Expression, table: CovariateTable) -> None:
 
 
 def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int | None:
-    """n: as stated, or else the length of the data file or of the first column that is a vector."""
+    """n: as stated, or else the length of the data file or of the first column that is a vector.
+
+    It is None where it may differ from one replicate to the next.
+    """
+    if sizes := process.random_sizes:
+        if "n" in values:
+            raise InputError(f"{place}: n follows from the sizes that {sizes.column} draws, so leave it out")
+        return None
     table = process.covariates
     rows = values.get("n", table.rows if table else None)
     if rows is None:
