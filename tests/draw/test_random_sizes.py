@@ -87,7 +87,7 @@ def test_a_simulated_truth_averages_over_rows(tmp_path, average, wanted):
     truth = {"slope": {"truth": {"average": average, "rows": 100_000}}}
     document = study(CLINICS | BELOW | {"x": "normal(2)"}, estimands=truth)
     results = simstudy.run(document, out=tmp_path / "out", replicates=3, jobs=1, report=False)
-    assert results.replicates().truth.iloc[0] == pytest.approx(wanted, abs=0.05)
+    assert results.estimates.truth.iloc[0] == pytest.approx(wanted, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -112,5 +112,7 @@ def test_the_delta_method_uses_each_functions_slope(text):
             {"z": [0.3, 0.2, 0.8], "y": [0.1, 0.2, 0.9]}, estimate, family="normal", formula="z ~ offset(0*y)"
         )
 
-    up, down = (row(text.replace("A", f"(fit.mean + {h})")).estimate for h in (1e-6, -1e-6))
-    assert row(text.replace("A", "fit.mean")).se == pytest.approx(abs(up - down) / 2e-6 * row("fit.mean").se)
+    up, down = (row(text.replace("A", f"(coef.Intercept + {h})")).estimate for h in (1e-6, -1e-6))
+    assert row(text.replace("A", "coef.Intercept")).se == pytest.approx(
+        abs(up - down) / 2e-6 * row("coef.Intercept").se
+    )
