@@ -30,6 +30,13 @@ def agree(values: Array, wanted: Array) -> bool:
     return bool(np.allclose(values, wanted, 1e-10, 1e-12 * np.abs(wanted).max()))
 
 
+def surely_finite(values: Array) -> bool:
+    """Whether the sum of squares is, which BLAS finds sooner than any other pass. It overflows past 1e154."""
+    flat = values.ravel()
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(flat @ flat))
+
+
 def any_in_row(mask: Array) -> Array:
     """For each replicate, whether anything along the other axes is true."""
     return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))

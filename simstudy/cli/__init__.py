@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from simstudy.errors import InputError, RunError
+from simstudy.numerics.kernel_cache import NOTICE, on_compiling
 from simstudy.version import __version__
 
 _COMMANDS = [
@@ -52,6 +53,7 @@ class _Commands(click.Group):
             ctx.call_on_close(
                 partial(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
             )
+        ctx.with_resource(on_compiling(partial(click.echo, NOTICE, err=True)))
         try:
             return super().invoke(ctx)
         except InputError as error:

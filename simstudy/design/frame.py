@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array
+from simstudy.arrays import Array, surely_finite
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.matrix import Layout, column_of, lay_out, variables_of
 from simstudy.draw.batch import Batch
@@ -111,7 +111,7 @@ def model_frame(
         *(
             (~np.isfinite(value.array), f"{label} must be a finite number")
             for label, value in dict(covariates).items()
-            if not value.is_text and not np.isfinite(value.array.sum())
+            if not value.is_text and not surely_finite(value.array)
         )
     )
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Layout:
     def is_constant(self) -> bool:
         return self.columns == ((),)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [
             ":".join(self._spellings(part)[0] for part in column) or "Intercept" for column in self.columns

@@ -1,6 +1,7 @@
 """One block of data sets, drawn and ready for methods to be fitted to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
@@ -12,6 +13,7 @@ from simstudy.draw.seeds import Block, stream
 from simstudy.draw.truths import null_values, truths
 from simstudy.methods.apply import apply_method
 from simstudy.methods.request import Request, Streams
+from simstudy.numerics.compiled import after_rows
 from simstudy.outcome import Outcome
 from simstudy.study.plan import Scenario
 
@@ -19,6 +21,13 @@ from simstudy.study.plan import Scenario
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+@contextmanager
+def arithmetic_of(scenario: Scenario, block: Block) -> Iterator[None]:
+    """Fix what a block's last bits depend on: the number of threads, and which loops are compiled."""
+    with _thread_pools().limit(limits=1), after_rows(block.start * (scenario.rows or 1)):
+        yield
 
 
 def method_streams(scenario: Scenario, name: str) -> Streams:
@@ -30,10 +39,9 @@ class DrawnBlock:
     """`wanted` counts from the block's first replicate. `lost` has, for each method, those that crashed."""
 
     def __init__(self, scenario: Scenario, block: Block, reraise: bool = False) -> None:
-        self.scenario = scenario
+        self.scenario, self.block = scenario, block
         self.lost: dict[str, set[int]] = {}
-        # The last bits of a matrix product depend on the number of threads.
-        with _thread_pools().limit(limits=1):
+        with arithmetic_of(self.scenario, self.block):
             self.batch = draw(scenario, block, reraise)
         self.truths: Mapping[str, Array] = truths(scenario, self.batch)
         self._h0 = null_values(scenario, self.batch)
@@ -44,7 +52,7 @@ class DrawnBlock:
 
     def fit(self, name: str, wanted: range, reraise: bool = False) -> Outcome:
         """A method's results for the wanted replicates."""
-        with _thread_pools().limit(limits=1):
+        with arithmetic_of(self.scenario, self.block):
             outcome = apply_method(
                 self.scenario.methods[name], self.batch, self.request(name, wanted, reraise)
             )
@@ -54,7 +62,7 @@ class DrawnBlock:
         """The same for a method without its fallbacks, or for one of those. `alone` leaves the block out."""
         link = replace(self.scenario.methods[name].chain[depth], fallback=None)
         kept = slice(wanted.start, wanted.stop)
-        with _thread_pools().limit(limits=1):
+        with arithmetic_of(self.scenario, self.block):
             if alone:
                 return apply_method(
                     link, self.batch.take(kept), self.request(name, range(len(wanted))).take(kept)

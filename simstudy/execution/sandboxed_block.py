@@ -1,4 +1,4 @@
-"""A bench that is kept in the sandbox, and worked from outside it."""
+"""A drawn block that is kept in the sandbox, and worked from outside it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from simstudy.draw.batch import Batch
 from simstudy.draw.seeds import Block
 from simstudy.errors import RunError
 from simstudy.execution import sandbox
-from simstudy.execution.block import DrawnBlock
+from simstudy.execution.block import DrawnBlock, arithmetic_of
 from simstudy.methods.apply import apply_method
 from simstudy.methods.compose.fallback import with_fallbacks
 from simstudy.methods.protocol import Method
@@ -18,7 +18,7 @@ from simstudy.methods.request import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.study.plan import Scenario
 
-_held: list[DrawnBlock] = []  # in a sandbox, the bench that its parent is using
+_held: list[DrawnBlock] = []  # in a sandbox, the block that its parent is using
 
 
 def held() -> DrawnBlock:
@@ -26,15 +26,16 @@ def held() -> DrawnBlock:
 
 
 def hold(scenario: Scenario, block: Block) -> Mapping[str, Array]:
-    """Set up the bench in the sandbox, and give its truths."""
+    """Draw the block in the sandbox, and give its truths."""
     _held[:] = [DrawnBlock(scenario, block)]
-    for method in scenario.methods.values():
-        _load(method)
+    with arithmetic_of(scenario, block):
+        for method in scenario.methods.values():
+            _load(method)
     return held().truths
 
 
 def _load(method: Method) -> None:
-    """Imports must not count against a timeout."""
+    """Imports and compiling must not count against a timeout."""
     for link in method.chain:
         link.procedure.warm_up()
 
@@ -61,7 +62,7 @@ def _fit_link(name: str, depth: int, wanted: range, alone: bool) -> Outcome:
 
 
 class SandboxedBlock:
-    """Like Bench, but a crash or a timeout costs only one replicate's fit."""
+    """Like DrawnBlock, but a crash or a timeout costs only one replicate's fit."""
 
     def __init__(self, scenario: Scenario, block: Block) -> None:
         self.scenario, self.block = scenario, block

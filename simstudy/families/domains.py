@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, surely_finite
 from simstudy.errors import InputError
 
 
@@ -29,6 +29,8 @@ class Domain:
         return inside & (values == np.rint(values)) if self.whole else inside
 
     def contains_all(self, values: Array) -> bool:
+        if self.lower == -np.inf and self.upper == np.inf and not self.whole and surely_finite(values):
+            return True
         ends = self._between(np.array([values.min(), values.max()])).all()
         return bool(ends and (not self.whole or np.array_equal(values, np.rint(values))))
 

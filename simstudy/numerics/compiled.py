@@ -27,21 +27,31 @@ from simstudy.numerics.kernel_cache import KernelCache, digest
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_long_run = ContextVar("long_run", default=False)
+_LONG_RUN = 1_500_000  # rows. NumPy gets through fewer in less time than Numba takes to load
+_rows_before = ContextVar("rows_before", default=0)
 
 
 def is_long_run() -> bool:
-    """Whether work that NumPy can do too should go to a kernel. Small runs never wait for Numba."""
-    return _long_run.get()
+    """Whether work that NumPy can do too goes to a kernel.
+
+    That depends on the rows in a scenario's earlier blocks alone. So a short run never waits for Numba, and a
+    replicate takes the same path in every run, however long, on any number of workers.
+    """
+    return _rows_before.get() >= _LONG_RUN
+
+
+def rows_before() -> int:
+    return _rows_before.get()
 
 
 @contextmanager
-def long_run(is_long: bool) -> Iterator[None]:
-    token = _long_run.set(is_long)
+def after_rows(count: int) -> Iterator[None]:
+    """Inside, the work is of a block that comes after so many rows."""
+    token = _rows_before.set(count)
     try:
         yield
     finally:
-        _long_run.reset(token)
+        _rows_before.reset(token)
 
 
 class Kernel(Generic[P, R]):

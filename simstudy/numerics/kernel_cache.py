@@ -17,6 +17,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+NOTICE = "Compiling for this computer. That is done once, and takes some seconds."
+
 _announce: ContextVar[Callable[[], object] | None] = ContextVar("announce", default=None)
 
 

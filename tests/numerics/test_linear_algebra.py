@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from simstudy.numerics.compiled import long_run
+from simstudy.numerics.compiled import after_rows
 from simstudy.numerics.linear_algebra import invert, null_projector, orthonormalise, restricted_inverse, unit
 from simstudy.numerics.normal_equations import normal_equations
 
@@ -71,7 +71,7 @@ def test_normal_equations_for_every_way_of_broadcasting(width, is_long):
         for weighing, holding in ((a, b) for a in [None, *shapes] for b in shapes):
             x, values = rng.normal(size=(size, width, 37)), rng.normal(size=holding)
             weights = weighing and rng.random(weighing)
-            with long_run(is_long):
+            with after_rows(10**9 * is_long):
                 products, sums = normal_equations(x, weights, values)
             weighted = x if weights is None else x * weights[:, None]
             assert np.abs(products - weighted @ x.transpose(0, 2, 1)).max() < 1e-12

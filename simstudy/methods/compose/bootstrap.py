@@ -19,6 +19,7 @@ from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
 from simstudy.methods.request import Request, substream
+from simstudy.numerics.compiled import after_rows, rows_before
 from simstudy.outcome import Outcome
 from simstudy.plan.description import Aims, Description
 from simstudy.plan.expressions import check_expression
@@ -63,22 +64,28 @@ class Bootstrap(Wrapper):
     def _tile(self, rows: int) -> int:
         return 1 if self.inner.grain(rows) else max(1, _BATCH_VALUES // (self.resamples * rows))
 
+    def warm_up(self) -> None:
+        with after_rows(rows_before() * self.resamples):
+            self.inner.warm_up()
+
     def point_estimator(self, estimands: tuple[str, ...]) -> Procedure:
         return replace(self, inner=self.inner.point_estimator(estimands), gives=())
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
+        # Whole tiles, whatever is wanted, so that a replicate's last bits never depend on what is.
+        tile = self._tile(batch.rows) if self.gives else 1
+        starts = sorted({position // tile * tile for position in request.wanted})
+        wanted = [each for start in starts for each in range(start, min(start + tile, batch.size))]
         outcome = self.inner.apply(
-            batch, replace(request, streams=lambda r: substream(request.streams(r), 0))
+            batch, replace(request, streams=lambda r: substream(request.streams(r), 0), wanted=wanted)
         )
         if not self.gives:
             return outcome
         sound = np.asarray(~outcome.failed.all(axis=0))
-        # Whole tiles, whatever is wanted, so that a replicate's last bits never depend on what is.
-        tile = self._tile(batch.rows)
-        for start in sorted({position // tile * tile for position in request.wanted}):
+        for start in starts:
             if len(chosen := start + np.flatnonzero(sound[start : start + tile])):
                 part = outcome.take(chosen)
-                with np.errstate(all="ignore"):
+                with np.errstate(all="ignore"), after_rows(rows_before() * self.resamples):
                     self._fill(
                         part, self._estimates(batch, chosen, outcome.estimands, request), request.take(chosen)
                     )

@@ -17,6 +17,7 @@ from simstudy.numerics.linear_algebra import invert
 from simstudy.numerics.newton import DECREMENT, Maximum
 from simstudy.numerics.normal_equations import WIDEST, add_up, own, packed
 
+CANONICAL = (Bernoulli, Binomial, Poisson)
 _EVALUATIONS = 12  # an ordinary fit takes four or five
 _LARGEST_COUNT = 1e4  # past which the log-likelihood cancels, and needs the family's care
 _LARGEST_ETA = 40.0  # up to which `_exp` has thirteen digits, and sixteen factors 1 + e^η do not overflow
@@ -25,7 +26,7 @@ _SERIES = tuple(1 / math.factorial(power) for power in range(10, 0, -1))
 
 def is_canonical(model: Model) -> bool:
     main = model.predictors[0]
-    plain = type(model.family) in (Bernoulli, Binomial, Poisson) and not model.penalised
+    plain = type(model.family) in CANONICAL and not model.penalised
     return plain and main.link is main.parameter.scale and main.size <= WIDEST and model.aliased is None
 
 

@@ -3,17 +3,20 @@
 import numpy as np
 
 from simstudy.arrays import Array, Index
-from simstudy.methods.likelihood.canonical import is_canonical, maximise_canonical
+from simstudy.families.base import Family, Observed
+from simstudy.methods.likelihood.canonical import CANONICAL, is_canonical, maximise_canonical
 from simstudy.methods.likelihood.fit import Fit, status_of
 from simstudy.methods.likelihood.least_squares import fit_least_squares, is_least_squares
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.multistart.search import restart
 from simstudy.methods.likelihood.nonregular.fit import fit_nonregular
 from simstudy.methods.likelihood.nonregular.plateau import move_of
+from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.methods.likelihood.start import Start, find_start
 from simstudy.numerics.compiled import is_long_run
 from simstudy.numerics.linear_algebra import dot
 from simstudy.numerics.newton import Maximum, maximise
+from simstudy.numerics.normal_equations import normal_equations
 from simstudy.outcome import Status
 
 _QUICK_EVALUATIONS = 14  # twice what an ordinary fit takes
@@ -31,6 +34,17 @@ def fit_model(model: Model) -> list[tuple[Index, Fit]]:
     fit, rest = fit_least_squares(model)
     others = _by_newton(model.take(rest)) if len(rest) else []
     return [(slice(None), fit), *((rest[index], other) for index, other in others)]
+
+
+def compile_row_loops(family: Family) -> None:
+    """Call the kernels that a long run of this family's regressions will."""
+    ones = np.ones((1, 1))
+    for kind in (np.float64, np.float32) if family.single_precision else (np.float64,):
+        normal_equations(np.ones((1, 1, 1), kind), None, ones)
+    if type(family) in CANONICAL:
+        main = Predictor(family.estimated[0], family.estimated[0].scale, slice(0, 1), ones[None])
+        with np.errstate(all="ignore"):
+            maximise_canonical(Model(family, Observed(ones), (main,), 1), ones, _NEAR)
 
 
 def _by_newton(model: Model) -> list[tuple[Index, Fit]]:

@@ -30,7 +30,7 @@ from simstudy.methods.likelihood.fitted import Estimated, LikelihoodFit, correct
 from simstudy.methods.likelihood.hypotheses import likelihood_test, wald_test
 from simstudy.methods.likelihood.information import ExpectedInformation
 from simstudy.methods.likelihood.intervals import INTERVALS
-from simstudy.methods.likelihood.maximum_likelihood import fit_together
+from simstudy.methods.likelihood.maximum_likelihood import compile_row_loops, fit_together
 from simstudy.methods.likelihood.nested import nested_test
 from simstudy.methods.likelihood.parametric_bootstrap import fitted_distributions, redrawn
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
@@ -38,9 +38,13 @@ from simstudy.methods.likelihood.quantity import everything
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.model import ModelProcedure, on_sound_data
 from simstudy.methods.request import Request
+from simstudy.numerics.compiled import is_long_run
+from simstudy.numerics.normal_equations import WIDEST
 from simstudy.outcome import Outcome
 from simstudy.plan.description import Aims, Description
 from simstudy.usercode import UserFunction
+
+_WIDE_VALUES = 500_000  # in the designs that are built at once, where fitting each takes milliseconds
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,10 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         family.function = change(family.function)
         return replace(self, model=replace(self.model, family=family))
 
+    def warm_up(self) -> None:
+        if is_long_run() and self.covariates:
+            compile_row_loops(self.model.family)
+
     def describe(self, aims: Aims) -> Description:
         return describe(self.model, self.inference, self.tests_zero, aims)
 
@@ -99,10 +107,21 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         """Unlike `fit`, this takes short cuts, and spends care only on the data sets that need it."""
         with np.errstate(all="ignore"):
             frame = self.frame(batch)
-            problem, analyse = build_problem(self.model, frame), self._analyser(frame)
-            return on_sound_data(
-                frame, self.estimands, lambda sound: analyse(problem.take(sound), request.take(sound))
-            )
+            width = sum(len(layout.columns) for layout in frame.layouts.values())
+            if (tile := _WIDE_VALUES // (width * batch.rows + 1) + 1) >= batch.size or width <= WIDEST:
+                return self._apply(frame, request)
+            # Of a wide model, only the replicates that are wanted get a design.
+            outcome = Outcome.empty(self.estimands, batch.size)
+            for start in sorted({position // tile * tile for position in request.wanted} or {0}):
+                part = slice(start, start + tile)
+                outcome.put(part, self._apply(self.frame(batch.take(part)), request.take(part)))
+            return outcome
+
+    def _apply(self, frame: ModelFrame, request: Request) -> Outcome:
+        problem, analyse = build_problem(self.model, frame), self._analyser(frame)
+        return on_sound_data(
+            frame, self.estimands, lambda sound: analyse(problem.take(sound), request.take(sound))
+        )
 
     def _analyser(self, frame: ModelFrame) -> Analyser:
         asked, estimates = self.inference, self.estimates.values()

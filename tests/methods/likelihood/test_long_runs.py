@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from fitting import data_sets, fit_all
 
-from simstudy.numerics.compiled import long_run
+from simstudy.numerics.compiled import after_rows
 
 NUMBERS = ["estimate", "se", "lower", "upper", "p_value", "loglik"]
 
@@ -31,7 +31,7 @@ def test_a_long_run_gives_the_numbers_of_a_short_one(y, method):
     data = data_sets(45, 150, x="normal()", z="uniform(0, 1)", m="poisson(3)", y=y)
     method = {"formula": "y ~ x + z", **method}
     short = fit_all(data, "coef.x", **method)
-    with long_run(True):
+    with after_rows(10**9):
         long = fit_all(data, "coef.x", **method)
     assert list(long.status) == list(short.status)
     np.testing.assert_allclose(long[NUMBERS], short[NUMBERS], rtol=1e-8, atol=1e-9)
