@@ -22,7 +22,6 @@ class Status(IntEnum):
 
 STATUSES = tuple(status.name.lower() for status in Status)
 RESULTS = ("estimate", "se", "lower", "upper", "p_value")
-FELL_BACK = "fell back on "
 LABELS = ("fallback", "chosen")  # each names the method whose result a row holds, if that is another
 NUMBERS = (*RESULTS, "loglik", "n_used", "n_parameters")
 

@@ -81,9 +81,9 @@ class Series:
         if not (np.isfinite(se) and errors.any() and abs(gap) > 1e-9 * abs(weights * self.value).sum()):
             return 0
         # Values that share their random numbers are no nearer to normal than one of them.
-        alone = float(np.linalg.norm(errors / abs(errors).max()))
-        independent = min(alone * float(abs(errors).max()) / se, 1) ** 2 * alone**2 if se else 1
-        critical = critical_value(self.used.min() * max(independent, 1), tail)
+        apart = float(np.linalg.norm(errors))
+        independent = (apart / abs(errors).max()) ** 2 * (apart / max(se, apart)) ** 2
+        critical = critical_value(self.used.min() * max(float(independent), 1.0), tail)
         return int(np.sign(gap)) * bool(abs(gap) > critical * np.hypot(se, error))
 
     def mean_side(self, target: float, tail: float, error: float = 0) -> int:

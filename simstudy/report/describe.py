@@ -1,11 +1,13 @@
-"""The study in words, from its study file: data, estimands, methods, and a paragraph for a paper."""
+"""The study in words, from its manifest: data, estimands, methods, and a paragraph for a paper."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
 from simstudy.measures.registry import BUILT_IN
+from simstudy.plan.description import Description
 from simstudy.report.contents import Contents
+from simstudy.report.hypotheses import stated, tested_value
 from simstudy.report.tables import replicates_text, usual_measures
 from simstudy.report.words import (
     POWER,
@@ -20,7 +22,6 @@ from simstudy.report.words import (
     series,
     shortened,
 )
-from simstudy.study.plan import default_interval, is_small_sample
 
 _DEFINITIONS = {
     name: measure.definition for name, measure in BUILT_IN.items() if name not in STATUS_RATES
@@ -30,128 +31,30 @@ _DEFINITIONS = {
     UNKNOWN_NULL: "the share of tests that reject, where it is not known whether their hypothesis is true. "
     "If a function tests the estimand against a value, state that value as the estimand's h0",
 }
-_ESTIMATORS = {
-    "ml": "maximum likelihood",
-    "ols": "least squares",
-    "quasi": "quasi-likelihood",
-    "firth": "Firth's penalised likelihood",
-}
-_INTERVALS = {
-    "wald": "Wald intervals",
-    "t": "t intervals",
-    "wald_link": "Wald intervals on the link scale",
-    "profile": "profile-likelihood intervals",
-    "wilson": "Wilson intervals",
-    "agresti_coull": "Agresti-Coull intervals",
-    "clopper_pearson": "Clopper-Pearson intervals",
-    "jeffreys": "Jeffreys intervals",
-    "chi_square": "chi-square intervals",
-}
-_TESTS = {"wald": "Wald tests", "lr": "likelihood-ratio tests", "score": "score tests"}
-_DESCRIBED = {"family", "formula", "estimator", "se", "interval", "test", "resampling", "resamples"}
-_DESCRIBED |= {"estimates", "tests", "function", "fallback", "timeout"}
-_AFTER_PEOPLE = ("bernoulli", "poisson", "tweedie", "weibull")
 _LONGEST = 400
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, Mapping) and "factor" in value:
-        return f"set by the factor {value['factor']}"
     return shortened(plain(value), _LONGEST)
 
 
-def _option(method: Mapping[str, Any], key: str, default: str, names: Mapping[str, str], noun: str) -> str:
-    value = method.get(key, default)
-    return (
-        f"{noun} {_shown(value)}"
-        if isinstance(value, Mapping)
-        else names.get(value.lower(), f"{value} {noun}")
-    )
+def is_only_tested(contents: Contents, estimand: str) -> bool:
+    """As is a nested test, or the row of a procedure that gives a p-value alone."""
+    named = any(estimand in each.tests for each in contents.manifest.descriptions.values())
+    return named and stated(contents.manifest, estimand, "truth") is None
 
 
-def _setting(key: str, value: Any) -> str:
-    if key == "hold":
-        return ", ".join(f"{name} held at {_shown(each)}" for name, each in value.items())
-    text = _shown(value)
-    return f"{key} {text}" if text.startswith("~") else f"{key} = {text}"
-
-
-def _model(method: Mapping[str, Any]) -> str:
-    family = method.get("family", "")
-    if isinstance(family, Mapping):
-        name = (
-            f"the likelihood {family['function']}" if "function" in family else f"a family {_shown(family)}"
+def estimand_text(contents: Contents, estimand: str) -> str:
+    if estimand in contents.outcomes:
+        return "An outcome, which has no true value."
+    if not (truth := truth_text(contents, estimand)):
+        return (
+            "A test, which gives a p-value alone."
+            if is_only_tested(contents, estimand)
+            else "No true value is given."
         )
-    else:
-        family = family.lower().replace("beta_", "beta-").replace("_", " ")
-        name = f"the {family.title() if family in _AFTER_PEOPLE else family} model"
-    extras = ", ".join(_setting(key, value) for key, value in method.items() if key not in _DESCRIBED)
-    formula = method.get("formula", "")
-    joint = " and a formula " if isinstance(formula, Mapping) else " "
-    return f"{name}{joint}{_shown(formula)}" + f" ({extras})" * bool(extras)
-
-
-def method_settings(contents: Contents, name: str) -> Mapping[str, Any]:
-    """A method's keys in the study file. Estimates made elsewhere have none."""
-    return dict(contents.study["methods"][name])
-
-
-def _standard_errors(method: Mapping[str, Any]) -> str:
-    se = method.get("se", "model")
-    if isinstance(se, Mapping):
-        return f"standard errors {_shown(se)}"
-    if "(" in se:
-        return f"standard errors clustered by {se.partition('(')[2].rpartition(')')[0].strip()}"
-    return "model-based standard errors" if se.lower() == "model" else f"{se.upper()} robust standard errors"
-
-
-def _intervals(method: Mapping[str, Any]) -> str:
-    estimator = method.get("estimator", "ml")
-    if isinstance(estimator, Mapping) and "interval" not in method:
-        return "that estimator's default intervals"
-    resampling, count = (
-        _shown(method.get("resampling", "nonparametric")),
-        _shown(method.get("resamples", 999)),
-    )
-    names = _INTERVALS | {"bootstrap": f"bootstrap intervals ({resampling}; resamples: {count})"}
-    return _option(method, "interval", default_interval(str(estimator).lower()), names, "intervals")
-
-
-def _nested_test(method: Mapping[str, Any]) -> str:
-    se, estimator = method.get("se", "model"), method.get("estimator", "ml")
-    if isinstance(se, Mapping) or isinstance(estimator, Mapping):
-        return "a test"
-    if se.lower() != "model":
-        return "a Wald test"
-    return "an F test" if is_small_sample(estimator.lower()) else "a likelihood-ratio test"
-
-
-def is_nested_test(contents: Contents, estimand: str) -> bool:
-    return any(estimand in method.get("tests", ()) for method in contents.study["methods"].values())
-
-
-def method_text(contents: Contents, name: str) -> str:
-    """What a method does, as a phrase. It is empty for estimates made elsewhere."""
-    if not (method := method_settings(contents, name)):
-        return ""
-    fallback = f", and {method['fallback']} where that failed" if "fallback" in method else ""
-    if "function" in method:
-        return f"the Python function {_shown(method['function'])}{fallback}"
-    parts, index = [_standard_errors(method)], contents.methods.index(name)
-    if estimates := method.get("estimates"):
-        parts.append(_intervals(method))
-        if any(index in contents.methods_with(each, "rejection") for each in estimates):
-            names = _TESTS | ({"wald": "t tests"} if parts[-1] == _INTERVALS["t"] else {})
-            parts.append(_option(method, "test", "wald", names, "tests"))
-    tests = method.get("tests", {})
-    parts += [f"{_nested_test(method)} ({test}) against {formula}" for test, formula in tests.items()]
-    fitted = _option(method, "estimator", "ml", _ESTIMATORS, "an estimator")
-    return f"{_model(method)}, fitted by {fitted}, with {series(parts)}{fallback}"
-
-
-def estimate_lines(contents: Contents, name: str) -> list[str]:
-    estimates = method_settings(contents, name).get("estimates", {})
-    return [f"{estimand} = {_shown(text)}" for estimand, text in estimates.items()]
+    tested = tested_text(contents, estimand)
+    return f"True value: {truth}." + f" It is {tested}." * bool(tested)
 
 
 def factor_rows(contents: Contents) -> dict[str, str]:
@@ -186,8 +89,7 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
 
 
 def truth_text(contents: Contents, estimand: str) -> str:
-    stated = contents.study.get("estimands", {}).get(estimand)
-    truth = stated.get("truth") if isinstance(stated, Mapping) else stated
+    truth = stated(contents.manifest, estimand, "truth")
     if truth is None:
         return ""
     if "truth" in contents.manifest.estimates_from.get("columns", ()):
@@ -208,10 +110,12 @@ def truth_text(contents: Contents, estimand: str) -> str:
 
 def tested_text(contents: Contents, estimand: str) -> str:
     """The value that an estimand is known to be tested against, and by whom if not by all that test it."""
-    testing, known = contents.methods_with(estimand, "rejection"), contents.testers(estimand)
-    names = [contents.methods[method] for method in testing if known[method]]
-    some = f" by {series(names)}" * (len(names) < len(testing))
-    return f"tested against {_shown(contents.h0(estimand) or 0)}{some}" if names else ""
+    testers: dict[Any, list[str]] = {}
+    for name in (contents.methods[method] for method in contents.methods_with(estimand, "rejection")):
+        testers.setdefault(tested_value(contents.manifest, estimand, name), []).append(name)
+    known = {value: names for value, names in testers.items() if value is not None}
+    parts = [_shown(value) + f" by {series(names)}" * (len(testers) > 1) for value, names in known.items()]
+    return f"tested against {', and '.join(parts)}" if parts else ""
 
 
 def measures_used(contents: Contents) -> dict[str, str]:
@@ -241,17 +145,16 @@ def _design(contents: Contents) -> list[str]:
     return [*sentences, f"{size}."]
 
 
-def _method_sentences(contents: Contents, name: str) -> str:
+def _method_sentences(descriptions: Mapping[str, Description], name: str) -> list[str]:
     """The estimates are given where they differ between methods, for nothing else may tell those apart."""
-    stated = [method.get("estimates", {}) for method in contents.study["methods"].values()]
-    own = [
+    own = descriptions[name]
+    differing = [
         f"{estimand} as {_shown(text)}"
-        for estimand, text in method_settings(contents, name).get("estimates", {}).items()
-        if any(other.get(estimand, text) != text for other in stated)
+        for estimand, text in own.estimates.items()
+        if any(other.estimates.get(estimand, text) != text for other in descriptions.values())
     ]
-    return f"The method {name} used {method_text(contents, name)}." + f" It estimated {series(own)}." * bool(
-        own
-    )
+    estimated = [f"It estimated {series(differing)}."] * bool(differing)
+    return [*own.before, f"The method {name} used {own.text}.", *estimated, *own.after]
 
 
 def methods_paragraph(contents: Contents) -> str:
@@ -264,17 +167,21 @@ def methods_paragraph(contents: Contents) -> str:
     estimands = [
         f"{name} (true value {text})" if text else name
         for name, text in truths.items()
-        if not is_nested_test(contents, name)
+        if not is_only_tested(contents, name) and name not in contents.outcomes
     ]
     sentences = _design(contents)
     if estimands:
         sentences.append(
             f"The {'estimands were' if estimands[1:] else 'estimand was'} {series(estimands, 30)}."
         )
+    if contents.outcomes:
+        sentences.append(f"We recorded {series(contents.outcomes, 30)} in each replicate.")
     if contents.manifest.is_simulated:
         if len(contents.methods) > 1:
             sentences.append(f"Every data set was analysed by {len(contents.methods)} methods.")
-        sentences += [_method_sentences(contents, name) for name in contents.methods]
+        sentences += [
+            each for name in contents.methods for each in _method_sentences(manifest.descriptions, name)
+        ]
     else:
         sentences.append(
             f"The {'methods were' if contents.methods[1:] else 'method was'} {series(contents.methods, 50)}."
@@ -283,15 +190,16 @@ def methods_paragraph(contents: Contents) -> str:
     names = {
         "se_ratio": "the ratio of the model SE to the empirical SE",
         "coverage": f"coverage of {nominal(level)} intervals",
-    } | {name: f"the {in_sentence(name)} at the {nominal(1 - level)} level" for name in REJECTIONS}
+    } | {name: f"{name} = {text}" for name, text in contents.own_measures.items()}
+    names |= {name: f"the {in_sentence(name)} at the {nominal(1 - level)} level" for name in REJECTIONS}
     if measures := [names.get(name, in_sentence(name)) for name in used]:
         sentences.append(f"We report {series(measures)}, with Monte Carlo standard errors.")
     failed, boundary, infinite = (
-        contents.counts(f"{name}_rate").sum() for name in ("failure", "boundary", "infinite")
+        contents.fits.having(f"{name}_rate").sum() for name in ("failure", "boundary", "infinite")
     )
-    fell_back = contents.fallbacks.sum()
+    fell_back = contents.fits.fell_back.sum()
     count = f"{failed + fell_back:,}" if failed or fell_back else "none"
-    sentences.append(f"Of {counted(contents.fits.sum(), 'fit')}, {count} failed.")
+    sentences.append(f"Of {counted(contents.fits.total.sum(), 'fit')}, {count} failed.")
     if fell_back:
         sentences.append(f"In {fell_back:,} of those the method's fallback stood in, and its results count.")
     sentences += [f"A method's measures leave out its {'other ' * bool(fell_back)}failed fits."] * bool(

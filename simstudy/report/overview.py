@@ -106,7 +106,7 @@ def _failures(subject: Subject) -> list[str]:
     fits = subject.values("failure_rate").used[:, subject.method]
     counts = {
         "failed": np.nansum(subject.value("failure_rate") * fits),
-        "fell back": subject.contents.fallbacks[:, subject.method].sum() * bool(subject.estimand),
+        "fell back": subject.contents.fits.fell_back[:, subject.method].sum() * bool(subject.estimand),
         "infinite": np.nansum(subject.value("infinite_rate") * fits),
     }
     return [f"{percent(count / fits.sum())} {word}" for word, count in counts.items() if count]

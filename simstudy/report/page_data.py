@@ -146,7 +146,7 @@ def _scenario(contents: Contents, index: int, survey: Survey, pictured: bool) ->
         "note": " ".join(notes),
         "pictures": {name: _pictures(contents, index, name) for name in estimated} if pictured else None,
         "troubles": [
-            {"method": method, "word": word, "count": int(contents.counts(rate)[index, method])}
+            {"method": method, "word": word, "count": int(contents.fits.having(rate)[index, method])}
             | {"replicates": survey.listed[index, method, rate]}
             for method in range(len(contents.methods))
             for rate, word in LISTED.items()

@@ -11,7 +11,8 @@ from simstudy.arrays import Array
 from simstudy.measures.rows import Rows
 from simstudy.measures.terms import succeeded
 from simstudy.outcome import STATUSES, Status
-from simstudy.report.contents import Contents, fits_with
+from simstudy.report.contents import Contents
+from simstudy.report.fits import fits_with
 
 FAR = 10  # robust standard deviations, past which a replicate is counted as outlying
 LISTED = {"failure_rate": "failed", "infinite_rate": "infinite"}
@@ -131,7 +132,7 @@ def _robust_scale(errors: Array, estimates: Array) -> tuple[float, float]:
 
 def _room(contents: Contents) -> int:
     """How many replicates one list may hold, so that all the lists together stay within bounds."""
-    counts = np.concatenate([contents.counts(rate).ravel() for rate in LISTED])
+    counts = np.concatenate([contents.fits.having(rate).ravel() for rate in LISTED])
     lists = int(np.count_nonzero(counts)) if counts.sum() > _MOST_LISTED else 1
     return min(max(_MOST_LISTED // lists, 1), _LONGEST_LIST)
 
@@ -145,7 +146,7 @@ def survey(contents: Contents) -> Survey:
                 for (_, estimand), rows in cells.items():
                     found.note_outliers(scenario, name, estimand, rows)
                 found.extremes = found.outliers
-                for rate in (each for each in LISTED if contents.counts(each)[scenario, method]):
+                for rate in (each for each in LISTED if contents.fits.having(each)[scenario, method]):
                     numbers = found.listed.setdefault((scenario, method, rate), [])
                     numbers += fits_with(rate, cells.values())[: room - len(numbers)].tolist()
     return found

@@ -166,7 +166,7 @@ def comparison_table(contents: Contents, estimand: str) -> Table:
 def exact_table(contents: Contents, estimand: str) -> Table:
     """The main measures beside their exact values, and any other that theory states or that disagrees."""
     columns = []
-    known = np.zeros_like(contents.fits, bool)
+    known = np.zeros_like(contents.fits.total, bool)
     for name in contents.measures(estimand):
         values = contents.summary(estimand, name)
         stated = not np.isnan(contents.exact(estimand, name, "theory").exact).all()
@@ -209,9 +209,9 @@ def picks_table(contents: Contents) -> Table:
 
 
 def status_table(contents: Contents) -> Table:
-    rates = STATUS_RATES if contents.knows_boundaries else STATUS_RATES[1:]
-    counts = {"Fits": contents.fits} | {label(rate): contents.counts(rate) for rate in rates}
-    counts |= {"Failed and fell back": contents.fallbacks} if contents.stand_ins else {}
+    rates = STATUS_RATES if contents.fits.knows_boundaries else STATUS_RATES[1:]
+    counts = {"Fits": contents.fits.total} | {label(rate): contents.fits.having(rate) for rate in rates}
+    counts |= {"Failed and fell back": contents.fits.fell_back} if contents.fits.stand_ins else {}
     totals = [each.sum(axis=0) for each in counts.values()]
     body = [
         (Entry(name), *(Entry(f"{total[method]:,}") for total in totals))

@@ -74,7 +74,7 @@ def glimpse(contents: Contents) -> tuple[list[str], list[int], str]:
     """
     estimands, count = contents.subjects[:_MOST_ESTIMANDS], len(contents.scenarios)
     most = _MOST_ROWS // sum(len(contents.methods_with(name)) for name in estimands)
-    failures = contents.counts("failure_rate").sum(axis=1)
+    failures = contents.fits.having("failure_rate").sum(axis=1)
     worst = [int(failures.argmax())] * bool(failures.any())
     scenarios = sorted({*spaced(range(count), max(most, 1)), *worst})
     parts = [(len(scenarios), count, "scenarios"), (len(estimands), len(contents.subjects), "estimands")]
@@ -83,16 +83,16 @@ def glimpse(contents: Contents) -> tuple[list[str], list[int], str]:
 
 
 def _statuses(contents: Contents) -> list[str]:
-    fits, lines = contents.fits.sum(axis=0), []
+    fits, lines = contents.fits.total.sum(axis=0), []
     for rate, name in zip(STATUS_RATES, ("On the boundary", "Infinite", "Failed"), strict=True):
-        counts = contents.counts(rate).sum(axis=0)
+        counts = contents.fits.having(rate).sum(axis=0)
         each = [
             f"{contents.methods[method]} {counts[method]:,} ({percent(counts[method] / fits[method])})"
             for method in np.flatnonzero(counts)
         ]
-        if each or (rate == "failure_rate" and not contents.stand_ins):
+        if each or (rate == "failure_rate" and not contents.fits.stand_ins):
             lines.append(f"{name}: {', '.join(each)}." if each else "No fit failed.")
-    failures = contents.counts("failure_rate")
+    failures = contents.fits.having("failure_rate")
     return lines + [
         _cause(contents, int(failures[:, m].argmax()), m) for m in np.flatnonzero(failures.any(axis=0))[:5]
     ]

@@ -74,11 +74,3 @@ def estimands_by_method(scenarios: Iterable[Scenario]) -> dict[str, list[str]]:
     for method in methods.values():
         found.setdefault(method.name, {}).update(dict.fromkeys(method.estimands))
     return {name: list(estimands) for name, estimands in found.items()}
-
-
-def is_small_sample(estimator: str) -> bool:
-    return estimator in ("ols", "quasi")
-
-
-def default_interval(estimator: str) -> str:
-    return "t" if is_small_sample(estimator) else "wald"

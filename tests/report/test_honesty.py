@@ -72,3 +72,17 @@ def test_poor_coverage_is_found_though_the_truth_is_simulated(tmp_path):
     assert (found[1], int(found[2])) == ("narrow", pytest.approx(49, abs=11))  # P(|Z| < 1.96/3)
     assert said(results, "With t, coverage is")
     assert said(results, "The true value of mu is simulated, with an error of up to 1.% of the empirical SE")
+
+
+def test_a_finding_of_under_coverage_gives_the_methods_own_caveat(tmp_path):
+    effect = {
+        "family": "normal",
+        "formula": "y ~ a*x",
+        "estimates": {"mu": "mean(fit.mean(a=1) - fit.mean(a=0))"},
+    }
+    study = normal_study(factors={"n": 50}, estimands={"mu": {"truth": {"average": "5*x"}}})
+    study["data"] = {"x": "normal()", "a": "bernoulli(0.5)", "y": "normal(5*a*x, 1)"}
+    results = run(study | {"methods": {"plain": effect, "stacked": effect | {"se": "stacked"}}}, tmp_path)
+    (found,) = said(results, r"With (\w+), the interval covers .* With se: stacked it includes")
+    assert found[1] == "plain"
+    assert "the standard error was the delta method's, given the covariates" in results.methods_paragraph

@@ -83,7 +83,7 @@ def test_a_study_of_tests_says_nothing_of_intervals(tmp_path):
     method = {"family": "normal", "formula": "y ~ x", "tests": {"flat": "y ~ 1"}}
     study = normal_study(data={"x": "normal()", "y": "normal()"}, estimands={}, methods={"lr": method})
     text = page_text(run(study, tmp_path, report=True))
-    assert "A test of nested models" in text
+    assert "A test, which gives a p-value alone" in text
     assert "Intervals are" not in text
     assert "estimand was" not in text
 

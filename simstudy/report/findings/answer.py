@@ -248,7 +248,7 @@ def sample_size_answer(methods: Sequence[Subject]) -> str:
         parts += [f"with {each.name}, " * (len(contents.methods) > 1) + text] * bool(own)
     text = f"For {nominal(wanted_power(contents))} power{methods[0].of('for')}, {factor.name} must be"
     text += f"{':' * (len(contents.methods) > 1)} {'; '.join(parts)}."
-    if (contents.summary(estimand, POWER).used < contents.fits)[
+    if (contents.summary(estimand, POWER).used < contents.fits.total)[
         contents.summary(estimand, POWER).present
     ].any():
         text += " A replicate without a p-value counts here as not rejecting."
@@ -261,8 +261,8 @@ def _troubles(methods: Sequence[Subject]) -> Iterator[tuple[str, str]]:
     for measure, start in (("infinite_rate", "Estimates are infinite"), ("failure_rate", "Fits fail")):
         if affected := [each for each in methods if np.nanmax(each.value(measure)) > 0]:
             yield measure, f"{start} {_with(affected, _reaching(measure, high=True))}."
-    if helped := [each for each in methods if each.method in contents.stand_ins]:
-        fits = _names(helped, lambda each: counted(contents.fallbacks[:, each.method].sum(), "fit"))
+    if helped := [each for each in methods if each.method in contents.fits.stand_ins]:
+        fits = _names(helped, lambda each: counted(contents.fits.fell_back[:, each.method].sum(), "fit"))
         yield "", f"Fits failed, and fell back on another method, with {fits}."
 
 

@@ -53,8 +53,8 @@ def gap_findings(subject: Subject) -> Iterator[Finding]:
 
 def fallback_findings(contents: Contents) -> Iterator[Finding]:
     """The summary counts no failure where a fallback succeeded, but the method itself did fail."""
-    for method, others in contents.stand_ins.items():
-        counts, fits = contents.fallbacks[:, method], contents.fits[:, method]
+    for method, others in contents.fits.stand_ins.items():
+        counts, fits = contents.fits.fell_back[:, method], contents.fits.total[:, method]
         rates = counts / np.maximum(fits, 1)
         worst = int(rates.argmax())
         text = f"{counts.sum():,} of {counted(fits.sum(), 'fit')} failed and fell back on "
@@ -65,8 +65,8 @@ def fallback_findings(contents: Contents) -> Iterator[Finding]:
 
 
 def choice_findings(contents: Contents) -> Iterator[Finding]:
-    for method, options in contents.choices.items():
-        fits, parts = np.maximum(contents.fits[:, method], 1), []
+    for method, options in contents.fits.choices.items():
+        fits, parts = np.maximum(contents.fits.total[:, method], 1), []
         for name, counts in options.items():
             ends = dict.fromkeys(map(percent, (min(counts / fits), max(counts / fits))))
             parts.append(f"{name} in {' to '.join(ends)}")
@@ -95,7 +95,7 @@ def error_cautions(contents: Contents) -> Iterator[Finding]:
 
 
 def failure_findings(contents: Contents) -> Iterator[Finding]:
-    failed, fits = contents.counts("failure_rate"), contents.fits
+    failed, fits = contents.fits.having("failure_rate"), contents.fits.total
     for method in np.flatnonzero(failed.any(axis=0)):
         rates = np.nan_to_num(failed[:, method] / fits[:, method])
         worst = int(rates.argmax())
@@ -109,8 +109,8 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
             text += f", as many as {percent(rates[worst])}{subject.at(worst)}" * (len(rates) > 1)
             text += ". The measures describe only the fits that succeeded"
         yield subject.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
-    boundary = contents.counts("boundary_rate")
-    sentences = [] if failed.any() or contents.stand_ins else ["No fit failed."]
+    boundary = contents.fits.having("boundary_rate")
+    sentences = [] if failed.any() or contents.fits.stand_ins else ["No fit failed."]
     if boundary.any():
         shares = np.nan_to_num(boundary / fits)
         worst, most = divmod(int(shares.argmax()), len(contents.methods))
@@ -120,7 +120,7 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
         if np.ptp(shares):
             name = f" with {contents.methods[most]}" * bool(np.ptp(shares[worst]))
             sentences.append(f"The share reaches {percent(shares.max())}{name}{contents.at(worst)}.")
-    elif contents.knows_boundaries:
+    elif contents.fits.knows_boundaries:
         sentences.append("No estimate is on a boundary.")
     if sentences:
         yield Finding("Failures", (), " ".join(sentences))

@@ -1,6 +1,7 @@
 """Where a method misses its target: coverage, bias, the size of a test, the bound, and theory."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from simstudy.arrays import Array
 from simstudy.measures.evidence import FEWEST, miss_rate, side
 from simstudy.report.contents import Contents
 from simstudy.report.findings.subject import Departure, Finding, Subject, largest, scenarios
+from simstudy.report.hypotheses import stated, tested_value
 from simstudy.report.words import (
     POWER,
     SIZE,
@@ -32,19 +34,18 @@ def _bias_in_se(subject: Subject, measure: str = "bias") -> Array:
     return np.asarray(subject.value(measure) / subject.value("empirical_se"))
 
 
-def _is_built_on_se(subject: Subject, scenario: int) -> bool:
+def _is_built_on_se(subject: Subject) -> bool:
     """Whether the interval may be the estimate ± a multiple of the SE."""
-    contents = subject.contents
-    interval = contents.study["methods"][subject.name].get("interval", "wald")
-    if isinstance(interval, Mapping):
-        record = contents.scenarios[scenario]
-        interval = {**record.factors, **record.values}.get(interval["factor"])
-    return str(interval).lower() in ("wald", "t", "wald_link")
+    description = subject.contents.manifest.descriptions.get(subject.name)
+    words = description.details.get("interval", "") if description else ""
+    return not words or bool(re.search(r"\b(wald|wald_link|t)\b", words.lower()))
 
 
 def _caveat(subject: Subject) -> str:
     """What the method itself knows that may make its SE too small, and the mend."""
-    return ""
+    description = subject.contents.manifest.descriptions.get(subject.name)
+    caveat = description.caveats.get(subject.estimand) if description else ""
+    return f" {caveat}" if caveat else ""
 
 
 def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
@@ -56,7 +57,7 @@ def _reasons(subject: Subject, scenario: int, *, high: bool) -> str:
 
     ratio, bias = subject.value("se_ratio")[scenario], abs(_bias_in_se(subject)[scenario])
     boundary, infinite = (subject.value(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
-    built_on_se = _is_built_on_se(subject, scenario)
+    built_on_se = _is_built_on_se(subject)
     # More than the misses would mean that some other parameter is on its boundary.
     if not high and built_on_se and 0.25 * miss < boundary <= miss + 1e-12:
         reasons.append(f"{subject.amount('boundary_rate', scenario)} of the fits are on the boundary")
@@ -123,6 +124,7 @@ def coverage_findings(subject: Subject) -> Iterator[Finding]:
         if abs(ratio[worst] - 1) > 0.05 and each.high not in blamed:
             text = f"the SE{subject.of()} is {_se_error(subject, worst)}{subject.at(worst)}."
             text += subject.extent(f"It is too {'large' if each.high else 'small'}", each.where, ratio > 0)
+            text += _caveat(subject) * (not each.high)
             yield subject.finding("Standard errors", text, min(abs(ratio[worst] - 1), 1), "se_ratio", worst)
 
 
@@ -162,7 +164,7 @@ def bias_findings(subject: Subject) -> Iterator[Finding]:
 
 def rejection_findings(subject: Subject) -> Iterator[Finding]:
     contents = subject.contents
-    claim = f"{subject.estimand} = {plain(contents.h0(subject.estimand) or 0)}"
+    claim = f"{subject.estimand} = {plain(tested_value(contents.manifest, subject.estimand, subject.name))}"
     for index, each in enumerate(subject.departures(SIZE)):
         figure, more, worst, weight = _rate(
             subject, SIZE, each, f"It is too {'high' if each.high else 'low'}"
@@ -171,7 +173,9 @@ def rejection_findings(subject: Subject) -> Iterator[Finding]:
         text += ("" if index else subject.influences(SIZE, worst)) + _caveat(subject) * each.high
         yield subject.finding("Tests", text, 0.99 * weight, SIZE, worst)
     # A study that sets its own h0, or has the null among its scenarios, is asking about power.
-    asked = contents.has(subject.estimand, SIZE) or contents.h0(subject.estimand) is not None
+    asked = (
+        contents.has(subject.estimand, SIZE) or stated(contents.manifest, subject.estimand, "h0") is not None
+    )
     asked = asked or not contents.has(subject.estimand, "bias")
     if (subject.value(POWER) < (np.inf if asked else 0.9)).any():
         text = f"the power to reject {claim} is {subject.span(POWER)}.{subject.overstated_power()}"
