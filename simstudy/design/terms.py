@@ -130,11 +130,11 @@ class _Reader:
         terms = self.product()
         while sign := self.take("+", "-"):
             if sign == "+":
-                terms = _distinct([*terms, *self.product()])
+                terms += self.product()
             else:
                 removed = set(map(frozenset, self.removal(0)))
                 terms = [term for term in terms if frozenset(term) not in removed]
-        return terms
+        return _distinct(terms)
 
     def removal(self, level: int) -> list[Interaction]:
         before, self.removing = len(self.random), not self.removing

@@ -28,6 +28,7 @@ _PILOT_ROWS, _MOST_ROWS = 20_000, 1_000_000
 _COMPARED_ROWS = 1000  # enough that data sets of counts are not all alike by chance
 _FEWEST_DATA_SETS = 20  # enough to tell how precise an average is
 _MOST_VALUES = 20_000_000
+_MOST_PRODUCTS = 4_000_000_000  # about half a second of matrix products
 _AIM, _WORST = 0.005, 0.02  # relative SEs of a bound whose information is averaged over draws
 
 
@@ -75,6 +76,7 @@ def _bounds(scenario: Scenario, likelihood: Information, estimates: Estimates) -
             return bounds
     width = found[0].shape[1]
     most = min(_MOST_ROWS // probe.rows, _MOST_VALUES // (max(probe.rows, width) * width))
+    most = min(most, _MOST_PRODUCTS // (probe.rows * width**2))
     size = max(_PILOT_ROWS // probe.rows, _FEWEST_DATA_SETS)
     if size > most:
         return {}
