@@ -124,6 +124,19 @@ def offset_of(formula: Formula, scope: Scope) -> Value | None:
     return Value(total, any(value.column for value in values), any_missing(values))
 
 
+def kept_columns(full: Layout, reduced: Formula, batch: Batch) -> Array:
+    """Which of a design's columns a nested formula keeps."""
+    values = variables_of(reduced, batch.scope)
+    wanted = {frozenset(column) for column in lay_out(reduced, values, batch, full.levels).columns}
+    columns = [frozenset(column) for column in full.columns]
+    if not wanted <= set(columns):
+        raise InputError(
+            f'{reduced.place}: "{reduced.text}" codes its categories differently, so it does not '
+            "restrict the full formula's coefficients. Leave out an interaction before the terms within it"
+        )
+    return np.array([column in wanted for column in columns])
+
+
 def _filled(array: Array, weights: Array | None) -> Array:
     if weights is None or array.shape[1] == 1:
         return array

@@ -20,10 +20,7 @@ _STEP = 1e-3  # in standard errors; a central difference is then good to about s
 def without_influence(expression: Expression) -> str | None:
     """The first function of the rows in an estimate for which there is no influence here, such as median."""
     calls = (node for node in walk(expression.root) if isinstance(node, Call) and is_reduction(node))
-    return next(
-        (call.function for call in calls if not is_average(call)),
-        None,
-    )
+    return next((call.function for call in calls if not is_average(call)), None)
 
 
 @dataclass

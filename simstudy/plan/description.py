@@ -24,7 +24,7 @@ class Description:
     Whole sentences come `before` and `after` it, as for the steps of an analysis. `heading` is a short line.
     `estimates` says how each estimand is estimated, and `tests` names the rows that are only tests. `nulls`
     has the value that is tested where the study states none. `caveats` has, for an estimand, a sentence on
-    why its intervals may be too short, and what mends that.
+    why its intervals may be too short, and what mends that. `choices` are the methods that it picks among.
     """
 
     subject: str
@@ -38,6 +38,7 @@ class Description:
     nulls: Mapping[str, str] = field(default_factory=dict)
     caveats: Mapping[str, str] = field(default_factory=dict)
     fallback: str = ""
+    choices: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Description":

@@ -109,7 +109,11 @@ def test_refusals(text, words):
 def test_the_delta_method_uses_each_functions_slope(text):
     def row(estimate):
         return fit(
-            {"z": [0.3, 0.2, 0.8], "y": [0.1, 0.2, 0.9]}, estimate, family="normal", formula="z ~ offset(0*y)"
+            {"z": [0.3, 0.2, 0.8], "y": [0.1, 0.2, 0.9]},
+            estimate,
+            family="normal",
+            formula="z ~ 1",
+            hold={"sd": "y"},
         )
 
     up, down = (row(text.replace("A", f"(coef.Intercept + {h})")).estimate for h in (1e-6, -1e-6))

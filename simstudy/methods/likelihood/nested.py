@@ -6,8 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Array, Index
 from simstudy.design.formula import Formula
-from simstudy.design.matrix import lay_out, variables_of
-from simstudy.errors import InputError
+from simstudy.design.frame import kept_columns
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.settings import Inference
 from simstudy.inference.uncertainty import Uncertainty, reference_df
@@ -17,7 +16,6 @@ from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.fitted import LikelihoodFit
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.model import Model
-from simstudy.methods.likelihood.problem import Problem
 from simstudy.methods.likelihood.start import find_start
 from simstudy.numerics.linear_algebra import diagonal_of, null_projector, times, unit
 
@@ -29,7 +27,7 @@ def nested_test(
     reduced: Formula, fitted: LikelihoodFit, inference: Inference, uncertainty: Uncertainty
 ) -> Array:
     """The p-value. With degrees of freedom, it is that of an F test."""
-    kept, fit = _kept_columns(reduced, fitted.problem), fitted.fit
+    kept, fit = kept_columns(next(iter(fitted.problem.layouts.values())), reduced, fitted.batch), fitted.fit
     df = reference_df(fitted, inference, uncertainty, np.zeros((1, fit.model.width)))
     if inference.nested_test == "wald":
         return upper_tail(*_wald(fitted, uncertainty, _restrictions(fit.model, kept)), df)
@@ -97,19 +95,6 @@ def _generalised_form(information: Array, score: Array, held: Array | None) -> A
         parts.sum(axis=1),
         np.nan,
     )
-
-
-def _kept_columns(reduced: Formula, problem: Problem) -> Array:
-    full = next(iter(problem.layouts.values()))
-    values = variables_of(reduced, problem.batch.scope)
-    wanted = {frozenset(column) for column in lay_out(reduced, values, problem.batch, full.levels).columns}
-    columns = [frozenset(column) for column in full.columns]
-    if not wanted <= set(columns):
-        raise InputError(
-            f'{reduced.place}: "{reduced.text}" codes its categories differently, so it does not '
-            "restrict the full formula's coefficients. Leave out an interaction before the terms within it"
-        )
-    return np.array([column in wanted for column in columns])
 
 
 def _reduced(model: Model, kept: Array) -> Model:
