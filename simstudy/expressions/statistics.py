@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.errors import InputError
 from simstudy.expressions.values import Value, any_missing, numbers_only, with_missing
 
@@ -37,7 +37,7 @@ class Sample:
 
     def result(self, array: Array) -> Array:
         """NaN for the data sets that have no rows, or a NaN in one."""
-        void = (self.count == 0) | np.isnan(self.columns).any(axis=0).any(axis=1, keepdims=True)
+        void = (self.count == 0) | any_in_row(np.isnan(np.stack(self.columns, axis=1)))[:, None]
         return np.where(void, np.nan, array)
 
 
