@@ -5,11 +5,13 @@ from simstudy.methods.function.read import FUNCTION
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import LIKELIHOOD
 from simstudy.methods.options import Options, as_choice
+from simstudy.methods.statistic.read import STATISTIC
 
 # A method is of the first kind that claims it.
 KINDS: list[Kind] = [
     FUNCTION,
     LIKELIHOOD,
+    STATISTIC,
 ]
 
 

@@ -1,0 +1,1 @@
+"""Statistics: methods that are only expressions of the data, with no model."""
