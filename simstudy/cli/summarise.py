@@ -18,6 +18,13 @@ def _truth(
     return {name.strip(): click.FLOAT(text, option, ctx) for name, _, text in pairs} or None
 
 
+def _measures(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [item.partition("=") for item in given]
+    if not all(name.strip().isidentifier() and text for name, _, text in pairs):
+        raise click.BadParameter('give NAME=EXPRESSION, as in "strict=mean(p_value < 0.01)"')
+    return {name.strip(): text for name, _, text in pairs}
+
+
 def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         name, metavar="COLUMNS", multiple=True, callback=lambda _, __, given: given or None, help=text
@@ -41,6 +48,21 @@ def _columns(name: str, text: str) -> Callable[[Callable[..., None]], Callable[.
 @click.option("--estimand", metavar="COLUMN", help="What is estimated, where there are several.")
 @_columns("--replicate", "The data set's number, or none to pair the methods by the order of the rows.")
 @click.option("--converged", metavar="COLUMN", help="FALSE or 0 where a fit failed.")
+@click.option(
+    "--outcome",
+    "outcomes",
+    metavar="NAMES",
+    multiple=True,
+    help="Results that have no truth, as in auc,brier.",
+)
+@click.option(
+    "--measure",
+    "measures",
+    metavar="NAME=EXPRESSION",
+    multiple=True,
+    callback=_measures,
+    help="A measure of your own.",
+)
 @click.option("--df", help="A column or a number, for t intervals and tests from --se.")
 @click.option("--h0", type=float, help="The value tested.")
 @click.option("--level", type=float, default=0.95, show_default=True, help="The intervals' level.")
@@ -68,7 +90,12 @@ def _remarks(source: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
     lines = ["Columns: " + "; ".join(f"{role} = {', '.join(names)}" for role, names in columns.items())]
     if unused:
         lines.append(f"Not used: {', '.join(unused[:20])}{', ...' * (len(unused) > 20)}")
-    if "truth" not in columns and given["truth"] is None and {"estimate", "lower"} & columns.keys():
+    if (
+        "truth" not in columns
+        and given["truth"] is None
+        and not given["outcomes"]
+        and {"estimate", "lower"} & columns.keys()
+    ):
         lines.append("Bias and coverage need the true value: give --truth.")
     if {"se", "variance"} & columns.keys() and "p_value" not in columns and given["h0"] is None:
         lines.append("Power needs the value that is tested: give --h0 0, say.")

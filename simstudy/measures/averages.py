@@ -89,6 +89,13 @@ class Total:
         self.total = self.total + values
 
 
+class Count(Total):
+    """The number of replicates that hold true."""
+
+    def add(self, values: Array) -> None:
+        super().add(count(values))
+
+
 class Extent:
     """The least and the greatest value."""
 

@@ -1,7 +1,7 @@
 """The value of a study's own measure, and its Monte Carlo SE by the delta method.
 
-The gradient is by central differences. The measure is evaluated in 2K + 1 rows for its K means: first as they
-are, then with each in turn moved up and down.
+The gradient is by central differences. So a measure with K means is evaluated in P = 2K + 1 ways, along a
+first axis: with the means as they are, then with each in turn moved up and down.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from simstudy.expressions import Node, Scope, Value, constant, evaluate
 from simstudy.expressions.values import with_missing
 from simstudy.measures.averages import Values, only
 from simstudy.measures.moments import mean_of
-from simstudy.measures.own import Average, OwnMeasure
+from simstudy.measures.own import OwnMeasure
 from simstudy.measures.rows import ABSENT, Cell, Chunk
 from simstudy.measures.sample import Part, Sample, Term, once
 from simstudy.measures.tails import is_dominated
@@ -26,27 +26,24 @@ from simstudy.outcome import RESULTS, STATUSES
 _STATUS_TEXTS = np.array(STATUSES)
 
 
-def cells_read(measure: OwnMeasure, cell: Cell) -> dict[str, Cell]:
-    return {name: (cell[0], estimand or cell[1]) for name, (_, estimand) in measure.fields.items()}
-
-
 def fields_of(measure: OwnMeasure, cells: Sequence[Cell], chunk: Chunk) -> dict[str, Array]:
-    """The (1, W) columns of a measure's sample, for a cell or for two that are compared.
-
-    Two are compared on the replicates where both succeeded.
-    """
-    rows = [{name: chunk[each] for name, each in cells_read(measure, cell).items()} for cell in cells]
-    every = [each for side in rows for each in side.values()]
+    """The columns that a measure reads: for a cell, or for two on the replicates where both succeeded."""
+    sides = [{name: chunk[each] for name, each in measure.cells_read(cell).items()} for cell in cells]
+    every = [rows for side in sides for rows in side.values()]
     kept = reduce(
-        np.logical_and, (succeeded(each) if cells[1:] else each["status"] != ABSENT for each in every)
+        np.logical_and, (succeeded(rows) if cells[1:] else rows["status"] != ABSENT for rows in every)
     )
-    columns = {}
-    for side, named in enumerate(rows):
-        for name, each in named.items():
+    columns = {"kept": kept}
+    for number, side in enumerate(sides):
+        for name, rows in side.items():
             field = measure.fields[name][0]
-            mask = kept & succeeded(each) if field in RESULTS else kept
-            columns[f"{side} {name}"] = only(mask, each[field].astype(float, copy=False))[None]
-    return columns | {"kept": kept[None]}
+            mask = kept & succeeded(rows) if field in RESULTS else kept
+            columns[f"{number} {name}"] = only(mask, rows[field].astype(float, copy=False))
+    return columns
+
+
+def _kept(part: Part) -> Array:
+    return part["kept"]
 
 
 class Evaluation:
@@ -54,105 +51,98 @@ class Evaluation:
 
     def __init__(self, measure: OwnMeasure, values: Mapping[str, Any], side: int = 0) -> None:
         self.measure, self.side = measure, side
-        self.constants = {name: constant(value) for name, value in values.items()}
-        self.arguments = [once(partial(self._argument, k)) for k in range(len(measure.averages))]
-        self.plain = [finite(partial(_first_row, term)) for term in self.arguments]
+        self._constants = {name: constant(value) for name, value in measure.values_read(values).items()}
+        self._arguments = [once(partial(self._argument, k)) for k in range(len(measure.averages))]
+        self.terms = [finite(partial(_unmoved, argument)) for argument in self._arguments]
 
-    def _evaluate(self, node: Node, values: Mapping[str, Value]) -> Value:
+    def _evaluate(self, node: Node, means: Mapping[str, Array], part: Part | None = None) -> Array:
+        """(P|1, G, W|1). NaN is NA, and what arithmetic failed on is infinite, so that it is noted."""
+        fields = {name: part[f"{self.side} {name}"][None] for name in self.measure.fields} if part else {}
+        shape = np.broadcast_shapes(*(each.shape for each in (*means.values(), *fields.values())))
+
+        def flat(array: Array) -> Array:
+            return np.broadcast_to(array, (*shape[:2], array.shape[2])).reshape(-1, array.shape[2])
+
+        values = self._constants | {name: Value(flat(array)) for name, array in means.items()}
+        for name, array in fields.items():
+            missing = np.isnan(array := flat(array))
+            if self.measure.fields[name][0] == "status":
+                array = _STATUS_TEXTS.take(np.where(missing, 0, array).astype(int))
+            values[name] = with_missing(array, True, missing if missing.any() else None)
         with at(self.measure.expression.place):
-            value = evaluate(node, Scope({**self.constants, **values}))
+            value = evaluate(node, Scope(values))
             if value.is_text or value.rank:
                 raise InputError(
                     f"a measure needs numbers, but has {'text' if value.is_text else 'a vector'}"
                 )
-        return value
+        found = value.array if part is None else np.where(np.isnan(value.array), np.inf, value.array)
+        found = found if value.missing is None else np.where(value.missing, np.nan, found)
+        return np.broadcast_to(found, (shape[0] * shape[1], shape[2])).reshape(shape)
 
     def _argument(self, k: int, part: Part) -> Array:
-        """(1 or 2K + 1, W). NaN is NA, and what arithmetic failed on is infinite, so that it is noted."""
-        values = {each.name: Value(_moved(part.sample, self, j)) for j, each in self._inner(k)}
-        for name, (field, _) in self.measure.fields.items():
-            array = part[f"{self.side} {name}"]
-            missing = np.isnan(array)
-            if field == "status":
-                array = _STATUS_TEXTS.take(np.where(missing, 0, array).astype(int))
-            values[name] = with_missing(array, True, missing if missing.any() else None)
-        value = self._evaluate(self.measure.averages[k].argument, values)
-        stated = part["kept"] if value.missing is None else part["kept"] & ~value.missing
-        return np.where(stated, np.where(np.isnan(value.array), np.inf, value.array), np.nan)
+        averages = self.measure.averages
+        inner = {each.name: self._mean(part.sample, j) for j, each in enumerate(averages[:k]) if each.inner}
+        return only(_kept(part), self._evaluate(averages[k].argument, inner, part))
 
-    def _inner(self, k: int) -> list[tuple[int, Average]]:
-        return [(j, each) for j, each in enumerate(self.measure.averages[:k]) if each.inner]
+    @once
+    def _mean(self, sample: Sample, k: int) -> Array:
+        """(P, G, 1)."""
+        found = mean_of(sample, finite(self._arguments[k])).value
+        moved = np.broadcast_to(found, (2 * len(self.terms) + 1, *found.shape[1:])).copy()
+        moved[2 * k + 1] += self._step(sample, k)
+        moved[2 * k + 2] -= self._step(sample, k)
+        return np.asarray(moved * self._correction(sample, k))
 
-    def result(self, sample: Sample) -> Array:
-        """(2K + 1, 1)."""
-        means = {each.name: Value(_moved(sample, self, k)) for k, each in enumerate(self.measure.averages)}
-        return np.broadcast_to(self._evaluate(self.measure.root, means).array, (2 * len(means) + 1, 1))
+    def _step(self, sample: Sample, k: int) -> Array:
+        """An inner mean moves by a whole SE, since a condition on it changes in jumps."""
+        found = mean_of(sample, self.terms[k])
+        return np.fmax(found.mcse * (1 if self.measure.averages[k].inner else 1e-3), 1e-9 * abs(found.value))
+
+    def _correction(self, sample: Sample, k: int) -> Array | float:
+        used = mean_of(sample, self.terms[k]).used
+        return used / (used - 1) if self.measure.averages[k].is_variance else 1.0
+
+    @once
+    def _result(self, sample: Sample) -> Array:
+        """(P, G, 1)."""
+        means = {each.name: self._mean(sample, k) for k, each in enumerate(self.measure.averages)}
+        return self._evaluate(self.measure.root, means)
 
     def influence(self, part: Part) -> Array:
-        """Each replicate's part in the measure's error. Alone, a mean then has the SE s/√R."""
-        result, total = self.result(part.sample), np.zeros(part["kept"].shape)
-        for k, term in enumerate(self.plain):
-            found = mean_of(part.sample, term)
-            slope = np.where(
-                found.mcse > 0,
-                (result[2 * k + 1] - result[2 * k + 2]) / (2 * _step(part.sample, self, k)),
-                found.mcse,
-            )
-            weight = (
-                slope
-                * _correction(self.measure.averages[k], found)
-                / np.sqrt(found.used)
-                / np.sqrt(found.used - 1)
-            )
-            total += np.where(np.isnan(term(part)), 0, (term(part) - found.value) * weight)
-        return total
+        """Each replicate's part in the error. Their squares add up to its variance: s²/R for one mean."""
+        sample, total = part.sample, np.zeros(_kept(part).shape)
+        for k, term in enumerate(self.terms):
+            mean, mcse, used, *_ = mean_of(sample, term)
+            up, down = self._result(sample)[2 * k + 1 : 2 * k + 3]
+            slope = np.where(mcse > 0, (up - down) / (2 * self._step(sample, k)), mcse)
+            weight = slope * self._correction(sample, k) / np.sqrt(used) / np.sqrt(used - 1)
+            total += np.where(np.isnan(term(part)), 0, (term(part) - mean) * weight)
+        return only(_kept(part), total)
 
+    def not_finite(self, part: Part) -> Array:
+        return np.asarray(reduce(np.logical_or, (np.isinf(term(part)[0]) for term in self._arguments)))
+
+    def lacks_result(self, part: Part) -> Array:
+        """Where a mean leaves a replicate out for want of a result, and not by the measure's own rule."""
+        skipped = reduce(np.logical_or, (np.isnan(term(part)) for term in self.terms))
+        wanting = reduce(
+            np.logical_or, (np.isnan(part[f"{self.side} {name}"]) for name in self.measure.fields)
+        )
+        return np.asarray((skipped & wanting) | self.not_finite(part))
+
+    @once
     def values(self, sample: Sample) -> Values:
         """Without the SE. `used` is that of the mean with the fewest replicates."""
-        used = reduce(np.minimum, (mean_of(sample, term).used for term in self.plain))
-        partial_ = sample.count(_left_out(self)) > 0
-        dominated = reduce(np.logical_or, (is_dominated(sample, term, True) for term in self.plain))
-        return Values(self.result(sample)[:1], used * np.nan, used, partial_, dominated)
+        partial = sample.count(self.not_finite) > 0
+        used = reduce(np.minimum, (mean_of(sample, term).used for term in self.terms))
+        tails = (is_dominated(sample, term, True) for term in self.terms if not self.measure.is_rate)
+        return Values(
+            self._result(sample)[0], used * np.nan, used, partial, reduce(np.logical_or, tails, False)
+        )
 
 
-def _first_row(term: Term, part: Part) -> Array:
-    return term(part)[:1]
-
-
-def _correction(average: Average, found: Values) -> Array:
-    return found.used / (found.used - 1) if average.is_variance else np.array(1.0)
-
-
-def _step(sample: Sample, evaluation: Evaluation, k: int) -> Array:
-    """An inner mean moves by a whole SE, since a condition on it changes in jumps."""
-    found = mean_of(sample, evaluation.plain[k])
-    step = found.mcse * (1 if evaluation.measure.averages[k].inner else 1e-3)
-    return np.fmax(step, 1e-9 * abs(found.value))
-
-
-@once
-def _moved(sample: Sample, evaluation: Evaluation, k: int) -> Array:
-    """A mean in each of the 2K + 1 rows."""
-    averages, found = evaluation.measure.averages, mean_of(sample, evaluation.plain[k])
-    rows = np.repeat(found.value, 2 * len(averages) + 1, axis=0)
-    if any(each.inner for each in averages[:k]):
-        rows[:] = mean_of(sample, finite(evaluation.arguments[k])).value
-    rows[2 * k + 1 : 2 * k + 3] += _step(sample, evaluation, k) * [[1], [-1]]
-    return np.asarray(rows * _correction(averages[k], found))
-
-
-@once
-def _left_out(evaluation: Evaluation) -> Term:
-    return lambda part: reduce(np.logical_or, (np.isinf(term(part)[:1]) for term in evaluation.arguments))
-
-
-@once
-def _influence(first: Evaluation, second: Evaluation | None) -> Term:
-    def influence(part: Part) -> Array:
-        total = first.influence(part) - (second.influence(part) if second else 0)
-        return only(part["kept"], total)
-
-    return influence
+def _unmoved(term: Term, part: Part) -> Array:
+    return np.asarray(term(part)[0])
 
 
 def _error(sample: Sample, influence: Term, used: Array) -> Array:
@@ -162,38 +152,20 @@ def _error(sample: Sample, influence: Term, used: Array) -> Array:
     return np.where(whole, found.mcse * np.sqrt(found.used) * np.sqrt(found.used - 1), np.nan)
 
 
-def _kept(part: Part) -> Array:
-    return part["kept"]
+@once
+def _influence(first: Evaluation, second: Evaluation | None) -> Term:
+    return lambda part: first.influence(part) - (second.influence(part) if second else 0)
 
 
 def own_value(evaluation: Evaluation, sample: Sample) -> Values:
-    if evaluation.measure.is_rate:  # with the SE of the built-in rates
-        share, _, used, *_ = mean_of(sample, evaluation.plain[0])
-        return Values(
-            share, np.sqrt(share * (1 - share) / used), used, sample.count(_left_out(evaluation)) > 0
-        )
     found = evaluation.values(sample)
+    if evaluation.measure.is_rate:  # with the SE of the built-in rates
+        return found._replace(mcse=np.sqrt(found.value * (1 - found.value) / found.used))
     return found._replace(mcse=_error(sample, _influence(evaluation, None), found.used))
 
 
 def own_difference(method: Evaluation, reference: Evaluation, sample: Sample) -> Values:
     first, second = method.values(sample), reference.values(sample)
     used = np.minimum(first.used, second.used)
-    mcse = _error(sample, _influence(method, reference), used)
-    dominated = (first.dominated | second.dominated) & (not method.measure.is_rate)
-    return Values(first.value - second.value, mcse, used, first.partial | second.partial, dominated)
-
-
-def own_lacking(evaluation: Evaluation, sample: Sample) -> Values:
-    """The share of replicates left out for want of a result, and not by the measure's own rule."""
-    return sample.share(_lacking(evaluation), _kept)
-
-
-@once
-def _lacking(evaluation: Evaluation) -> Term:
-    def lacking(part: Part) -> Array:
-        skipped = reduce(np.logical_or, (np.isnan(term(part)) for term in evaluation.plain))
-        wanting = reduce(np.logical_or, (np.isnan(part[f"0 {name}"]) for name in evaluation.measure.fields))
-        return np.asarray((skipped & wanting) | _left_out(evaluation)(part))
-
-    return lacking
+    found = Values(first.value - second.value, _error(sample, _influence(method, reference), used), used)
+    return found.noted(first.partial | second.partial, first.dominated | second.dominated)

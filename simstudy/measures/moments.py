@@ -13,6 +13,7 @@ _ERRORS, _SES, _WIDTHS = map(finite, (terms.errors_or_estimates, terms.standard_
 _DEVIATIONS = squared(centred(scaled(_ERRORS)))
 
 
+@once
 def mean_of(sample: Sample, term: Term) -> Values:
     """Of a finite term."""
     return sample.mean(scaled(term)).times(unit_of(sample, term))

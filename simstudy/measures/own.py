@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import FUNCTIONS, Call, Expression, Literal, Name, Node, names
+from simstudy.expressions import Call, Expression, Literal, Name, Node, names, walk
+from simstudy.expressions.evaluate import is_reduction
 from simstudy.expressions.functions import CONDITIONS
-from simstudy.outcome import NUMBERS
+from simstudy.measures.rows import Cell
+from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.plan.expressions import check_expression, to_expression
 
 FIELDS = ("truth", *NUMBERS, "status")
 _MOMENTS = ("mean", "var", "sd")
-_ACROSS_ROWS = ("rank", "cumsum", "rep", "seq")  # as are those that reduce
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class OwnMeasure:
     root: Node
     averages: tuple[Average, ...]
     fields: Mapping[str, tuple[str, str]]
+
+    def cells_read(self, cell: Cell) -> dict[str, Cell]:
+        """For each of the `fields`, when the measure is of this method and estimand."""
+        return {name: (cell[0], estimand or cell[1]) for name, (_, estimand) in self.fields.items()}
+
+    def values_read(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that it names, of a scenario's factors and constants."""
+        return {name: values[name] for name in names(self.expression) if name in values}
 
     @property
     def is_per_estimand(self) -> bool:
@@ -73,6 +82,7 @@ def read_measure(
         for name in parts:
             if name in (estimands or ()) and name not in (*fields, *(values or ())):
                 raise InputError(f'say which result of "{name}" is meant, as in estimate.{name}')
+        _check_statuses(expression, fields)
     check_expression(expression, None if values is None else [*FIELDS, *fields, *values])
     averages: list[Average] = []
     with at(place):
@@ -80,6 +90,15 @@ def read_measure(
         if not fields:
             raise InputError("a measure is made of means over the replicates, as in mean(p_value < 0.01)")
     return OwnMeasure(expression, root, tuple(averages), fields)
+
+
+def _check_statuses(expression: Expression, fields: Mapping[str, tuple[str, str]]) -> None:
+    """A misspelt one would make a condition quietly never true."""
+    for node in walk(expression.root):
+        match node:
+            case Call("==" | "!=", (Name(name), Literal(str(text))) | (Literal(str(text)), Name(name))):
+                if name in fields and fields[name][0] == "status" and text not in STATUSES:
+                    raise InputError(unknown("status", text, STATUSES))
 
 
 def _without_means(node: Node, fields: Collection[str], averages: list[Average], inside: bool) -> Node:
@@ -102,7 +121,7 @@ def _without_means(node: Node, fields: Collection[str], averages: list[Average],
         gap = Call("+", (argument, Call("-", (average(argument, True),))))
         variance = average(Call("^", (gap, Literal(2.0))), inside, True)
         return variance if node.function == "var" else Call("sqrt", (variance,))
-    if node.function in _ACROSS_ROWS or (node.function in FUNCTIONS and FUNCTIONS[node.function].reduces):
+    if is_reduction(node):
         raise InputError(
             f"this {node.function}() is not a smooth function of means, so it would have no Monte Carlo SE. "
             "Over the replicates a measure may take mean(x), sd(x) and var(x)"

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from simstudy.measures import delta
 from simstudy.measures.averages import NOTHING, Measured
-from simstudy.measures.rows import Cell, Replicates
-from simstudy.measures.sample import Sample, in_passes
+from simstudy.measures.delta import Evaluation, fields_of
+from simstudy.measures.rows import Cell, Chunk, Replicates
+from simstudy.measures.sample import Columns, Sample, in_passes
 from simstudy.measures.stopping import cautious_mcse
 from simstudy.measures.summary import Questions, measure_cells
 
@@ -50,9 +50,11 @@ def planned(replicates: Replicates, cell: Cell, name: str, questions: Questions)
 
 def _own_lacking(replicates: Replicates, cell: Cell, name: str, questions: Questions) -> float:
     measure = questions.own[name]
-    view, start = partial(delta.fields_of, measure, [cell]), next(replicates.chunks())
-    asked = {name: partial(delta.own_lacking, delta.Evaluation(measure, replicates.values))}
-    (answers,) = in_passes(
-        [(Sample(view, start, replicates.size, questions.level), asked)], replicates.chunks
-    )
-    return float(answers[name].value.item())
+
+    def view(chunk: Chunk) -> Columns:
+        return {key: values[None] for key, values in fields_of(measure, [cell], chunk).items()}
+
+    sample = Sample(view, next(replicates.chunks()), replicates.size, questions.level)
+    count = partial(Sample.count, event=Evaluation(measure, replicates.values).lacks_result)
+    (answers,) = in_passes([(sample, {name: count})], replicates.chunks)
+    return float(answers[name].item() / replicates.size)

@@ -19,7 +19,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.averages import Extent, Mean, Total, Values, count
+from simstudy.measures.averages import Count, Extent, Mean, Total, Values, count
 from simstudy.measures.rows import CHUNK
 
 S = TypeVar("S")
@@ -110,7 +110,7 @@ class Sample:
         return self.tally(counts, Total).total
 
     def count(self, event: Term) -> Array:
-        return self.total(_counted(event))
+        return self.tally(event, Count).total
 
     def extent(self, term: Term) -> Extent:
         return self.tally(term, Extent)
@@ -141,11 +141,6 @@ class Population(Sample, ABC):
 
     def error(self, influence: Term) -> Array:
         return np.array(0.0)
-
-
-@once
-def _counted(event: Term) -> Term:
-    return lambda part: count(event(part))
 
 
 @once

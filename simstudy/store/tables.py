@@ -66,14 +66,14 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_csv(content: bytes, texts: Sequence[str]) -> pd.DataFrame:
-    """Read what `write_csv` wrote. The columns `texts` stay text even where they look like numbers or NA."""
+    """Read what `write_csv` wrote. The columns `texts` stay text even if they are blank, numbers or NA."""
     table = pd.read_csv(
         io.BytesIO(content),
         converters=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=[""],
     )
-    return _map_texts(table, _unguarded)
+    return _map_texts(table.fillna(dict.fromkeys(texts, "")), _unguarded)
 
 
 def as_cell(level: Any) -> Any:

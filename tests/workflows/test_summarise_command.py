@@ -315,3 +315,21 @@ def test_picks_in_a_study_follow_the_stored_likelihoods_and_refuse_other_rows():
     notes = results.summary.query("measure == 'aic_pick'").set_index("method")["note"]
     assert "density of y, not the probability of y" in notes["density"]
     assert "different rows" in notes["with_x"]
+
+
+def test_outcomes_and_measures_of_ones_own():
+    frame = estimates().query("n == 80").rename(columns={"s": "auc"})
+    frame[["i", "model", "b", "auc"]].to_csv("in.csv", index=False)
+    options = """in.csv --method model --replicate i --out out --no-report --outcome auc --truth 0.5
+        --estimate b,auc --measure 'both=mean(estimate.b > truth.b and estimate.auc > 0.11)'"""
+    assert (
+        CliRunner().invoke(main, ["summarise", *shlex.split(options)], catch_exceptions=False).exit_code == 0
+    )
+    found = simstudy.load("out").summary.query("method == 'cox'").set_index(["estimand", "measure"])["value"]
+    cox = frame.query("model == 'cox'")
+    assert found["auc", "median"] == pytest.approx(cox["auc"].median()) and ("auc", "bias") not in found
+    assert found["", "both"] == pytest.approx(((cox["b"] > 0.5) & (cox["auc"] > 0.11)).mean())
+    alone = summarise_estimates(cox[["b", "auc"]], "alone", outcomes="b,auc", report=False).summary
+    assert alone.query("measure == 'sd'")["value"].tolist() == pytest.approx(cox[["b", "auc"]].std().tolist())
+    with pytest.raises(simstudy.InputError, match='--outcome: unknown result "acu"'):
+        summarise_estimates(cox[["b", "auc"]], "alone", estimate="auc", outcomes="acu")

@@ -33,10 +33,15 @@ def flag(role: str) -> str:
     return f"--{role.replace('_', '-')}"
 
 
-def existing(table: pd.DataFrame, role: str, given: str | Sequence[str]) -> list[str]:
-    """The columns that an option names. Commas part several."""
+def split_names(table: pd.DataFrame, given: str | Sequence[str]) -> list[str]:
+    """Commas part several, unless a column has one in its name."""
     items = [given] if isinstance(given, str) else given
-    names = [n.strip() for item in items for n in ([item] if item in table.columns else item.split(","))]
+    return [n.strip() for item in items for n in ([item] if item in table.columns else item.split(","))]
+
+
+def existing(table: pd.DataFrame, role: str, given: str | Sequence[str]) -> list[str]:
+    """The columns that an option names."""
+    names = split_names(table, given)
     if names == [NONE] and NONE not in table.columns:
         return []
     for name in names:

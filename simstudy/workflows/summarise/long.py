@@ -29,7 +29,9 @@ class Inference:
     h0: float | None
 
 
-def long_table(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inference: Inference) -> pd.DataFrame:
+def long_table(
+    table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inference: Inference, outcomes: Sequence[str]
+) -> pd.DataFrame:
     """One row a result, with `position` for its row of the table. Several columns of results are stacked."""
     labels = next(roles[role] for role in RESULTS if role in roles)
     parts = []
@@ -40,7 +42,7 @@ def long_table(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inferenc
         )
         # The columns' names serve as the methods, or as the estimands where the methods have a column.
         names = {"method": "method", "estimand": label}
-        if len(labels) > 1 and "method" not in roles:
+        if len(labels) > 1 and "method" not in roles and not set(labels) & set(outcomes):
             names = {"method": label, "estimand": "estimate"}
         part = pd.DataFrame(
             {"position": np.arange(len(table)), **numbers, **_statuses(table, roles, numbers)}
@@ -54,7 +56,11 @@ def long_table(table: pd.DataFrame, roles: Mapping[str, Sequence[str]], inferenc
     if "truth" in roles:
         long["truth"] = numbers_of(table, roles["truth"][0])[long["position"]]
     else:
-        long["truth"] = _stated_truth(inference.truth, long["estimand"])
+        long["truth"] = _stated_truth(inference.truth, long["estimand"], outcomes)
+    for name in outcomes:
+        if name not in (estimands := list(long["estimand"].unique())):
+            raise InputError(f"--outcome: {unknown('result', name, estimands)}")
+    long.loc[long["estimand"].isin(outcomes), "truth"] = np.nan
     return long
 
 
@@ -163,8 +169,8 @@ def _names(table: pd.DataFrame, columns: Sequence[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, names)
 
 
-def _stated_truth(truth: Truth, estimands: pd.Series) -> Any:
-    names = list(estimands.unique())
+def _stated_truth(truth: Truth, estimands: pd.Series, outcomes: Sequence[str]) -> Any:
+    names = [name for name in estimands.unique() if name not in outcomes]
     if isinstance(truth, Mapping):
         if wrong := next((name for name in truth if name not in names), None):
             raise InputError(f"--truth: {unknown('estimand', wrong, names)}")

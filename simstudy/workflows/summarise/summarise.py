@@ -9,15 +9,17 @@ from typing import Any
 from simstudy.datafiles import Data, as_table, holds_numbers
 from simstudy.errors import InputError, unknown
 from simstudy.outcome import RESULTS
+from simstudy.plan.source import Problems
 from simstudy.report.write import figure_formats
 from simstudy.store.manifest import ESTIMATES_FROM, Manifest
 from simstudy.store.writer import claim
+from simstudy.study.measures import check_measures
 from simstudy.study.versions import versions
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.folders.places import path_from, readable
 from simstudy.workflows.folders.publish import refuse_takeover
 from simstudy.workflows.results import Results
-from simstudy.workflows.summarise.columns import Names, Truth, existing, find_roles
+from simstudy.workflows.summarise.columns import Names, Truth, existing, find_roles, split_names
 from simstudy.workflows.summarise.design import (
     find_scenarios,
     infer_factors,
@@ -44,6 +46,8 @@ def summarise_estimates(
     estimand: str | None = None,
     replicate: Names = None,
     converged: str | None = None,
+    outcomes: Names = None,
+    measures: Mapping[str, str] | None = None,
     df: str | float | None = None,
     h0: float | None = None,
     level: float = 0.95,
@@ -59,7 +63,8 @@ def summarise_estimates(
     A column named like its keyword is found unasked, and "none" says that there is no such column. `truth`
     and `df` may be numbers, and `truth` a number for each estimand. `by` names the factors. Without limits
     or p-values, `se` gives Wald intervals at `level` and, with `h0`, tests; `df` makes those t. `variance`
-    may stand in for `se`. Several columns for `method` are joined by colons.
+    may stand in for `se`. Several columns for `method` are joined by colons. `outcomes` names the results
+    that have no truth, and `measures` is as in a study.
     """
     if not 0 < level < 1:
         raise InputError(f"--level must be between 0 and 1, as in 0.95, but is {level:g}")
@@ -68,12 +73,15 @@ def summarise_estimates(
     formats = figure_formats(formats)
     table = as_table(data, sheet=sheet, encoding=encoding)
     table = table.astype({name: float for name, column in table.items() if holds_numbers(column)})
+    outcomes = split_names(table, outcomes or [])
+    if estimate is None and outcomes and set(outcomes) <= set(table.columns):
+        estimate = outcomes
     given = dict(zip(RESULTS, (estimate, se, lower, upper, p_value), strict=True))
     given |= {"variance": variance}
     given |= {"method": method, "estimand": estimand, "replicate": replicate, "converged": converged}
     factors = [] if by is None else existing(table, "by", by)
     roles = find_roles(table, {**given, "truth": truth, "df": df}, factors)
-    long = long_table(table, roles, Inference(truth, df, level, h0))
+    long = long_table(table, roles, Inference(truth, df, level, h0), outcomes)
     factors = infer_factors(table, roles) if by is None else factors
     numbers, scenarios = find_scenarios(table, factors)
     long["scenario"] = numbers[long["position"]]
@@ -81,6 +89,9 @@ def summarise_estimates(
         refuse_doubtful_pairing(table, roles, factors)
     long["replicate"] = number_replicates(table, long, roles.get("replicate", ()))
     methods, estimands = list(long["method"].unique()), list(long["estimand"].unique())
+    problems = Problems()
+    check_measures(measures or {}, "--measure {}".format, scenarios, estimands, problems)
+    problems.raise_any()
     if reference is not None:
         if reference not in methods:
             raise InputError(f"--reference: {unknown('method', reference, methods)}")
@@ -96,7 +107,9 @@ def summarise_estimates(
             "columns": {**roles, **({"by": factors} if factors else {})},
             "unused": [name for name in table.columns if name not in used],
         },
-        "estimands": {name: _described(name, roles, truth, h0) for name in estimands},
+        "estimands": {name: _described(name, roles, truth, h0) for name in estimands if name not in outcomes},
+        **({"outcomes": outcomes} if outcomes else {}),
+        **({"measures": dict(measures)} if measures else {}),
         "methods": {name: {} for name in methods},
     }
     folder = Path("results", file.stem) if out is None else Path(out)
