@@ -137,7 +137,11 @@ class Evaluation:
         used = reduce(np.minimum, (mean_of(sample, term).used for term in self.terms))
         tails = (is_dominated(sample, term, True) for term in self.terms if not self.measure.is_rate)
         return Values(
-            self._result(sample)[0], used * np.nan, used, partial, reduce(np.logical_or, tails, False)
+            self._result(sample)[0],
+            used * np.nan,
+            used,
+            partial,
+            reduce(np.logical_or, tails, np.array(False)),
         )
 
 

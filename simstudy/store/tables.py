@@ -73,7 +73,9 @@ def read_csv(content: bytes, texts: Sequence[str]) -> pd.DataFrame:
         keep_default_na=False,
         na_values=[""],
     )
-    return _map_texts(table.fillna(dict.fromkeys(texts, "")), _unguarded)
+    for name in table.columns.intersection(list(texts)):
+        table[name] = table[name].astype(object).fillna("")
+    return _map_texts(table, _unguarded)
 
 
 def as_cell(level: Any) -> Any:
