@@ -3,11 +3,16 @@ import click
 
 @click.command("examples")
 def command() -> None:
-    """List the lessons and published studies that come with simstudy."""
-    from simstudy.workflows.examples import lessons, published
+    """List the lessons and other studies that come with simstudy."""
+    from simstudy.workflows.examples import lessons, published, research
 
     text = click.HelpFormatter()
-    for heading, examples in (("Lessons, in teaching order", lessons()), ("Published studies", published())):
+    groups = {
+        "Lessons, in teaching order": lessons(),
+        "Published studies": published(),
+        "Patterns for research": research(),
+    }
+    for heading, examples in groups.items():
         if examples:
             with text.section(heading):
                 text.write_dl([(example.name, example.title) for example in examples])

@@ -12,6 +12,24 @@ from simstudy.expressions.values import with_missing
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """The test rows of the replicates at some `positions` of a block. They can far outnumber the data's, so
+    they are drawn only when read, by `tiles` of `size` replicates."""
+
+    tiles: Callable[[int], "Batch"]
+    size: int
+    positions: Array
+
+    def take(self, index: Index) -> "HeldOut":
+        return replace(self, positions=self.positions[index])
+
+    def batch(self) -> "Batch":
+        """The positions must lie in one tile, as `apply_method` sees to."""
+        (tile,) = np.unique(self.positions // self.size).tolist()
+        return self.tiles(tile).take(self.positions % self.size)
+
+
+@dataclass(frozen=True)
 class Batch:
     """`size` data sets of `rows` rows, the first of which is replicate `start`, counting from 0.
 
@@ -39,6 +57,7 @@ class Batch:
     notes: Array | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
     pilot: Callable[[], "Batch"] | None = field(default=None, repr=False, compare=False)
+    test: HeldOut | None = field(default=None, repr=False, compare=False)
 
     @property
     def padding(self) -> Array | None:
@@ -47,8 +66,9 @@ class Batch:
 
     @property
     def scope(self) -> Scope:
-        padding = self.padding
-        return Scope({**self.values, **self.columns}, None if padding is None else 1.0 - padding)
+        padding, test = self.padding, self.test
+        weights = None if padding is None else 1.0 - padding
+        return Scope({**self.values, **self.columns}, weights, test=test and (lambda: test.batch().scope))
 
     def take(self, index: Index) -> "Batch":
         """Some of the data sets. A slice keeps their numbering."""
@@ -58,7 +78,14 @@ class Batch:
         lengths, notes = (None if each is None else each[index] for each in (self.lengths, self.notes))
         start = self.start + int(chosen[0])
         return replace(
-            self, size=len(chosen), columns=columns, values=values, start=start, lengths=lengths, notes=notes
+            self,
+            size=len(chosen),
+            columns=columns,
+            values=values,
+            start=start,
+            lengths=lengths,
+            notes=notes,
+            test=self.test and self.test.take(index),
         )
 
     def with_rows(self, sets: Array, rows: Array, lengths: Array) -> "Batch":
@@ -89,4 +116,5 @@ class Batch:
             values={name: value.take(sets) for name, value in self.values.items()},
             lengths=np.broadcast_to(lengths, len(sets)) if ragged else None,
             notes=None,
+            test=self.test and self.test.take(sets),
         )

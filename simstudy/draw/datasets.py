@@ -1,5 +1,6 @@
 """Drawing a block of a scenario's data sets."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,33 +12,41 @@ from simstudy.draw.sampling import Sampler
 from simstudy.draw.seeds import Block, blocks, stream
 from simstudy.draw.sizes import add_groups
 from simstudy.errors import InputError, at
-from simstudy.expressions import Call, Expression, Name, Node, Value, constant, evaluate, names, walk
+from simstudy.expressions import Call, Expression, Name, Node, Value, constant, evaluate, names
 from simstudy.expressions.values import with_missing
-from simstudy.families.registry import find_distribution
 from simstudy.keys import key
-from simstudy.plan.mechanism import CovariateTable, Mechanism
+from simstudy.plan.mechanism import CovariateTable, Mechanism, draws_in
 
 
-def draw(scenario: Mechanism, block: Block, reraise: bool = False) -> Batch:
+def draw(
+    scenario: Mechanism, block: Block, reraise: bool = False, shared: Mapping[str, Value] | None = None
+) -> Batch:
     """The block's data sets. A draw that cannot be made raises InputError.
 
-    With `reraise`, an exception in a user's function is raised as it is, for a debugger.
+    With `reraise`, an exception in a user's function is raised as it is, for a debugger. What is `shared` is
+    taken as it is, and not drawn.
     """
     process = scenario.process
     values = {name: constant(value) for name, value in scenario.values.items()}
     batch = Batch(block.size, scenario.rows or 0, {}, values, block.start, given=scenario.values)
     batch = replace(batch, pilot=partial(_first_block, scenario))
+
+    def with_columns(batch: Batch, columns: Mapping[str, Expression], block: Block | None) -> Batch:
+        for name, expression in columns.items():
+            if shared and name in shared:
+                batch = replace(batch, columns={**batch.columns, name: shared[name]})
+            else:
+                batch = _add_column(batch, scenario, name, expression, block)
+        return batch
+
     if process.covariates:
         batch = _add_covariates(batch, scenario, process.covariates, block)
-    for name, expression in process.fixed.items():
-        batch = _add_column(batch, scenario, name, expression, None)
+    batch = with_columns(batch, process.fixed, None)
     if process.function:
         from simstudy.draw.function import add_made  # which imports pandas
 
         batch = add_made(batch, scenario, reraise)
-    for name, expression in process.data.items():
-        batch = _add_column(batch, scenario, name, expression, block)
-    return batch
+    return with_columns(batch, process.data, block)
 
 
 _latest_first_block: dict[str, Batch] = {}
@@ -80,9 +89,7 @@ def _add_column(
     batch: Batch, scenario: Mechanism, name: str, expression: Expression, block: Block | None
 ) -> Batch:
     """Evaluate one column. Without a block it is fixed: drawn once, for every replicate."""
-    draws = [
-        node for node in walk(expression.root) if isinstance(node, Call) and find_distribution(node.function)
-    ]
+    draws = draws_in(expression)
     size, sizes, sampler = block.size if block else 1, scenario.process.random_sizes, None
     if draws:
         sampler = Sampler(stream(scenario.seed, scenario.keys[name], block), size, batch.rows)

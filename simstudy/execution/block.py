@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from simstudy.arrays import Array
 from simstudy.draw.datasets import draw
+from simstudy.draw.fresh_rows import with_test_rows
 from simstudy.draw.seeds import Block, stream
 from simstudy.draw.truths import null_values, truths
 from simstudy.methods.apply import apply_method
@@ -42,7 +43,7 @@ class DrawnBlock:
         self.scenario, self.block = scenario, block
         self.lost: dict[str, set[int]] = {}
         with arithmetic_of(self.scenario, self.block):
-            self.batch = draw(scenario, block, reraise)
+            self.batch = with_test_rows(scenario, draw(scenario, block, reraise))
         self.truths: Mapping[str, Array] = truths(scenario, self.batch)
         self._h0 = null_values(scenario, self.batch)
 

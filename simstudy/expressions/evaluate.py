@@ -31,7 +31,8 @@ class Scope:
     `weights` (B|1, n) are the rows' frequencies in `mean` and the other statistics. `draw` evaluates a call
     of a distribution, and `fitted` a reference to a fit, where those are allowed. Where covariates have been
     set for a prediction, `observed` is the scope in which statistics still see the data. `reduce` is called
-    in place of `reduction`. `unused` (B|1, n|1) are rows that a `where` will discard.
+    in place of `reduction`. `unused` (B|1, n|1) are rows that a `where` will discard. `test` gives the scope
+    of the test rows.
     """
 
     values: Mapping[str, Value]
@@ -41,6 +42,7 @@ class Scope:
     observed: "Scope | None" = None
     reduce: Callable[[Call, "Scope"], Value] | None = None
     unused: Array | None = None
+    test: Callable[[], "Scope"] | None = None
 
     @property
     def rows(self) -> int:
@@ -109,6 +111,10 @@ def _call(call: Call, scope: Scope) -> Value:
             raise InputError(f"{call.function} takes {function.required} or more arguments, without names")
         return function.apply(*(_evaluate(argument, scope) for argument in call.arguments))
     bound = bind(call, function.parameters, function.required, function.positional)
+    if call.function == "on_test":
+        if scope.test is None:
+            raise InputError("on_test() needs test_data, and cannot stand inside another on_test()")
+        return function.apply(_evaluate(bound["x"], replace(scope.test(), fitted=scope.fitted)))
     if function.reduces:
         return _statistic(call, bound, scope)
     first = _evaluate(bound[function.parameters[0]], scope)
@@ -200,6 +206,11 @@ def is_reduction(node: Node) -> bool:
     """Whether this call reads many rows to give its value, as mean, median, rank and poly do."""
     function = FUNCTIONS.get(node.function) if isinstance(node, Call) else None
     return function is not None and bool(function.reduces or function.basis)
+
+
+def reads_test_rows(*expressions: Expression) -> bool:
+    nodes = (node for each in expressions for node in walk(each.root))
+    return any(isinstance(node, Call) and node.function == "on_test" for node in nodes)
 
 
 def has_reduction(*expressions: Expression) -> bool:

@@ -115,6 +115,7 @@ FUNCTIONS: dict[str, Function] = {
     "cumsum": _statistic(statistics.cumsum, "x"),
     "auc": _statistic(prediction.auc, "y", "p", columns=2),
     "calibration_slope": _statistic(prediction.calibration_slope, "y", "p", columns=2),
+    "on_test": Function(prediction.on_test, ("x",), reduces=1),
     "poly": Function(bases.poly, ("x", "degree", "raw"), 2, positional=2, basis=True),
     "ns": Function(bases.natural_spline, ("x", "df", "knots", "Boundary.knots"), positional=3, basis=True),
     **{

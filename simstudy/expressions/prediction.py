@@ -60,3 +60,10 @@ def _logistic_slope(x: Array, y: Array, weights: Array) -> Array:
 
     found = maximise(loglik, np.zeros((len(x), 2)), Space(np.full(2, -np.inf), np.full(2, np.inf)))
     return np.where(found.stationary, found.theta[:, 1], np.nan)
+
+
+def on_test(value: Value) -> Value:
+    """What was evaluated on the test rows."""
+    if value.column:
+        raise InputError("on_test() must give one number, as in on_test(mean((y - fit.mean)^2))")
+    return value

@@ -18,7 +18,7 @@ class Inference:
     `df` is None for normal quantiles. Otherwise it is an expression, "residual", a rule of the model's own,
     or USUAL_DF for those of the standard error: the residual's, or the clusters less one.
     `tests` are nested formulas, and `nested_test` is their kind. `given` are the names that the model
-    conditions on, with the factors and constants. The fit may come `after_steps`.
+    conditions on, with the factors and constants. The fit may come `after_steps`. `scores` get no inference.
     """
 
     estimates: Mapping[str, Expression]
@@ -31,22 +31,29 @@ class Inference:
     nested_test: str = "wald"
     given: frozenset[str] = frozenset()
     after_steps: bool = False
+    scores: Mapping[str, Expression] = field(default_factory=dict)
 
     @property
     def identity(self) -> Identity:
         plain = Identity("Inference", estimates=self.estimates, se=self.se, clusters=self.clusters)
         return plain.plus(
-            interval=self.interval, df=self.df, test=self.test, tests=self.tests, nested_test=self.nested_test
+            interval=self.interval,
+            df=self.df,
+            test=self.test,
+            tests=self.tests,
+            nested_test=self.nested_test,
+            scores=self.scores or None,
         )
 
     @property
     def estimands(self) -> tuple[str, ...]:
-        return (*self.estimates, *self.tests)
+        return (*self.estimates, *self.tests, *self.scores)
 
     @property
     def expressions(self) -> list[Expression]:
         return [
             *self.estimates.values(),
+            *self.scores.values(),
             *self.clusters,
             *([self.df] if isinstance(self.df, Expression) else []),
         ]
@@ -63,7 +70,9 @@ class Inference:
     def estimates_alone(self, estimands: tuple[str, ...]) -> "Inference":
         """Those estimates, with no standard error, interval or test."""
         estimates = {name: each for name, each in self.estimates.items() if name in estimands}
-        return replace(self, estimates=estimates, se="none", interval="wald", df=None, test="wald", tests={})
+        return replace(
+            self, estimates=estimates, se="none", interval="wald", df=None, test="wald", tests={}, scores={}
+        )
 
     def averages_other_columns(self, estimate: Expression) -> bool:
         """Whether it averages the response, or any other column that the model does not condition on."""

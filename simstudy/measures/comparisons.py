@@ -14,13 +14,6 @@ from simstudy.measures.sample import Part, Sample, Term, once
 from simstudy.measures.tails import is_dominated
 from simstudy.measures.terms import centred, scaled, typical, unit_of
 
-COMPARED = [
-    "bias_difference",
-    "mse_difference",
-    "coverage_difference",
-    "rejection_difference",
-    "relative_precision",
-]
 _MOST_FOR_ALL_PAIRS = 5
 
 

@@ -14,7 +14,6 @@ from simstudy.measures.averages import Values, count, only
 from simstudy.measures.rows import Cell, Chunk
 from simstudy.measures.sample import Columns, Part, Sample, Term, once
 
-PICKS = ("aic_pick", "bic_pick")
 FIT_COLUMNS = ("loglik", "n_used", "n_parameters")
 NOT_COMPARED = "not compared: "
 OBSERVED = " in the rows that have "  # in a likelihood's description, before the columns that can be missing

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from simstudy.draw.batch import Batch
 from simstudy.methods.compose.fallback import with_fallbacks
 from simstudy.methods.protocol import Method
@@ -12,7 +14,21 @@ from simstudy.outcome import Outcome
 
 def apply_method(method: Method, batch: Batch, request: Request) -> Outcome:
     """The results for the whole batch, of which those at `request.wanted` are complete."""
+    if batch.test is None or not method.reads_test_rows:
+        return _apply(method, batch, request)
+    tiles = batch.test.positions // batch.test.size
+    wanted, outcome = np.isin(np.arange(batch.size), request.wanted), None
+    for tile in np.unique(tiles[wanted]) if wanted.any() else tiles[:1]:
+        chosen = np.flatnonzero(tiles == tile)
+        asked = replace(request.take(chosen), wanted=np.flatnonzero(wanted[chosen]).tolist())
+        part = _apply(method, batch.take(chosen), asked)
+        outcome = outcome or Outcome.empty(part.estimands, batch.size)
+        outcome.put(chosen, part)
+    assert outcome
+    return outcome
 
+
+def _apply(method: Method, batch: Batch, request: Request) -> Outcome:
     def fit(link: Method, positions: Sequence[int]) -> Outcome:
         return link.procedure.apply(batch, replace(request, wanted=positions))
 

@@ -21,6 +21,7 @@ from simstudy.inference.wald import Limits, wald_interval, wald_p_value
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.request import Request
+from simstudy.methods.scores import add_score
 from simstudy.outcome import Outcome, Status
 
 _FAILURES = {
@@ -74,6 +75,10 @@ class ModelProcedure(Procedure, Generic[F]):
         return self.inference.estimates
 
     @property
+    def scores(self) -> Collection[Expression]:
+        return self.inference.scores.values()
+
+    @property
     def expressions(self) -> list[Expression]:
         return [*self.inputs, *self.inference.expressions]
 
@@ -109,7 +114,7 @@ class ModelProcedure(Procedure, Generic[F]):
         return Screening(frame.used[0] > 0, frame.faults, any(lacking))
 
     def with_default_estimates(self, batch: Batch) -> Self:
-        if self.estimates:
+        if self.estimates or self.inference.scores:
             return self
         place, found = self.inputs[0].place, self.default_estimates(self.frame(batch))
         estimates = {label: Expression(node, label, place) for label, node in found.items()}
@@ -147,6 +152,8 @@ class ModelProcedure(Procedure, Generic[F]):
                 "this test cannot be computed on these data",
                 row,
             )
+        for name, expression in inference.scores.items():
+            add_score(outcome, name, expression, fitted, inference.after_steps)
         for mask, reason in reversed(uncertainty.gaps):
             outcome.lose_inference(np.broadcast_to(mask, outcome.size), reason)
         if fitted.status.max() >= Status.NOT_CONVERGED:

@@ -33,6 +33,8 @@ class Context:
     simulating: bool
     keys: Collection[str]
     method: Callable[[str, str], Method | None]  # from its name, and the place that names it
+    outcomes: Collection[str] = ()  # those of the estimands that have no truth
+    has_test_rows: bool = False
 
     @property
     def known(self) -> list[str] | None:

@@ -10,6 +10,7 @@ from simstudy.arrays import Array
 from simstudy.design.formula import Variable
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, names
+from simstudy.expressions.evaluate import reads_test_rows
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
@@ -86,6 +87,10 @@ class Procedure(ABC):
         """The columns that only label groups of dependent rows: clusters, and those of random effects."""
         return [grouping for part in self.parts for grouping in part.groupings]
 
+    @property
+    def reads_test_rows(self) -> bool:
+        return reads_test_rows(*self.expressions) or any(part.reads_test_rows for part in self.parts)
+
     # How it is run.
 
     @property
@@ -116,6 +121,11 @@ class Procedure(ABC):
     def estimates(self) -> Mapping[str, Expression]:
         """The estimates that are written as expressions."""
         return {}
+
+    @property
+    def scores(self) -> Collection[Expression]:
+        """The expressions of its fit that are not among `estimates`, since they get no inference."""
+        return ()
 
     @property
     def tests_zero(self) -> Collection[str]:
@@ -215,6 +225,10 @@ class Method:
     def works_in_parts(self) -> bool:
         """Whether its time goes on the replicates that are wanted, rather than on their whole block."""
         return self.procedure.grain(1) is not None
+
+    @property
+    def reads_test_rows(self) -> bool:
+        return any(link.procedure.reads_test_rows for link in self.chain)
 
     @property
     def has_timeout(self) -> bool:

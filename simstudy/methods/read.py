@@ -18,6 +18,10 @@ def read_method(name: str, options: Options) -> Method | None:
         return None
     if options.context.simulating:
         _check_estimands(options, procedure)
+        if procedure.reads_test_rows and not options.context.has_test_rows:
+            options.problems.add(
+                options.place(), "this needs test rows. Give their number, as in test_data: {n: 1000}"
+            )
     if (
         fallback
         and not procedure.open_ended
@@ -36,7 +40,9 @@ def _read_kind(options: Options) -> Procedure | None:
     if procedure and not procedure.parts:
         for expression in procedure.expressions:
             with options.problems.noting():
-                estimate = any(expression is each for each in procedure.estimates.values())
+                estimate = any(
+                    expression is each for each in (*procedure.estimates.values(), *procedure.scores)
+                )
                 check_expression(expression, options.context.known, fitted=estimate)
     return procedure
 
@@ -45,7 +51,7 @@ def _check_estimands(options: Options, procedure: Procedure) -> None:
     estimands, written = options.context.estimands, options.given.get("estimates", {})
     for name in written:
         if name not in estimands:
-            advice = "" if estimands else ". Give its true value under estimands"
+            advice = "" if estimands else ". Give its true value under estimands, or list it under outcomes"
             options.problems.add(
                 options.place("estimates", name), unknown("estimand", name, estimands) + advice
             )

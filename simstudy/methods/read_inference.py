@@ -13,6 +13,7 @@ from simstudy.expressions.parse import NAME
 from simstudy.inference.averaging import without_influence
 from simstudy.inference.settings import USUAL_DF, Inference, tests_zero
 from simstudy.methods.options import Options, as_choice
+from simstudy.methods.scores import scores_among
 from simstudy.plan.expressions import to_expression
 
 SANDWICHES = ("hc0", "hc1", "hc2", "hc3", "cluster(COLUMN)", "stacked", "stacked(COLUMN)")
@@ -45,8 +46,10 @@ def read_inference(
     se, clusters = _standard_error(options, offer)
     interval = options.choice("interval", [*offer.interval, "bootstrap"], offer.interval[0])
     test = options.choice("test", offer.test, offer.test[0])
+    estimates = options.expressions(options.get("estimates", {}), "estimates")
+    scores = scores_among(estimates, options.context.outcomes)
     inference = Inference(
-        options.expressions(options.get("estimates", {}), "estimates"),
+        {name: each for name, each in estimates.items() if name not in scores},
         se,
         clusters,
         interval,
@@ -56,6 +59,7 @@ def read_inference(
         test if "test" in options or se != "model" else offer.nested or test,
         frozenset([*names(*given), *options.context.values, *BUILT_IN_NAMES]),
         options.after_steps,
+        scores,
     )
     if "df" in options and "interval" not in options and interval == "wald":
         inference = replace(inference, interval="t")

@@ -16,7 +16,7 @@ from simstudy.expressions import (
     parse,
     walk,
 )
-from simstudy.expressions.evaluate import bind
+from simstudy.expressions.evaluate import bind, reads_test_rows
 from simstudy.expressions.functions import OPERATORS
 from simstudy.families.registry import DISTRIBUTIONS, find_distribution
 from simstudy.plan.r_habits import our_keyword, refuse_habits
@@ -63,6 +63,8 @@ def check_expression(
     """
     with at(expression.place):
         refuse_habits(expression)
+        if reads_test_rows(expression) and not fitted:
+            raise InputError("on_test() scores a fit, so it belongs in a method's estimates")
         nodes = list(walk(expression.root))
         pers = [
             value

@@ -56,6 +56,13 @@ class CovariateTable:
         return Identity("CovariateTable", digest=self.digest, rows=self.rows, resample=self.resample)
 
 
+def draws_in(expression: Expression) -> list[Call]:
+    """Its calls of distributions, the outermost first."""
+    return [
+        node for node in walk(expression.root) if isinstance(node, Call) and find_distribution(node.function)
+    ]
+
+
 @dataclass(frozen=True)
 class RandomSizes:
     """The `column` that is `rep(labels, times)`, where `times` is drawn for each of the labels."""
@@ -106,12 +113,9 @@ class Process:
         """Whether any of these columns can differ from row to row in a new way in each replicate."""
         behind = self.ancestors(wanted)
         from_file = self.covariates.columns if self.covariates and self.covariates.resample else {}
-        calls = (node for name in behind & self.data.keys() for node in walk(self.data[name].root))
+        draws = (call for name in behind & self.data.keys() for call in draws_in(self.data[name]))
         return not behind.isdisjoint(from_file) or any(
-            isinstance(node, Call)
-            and find_distribution(node.function)
-            and ("per", Name("replicate")) not in node.keywords
-            for node in calls
+            ("per", Name("replicate")) not in call.keywords for call in draws
         )
 
 
@@ -145,6 +149,7 @@ class Mechanism:
     process: Process
     keys: Mapping[str, str]
     estimands: Mapping[str, Estimand]
+    test_rows: int | None = field(default=None, kw_only=True)
 
     def where(self, used: list[str] | None = None) -> str:
         """As in " where n = 10, phi = 0.25", for the factors among `used`."""

@@ -12,7 +12,9 @@ from simstudy.methods.protocol import Method
 from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
 from simstudy.study.estimands import read_estimands
+from simstudy.study.fresh_rows import count_test_rows
 from simstudy.study.labels import check_labels
+from simstudy.study.measures import check_questions
 from simstudy.study.methods import option_factors, read_methods
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
@@ -90,11 +92,15 @@ def make_plan(
                     estimands,
                     checked.level,
                     variants[variant],
+                    checked.outcomes,
+                    test_rows=checked.test_data
+                    and count_test_rows(checked.test_data, process, values, source),
                 )
             )
     check_labels(checked, source, scenarios, problems)
     if scenarios and scenarios[0].methods.keys() == checked.methods.keys():
-        check_theory(checked, scenarios, source, problems)
+        check_questions(checked, scenarios, source, problems)
+    check_theory(checked, scenarios, source, problems)
     problems.raise_any()
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
 

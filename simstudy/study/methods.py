@@ -73,9 +73,18 @@ def read_methods(
     tested = {
         name: isinstance(each, schema.Estimand) and each.h0 is not None
         for name, each in study.estimands.items()
-    }
+    } | dict.fromkeys(study.outcomes, False)
     context = Context(
-        source, problems, constants, columns, tested, simulating, list(schema.Method.model_fields), method
+        source,
+        problems,
+        constants,
+        columns,
+        tested,
+        simulating,
+        list(schema.Method.model_fields),
+        method,
+        study.outcomes,
+        simulating and study.test_data is not None,
     )
     return {name: read for name in study.methods if (read := method(name, ""))}
 

@@ -3,7 +3,7 @@
 Everything here is plain, frozen and picklable. An identity holds just what the numbers depend on.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ class Scenario(Mechanism):
 
     level: float
     methods: Mapping[str, Method]
+    outcomes: Collection[str] = ()
 
     def functions(self, methods: Iterable[str]) -> list[UserFunction]:
         """The user's code that making the data and fitting these methods runs."""
@@ -46,7 +47,8 @@ class Scenario(Mechanism):
         used = names(*(expression for each in estimands.values() for expression in each.expressions))
         used += chosen.reads(self.keys, self.values)
         inputs = {name: self.keys.get(name, canonical(self.values.get(name))) for name in (*used, "")}
-        return key(self.seed, self.id, self.rows, self.level, chosen, estimands, inputs)
+        tested = [self.test_rows] * chosen.reads_test_rows
+        return key(self.seed, self.id, self.rows, self.level, chosen, estimands, inputs, *tested)
 
 
 @dataclass(frozen=True)

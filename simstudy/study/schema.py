@@ -243,6 +243,13 @@ class Covariates(Keys):
     """Draw n rows with replacement in each replicate, instead of keeping the file's rows."""
 
 
+class TestData(Keys):
+    """Fresh rows for each replicate, on which a fit is scored."""
+
+    n: Expr
+    """How many."""
+
+
 class Solve(Keys):
     """What `simstudy solve` looks for."""
 
@@ -293,11 +300,16 @@ class Study(Keys):
     """Columns drawn once, and kept for all replicates."""
     data: Mapping[str, Annotated[Any, PlainValidator(_column), _VALUES]] = {}
     """Columns, evaluated top to bottom in every replicate; or function: file.py:name."""
+    test_data: TestData | None = None
     estimands: Mapping[
         str, Annotated[Annotated[Expr, Tag("<value>")] | Annotated[Estimand, Tag("<keys>")], _BY_SHAPE]
     ] = {}
     """Each estimand's true value."""
+    outcomes: Several[str] = []
+    """The methods' results that have no true value."""
     methods: Mapping[str, Method] = Field(min_length=1)
+    measures: Mapping[str, Expr] = {}
+    """Smooth functions of means over the replicates, as in mean(p_value < 0.01)."""
     theory: Several[Theory] = []
     solve: Solve | None = None
 

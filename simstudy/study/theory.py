@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Scope, evaluate, names
-from simstudy.measures.names import MEASURES
+from simstudy.measures.questions import Questions
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.source import Problems, Source
 from simstudy.study import schema
@@ -39,7 +39,7 @@ def read_theory(
     rows = estimands_by_method(scenarios) if study.theory else {}
     every = [(method, estimand) for method, estimands in rows.items() for estimand in estimands]
     choices = {
-        "measure": MEASURES,
+        "measure": [*Questions(study.level, study.outcomes).names, *study.measures],
         "method": list(rows),
         "estimand": list(dict.fromkeys(e for _, e in every)),
     }

@@ -22,13 +22,13 @@ from simstudy.execution.preparation.prepare import prepare
 from simstudy.execution.progress import disk_space, duration
 from simstudy.execution.schedule import guessed_seconds
 from simstudy.execution.work import Unit
-from simstudy.measures.performance import measure
-from simstudy.measures.rows import MEASURED, Cell, Rows
+from simstudy.measures.rows import Cell, Replicates, Rows
+from simstudy.measures.stopping import StoppingRule
+from simstudy.measures.summary import measure_cells
 from simstudy.outcome import STATUSES, Status
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
-from simstudy.study.schema import Precision
-from simstudy.workflows import precision
+from simstudy.workflows.precision import stopping_rule
 from simstudy.workflows.texts import table_text
 
 _TROUBLES = (*STATUSES, "fell back")
@@ -105,12 +105,12 @@ def check(
 ) -> Check:
     """Validate a study and run a pilot of a few seconds. Nothing is written."""
     plan = make_plan(study, replicates=replicates, seed=seed, settings=settings)
-    precision.check_targets(plan)
+    rule = stopping_rule(plan)
     with sandbox.session():
         plan = prepare(plan)
         preflight(plan.scenarios)
         chosen = _spread(plan.scenarios)
-        pilots = {each.number: _pilot(each, plan, _PILOT_SECONDS / len(chosen)) for each in chosen}
+        pilots = {each.number: _pilot(each, rule, _PILOT_SECONDS / len(chosen)) for each in chosen}
     first = plan.scenarios[0]
     data = to_frame(DrawnBlock(first, next(blocks(first, 0, 1))).batch, 0)
     # The scenarios left out are taken to be like the others, allowing for their numbers of rows.
@@ -147,24 +147,20 @@ def _unit(scenario: Scenario, replicates: int) -> Unit:
     return Unit(scenario, {name: name for name in scenario.methods}, 0, replicates)
 
 
-def _pilot(scenario: Scenario, plan: Plan, seconds: float) -> _Pilot:
-    rule = plan.study.replicates
-    most = precision.most(rule)
+def _pilot(scenario: Scenario, rule: StoppingRule, seconds: float) -> _Pilot:
+    most = rule.most
     if scenario.number == 1:  # what is done only once must not be multiplied up
         simulate(scenario, range(1))
     done = simulate(
         scenario,
         range(min(most, _PILOT_REPLICATES)),
-        columns=(*MEASURED, "message", "fallback"),
+        columns=(*rule.questions.columns, "message", "fallback"),
         seconds=seconds,
     )
     cells, tried, begun = done.cells, len(done.replicates), time.perf_counter()
-    for rows in cells.values():
-        measure(rows, scenario.level)
+    measure_cells(replicates := Replicates.of(cells, values=scenario.values), rule.questions)
     summarising = time.perf_counter() - begun
-    if isinstance(rule, Precision):
-        needed = precision.replicates_needed(rule, cells.values(), tried, scenario.level)
-        most = math.ceil(min(max([precision.fewest(rule), *needed.values()]), most))
+    most = math.ceil(min(max([rule.fewest, *rule.needed(replicates).values()]), most))
     overhead = _SEGMENT_BYTES * len(scenario.methods)
     size = overhead + max(done.size - overhead, 30 * tried * len(cells)) * most / tried
     # Summarising a few replicates is all overhead, which does not grow with their number.

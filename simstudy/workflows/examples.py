@@ -1,4 +1,4 @@
-"""The studies that come with simstudy: the lessons, and published studies."""
+"""The studies that come with simstudy: the lessons, published studies, and patterns for research."""
 
 import re
 from dataclasses import dataclass
@@ -60,9 +60,13 @@ def published() -> list[Example]:
     return [Example(path) for path in sorted((_CONFIGS / "published").glob("*.yaml"))]
 
 
+def research() -> list[Example]:
+    return [Example(path) for path in sorted((_CONFIGS / "research").glob("*.yaml"))]
+
+
 def copy_example(name: str, folder: Path) -> list[Path]:
     """Copy an example's files into a folder, and return their new paths. Nothing is overwritten."""
-    examples = {example.name: example for example in (*lessons(), *published())}
+    examples = {example.name: example for example in (*lessons(), *published(), *research())}
     name = name.removesuffix(".yaml")
     if name not in examples:
         raise InputError(unknown("example", name, examples))

@@ -15,13 +15,12 @@ from simstudy.errors import InputError, unknown
 from simstudy.execution.engine import open_engine
 from simstudy.execution.preparation.preflight import can_draw
 from simstudy.execution.progress import Display
-from simstudy.expressions import Call, walk
-from simstudy.families.registry import find_distribution
 from simstudy.measures.planning import Planned, planned
 from simstudy.measures.rows import Cell
 from simstudy.measures.stopping import StoppingRule
 from simstudy.measures.summary import Questions
 from simstudy.numerics.crossing import Crossing, Measurement, NoisyCurve, find_crossing
+from simstudy.plan.mechanism import draws_in
 from simstudy.plan.source import Key
 from simstudy.store.tables import as_cell
 from simstudy.store.writer import inspect
@@ -197,10 +196,11 @@ class _Search:
         return self.kept_replicates.prepared(replace(self.plan_at(x), scenarios=(scenario,))).scenarios[0]
 
     def _series(self, scenario: Scenario) -> list[tuple[str, str]]:
+        own = self.rule.questions.own.get(self.goal.measure)
         return [
             (name, estimand)
             for name, method in scenario.methods.items()
-            for estimand in method.estimands
+            for estimand in ([""] if own and not own.is_per_estimand else method.estimands)
             if self.goal.method in (None, name) and self.goal.estimand in (None, estimand)
         ]
 
@@ -245,10 +245,7 @@ class _Search:
 def _refuse_redrawn_design(scenario: Scenario, neighbour: Scenario, factor: str) -> None:
     """Each value would get one design of its own, so the curve would jump about by more than its error."""
     for name, expression in scenario.process.fixed.items():
-        draws = any(
-            isinstance(node, Call) and find_distribution(node.function) for node in walk(expression.root)
-        )
-        if draws and scenario.keys[name] != neighbour.keys[name]:
+        if draws_in(expression) and scenario.keys[name] != neighbour.keys[name]:
             raise InputError(
                 f"{expression.place}: each {factor} would get a random design of its own, and the answer "
                 f"would hang on those few. Draw {name} under data to average over designs, or lay it out "

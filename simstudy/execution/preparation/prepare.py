@@ -14,6 +14,8 @@ from simstudy.expressions import Expression, Literal
 from simstudy.keys import key
 from simstudy.methods.protocol import Method
 from simstudy.plan.mechanism import Estimand, SimulatedTruth
+from simstudy.plan.source import Problems
+from simstudy.study.measures import check_measures, rows_of
 from simstudy.study.plan import Plan, Scenario
 from simstudy.usercode import UserFunction
 from simstudy.usercode.inputs import guard
@@ -40,6 +42,12 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     with sandbox.session():
         scenarios = _with_trials(plan.scenarios, answers) if first.runs_user_code else plan.scenarios
         scenarios = tuple(_with_truths(each, answers.truth) for each in scenarios)
+    # Only now is it known what the users' functions return.
+    problems, place = Problems(), partial(plan.source.place, "measures")
+    check_measures(
+        plan.study.measures, place, [each.values for each in scenarios], rows_of(scenarios), problems
+    )
+    problems.raise_any()
     return Prepared(**{**vars(plan), "scenarios": scenarios}, answers=answers.used)
 
 
@@ -103,10 +111,10 @@ def _refuse_faults(method: Method, trials: list[Trial], first: Scenario) -> None
             f"On replicate 1{first.where()}:\n{trials[0].failure}"
         )
     for name, estimated in (row for each in trials for row in each.rows.items()):
-        if estimated and name not in first.estimands:
+        if estimated and name not in (known := [*first.estimands, *first.outcomes]):
             raise InputError(
-                f"{method.place}: the function returned an {unknown('estimand', name, first.estimands)}\n"
-                f"{method.place}: a name that is not under estimands may have a p_value only"
+                f"{method.place}: the function returned an {unknown('estimand', name, known)}\n"
+                f"{method.place}: a name that is not under estimands or outcomes may have a p_value only"
             )
 
 

@@ -73,7 +73,11 @@ def try_method(scenario: Scenario, method: Method) -> Trial:
         found.files |= trial.files
         found.failure = found.failure or trial.failure
         successes += trial.succeeded
-        if successes >= (1 if alone.estimands or found.rows.keys() >= scenario.estimands.keys() else _ENOUGH):
+        if successes >= (
+            1
+            if alone.estimands or found.rows.keys() >= {*scenario.estimands, *scenario.outcomes}
+            else _ENOUGH
+        ):
             break
     return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
 

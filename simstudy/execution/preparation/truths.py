@@ -59,11 +59,10 @@ def population_of(scenario: Scenario, estimand: str, truth: SimulatedTruth) -> P
 
 def _point_estimator(scenario: Scenario, estimand: str, truth: SimulatedTruth) -> Method:
     """The method that the truth names, without the work that goes on intervals and tests."""
-    method = scenario.methods[str(truth.limit)]
+    method = scenario.methods[str(truth.limit)].changed(lambda each: each.point_estimator((estimand,)))
     if estimand not in method.estimands:
         raise InputError(f"{truth.place}: the method {method.name} does not estimate {estimand}")
-
-    return method.changed(lambda procedure: procedure.point_estimator((estimand,)))
+    return method
 
 
 def _needed(process: Process, reads: list[str], values: Mapping[str, object]) -> tuple[Process, set[str]]:

@@ -51,8 +51,9 @@ def _each_replicate(
 ) -> None:
     frames = _ahead(to_frames(batch, positions))
     streams = _ahead(request.streams(batch.start + position) for position in positions)
+    tests = to_frames(batch.test.batch(), positions) if batch.test else None
     for position, frame, rng in zip(positions, frames, streams, strict=True):
-        extra = _ask(asked, request, position)
+        extra = _ask(asked, request, position) | ({"test": next(tests)} if tests else {})
         try:
             into.add(position, call(rng, frame, **extra), call.warned())
         except FAULTS as error:
@@ -77,6 +78,8 @@ def _each_batch(
         part = waiting.pop()
         alone = part.stop - part.start == 1
         rng, extra = request.streams(batch.start + part.start), _ask(asked, request, part)
+        if batch.test:
+            extra["test"] = to_arrays(batch.test.take(part).batch())
         try:
             returned = call(rng, to_arrays(batch.take(part)), **extra)
             if alone or not call.warned():

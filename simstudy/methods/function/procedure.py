@@ -23,6 +23,7 @@ class FunctionMethod(Procedure):
     function: UserFunction
     returns: tuple[str, ...]
     place: str = field(default="", compare=False)
+    takes_test: bool = False
 
     @property
     def identity(self) -> Identity:
@@ -47,6 +48,10 @@ class FunctionMethod(Procedure):
         return [*columns, *self.function.takes(values, 1)]
 
     @property
+    def reads_test_rows(self) -> bool:
+        return self.takes_test
+
+    @property
     def open_ended(self) -> bool:
         return True
 
@@ -63,6 +68,7 @@ class FunctionMethod(Procedure):
     def apply(self, batch: Batch, request: Request) -> Outcome:
         from simstudy.methods.function.calls import fit_function  # which imports pandas
 
+        batch = batch if self.takes_test else replace(batch, test=None)
         with at(self.place):
             return fit_function(self.function, self.returns, batch, request, request.wanted)
 

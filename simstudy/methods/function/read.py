@@ -10,8 +10,11 @@ from simstudy.usercode import find_function
 def _read(options: Options) -> FunctionMethod | None:
     with options.problems.noting(options.place("function")):
         function = find_function(options.get("function"), options.context.source.folder)
-        function.check_call([*options.context.values, *OFFERED], "the data")
-        return FunctionMethod(function, tuple(options.context.estimands), options.place())
+        # Without test data, a parameter `test` may have a default or be a factor's.
+        given = options.context.has_test_rows or (options.context.simulating and function.needs("test"))
+        takes_test = given and function.names("test", 1) and "test" not in options.context.values
+        function.check_call([*options.context.values, *OFFERED, *["test"] * takes_test], "the data")
+        return FunctionMethod(function, tuple(options.context.estimands), options.place(), takes_test)
     return None
 
 

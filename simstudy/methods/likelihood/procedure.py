@@ -68,7 +68,9 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         )
         by_wald = asked.tests and asked.nested_test == "wald" and not asked.is_robust
         return plain.plus(
-            df=None if asked.df == USUAL_DF else asked.df, nested_test="wald" if by_wald else None
+            df=None if asked.df == USUAL_DF else asked.df,
+            nested_test="wald" if by_wald else None,
+            scores=asked.scores or None,
         )
 
     @property

@@ -1,5 +1,0 @@
-"""A name that has moved."""
-
-from simstudy.measures import registry
-
-MEASURES = list(registry.MEASURES)

@@ -1,0 +1,151 @@
+"""`test_data`, `on_test` and outcomes, from a study to its summary."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from runner_support import OLS, assert_same, count_fits, replicates, run, use_workers
+
+import simstudy
+from simstudy import InputError
+
+ERROR = "mean((y - fit.mean)^2)"
+SCORED = {**OLS, "formula": "y ~ scale(x)", "estimates": {"apparent": ERROR, "honest": f"on_test({ERROR})"}}
+
+
+def study(**changes):
+    return {
+        "seed": 5,
+        "replicates": 60,
+        "factors": {"n": 20},
+        "data": {"b": "normal(0, 5, per=replicate)", "x": "normal(0, 1)", "y": "normal(b * x, 1)"},
+        "test_data": {"n": 300},
+        "estimands": {"slope": "b"},
+        "outcomes": ["apparent", "honest"],
+        "methods": {"scored": SCORED},
+        **changes,
+    }
+
+
+def by_hand(data, test):
+    line = np.polyfit(data["x"], data["y"], 1)
+    return {"honest": np.mean((test["y"] - np.polyval(line, test["x"])) ** 2), "apparent": test["x"].iloc[0]}
+
+
+@simstudy.batched
+def all_at_once(data, test):
+    return {"apparent": test["x"][:, 0]}
+
+
+def test_prediction_errors_have_their_known_means(tmp_path):
+    """With one normal covariate they are (n − 2)/n and (1 + 1/n)(n − 2)/(n − 3), if the slope is shared."""
+    measures = {"optimism": "mean(estimate.honest - estimate.apparent)"}
+    found = run(study(replicates=3000, measures=measures), tmp_path).summary.set_index(
+        ["estimand", "measure"]
+    )
+    honest = 1.05 * 18 / 17
+    for row, exact in {
+        ("apparent", "mean"): 0.9,
+        ("honest", "mean"): honest,
+        ("", "optimism"): honest - 0.9,
+    }.items():
+        assert abs(found.loc[row, "value"] - exact) < 4 * found.loc[row, "mcse"] < 0.03
+    assert ("honest", "bias") not in found.index and replicates(tmp_path)["se"].isna().all()
+
+
+@pytest.mark.parametrize("rows", [300, 9000])
+def test_every_method_gets_the_same_fresh_rows(tmp_path, rows):
+    methods = {"scored": SCORED, "hand": {"function": by_hand}, "batch": {"function": all_at_once}}
+    run(study(methods=methods, test_data={"n": rows}), tmp_path)
+    table = replicates(tmp_path).pivot(index="replicate", columns=["method", "estimand"], values="estimate")
+    assert table["scored", "honest"].to_numpy() == pytest.approx(table["hand", "honest"].to_numpy(), rel=1e-9)
+    assert (
+        table["hand", "apparent"].equals(table["batch", "apparent"]) and table["hand", "apparent"].is_unique
+    )
+    assert (
+        simstudy.replay(tmp_path, 1, 1, study=study(methods=methods, test_data={"n": rows})).data["x"][0]
+        != table["hand", "apparent"][1]
+    )
+
+
+def test_test_rows_and_measures_leave_the_other_work_as_it_was(tmp_path, monkeypatch):
+    plain = study(methods={"ols": OLS}, test_data=None)
+    run(plain, tmp_path)
+    before, asked = replicates(tmp_path), count_fits(monkeypatch)
+    for rows in (300, 400):
+        document = study(methods={"ols": OLS, "scored": SCORED}, test_data={"n": rows})
+        run(document, tmp_path)
+        assert [each[1] for each in asked] == ["scored"]
+        asked.clear()
+    pd.testing.assert_frame_equal(
+        replicates(tmp_path).query("method == 'ols'").reset_index(drop=True), before
+    )
+    for text in ("mean(estimate > 1)", "mean(estimate > 2)"):
+        summary = run({**document, "measures": {"large": text}}, tmp_path).summary
+        large = summary.query("measure == 'large' and method == 'ols'")["value"].item()
+        assert not asked and large == (before["estimate"] > int(text[-2])).mean()
+    assert simstudy.verify(tmp_path, sample=2, jobs=1, progress=False)
+
+
+def test_test_rows_do_not_depend_on_how_the_work_is_divided(tmp_path, monkeypatch):
+    document = study(replicates=130, test_data={"n": 7000})
+    run({**document, "replicates": 41}, tmp_path / "parts")
+    run(document, tmp_path / "parts")
+    use_workers(monkeypatch)
+    run(document, tmp_path / "whole", jobs=2)
+    assert_same(tmp_path / "parts", tmp_path / "whole")
+
+
+def test_a_design_is_laid_out_for_the_test_rows_and_a_constant_keeps_its_value(tmp_path):
+    method = {**OLS, "estimates": {"apparent": "on_test(sum(x))", "honest": "on_test(mean(y))"}}
+    design = {"constants": {"b": "40 / n"}, "fixed": {"x": "rep([0, 1], each=n/2)"}, "data": {"y": "b*x"}}
+    run(study(**design, methods={"m": method}, test_data={"n": "5 * n"}), tmp_path)
+    assert replicates(tmp_path).groupby("estimand")["estimate"].max().tolist() == [50, 1]
+
+
+def test_outcomes_and_measures_work_with_precision_targets_and_solve(tmp_path):
+    measures = {"optimism": "mean(estimate.honest - estimate.apparent)"}
+    document = study(measures=measures, test_data={"n": 50})
+    summary = run(
+        {**document, "replicates": {"mcse": {"optimism": 0.02, "sd": 0.02}}}, tmp_path / "a"
+    ).summary
+    assert 0.012 < summary.query("measure in ['optimism', 'sd']")["mcse"].max() <= 0.02
+    goals = [
+        {"measure": "mean", "estimand": "apparent", "target": 0.8},
+        {"measure": "optimism", "target": 0.4571},
+    ]
+    for goal in goals:  # both at n = 10
+        (row,) = simstudy.solve(document, folder=tmp_path / "b", replicates=2000, **goal).to_dict("records")
+        assert abs(row["solution"] - 10) < 4 * row["mcse"] < 3
+
+
+def own_slope(rng, n):
+    b, x = rng.normal(), rng.normal(size=n)
+    return {"b": b, "x": x, "y": b * x + rng.normal(size=n)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"test_data": None}, "methods.scored: this needs test rows"),
+        ({"test_data": None, "methods": {"f": {"function": by_hand}}}, "methods.f: this needs test rows"),
+        ({"methods": {"ols": OLS}}, "test_data: no method reads these rows"),
+        ({"test_data": {"n": 2.5}}, "test_data.n: .*whole number"),
+        ({"test_data": {"n": 9, "rows": 5}}, 'unknown key "rows"'),
+        ({"outcomes": ["apparent", "honest", "slope"]}, '"slope" is an estimand'),
+        ({"estimands": {"slope": "on_test(mean(x))"}}, "belongs in a method's estimates"),
+        ({"methods": {"m": {**OLS, "estimates": {"honest": "mean(on_test(y))"}}}}, "must give one number"),
+        ({"data": {"b": 1, "x": "normal(0, 1)", "y": "normal(x / sqrt(n), 1)"}}, "data.y: .*either number"),
+        (
+            {"data": {"b": 1, "x": "normal(0, 1)", "y": "normal(x * t(5, per=replicate), 1)"}},
+            "line of its own",
+        ),
+        ({"data": {"function": own_slope}}, "another population"),
+        (
+            {"methods": {"f": {"function": by_hand}}, "measures": {"m": "mean(se.honset)"}},
+            'Did you mean "honest"',
+        ),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        run(study(**changes), tmp_path)
