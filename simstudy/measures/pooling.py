@@ -63,7 +63,7 @@ class Series:
         """A function of each value, by the delta method. `score` gives the function and its derivative."""
         value, slope = score(self.value)
         signs = np.where(slope < 0, -1, 1)[:, None]
-        return Series(value, self.mcse * np.where(slope, abs(slope), 1), self.used, signs * self.direction)
+        return Series(value, self.mcse * abs(slope), self.used, signs * self.direction)
 
     def _se(self, errors: Array) -> float:
         """Of a sum whose terms have these signed SEs. Those without a direction are taken at their worst."""

@@ -24,7 +24,7 @@ from simstudy.report.overview import Overview, overview
 from simstudy.report.page_data import page_data
 from simstudy.report.plots.canvas import Plot, colour, image, styled
 from simstudy.report.plots.selection import featured, measure_figures, replicate_figures
-from simstudy.report.question import DISTRIBUTION, asked_measure, changes
+from simstudy.report.question import DISTRIBUTION, asked_measure, changes, planned_measure
 from simstudy.report.survey import FAR, survey
 
 # These keep the page quick, and its print short. It says what they leave out.
@@ -210,7 +210,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         changes=changes(contents),
         notes=[" ".join(each.split()) for each in re.split(r"\n\s*\n", contents.study.get("notes", ""))],
         leads="chart"
-        if measure == words.POWER
+        if measure == planned_measure(contents, estimand)
         else "distributions" * (asked_measure(contents) == DISTRIBUTION),
         topics=_topics(found),
         alarms=[each for each in found if each.topic in ("Theory", "Cautions") and each.weight >= ALARMING][

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.measures.sample_size import SampleSize, sample_size
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, lines, others
-from simstudy.report.words import POWER, SIZE
+from simstudy.report.words import POWER, SIZE, UNKNOWN_NULL, nominal
 
 DISTRIBUTION = "sampling distribution"
 # Words of an aim or a title, and the measure that they ask for. The first that the study has is taken.
@@ -32,12 +32,29 @@ def _words(contents: Contents) -> list[str]:
 def asked_measure(contents: Contents) -> str:
     """The measure that the study names, if it names one that it has."""
     known = {name for estimand in contents.subjects for name in contents.measures(estimand)}
+    known |= {POWER} if UNKNOWN_NULL in known else set()
     known |= {DISTRIBUTION} if "empirical_se" in known else set()
     asking = {name: rf"\b{re.escape(name.lower())}\b" for name in contents.own_measures} | _ASKING
     named = [name for text in _words(contents) for name, words in asking.items() if re.search(words, text)]
     if (solved := contents.study.get("solve")) is not None:
         named.append(solved.get("measure", "rejection").replace("rejection", POWER))
     return next((name for name in named if name in known), "")
+
+
+def planned_measure(contents: Contents, estimand: str) -> str:
+    """The rate for which a sample size is found. If the study asks for power, a test whose hypothesis the
+    report cannot know has its sample size too.
+    """
+    unknown = contents.has(estimand, UNKNOWN_NULL) and not contents.has(estimand, POWER)
+    return UNKNOWN_NULL if unknown and asked_measure(contents) == POWER else POWER
+
+
+def wanted_rate(contents: Contents, estimand: str) -> str:
+    """As in "80% power"."""
+    share = nominal(wanted_power(contents))
+    return (
+        f"{share} power" if planned_measure(contents, estimand) == POWER else f"a rejection rate of {share}"
+    )
 
 
 def wanted_power(contents: Contents) -> float:
@@ -77,10 +94,11 @@ def needed_sizes(contents: Contents, estimand: str) -> Iterator[Needed]:
     """A trial that cannot be analysed does not reject, so here power is a share of all the replicates."""
     if (factor := size_factor(contents)) is None:
         return
-    power, fits = contents.summary(estimand, POWER), contents.summary(estimand, "failure_rate").used
+    measure = planned_measure(contents, estimand)
+    power, fits = contents.summary(estimand, measure), contents.summary(estimand, "failure_rate").used
     rest, sizes = others(contents.factors, factor), np.array(factor.levels, float)[factor.codes]
     for line in lines(contents.factors, factor):
-        for method in contents.methods_with(estimand, POWER):
+        for method in contents.methods_with(estimand, measure):
             if len(own := line[power.present[line, method]]) > 1:
                 count = fits[own, method]
                 rates = power.value[own, method] * power.used[own, method] / count

@@ -13,7 +13,7 @@ from simstudy.measures.registry import PICKS
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, others
 from simstudy.report.markup import Entry, Table
-from simstudy.report.question import needed_sizes, size_factor, wanted_power
+from simstudy.report.question import needed_sizes, size_factor, wanted_rate
 from simstudy.report.words import (
     REJECTIONS,
     STATUS_RATES,
@@ -246,6 +246,6 @@ def sample_size_table(contents: Contents, estimand: str) -> Table:
         )
         body.append((*_levels(rest, each.scenario), Entry(contents.methods[each.method]), entry))
     name = factor.name if factor else ""
-    caption = f"The {name} that gives {nominal(wanted_power(contents))} power for {estimand}, interpolated "
+    caption = f"The {name} that gives {wanted_rate(contents, estimand)} for {estimand}, interpolated "
     caption += f"between those simulated. A replicate without a p-value does not reject. {_IN_PARENTHESES}"
     return Table(caption, (*(each.name for each in rest), "Method", name), body, len(rest) + 1, len(rest))

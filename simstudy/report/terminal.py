@@ -16,7 +16,7 @@ from simstudy.report.findings.answer import sample_size_answer
 from simstudy.report.findings.cautions import fallback_findings, gap_findings
 from simstudy.report.findings.subject import subjects
 from simstudy.report.markup import MARKS, Entry
-from simstudy.report.question import asked_measure, changes
+from simstudy.report.question import asked_measure, changes, planned_measure
 from simstudy.report.tables import (
     Column,
     cells,
@@ -60,7 +60,7 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     gaps = [gap for name in estimands for each in subjects(contents, name) for gap in gap_findings(each)]
     notes += map(str, [*fallback_findings(contents), *gaps[:5]])
     if asked_measure(contents) == POWER:
-        powered = (subjects(contents, name, POWER) for name in estimands)
+        powered = (subjects(contents, name, planned_measure(contents, name)) for name in estimands)
         notes += [sample_size_answer(each) for each in powered if each]
     if unmet := sum(bool(scenario.unmet) for scenario in contents.scenarios):
         notes.append(f"The precision asked for was not reached in {counted(unmet, 'scenario')}.")

@@ -16,9 +16,9 @@ from simstudy.report.contents import Contents
 from simstudy.report.design import Factor
 from simstudy.report.findings import answer, findings, lead
 from simstudy.report.markup import Table
-from simstudy.report.question import size_factor
+from simstudy.report.question import planned_measure, size_factor
 from simstudy.report.terminal import glimpse, summary_text
-from simstudy.report.words import POWER, settings
+from simstudy.report.words import settings
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest, read_manifest
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, with_factors
@@ -163,8 +163,9 @@ class Results:
         the size is fixed, it is the whole rejection rate.
         """
         estimand, size = self._estimand(estimand, "rejection"), size_factor(self._contents)
-        powered = size and x in (None, size.name) and self._contents.has(estimand, POWER)
-        return self._plot(POWER if powered else "rejection", estimand, methods, x)
+        measure = planned_measure(self._contents, estimand)
+        powered = size and x in (None, size.name) and self._contents.has(estimand, measure)
+        return self._plot(measure if powered else "rejection", estimand, methods, x)
 
     def plot_standard_errors(self, estimand: str | None = None, *, methods: Names | None = None) -> "Figure":
         """The model SE against the empirical SE, with a point for each scenario."""

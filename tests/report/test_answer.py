@@ -60,7 +60,7 @@ def test_the_overview_has_each_methods_median_and_its_worst(tmp_path):
             assert float(cell.typical.text) == pytest.approx(scale * rows["value"].median(), rel=0.01)
             assert [(word, scenario) for word, _, scenario in cell.extremes] == [("worst", at)]
     assert [each.departs for each in cells["coverage"].values()] == ["▼", "▼▲"]
-    assert "the nearest to 95% on average is binomial" in results.answer[0]
+    assert "the nearest to 95% overall is binomial" in results.answer[0]
 
 
 def test_winners_that_change_places_are_not_averaged_into_a_draw(tmp_path):
@@ -73,3 +73,11 @@ def test_winners_that_change_places_are_not_averaged_into_a_draw(tmp_path):
         "The root MSE is smallest with mean at errors = light; with median at errors = heavy."
         in results.answer
     )
+
+
+def test_a_test_whose_hypothesis_is_unknown_has_a_sample_size_but_no_power(power, tmp_path):
+    nested = {"family": "normal", "formula": "y ~ arm", "estimator": "ols", "tests": {"arms": "y ~ 1"}}
+    results = run(POWER | {"estimands": {}, "methods": {"f": nested}}, tmp_path)
+    assert results.answer[0].startswith("For a rejection rate of 80%, n must be more than 240 at delta = 0, ")
+    assert results.answer[0].endswith(power.answer[0].partition("must be")[2])
+    assert results.plot_power().axes[2].texts

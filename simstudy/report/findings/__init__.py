@@ -14,7 +14,7 @@ from simstudy.report.findings import cautions, departures, rankings
 from simstudy.report.findings.answer import answer, answered_measures
 from simstudy.report.findings.remarks import remarks
 from simstudy.report.findings.subject import Finding, subjects
-from simstudy.report.question import DISTRIBUTION, asked_measure, size_factor
+from simstudy.report.question import DISTRIBUTION, asked_measure, needed_sizes, planned_measure, size_factor
 from simstudy.report.words import POWER
 
 __all__ = ["ALARMING", "Finding", "answer", "findings", "lead"]
@@ -39,6 +39,7 @@ _OF_THE_STUDY = (
     cautions.error_cautions,
 )
 ALARMING = 5  # the weight of what puts the whole study in doubt: too few replicates, or theory gainsaid
+_NOTABLE = 0.1  # below which are remarks, and powers that were not asked for
 _SLIGHT = 0.2  # the weight of a bias under a tenth of an SE, or of 6% misses where 5% are due
 
 
@@ -64,10 +65,16 @@ def lead(contents: Contents, found: Sequence[Finding]) -> tuple[str, str]:
     own = [(name, "mean") for name in contents.outcomes]
     own += [(name, measure) for measure in contents.own_measures for name in contents.subjects]
     asked = asked_measure(contents).replace(DISTRIBUTION, "empirical_se")
-    candidates = [(name, asked) for name in contents.subjects] + own
+    candidates = [(name, asked) for name in contents.subjects]
+    candidates += [
+        (name, planned_measure(contents, name)) for name in contents.estimands if asked == POWER
+    ] + own
     powers = [(each.estimand, POWER) for each in found if each.measure == POWER and size_factor(contents)]
     candidates += [each for each in powers if not contents.has(each[0], "bias")]  # tests alone
-    candidates += [(each.estimand, each.measure) for each in found if each.weight > _SLIGHT] + powers
-    candidates += [(each.estimand, each.measure) for each in found]
+    candidates += [(each.estimand, each.measure) for each in found if each.weight > _SLIGHT]
+    candidates += [
+        each for each in powers if any(not one.found.side for one in needed_sizes(contents, each[0]))
+    ]
+    candidates += [(each.estimand, each.measure) for each in found if each.weight >= _NOTABLE]
     candidates += [(name, each) for name in contents.estimands for each in answered_measures(contents, name)]
     return next((each for each in candidates if contents.has(*each)), (contents.estimands[0], "failure_rate"))

@@ -22,7 +22,7 @@ from simstudy.report.plots.canvas import (
 from simstudy.report.plots.measures import MOST_ROWS, dot_plot, factors_plot, line_plot, method_keys
 from simstudy.report.plots.shown import Shown
 from simstudy.report.question import size_factor
-from simstudy.report.words import POWER, SIZE, is_rate, scale, series
+from simstudy.report.words import SIZE, is_rate, scale, series
 
 KINDS = ("lines", "dots", "factors", "nested_loop", "heat_map")
 _RUNG = 0.42  # inches for each factor under a nested-loop plot
@@ -51,7 +51,7 @@ def measure_plot(shown: Shown, along: Factor | None = None, kind: str | None = N
 
 def layout(shown: Shown, along: Factor | None = None) -> tuple[Factor | None, str]:
     """The factor for the horizontal axis, and the kind of plot that suits the design."""
-    along = along or (size_factor(shown.contents) if shown.kind == POWER else None)
+    along = along or (size_factor(shown.contents) if shown.is_planned else None)
     chosen = along or _effect(shown) or shown.contents.along
     if chosen is None:
         return None, "dots"
@@ -148,7 +148,7 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
         right=1.0,
     )
     low, high = shown.span()
-    centred = shown.target is not None and shown.kind not in ("rejection", POWER)
+    centred = shown.target is not None and shown.kind != "rejection" and not shown.is_planned
     if centred and shown.target is not None:
         reach = max(shown.target - low, high - shown.target)
         if is_rate(shown.measure):  # or one dreadful scenario would leave all the others white

@@ -11,10 +11,9 @@ from simstudy.measures.evidence import MeasureGrid
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, lines
 from simstudy.report.plots.canvas import limits
-from simstudy.report.question import Needed, needed_sizes, size_factor, wanted_power
+from simstudy.report.question import Needed, needed_sizes, planned_measure, size_factor, wanted_power
 from simstudy.report.tables import of_subject
 from simstudy.report.words import (
-    POWER,
     REJECTIONS,
     SIZE,
     amount,
@@ -78,10 +77,15 @@ class Shown:
         return kinds[0] if self.measure == "rejection" and len(kinds) == 1 else self.measure
 
     @cached_property
+    def is_planned(self) -> bool:
+        """Whether this is the rate for which a sample size is sought."""
+        return self.kind == planned_measure(self.contents, self.estimand)
+
+    @cached_property
     def target(self) -> float | None:
         """What a perfect method would give. For power, it is the power wanted."""
         target = self.contents.target(SIZE if self.kind == "rejection" else self.kind)
-        target = wanted_power(self.contents) if self.kind == POWER else target
+        target = wanted_power(self.contents) if self.is_planned else target
         return None if target is None else target * scale(self.measure)
 
     @property
@@ -113,7 +117,7 @@ class Shown:
 
     def crossings(self, along: Factor) -> list[Needed]:
         """Where power reaches its target, if `along` is the sample size."""
-        found = needed_sizes(self.contents, self.estimand) if self.kind == POWER else ()
+        found = needed_sizes(self.contents, self.estimand) if self.is_planned else ()
         wanted = along is size_factor(self.contents)
         return [each for each in found if wanted and each.method in self.methods and not each.found.side]
 
