@@ -1,7 +1,8 @@
 """The profile likelihood of any scalar expression g.
 
 Whatever maximises ℓ(θ) − ½ρ(g(θ) − c)² lies exactly on the profile, at ψ = g(θ), where the profile's
-slope is ρ(ψ − c). So the one solver serves, and moving c moves along the profile.
+slope is ρ(ψ − c). So the one solver serves, and moving c moves along the profile. Holding
+ψ at a target is then the method of multipliers (Hestenes, 1969).
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +21,10 @@ from simstudy.numerics.linear_algebra import diagonal_of, dot, restricted_invers
 from simstudy.numerics.newton import Evaluation
 from simstudy.outcome import Status
 
-ROUNDS = 80
+# The penalty's curvature, over the likelihood's. A stiff one lands on its centre and still leaves ten digits.
+# A curved constraint is held loosely, so that Newton's straight steps can follow it.
+_STIFF, _LOOSE = 1e6, 20
+ROUNDS = 80  # enough to stride out to 1e12 standard errors, and then bisect down to 1e-8 of one
 DECISIVE = 1500  # a deviance past which every likelihood-ratio p-value is 0
 
 
@@ -45,43 +49,55 @@ def _inside(model: Model) -> Array:
 
 
 class Profile:
-    """Where the estimate has a `monotone`, positions are on the link scale, so the constraint is linear."""
+    """Where the estimate has a `monotone`, positions are on the link scale, so the constraint is linear.
+
+    `best` is the estimate's position. Searches set out from the parameters `home`, at the position `middle`.
+    There the position has the `gradient` and the standard error `scale`, and the parameters have `spread`.
+    `slant` moves that start towards a target.
+    """
 
     def __init__(self, estimated: Estimated) -> None:
-        self.estimated, self.model = estimated, estimated.fitted.fit.model
+        fit, dual = estimated.fitted.fit, estimated.dual.origin
+        self.estimated, self.model = estimated, fit.model
         self.monotone: Monotone | None = estimated.dual.path
-        fit, everyone = estimated.fitted.fit, np.arange(self.model.size)
-        dual = estimated.dual.origin
         self.best = np.broadcast_to(dual.settled().value[:, 0], self.model.size)
         self.se = np.sqrt(estimated.uncertainty.variance(dual.gradient[:, 0]))
-        self.scale = self.se.copy()
-        self.regular = (fit.status == Status.OK) & (self.scale > 0)
-        self.home, self.middle = fit.theta.copy(), self.best.copy()
+        self.regular = (fit.status == Status.OK) & (self.se > 0)
+
+        self.home, self.middle, self.scale = fit.theta.copy(), self.best.copy(), self.se.copy()
         self.gradient = np.broadcast_to(dual.gradient[:, 0], fit.theta.shape).copy()
         self.spread = np.sqrt(diagonal_of(fit.covariance))
         self.slant = np.zeros(fit.theta.shape)
-        if len(odd := everyone[~self.regular & fit.succeeded]):
-            # A fit at a limit says nothing of the scale, and is no place to start from.
-            model = self.model.take(odd)
-            self.home[odd] = _inside(model)
-            if fit.limit is not None and not self.monotone:  # a flat start can lie on a ratio's pole
-                moved = self.home[odd] + fit.limit.direction[odd]
-                here, there = (np.abs(self._evaluate(theta, odd)[0]) for theta in (self.home[odd], moved))
-                self.home[odd] = np.where((here > 1e6 * there)[:, None], moved, self.home[odd])
-            self.middle[odd], gradient = self._evaluate(self.home[odd], odd)
-            covariance, _ = restricted_inverse(
-                model.evaluate(self.home[odd], expected=True).information, model.space.pinned
-            )
-            self.gradient[odd] = gradient
-            self.spread[odd] = np.sqrt(diagonal_of(covariance))
-            self.scale[odd] = np.sqrt(dot(times(covariance, gradient), gradient))
-            # From an exact fit, the search must set out where the residuals are not 0, or it stays there.
-            slant = times(covariance, gradient) / self.scale[odd, None] ** 2
-            self.slant[odd] = np.where(np.isinf(fit.peak[odd, None]), slant, 0)
-        # A curved constraint is held more loosely, so that Newton's straight steps can follow it.
-        self.stiffness = (1e6 if self.monotone else 20) / self.scale**2
+        # A fit at a limit says nothing of the scale, and is no place to start from.
+        if len(at_limit := np.flatnonzero(~self.regular & fit.succeeded)):
+            self.home[at_limit] = self._start_inside(at_limit)
+            self._measure_at_home(at_limit)
+
+        self.stiffness = (_STIFF if self.monotone else _LOOSE) / self.scale**2
         at_pole = (fit.status == Status.OK) & ~np.isfinite(self.best)
         self.usable = fit.succeeded & ~at_pole & np.isfinite(self.stiffness) & (self.stiffness > 0)
+
+    def _start_inside(self, which: Array) -> Array:
+        """The usual start, moved along the limit where it lies on a ratio's pole, as a flat one can."""
+        theta, limit = _inside(self.model.take(which)), self.estimated.fitted.fit.limit
+        if limit is None or self.monotone:
+            return theta
+        moved = theta + limit.direction[which]
+        here, there = (np.abs(self._evaluate(each, which)[0]) for each in (theta, moved))
+        return np.where((here > 1e6 * there)[:, None], moved, theta)
+
+    def _measure_at_home(self, which: Array) -> None:
+        """Take the scales from the expected information there."""
+        model, theta = self.model.take(which), self.home[which]
+        self.middle[which], gradient = self._evaluate(theta, which)
+        covariance, _ = restricted_inverse(
+            model.evaluate(theta, expected=True).information, model.space.pinned
+        )
+        self.gradient[which], self.spread[which] = gradient, np.sqrt(diagonal_of(covariance))
+        self.scale[which] = np.sqrt(dot(times(covariance, gradient), gradient))
+        # From an exact fit, the search must set out where the residuals are not 0, or it stays there.
+        slant = times(covariance, gradient) / self.scale[which, None] ** 2
+        self.slant[which] = np.where(np.isinf(self.estimated.fitted.fit.peak[which, None]), slant, 0)
 
     def _evaluate(self, theta: Array, which: Array) -> tuple[Array, Array]:
         """The position at some replicates' parameters, and its gradient."""

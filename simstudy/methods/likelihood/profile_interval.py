@@ -3,12 +3,14 @@
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.expressions import Call
+from simstudy.expressions import Call, evaluate
 from simstudy.inference.reference import critical_value
+from simstudy.inference.settings import is_fitted
 from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.link_scale import from_link_scale
 from simstudy.methods.likelihood.profile import Profile
 from simstudy.methods.likelihood.profile_search import limit_of
+from simstudy.methods.likelihood.ratio_interval import ratio_limits
 from simstudy.methods.likelihood.ratios import part_of, ratio_form_of
 
 
@@ -29,7 +31,14 @@ def profile_limits(estimated: Estimated, critical: Array) -> tuple[Array, Array]
     if form.top is None:
         sizes = np.abs([least, most])
         return from_link_scale(form.outer, np.where(either, 0, sizes.min(axis=0)), sizes.max(axis=0))
-    lower, upper = _both(part_of(estimated, Call("/", (form.top, form.signed))), critical, ~either)
+    sign = np.where(either, 0, np.nan_to_num(np.sign(np.sign(least + margin) + np.sign(most - margin))))
+    if not is_fitted(form.top):
+        top = evaluate(form.top, estimated.fitted.scope()).array[:, 0]
+        lower, upper = np.sort(top * sign / np.abs([least, most]), axis=0)
+    elif estimated.fitted.fit.limit is None:
+        lower, upper = _both(part_of(estimated, Call("/", (form.top, form.signed))), critical, ~either)
+    else:
+        lower, upper = ratio_limits(estimated, form.top, form.signed, sign, critical)
     return from_link_scale(form.outer, np.where(either, -np.inf, lower), np.where(either, np.inf, upper))
 
 

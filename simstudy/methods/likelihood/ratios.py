@@ -58,14 +58,16 @@ def equations(estimated: Estimated, values: Array) -> list[tuple[Estimated, Arra
     if form.top is None:
         size = np.where(possible, core, np.nan)[:, 0]
         return [(part_of(estimated, form.signed), sign * size) for sign in (1, -1)]
-    problem = estimated.fitted.problem
-    known = {**problem.batch.values, _CORE.name: Value(np.where(possible, -core, 0))}
-    excess = part_of(estimated, Call("+", (form.top, Call("*", (_CORE, form.signed)))))
-    batch = replace(problem.batch, values=known)
-    excess = replace(
-        excess, fitted=replace(excess.fitted, batch=batch, problem=replace(problem, batch=batch))
-    )
+    excess = excess_of(estimated, form.top, form.signed, np.where(possible, core, 0)[:, 0])
     return [(excess, np.where(possible[:, 0], 0, np.nan))]
+
+
+def excess_of(estimated: Estimated, top: Node, signed: Node, ratios: Array) -> Estimated:
+    """top − ratio·signed, for (B|1,) ratios."""
+    problem = estimated.fitted.problem
+    batch = replace(problem.batch, values={**problem.batch.values, _CORE.name: Value(-ratios[:, None])})
+    fitted = replace(estimated.fitted, batch=batch, problem=replace(problem, batch=batch))
+    return replace(part_of(estimated, Call("+", (top, Call("*", (_CORE, signed))))), fitted=fitted)
 
 
 def _is_positive(node: Node, problem: Problem) -> bool:

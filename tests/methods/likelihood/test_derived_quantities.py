@@ -191,3 +191,16 @@ def test_the_size_of_a_difference_is_tested_and_bounded_through_the_difference(y
     signed = fit(data, difference, **method)
     right = max(signed.lower, 0), max(-signed.lower, signed.upper)
     assert (row.lower, row.upper) == pytest.approx(np.power(right, power))
+
+
+def test_the_profile_interval_of_a_dose_that_separated_data_leave_open():
+    x = np.array([-1.3, -0.9, -0.4, 0.1, 0.2, 0.45, 0.55, 0.6, 0.9, 1.1, 1.6, 2.2])
+    y = (x > np.array([[0.5], [-0.6], [1.0]])) * 1.0
+    rows = fit_all({"x": x, "y": y}, LD50, family="bernoulli", formula="y ~ x", interval="profile")
+    for signs, row in zip(2 * y - 1, rows.itertuples(), strict=True):
+        assert row.lower < row.upper
+        for limit in (row.lower, row.upper):
+            least = optimize.minimize_scalar(
+                lambda b, z=signs * (x - limit): 2 * np.logaddexp(0, -b * z).sum()
+            )
+            assert least.fun == pytest.approx(stats.chi2.isf(0.05, 1), rel=1e-6)
