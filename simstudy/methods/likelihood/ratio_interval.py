@@ -13,6 +13,7 @@ from simstudy.methods.likelihood.profile import Profile
 from simstudy.methods.likelihood.ratios import excess_of, part_of
 
 _NEARLY_VERTICAL = np.pi / 2 - 1e-7  # an angle past which the limit counts as infinite
+_FAR_OUT = 1e3  # a coefficient of an orthonormal design, at which nearly every row is fitted perfectly
 
 
 def ratio_limits(
@@ -29,14 +30,18 @@ def ratio_limits(
         ratio, target = np.zeros(size), np.full(size, np.nan)
         ratio[which], target[which] = unit[which] * np.tan(angle), 0
         point = Profile(excess_of(estimated, top, signed, ratio)).at(target)
-        return np.asarray((sign * np.sign(point.fall) * np.sqrt(np.maximum(point.deviance, 0)))[which] - goal)
+        # The deviance jumps at the edge of the ratios that the data leave open, and just inside it a search
+        # is still running off when it stops.
+        running_off = ~point.found & (np.abs(point.theta).max(axis=1) > _FAR_OUT)
+        root = np.sqrt(np.where(running_off, 0, np.maximum(point.deviance, 0)))
+        return np.asarray((sign * np.sign(point.fall) * root)[which] - goal)
 
     limits = np.full((2, size), np.nan)
     for limit, side in zip(limits, (-1, 1), strict=True):
         goal = side * np.broadcast_to(critical, size)[wanted]
         ends = -_NEARLY_VERTICAL, _NEARLY_VERTICAL
         found = find_root(
-            past, ends, args=(wanted, goal), tolerances={"xatol": 1e-13, "fatol": 1e-7}, maxiter=60
+            past, ends, args=(wanted, goal), tolerances={"xatol": 1e-9, "fatol": 1e-7}, maxiter=60
         )
         endless = side * found.f_bracket[side > 0] < 0
         limit[wanted] = np.select(

@@ -204,3 +204,9 @@ def test_the_profile_interval_of_a_dose_that_separated_data_leave_open():
                 lambda b, z=signs * (x - limit): 2 * np.logaddexp(0, -b * z).sum()
             )
             assert least.fun == pytest.approx(stats.chi2.isf(0.05, 1), rel=1e-6)
+
+
+def test_a_profile_interval_ends_where_the_deviance_jumps():
+    data = {"x": [1, 2, 3, 4, 5], "y": [0, 0, 5, 5, 5]}  # at a dose of 2 or 3, it is 10 log 2
+    row = fit(data, LD50, interval="profile", **DOSES)
+    assert (row.lower, row.upper) == pytest.approx((2, 3), abs=1e-4)
