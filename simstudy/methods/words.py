@@ -100,7 +100,7 @@ def described(
         by,
         details,
         after=tuple(sentences),
-        estimates={name: each.text for name, each in inference.estimates.items()},
+        estimates={name: each.text for name, each in {**inference.estimates, **inference.scores}.items()},
         tests=tuple(inference.tests),
         nulls=dict.fromkeys(tests_zero, "0"),
         caveats=caveats,

@@ -117,7 +117,15 @@ class Contents:
     @cached_property
     def checks(self) -> int:
         """How many numbers the findings set against a target."""
-        checked = ("bias", "se_ratio", "coverage", "rejection", "mse_difference", "rejection_difference")
+        checked = {
+            "bias",
+            "se_ratio",
+            "coverage",
+            "rejection",
+            *self.own_measures,
+            *["mean"] * bool(self.outcomes),
+        }
+        checked |= {f"{name}_difference" for name in ("mse", "rejection", "mean", *self.own_measures)}
         tables = self.summary, self.comparisons
         count = sum(table(*key).present.sum() for table in tables for key in table.rows if key[1] in checked)
         # Each method's values are also pooled, over all scenarios and over each level of each factor.

@@ -135,6 +135,8 @@ def _design(contents: Contents) -> list[str]:
     if "exclude" in study:
         sentences.append(f"Scenarios where {_shown(study['exclude'])} were left out.")
     sentences += [f"{title} {'; '.join(lines)}." for title, lines in data_rows(contents).items()]
+    if test := study.get("test_data"):
+        sentences.append(f"Each replicate had {_shown(test['n'])} fresh rows as test data.")
     rule = study.get("replicates")
     size = f"{'Each scenario' if count > 1 else 'The study'} had {replicates_text(contents)}"
     if isinstance(rule, Mapping):

@@ -57,11 +57,11 @@ def _performance(subject: Subject, measure: str) -> Performance:
 
 @dataclass(frozen=True)
 class Overview:
-    """`cells` are by measure and method. `failures` says, for each method, what became of its fits."""
+    """`cells` are by estimand and measure, then by method. `failures` says what became of the fits."""
 
     contents: Contents
     estimand: str
-    cells: dict[str, dict[int, Performance]]
+    cells: dict[tuple[str, str], dict[int, Performance]]
     failures: dict[int, list[str]]
 
     @cached_property
@@ -81,16 +81,23 @@ class Overview:
         rows = [[each.typical, *(entry for _, entry, _ in each.extremes)] for each in every]
         return Table("", (), rows, 0).notes
 
+    def heading(self, estimand: str, measure: str) -> str:
+        return (
+            f"Mean of {estimand}"
+            if estimand in self.contents.outcomes and measure == "mean"
+            else heading(measure)
+        )
+
     def table(self) -> Table:
         rows = [
             (
-                Entry(heading(measure)),
+                Entry(self.heading(*key)),
                 Entry(self.contents.methods[method]),
                 each.typical,
                 worst,
                 Entry(str(at)),
             )
-            for measure, methods in self.cells.items()
+            for key, methods in self.cells.items()
             for method, each in methods.items()
             for _, worst, scenario in each.extremes
             for at in [self.contents.scenarios[scenario].number]
@@ -103,23 +110,35 @@ class Overview:
 
 
 def _failures(subject: Subject) -> list[str]:
-    fits = subject.values("failure_rate").used[:, subject.method]
-    counts = {
-        "failed": np.nansum(subject.value("failure_rate") * fits),
-        "fell back": subject.contents.fits.fell_back[:, subject.method].sum() * bool(subject.estimand),
-        "infinite": np.nansum(subject.value("infinite_rate") * fits),
-    }
-    return [f"{percent(count / fits.sum())} {word}" for word, count in counts.items() if count]
+    fits, method = subject.contents.fits, subject.method
+
+    def share(rate: str) -> float:
+        if (used := subject.values(rate).used[:, method]).any():
+            return float(np.nansum(subject.value(rate) * used) / used.sum())
+        return float(fits.having(rate)[:, method].sum() / fits.total[:, method].sum())
+
+    fell_back = fits.fell_back[:, method].sum() / fits.total[:, method].sum()
+    shares = {"failed": share("failure_rate"), "fell back": fell_back, "infinite": share("infinite_rate")}
+    return [f"{percent(each)} {word}" for word, each in shares.items() if each]
 
 
 @np.errstate(all="ignore")
-def overview(contents: Contents, estimand: str, lead: str) -> Overview:
-    measures = answered_measures(contents, estimand, lead)
+def overview(contents: Contents, estimand: str, lead: str, *, first: bool = False) -> Overview:
+    """The `first` of a report has all the outcomes and the measures of whole methods, if it has one."""
+    wanted = [(estimand, measure) for measure in answered_measures(contents, estimand, lead)]
     if lead == "coverage" and len(contents.methods_with(estimand, "width")) > 1:
-        measures.insert(1, "width")
+        wanted.insert(1, (estimand, "width"))
+    if first and estimand in ("", *contents.outcomes):
+        wanted += [(name, "mean") for name in contents.outcomes] + [
+            ("", name) for name in contents.own_measures
+        ]
     cells = {
-        measure: {each.method: _performance(each, measure) for each in subjects(contents, estimand, measure)}
-        for measure in measures
+        (name, measure): {
+            each.method: _performance(each, measure) for each in subjects(contents, name, measure)
+        }
+        for name, measure in wanted
+        if contents.has(name, measure)
     }
-    failures = {each.method: _failures(each) for each in subjects(contents, estimand)}
+    reporting = {method for each in cells.values() for method in each} | set(contents.methods_with(estimand))
+    failures = {method: _failures(Subject(contents, estimand, method)) for method in sorted(reporting)}
     return Overview(contents, estimand, cells, failures)

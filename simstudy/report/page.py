@@ -115,8 +115,8 @@ def _tables(contents: Contents, section: Section) -> dict[str, Table]:
 
 def _printed(contents: Contents, section: Section, performance: Table, rows: int) -> list[Table]:
     """Every main measure if that is short, or else the first alone, with the methods side by side."""
-    choices = [tables.measure_table(contents, section.estimand, each) for each in section.overview.cells]
-    table = next((each for each in (performance, *choices[:1]) if len(each.rows) <= rows), None)
+    choices = [tables.measure_table(contents, *key) for key in list(section.overview.cells)[:1]]
+    table = next((each for each in (performance, *choices) if len(each.rows) <= rows), None)
     return table.parts(math.ceil((len(table.head) - table.keys) / _COLUMNS_PRINTED) or 1) if table else []
 
 
@@ -124,7 +124,8 @@ def _sections(
     contents: Contents, found: Sequence[Finding], assets: _Assets, first: tuple[str, str]
 ) -> list[Section]:
     """The estimand of the answer comes first. Figures go to those with the weightiest findings."""
-    order = list(dict.fromkeys([first[0], *contents.subjects]))
+    own = [each for each in contents.subjects if each in ("", *contents.outcomes)]
+    order = list(dict.fromkeys([first[0], *(own if first[0] in own else ()), *contents.subjects]))
     names = dict(
         zip(contents.subjects, stems(each or " methods" for each in contents.subjects).values(), strict=True)
     )
@@ -133,7 +134,9 @@ def _sections(
     sections = []
     for estimand in order:
         section = Section(
-            estimand, answer(contents, estimand, first[1]), overview(contents, estimand, first[1])
+            estimand,
+            answer(contents, estimand, first[1]),
+            overview(contents, estimand, first[1], first=estimand == first[0]),
         )
         if estimand in ranked[:_ESTIMANDS_PLOTTED]:
             wanted = [*found, Finding("", (), "", 1, *first)]

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from report_support import FISH, POWER, run, summarised
+from report_support import FISH, MEAN, POWER, normal_study, page_text, run, said, summarised
 from statsmodels.stats.power import TTestIndPower
 
 from simstudy.report.contents import Contents
@@ -56,10 +56,10 @@ def test_the_overview_has_each_methods_median_and_its_worst(tmp_path):
     for measure, worst, scale in (("coverage", "idxmin", 100), ("rmse", "idxmax", 1)):
         for method, name in enumerate(results.manifest.methods):
             rows = results.summary.query(f"method == {name!r} and measure == @measure").reset_index()
-            cell, at = cells[measure][method], getattr(rows["value"], worst)()
+            cell, at = cells["survival", measure][method], getattr(rows["value"], worst)()
             assert float(cell.typical.text) == pytest.approx(scale * rows["value"].median(), rel=0.01)
             assert [(word, scenario) for word, _, scenario in cell.extremes] == [("worst", at)]
-    assert [each.departs for each in cells["coverage"].values()] == ["▼", "▼▲"]
+    assert [each.departs for each in cells["survival", "coverage"].values()] == ["▼", "▼▲"]
     assert "the nearest to 95% overall is binomial" in results.answer[0]
 
 
@@ -81,3 +81,23 @@ def test_a_test_whose_hypothesis_is_unknown_has_a_sample_size_but_no_power(power
     assert results.answer[0].startswith("For a rejection rate of 80%, n must be more than 240 at delta = 0, ")
     assert results.answer[0].endswith(power.answer[0].partition("must be")[2])
     assert results.plot_power().axes[2].texts
+
+
+def test_outcomes_and_own_measures_are_ranked_and_have_no_bias(tmp_path):
+    estimates = {"mu": "coef.Intercept", "spread": "fit.sd^2"}
+    methods = {name: MEAN | {"estimator": name, "estimates": estimates} for name in ("ols", "ml")}
+    own = {"far": "mean(abs(estimate.mu) > 0.5)", "size": "mean(abs(estimate - truth))"}
+    study = normal_study(factors={"n": [4, 8]}, replicates=1000, outcomes=["spread"], measures=own)
+    results = run(study | {"methods": methods}, tmp_path, report=True)
+    pattern = r"The mean of spread is highest on average with ols \((.*)\), and lower with ml \((.*)\)\."
+    found = re.fullmatch(pattern, results.answer[0])
+    assert list(map(float, found.groups())) == pytest.approx([1, (3 / 4 + 7 / 8) / 2], abs=0.06)
+    assert said(results, "With ols, the mean of spread .* It is higher than with ml")
+    (far,) = said(results, r"With ols and ml, far is from ([\d.]+) at n = 8 to ([\d.]+) at n = 4")
+    assert list(map(float, far.groups())) == pytest.approx([0.157, 0.317], abs=0.045)
+    assert results.table("spread").head == ("n", "Method", "Mean", "Median", "SD")
+    assert results.table(measures="far").head == ("n", "Method", "far")
+    assert results.plot("size").axes
+    assert {"spread-mean", "methods-far", "mu-size"} <= {each.stem for each in tmp_path.glob("figures/*")}
+    assert not re.search(r"bias (of|for) spread|\b(nan|None)\b", page_text(results))
+    assert "far" in repr(results)

@@ -62,7 +62,8 @@ def lead(contents: Contents, found: Sequence[Finding]) -> tuple[str, str]:
     """The estimand and the measure that the report opens with: what the study asks for, or else what it
     defines for itself, or else what most is amiss with.
     """
-    own = [(name, "mean") for name in contents.outcomes]
+    aim = str(contents.study.get("aim", "")).lower()
+    own = [(name, "mean") for name in sorted(contents.outcomes, key=lambda name: name.lower() not in aim)]
     own += [(name, measure) for measure in contents.own_measures for name in contents.subjects]
     asked = asked_measure(contents).replace(DISTRIBUTION, "empirical_se")
     candidates = [(name, asked) for name in contents.subjects]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.measures.pooling import DIRECTED
 from simstudy.measures.sample_size import SampleSize
 from simstudy.report.contents import Contents
 from simstudy.report.findings.subject import Finding, Subject, scenarios, subjects
@@ -136,18 +137,22 @@ def _too_ready(methods: Sequence[Subject]) -> str:
 def _level(methods: Sequence[Subject], measure: str) -> str:
     """Of a measure that has no target, and of which more need not be better."""
     first, among = methods[0], comparable(methods, measure)
-    name = f"The {in_sentence(measure)}{first.of('for')}"
+    name = (
+        f"The {'measure ' * (measure in first.contents.own_measures)}{in_sentence(measure)}{first.of('for')}"
+    )
     if first.estimand in first.contents.outcomes and measure == "mean":
         name = f"The mean of {first.estimand}"
     if len(methods) == 1:
         several = len(first.contents.factors) > 1
+        name += f" with {first.name}" * (len(first.contents.methods) > 1)
         return f"{name} is {first.span(measure)}.{first.influences(measure) if several else ''}"
     highest, rest = leaders(methods, measure, _negative)
     if levels := reversal(methods, measure, _negative):
         liberal = [each for each in methods if measure == POWER and each.overstated_power()]
         return f"{name} is highest {levels}.{_too_ready(liberal)}"
     if not rest:
-        return f"{name} is, by method: {named(methods, lambda each: each.range(measure))}."
+        ranges = f"{name} is, by method: {named(methods, lambda each: each.range(measure))}."
+        return ranges + " No difference between them is found." * bool(among.any() and measure in DIRECTED)
     high, low = (named(each, lambda one: one.average(measure, among)) for each in (highest, rest))
     text = f"{name} is highest{' on average' * (int(among.sum()) > 1)} with {high}, and lower with {low}."
     liberal = [each for each in highest if measure == POWER and each.overstated_power()]
@@ -198,7 +203,8 @@ def answered_measures(contents: Contents, estimand: str, lead: str = "") -> list
     """The measures by which the methods are judged at a glance, with `lead` first."""
     bias = "median_bias" if contents.summary(estimand, "bias").finite_only.any() else "bias"
     usual = [bias if contents.has(estimand, bias) else "mean", "coverage", "rmse", SIZE, POWER, UNKNOWN_NULL]
-    same = {"bias": bias} | dict.fromkeys((POWER, UNKNOWN_NULL), planned_measure(contents, estimand))
+    same = {"bias": bias} | ({"mean": bias} if contents.has(estimand, bias) else {})
+    same |= dict.fromkeys((POWER, UNKNOWN_NULL), planned_measure(contents, estimand))
     first = [same.get(lead, lead)] * (lead not in (*STATUS_RATES, "rejection"))
     wanted = dict.fromkeys([*first, *usual, *contents.own_measures])
     return [name for name in wanted if contents.has(estimand, name)]
