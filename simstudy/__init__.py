@@ -11,7 +11,7 @@ from simstudy.version import __version__ as __version__
 _MODULES = {
     "methods.function.from_statsmodels": "from_statsmodels",
     "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth "
-    "Solve Study TestData Theory",
+    "Solve SolvedConstant Study TestData Theory",
     "usercode": "batched",
     "workflows.check": "Check check",
     "workflows.summarise": "summarise_estimates",
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from simstudy.study.schema import Precision as Precision
     from simstudy.study.schema import SimulatedTruth as SimulatedTruth
     from simstudy.study.schema import Solve as Solve
+    from simstudy.study.schema import SolvedConstant as SolvedConstant
     from simstudy.study.schema import Study as Study
     from simstudy.study.schema import TestData as TestData
     from simstudy.study.schema import Theory as Theory

@@ -68,7 +68,9 @@ class Batch:
     def scope(self) -> Scope:
         padding, test = self.padding, self.test
         weights = None if padding is None else 1.0 - padding
-        return Scope({**self.values, **self.columns}, weights, test=test and (lambda: test.batch().scope))
+        return Scope(
+            {**self.values, **self.columns}, weights, test=(lambda: test.batch().scope) if test else None
+        )
 
     def take(self, index: Index) -> "Batch":
         """Some of the data sets. A slice keeps their numbering."""

@@ -16,7 +16,7 @@ from simstudy.expressions import Node, Scope, Value, constant, evaluate
 from simstudy.expressions.values import with_missing
 from simstudy.measures.averages import Values, only
 from simstudy.measures.moments import mean_of
-from simstudy.measures.own import OwnMeasure
+from simstudy.measures.own import TEXTS, OwnMeasure
 from simstudy.measures.rows import ABSENT, Cell, Chunk
 from simstudy.measures.sample import Part, Sample, Term, once
 from simstudy.measures.tails import is_dominated
@@ -37,8 +37,10 @@ def fields_of(measure: OwnMeasure, cells: Sequence[Cell], chunk: Chunk) -> dict[
     for number, side in enumerate(sides):
         for name, rows in side.items():
             field = measure.fields[name][0]
-            mask = kept & succeeded(rows) if field in RESULTS else kept
-            columns[f"{number} {name}"] = only(mask, rows[field].astype(float, copy=False))
+            values = _STATUS_TEXTS.take(rows[field], mode="clip") if field == "status" else rows[field]
+            if field not in TEXTS:
+                values = only(succeeded(rows) | (field not in RESULTS), values.astype(float, copy=False))
+            columns[f"{number} {name}"] = values.astype(str, copy=False) if field in TEXTS else values
     return columns
 
 
@@ -65,9 +67,7 @@ class Evaluation:
 
         values = self._constants | {name: Value(flat(array)) for name, array in means.items()}
         for name, array in fields.items():
-            missing = np.isnan(array := flat(array))
-            if self.measure.fields[name][0] == "status":
-                array = _STATUS_TEXTS.take(np.where(missing, 0, array).astype(int))
+            missing = _absent(array := flat(array))
             values[name] = with_missing(array, True, missing if missing.any() else None)
         with at(self.measure.expression.place):
             value = evaluate(node, Scope(values))
@@ -126,7 +126,7 @@ class Evaluation:
         """Where a mean leaves a replicate out for want of a result, and not by the measure's own rule."""
         skipped = reduce(np.logical_or, (np.isnan(term(part)) for term in self.terms))
         wanting = reduce(
-            np.logical_or, (np.isnan(part[f"{self.side} {name}"]) for name in self.measure.fields)
+            np.logical_or, (_absent(part[f"{self.side} {name}"]) for name in self.measure.fields)
         )
         return np.asarray((skipped & wanting) | self.not_finite(part))
 
@@ -143,6 +143,10 @@ class Evaluation:
             partial,
             reduce(np.logical_or, tails, np.array(False)),
         )
+
+
+def _absent(field: Array) -> Array:
+    return np.isnan(field) if field.dtype.kind == "f" else np.zeros(field.shape, bool)
 
 
 def _unmoved(term: Term, part: Part) -> Array:

@@ -100,6 +100,7 @@ class Jobs:
         cells = self._scenarios[position].cells
         if measure is None:
             return cells
+        cells = [cell for cell in cells if measure.methods is None or cell[0] in measure.methods]
         tried = cells if measure.is_per_estimand else dict.fromkeys((method, "") for method, _ in cells)
         return [
             cell for cell in tried if self._start[position].keys() >= {*measure.cells_read(cell).values()}

@@ -9,10 +9,12 @@ from simstudy.expressions import Call, Expression, Literal, Name, Node, names, w
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.expressions.functions import CONDITIONS
 from simstudy.measures.rows import Cell
-from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.outcome import LABELS, NUMBERS, STATUSES
 from simstudy.plan.expressions import check_expression, to_expression
 
-FIELDS = ("truth", *NUMBERS, "status")
+TEXTS = ("status", *LABELS)
+FIELDS = ("truth", *NUMBERS, *TEXTS)
+CHOSE = "chose."  # and a method's name, for the share of replicates in which it is chosen
 _MOMENTS = ("mean", "var", "sd")
 
 
@@ -34,12 +36,14 @@ class OwnMeasure:
     """`root` is a function of the `averages`, each of which may use those before it.
 
     `fields` has, for each name that reads a replicate, the column and its estimand: "" for each in turn.
+    It is of some `methods` only, or of all.
     """
 
     expression: Expression
     root: Node
     averages: tuple[Average, ...]
     fields: Mapping[str, tuple[str, str]]
+    methods: Collection[str] | None = None
 
     def cells_read(self, cell: Cell) -> dict[str, Cell]:
         """For each of the `fields`, when the measure is of this method and estimand."""
@@ -82,7 +86,6 @@ def read_measure(
         for name in parts:
             if name in (estimands or ()) and name not in (*fields, *(values or ())):
                 raise InputError(f'say which result of "{name}" is meant, as in estimate.{name}')
-        _check_statuses(expression, fields)
     check_expression(expression, None if values is None else [*FIELDS, *fields, *values])
     averages: list[Average] = []
     with at(place):
@@ -92,13 +95,27 @@ def read_measure(
     return OwnMeasure(expression, root, tuple(averages), fields)
 
 
-def _check_statuses(expression: Expression, fields: Mapping[str, tuple[str, str]]) -> None:
-    """A misspelt one would make a condition quietly never true."""
-    for node in walk(expression.root):
+def check_texts(measure: OwnMeasure, methods: Collection[str]) -> None:
+    """A misspelt status or method would make a condition quietly never true."""
+    for node in walk(measure.expression.root):
         match node:
             case Call("==" | "!=", (Name(name), Literal(str(text))) | (Literal(str(text)), Name(name))):
-                if name in fields and fields[name][0] == "status" and text not in STATUSES:
-                    raise InputError(unknown("status", text, STATUSES))
+                field = measure.fields.get(name, ("", ""))[0]
+                kind, known = ("status", STATUSES) if field == "status" else ("method", (*methods, ""))
+                if field in TEXTS and text not in known:
+                    raise InputError(f"{measure.expression.place}: {unknown(kind, text, known)}")
+
+
+def choice_rates(choices: Mapping[str, Collection[str]]) -> dict[str, OwnMeasure]:
+    """How often each method is chosen, by those that have it among their `choices`."""
+    rate = read_measure('mean(chosen == "")')
+    found = {}
+    for name in dict.fromkeys(name for among in choices.values() for name in among):
+        average = replace(rate.averages[0], argument=Call("==", (Name("chosen"), Literal(name))))
+        found[CHOSE + name] = replace(
+            rate, averages=(average,), methods=[m for m in choices if name in choices[m]]
+        )
+    return found
 
 
 def _without_means(node: Node, fields: Collection[str], averages: list[Average], inside: bool) -> Node:

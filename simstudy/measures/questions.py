@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from simstudy.measures import registry
-from simstudy.measures.own import OwnMeasure, read_measure
+from simstudy.measures.own import CHOSE, OwnMeasure, read_measure
 from simstudy.measures.rows import MEASURED
 
 
@@ -37,7 +37,9 @@ class Questions:
         return list(registry.MEASURES | (registry.OUTCOME_MEASURES if self.outcomes else {})) + list(self.own)
 
     def is_rate(self, name: str) -> bool:
-        return self.own[name].is_rate if name in self.own else name in registry.RATES
+        return (
+            self.own[name].is_rate if name in self.own else name in registry.RATES or name.startswith(CHOSE)
+        )
 
     def asks(self, name: str) -> bool:
         return self.only is None or name in self.only

@@ -47,7 +47,7 @@ def read_inference(
     interval = options.choice("interval", [*offer.interval, "bootstrap"], offer.interval[0])
     test = options.choice("test", offer.test, offer.test[0])
     estimates = options.expressions(options.get("estimates", {}), "estimates")
-    scores = scores_among(estimates, options.context.outcomes)
+    scores = scores_among(estimates, options.context.outcomes if formula else ())
     inference = Inference(
         {name: each for name, each in estimates.items() if name not in scores},
         se,
@@ -92,6 +92,13 @@ def _objection(inference: Inference, offer: Offer, choice: str, stated: bool) ->
 
 def _refuse_idle_keys(options: Options, inference: Inference) -> None:
     """Those that could change no result."""
+    if inference.scores and not (inference.estimates or inference.tests):
+        for key in {"se", "df", "interval", "test"}.intersection(options.given).difference(
+            options.from_factors
+        ):
+            options.refuse(
+                key, "this method only scores its fit, so it has no standard error, interval or test"
+            )
     stated = {key for key in ("interval", "test") if key in options and key not in options.from_factors}
     if (
         "interval" in stated

@@ -43,6 +43,33 @@ class Estimand:
 
 
 @dataclass(frozen=True)
+class SolvedConstant:
+    """The value `between` two ends at which a statistic of so many `rows` reaches its target.
+
+    The statistic also `depends_on` some other solved constants. Until a workflow has solved it, and given its
+    `mcse`, the middle of the range stands in.
+    """
+
+    statistic: Expression
+    target: float
+    between: tuple[float, float]
+    rows: int
+    depends_on: tuple[str, ...]
+    place: str = field(default="", compare=False)
+    mcse: float | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "SolvedConstant",
+            statistic=self.statistic,
+            target=self.target,
+            between=self.between,
+            rows=self.rows,
+        )
+
+
+@dataclass(frozen=True)
 class CovariateTable:
     """Columns of a user's data file, each (1, rows)."""
 
@@ -150,6 +177,7 @@ class Mechanism:
     keys: Mapping[str, str]
     estimands: Mapping[str, Estimand]
     test_rows: int | None = field(default=None, kw_only=True)
+    solved: Mapping[str, SolvedConstant] = field(default_factory=dict, kw_only=True)
 
     def where(self, used: list[str] | None = None) -> str:
         """As in " where n = 10, phi = 0.25", for the factors among `used`."""

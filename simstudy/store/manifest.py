@@ -26,7 +26,8 @@ class ScenarioRecord:
 
     `likelihoods` says, for each method that has one, what its log-likelihood is the density or the
     probability of; only methods with the same entry can be compared by AIC. `truths` has, for each
-    simulated truth, its `value` and `mcse`. `unmet` names the precision targets that were not reached.
+    simulated truth, its `value` and `mcse`, and `constants` the same for each solved constant. `unmet` names
+    the precision targets that were not reached.
     """
 
     number: int
@@ -38,6 +39,7 @@ class ScenarioRecord:
     likelihoods: Mapping[str, str] = field(default_factory=dict)
     truths: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     unmet: tuple[str, ...] = ()
+    constants: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The tables of a results folder, made from its replicates a few scenarios at a time."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from simstudy.measures.own import choice_rates
 from simstudy.measures.picks import FIT_COLUMNS
 from simstudy.measures.rows import CHUNK, Replicates
 from simstudy.measures.summary import Measures, Questions, Summary, summarise
@@ -49,6 +51,8 @@ def summarise_folder(folder: Folder) -> dict[str, pd.DataFrame]:
 def _summaries(folder: Folder) -> Iterator[tuple[int, Summary]]:
     """Each scenario's, with its number. Small ones of one size go together, as many as fill a chunk."""
     questions = questions_of(folder.manifest)
+    chosen = choice_rates({name: each.choices for name, each in folder.manifest.descriptions.items()})
+    questions = replace(questions, own={**questions.own, **chosen})
     together: dict[int, Replicates] = {}
 
     def finished() -> Iterator[tuple[int, Summary]]:

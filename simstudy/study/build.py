@@ -11,6 +11,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.methods.protocol import Method
 from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
+from simstudy.study.constants import read_solved
 from simstudy.study.estimands import read_estimands
 from simstudy.study.fresh_rows import count_test_rows
 from simstudy.study.labels import check_labels
@@ -93,8 +94,8 @@ def make_plan(
                     checked.level,
                     variants[variant],
                     checked.outcomes,
-                    test_rows=checked.test_data
-                    and count_test_rows(checked.test_data, process, values, source),
+                    test_rows=count_test_rows(checked.test_data, process, values, source),
+                    solved=read_solved(checked, process, known, values, source),
                 )
             )
     check_labels(checked, source, scenarios, problems)

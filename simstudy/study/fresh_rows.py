@@ -17,8 +17,10 @@ _ONCE = ("per", Name("replicate"))
 
 
 def count_test_rows(
-    stated: schema.TestData, process: Process, values: Mapping[str, Any], source: Source
-) -> int:
+    stated: schema.TestData | None, process: Process, values: Mapping[str, Any], source: Source
+) -> int | None:
+    if stated is None:
+        return None
     place = source.place("test_data", "n")
     if process.random_sizes:
         raise InputError(f"{place}: the groups have random sizes, so the number of rows cannot be set")
@@ -27,7 +29,6 @@ def count_test_rows(
     with at(place):
         wanted = number(evaluate(expression.root, scope_of(values)), "n")
     rows = count_rows(process, {**values, "n": int(wanted) if wanted.is_integer() else wanted}, place)
-    assert rows is not None
     _check_shared_draws(process)
     if rows != values.get("n"):
         _check_uses_of_n(process, place)

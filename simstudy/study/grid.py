@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -31,7 +31,7 @@ from simstudy.keys import key
 from simstudy.plan.expressions import to_expression
 from simstudy.plan.mechanism import canonical
 from simstudy.plan.source import Problems, Source
-from simstudy.study.schema import Study
+from simstudy.study.schema import SolvedConstant, Study
 
 # A factor is a column of summary.csv, and is joined on to the replicates.
 OUTPUT_COLUMNS = frozenset(
@@ -75,6 +75,34 @@ def declared(study: Study) -> list[str]:
     return list(dict.fromkeys([*itertools.chain(*study.scenarios), *study.factors, *study.constants]))
 
 
+def sought(study: Study) -> dict[str, SolvedConstant]:
+    return {name: item for name, item in study.constants.items() if isinstance(item, SolvedConstant)}
+
+
+def constants_of(study: Study) -> dict[str, Any]:
+    """The middle of its range stands in for one that is yet to be solved."""
+    return {**study.constants, **{name: sum(item.between) / 2 for name, item in sought(study).items()}}
+
+
+def values_with(given: Mapping[str, Any], solved: Mapping[str, float]) -> dict[str, Any]:
+    """A scenario's values, from its factors and its constants as written, once some of those are solved."""
+    return _resolve({**given, **solved}, {name: f"constants.{name}" for name in given})
+
+
+def derived_from(study: Study, sources: Iterable[str]) -> set[str]:
+    """These names, and the factors and constants that are worked out from them."""
+
+    def read(item: Any) -> set[str]:
+        if isinstance(item, list):
+            return set().union(*map(read, item))
+        return set(names(_arithmetic(item))) if isinstance(item, str) else set()
+
+    found, parts = set(sources), (study.constants, study.factors, *study.scenarios)
+    while more := {name for part in parts for name, item in part.items() if read(item) & found} - found:
+        found |= more
+    return found
+
+
 def check_names(study: Study, source: Source, problems: Problems) -> None:
     together = [(("scenarios", i, name), name) for i, entry in enumerate(study.scenarios) for name in entry]
     for where, name in [*together, *((("factors", name), name) for name in study.factors)]:
@@ -103,7 +131,7 @@ def scenario_values(study: Study, source: Source) -> list[tuple[dict[str, Any], 
         places |= {name: source.place("scenarios", position, name) for name in entry}
         for combination in itertools.product(*levels.values()):
             given = {**entry, **dict(zip(levels, combination, strict=True))}
-            values = _resolve({**study.constants, **given}, places)
+            values = _resolve({**constants_of(study), **given}, places)
             if exclude and _is_excluded(exclude, values):
                 continue
             factors = {name: values[name] for name in given}

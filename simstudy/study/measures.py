@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import InputError
-from simstudy.measures.own import FIELDS, OwnMeasure, read_measure
+from simstudy.measures.own import FIELDS, OwnMeasure, check_texts, read_measure
 from simstudy.measures.registry import BUILT_IN
 from simstudy.measures.rows import Replicates, Rows
 from simstudy.measures.summary import Questions, measure_cells
@@ -36,6 +36,7 @@ def check_questions(study: Study, scenarios: Sequence[Scenario], source: Source,
             partial(source.place, "measures"),
             [each.values for each in scenarios],
             rows,
+            study.methods,
             problems,
         )
 
@@ -50,6 +51,7 @@ def check_measures(
     place_of: Callable[[str], str],
     scenarios: Sequence[Mapping[str, Any]],
     estimands: Collection[str] | None,
+    methods: Collection[str],
     problems: Problems,
 ) -> None:
     """`scenarios` are each one's factors and constants. `estimands` is None if only running shows them."""
@@ -62,6 +64,7 @@ def check_measures(
                 )
                 raise InputError(f'{place_of(name)}: "{name}" is {kind}. Give yours another name')
             measure = read_measure(text, place_of(name), shared, estimands)
+            check_texts(measure, methods)
             for values in {repr(measure.values_read(each)): each for each in scenarios}.values():
                 _try(measure, values)
 

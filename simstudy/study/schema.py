@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    FiniteFloat,
     PlainValidator,
     Tag,
     WithJsonSchema,
@@ -74,6 +75,7 @@ _BY_SHAPE = Discriminator(_shape)
 _VALUES = WithJsonSchema({"type": ["number", "string", "boolean", "array"]})
 Whole = Annotated[int, BeforeValidator(_whole)]
 Count = Annotated[int, Field(ge=1, le=limits.REPLICATES), BeforeValidator(_whole)]
+Range = Annotated[Sequence[FiniteFloat], Field(min_length=2, max_length=2), BeforeValidator(_plain)]
 Several = Annotated[Sequence[T], BeforeValidator(_plain)]
 Data = Annotated[Any, PlainValidator(_data), _VALUES]
 Expr = Annotated[Any, PlainValidator(_expression), _VALUES]
@@ -243,6 +245,16 @@ class Covariates(Keys):
     """Draw n rows with replacement in each replicate, instead of keeping the file's rows."""
 
 
+class SolvedConstant(Keys):
+    """A constant that is solved for in each scenario."""
+
+    solve: Expr
+    """A statistic of the data, such as mean(y)."""
+    target: Expr
+    between: Range
+    rows: Annotated[Whole, Field(ge=10_000, le=limits.REPLICATES)] = 2_000_000
+
+
 class TestData(Keys):
     """Fresh rows for each replicate, on which a fit is scored."""
 
@@ -254,9 +266,7 @@ class Solve(Keys):
     """What `simstudy solve` looks for."""
 
     factor: str = "n"
-    between: Annotated[Sequence[float], Field(min_length=2, max_length=2), BeforeValidator(_plain)] | None = (
-        None
-    )
+    between: Range | None = None
     measure: str = "rejection"
     target: float
     method: str | None = None
@@ -292,7 +302,9 @@ class Study(Keys):
     """A list is varied, and lists are crossed. n is the number of rows."""
     scenarios: Several[Mapping[str, Data]] = []
     """Values that go together. Each entry is crossed with the factors."""
-    constants: Mapping[str, Data] = {}
+    constants: Mapping[
+        str, Annotated[Annotated[Data, Tag("<value>")] | Annotated[SolvedConstant, Tag("<keys>")], _BY_SHAPE]
+    ] = {}
     exclude: Expr | None = None
     """Scenarios where this holds are left out."""
     covariates: Covariates | None = None

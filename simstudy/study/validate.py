@@ -13,6 +13,7 @@ _SECTIONS: dict[str, type[schema.Keys]] = {
     "replicates": schema.Precision,
     "covariates": schema.Covariates,
     "solve": schema.Solve,
+    "constants": schema.SolvedConstant,
     "test_data": schema.TestData,
     "theory": schema.Theory,
     "estimands": schema.Estimand,

@@ -109,7 +109,7 @@ def _checked_goal(plan: Plan, questions: Questions) -> Solve:
     if not math.isfinite(goal.target) or (is_rate and not 0 < goal.target < 1):
         kind = "a proportion between 0 and 1" if is_rate else "a finite number"
         raise InputError(f"{place('target')}: for {goal.measure} this must be {kind}, but is {goal.target:g}")
-    if goal.between and not -math.inf < goal.between[0] < goal.between[1] < math.inf:
+    if goal.between and not goal.between[0] < goal.between[1]:
         raise InputError(f"{place('between')}: give two numbers, the smaller first")
     return goal
 

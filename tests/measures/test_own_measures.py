@@ -131,6 +131,7 @@ def test_each_mcse_matches_the_spread_of_repeated_studies(draw):
         ("m", "mean(p_value.slop < 0.05)", 'Did you mean "slope"'),
         ("m", "mean(slope > 0)", "as in estimate.slope"),
         ("m", 'mean(status == "failed")', 'unknown status "failed"'),
+        ("m", 'mean(chosen == "osl")', 'unknown method "osl"'),
         ("m", "mean(estimate + kind)", "is text"),
         ("m", "mean(status)", "needs numbers"),
         ("m", "mean(normal(estimate, 1))", "draws"),
@@ -139,6 +140,6 @@ def test_each_mcse_matches_the_spread_of_repeated_studies(draw):
 )
 def test_a_measure_that_makes_no_sense_is_refused(name, text, message):
     problems = Problems()
-    check_measures({name: text}, "measures.{}".format, [{"kind": "a"}], ["slope"], problems)
+    check_measures({name: text}, "measures.{}".format, [{"kind": "a"}], ["slope"], ["ols"], problems)
     with pytest.raises(InputError, match=f"^measures.{name}: .*{message}"):
         problems.raise_any()

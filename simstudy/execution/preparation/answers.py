@@ -1,15 +1,17 @@
-"""prepared.json: simulated truths and trials of users' code, kept by content key for later runs."""
+"""prepared.json: simulated truths, solved constants and trials of users' code, kept for later runs."""
 
 import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from simstudy.errors import RunError
 from simstudy.execution import sandbox
+from simstudy.execution.preparation.constants import Search, Solution, solve_constant
 from simstudy.execution.preparation.probe import Trial
 from simstudy.execution.preparation.truths import population_of, simulate_truth
 from simstudy.keys import key
@@ -88,16 +90,22 @@ class Answers:
             *(population.method.functions if population.method else []),
         ]
         name = _versioned(population.identity, functions, [population.method] if population.method else [])
+        return self._simulated(name, partial(simulate_truth, population), bool(functions), truth.place)
+
+    def constant(self, search: Search) -> Solution:
+        functions = search.population.functions([])
+        name = _versioned(search.identity, functions, [])
+        return self._simulated(name, partial(solve_constant, search), bool(functions), search.constant.place)
+
+    def _simulated(self, name: str, find: Callable[[], Solution], sandboxed: bool, place: str) -> Solution:
         match self.used.get(name) or self.kept.get(name):
             case [float(value), float(mcse)]:
                 pass
             case _:
                 try:
-                    value, mcse = (
-                        sandbox.call(simulate_truth, population) if functions else simulate_truth(population)
-                    )
+                    value, mcse = sandbox.call(find) if sandboxed else find()
                 except sandbox.Lost as lost:
-                    raise RunError(f"{truth.place}: {lost} while this truth was simulated") from None
+                    raise RunError(f"{place}: {lost} while this was simulated") from None
         self.used[name] = [value, mcse]
         return value, mcse
 

@@ -9,12 +9,15 @@ from typing import Any
 from simstudy.errors import InputError, unknown
 from simstudy.execution import sandbox
 from simstudy.execution.preparation.answers import Answers, add_answers
+from simstudy.execution.preparation.constants import solve_constants
 from simstudy.execution.preparation.probe import TRIED, Trial, try_data, try_method
 from simstudy.expressions import Expression, Literal
 from simstudy.keys import key
 from simstudy.methods.protocol import Method
 from simstudy.plan.mechanism import Estimand, SimulatedTruth
 from simstudy.plan.source import Problems
+from simstudy.study.constants import with_solutions
+from simstudy.study.grid import constants_of, values_with
 from simstudy.study.measures import check_measures, rows_of
 from simstudy.study.plan import Plan, Scenario
 from simstudy.usercode import UserFunction
@@ -29,23 +32,29 @@ class Prepared(Plan):
 
 
 def prepare(plan: Plan, folder: Path | None = None) -> Plan:
-    """The plan with a number for each simulated truth, and the estimands that each user's method gives.
+    """The plan with a number for each solved constant and simulated truth, and each function's estimands.
 
     The digest of a user's function comes to cover the files that it read. Answers found in `folder` are
     reused. Nothing is written: `remember` does that.
     """
     first = plan.scenarios[0]
     simulates = any(isinstance(each.truth, SimulatedTruth) for each in first.estimands.values())
-    if isinstance(plan, Prepared) or not (simulates or first.runs_user_code):
+    if isinstance(plan, Prepared) or not (simulates or first.solved or first.runs_user_code):
         return plan
     answers = Answers(plan, folder)
     with sandbox.session():
-        scenarios = _with_trials(plan.scenarios, answers) if first.runs_user_code else plan.scenarios
+        scenarios = tuple(_with_constants(plan, each, answers) for each in plan.scenarios)
+        scenarios = _with_trials(scenarios, answers) if first.runs_user_code else scenarios
         scenarios = tuple(_with_truths(each, answers.truth) for each in scenarios)
     # Only now is it known what the users' functions return.
     problems, place = Problems(), partial(plan.source.place, "measures")
     check_measures(
-        plan.study.measures, place, [each.values for each in scenarios], rows_of(scenarios), problems
+        plan.study.measures,
+        place,
+        [each.values for each in scenarios],
+        rows_of(scenarios),
+        plan.study.methods,
+        problems,
     )
     problems.raise_any()
     return Prepared(**{**vars(plan), "scenarios": scenarios}, answers=answers.used)
@@ -56,6 +65,17 @@ def remember(plan: Plan, folder: Path) -> None:
     if isinstance(plan, Prepared):
         guard(each for scenario in plan.scenarios for each in scenario.files_read(scenario.methods))
         add_answers(folder, plan.answers)
+
+
+def _with_constants(plan: Plan, scenario: Scenario, answers: Answers) -> Scenario:
+    if not scenario.solved:
+        return scenario
+    searched = scenario
+    if function := scenario.process.function:  # the answer depends on the files that it reads too
+        made = answers.trial((scenario.seed, scenario.keys[""]), [function], partial(try_data, scenario))
+        searched = replace(scenario, process=replace(scenario.process, function=_having_read(function, made)))
+    values = partial(values_with, {**constants_of(plan.study), **scenario.factors})
+    return with_solutions(scenario, values, solve_constants(searched, values, answers.constant))
 
 
 def _with_truths(

@@ -112,8 +112,12 @@ def simulate_truth(population: Population) -> tuple[float, float]:
     """The truth and its Monte Carlo SE."""
     with at(population.truth.place, population.scenario.where()):
         value, mcse = _limit(population, population.method) if population.method else _average(population)
-    # The truth enters content keys, so drop the last bits, which differ between machines.
-    return round(value, 2 - math.floor(math.log10(mcse))) if mcse else value, mcse
+    return rounded(value, mcse), mcse
+
+
+def rounded(value: float, mcse: float) -> float:
+    """What is simulated enters content keys, so it loses its last bits, which differ between machines."""
+    return round(value, 2 - math.floor(math.log10(mcse))) if mcse else value
 
 
 def _average(population: Population) -> tuple[float, float]:

@@ -40,11 +40,11 @@ def read_analysis(
     source = overridden(source, options, settings)
     checked = validate(source, problems)
     cells = [values for _, values in grid.scenario_values(checked, source)]
-    declared = grid.declared(checked)
+    declared, unsolved = grid.declared(checked), grid.derived_from(checked, grid.sought(checked))
     values = {
         name: cells[0][name]
         for name in declared
-        if all(name in cell and cell[name] == cells[0].get(name) for cell in cells)
+        if name not in unsolved and all(name in cell and cell[name] == cells[0].get(name) for cell in cells)
     } | {"n": rows}
     varied = {
         name: next(cell[name] for cell in cells if name in cell)
@@ -55,9 +55,11 @@ def read_analysis(
     used = [name for method in methods.values() for name in method.reads((), varied)]
     for name, level in varied.items():
         if (name in used and name not in columns) or name in option_factors(checked):
+            section = next((s for s in ("factors", "constants") if name in getattr(checked, s)), "scenarios")
             problems.add(
-                source.place("factors" if name in checked.factors else "scenarios", name),
-                f"the study varies {name}, and a method uses it. Give its value, as in --set {name}={level}",
+                source.place(section, name),
+                f"the study {'solves for' if name in unsolved else 'varies'} {name}, and a method uses it. "
+                f"Give its value, as in --set {name}={level}",
             )
     scope, h0 = grid.scope_of(values), {}
     for name, estimand in checked.estimands.items():

@@ -33,6 +33,11 @@ def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
         for name, estimand in scenario.estimands.items()
         if estimand.mcse is not None and not isinstance(estimand.truth, SimulatedTruth)
     }
+    constants = {
+        name: {"value": scenario.values[name], "mcse": each.mcse}
+        for name, each in scenario.solved.items()
+        if each.mcse is not None
+    }
     return ScenarioRecord(
         scenario.number,
         scenario.id,
@@ -42,6 +47,7 @@ def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:
         scenario.values,
         likelihoods,
         truths,
+        constants=constants,
     )
 
 

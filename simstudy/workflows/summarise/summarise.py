@@ -90,7 +90,7 @@ def summarise_estimates(
     long["replicate"] = number_replicates(table, long, roles.get("replicate", ()))
     methods, estimands = list(long["method"].unique()), list(long["estimand"].unique())
     problems = Problems()
-    check_measures(measures or {}, "--measure {}".format, scenarios, estimands, problems)
+    check_measures(measures or {}, "--measure {}".format, scenarios, estimands, methods, problems)
     problems.raise_any()
     if reference is not None:
         if reference not in methods:
