@@ -15,6 +15,8 @@ _TYPOGRAPHY = str.maketrans("∼˜−", "~~-")
 _ADVICE = {
     "bs": "write a natural spline, as in ns(x, 3)",
     "Surv": "write time ~ x, and name the event column with the key event",
+    "strata": "name the column with the key strata, as in strata: site",
+    "cluster": "write se: cluster(COLUMN)",
 }
 
 

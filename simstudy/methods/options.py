@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from simstudy.design.formula import Formula, parse_formula
-from simstudy.errors import InputError, unknown
+from simstudy.design.surv import split_surv
+from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression
 from simstudy.methods.protocol import Method
 from simstudy.plan.expressions import to_expression
@@ -114,7 +115,7 @@ class Options:
             place = self.place("formula")
             if (text := self.get("formula")) is None:
                 raise InputError(f"{place}: a method needs a formula, such as y ~ 1 or y ~ x")
-            formula = parse_formula(str(text), place, random=random)
+            formula = parse_formula(self._without_surv(str(text)), place, random=random)
             if formula.response is None:
                 raise InputError(f"{place}: name the response before the ~, as in y ~ x")
             if formula.offsets and not offset:
@@ -122,6 +123,21 @@ class Options:
             extra = self.expression("offset") if offset else None
             return replace(formula, offsets=(*formula.offsets, extra)) if extra else formula
         return None
+
+    def _without_surv(self, formula: str) -> str:
+        """R's `Surv(time, died) ~ x` is `time ~ x` with `event: died`."""
+        with at(self.place("formula")):
+            plain, keys = split_surv(formula)
+            if twice := keys.keys() & self.given.keys():
+                raise InputError(f"Surv() names the {min(twice)} already, so leave out that key")
+            if plain != formula:
+                self.given.update(keys, formula=plain)
+                if tests := self.given.get("tests"):
+                    same = {name: split_surv(text) for name, text in tests.items()}
+                    self.given["tests"] = tests | {
+                        name: text for name, (text, own) in same.items() if own == keys
+                    }
+        return plain
 
     def refuse_unasked(self, what: str | None) -> None:
         """`what` names the kind, as in "the poisson family". Without it, only unknown keys are refused."""

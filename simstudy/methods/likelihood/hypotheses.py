@@ -4,11 +4,11 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
+from simstudy.inference.link_scale import monotone_of, wald_link_p_value
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.wald import wald_p_value
 from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.intervals import sum_of_squares
-from simstudy.methods.likelihood.link_scale import monotone_of, on_link_scale
 from simstudy.methods.likelihood.profile import DECISIVE, Profile, ProfilePoint
 from simstudy.methods.likelihood.ratios import equations
 from simstudy.numerics.linear_algebra import dot, restricted_inverse, times
@@ -27,8 +27,7 @@ def wald_test(estimated: Estimated, h0: Array) -> Array:
         )
         return np.where(np.isnan(below), 0, 2 * np.minimum(below, 1 - below))
     if interval == "wald_link":
-        monotone = monotone_of(estimated, interval)
-        (estimate, se), h0 = on_link_scale(estimated, monotone), monotone.backward(h0[:, None])[:, 0]
+        return wald_link_p_value(estimated, h0)
     return wald_p_value(estimate, se, estimated.df, h0)
 
 

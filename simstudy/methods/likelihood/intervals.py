@@ -7,22 +7,16 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.families.binomial import trials_of
+from simstudy.inference.link_scale import monotone_of, wald_link
 from simstudy.inference.reference import critical_value
 from simstudy.inference.wald import Limits, around, wald_interval
 from simstudy.methods.likelihood.fitted import Estimated
-from simstudy.methods.likelihood.link_scale import from_link_scale, monotone_of, on_link_scale
 from simstudy.methods.likelihood.profile_interval import profile_interval
 from simstudy.methods.likelihood.quantity import quantity
 
 
 def wald(estimated: Estimated, level: float) -> Limits:
     return wald_interval(estimated.value, estimated.se, estimated.df, level)
-
-
-def wald_link(estimated: Estimated, level: float) -> Limits:
-    """The Wald interval of the linear predictor, carried to the estimate's scale."""
-    monotone = monotone_of(estimated, "wald_link")
-    return from_link_scale(monotone, *wald_interval(*on_link_scale(estimated, monotone), estimated.df, level))
 
 
 def _wilson(y: Array, n: Array, level: float) -> Limits:

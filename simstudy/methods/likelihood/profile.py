@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array, pick
+from simstudy.inference.link_scale import from_link_scale
 from simstudy.inference.monotone import Monotone
 from simstudy.methods.likelihood.constrained import maximise_constrained
 from simstudy.methods.likelihood.fitted import Estimated
-from simstudy.methods.likelihood.link_scale import from_link_scale
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.start import find_start

@@ -4,10 +4,10 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.expressions import Call, evaluate
+from simstudy.inference.link_scale import from_link_scale
 from simstudy.inference.reference import critical_value
 from simstudy.inference.settings import is_fitted
 from simstudy.methods.likelihood.fitted import Estimated
-from simstudy.methods.likelihood.link_scale import from_link_scale
 from simstudy.methods.likelihood.profile import Profile
 from simstudy.methods.likelihood.profile_search import limit_of
 from simstudy.methods.likelihood.ratio_interval import ratio_limits
