@@ -27,7 +27,7 @@ data:
 
 test_data: {n: 2000}
 
-outcomes: [apparent_auc, auc, calibration_slope, brier]
+outcomes: [auc, apparent_auc, calibration_slope, brier]
 
 methods:
   ml:

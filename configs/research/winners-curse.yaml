@@ -2,7 +2,7 @@ title: The winner's curse
 aim: An estimate is unbiased. Is it still, in the studies that reach significance?
 notes: |
   The difference in means has no bias at any size. But a small study is significant only when its estimate is
-  large, so the significant ones exaggerate: with 20 patients, almost fivefold. Some even have the wrong sign.
+  large, so the significant ones exaggerate: with 20 patients, more than fourfold. Some even have the wrong sign.
   Both faults fade as the power rises. Gelman and Carlin (2014) call them errors of type M and type S.
 seed: 2014
 replicates: 20000

@@ -1,0 +1,68 @@
+"""What the notes of the studies in configs/research say, against independent values."""
+
+import math
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from runner_support import run
+from scipy import integrate, special, stats
+
+FOLDER = Path(__file__).parent.parent / "configs" / "research"
+
+
+def measured(name, out, **options):
+    summary = run(FOLDER / f"{name}.yaml", out, progress=False, **options).summary
+    return summary.set_index(["method", "estimand", "measure"])[["value", "mcse"]].sort_index()
+
+
+def assert_near(row, exact):
+    assert abs(row["value"] - exact) < 4 * row["mcse"] < 0.4 * exact
+
+
+def test_the_winners_curse(tmp_path):
+    se, critical = 2 / math.sqrt(20), stats.t.ppf(0.975, 18)
+
+    def significant(weight):
+        """The pooled SD is independent of the estimate d."""
+
+        def density(d):
+            return weight(d) * stats.norm.pdf(d, 0.25, se) * stats.chi2.cdf(18 * (d / se / critical) ** 2, 18)
+
+        return integrate.quad(density, -4, 4, points=[0])[0]
+
+    found, power = (
+        measured("winners-curse", tmp_path, settings={"n": 20}).loc["t_test", "effect"],
+        significant(np.ones_like),
+    )
+    assert_near(found.loc["exaggeration"], exaggeration := significant(abs) / 0.25 / power)
+    assert_near(found.loc["wrong_sign"], significant(lambda d: d < 0) / power)
+    assert 4 < exaggeration < 5
+
+
+def test_multiple_testing(tmp_path):
+    found = measured("multiple-testing", tmp_path, settings={"effect": 0}).loc["t_tests", ""]
+    statistics = stats.multivariate_t(shape=(np.eye(3) + 1) / 2, df=116, seed=1)
+    for name, alpha in (("familywise_error", 0.05), ("bonferroni_error", 0.05 / 3)):
+        critical = np.full(3, stats.t.isf(alpha / 2, 116))
+        assert_near(found.loc[name], 1 - statistics.cdf(critical, lower_limit=-critical))
+
+
+def test_overfitting(tmp_path):
+    found = measured("overfitting", tmp_path, replicates=20, settings={"n": 100, "b0": -1.7})["value"]
+    slopes = [found[method, "calibration_slope", "median"] for method in ("ml", "firth", "lasso")]
+    assert slopes == sorted(slopes) and slopes[1] < 0.9 and found["ml", "", "optimism"] > 0.05
+
+
+def test_the_lasso_is_that_of_statsmodels():
+    code, rng = runpy.run_path(str(FOLDER / "lasso.py")), np.random.default_rng(1)
+    x = np.column_stack([np.ones(150), rng.normal(size=(150, 8))])
+    y = 1.0 * (rng.random(150) < special.expit(x[:, 1] - 1))
+    (path,) = code["fit_paths"](x, y, np.ones((1, 150), bool))
+    penalty = code["PENALTIES"][3] * 150 * (np.arange(9) > 0)
+    assert path[3] == pytest.approx(sm.Logit(y, x).fit_regularized(alpha=penalty, disp=0).params, abs=2e-3)
+    assert code["slope"](y, x @ path[3]) == pytest.approx(
+        sm.Logit(y, sm.add_constant(x @ path[3])).fit(disp=0).params[1]
+    )
