@@ -54,17 +54,16 @@ def _fill_normal(words: Array, out: Array, cores: Array, widths: Array, heights:
         bits, state = _next_bits(state)
         signed_layer, place = bits & uint64(511), (bits >> uint64(9)) & uint64(2**52 - 1)
         out[filled] = value = float(np.int64(place)) * widths[signed_layer]
+        filled += uint64(1)
         if place >= cores[signed_layer]:  # 1.5% of draws
-            layer = np.int64(bits & uint64(255))
+            layer = bits & uint64(255)
             if layer > 0:
                 share, state = _next_uniform(state)
-                height = (heights[layer - 1] - heights[layer]) * share + heights[layer]
-                if height >= math.exp(-0.5 * value * value):
-                    continue
+                height = (heights[layer - uint64(1)] - heights[layer]) * share + heights[layer]
+                filled -= uint64(height >= math.exp(-0.5 * value * value))  # a branch here would be guesswork
             else:
                 value, state = _next_in_tail(state)
-                out[filled] = -value if place & uint64(256) else value
-        filled += uint64(1)
+                out[filled - uint64(1)] = -value if place & uint64(256) else value
     words[0], words[1], words[2], words[3] = state
 
 

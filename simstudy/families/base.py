@@ -284,8 +284,10 @@ class Family(Distribution):
         An infinite second predictor says that the first fits the data exactly, as with sd = 0.
         """
 
-    def other_starts(self, observed: Observed, eta: Sequence[Array]) -> Sequence[Sequence[Array]]:
-        """Predictors near which there may be a higher maximum than that at `eta`. NaN says there is none."""
+    def other_starts(
+        self, observed: Observed, found: Callable[[], Sequence[Array]]
+    ) -> Sequence[Sequence[Array]]:
+        """Predictors near which there may be a higher maximum than the one `found`, or else NaN."""
         return ()
 
     def natural(self, eta: Sequence[Array]) -> dict[str, Array]:

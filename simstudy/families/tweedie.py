@@ -219,8 +219,10 @@ class Tweedie(Family):
         pearson = observed.mean((observed.y - np.exp(log_mean)) ** 2 * np.exp(-p * log_mean))
         return log_mean, np.log(np.maximum(pearson, 1e-12 * observed.mean(np.exp((2 - p) * log_mean)))), p
 
-    def other_starts(self, observed: Observed, eta: Sequence[Array]) -> Sequence[Sequence[Array]]:
-        held = self.holding({"power"})
+    def other_starts(
+        self, observed: Observed, found: Callable[[], Sequence[Array]]
+    ) -> Sequence[Sequence[Array]]:
+        eta, held = found(), self.holding({"power"})
         powers = [eta[2]] if self.power_is_held else [np.full((1, 1), power) for power in SPIKY_POWERS]
         return [(eta[0], each, power) for power in powers for each in spikes(held, observed, eta, power)]
 

@@ -3,25 +3,21 @@
 import numpy as np
 
 from simstudy.arrays import Array, Index
-from simstudy.families.base import Family, Observed
-from simstudy.methods.likelihood.canonical import CANONICAL, is_canonical, maximise_canonical
+from simstudy.methods.likelihood.compiled.newton import NEAR, has_kernel, maximise_compiled
 from simstudy.methods.likelihood.fit import Fit, status_of
 from simstudy.methods.likelihood.least_squares import fit_least_squares, is_least_squares
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.multistart.search import restart
 from simstudy.methods.likelihood.nonregular.fit import fit_nonregular
 from simstudy.methods.likelihood.nonregular.plateau import move_of
-from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.methods.likelihood.start import Start, find_start
 from simstudy.numerics.compiled import is_long_run
 from simstudy.numerics.linear_algebra import dot
 from simstudy.numerics.newton import Maximum, maximise
-from simstudy.numerics.normal_equations import normal_equations
 from simstudy.outcome import Status
 
 _QUICK_EVALUATIONS = 14  # twice what an ordinary fit takes
 _WARM_ROWS = 40  # with fewer, the rows are not where the time goes
-_NEAR = 3e-2  # a decrement from which one step lands close enough for two more to finish
 _WELL_CONDITIONED = 1e-4  # a pivot. Below it, the normal equations would lose more than four digits
 _AT_REST = 1e-3  # a move, where separation gives about 1 and a maximum about 1e-7
 _RESTRICTION_VALUES = 2_000_000  # held at once by the search for separation, which bounds its memory
@@ -34,17 +30,6 @@ def fit_model(model: Model) -> list[tuple[Index, Fit]]:
     fit, rest = fit_least_squares(model)
     others = _by_newton(model.take(rest)) if len(rest) else []
     return [(slice(None), fit), *((rest[index], other) for index, other in others)]
-
-
-def compile_row_loops(family: Family) -> None:
-    """Call the kernels that a long run of this family's regressions will."""
-    ones = np.ones((1, 1))
-    for kind in (np.float64, np.float32) if family.single_precision else (np.float64,):
-        normal_equations(np.ones((1, 1, 1), kind), None, ones)
-    if type(family) in CANONICAL:
-        main = Predictor(family.estimated[0], family.estimated[0].scale, slice(0, 1), ones[None])
-        with np.errstate(all="ignore"):
-            maximise_canonical(Model(family, Observed(ones), (main,), 1), ones, _NEAR)
 
 
 def _by_newton(model: Model) -> list[tuple[Index, Fit]]:
@@ -72,16 +57,23 @@ def _search(model: Model) -> tuple[Maximum, Start]:
     main = model.predictors[0]
     warm = model.family.single_precision and main.x is not None and model.observed.rows >= _WARM_ROWS
     warm = warm and main.link is main.parameter.scale and not model.penalised
-    compiled = warm and is_long_run() and is_canonical(model)
     rough = model.in_single_precision() if warm else model
     start = find_start(rough)
     theta = np.where(start.pivot[:, None] > _WELL_CONDITIONED, start.theta, np.nan)
-    if compiled:
-        return maximise_canonical(model, theta, _NEAR), start
-    if warm:
-        theta = maximise(rough.evaluate, theta, model.space, range(6), _NEAR).theta
-    # After single precision, one whole step in double precision wipes out every trace of its rounding.
-    return maximise(model.evaluate, theta, model.space, range(int(warm), _QUICK_EVALUATIONS)), start
+    if not warm:
+        return maximise(model.evaluate, theta, model.space, range(_QUICK_EVALUATIONS)), start
+    if not (is_long_run() and has_kernel(model)):
+        return _roughly_first(model, rough, theta), start
+    best = maximise_compiled(model, theta)
+    if len(rest := np.flatnonzero(~best.stationary)):
+        best.put(rest, _roughly_first(model.take(rest), rough.take(rest), theta[rest]))
+    return best, start
+
+
+def _roughly_first(model: Model, rough: Model, start: Array) -> Maximum:
+    """After single precision, one whole step in double precision wipes out every trace of its rounding."""
+    near = maximise(rough.evaluate, start, model.space, range(6), NEAR).theta
+    return maximise(model.evaluate, near, model.space, range(1, _QUICK_EVALUATIONS))
 
 
 def _quick(model: Model) -> tuple[Fit, Start]:

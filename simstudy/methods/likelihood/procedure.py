@@ -23,6 +23,7 @@ from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, Screening
 from simstudy.methods.likelihood.aliasing import fail_aliased
 from simstudy.methods.likelihood.batches import Analyser
+from simstudy.methods.likelihood.compiled.newton import compile_for
 from simstudy.methods.likelihood.curve import curve_of
 from simstudy.methods.likelihood.describe import describe, likelihood_words
 from simstudy.methods.likelihood.fit import Fit
@@ -30,7 +31,7 @@ from simstudy.methods.likelihood.fitted import Estimated, LikelihoodFit, correct
 from simstudy.methods.likelihood.hypotheses import likelihood_test, wald_test
 from simstudy.methods.likelihood.information import ExpectedInformation
 from simstudy.methods.likelihood.intervals import INTERVALS
-from simstudy.methods.likelihood.maximum_likelihood import compile_row_loops, fit_together
+from simstudy.methods.likelihood.maximum_likelihood import fit_together
 from simstudy.methods.likelihood.nested import nested_test
 from simstudy.methods.likelihood.parametric_bootstrap import fitted_distributions, redrawn
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
@@ -93,7 +94,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
 
     def warm_up(self) -> None:
         if is_long_run() and self.covariates:
-            compile_row_loops(self.model.family)
+            compile_for(self.model.family)
 
     def describe(self, aims: Aims) -> Description:
         return describe(self.model, self.inference, self.tests_zero, aims)

@@ -24,6 +24,9 @@ NUMBERS = ["estimate", "se", "lower", "upper", "p_value", "loglik"]
         ("poisson(exp(x))", {"family": "poisson", "formula": "y ~ 0 + x + offset(z)"}),
         ("poisson(exp(9 + x/9))", {"family": "poisson", "se": "hc0"}),
         ("poisson(exp(x - 3))", {"family": "poisson"}),
+        ("negative_binomial(mean=exp(1 + x/2), size=2)", {"family": "negative_binomial"}),
+        ("negative_binomial(mean=exp(5 + x), size=30)", {"family": "negative_binomial"}),
+        ("poisson(exp(x))", {"family": "negative_binomial", "formula": "y ~ x + offset(z)"}),
         ("gamma(mean=exp(x), shape=2)", {"family": "gamma", "shape": "~ z"}),
     ],
 )

@@ -1,6 +1,7 @@
 """Newton's method from each of the other starts that a model has, keeping the highest maximum."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def restart(model: Model, objective: Objective, best: Maximum, space: Space) -> 
 
 def _family_starts(model: Model, best: Maximum, space: Space) -> list[Array]:
     starts = []
-    for eta in model.family.other_starts(model.observed, model.working(best.theta)):
+    for eta in model.family.other_starts(model.observed, partial(model.working, best.theta)):
         theta = best.theta
         for predictor, values in zip(model.predictors[1:], eta[1:], strict=True):
             theta = moved_to(values, predictor, theta, model, space)
