@@ -36,9 +36,16 @@ def derivatives(rows: Rows, theta: Array, information: Array, score: Array) -> N
 
 @kernel(inline=True, reorder=True)
 def value(rows: Rows, theta: Array) -> float:
-    alpha, total = theta[len(theta) - 1], 0.0
-    for i in range(len(rows.y)):
-        total += rows.y[i] * rows.eta[i] - (rows.y[i] + 1 / alpha) * math.log(1 + alpha * rows.exp_eta[i])
+    """Σ y log(1 + αμ) is summed over the binary digits of y, so that rows can share a logarithm."""
+    alpha, y, digit = theta[len(theta) - 1], rows.y, 1
+    total = -sum_of_logs(alpha, rows.exp_eta) / alpha
+    for i in range(len(y)):
+        total += y[i] * rows.eta[i]
+    while digit < len(rows.exceeding):
+        for i in range(len(y)):
+            rows.spare[i] = rows.exp_eta[i] * (int(y[i]) & digit > 0)
+        total -= digit * sum_of_logs(alpha, rows.spare)
+        digit *= 2
     for j, count in enumerate(rows.exceeding):
         total += count * math.log(1 + alpha * j)
     return total
