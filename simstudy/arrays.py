@@ -61,3 +61,13 @@ def numbered(groups: Array, rows: int) -> Array:
     np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
     np.put_along_axis(numbers, order, ranks, axis=1)
     return numbers
+
+
+def cluster_sums(values: Array, clusters: Array | None) -> Array:
+    """Sum (B|1, m, n) values within each of the (B|1, n) clusters, giving (B, m, G)."""
+    if clusters is None:
+        return values
+    values = np.broadcast_to(values, (max(len(values), len(clusters)), *values.shape[1:]))
+    groups, lines = int(clusters.max()) + 1, values.shape[0] * values.shape[1]
+    cells = clusters[:, None] + groups * np.arange(lines).reshape(*values.shape[:2], 1)
+    return np.bincount(cells.ravel(), values.ravel(), lines * groups).reshape(*values.shape[:2], groups)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row, numbered
+from simstudy.arrays import Array, any_in_row, cluster_sums, numbered
+from simstudy.inference.few_clusters import CORRECTED, NO_ROOM, Correction, correction
 from simstudy.numerics.linear_algebra import cross_products, dot, times
 
 Gaps = tuple[tuple[Array, str], ...]  # the replicates that have no standard error, each with the reason
-_NO_ROOM = 1e-9  # 1 − leverage, below which it is rounding error
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Equations:
 
     `frequencies` (B|1, n) say how often each row counts, which is 0 for one that says nothing. `residual_df`
     is (B|1,). `leverage` gives the (B, n) diagonal of the hat matrix, where the model has one.
+    `hat` gives two (B|1, k, n) designs, whose products in a cluster are its information on θ[:k].
     """
 
     scores: Array
@@ -27,6 +28,7 @@ class Equations:
     residual_df: Array
     leverage: Callable[[], Array] | None = None
     least_squares: bool = False
+    hat: Callable[[], tuple[Array, Array]] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class Sandwich:
     groupings: Sequence[tuple[Array | None, Array]]
     df: Array
     gaps: Gaps = ()
+    correction: Correction | None = None
+
+    def satterthwaite(self, rows: Array) -> Array:
+        """Degrees of freedom for (B|1, q, P) contrasts. One that no coefficient moves has the usual ones."""
+        assert self.correction is not None
+        degrees = self.correction.degrees(rows)
+        return np.where(np.isnan(degrees), self.df, degrees)
 
     @property
     def covariance(self) -> Array:
@@ -64,17 +73,8 @@ class Sandwich:
         return variance
 
 
-def cluster_sums(values: Array, clusters: Array | None) -> Array:
-    """Sum (B, m, n) values within each of the (B|1, n) clusters, giving (B, m, G)."""
-    if clusters is None:
-        return values
-    groups, lines = int(clusters.max()) + 1, values.shape[0] * values.shape[1]
-    cells = clusters[:, None] + groups * np.arange(lines).reshape(*values.shape[:2], 1)
-    return np.bincount(cells.ravel(), values.ravel(), lines * groups).reshape(*values.shape[:2], groups)
-
-
 def sandwich(equations: Equations, kind: str, clusters: Sequence[Array] = ()) -> Sandwich:
-    """`kind` is hc0 to hc3, cluster or stacked. `clusters` has one (B|1, n) numbering, or two that cross."""
+    """`kind` is an `se` without its brackets. `clusters` has one (B|1, n) numbering, or two that cross."""
     scores, counts = equations.scores, equations.frequencies
     counts = np.ones((1, scores.shape[2])) if counts is None else counts
     if clusters:
@@ -85,7 +85,7 @@ def sandwich(equations: Equations, kind: str, clusters: Sequence[Array] = ()) ->
         assert equations.leverage is not None
         room = 1 - equations.leverage()
         gaps = (
-            (any_in_row((room < _NO_ROOM) & (counts > 0)), f"a row has leverage 1, so {kind} does not exist"),
+            (any_in_row((room < NO_ROOM) & (counts > 0)), f"a row has leverage 1, so {kind} does not exist"),
         )
         weights = np.where(counts > 0, counts / (room if kind == "hc2" else room * room), 0)
     scores = scores if weights is None else scores * np.sqrt(weights)[:, None]
@@ -112,5 +112,11 @@ def _by_cluster(equations: Equations, counts: Array, kind: str, clusters: Sequen
             factor = factor * (counts.sum(axis=1) - 1) / equations.residual_df
         groupings.append((numbers, sign * factor))
     fewest = np.minimum(sizes[0], sizes[len(clusters) - 1])
-    gaps = ((fewest < 2, "there is only one cluster, so no standard error"),)
-    return Sandwich(scores, equations.bread, groupings, fewest - 1, gaps)
+    gaps: Gaps = ((fewest < 2, "there is only one cluster, so no standard error"),)
+    found = None
+    if kind in CORRECTED:
+        assert equations.hat is not None
+        found = correction(kind, *equations.hat(), clusters[0])
+        scores = found.scores(scores, clusters[0])
+        gaps += ((found.undefined, f"a cluster has leverage 1, so {kind} does not exist"),)
+    return Sandwich(scores, equations.bread, groupings, fewest - 1, gaps, found)

@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row, numbered
 from simstudy.design.matrix import column_of
 from simstudy.inference.fitted import FittedModel, one_number
+from simstudy.inference.reference import upper_tail
 from simstudy.inference.sandwich import Gaps, Sandwich
 from simstudy.inference.settings import USUAL_DF, Inference
 from simstudy.numerics.linear_algebra import diagonal_of, dot, times
@@ -58,7 +59,23 @@ def reference_df(
     rule = inference.df
     if rule is None or rule == USUAL_DF:
         return None if rule is None else uncertainty.usual_df
+    if rule == "satterthwaite" and uncertainty.sandwich:
+        return uncertainty.sandwich.satterthwaite(gradient[:, None])
     if isinstance(rule, str):
         return fitted.residual_df if rule == "residual" else fitted.degrees(rule, gradient)
     df = one_number(rule, fitted.scope(), fitted.theta[:, :0]).value[:, 0]
     return np.where(df > 0, df, np.nan)
+
+
+def joint_p_value(
+    statistic: Array, count: Array, rows: Array, fitted: FittedModel, inference: Inference, found: Uncertainty
+) -> Array:
+    """Of the Wald statistic of (B|1, q, P) contrasts, of which `count` can be tested.
+
+    Satterthwaite's degrees of freedom for a sandwich make it Hotelling's T² (Tipton and Pustejovsky 2015).
+    """
+    if inference.df == "satterthwaite" and found.sandwich:
+        wishart = found.sandwich.satterthwaite(rows)
+        df = np.where(wishart > count - 1, wishart - count + 1, np.nan)
+        return upper_tail(statistic * df / wishart, count, df)
+    return upper_tail(statistic, count, reference_df(fitted, inference, found, np.zeros((1, rows.shape[2]))))

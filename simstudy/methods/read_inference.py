@@ -11,12 +11,14 @@ from simstudy.expressions.evaluate import has_reduction
 from simstudy.expressions.groups import refuse_arithmetic
 from simstudy.expressions.parse import NAME
 from simstudy.inference.averaging import without_influence
+from simstudy.inference.few_clusters import CORRECTED
 from simstudy.inference.settings import USUAL_DF, Inference, tests_zero
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.scores import scores_among
 from simstudy.plan.expressions import to_expression
 
 SANDWICHES = ("hc0", "hc1", "hc2", "hc3", "cluster(COLUMN)", "stacked", "stacked(COLUMN)")
+FEW_CLUSTERS = ("cr0(COLUMN)", "cr2(COLUMN)", "cr3(COLUMN)")
 # These take the likelihood to be right, and the rest of the data as given.
 _BY_LIKELIHOOD = ("profile", "lr", "score")
 _COMBINATIONS = re.compile(rf"(?:{NAME})(?:\s*:\s*(?:{NAME}))*")
@@ -26,8 +28,9 @@ _COMBINATIONS = re.compile(rf"(?:{NAME})(?:\s*:\s*(?:{NAME}))*")
 class Offer:
     """The choices that a kind has for each key, the default first.
 
-    `df` is its default, and `df_rules` are its own. `nested` is the default test for `tests`, or None if it
-    has none. `objection` says why a choice makes no sense beside the others, if it does not.
+    `df` is its default, or `cr2_df` under that se, and `df_rules` are its own. `nested` is the default test
+    for `tests`, or None if it has none. `objection` says why a choice makes no sense beside the
+    others, if it does not.
     """
 
     se: tuple[str, ...] = ("model",)
@@ -37,6 +40,14 @@ class Offer:
     df_rules: tuple[str, ...] = ()
     nested: str | None = None
     objection: Callable[[Inference, str], str | None] = lambda inference, choice: None
+    cr2_df: str | None = "satterthwaite"
+
+    def under(self, se: str) -> "Offer":
+        """A sandwich has degrees of freedom of its own, in place of those of the model's rules."""
+        if se == "model":
+            return self
+        df = self.cr2_df if se == "cr2" else USUAL_DF if self.df in self.df_rules else self.df
+        return replace(self, df=df, df_rules=("satterthwaite",) * (se in CORRECTED))
 
 
 def read_inference(
@@ -53,7 +64,7 @@ def read_inference(
         se,
         clusters,
         interval,
-        _degrees(options, offer, interval),
+        _degrees(options, offer.under(se), interval),
         test,
         _nested_formulas(options, formula) if formula and offer.nested else {},
         test if "test" in options or se != "model" else offer.nested or test,
@@ -61,7 +72,7 @@ def read_inference(
         options.after_steps,
         scores,
     )
-    if "df" in options and "interval" not in options and interval == "wald":
+    if inference.df is not None and "interval" not in options and interval == "wald":
         inference = replace(inference, interval="t")
     for key, choices in (("se", offer.se), ("interval", offer.interval), ("test", offer.test)):
         if objection := _objection(inference, offer, chosen := getattr(inference, key), key in options):
@@ -82,7 +93,7 @@ def _objection(inference: Inference, offer: Offer, choice: str, stated: bool) ->
             return f'takes the data in "{each.text}" as constants, though they vary from sample to sample'
     if choice == "model" and inference.after_steps:
         return "ignores that the steps are fitted too"
-    if stated and choice.partition("(")[0] in ("stacked", "cluster", "hc0", "hc1", "hc2", "hc3"):
+    if stated and choice.partition("(")[0] in (each.partition("(")[0] for each in SANDWICHES + FEW_CLUSTERS):
         robust = replace(inference, se=choice.partition("(")[0])
         for each in filter(robust.includes_averaging, estimates):
             if function := without_influence(each):
@@ -128,7 +139,12 @@ def _standard_error(options: Options, offer: Offer) -> tuple[str, tuple[Expressi
     if (f"{word}(COLUMN)" if match else word) not in offer.se:
         options.refuse("se", unknown("se", text, [*offer.se, "bootstrap"]))
         return default.partition("(")[0], ()
-    return word, read_clusters(options, "se", match[2]) if match else ()
+    clusters = read_clusters(options, "se", match[2]) if match else ()
+    if word in CORRECTED and len(clusters) > 1:
+        options.refuse(
+            "se", f"{word} has one way of clustering. For two, write cluster({match and match[2]})"
+        )
+    return word, clusters
 
 
 def read_clusters(options: Options, key: str, text: str) -> tuple[Expression, ...]:
@@ -171,7 +187,7 @@ def _degrees(options: Options, offer: Offer, interval: str) -> str | Expression 
     if word in ("satterthwaite", "kenward_roger"):
         choices = ", ".join(["residual", *offer.df_rules])
         options.refuse(
-            "df", f"{word} does not apply to this method. Choose from: {choices}, or an expression"
+            "df", f"{word} does not apply to this method and se. Choose from: {choices}, or an expression"
         )
         return None
     expression = options.expression("df")

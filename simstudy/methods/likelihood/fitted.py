@@ -56,8 +56,19 @@ class LikelihoodFit(FittedModel):
         scores[np.isinf(fit.peak) | (model.observed.count[:, 0] == 0)] = 0  # a perfect fit has no residuals
         counted = model.family.informative_weights(fit.model.observed)
         return Equations(
-            scores, self.bread, counted, self.residual_df, self._leverage, self.estimator == "ols"
+            scores, self.bread, counted, self.residual_df, self._leverage, self.estimator == "ols", self._hat
         )
+
+    def _hat(self) -> tuple[Array, Array]:
+        fit, model = self.fit, self.fit.remaining
+        main, weights = model.predictors[0], model.observed.weights
+        working = np.ones((1, 1))  # which keeps one hat matrix for all the data sets that share a design
+        if self.estimator != "ols":
+            working = model.terms(fit.theta, expected=True).information[0, 0]
+            working = np.where(np.isinf(fit.peak)[:, None], 1, working)
+        working = working if weights is None else np.where(weights > 0, working * weights, 0)
+        x = main.design * np.sqrt(working * np.ones(model.observed.rows))[:, None]
+        return x, x
 
     def _leverage(self) -> Array:
         """The diagonal of the hat matrix of the main formula, with the working weights of Fisher scoring."""

@@ -6,16 +6,20 @@ from simstudy.errors import InputError, unknown
 from simstudy.expressions import Expression, FitReference, walk
 from simstudy.families.binomial import Binomial
 from simstudy.families.normal import Normal
+from simstudy.inference.few_clusters import CORRECTED
 from simstudy.inference.settings import USUAL_DF, Inference
 from simstudy.methods.likelihood.intervals import INTERVALS, PROPORTION_INTERVALS
 from simstudy.methods.likelihood.spec import ModelSpec
-from simstudy.methods.read_inference import SANDWICHES, Offer
+from simstudy.methods.read_inference import FEW_CLUSTERS, SANDWICHES, Offer
+
+# The families whose coefficients are orthogonal to any other parameter, and so have a hat matrix.
+_LINEAR = ("normal", "lognormal", "bernoulli", "binomial", "poisson", "negative_binomial", "gamma", "tweedie")
 
 
 def offer_of(model: ModelSpec) -> Offer:
     default = "t" if model.small_sample else "wald"
     return Offer(
-        se=("model", *SANDWICHES),
+        se=("model", *SANDWICHES, *FEW_CLUSTERS),
         interval=tuple(dict.fromkeys([default, *INTERVALS])),
         test=("wald", "lr", "score"),
         df=USUAL_DF if model.small_sample else None,
@@ -27,6 +31,8 @@ def offer_of(model: ModelSpec) -> Offer:
 def _objection(model: ModelSpec, inference: Inference, choice: str) -> str | None:
     if choice in ("hc2", "hc3") and any(each.rank for each in model.family.estimated):
         return "needs one leverage for each row, which a model of several categories lacks"
+    if choice.partition("(")[0] in CORRECTED and model.family.name not in _LINEAR:
+        return "is for linear and generalised linear models"
     if choice in ("profile", "lr", "score") and model.estimator == "ols":
         return "needs the estimator ml; with ols, the t interval and its Wald test are exact"
     if choice == "score" and model.estimator == "firth":

@@ -9,7 +9,7 @@ from simstudy.design.formula import Formula
 from simstudy.design.frame import kept_columns
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.settings import Inference
-from simstudy.inference.uncertainty import Uncertainty, reference_df
+from simstudy.inference.uncertainty import Uncertainty, joint_p_value, reference_df
 from simstudy.inference.wald import wald_statistic
 from simstudy.methods.likelihood.constrained import maximise_constrained
 from simstudy.methods.likelihood.fit import Fit
@@ -28,9 +28,10 @@ def nested_test(
 ) -> Array:
     """The p-value. With degrees of freedom, it is that of an F test."""
     kept, fit = kept_columns(next(iter(fitted.problem.layouts.values())), reduced, fitted.batch), fitted.fit
-    df = reference_df(fitted, inference, uncertainty, np.zeros((1, fit.model.width)))
     if inference.nested_test == "wald":
-        return upper_tail(*_wald(fitted, uncertainty, _restrictions(fit.model, kept)), df)
+        tested = _wald(fitted, uncertainty, _restrictions(fit.model, kept))
+        return joint_p_value(*tested, fitted, inference, uncertainty)
+    df = reference_df(fitted, inference, uncertainty, np.zeros((1, fit.model.width)))
     statistic, rank = (_score if inference.nested_test == "score" else _deviance)(fitted, kept)
     return upper_tail(
         np.where(statistic < _TIE, 0, statistic / fitted.dispersion), fit.model.rank() - rank, df
@@ -141,7 +142,8 @@ def _penalised_peak(model: Model, kept: Array) -> tuple[Array, Array]:
     return np.where(best.stationary, best.value, np.nan), np.rint(np.einsum("bii->b", free))
 
 
-def _wald(fitted: LikelihoodFit, uncertainty: Uncertainty, rows: Array) -> tuple[Array, Array]:
+def _wald(fitted: LikelihoodFit, uncertainty: Uncertainty, rows: Array) -> tuple[Array, Array, Array]:
+    """The statistic, with the number of restrictions that can be tested, and their gradients."""
     fit, identity = fitted.fit, np.eye(rows.shape[1])
     testable = identity[None]
     if fit.model.aliased is not None:  # what concerns a category that the sample lacks is left out
@@ -153,4 +155,4 @@ def _wald(fitted: LikelihoodFit, uncertainty: Uncertainty, rows: Array) -> tuple
     statistic = wald_statistic(values, covariance + (identity - testable) * spread)
     if fit.limit is not None:  # a Wald test learns nothing from a coefficient that runs off
         statistic = np.where((fit.limit.tendency(unit(rows, 1e-9)) != 0).any(axis=1), 0, statistic)
-    return statistic, np.rint(np.einsum("bii->b", testable))
+    return statistic, np.rint(np.einsum("bii->b", testable)), rows
