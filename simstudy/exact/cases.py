@@ -79,6 +79,8 @@ def find_cases(scenario: Scenario, sweep: Mapping[str, Array]) -> dict[str, Case
 
 def _parts_by_total(method: Method) -> list[ByTotal]:
     """Those of the method and of its fallbacks, if they all have one, and of one response."""
+    if method.reads_test_rows:
+        return []
     parts = [part for link in method.chain if (part := link.procedure.by_total)]
     # Whether a fallback stands in may depend on the results that are unknown.
     whole = len(parts) == len(method.chain) and not (method.fallback and any(part.unknown for part in parts))

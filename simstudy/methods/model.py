@@ -21,7 +21,7 @@ from simstudy.inference.wald import Limits, wald_interval, wald_p_value
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.request import Request
-from simstudy.methods.scores import add_score
+from simstudy.methods.scores import add_score, judge_value
 from simstudy.outcome import Outcome, Status
 
 _FAILURES = {
@@ -144,7 +144,7 @@ class ModelProcedure(Procedure, Generic[F]):
             outcome.numbers["estimate"][row] = estimate.value
             if inference.se != "none":
                 self._add_inference(outcome, row, estimate, request)
-            _judge_value(outcome, row, estimate)
+            judge_value(outcome, row, estimate.value, estimate.expression, fitted)
         for row, reduced in enumerate(inference.tests.values(), len(estimates)):
             p_values = outcome.numbers["p_value"][row] = self.nested_test(fitted, uncertainty, reduced)
             outcome.note(
@@ -153,7 +153,7 @@ class ModelProcedure(Procedure, Generic[F]):
                 row,
             )
         for name, expression in inference.scores.items():
-            add_score(outcome, name, expression, fitted, inference.after_steps)
+            add_score(outcome, name, expression, fitted, self.covariates, inference.after_steps)
         for mask, reason in reversed(uncertainty.gaps):
             outcome.lose_inference(np.broadcast_to(mask, outcome.size), reason)
         if fitted.status.max() >= Status.NOT_CONVERGED:
@@ -188,15 +188,6 @@ class ModelProcedure(Procedure, Generic[F]):
             outcome.note(
                 slice(None), f"{function}() has no formula for its standard error. Use se: bootstrap", row
             )
-
-
-def _judge_value(outcome: Outcome, row: int, estimate: Estimate[F]) -> None:
-    if not np.isfinite((value := estimate.value).sum()):
-        outcome.status[row, ~np.isfinite(value)] = Status.INFINITE
-        undefined = np.isnan(value) & (estimate.fitted.status == Status.OK)
-        outcome.fail(
-            undefined, Status.ERROR, f'"{estimate.expression.text}" is not a number at this fit', row
-        )
 
 
 def on_sound_data(

@@ -118,6 +118,27 @@ def test_outcomes_and_measures_work_with_precision_targets_and_solve(tmp_path):
         assert abs(row["solution"] - 10) < 4 * row["mcse"] < 3
 
 
+@pytest.mark.parametrize("x", ["bernoulli(0.1)", 'where(bernoulli(0.1) == 1, "b", "a")'])
+def test_nothing_is_predicted_for_a_level_that_was_not_fitted(tmp_path, x):
+    method = {**OLS, "formula": "y ~ x", "estimates": {"honest": f"on_test({ERROR})"}}
+    count = {"function": lambda data: {"apparent": data["x"].nunique()}}
+    run(study(data={"b": 0, "x": x, "y": "normal(0, 1)"}, methods={"m": method, "count": count}), tmp_path)
+    levels, scores = (rows for _, rows in replicates(tmp_path).groupby("method"))
+    assert (scores["status"] == "singular").tolist() == (levels["estimate"] == 1).tolist() != [False] * 60
+
+
+def test_a_score_on_separated_data_is_open_and_is_never_enumerated(tmp_path):
+    brier = {"honest": "on_test(mean((y - fit.p)^2))"}
+    methods = {"m": {"family": "bernoulli", "formula": "y ~ x", "estimates": brier}}
+    run(study(data={"b": 0, "x": "normal(0, 1)", "y": "x > 0"}, methods=methods), tmp_path / "separated")
+    rows = replicates(tmp_path / "separated")
+    # Only a test row between the two groups has no prediction. The others are predicted without error.
+    assert set(rows.loc[rows["estimate"].isna(), "status"]) == {"infinite"} and not rows["estimate"].max() > 0
+    methods = {"m": {"estimates": {"slope": "on_test(mean(y))"}}}
+    document = study(data={"y": "bernoulli(0.3)"}, estimands={"slope": 0.3}, methods=methods)
+    assert run(document, tmp_path / "counts").summary["exact"].isna().all()
+
+
 def own_slope(rng, n):
     b, x = rng.normal(), rng.normal(size=n)
     return {"b": b, "x": x, "y": b * x + rng.normal(size=n)}

@@ -161,7 +161,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
     @property
     def _computes_from_response(self) -> bool:
         response = self.model.response
-        others = [each for each in self.expressions if each is not response]
+        others = [each for each in self.expressions if each is not response and each not in self.scores]
         return has_reduction(response) or bool(set(names(response)) & set(names(*others)))
 
     @property
@@ -229,7 +229,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         model, asked = self.model, self.inference
         if not model.family.sum_is_sufficient or model.formula.terms != ((),) or asked.clusters:
             return None
-        if self._computes_from_response:
+        if self._computes_from_response or self.scores:
             return None
         trials = model.known["trials"].root if "trials" in model.known else Literal(1.0)
         most = trials if isinstance(model.family, Binomial) else Literal(np.inf)
