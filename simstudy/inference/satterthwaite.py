@@ -14,7 +14,7 @@ from simstudy.numerics.linear_algebra import dot, invert, times
 class EstimatedCovariance:
     """The (B, p, p) `covariance` of the coefficients, and its (B, m, p, p) `slopes` in m variance parameters.
 
-    `spread` (B, m, m) is the covariance of those parameters: from the observed information for Satterthwaite's
+    `spread` (B, m, m) is the covariance of those: from the observed information for Satterthwaite's
     method, and from the expected for Kenward and Roger's. Restrictions are (B|1, q, p) `rows`, with (B, q)
     `values` that are 0 under the hypothesis.
     """
