@@ -1,7 +1,7 @@
 """Every family, standard error, interval and test, at three sizes and two widths, beside statsmodels.
 
-A cell is the CPU time of one fit on one core, drawing left out, and in brackets our speed over that of a
-statsmodels loop on the same data sets. Words on the command line choose rows.
+A cell is the CPU time of one fit in a long run on one core, drawing left out, and in brackets our speed
+over that of a statsmodels loop on the same data sets. Words on the command line choose rows.
 """
 
 import sys
@@ -21,6 +21,7 @@ from simstudy.draw.seeds import Block, block_size, stream
 from simstudy.draw.truths import null_values
 from simstudy.methods.apply import apply_method
 from simstudy.methods.request import Request
+from simstudy.numerics.compiled import after_rows
 from simstudy.study.build import make_plan
 
 SHAPES = [(20, 2), (200, 2), (200, 20), (20_000, 2), (20_000, 20)]  # 20 rows cannot carry 20 covariates
@@ -163,8 +164,7 @@ def cpu_seconds(function):
         function()
         return time.process_time() - start
 
-    first = once()
-    return min(first, once()) if first < 1 else first
+    return min(once(), once())  # the first may compile
 
 
 def cell(case, rows, width):
@@ -205,7 +205,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     np.empty(30_000_000, np.uint8)  # as a worker does, so that glibc keeps NumPy's temporaries
     table("µs a fit", *(f"n = {rows:,}, k = {width}" for rows, width in SHAPES))
-    with threadpool_limits(1):
+    with threadpool_limits(1), after_rows(10**9):
         for label, case in CASES.items():
             if not sys.argv[1:] or any(word in label for word in sys.argv[1:]):
                 row(
