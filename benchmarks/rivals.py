@@ -1,8 +1,8 @@
 """The cost of one more replicate on one core, beside MCPower and R's packages. Arguments choose studies.
 
-Each runs as a whole process at a large number of replicates and at a tenth of it, three times in turn, and the
-median difference in CPU time is taken. MCPower is timed where the Python in MCPOWER_PYTHON, or else this one,
-has it (PyPI: mcpower). R is timed where Rscript can load the package that a study needs.
+Each runs as a whole process at a large number of replicates and at a tenth of it, three times in turn, and
+the median difference in CPU time is taken. MCPower is timed where the Python in MCPOWER_PYTHON, or else this
+one, has it (PyPI: mcpower). R is timed where Rscript can load the package that a study needs.
 """
 
 import os

@@ -31,6 +31,21 @@ LONG_DATA = {
     },
 }
 
+WIDE_COLUMNS = [f"x{j}" for j in range(900)]
+WIDE_DATA = {
+    **LONG_DATA,
+    "replicates": 3,
+    "factors": {"n": 1000},
+    "data": {**dict.fromkeys(WIDE_COLUMNS, "normal(0, 1)"), "y": "normal(0.5 * x0, 1)"},
+    "methods": {
+        "ols": {
+            "family": "normal",
+            "formula": f"y ~ {' + '.join(WIDE_COLUMNS)}",
+            "estimates": {"slope": "coef.x0"},
+        }
+    },
+}
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -73,6 +88,7 @@ def main() -> int:
         "fish, 200 scenarios x 100": fish(200, 100),
         "fish, n = 1,000,000 x 20": fish(1, 20, 1_000_000),
         "logistic, n = 1,000,000 x 20": LONG_DATA,
+        "least squares, 1,000 rows by 900 columns x 3": WIDE_DATA,
     }
     table("case", "seconds", "CPU seconds", "MiB", "files", "MB on disk")
     costs = []

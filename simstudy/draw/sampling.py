@@ -1,5 +1,6 @@
 """One call of a distribution in an expression."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,7 +66,7 @@ class Sampler:
             if missing.all():
                 return Value(np.full((1, 1), np.nan), column, np.ones((1, 1), bool))
             given = {name: _filled(array, missing) for name, array in given.items()}
-        width = max(int(np.prod(array.shape[2:3])) for array in given.values())
+        width = max(math.prod(array.shape[2:3]) for array in given.values())
         if rows * width > limits.DATA_VALUES:
             raise InputError(f"a data set may have at most {limits.DATA_VALUES:,} values")
         given = _checked(distribution, given)

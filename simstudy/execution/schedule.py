@@ -11,21 +11,30 @@ from collections import deque
 from collections.abc import Iterable
 
 from simstudy.execution.work import Done, Task, Unit
+from simstudy.numerics.compiled import LONG_RUN
 from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS
 
 _SHORTEST, _LONGEST = 0.15, 30.0  # seconds
 _SHARE_OF_TIME_SPENT = 0.2
-_UNIT_SECONDS = 3e-3
+_UNIT_SECONDS = 1e-3
+_VALUE_SECONDS = 5e-9  # to draw and fit one value, with the quickest methods
+
+
+def _guess_batched(unit: Unit) -> float:
+    return _VALUE_SECONDS * ((unit.scenario.rows or 100) + 20) * (1 + len(unit.scenario.process.data))
 
 
 def _guess_each(unit: Unit) -> float:
     """Seconds for one replicate, on the low side. Once work is measured, only the proportions matter."""
-    batched = 1.5e-8 * ((unit.scenario.rows or 100) + 20) * (1 + len(unit.scenario.process.data))
-    return sum(batched + 1e-3 * unit.scenario.methods[name].works_in_parts for name in unit.keys)
+    return sum(_guess_batched(unit) + 1e-3 * unit.scenario.methods[name].works_in_parts for name in unit.keys)
 
 
 def guessed_seconds(unit: Unit) -> float:
-    return _UNIT_SECONDS + unit.size * _guess_each(unit) if unit.size else 0.0
+    """A regression counts double in a scenario's first replicates, which use no compiled loops."""
+    uncompiled = max(min(unit.stop, LONG_RUN // (unit.scenario.rows or 1)) - unit.start, 0)
+    regressions = sum(bool(unit.scenario.methods[name].procedure.covariates) for name in unit.keys)
+    work = unit.size * _guess_each(unit) + uncompiled * regressions * _guess_batched(unit)
+    return _UNIT_SECONDS + work if unit.size else 0.0
 
 
 def _rows_each(unit: Unit) -> int:

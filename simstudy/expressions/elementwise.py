@@ -43,7 +43,8 @@ def expit(x: Any) -> Any:
     # NumPy's exp is vectorised, and several times as fast as SciPy's expit.
     if not isinstance(x, np.ndarray):
         return special.expit(x)
-    total = np.exp(-x)
+    total = np.negative(x)
+    np.exp(total, out=total)
     total += 1
     return np.divide(1, total, out=total)
 

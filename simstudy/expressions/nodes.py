@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from simstudy.keys import Identity
 
@@ -72,6 +73,10 @@ class Expression:
     def identity(self) -> Identity:
         return Identity("Expression", root=self.root)
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(node.name for node in walk(self.root) if isinstance(node, Name))
+
 
 def walk(node: Node) -> Iterator[Node]:
     """Yield a node and all below it."""
@@ -86,5 +91,4 @@ def walk(node: Node) -> Iterator[Node]:
 
 def names(*expressions: Expression | None) -> list[str]:
     """The names that the expressions read, each once, in order of appearance."""
-    nodes = (node for expression in expressions if expression for node in walk(expression.root))
-    return list(dict.fromkeys(node.name for node in nodes if isinstance(node, Name)))
+    return list(dict.fromkeys(name for each in expressions if each for name in each.names))

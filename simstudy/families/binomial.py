@@ -119,7 +119,8 @@ class Bernoulli(Binomial):
     support = BINARY
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
-        return (rng.random(shape) < given["p"]).astype(float)
+        values = rng.random(shape)
+        return np.less(values, given["p"], out=values)
 
     def levels(self, given: Mapping[str, Array]) -> int:
         return 2

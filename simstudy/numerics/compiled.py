@@ -27,7 +27,7 @@ from simstudy.numerics.kernel_cache import KernelCache, digest
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_LONG_RUN = 1_500_000  # rows. NumPy gets through fewer in less time than Numba takes to load
+LONG_RUN = 1_500_000  # rows. NumPy gets through fewer in less time than Numba takes to load
 _rows_before = ContextVar("rows_before", default=0)
 
 
@@ -37,7 +37,7 @@ def is_long_run() -> bool:
     That depends on the rows in a scenario's earlier blocks alone. So a short run never waits for Numba, and a
     replicate takes the same path in every run, however long, on any number of workers.
     """
-    return _rows_before.get() >= _LONG_RUN
+    return _rows_before.get() >= LONG_RUN
 
 
 def rows_before() -> int:
