@@ -3,8 +3,10 @@
 import difflib
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+
+Names = dict[str, bool]  # that a function returned, each with whether it gave more than a p-value
 
 
 class InputError(Exception):
@@ -13,6 +15,18 @@ class InputError(Exception):
 
 class RunError(Exception):
     """The input is sound but the work cannot go on, as on a full disk. Exit status 1."""
+
+
+class UnforeseenNames(InputError):
+    """A function returned names for which its method has no rows. They go by the key or the name of each."""
+
+    def __init__(self, names: Mapping[str, Names]) -> None:
+        super().__init__(names)
+        self.names = names
+        self.listed = ", ".join(dict.fromkeys(name for each in names.values() for name in each))
+
+    def __str__(self) -> str:
+        return f"a function returned {self.listed}, but not in its first replicates. List that under returns"
 
 
 @contextmanager

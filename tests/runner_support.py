@@ -81,11 +81,11 @@ def count_fits(monkeypatch):
 
     asked, compute = [], Engine.compute
 
-    def counting(self, units, keep):
+    def counting(self, units, *others):
         asked.extend(
             (unit.scenario.number, name, unit.start, unit.stop) for unit in units for name in unit.keys
         )
-        compute(self, units, keep)
+        compute(self, units, *others)
 
     monkeypatch.setattr(Engine, "compute", counting)
     return asked

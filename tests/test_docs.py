@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 import pytest
 from click.testing import CliRunner
+from r_support import need_r
 
 from simstudy.cli import main
 from simstudy.expressions import FUNCTIONS
@@ -36,6 +37,8 @@ def blocks(page):
     "page", [page for page in PAGES if {"sh", "python"} & {kind for kind, _ in blocks(page)}]
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if any(".R:" in code for language, code in blocks(page) if language == "yaml"):
+        need_r()
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "configs", "configs")
     namespace = {"__name__": "example"}

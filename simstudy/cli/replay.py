@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Recreate one replicate's data as CSV, and refit it.
 
-    This runs any Python that the study names.
+    This runs any Python or R that the study names.
     """
     from simstudy.store.manifest import read_manifest
     from simstudy.store.tables import csv_text, write_csv
@@ -36,3 +36,5 @@ def command(
     click.echo(found, err=not out)  # without --out, standard output is the data alone
     if out:
         click.echo(f"Data: {out}")
+    if lines := found.r_lines(out or "data.csv"):
+        click.echo(f"\nIn R{'' if out else ', with these data saved as data.csv'}:\n{lines}", err=not out)

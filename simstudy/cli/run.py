@@ -29,6 +29,7 @@ def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
 )
 @click.option("--scheduler", metavar="ADDRESS", help="The dask scheduler, as in tcp://127.0.0.1:8786.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Do part I of N, for `merge` to join.")
+@click.option("--fresh", is_flag=True, help="Compute everything again, and reuse nothing.")
 def command(study: Path, backend: str | None, **given: Any) -> None:
     """Run a study, and write its results and report.
 

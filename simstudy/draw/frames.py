@@ -1,6 +1,7 @@
 """A batch's data sets in the forms that users' code takes."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,8 @@ def to_arrays(batch: Batch) -> dict[str, Array]:
     return {name: column_array(batch, name) for name in batch.columns}
 
 
-def to_frames(batch: Batch, positions: Sequence[int]) -> Iterator[pd.DataFrame]:
-    """A DataFrame of its own for each of these data sets. A vector column X becomes X[0], X[1] and so on."""
+def _stacked(batch: Batch, positions: Sequence[int]) -> tuple[dict[str, Any], list[slice]]:
+    """These data sets end to end, and the rows of each. A vector column X becomes X[0], X[1] and so on."""
     some = batch.take(np.asarray(positions))
     padding = some.padding
     flat = {}
@@ -52,12 +53,23 @@ def to_frames(batch: Batch, positions: Sequence[int]) -> Iterator[pd.DataFrame]:
             flat[name + "".join(f"[{i}]" for i in element)] = _for_pandas(
                 cells[(slice(None), *element)], kind
             )
-    # Cutting up one long frame is several times as fast as making each anew.
-    stacked, stop = pd.DataFrame(flat), 0
-    for length in [some.rows] * some.size if some.lengths is None else some.lengths.tolist():
-        frame = stacked[stop : (stop := stop + length)]
-        frame = frame.copy() if _WARNS_OF_SLICES else frame
-        frame.index = pd.RangeIndex.from_range(range(length))
+    lengths = [some.rows] * some.size if some.lengths is None else some.lengths.tolist()
+    return flat, [slice(*edges) for edges in pairwise(accumulate(lengths, initial=0))]
+
+
+def to_tables(batch: Batch, positions: Sequence[int]) -> Iterator[dict[str, Any]]:
+    """The columns of each data set's DataFrame, without the cost of making one."""
+    flat, parts = _stacked(batch, positions)
+    return ({name: cells[rows] for name, cells in flat.items()} for rows in parts)
+
+
+def to_frames(batch: Batch, positions: Sequence[int]) -> Iterator[pd.DataFrame]:
+    """A DataFrame of its own for each of these data sets."""
+    flat, parts = _stacked(batch, positions)
+    stacked = pd.DataFrame(flat)  # cutting up one long frame is several times as fast as making each anew
+    for rows in parts:
+        frame = stacked[rows].copy() if _WARNS_OF_SLICES else stacked[rows]
+        frame.index = pd.RangeIndex.from_range(range(rows.stop - rows.start))
         yield frame
 
 

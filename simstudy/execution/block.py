@@ -8,11 +8,14 @@ from functools import cache, partial
 from threadpoolctl import ThreadpoolController
 
 from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import draw
 from simstudy.draw.fresh_rows import with_test_rows
 from simstudy.draw.seeds import Block, stream
 from simstudy.draw.truths import null_values, truths
+from simstudy.errors import Names, UnforeseenNames
 from simstudy.methods.apply import apply_method
+from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request, Streams
 from simstudy.numerics.compiled import after_rows
 from simstudy.outcome import Outcome
@@ -32,7 +35,7 @@ def arithmetic_of(scenario: Scenario, block: Block) -> Iterator[None]:
 
 
 def method_streams(scenario: Scenario, name: str) -> Streams:
-    purpose = cache(lambda: scenario.fingerprint(name))
+    purpose = cache(lambda: scenario.stream_key(name))
     return lambda replicate: stream(scenario.seed, purpose(), replicate)
 
 
@@ -53,19 +56,25 @@ class DrawnBlock:
 
     def fit(self, name: str, wanted: range, reraise: bool = False) -> Outcome:
         """A method's results for the wanted replicates."""
-        with arithmetic_of(self.scenario, self.block):
-            outcome = apply_method(
-                self.scenario.methods[name], self.batch, self.request(name, wanted, reraise)
-            )
+        outcome = self._apply(
+            self.scenario.methods[name], self.batch, self.request(name, wanted, reraise), True
+        )
         return outcome.take(slice(wanted.start, wanted.stop))
 
     def fit_link(self, name: str, depth: int, wanted: range, alone: bool) -> Outcome:
         """The same for a method without its fallbacks, or for one of those. `alone` leaves the block out."""
         link = replace(self.scenario.methods[name].chain[depth], fallback=None)
         kept = slice(wanted.start, wanted.stop)
+        if alone:
+            request = self.request(name, range(len(wanted))).take(kept)
+            return self._apply(link, self.batch.take(kept), request, not depth)
+        return self._apply(link, self.batch, self.request(name, wanted), not depth).take(kept)
+
+    def _apply(self, method: Method, batch: Batch, request: Request, stored: bool) -> Outcome:
+        """Where the method's own rows are `stored`, nothing that its function returns may go without one."""
+        names: Names = {}
         with arithmetic_of(self.scenario, self.block):
-            if alone:
-                return apply_method(
-                    link, self.batch.take(kept), self.request(name, range(len(wanted))).take(kept)
-                )
-            return apply_method(link, self.batch, self.request(name, wanted)).take(kept)
+            outcome = apply_method(method, batch, replace(request, unforeseen=names))
+        if stored and method.procedure.open_ended and (new := names.keys() - set(outcome.estimands)):
+            raise UnforeseenNames({method.name: {name: names[name] for name in new}})
+        return outcome

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from typing import Any
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from simstudy.errors import InputError, RunError
+from simstudy.errors import InputError, Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
 from simstudy.execution.local import collect, perform_into, signals_held, start_worker
 from simstudy.execution.progress import Display
@@ -25,6 +25,8 @@ from simstudy.usercode.inputs import guard
 
 WORTH_WORKERS = 2.0  # seconds of work left, below which starting workers gains nothing
 _DEATHS_IN_A_ROW = 5
+Keep = Callable[[bytes], object]
+Note = Callable[[Mapping[str, set[str]]], None]
 
 
 def fits_in(units: Sequence[Unit]) -> int:
@@ -45,8 +47,20 @@ class Engine:
     _isolated: bool = False
     _deaths: int = 0
 
-    def compute(self, units: Sequence[Unit], keep: Callable[[bytes], object]) -> None:
-        """Do the work, and hand each piece to `keep` as it comes, in this thread."""
+    def compute(self, units: Sequence[Unit], keep: Keep, note: Note = lambda used: None) -> None:
+        """Do the work, and hand each piece to `keep` as it comes, in this thread.
+
+        `note` first gets what users' functions have used. If one returns a name that has no rows, its fits
+        are stored as lost, and UnforeseenNames is raised when all else is done.
+        """
+        self._work(units, keep, note)
+
+    def sample(self, units: Sequence[Unit], keep: Keep) -> None:
+        """The same for a few replicates that are only looked at."""
+        self._work(units, keep, lambda used: None)
+
+    def _work(self, units: Sequence[Unit], keep: Keep, note: Note) -> None:
+        unforeseen: dict[str, Names] = {}
         schedule = self._schedule
         check_files = guard(each for unit in units for each in unit.scenario.files_read(unit.keys))
         schedule.add(units)
@@ -56,8 +70,13 @@ class Engine:
                 with closing(self._in_workers(workers) if self._workers_started else self._here()) as results:
                     for done in results:
                         check_files()
+                        note(done.used)
                         keep(done.piece)
+                        for key, names in done.unforeseen.items():
+                            unforeseen[key] = unforeseen.get(key, {}) | names
                         self.display.advance(fits_in(schedule.record(done)), schedule.seconds_left / workers)
+        if unforeseen:
+            raise UnforeseenNames(unforeseen)
 
     @cached_property
     def _spool(self) -> Path:
@@ -108,7 +127,7 @@ class Engine:
         parallel = joblib.Parallel(
             workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers + 1, **options
         )
-        results: Generator[Done, None, None] | None = None
+        results: Generator[Any, None, None] | None = None
         try:
             with signals_held():
                 results = parallel(calls())

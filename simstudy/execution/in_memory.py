@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simstudy.execution import sandbox
+from simstudy.execution.preparation.names import with_returned
 from simstudy.execution.work import Task, Unit, perform
 from simstudy.measures.rows import MEASURED, Cell, Rows
 from simstudy.store.rows import decode
@@ -38,5 +39,9 @@ def simulate(
     )
     with sandbox.session() as session:
         done = perform(Task(0, [unit], seconds, session))
+        if done.unforeseen:
+            for name, returned in done.unforeseen.items():
+                scenario = with_returned(scenario, name, returned)
+            return simulate(scenario, replicates, methods=methods, columns=columns, seconds=seconds)
     cells = {cell: rows for each in decode([done.piece], columns).values() for cell, rows in each.items()}
     return Simulated(cells, range(replicates.start, done.reached[0]), done.seconds, len(done.piece))

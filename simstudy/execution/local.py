@@ -6,6 +6,7 @@ would wait for the rest for ever.
 
 import multiprocessing.resource_tracker
 import os
+import pickle
 import shutil
 import signal
 import sys
@@ -13,7 +14,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from joblib.externals.loky.backend import resource_tracker
@@ -28,7 +28,7 @@ def signals_held() -> Iterator[None]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             heard: list[int] = []
-            stack.callback(lambda: heard and signal.raise_signal(heard[0]))
+            stack.callback(lambda: signal.raise_signal(heard[0]) if heard else None)
             for number in (signal.SIGINT, signal.SIGTERM):
                 before = signal.signal(number, lambda number, _: heard.append(number))
                 stack.callback(signal.signal, number, before or signal.SIG_DFL)
@@ -58,14 +58,12 @@ def start_worker(parent: int, spool: Path) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def perform_into(spool: Path, task: Task) -> Done:
-    done = perform(task)
-    write_atomically(spool / str(done.number), done.piece)
-    return replace(done, piece=b"")
+def perform_into(spool: Path, task: Task) -> int:
+    write_atomically(spool / str(task.number), pickle.dumps(perform(task)))
+    return task.number
 
 
-def collect(spool: Path, done: Done) -> Done:
-    file = spool / str(done.number)
-    done = replace(done, piece=file.read_bytes())
-    file.unlink()
+def collect(spool: Path, number: int) -> Done:
+    done: Done = pickle.loads((spool / str(number)).read_bytes())
+    (spool / str(number)).unlink()
     return done

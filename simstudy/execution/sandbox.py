@@ -8,16 +8,22 @@ import os
 import pickle
 import queue
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import cloudpickle
+
+from simstudy.usercode.faults import death
+from simstudy.usercode.r.process import SCRATCH
 
 T = TypeVar("T")
 _thread = threading.local()
@@ -61,11 +67,13 @@ def kill_family(pid: int) -> None:
 
 class _Child:
     def __init__(self) -> None:
+        self.scratch = str(Path(tempfile.gettempdir(), f"simstudy-{secrets.token_hex(8)}"))  # made if needed
+        paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), SCRATCH: self.scratch}
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env={**os.environ, **_ONE_THREAD, **paths},
             start_new_session=True,  # Ctrl-C is for the parent
         )
         self.replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -86,15 +94,14 @@ class _Child:
                     continue
                 reply = None  # a process that it forked holds the pipe open
             if reply is None:
-                code = self.process.wait()
-                cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-                raise Lost(f"the process died ({cause})")
+                raise Lost(death(self.process.wait()))
             return reply
 
     def stop(self) -> None:
         assert self.process.stdin
         kill_family(self.process.pid)
         self.process.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)
         with suppress(OSError):
             self.process.stdin.close()
 
@@ -152,6 +159,7 @@ def serve() -> None:
 
     def listen() -> None:
         _relay(incoming, requests)
+        shutil.rmtree(os.environ[SCRATCH], ignore_errors=True)
         kill_family(os.getpid())
         os._exit(0)
 

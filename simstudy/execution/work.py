@@ -14,16 +14,19 @@ import pyarrow as pa
 
 from simstudy.arrays import pick
 from simstudy.draw.seeds import Block, block_size, blocks
-from simstudy.errors import RunError
+from simstudy.errors import Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
 from simstudy.execution.sandboxed_block import SandboxedBlock
-from simstudy.outcome import Outcome
+from simstudy.outcome import Outcome, Status
 from simstudy.store import pieces
 from simstudy.study.plan import Scenario
 from simstudy.study.versions import differences, versions
+from simstudy.usercode.function import inputs_used
 
-_STARVED = re.compile(rf"MemoryError\b|OSError: \[Errno ({errno.ENOMEM}|{errno.ENOSPC}|{errno.EDQUOT})]")
+_STARVED = re.compile(
+    rf"the process died|MemoryError\b|OSError: \[Errno ({errno.ENOMEM}|{errno.ENOSPC}|{errno.EDQUOT})]"
+)
 _SEGMENT_REPLICATES = 50_000  # few enough to be encoded while they are in the processor's cache
 
 
@@ -82,19 +85,33 @@ class Task:
 @dataclass(frozen=True)
 class Done:
     """`reached` is where the work stopped in each unit begun. `setup` is the longest time spent on a block
-    before its first replicate, which would be spent again if the block were divided."""
+    before its first replicate, which would be spent again if the block were divided.
+
+    `used` has the inputs of users' functions, by the key of their code. `unforeseen` has, by the key of the
+    work, the names that they returned and that have no rows.
+    """
 
     number: int
     piece: bytes
     reached: Sequence[int]
     seconds: float
     setup: float
+    unforeseen: Mapping[str, Names]
+    used: Mapping[str, set[str]] = field(default_factory=dict)
 
 
 def perform(task: Task) -> Done:
     if unlike := differences(task.versions, versions()):
         raise RunError(f"a worker has other versions than the run, which has {'; '.join(unlike)}")
     sandbox.join(task.session)
+    done = _perform(task)
+    if any(unit.scenario.runs_user_code for unit in task.units):
+        with suppress(sandbox.Lost):
+            return replace(done, used=sandbox.call(inputs_used))
+    return done
+
+
+def _perform(task: Task) -> Done:
     if not any(unit.scenario.methods[name].has_timeout for unit in task.units for name in unit.keys):
         if not task.isolated and not any(unit.scenario.runs_user_code for unit in task.units):
             return _work(task, DrawnBlock)
@@ -134,26 +151,29 @@ class _Clock:
 def _work(task: Task, kind: type[DrawnBlock | SandboxedBlock]) -> Done:
     _keep_freed_memory()
     clock, reached = _Clock(task.seconds), []
+    unforeseen: dict[str, Names] = {}
 
     def parts() -> Iterator[tuple[pieces.Segment, pa.Table]]:
         for unit in task.units:
             reached.append(unit.start)
             while reached[-1] < unit.stop:
                 stop = min((reached[-1] // _SEGMENT_REPLICATES + 1) * _SEGMENT_REPLICATES, unit.stop)
-                for segment, table in _simulate(replace(unit, start=reached[-1], stop=stop), kind, clock):
+                results = _Results(replace(unit, start=reached[-1], stop=stop), unforeseen)
+                for segment, table in _simulate(results, kind, clock):
                     reached[-1] = segment.stop
                     yield segment, table
                 if reached[-1] < stop or clock.late:
                     return
 
     piece = pieces.encode(parts())
-    return Done(task.number, piece, reached, time.perf_counter() - clock.start, clock.setup)
+    return Done(task.number, piece, reached, time.perf_counter() - clock.start, clock.setup, unforeseen)
 
 
 class _Results:
     """A unit's results, filled in block by block."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, unforeseen: dict[str, Names]) -> None:
+        self.unforeseen = unforeseen
         self.unit, self.grains, methods = unit, unit.grains, unit.scenario.methods
         self.outcomes = {name: Outcome.empty(methods[name].estimands, unit.size) for name in unit.keys}
         self.truths = {name: np.empty(unit.size) for name in unit.scenario.estimands}
@@ -172,8 +192,12 @@ class _Results:
         def advance(name: str, least: int) -> None:
             first, last = self.reached[name], min(least + (block.start - least) % self.grains[name], stop)
             if first < last:
-                outcome = drawn.fit(name, range(first - block.start, last - block.start))
-                self.outcomes[name].put(slice(first - unit.start, last - unit.start), outcome)
+                if unit.keys[name] not in self.unforeseen:
+                    try:
+                        outcome = drawn.fit(name, range(first - block.start, last - block.start))
+                        self.outcomes[name].put(slice(first - unit.start, last - unit.start), outcome)
+                    except UnforeseenNames as found:
+                        self.unforeseen[unit.keys[name]] = found.names[name]
                 self.reached[name] = last
 
         for name in (name for name in unit.keys if self.grains[name] > 1):
@@ -192,6 +216,9 @@ class _Results:
         truths = {name: values[done] for name, values in self.truths.items()}
         for name, outcome in self.outcomes.items():
             gone = self.lost[name].union(unit.start + each for each in _starved(outcome))
+            if unit.keys[name] in self.unforeseen:
+                outcome.fail(done, Status.ERROR, "to be computed again")
+                gone = set(range(unit.start, stop))
             lost = tuple(sorted(replicate for replicate in gone if replicate < stop))
             segment = pieces.Segment(
                 unit.keys[name], unit.scenario.number, name, outcome.estimands, unit.start, stop, lost
@@ -206,10 +233,10 @@ def _starved(outcome: Outcome) -> list[int]:
 
 
 def _simulate(
-    unit: Unit, kind: type[DrawnBlock | SandboxedBlock], clock: _Clock
+    results: _Results, kind: type[DrawnBlock | SandboxedBlock], clock: _Clock
 ) -> Iterator[tuple[pieces.Segment, pa.Table]]:
     """Each method's rows for the unit, or for as much of it as there is time for."""
-    results = _Results(unit)
+    unit = results.unit
     for block in blocks(unit.scenario, unit.start, unit.stop):
         if (stop := results.add_block(block, kind, clock)) < block.stop or clock.late:
             break

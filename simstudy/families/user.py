@@ -38,6 +38,8 @@ class UserFamily(Family):
     def __init__(
         self, function: UserFunction, domains: Mapping[str, str], start: Mapping[str, float], discrete: bool
     ) -> None:
+        if function.is_r:
+            raise InputError("a log-density must be in Python. In R, write the whole method as a function")
         self.function, self.domains, self.start, self.discrete = function, domains, start, discrete
         self.name = function.label
         estimated = [
@@ -58,7 +60,7 @@ class UserFamily(Family):
         named = {**self.natural(eta), **observed.known}
         shape = np.broadcast_shapes(observed.y.shape, *(each.shape for each in named.values()))
         given = {name: np.broadcast_to(each, shape) for name, each in named.items()}
-        value = np.asarray(self.function.load().function(np.broadcast_to(observed.y, shape), **given), float)
+        value = np.asarray(self.function.load()(np.broadcast_to(observed.y, shape), **given), float)
         if value.shape != shape:
             raise TypeError("the function must return the log-density of each value of y, and not their sum")
         return value
@@ -170,7 +172,7 @@ def user_family(
         if word not in _DOMAINS:
             raise InputError(f"parameters.{name}: {unknown('domain', word, _DOMAINS)}")
         if not function.takes([name], 1):
-            others = list(function.signature.parameters)[1:]
+            others = list(function.parameters)[1:]
             raise InputError(f"{function.label}: {unknown('parameter', name, others)}")
     for name, value in start.items():
         if name not in words:

@@ -30,7 +30,8 @@ def apply_method(method: Method, batch: Batch, request: Request) -> Outcome:
 
 def _apply(method: Method, batch: Batch, request: Request) -> Outcome:
     def fit(link: Method, positions: Sequence[int]) -> Outcome:
-        return link.procedure.apply(batch, replace(request, wanted=positions))
+        unforeseen = request.unforeseen if link is method else None  # a fallback adds no rows
+        return link.procedure.apply(batch, replace(request, wanted=positions, unforeseen=unforeseen))
 
     outcome = with_fallbacks(method, request.wanted, fit) if method.fallback else fit(method, request.wanted)
     if batch.notes is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
+from simstudy.errors import Names
 
 Streams = Callable[[int], np.random.Generator]
 
@@ -17,7 +18,8 @@ class Request:
     `streams` gives the method's own generator for a replicate's number, and `streams_of` those of another
     method of the study. Only the replicates at the positions `wanted` of the batch need results, which spares
     slow methods the rest. With `reraise`, an exception in a user's function is not caught. `through_steps`
-    has the rows' (B, n) influences on each estimate by way of the fits of earlier steps.
+    has the rows' (B, n) influences on each estimate by way of the fits of earlier steps. A function
+    notes in `unforeseen` the names that it returned and has no rows for.
     """
 
     level: float
@@ -27,6 +29,7 @@ class Request:
     reraise: bool = False
     streams_of: Callable[[str], Streams] | None = None
     through_steps: Mapping[str, Array] = field(default_factory=dict)
+    unforeseen: Names | None = None
 
     def take(self, index: Index) -> "Request":
         """For some of the batch's replicates. `wanted` is the caller's to renumber."""

@@ -4,7 +4,7 @@ Pieces lie in replicates/, in pending/ (new work, while replicates/ still holds 
 unused/. Work is known by its key wherever it lies, so a run may be killed between any two steps here.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from simstudy.store.manifest import read_manifest
 from simstudy.store.pieces import PIECE_ROWS, Segment, excerpt, pack, weight
 from simstudy.store.rows import gather
 from simstudy.store.spans import Spans, within, without
+from simstudy.store.stale import Stale, read_stale, write_stale
 from simstudy.store.writer import PENDING, UNUSED, add_piece, claim, is_intact
 
 _MOST_SMALL_PIECES = 100
@@ -31,33 +32,44 @@ class Want(NamedTuple):
 
 @dataclass
 class Inventory:
-    """The intact pieces, each with its segments, and the damaged ones."""
+    """The intact pieces, each with its segments, and the damaged ones. What is `stale` is passed over."""
 
     pieces: dict[Path, list[Stored]] = field(default_factory=dict)
     damaged: list[Path] = field(default_factory=list)
+    stale: Stale = field(default_factory=dict)
     _index: dict[str, list[Stored]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, paths: Iterable[Path]) -> "Inventory":
+    def of(cls, paths: Iterable[Path], stale: Stale | None = None) -> "Inventory":
         inventory = cls()
         for path in paths:
             inventory.add(path)
+        inventory.stale = stale or {}
         return inventory
 
     def add(self, path: Path) -> None:
+        self.stale.pop(path.name, None)  # it was computed again, and came out the same
         if path not in self.pieces:
             self.pieces[path] = stored_in(path)
             for stored in self.pieces[path]:
                 self._index.setdefault(stored.segment.key, []).append(stored)
 
+    def _held(self, key: str) -> list[Stored]:
+        return [each for each in self._index.get(key, []) if key not in self.stale.get(each.path.name, ())]
+
+    def sound(self, key: str) -> Spans:
+        """The replicates that need not be computed."""
+        everything = [range(max((each.segment.stop for each in self._held(key)), default=0))]
+        return without(everything, self.missing(key, everything))
+
     def missing(self, key: str, spans: Spans) -> Spans:
         """Those of `spans` that were never computed, or were lost to a crash or a timeout."""
-        return without(spans, (span for stored in self._index.get(key, []) for span in _sound(stored)))
+        return without(spans, (span for stored in self._held(key) for span in _sound(stored)))
 
     def choose(self, key: str, spans: Spans) -> Iterator[tuple[Stored, range]]:
         """Where to take each replicate from, once. A lost one is taken only if nothing better is held."""
         never_sound = self.missing(key, spans)
-        for stored in self._index.get(key, []):
+        for stored in self._held(key):
             segment = stored.segment
             usable = within(spans, segment.span)
             if segment.lost:
@@ -107,11 +119,21 @@ def take_inventory(folder: Path) -> Inventory:
                 inventory.add(path)
             elif directory != UNUSED:
                 inventory.damaged.append(path)
+    inventory.stale = read_stale(folder)
     return inventory
 
 
+def strike(folder: Path, inventory: Inventory, keys: Collection[str]) -> None:
+    """Never use again what the folder now holds under these keys."""
+    keys = set(keys)
+    for path, held in inventory.pieces.items():
+        if struck := {each.segment.key for each in held} & keys:
+            inventory.stale[path.name] = sorted(struck.union(inventory.stale.get(path.name, ())))
+    write_stale(folder, inventory.stale)
+
+
 def settle(folder: Path, inventory: Inventory, wanted: Mapping[str, Want]) -> Inventory:
-    """Make replicates/ hold each wanted replicate once, and nothing else. Gives the stock as it then is.
+    """Make replicates/ hold each wanted replicate once, and nothing else. Gives the inventory as it then is.
 
     A piece that is not wanted just as it stands moves to unused/, and its wanted parts are copied back.
     Small pieces go the same way when there are many, and come back packed together.
@@ -156,7 +178,9 @@ def settle(folder: Path, inventory: Inventory, wanted: Mapping[str, Want]) -> In
     for directory in (PENDING, UNUSED):
         with suppress(OSError):
             (folder / directory).rmdir()
-    return Inventory.of(kept)
+    names = {path.name for path in kept}
+    write_stale(folder, stale := {name: keys for name, keys in read_stale(folder).items() if name in names})
+    return Inventory.of(kept, stale)
 
 
 def _move(path: Path, directory: Path, prefix: str = "") -> Path:

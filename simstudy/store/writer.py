@@ -4,10 +4,10 @@ import errno
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, SoftFileLease, Timeout
+from filelock import FileLock, SoftFileLease, Timeout
 
 from simstudy.errors import InputError, RunError
 from simstudy.keys import key
@@ -15,6 +15,7 @@ from simstudy.store.atomic import write_atomically
 from simstudy.store.folder import REPLICATES, pieces_in
 from simstudy.store.manifest import FILE, DamagedError, Manifest, read_manifest
 from simstudy.store.pieces import open_piece, segments_of
+from simstudy.store.stale import read_stale, write_stale
 
 PENDING = "pending"
 UNUSED = "unused"
@@ -49,7 +50,7 @@ def inspect(folder: Path) -> Manifest | None:
     return None
 
 
-def _lock(folder: Path) -> AcquireReturnProxy:
+def _lock(folder: Path) -> AbstractContextManager[object]:
     """The operating system's lock, which ends with the process, however that ends.
 
     Some clusters' file systems have none. There a marker file is renewed while the run lives, and another
@@ -96,6 +97,8 @@ def add_piece(folder: Path, content: bytes, directory: str = REPLICATES) -> Path
     name = f"{first.scenario:06d}-{first.start:010d}-{digest[:12]}-{_checksum(content)}.parquet"
     (folder / directory).mkdir(parents=True, exist_ok=True)
     write_atomically(folder / directory / name, content)
+    if (stale := read_stale(folder)).pop(name, None):  # its work was done again, and came out the same
+        write_stale(folder, stale)
     return folder / directory / name
 
 

@@ -4,7 +4,7 @@ Everything here is plain, frozen and picklable. An identity holds just what the 
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,24 +21,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scenario(Mechanism):
-    """A mechanism, with the methods that are applied to its data."""
+    """A mechanism, with the methods that are applied to its data.
+
+    `as_tried` has any method that has since gained rows for further names, as it was before.
+    """
 
     level: float
     methods: Mapping[str, Method]
     outcomes: Collection[str] = ()
+    as_tried: Mapping[str, Method] = field(default_factory=dict, kw_only=True)
 
     def functions(self, methods: Iterable[str]) -> list[UserFunction]:
         """The user's code that making the data and fitting these methods runs."""
         fitting = [function for name in methods for function in self.methods[name].functions]
         return [self.process.function, *fitting] if self.process.function else fitting
 
-    def files_read(self, methods: Iterable[str]) -> list[tuple[str, str]]:
+    def files_read(self, methods: Iterable[str]) -> list[tuple[str, str | None]]:
         """The files that this code uses, each with the hash that it had when the plan was made."""
         return [each for function in self.functions(methods) for each in function.files.items()]
 
     @property
     def runs_user_code(self) -> bool:
         return bool(self.functions(self.methods))
+
+    def stream_key(self, method: str) -> str:
+        """What seeds a method's own random numbers. Gaining rows leaves them as they were."""
+        return replace(self, methods={**self.methods, **self.as_tried}).fingerprint(method)
 
     def fingerprint(self, method: str) -> str:
         """A hash of everything in the study on which a method's results here depend."""

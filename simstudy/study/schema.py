@@ -55,7 +55,7 @@ def _expression(value: Any) -> Any:
 
 def _code(value: Any) -> Any:
     if not isinstance(value, str) and not callable(value):
-        raise ValueError("must name a Python function, as in analysis.py:welch")
+        raise ValueError("must name a function, as in analysis.py:welch or fit.R:mixed")
     return value
 
 
@@ -192,8 +192,10 @@ class Method(Keys):
     """In place of a family: rules that pick another method's result, or {lowest: aic, among: [a, b]}."""
     args: Mapping[str, Data] = {}
     """Further arguments for the function."""
+    returns: list[str] | None = None
+    """Names that the function returns only now and then."""
     function: Code | None = None
-    """file.py:name, in place of a built-in model."""
+    """file.py:name or file.R:name, in place of a built-in model."""
     fallback: str | None = None
     """The method whose result stands in where this one fails."""
     timeout: Annotated[float, Field(gt=0)] | None = None

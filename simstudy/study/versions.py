@@ -17,7 +17,7 @@ _ROOT = Path(__file__).parent.parent
 # What every kind of method computes with. Each kind's own folder is hashed apart.
 _SHARED = (
     *("expressions/**/*.py", "families/**/*.py", "draw/**/*.py", "numerics/**/*.py", "design/**/*.py"),
-    *("inference/**/*.py", "usercode/**/*.py", "arrays.py", "keys.py", "outcome.py"),
+    *("inference/**/*.py", "usercode/**/*.py", "usercode/r/serve.R", "arrays.py", "keys.py", "outcome.py"),
     *(
         "methods/apply.py",
         "methods/model.py",

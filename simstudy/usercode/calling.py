@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from simstudy.usercode.faults import one_line
 from simstudy.usercode.function import UserFunction
-from simstudy.usercode.modules import Loaded
+from simstudy.usercode.loaded import Loaded
 
 # The global generators and the warning filters belong to the process, so its threads take turns.
 _TURN = threading.RLock()
@@ -24,6 +25,7 @@ _UNRECORDED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, Res
 class Caller:
     loaded: Loaded
     keywords: Mapping[str, Any]
+    args: Mapping[str, Any]
     takes_rng: bool
     log: list[warnings.WarningMessage]
 
@@ -33,9 +35,11 @@ class Caller:
         self.seed(rng)
         for name, value in self.keywords.items():
             extra[name] = np.array(value) if isinstance(value, list) else value
+        if self.args:
+            extra |= deepcopy(self.args)
         if self.takes_rng:
             extra["rng"] = rng
-        return self.loaded.function(*arguments, **extra)
+        return self.loaded(*arguments, **extra)
 
     def seed(self, rng: np.random.Generator) -> None:
         # Several words, because among 100,000 seeds of 32 bits two would probably be the same.
@@ -68,8 +72,13 @@ def _seed(generator: Any, words: list[int]) -> None:
 
 
 @contextmanager
-def calling(function: UserFunction, keywords: Mapping[str, Any]) -> Iterator[Caller]:
-    """A caller that passes `keywords` each time. The global random states are put back afterwards."""
+def calling(
+    function: UserFunction, keywords: Mapping[str, Any], args: Mapping[str, Any] | None = None
+) -> Iterator[Caller]:
+    """A caller that passes `keywords`, with lists as arrays, and `args` as they are.
+
+    The global random states are put back afterwards.
+    """
     with _TURN, warnings.catch_warnings(record=True) as log, np.errstate(all="warn", under="ignore"):
         states = np.random.get_state(legacy=False), random.getstate()
         try:
@@ -77,7 +86,7 @@ def calling(function: UserFunction, keywords: Mapping[str, Any]) -> Iterator[Cal
             warnings.simplefilter("always")
             for category in _UNRECORDED:
                 warnings.simplefilter("ignore", category)
-            yield Caller(loaded, keywords, function.names("rng") and "rng" not in keywords, log)
+            yield Caller(loaded, keywords, args or {}, function.names("rng") and "rng" not in keywords, log)
         finally:
             np.random.set_state(states[0])
             random.setstate(states[1])

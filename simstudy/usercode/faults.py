@@ -1,6 +1,7 @@
 """Putting what goes wrong in users' code into words."""
 
 import re
+import signal
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,12 +25,26 @@ _FOLDERS = re.compile(
 )
 
 
+class Error(Exception):
+    """An error in R."""
+
+
+class Crash(Exception):
+    """The process that ran the code died."""
+
+
+def death(status: int) -> str:
+    return f"the process died ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
+
+
 def one_line(error: BaseException) -> str:
     """As in `ValueError: too few rows`. It has no line number, which an unrelated edit would change.
 
     It is stored and published, so a path in it loses its folders.
     """
     text = str(error)
+    if isinstance(error, Crash):
+        return text
     if (home := home_folder()).name:  # at the end of a path, where its name would pass for a file's
         text = re.sub(rf"{re.escape(str(home))}\b", "~", text)
     text = f"{type(error).__name__}: {' '.join(_FOLDERS.sub('.../', text).split())}".removesuffix(": ")
@@ -37,7 +52,9 @@ def one_line(error: BaseException) -> str:
 
 
 def with_traceback(error: BaseException) -> str:
-    """Python's own account, from the point where the user's code was entered."""
+    """The language's own account, from the point where the user's code was entered."""
+    if isinstance(error, Error):
+        return "\n".join([f"Error: {error}", *error.__notes__]).rstrip()
     account = traceback.TracebackException.from_exception(error)
     account.stack[:] = [frame for frame in account.stack if not frame.filename.startswith(_PACKAGE)]
     return "".join(account.format()).rstrip()

@@ -2,27 +2,27 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from simstudy.errors import InputError, unknown
 from simstudy.keys import Identity, key
 from simstudy.usercode.faults import blamed
-from simstudy.usercode.inputs import Seen, file_hash, watching
-from simstudy.usercode.libraries import survey
-from simstudy.usercode.modules import Loaded
-from simstudy.usercode.named import named_files
+from simstudy.usercode.inputs import file_hash, is_file
+from simstudy.usercode.loaded import Loaded, Parameter
+from simstudy.usercode.r.script import RScript, read_script
 from simstudy.usercode.snapshot import Snapshot, take_snapshot
 from simstudy.usercode.sources import Sources, read_sources
+from simstudy.usercode.watching import Uses, forget_modules
 
 F = TypeVar("F", bound=Callable[..., Any])
+Code = Sources | Snapshot | RScript
 
 _MARK = "_simstudy_batched"
 _KEPT = 64
-_loaded: dict[str, Loaded] = {}
-_found: dict[str, "_Found"] = {}
+_loaded: dict[str, Loaded] = {}  # by the key of the code
+_found: dict[str, tuple["UserFunction", Mapping[str, str | None]]] = {}  # with the inputs of its loading
 
 
 def batched(function: F) -> F:
@@ -35,135 +35,133 @@ def batched(function: F) -> F:
 class UserFunction:
     """A user's function, in a form that can be sent to a worker that shares no disk.
 
-    `label` is how the study names it. `digest` changes whenever its results could, except through the
-    versions of the `libraries` that it imports. `files` has the hashes of those that the digest covers and
-    that workers read for themselves. `named` are the files that its code names, and so may read.
+    `label` is how the study names it. `digest` covers its code, and the files that it is seen to read
+    on loading and on trial. It is a part of the key of any work. The function's other inputs are noted as
+    they are used, and seed nothing. `libraries` has the versions of the packages that it imports itself,
+    and `files` the hashes of the files and modules that it has used, which must not change during a run.
     """
 
     label: str = field(repr=False)
     digest: str
-    code: Sources | Snapshot = field(repr=False, compare=False)
-    signature: inspect.Signature = field(repr=False, compare=False)
+    code: Code = field(repr=False, compare=False)
+    parameters: Mapping[str, Parameter] = field(repr=False, compare=False)
     batched: bool = field(repr=False)
-    libraries: Mapping[str, str] = field(repr=False, compare=False)
-    files: Mapping[str, str] = field(repr=False, compare=False)
-    named: tuple[str, ...] = field(repr=False, compare=False)
+    libraries: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    files: Mapping[str, str | None] = field(default_factory=dict, repr=False, compare=False)
     place: str = field(default="", repr=False, compare=False)
+
+    @property
+    def is_r(self) -> bool:
+        return isinstance(self.code, RScript)
 
     def takes(self, names: Iterable[str], skip: int = 0) -> list[str]:
         """Those of `names` that the function has a parameter for, after its first `skip`."""
-        kinds = {parameter.kind for parameter in self.signature.parameters.values()}
+        kinds = {parameter.kind for parameter in self.parameters.values()}
         # With *args as well it is a wrapper, which hands on whatever it is given.
         takes_all = inspect.Parameter.VAR_KEYWORD in kinds and inspect.Parameter.VAR_POSITIONAL not in kinds
-        order = list(self.signature.parameters)
+        order = list(self.parameters)
         return [name for name in names if name in order[skip:] or (takes_all and name not in order)]
 
     def names(self, parameter: str, skip: int = 0) -> bool:
         """Whether the function asks for `parameter` by name."""
-        return parameter in list(self.signature.parameters)[skip:]
+        return parameter in list(self.parameters)[skip:]
 
     def needs(self, parameter: str) -> bool:
         """Whether it does so without a default."""
-        return self.names(parameter) and self.signature.parameters[parameter].default is not None
+        return self.names(parameter) and self.parameters[parameter].required
 
     def check_call(self, offered: Collection[str], first: str = "") -> None:
         """Raise InputError unless a call can be made from the names `offered`, after `first` by position."""
-        parameters = list(self.signature.parameters.values())
-        if first and (not parameters or parameters[0].kind >= inspect.Parameter.KEYWORD_ONLY):
+        parameters = list(self.parameters.items())
+        if first and (not parameters or parameters[0][1].kind >= inspect.Parameter.KEYWORD_ONLY):
             raise InputError(f"{self.label} needs a first parameter, for {first}")
-        for each in parameters[bool(first) :]:
-            if each.default is not each.empty or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-                continue
-            if each.kind is each.POSITIONAL_ONLY:
-                raise InputError(f'{self.label}: "{each.name}" is filled in by name, so put it after the /')
-            if each.name not in offered:
-                cause = unknown("name", each.name, offered)
+        if self.is_r and self.names("rng"):
+            raise InputError(f"{self.label} needs no rng: R's own generator is seeded for each replicate")
+        for name, each in parameters[bool(first) :]:
+            if each.required and each.kind == inspect.Parameter.POSITIONAL_ONLY:
+                raise InputError(f'{self.label}: "{name}" is filled in by name, so put it after the /')
+            if each.required and name not in offered:
+                cause = unknown("name", name, offered)
                 raise InputError(f"{self.label} has a parameter that cannot be filled: {cause}")
 
     def load(self) -> Loaded:
         """The function itself, which each process loads once."""
-        if self.digest not in _loaded:
-            with blamed(f"loading {self.label} failed"):
-                _keep(_loaded, self.digest, self.code.load())
-        return _loaded[self.digest]
+        return _load(self.code, self.label)
+
+    def states(self, inputs: Iterable[str]) -> dict[str, str | None]:
+        """How some inputs stand now: a hash, or None for one that is not there."""
+        return {name: file_hash(name) if is_file(name) else self.load().installation(name) for name in inputs}
 
     @property
     def identity(self) -> Identity:
+        """This seeds the function's random stream. An R function keeps its stream through any edit."""
+        if isinstance(self.code, RScript):
+            return Identity("RFunction", function=self.code.name)
         return Identity("UserFunction", digest=self.digest)
+
+
+def _load(code: Code, label: str) -> Loaded:
+    if code.key not in _loaded:
+        uses = Uses()
+        with blamed(f"loading {label} failed"):
+            _loaded[code.key] = replace(uses.during(code.load), uses=uses, code=list(code.texts))
+        if len(_loaded) > _KEPT:
+            _found.pop(oldest := next(iter(_loaded)), None)
+            del _loaded[oldest]
+    return _loaded[code.key]
+
+
+def inputs_used() -> dict[str, set[str]]:
+    """All that each function has used in this process so far, by the key of its code."""
+    return {name: loaded.inputs() for name, loaded in _loaded.items()}
 
 
 def unload() -> None:
     """Make every function start afresh, without whatever it has cached."""
     _loaded.clear()
-
-
-def _keep(cache: dict[str, Any], name: str, item: object) -> None:
-    cache[name] = item
-    if len(cache) > _KEPT:
-        del cache[next(iter(cache))]
-
-
-@dataclass(frozen=True)
-class _Found:
-    """A file's function, what loading it read, and the hashes that the files which it names had then."""
-
-    loaded: Loaded
-    seen: Seen
-    named: Mapping[str, str | None]
-
-    def is_stale(self, sources: Sources) -> bool:
-        edited = any(file_hash(path) != each for path, each in self.seen.files.items())
-        return edited or self.named != _named(sources, self.loaded, self.seen)
-
-
-def _named(sources: Sources, loaded: Loaded, seen: Seen) -> dict[str, str | None]:
-    paths = named_files([*sources.strings, *loaded.texts], sources.texts)
-    return {path: file_hash(path) for path in paths if path not in seen.written}
+    _found.clear()
+    forget_modules()
 
 
 def find_function(reference: str | Callable[..., Any], folder: Path) -> UserFunction:
-    """Resolve `file.py:name`, relative to `folder`, or take a function given from Python."""
+    """Resolve `file.py:name` or `file.R:name`, relative to `folder`, or take a function given from Python."""
     if callable(reference):
         snapshot = take_snapshot(reference)
+        if _loaded.pop(snapshot.key, None):
+            forget_modules()
         label = getattr(getattr(reference, "func", reference), "__name__", type(reference).__name__)
-        return _described(label, snapshot, reference, {}, named_files(snapshot.strings, snapshot.texts))
+        return _described(label, snapshot, Loaded(reference))
+    code = _read_code(reference, folder)
+    function, states = _found.get(code.key, (None, {}))
+    if function is None or function.states(function.load().inputs() | states.keys()) != states:
+        _loaded.pop(code.key, None)
+        forget_modules()
+        function = _described(reference, code, _load(code, reference))
+        _found[code.key] = function, function.states(function.load().inputs())
+    return replace(function, label=reference)
+
+
+def _read_code(reference: str, folder: Path) -> Sources | RScript:
     file, _, name = str(reference).rpartition(":")
-    if not file.endswith(".py") or not name.strip().isidentifier():
-        raise InputError(f'"{reference}" must be a file and a function in it, as in analysis.py:welch')
-    sources = read_sources(folder / file, name.strip())
-    identity = key(sources.name, sources.main, sources.texts)
-    if not (found := _found.get(identity)) or found.is_stale(sources):
-        with blamed(f"loading {reference} failed"), watching(sources.texts) as seen:
-            loaded = sources.load()
-        _keep(_found, identity, found := _Found(loaded, seen, _named(sources, loaded, seen)))
-    loaded = found.loaded
-    function = _described(reference, sources, loaded.function, found.seen.files, found.named)
-    _keep(_loaded, function.digest, loaded)
-    return function
+    path, name = folder / file, name.strip()
+    in_r = path.suffix in (".R", ".r")
+    if not (name if in_r else path.suffix == ".py" and name.isidentifier()):
+        raise InputError(
+            f'"{reference}" must be a file and a function in it, as in analysis.py:welch or fit.R:mixed'
+        )
+    if not path.is_file():
+        others = (each.name for each in path.parent.glob("*.[Rr]" if in_r else "*.py"))
+        raise InputError(f"{unknown('file', path.name, others)} (looked in {path.parent})")
+    return read_script(path, name, folder) if in_r else read_sources(path, name)
 
 
-def _described(
-    label: str,
-    code: Sources | Snapshot,
-    function: Callable[..., Any],
-    files: Mapping[str, str],
-    named: Iterable[str],
-) -> UserFunction:
+def _described(label: str, code: Code, loaded: Loaded) -> UserFunction:
     try:
-        signature = inspect.signature(function)
+        parameters = loaded.parameters()
     except (TypeError, ValueError):
         raise InputError(f"{label} does not say what parameters it has. Call it from a def") from None
-    bound = function.keywords if isinstance(function, partial) else {}
-    # Defaults and annotations are the user's objects, which need not pickle.
-    parameters = [
-        inspect.Parameter(each.name, each.kind, default=each.empty if each.default is each.empty else None)
-        for each in signature.parameters.values()
-        if each.name not in bound
-    ]
+    function = loaded.function
     is_batched = any(hasattr(each, _MARK) for each in (function, getattr(function, "func", None)))
-    libraries, hashes, modules = survey(code.imports)  # only now, since the file may have added to sys.path
-    digest = key(code.digest, is_batched, hashes, list(files.values()))
-    files = {**files, **{path: each for path in modules if (each := file_hash(path))}}
-    return UserFunction(
-        label, digest, code, inspect.Signature(parameters), is_batched, libraries, files, tuple(named)
-    )
+    seen = loaded.seen()
+    digest = key(code.digest, is_batched, {}, list(seen.read.values()))  # the form that seeds a stream
+    return UserFunction(label, digest, code, parameters, is_batched, seen.libraries, seen.files)

@@ -1,18 +1,16 @@
-"""Telling installed libraries from a user's own modules, and noting which of them a function imports."""
+"""Telling installed libraries from a user's own modules, and one installation of a library from another."""
 
 import importlib.util
-import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable
-from functools import cache
-from importlib import metadata
+from collections import defaultdict
+from functools import cache, lru_cache
 from pathlib import Path
 
 from simstudy.keys import key
 
-_IMPORT = re.compile(rb"\s*(?:from|import)\s+(\w+)")
+_COMPILED = (".so", ".pyd", ".dll", ".dylib")
 
 
 @cache
@@ -27,10 +25,15 @@ def _library_folders() -> tuple[Path, ...]:
     return tuple(Path(folder).resolve() for folder in folders)
 
 
-def is_installed(path: Path) -> bool:
+@cache
+def _is_library_folder(folder: Path) -> bool:
+    folder = folder.resolve()
+    return "site-packages" in folder.parts or any(folder.is_relative_to(each) for each in _library_folders())
+
+
+def is_installed(path: Path | str) -> bool:
     """Whether a file belongs to Python, to an installed library or to simstudy."""
-    path = path.resolve()
-    return "site-packages" in path.parts or any(path.is_relative_to(each) for each in _library_folders())
+    return _is_library_folder(Path(path).absolute().parent)
 
 
 def is_own(module: str | None) -> bool:
@@ -38,15 +41,15 @@ def is_own(module: str | None) -> bool:
     if module in (None, "__main__") or module not in sys.modules:
         return True
     file = getattr(sys.modules[module], "__file__", None)
-    return isinstance(file, str) and file.endswith(".py") and not is_installed(Path(file))
+    return isinstance(file, str) and file.endswith(".py") and not is_installed(file)
 
 
-@cache
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:  # installed under another name, as sklearn is
-        return " ".join(map(metadata.version, metadata.packages_distributions().get(package, [])))
+def own_modules() -> dict[str, str]:
+    """The file of each such module that is imported."""
+    files = {
+        name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()
+    }
+    return {name: file for name, file in files.items() if file and name[:10] != "_simstudy_" and is_own(name)}
 
 
 def locate(package: str) -> list[Path]:
@@ -60,20 +63,33 @@ def locate(package: str) -> list[Path]:
     return [Path(each) for each in spec.submodule_search_locations or [spec.origin or ""] if each]
 
 
-def survey(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str], list[str]]:
-    """What importing `modules` brings in: installed packages' versions, and the others' hashes and files."""
-    versions, hashes, own = {}, {}, list[str]()
-    waiting, seen = list(modules), {"", "simstudy", *sys.stdlib_module_names}
-    while waiting:
-        if (package := waiting.pop().partition(".")[0]) in seen:
-            continue
-        seen.add(package)
-        if (roots := locate(package)) and is_installed(roots[0]):
-            versions[package] = _version(package)
-        elif roots:
-            files = [path for root in roots for path in ([root] if root.is_file() else root.rglob("*.py"))]
-            lines = [line for path in sorted(files) for line in path.read_bytes().splitlines()]
-            hashes[package] = key(lines)
-            own += map(str, files)
-            waiting += [found[1].decode() for line in lines if (found := _IMPORT.match(line))]
-    return dict(sorted(versions.items())), hashes, own
+def installation(package: str) -> str | None:
+    """An installed package's version, then a hash of its installer's record of its files.
+
+    The word "compiled" ends it where those files differ from one kind of machine to another.
+    """
+    roots = [root for root in locate(package) if is_installed(root) and root.exists()]
+    if not roots:
+        return None
+    folder = roots[0].parent
+    records = tuple((path, path.stat().st_mtime_ns) for path in sorted(folder.glob("*.dist-info/RECORD")))
+    if recorded := _installations(records).get(package):
+        return recorded
+    files = sorted(roots[0].rglob("*.py")) if roots[0].is_dir() else roots  # as when copied there by hand
+    return f"? {key([path.read_bytes() for path in files])}"
+
+
+@lru_cache(maxsize=4)
+def _installations(records: tuple[tuple[Path, int], ...]) -> dict[str, str]:
+    lines, versions = defaultdict(list), {}
+    for record, _ in records:
+        version = record.parent.stem.rpartition("-")[2]
+        for line in record.read_text(encoding="utf-8").splitlines():
+            if ".pyc," not in line:
+                lines[package := line.partition("/")[0].partition(".")[0]].append(line)
+                versions[package] = version
+    compiled = {name for name in lines if any(f"{end}," in "".join(lines[name]) for end in _COMPILED)}
+    return {
+        name: f"{versions[name]} {key(sorted(lines[name]))}{' compiled' * (name in compiled)}"
+        for name in lines
+    }

@@ -9,9 +9,8 @@ import linecache
 import random
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
@@ -26,18 +25,6 @@ class ModuleSource:
     file: str
     text: str
     is_package: bool
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """A function that is ready to call, and the random generators that live as long as it does.
-
-    `texts` are the strings and paths among its modules' globals.
-    """
-
-    function: Callable[..., Any]
-    generators: Sequence[Any]
-    texts: Sequence[str] = ()
 
 
 def register_text(file: str, text: str) -> None:
@@ -99,8 +86,3 @@ class Importer:
         """Those that the modules made as they were imported, as in `rng = np.random.default_rng()`."""
         items = (item for module in self.loaded.values() for item in vars(module).values())
         return list({id(item): item for item in items if isinstance(item, GENERATORS)}.values())
-
-    def texts(self) -> list[str]:
-        scopes = (vars(module).items() for module in self.loaded.values())
-        items = (item for scope in scopes for name, item in scope if not name.startswith("__"))
-        return [str(item) for item in items if isinstance(item, str | PurePath)]

@@ -27,9 +27,9 @@ from simstudy.errors import InputError
 from simstudy.keys import key
 from simstudy.usercode.faults import one_line
 from simstudy.usercode.libraries import is_own
-from simstudy.usercode.mentions import mentioned
-from simstudy.usercode.modules import GENERATORS, Loaded, register_text
-from simstudy.usercode.named import texts_in
+from simstudy.usercode.loaded import Loaded
+from simstudy.usercode.mentions import mentioned, texts_in
+from simstudy.usercode.modules import GENERATORS, register_text
 
 _CACHED = type(cache(abs))
 _CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable")
@@ -41,16 +41,15 @@ _BOOKKEEPING = frozenset([*_OF_MODULES, *_OF_CLASSES, "__warningregistry__"])
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`texts` are those of the files or notebook cells that the code came from.
-
-    `strings` are all the strings and paths that it holds or uses.
-    """
+    """`texts` are those of the files or notebook cells that the code came from."""
 
     pickled: bytes
     texts: Mapping[str, str]
     digest: str
-    imports: tuple[str, ...]
-    strings: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return self.digest
 
     def load(self) -> Loaded:
         for file, text in self.texts.items():
@@ -85,7 +84,7 @@ def take_snapshot(function: Callable[..., Any]) -> Snapshot:
         for module in by_value:
             cloudpickle.unregister_pickle_by_value(module)
     texts = {name: "".join(linecache.getlines(name)) for name in walk.files}
-    return Snapshot(file.getvalue(), texts, description, tuple(sorted(walk.imported)), tuple(walk.strings))
+    return Snapshot(file.getvalue(), texts, description)
 
 
 def _global_generator(library: str) -> Any:
@@ -126,11 +125,10 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 class _Walk:
     """Describes objects alike in every process: by no address, file name, line number or order of a set.
 
-    It collects the user's `own` modules and `files`, other modules as `imported`, and random `generators`.
+    It collects the user's `own` modules and `files`, and random `generators`.
     """
 
     own: set[str] = field(default_factory=set)
-    imported: set[str] = field(default_factory=set)
     files: set[str] = field(default_factory=set)
     strings: set[str] = field(default_factory=set)
     generators: list[Any] = field(default_factory=list)
@@ -162,8 +160,8 @@ class _Walk:
         return self.seen[id(item)][1]
 
     def _is_own(self, module: str | None) -> bool:
-        own = is_own(module)
-        (self.own if own else self.imported).add(module or "")
+        if own := is_own(module):
+            self.own.add(module or "")
         return own
 
     def _parts(self, item: Any) -> Any:
@@ -204,7 +202,6 @@ class _Walk:
         with suppress(OSError, SyntaxError, tokenize.TokenError):
             self.strings.update(texts_in(ast.parse(textwrap.dedent(inspect.getsource(code)))))
         steps = list(_instructions(code))
-        self.imported.update(step.argval for step in steps if step.opname == "IMPORT_NAME")
         used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         found = {name: scope[name] for name in sorted(used - _BOOKKEEPING) if name in scope}
         return [code, function.__defaults__, function.__kwdefaults__, vars(function), closure, found]

@@ -5,15 +5,15 @@ import re
 import tokenize
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from simstudy.errors import InputError, unknown
 from simstudy.keys import key
 from simstudy.usercode.libraries import is_installed, locate
-from simstudy.usercode.mentions import mentioned
-from simstudy.usercode.modules import Importer, Loaded, ModuleSource
-from simstudy.usercode.named import texts_in
+from simstudy.usercode.loaded import Loaded
+from simstudy.usercode.mentions import mentioned, texts_in
+from simstudy.usercode.modules import Importer, ModuleSource
 
 # With any of these, a function can be reached without being named.
 _REFLECTION = frozenset(["globals", "locals", "vars", "eval", "exec", "modules", "__globals__"])
@@ -23,22 +23,20 @@ _HARMLESS = re.compile(r"(\w+\.)*(batched|cache|lru_cache(\(.*\))?)")
 
 @dataclass(frozen=True)
 class Sources:
-    """`modules` go by their dotted names, relative to the folder of `main`, which holds `name`.
-
-    `imports` are the packages that they import from elsewhere. `strings` are the constants in the code
-    that counts for this function.
-    """
+    """`modules` go by their dotted names, relative to the folder of `main`, which holds `name`."""
 
     modules: Mapping[str, ModuleSource]
     main: str
     name: str
     digest: str
-    imports: tuple[str, ...]
-    strings: tuple[str, ...]
 
     @property
     def texts(self) -> dict[str, str]:
         return {source.file: source.text for source in self.modules.values()}
+
+    @cached_property
+    def key(self) -> str:
+        return key(self.name, self.main, self.texts)
 
     def load(self) -> Loaded:
         importer = Importer(self.modules)
@@ -48,14 +46,11 @@ class Sources:
             raise InputError(f"{file}: {unknown('function', self.name, functions)}")
         if not callable(function := getattr(module, self.name)):
             raise InputError(f"{file}: {self.name} is not a function")
-        return Loaded(function, importer.generators(), importer.texts())
+        return Loaded(function, importer.generators())
 
 
 def read_sources(path: Path, name: str) -> Sources:
     """Read a file and all that it imports from its own folder. Nothing is run."""
-    if not path.is_file():
-        others = (each.name for each in path.parent.glob("*.py"))
-        raise InputError(f"{unknown('file', path.name, others)} (looked in {path.parent})")
     path = path.resolve()
     main = path.stem.replace(".", "_")
     modules, waiting, foreign = {main: _read(path)}, [main], set()
@@ -66,16 +61,9 @@ def read_sources(path: Path, name: str) -> Sources:
                 modules[wanted] = found
                 waiting.append(wanted)
             foreign.add(wanted)
-    imports = tuple(sorted({each.partition(".")[0] for each in foreign} - modules.keys()))
     texts = {each: _plain_text(source) for each, source in modules.items() if each != main}
     own = _plain_text(modules[main], None if main in foreign else name)
-    strings = tuple(string for text in (own, *texts.values()) for string in _strings(text))
-    return Sources(modules, main, name, key(name, own, texts), imports, strings)
-
-
-@lru_cache(maxsize=64)
-def _strings(text: str) -> list[str]:
-    return list(texts_in(ast.parse(text)))
+    return Sources(modules, main, name, key(name, own, texts))
 
 
 def _read(path: Path) -> ModuleSource:

@@ -48,7 +48,7 @@ class Example:
     def files(self) -> list[Path]:
         """The study file, then the files beside it that it names."""
         words = set(re.findall(r"[\w.-]+", self.path.read_text(encoding="utf-8")))
-        beside = (path for path in sorted(self.path.parent.iterdir()) if path.suffix in (".py", ".csv"))
+        beside = (path for path in sorted(self.path.parent.iterdir()) if path.suffix in (".py", ".R", ".csv"))
         return [self.path, *(path for path in beside if path.name in words)]
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import combinations, groupby
 from pathlib import Path
 
 from simstudy.errors import InputError
@@ -12,14 +12,16 @@ from simstudy.execution.progress import Display
 from simstudy.report.write import figure_formats
 from simstudy.store.atomic import write_atomically
 from simstudy.store.folder import REPLICATES, pieces_in
-from simstudy.store.inventory import Inventory, Want, take_inventory
+from simstudy.store.inventory import Inventory, Want, strike, take_inventory
 from simstudy.store.manifest import Manifest, read_manifest, write_manifest
 from simstudy.store.spans import without
+from simstudy.store.stale import read_stale
 from simstudy.store.tables import CURVES, EXACT
 from simstudy.store.writer import PENDING, add_piece, is_intact
 from simstudy.study.versions import differences
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.folders.holding import hold_folder
+from simstudy.workflows.folders.ledger import Ledger
 from simstudy.workflows.folders.places import path_from, recorded_file
 from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
 from simstudy.workflows.folders.shards import owner
@@ -50,10 +52,14 @@ def merge(
     manifest = replace(
         first, scenarios=records, shard=None, file=file, drawn_seed=drawn_seed(first, previous)
     )
-    pieces = _whole_pieces(shards, manifest)
+    pieces, ledgers = _whole_pieces(shards, manifest), _agreeing_ledgers(shards)
     with hold_folder(folder) as previous:
         if previous is None:
             write_manifest(folder, replace(manifest, complete=False))
+        if vouched := {key for ledger in ledgers for key in ledger.keys}:  # what is here may be of older code
+            strike(folder, take_inventory(folder), vouched)
+            (ledger := Ledger.read(folder)).take_over(ledgers)
+            ledger.write(folder)
         for piece in pieces:
             add_piece(folder, piece.read_bytes(), PENDING)
         wanted = {
@@ -91,7 +97,7 @@ def _read_shards(folders: Sequence[Path]) -> Shards:
             raise InputError(f"{folder}: shard {number} is also in {shards[number][0]}")
         shards[number] = folder, manifest
     missing = _listed(number for number in range(1, count + 1) if number not in shards)
-    unfinished = _listed(number for number in sorted(shards) if not shards[number][1].complete)
+    unfinished = _listed(number for number in sorted(shards) if not _is_finished(*shards[number]))
     problems = [
         f"{what} shards, of {count}: {which}"
         for what, which in (("missing", missing), ("unfinished", unfinished))
@@ -100,6 +106,11 @@ def _read_shards(folders: Sequence[Path]) -> Shards:
     if problems:
         raise InputError("\n".join(problems))
     return shards
+
+
+def _is_finished(folder: Path, manifest: Manifest) -> bool:
+    """Not so if it was stopped while it replaced results that had gone stale."""
+    return manifest.complete and not any((folder / REPLICATES / name).exists() for name in read_stale(folder))
 
 
 def _unlike(manifest: Manifest, first: Manifest) -> str:
@@ -115,7 +126,22 @@ def _unlike(manifest: Manifest, first: Manifest) -> str:
         return f"it is a shard of another study, which differs in {', '.join(edited)}"
     if versions := differences(manifest.versions, first.versions, "not"):
         return f"it was made with {'; '.join(versions)}"
-    return "it is a shard of another study, with other scenarios or true values"
+    advice = ". If a function returns some names only now and then, list them under returns" * bool(
+        first.code
+    )
+    return f"it is a shard of another study, with other scenarios or true values{advice}"
+
+
+def _agreeing_ledgers(shards: Shards) -> list[Ledger]:
+    """Each with each, since an input that is seldom used is known only to some."""
+    ledgers = {folder: Ledger.read(folder) for folder, _ in shards.values()}
+    for one, other in combinations(ledgers, 2):
+        if reason := ledgers[other].conflict(ledgers[one]):
+            raise InputError(
+                f"{other}: this does not belong with {one}: {reason}.\n"
+                "Run the shards again: only what is out of date is computed"
+            )
+    return list(ledgers.values())
 
 
 def _whole_pieces(shards: Shards, manifest: Manifest) -> list[Path]:

@@ -12,14 +12,18 @@ import pandas as pd
 from simstudy.arrays import pick
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import blocks
-from simstudy.errors import InputError, unknown
+from simstudy.errors import InputError, UnforeseenNames, unknown
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
+from simstudy.execution.preparation.names import with_returned
 from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.store.manifest import Manifest, ScenarioRecord, read_manifest
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Scenario
+from simstudy.usercode.function import unload
+from simstudy.usercode.r.lines import r_lines
+from simstudy.usercode.r.script import Call, first_call
 from simstudy.workflows.folders.recorded import changes, recorded_plan
 from simstudy.workflows.texts import table_text
 
@@ -34,6 +38,14 @@ class Replay:
     fits: pd.DataFrame
     factors: dict[str, object]
     changes: list[str]
+    _calls: dict[str, Call]
+
+    def r_lines(self, csv: str | os.PathLike[str] = "data.csv") -> str:
+        """R code that loads the data from this file and calls each method that is in R, as the run did."""
+        parts = (
+            [f"# {name}", *r_lines(call, self.data, os.fspath(csv))] for name, call in self._calls.items()
+        )
+        return "\n\n".join(map("\n".join, parts))
 
     def __repr__(self) -> str:
         factors = "".join(f", {name} = {value}" for name, value in self.factors.items())
@@ -70,13 +82,16 @@ def replay(
     for name in methods or ():
         if name not in manifest.methods:
             raise InputError(f"{path}: {unknown('method', name, manifest.methods)}")
+    unload()  # what the code read on import may have changed unseen
     with sandbox.session():
         plan = recorded_plan(path, manifest, study)
         chosen = plan.scenarios[record.number - 1]
-        data, fits = _recompute(
+        data, fits, calls = _recompute(
             chosen, int(replicate), manifest.methods if methods is None else methods, reraise
         )
-    return Replay(record.number, int(replicate), data, fits, dict(chosen.factors), changes(manifest, plan))
+    return Replay(
+        record.number, int(replicate), data, fits, dict(chosen.factors), changes(path, manifest, plan), calls
+    )
 
 
 def _find_scenario(manifest: Manifest, wanted: int | str, path: Path) -> ScenarioRecord:
@@ -91,7 +106,7 @@ def _find_scenario(manifest: Manifest, wanted: int | str, path: Path) -> Scenari
 
 def _recompute(
     scenario: Scenario, replicate: int, methods: Sequence[str], reraise: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Call]]:
     block = next(blocks(scenario, replicate - 1, replicate))
     position = replicate - 1 - block.start
     drawn = DrawnBlock(scenario, block, reraise)
@@ -100,12 +115,18 @@ def _recompute(
     )
     fit = SandboxedBlock(scenario, block).fit if guarded else partial(drawn.fit, reraise=reraise)
     truths = {name: pick(values, np.array([position]))[0] for name, values in drawn.truths.items()}
-    rows = []
+    rows, calls = [], {}
     for name in methods:
-        outcome = fit(name, range(position, position + 1))
+        try:
+            outcome = fit(name, one := range(position, position + 1))
+        except UnforeseenNames as found:
+            return _recompute(with_returned(scenario, name, found.names[name]), replicate, methods, reraise)
+        in_r = any(function.is_r for function in scenario.methods[name].procedure.functions)
+        if in_r and (call := first_call(partial(drawn.fit, name, one))):
+            calls[name] = call
         for row, estimand in enumerate(outcome.estimands):
             numbers = (outcome.numbers[each][row, 0] for each in NUMBERS)
             status, message = STATUSES[outcome.status[row, 0]], outcome.texts[outcome.message[row, 0]]
             rows.append((name, estimand, truths.get(estimand, np.nan), *numbers, status, message))
     columns = ["method", "estimand", "truth", *NUMBERS, "status", "message"]
-    return to_frame(drawn.batch, position), pd.DataFrame(rows, columns=columns)
+    return to_frame(drawn.batch, position), pd.DataFrame(rows, columns=columns), calls

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
@@ -30,6 +31,7 @@ from simstudy.study.plan import Plan, Scenario, estimands_by_method
 from simstudy.study.schema import Solve
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
+from simstudy.workflows.folders.reuse import Withdrawn
 from simstudy.workflows.folders.search_replicates import SearchReplicates
 from simstudy.workflows.precision import stopping_rule
 
@@ -81,7 +83,11 @@ def solve(
             plan = plan_with(default_seed=previous.drawn_seed if previous else None)
             display.say(f"The study has no seed, so one was drawn for this folder: {plan.study.seed}.")
         kept_replicates = SearchReplicates(plan, folder, previous, engine)
-        if not (rows := list(_Search(plan, wanted, rule, kept_replicates).solutions())):
+        rows = None
+        while rows is None:
+            with suppress(Withdrawn):
+                rows = list(_Search(plan, wanted, rule, kept_replicates).solutions())
+        if not rows:
             raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
     kept = (
         f"Computed {kept_replicates.computed:,} fits, which are kept in"

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from simstudy.arrays import Array
 from simstudy.draw.seeds import block_size
-from simstudy.errors import InputError
+from simstudy.errors import InputError, UnforeseenNames
 from simstudy.execution.engine import open_engine
 from simstudy.execution.progress import Display
 from simstudy.execution.work import Unit
 from simstudy.measures.rows import Rows
-from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.outcome import STATUSES
 from simstudy.store.folder import REPLICATES, Folder, Reader, pieces_in
 from simstudy.store.inventory import Inventory
 from simstudy.store.manifest import DamagedError, Manifest, read_manifest
@@ -22,13 +21,12 @@ from simstudy.store.rows import decode
 from simstudy.store.writer import is_intact
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Plan
+from simstudy.workflows.folders.agreement import COMPARED, TOLERANCE, gaps
 from simstudy.workflows.folders.audit import table_faults
 from simstudy.workflows.folders.recorded import changes, recorded_plan
 
-TOLERANCE = 1e-8
 _SLOW_REPLICATES = 20  # in a block, for a method that takes them one at a time
 _SHOWN = 10
-_COMPARED = ("truth", *NUMBERS, "status")
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,19 +90,24 @@ def verify(
         plan = recorded_plan(path, manifest, study)
         pieces = pieces_in(path / REPLICATES)
         if altered := [f"{piece} is damaged, or was altered" for piece in pieces if not is_intact(piece)]:
-            return Verdict(0, 0, largest, altered, changes(manifest, plan))
+            return Verdict(0, 0, largest, altered, changes(path, manifest, plan))
         try:
             faults = list(table_faults(Folder(path, manifest), TOLERANCE))
         except DamagedError as error:
-            return Verdict(0, 0, largest, [str(error)], changes(manifest, plan))
+            return Verdict(0, 0, largest, [str(error)], changes(path, manifest, plan))
         inventory, units = Inventory.of(pieces), _sample(plan, manifest, sample)
         fresh: list[bytes] = []
-        engine.compute(units, fresh.append)
+        try:
+            engine.compute(units, fresh.append)
+        except UnforeseenNames as found:
+            return Verdict(
+                0, 0, largest, [f"nothing is stored for {found.listed}"], changes(path, manifest, plan)
+            )
     reader = Reader()
-    for key, cells in decode(fresh, ("replicate", *_COMPARED)).items():
+    for key, cells in decode(fresh, ("replicate", *COMPARED)).items():
         own = [unit for unit in units if key in unit.keys.values()]
         spans = [range(unit.start, unit.stop) for unit in own]
-        stored = inventory.read(key, spans, reader, _COMPARED)
+        stored = inventory.read(key, spans, reader, COMPARED)
         lost = [replicate + 1 for span in inventory.missing(key, spans) for replicate in span]
         for cell, rows in cells.items():
             place = f"scenario {own[0].scenario.number}, {cell[0]}, {cell[1]}"
@@ -116,7 +119,9 @@ def verify(
             largest = max(largest, gap)
             faults += [f"{place}, {fault}"] if fault else []
     scenarios = len({unit.scenario.number for unit in units})
-    return Verdict(sum(unit.size for unit in units), scenarios, largest, faults, changes(manifest, plan))
+    return Verdict(
+        sum(unit.size for unit in units), scenarios, largest, faults, changes(path, manifest, plan)
+    )
 
 
 def _sample(plan: Plan, manifest: Manifest, count: int) -> list[Unit]:
@@ -136,23 +141,14 @@ def _sample(plan: Plan, manifest: Manifest, count: int) -> list[Unit]:
     return [units[place] for place in sorted(units)]
 
 
-def _gaps(stored: Array, fresh: Array) -> Array:
-    """Relative differences. A value that happens to be near 0 is held to the scale of its fellows."""
-    sizes = np.abs(stored[np.isfinite(stored)])
-    scale = np.maximum(np.abs(stored), np.quantile(sizes, 0.75) if len(sizes) else 0)
-    with np.errstate(all="ignore"):
-        gaps = np.nan_to_num(np.abs(stored - fresh) / scale, nan=np.inf, posinf=np.inf)
-    return np.where((stored == fresh) | (np.isnan(stored) & np.isnan(fresh)), 0, gaps)
-
-
 def _compare(stored: Rows, fresh: Rows) -> tuple[float, str]:
     """The largest gap, and an account of the first replicate that differs, if any."""
-    gaps = {name: _gaps(stored[name].astype(float), fresh[name].astype(float)) for name in _COMPARED}
-    worst = np.max(list(gaps.values()), axis=0)
+    apart = {name: gaps(stored[name].astype(float), fresh[name].astype(float)) for name in COMPARED}
+    worst = np.max(list(apart.values()), axis=0)
     if not len(wrong := np.flatnonzero(worst > TOLERANCE)):
         return float(worst.max(initial=0)), ""
     first = wrong[0]
-    name = next(name for name in ("status", *_COMPARED) if gaps[name][first] > TOLERANCE)
+    name = next(name for name in ("status", *COMPARED) if apart[name][first] > TOLERANCE)
     was, now = (
         STATUSES[rows[name][first]] if name == "status" else rows[name][first] for rows in (stored, fresh)
     )

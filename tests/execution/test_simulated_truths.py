@@ -157,3 +157,19 @@ def test_a_total_has_no_limit_but_a_ratio_of_totals_has():
         with pytest.raises(InputError, match="depends on the number of rows"):
             found({"limit": "m"}, data, SLOPE | {"estimates": {"t": total}})
     assert_near(found({"limit": "m"}, data, SLOPE | {"estimates": {"t": "sum(fit.mean) / sum(x)"}}), 3)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"b": "normal(1, 0.5, per=replicate)", "y": "normal(b, 1)"},
+        {"y": "normal(0, 1) + normal(1, 0.5, per=replicate)"},
+        {"function": lambda rng: {"b": (b := rng.normal()), "y": rng.normal(b, size=5)}},
+    ],
+)
+@pytest.mark.parametrize("truth", [{"average": "y"}, {"limit": "m"}])
+def test_no_one_truth_is_simulated_where_each_replicate_has_its_own(data, truth):
+    method = {"family": "normal", "formula": "y ~ 1", "estimates": {"t": "fit.mean"}}
+    study = {"seed": 1, "factors": {"n": 5}, "data": data, "methods": {"m": method}}
+    with pytest.raises(InputError, match=r"[by] is drawn anew in each replicate"):
+        prepare(make_plan(study | {"estimands": {"t": {"truth": truth | {"rows": 2000}}}}))

@@ -11,11 +11,9 @@ import traceback
 import numpy as np
 import pandas as pd
 import pytest
-from runner_support import ENVIRONMENT, study, write
+from runner_support import ENVIRONMENT
 
 from simstudy import InputError
-from simstudy.execution.preparation.prepare import prepare
-from simstudy.study.build import make_plan
 from simstudy.usercode import find_function
 
 METHODS = """
@@ -98,36 +96,14 @@ def test_a_function_that_only_a_formula_names_counts(tmp_path, code, counts):
     assert (before != after) == counts
 
 
-def test_modules_found_through_sys_path_count(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    text = f"import sys\nsys.path.append({str(tmp_path / 'lib')!r})\nimport far_away\ndef f(data): pass"
-    files = {"methods.py": text, "lib/far_away.py": "import farther", "lib/farther.py": "K = 1"}
-    first, again = project(tmp_path, files), project(tmp_path, {})
-    assert first == again != project(tmp_path, {"lib/farther.py": "K = 2"})
-
-
-@pytest.mark.parametrize(
-    "line",
-    ['importlib.import_module("far")', 'importlib.util.spec_from_file_location("it", HERE / "far.py")'],
-)
-def test_a_module_loaded_by_its_name_counts(tmp_path, line):
-    head = "import importlib.util, pathlib\nHERE = pathlib.Path(__file__).parent\n"
-    text = f"{head}def f(data):\n    lambda: {line}\n    return {{'slope': 1}}"
-    file = write(tmp_path, study(methods={"m": {"function": "mine.py:f"}}), text)
-    keys = []
-    for value in "112":
-        (tmp_path / "far.py").write_text(f"K = {value}")
-        keys.append(prepare(make_plan(file)).scenarios[0].fingerprint("m"))
-    assert keys[0] == keys[1] != keys[2]
-
-
 def test_a_file_read_on_import_counts(tmp_path):
     text = (
         "from pathlib import Path\nK = Path(__file__).with_name('k.txt').read_text()\ndef f(data): return K"
     )
     before = project(tmp_path, {"methods.py": text, "k.txt": "1"})
+    assert before.load().function(None) == "1"
     after = project(tmp_path, {"k.txt": "2"})
-    assert (before.load().function(None), after.load().function(None)) == ("1", "2")
+    assert after != before and after.load().function(None) == "2"
 
 
 def test_the_digest_does_not_depend_on_the_folder(tmp_path):

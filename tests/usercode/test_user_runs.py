@@ -120,6 +120,12 @@ methods:
 """
 
 
+def refitted(folder):
+    """The functions that were called more often than their trials and the check of stored replicates need."""
+    calls = (folder / "calls.log").read_text().split()
+    return {name for name in calls if calls.count(name) >= 16}
+
+
 def test_a_later_run_calls_only_what_an_edit_touched(tmp_path):
     def run(**files):
         for name, text in {"calls.log": "", **files}.items():
@@ -128,7 +134,7 @@ def test_a_later_run_calls_only_what_an_edit_touched(tmp_path):
             tmp_path / "s.yaml", tmp_path / "out", jobs=1, report=False, progress=False
         ).estimates
         wide = table.pivot(index=["n", "replicate"], columns="method", values="estimate")
-        return set((tmp_path / "calls.log").read_text().split()), set((wide.shifted - wide.plain).round(9))
+        return refitted(tmp_path), set((wide.shifted - wide.plain).round(9))
 
     assert run(**{"code.py": CODE, "s.yaml": STUDY, "shift.txt": "1"}) == ({"shifted", "plain"}, {1})
     assert run() == (set(), {1})
@@ -150,7 +156,7 @@ def test_results_name_no_folder_outside_the_study(tmp_path, monkeypatch, start, 
     def calls():
         (study / "calls.log").write_text("")
         simstudy.run(study / "s.yaml", study / "out", jobs=1, report=False, progress=False)
-        return set((study / "calls.log").read_text().split())
+        return refitted(study)
 
     shift.write_text("1")
     assert (calls(), calls()) == ({"shifted", "plain"}, set())

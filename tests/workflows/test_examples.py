@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from r_support import need_r
 
 from simstudy.cli import main
 from simstudy.study.build import make_plan
@@ -33,6 +34,8 @@ def test_every_study_is_listed_once_with_the_fish_first(command):
 def test_a_copy_has_all_that_it_needs(command, tmp_path, path):
     assert command("new", path.stem).exit_code == 0
     assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+    if list(tmp_path.glob("*.R")):
+        need_r()
     assert make_plan(tmp_path / path.name).scenarios
 
 

@@ -106,7 +106,8 @@ def test_a_file_in_a_hidden_folder_counts_if_the_study_is_there_too(tmp_path, mo
     for value in "12":
         (tmp_path / place / "k").write_text(value)
         found = set(run(file, "out").estimates["estimate"])
-    assert found == ({2} if counts else {1})
+    assert found == {2}
+    assert ('/k"' in Path("out/inputs.json").read_text()) == counts
 
 
 def test_a_folder_named_with_a_tilde_is_read_where_it_was_written():

@@ -10,7 +10,6 @@ from runner_support import cli, files, run, study, write
 import simstudy
 from simstudy.execution.engine import Engine
 from simstudy.store.manifest import read_manifest
-from simstudy.usercode import find_function
 
 QUIET = ("--jobs", 1, "--no-report")
 HEAD = "from pathlib import Path\nimport pandas as pd\nHERE = Path(__file__).parent\n"
@@ -45,25 +44,6 @@ def test_editing_a_parquet_file_recomputes(tmp_path, code):
         pd.DataFrame({"w": [value]}).to_parquet(file)
         assert slopes(run(document, "out")) == {value}
         assert simstudy.fit_data(document, {"y": [1] * 8}).estimates["estimate"][0] == value
-
-
-@pytest.mark.parametrize(
-    ("code", "named"),
-    [
-        ('def f(): return "a.h5"\ndef other(): return "b.h5"', ["a.h5"]),
-        ('P = HERE / ("a" + ".h5")\ndef f(): pass', ["a.h5"]),
-        ('def f(): return HERE.glob("*.h5")', ["a.h5", "b.h5"]),
-        ('def f(): pass\nif __name__ == "__main__": print("a.h5")', []),
-        ('LOG = HERE / "a.h5"\ndef f(d): open(LOG, "a"), d.to_csv("b.h5")', []),
-        ('P = "a.h5"\ndef f(d): d.to_parquet(P), pd.read_parquet(P)', ["a.h5"]),
-        ('def f(d, i): d.to_csv(f"{i}.h5"), pd.read_parquet("a.h5")', ["a.h5"]),
-    ],
-)
-def test_the_files_that_code_names(tmp_path, code, named):
-    for name in ("a.h5", "b.h5"):
-        (tmp_path / name).write_bytes(b"1")
-    write(tmp_path, OWN, HEAD + code)
-    assert [Path(path).name for path in find_function("mine.py:f", tmp_path).named] == named
 
 
 @pytest.mark.parametrize("undone", [False, True])

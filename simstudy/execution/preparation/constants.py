@@ -122,6 +122,11 @@ def solve_constant(search: Search) -> Solution:
     )
 
 
+def small_measurement(search: Search, x: float) -> float:
+    """A cheap number, by which a later run can tell whether the search would come out the same."""
+    return float(_measured(search, x, math.ceil(search.constant.rows // _SAMPLES * _SEARCH_SHARE), 0).gap)
+
+
 def _measured(search: Search, x: float, rows: int, stage: int) -> Measurement:
     """The statistic's mean over samples of so many `rows`. Each stage has its own."""
     population, statistic = search.population, search.constant.statistic

@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, unknown
+from simstudy.errors import InputError, UnforeseenNames
 from simstudy.execution import sandbox
-from simstudy.execution.preparation.answers import Answers, add_answers
+from simstudy.execution.preparation.answers import Answers, add_answers, names_key
 from simstudy.execution.preparation.constants import solve_constants
+from simstudy.execution.preparation.names import check_names, late_names, widened, with_returned
 from simstudy.execution.preparation.probe import TRIED, Trial, try_data, try_method
 from simstudy.expressions import Expression, Literal
 from simstudy.keys import key
@@ -17,11 +18,16 @@ from simstudy.methods.protocol import Method
 from simstudy.plan.mechanism import Estimand, SimulatedTruth
 from simstudy.plan.source import Problems
 from simstudy.study.constants import with_solutions
+from simstudy.study.content_keys import content_keys
 from simstudy.study.grid import constants_of, values_with
 from simstudy.study.measures import check_measures, rows_of
 from simstudy.study.plan import Plan, Scenario
 from simstudy.usercode import UserFunction
+from simstudy.usercode.function import unload
 from simstudy.usercode.inputs import guard
+from simstudy.usercode.loaded import Seen
+
+_USE_RNG = "Give it a parameter named rng and draw from that, without setting a seed"
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,11 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     answers = Answers(plan, folder)
     with sandbox.session():
         scenarios = tuple(_with_constants(plan, each, answers) for each in plan.scenarios)
-        scenarios = _with_trials(scenarios, answers) if first.runs_user_code else scenarios
+        scenarios = _with_trials(scenarios) if first.runs_user_code else scenarios
         scenarios = tuple(_with_truths(each, answers.truth) for each in scenarios)
+    for name in (name for name, method in first.methods.items() if method.procedure.open_ended):
+        stated = plan.study.methods[name].returns or []
+        scenarios = tuple(widened(each, name, [*stated, *answers.names(each, name)]) for each in scenarios)
     # Only now is it known what the users' functions return.
     problems, place = Problems(), partial(plan.source.place, "measures")
     check_measures(
@@ -60,22 +69,33 @@ def prepare(plan: Plan, folder: Path | None = None) -> Plan:
     return Prepared(**{**vars(plan), "scenarios": scenarios}, answers=answers.used)
 
 
+def with_names(plan: Plan, found: UnforeseenNames) -> Plan:
+    """The plan with rows for the names that its functions have turned out to return."""
+    scenarios = []
+    for scenario in plan.scenarios:
+        for method, work in content_keys(scenario).items():
+            scenario = with_returned(scenario, method, found.names.get(work, {}))
+        scenarios.append(scenario)
+    return replace(plan, scenarios=tuple(scenarios))
+
+
 def remember(plan: Plan, folder: Path) -> None:
     """Keep what `prepare` found, so that the next run need not compute it."""
     if isinstance(plan, Prepared):
         guard(each for scenario in plan.scenarios for each in scenario.files_read(scenario.methods))
-        add_answers(folder, plan.answers)
+        names = {
+            names_key(scenario, name): late_names(scenario, name)
+            for scenario in plan.scenarios
+            for name in scenario.as_tried
+        }
+        add_answers(folder, plan.answers | names)
 
 
 def _with_constants(plan: Plan, scenario: Scenario, answers: Answers) -> Scenario:
     if not scenario.solved:
         return scenario
-    searched = scenario
-    if function := scenario.process.function:  # the answer depends on the files that it reads too
-        made = answers.trial((scenario.seed, scenario.keys[""]), [function], partial(try_data, scenario))
-        searched = replace(scenario, process=replace(scenario.process, function=_having_read(function, made)))
     values = partial(values_with, {**constants_of(plan.study), **scenario.factors})
-    return with_solutions(scenario, values, solve_constants(searched, values, answers.constant))
+    return with_solutions(scenario, values, solve_constants(scenario, values, answers.constant))
 
 
 def _with_truths(
@@ -91,29 +111,23 @@ def _with_truths(
     return replace(scenario, estimands=estimands)
 
 
-def _with_trials(scenarios: tuple[Scenario, ...], answers: Answers) -> tuple[Scenario, ...]:
+def _with_trials(scenarios: tuple[Scenario, ...]) -> tuple[Scenario, ...]:
     """The scenarios as trying the users' code shows them to be."""
+    sandbox.call(unload)  # or a file that the code had cached would not be seen to be read
     blind = [_with_truths(each, lambda *_: (0.0, 0.0)) for each in scenarios]
     process = scenarios[0].process
     if function := process.function:
-        made = [answers.trial((s.seed, s.keys[""]), [function], partial(try_data, s)) for s in blind]
+        made = [try_data(each) for each in {each.keys[""]: each for each in blind}.values()]
         if all(each.identical for each in made):
+            advice = "Do not call set.seed in it" if function.is_r else _USE_RNG
             raise InputError(
-                f"{function.place}: {function.label} makes identical data in every replicate. Give it a "
-                "parameter named rng and draw from that, without setting a seed"
+                f"{function.place}: {function.label} makes identical data in every replicate. {advice}"
             )
         process = replace(process, function=_having_read(function, _merged(made)))
     tried: dict[str, list[Trial]] = {}
     for name, method in scenarios[0].methods.items():
-        if functions := method.procedure.functions:
-            tried[name] = [
-                answers.trial(
-                    s.fingerprint(name),
-                    [*s.functions([]), *functions],
-                    partial(try_method, s, s.methods[name]),
-                )
-                for s in blind
-            ]
+        if method.procedure.functions:
+            tried[name] = [try_method(each, each.methods[name]) for each in blind]
             _refuse_faults(method, tried[name], scenarios[0])
     overall, ready = {name: _merged(trials) for name, trials in tried.items()}, []
     for position, scenario in enumerate(scenarios):
@@ -130,26 +144,26 @@ def _refuse_faults(method: Method, trials: list[Trial], first: Scenario) -> None
             f"{method.place}: this method failed on the first {TRIED} replicates of every scenario. "
             f"On replicate 1{first.where()}:\n{trials[0].failure}"
         )
-    for name, estimated in (row for each in trials for row in each.rows.items()):
-        if estimated and name not in (known := [*first.estimands, *first.outcomes]):
-            raise InputError(
-                f"{method.place}: the function returned an {unknown('estimand', name, known)}\n"
-                f"{method.place}: a name that is not under estimands or outcomes may have a p_value only"
-            )
+    check_names(method, _merged(trials).rows, first)
 
 
 def _merged(trials: list[Trial]) -> Trial:
-    return Trial(
-        {name: full for each in trials for name, full in each.rows.items()},
-        {path: digest for each in trials for path, digest in each.files.items()},
-    )
+    merged = Trial()
+    for each in trials:
+        merged.add(each)
+    return merged
 
 
 def _having_read(function: UserFunction, overall: Trial) -> UserFunction:
     """Files count for all scenarios alike, because code that caches a file reads it only in the first."""
-    files = sorted((Path(path).name, digest) for path, digest in overall.files.items())
-    read = {**overall.files, **function.files}
-    return replace(function, digest=key(function.digest, files), files=read) if files else function
+    seen = overall.seen.get(function.code.key, Seen())
+    read = sorted((Path(path).name, digest) for path, digest in seen.read.items())
+    return replace(
+        function,
+        digest=key(function.digest, read) if read else function.digest,
+        files={**seen.files, **function.files},
+        libraries=seen.libraries or function.libraries,
+    )
 
 
 def _as_tried(method: Method, here: Mapping[str, Trial], overall: Mapping[str, Trial]) -> Method:

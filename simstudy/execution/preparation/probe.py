@@ -1,14 +1,14 @@
 """Trying users' code on the first replicates of a scenario, in the sandbox."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks
-from simstudy.errors import InputError, RunError
+from simstudy.errors import InputError, Names, RunError
 from simstudy.execution import sandbox
 from simstudy.execution.sandboxed_block import held, hold
 from simstudy.methods.apply import apply_method
@@ -16,30 +16,33 @@ from simstudy.methods.protocol import Method
 from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction
 from simstudy.usercode.faults import FAULTS, with_traceback
-from simstudy.usercode.inputs import Seen, watching
+from simstudy.usercode.loaded import Seen
 
 TRIED = 20
-_ENOUGH = 5  # successes after which a method is taken to give only the estimands seen so far
+_ENOUGH = 5  # successes after which a method starts with rows for the names seen so far
 
 
 @dataclass
 class Trial:
     """What some calls showed.
 
-    `rows` are the names that a method returned, each with whether it gave more than a p-value. `files` has
-    the hashes of those that the code read or names. `identical` says that a data function ignores its seed.
+    `rows` are the names that a method returned. `identical` says that a data function ignores its seed.
     """
 
-    rows: dict[str, bool] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)
+    rows: Names = field(default_factory=dict)
+    seen: dict[str, Seen] = field(default_factory=dict)  # by the key of each function's code
     succeeded: bool = False
     identical: bool = False
     failure: str = ""
 
+    def add(self, other: "Trial") -> None:
+        self.rows |= {name: full or self.rows.get(name, False) for name, full in other.rows.items()}
+        self.seen |= {code: self.seen.get(code, Seen()) | seen for code, seen in other.seen.items()}
+        self.failure = self.failure or other.failure
 
-def _watching(functions: list[UserFunction]) -> AbstractContextManager[Seen]:
-    code = (path for each in functions for path in each.code.texts)
-    return watching(code, (path for each in functions for path in each.named))
+
+def _seen(functions: list[UserFunction]) -> dict[str, Seen]:
+    return {function.code.key: function.load().seen() for function in functions}
 
 
 def try_data(scenario: Scenario) -> Trial:
@@ -56,12 +59,11 @@ def _try_data(scenario: Scenario) -> Trial:
 
     block = Block(0, min(2, next(blocks(scenario, 0, 1)).size))
     assert scenario.process.function
-    with _watching([scenario.process.function]) as seen:
-        batch = draw(scenario, block)
+    batch = draw(scenario, block)
     inputs = draw(replace(scenario, process=replace(scenario.process, function=None, data={})), block)
     others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
     identical = ignores_streams(inputs, scenario) and not others_vary
-    return Trial(files=seen.files, succeeded=True, identical=identical)
+    return Trial(seen=_seen([scenario.process.function]), succeeded=True, identical=identical)
 
 
 def try_method(scenario: Scenario, method: Method) -> Trial:
@@ -69,9 +71,7 @@ def try_method(scenario: Scenario, method: Method) -> Trial:
     alone = replace(method, procedure=method.procedure.with_estimands(()), fallback=None)
     found, successes = Trial(), 0
     for trial in _trials(scenario, alone):
-        found.rows |= {name: full or found.rows.get(name, False) for name, full in trial.rows.items()}
-        found.files |= trial.files
-        found.failure = found.failure or trial.failure
+        found.add(trial)
         successes += trial.succeeded
         if successes >= (
             1
@@ -79,6 +79,8 @@ def try_method(scenario: Scenario, method: Method) -> Trial:
             else _ENOUGH
         ):
             break
+    with suppress(sandbox.Lost):
+        found.add(Trial(seen=sandbox.call(_seen, method.procedure.functions)))
     return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
 
 
@@ -106,21 +108,18 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
 def _try_replicate(name: str, position: int, alone: bool) -> Trial:
     drawn, one = held(), slice(position, position + 1)
     method = drawn.scenario.methods[name]
-    with _watching(method.functions) as seen:
-        try:
-            if alone:
-                request = drawn.request(name, range(1), reraise=True).take(one)
-                outcome = apply_method(method, drawn.batch.take(one), request)
-            else:
-                outcome = drawn.fit(name, range(one.start, one.stop), reraise=True)
-        except InputError as error:
-            return Trial(files=seen.files, failure=str(error).removeprefix(f"{method.place}: "))
-        except FAULTS as error:
-            return Trial(files=seen.files, failure=with_traceback(error))
+    try:
+        if alone:
+            request = drawn.request(name, range(1), reraise=True).take(one)
+            outcome = apply_method(method, drawn.batch.take(one), request)
+        else:
+            outcome = drawn.fit(name, range(one.start, one.stop), reraise=True)
+    except InputError as error:
+        return Trial(failure=str(error).removeprefix(f"{method.place}: "))
+    except FAULTS as error:
+        return Trial(failure=with_traceback(error))
     estimates = np.array([outcome.numbers[each][:, 0] for each in ("estimate", "se", "lower", "upper")])
     rows = dict(zip(outcome.estimands, (~np.isnan(estimates)).any(axis=0).tolist(), strict=True))
     rows.pop("", None)
     succeeded = not outcome.failed.all()
-    return Trial(
-        rows, seen.files, succeeded, failure="" if succeeded else outcome.texts[outcome.message[0, 0]]
-    )
+    return Trial(rows, succeeded=succeeded, failure="" if succeeded else outcome.texts[outcome.message[0, 0]])

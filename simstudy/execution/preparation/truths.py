@@ -120,6 +120,36 @@ def rounded(value: float, mcse: float) -> float:
     return round(value, 2 - math.floor(math.log10(mcse))) if mcse else value
 
 
+def first_sample(population: Population) -> float:
+    """A small part of the simulation, by which a later run can tell whether it would come out the same."""
+    scenario = population.scenario
+    with at(population.truth.place, scenario.where()):
+        if population.method:
+            return _estimate(population, population.method, _sample(population, 0), 0)
+        assert population.truth.average
+        value = evaluate(population.truth.average.root, draw(scenario, next(blocks(scenario, 0, 1))).scope)
+        return float(np.nansum(value.array))
+
+
+def _refuse_drawn_anew(population: Population, batch: Batch) -> None:
+    """What is drawn once a replicate makes that replicate's population, which has a truth of its own."""
+    process, average = population.scenario.process, population.truth.average
+    anew = [
+        name
+        for name, expression in process.data.items()
+        if any(("per", Name("replicate")) in call.keywords for call in _calls(expression))
+    ]
+    made = batch.columns.keys() - {*process.data, *process.fixed}  # by a function, from any of its singles
+    if not average or made & process.ancestors(names(average)):
+        anew += sorted(batch.superpopulation)
+    if anew:
+        lacking = "no single average. Give each replicate's own as the truth, as in mean(...)"
+        subject = (
+            f"{population.method.name} has no single limit" if population.method else f"there is {lacking}"
+        )
+        raise InputError(f"{anew[0]} is drawn anew in each replicate, so {subject}")
+
+
 def _average(population: Population) -> tuple[float, float]:
     """θ = ΣS/ΣN, for each data set's sum S and count N of the values that are not missing.
 
@@ -130,6 +160,7 @@ def _average(population: Population) -> tuple[float, float]:
     moments, origin, rows = np.zeros((3, 3)), None, 0  # of S − origin·N, N and 1
     for block in blocks(scenario, 0, limits.REPLICATES):
         batch = draw(scenario, block)
+        _refuse_drawn_anew(population, batch)
         value = evaluate(truth.average.root, batch.scope)
         if value.is_text or value.rank:
             raise InputError("average needs a number or a column of numbers")
@@ -157,12 +188,9 @@ def _average(population: Population) -> tuple[float, float]:
 
 def _limit(population: Population, method: Method) -> tuple[float, float]:
     """The mean of the method's estimates on several large samples, and its standard error."""
-    scenario, truth = population.scenario, population.truth
-    rows = min(truth.rows // _SAMPLES, _FITTED_ROWS)
-    copies = math.ceil(rows / (scenario.rows or draw(scenario, Block(0, 1)).rows))
     estimates = []
-    for sample in range(max(_SAMPLES, truth.rows // _FITTED_ROWS)):
-        batch = draw(scenario, Block(sample * copies, (sample + 1) * copies))
+    for sample in range(max(_SAMPLES, population.truth.rows // _FITTED_ROWS)):
+        batch = _sample(population, sample)
         estimates.append(_estimate(population, method, batch, sample))
     if expression := method.procedure.estimates.get(population.estimand):
         grows = "n" in names(expression)
@@ -175,6 +203,15 @@ def _limit(population: Population, method: Method) -> tuple[float, float]:
                 "Estimate a mean instead, or give the truth as an average"
             )
     return float(np.mean(estimates)), float(np.std(estimates, ddof=1) / math.sqrt(len(estimates)))
+
+
+def _sample(population: Population, number: int) -> Batch:
+    """Enough data sets to make one large sample."""
+    scenario, rows = population.scenario, min(population.truth.rows // _SAMPLES, _FITTED_ROWS)
+    copies = math.ceil(rows / (scenario.rows or draw(scenario, Block(0, 1)).rows))
+    batch = draw(scenario, Block(number * copies, (number + 1) * copies))
+    _refuse_drawn_anew(population, batch)
+    return batch
 
 
 def _estimate(population: Population, method: Method, copies: Batch, sample: int) -> float:
@@ -217,8 +254,6 @@ def _end_to_end(batch: Batch, scenario: Scenario, method: Method) -> Batch:
 
     columns = {}
     for name, value in batch.columns.items():
-        if name in batch.superpopulation:
-            raise InputError(f"{name} is drawn anew in each replicate, so {method.name} has no single limit")
         array, kind, copy = value.array, value.kind, np.arange(batch.size)[:, None]
         if name in groups:
             kind = None

@@ -1,13 +1,14 @@
 """A user's function as a method: called for each replicate, or for a batch of them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from simstudy.draw.batch import Batch
-from simstudy.draw.frames import to_arrays, to_frames
+from simstudy.draw.frames import to_arrays, to_frames, to_tables
 from simstudy.errors import InputError
 from simstudy.methods.function.from_statsmodels import ASKED, Asked
 from simstudy.methods.function.results import Collected
@@ -22,21 +23,24 @@ _PARTS = 10  # into which a batch is cut to find its bad replicates
 
 
 def fit_function(
-    function: UserFunction, estimands: Sequence[str], batch: Batch, request: Request, positions: Sequence[int]
+    function: UserFunction, estimands: Sequence[str], args: Mapping[str, Any], batch: Batch, request: Request
 ) -> Outcome:
-    """Results for the replicates at `positions`. An exception or a warning is put down to its replicate."""
+    """Results for the wanted replicates. An exception or a warning is put down to its replicate."""
     keywords = {"level": request.level} if function.names("level", 1) else {}
     keywords |= {name: batch.given[name] for name in function.takes(batch.given, 1)}
     collected = Collected(estimands, batch.size)
-    run = _each_batch if function.batched else _each_replicate
-    with calling(function, keywords) as call:
+    tables = to_tables if function.is_r else to_frames
+    run = _each_batch if function.batched else partial(_each_replicate, tables=tables)
+    with calling(function, keywords, args) as call:
         asked = Asked(request.level, {}, function.names("h0", 1) and "h0" not in keywords)
         token = ASKED.set(asked)
         try:
-            run(call, asked, batch, request, positions, collected)
+            run(call, asked, batch, request, request.wanted, collected)
         finally:
             ASKED.reset(token)
-    return collected.outcome(positions)
+    if request.unforeseen is not None:
+        request.unforeseen.update(collected.unforeseen)
+    return collected.outcome(request)
 
 
 def _ask(asked: Asked, request: Request, where: int | slice) -> dict[str, Any]:
@@ -47,11 +51,17 @@ def _ask(asked: Asked, request: Request, where: int | slice) -> dict[str, Any]:
 
 
 def _each_replicate(
-    call: Caller, asked: Asked, batch: Batch, request: Request, positions: Sequence[int], into: Collected
+    call: Caller,
+    asked: Asked,
+    batch: Batch,
+    request: Request,
+    positions: Sequence[int],
+    into: Collected,
+    tables: Callable[..., Iterator[Any]],
 ) -> None:
-    frames = _ahead(to_frames(batch, positions))
+    frames = _ahead(tables(batch, positions))
     streams = _ahead(request.streams(batch.start + position) for position in positions)
-    tests = to_frames(batch.test.batch(), positions) if batch.test else None
+    tests = tables(batch.test.batch(), positions) if batch.test else None
     for position, frame, rng in zip(positions, frames, streams, strict=True):
         extra = _ask(asked, request, position) | ({"test": next(tests)} if tests else {})
         try:

@@ -1,9 +1,9 @@
 """A user's function as a method."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Self
+from typing import Any, Self
 
 from simstudy.draw.batch import Batch
 from simstudy.errors import at
@@ -24,10 +24,11 @@ class FunctionMethod(Procedure):
     returns: tuple[str, ...]
     place: str = field(default="", compare=False)
     takes_test: bool = False
+    args: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def identity(self) -> Identity:
-        return self.function.identity
+        return self.function.identity.plus(args=self.args or None)
 
     @property
     def estimands(self) -> tuple[str, ...]:
@@ -63,15 +64,17 @@ class FunctionMethod(Procedure):
 
     def warm_up(self) -> None:
         import_module("simstudy.methods.function.calls")
-        self.function.load()
+        self.function.load().warm_up()
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
         from simstudy.methods.function.calls import fit_function  # which imports pandas
 
         batch = batch if self.takes_test else replace(batch, test=None)
         with at(self.place):
-            return fit_function(self.function, self.returns, batch, request, request.wanted)
+            return fit_function(self.function, self.returns, self.args, batch, request)
 
     def describe(self, aims: Aims) -> Description:
         label = self.function.label.replace("\\", "/").rpartition("/")[2]  # a report names no folder
-        return Description(f"the Python function {label}", label)
+        given = ", ".join(f"{name} = {value}" for name, value in self.args.items())
+        language = "R" if self.function.is_r else "Python"
+        return Description(f"the {language} function {label}{f' ({given})' * bool(given)}", label)

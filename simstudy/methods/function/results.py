@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.arrays import Array
-from simstudy.errors import InputError, unknown
+from simstudy.arrays import Array, pick
+from simstudy.errors import InputError, Names, unknown
+from simstudy.inference.wald import wald_interval, wald_p_value
+from simstudy.methods.request import Request
 from simstudy.outcome import NUMBERS, RESULTS, STATUSES, Outcome, Status
 
-_FIELDS = {name: position for position, name in enumerate((*NUMBERS, "status"))}
+_FIELDS = {name: position for position, name in enumerate((*NUMBERS, "df", "status"))}
 _OWN = ("estimate", "lower", "upper", "p_value")  # one value for a whole batch is a forgotten axis
 _SHAPE = '{"ESTIMAND": {"estimate": ..., "se": ..., "lower": ..., "upper": ..., "p_value": ...}}'
 _TABLES = (dict, Mapping, pd.Series)
@@ -23,6 +25,7 @@ class Collected:
         self.size, self.open = size, not estimands
         self.tables = {name: self._blank() for name in estimands}
         self.notes = np.full(size, "", object)
+        self.unforeseen: Names = {}
         self.failed = np.zeros(size, bool)
 
     def _blank(self) -> Array:
@@ -35,15 +38,15 @@ class Collected:
         """Take one replicate's results, or a batch's. Anything malformed raises InputError."""
         if not isinstance(returned, _TABLES):
             raise InputError(f"the function returned {type(returned).__name__}, but must return {_SHAPE}")
-        notes = [warned] if warned else []
         for name, fields in returned.items():
-            if name not in self.tables and self.open:
+            if name not in self.tables:
                 if not isinstance(name, str):
                     raise InputError(f"the function returned the name {name!r}, but must return {_SHAPE}")
+                if not self.open:
+                    full = not isinstance(fields, _TABLES) or any(each in fields for each in RESULTS[:-1])
+                    self.unforeseen[name] = self.unforeseen.get(name, False) or full
+                    continue
                 self.tables[name] = self._blank()
-            if name not in self.tables:
-                notes.append(f'"{name}" is not kept, because the first replicates did not return it')
-                continue
             table = self.tables[name]
             table[-1, where] = Status.OK
             for field, value in fields.items() if isinstance(fields, _TABLES) else [("estimate", fields)]:
@@ -51,12 +54,12 @@ class Collected:
                     raise InputError(f"{name}: {unknown('field', str(field), _FIELDS)}")
                 plain = isinstance(value, float) and isinstance(where, int) and field != "status"
                 table[_FIELDS[field], where] = value if plain else _checked(name, field, value, where)
-        self.notes[where] = "; ".join(notes)
+        self.notes[where] = warned
 
-    def outcome(self, positions: Sequence[int]) -> Outcome:
+    def outcome(self, request: Request) -> Outcome:
         self.tables = self.tables or {"": self._blank()}  # a row to carry the reason
         outcome = Outcome.empty(list(self.tables), self.size)
-        index = np.array(positions)
+        index = np.array(request.wanted)
         codes = {"": 0}
         for row, (name, whole) in enumerate(self.tables.items()):
             table, notes = whole[:, index], self.notes[index]
@@ -74,8 +77,26 @@ class Collected:
             for field in NUMBERS:
                 blank = failed & (field in (*RESULTS, "loglik"))
                 outcome.numbers[field][row, index] = np.where(blank, np.nan, table[_FIELDS[field]])
+            if (stated := ~failed & ~np.isnan(df := table[_FIELDS["df"]])).any():
+                outcome.extra("df")[row, index[stated]] = df[stated]
+                _infer(outcome, row, index[stated], request)
         outcome.texts = list(codes)
         return outcome
+
+
+def _infer(outcome: Outcome, row: int, where: Array, request: Request) -> None:
+    """Add the limits and the test that follow from an se with its df, where the function gave none."""
+    estimate, se, lower, upper, p_value = (outcome.numbers[name][row, where] for name in RESULTS)
+    df, h0 = outcome.extra("df")[row, where], request.h0.get(outcome.estimands[row], np.zeros(1))
+    se = np.where(np.isnan(estimate), np.nan, se)
+    with np.errstate(all="ignore"):
+        limits, test = (
+            wald_interval(estimate, se, df, request.level),
+            wald_p_value(estimate, se, df, pick(h0, where)),
+        )
+    for name, own, found in zip(("lower", "upper"), (lower, upper), limits, strict=True):
+        outcome.numbers[name][row, where] = np.where(np.isnan(lower) & np.isnan(upper), found, own)
+    outcome.numbers["p_value"][row, where] = np.where(np.isnan(p_value), test, p_value)
 
 
 def _objections(name: str, table: Array) -> list[tuple[Array, str]]:
@@ -88,6 +109,7 @@ def _objections(name: str, table: Array) -> list[tuple[Array, str]]:
         ),
         (empty, "the function returned only NaN (not a number)"),
         (se < 0, "the function returned a negative se"),
+        (table[_FIELDS["df"]] <= 0, "the function returned a df that is not positive"),
         (lower > upper, "the function returned a lower limit above the upper"),
         ((p_value < 0) | (p_value > 1), "the function returned a p_value outside 0 to 1"),
     ]

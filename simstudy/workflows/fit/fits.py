@@ -21,6 +21,7 @@ from simstudy.plan.description import Aims
 from simstudy.report.fitted import FittedMethod, fits_text
 from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
+from simstudy.usercode.function import unload
 from simstudy.workflows.fit.applied import Applied, apply_to
 from simstudy.workflows.fit.reading import read_analysis
 
@@ -135,6 +136,7 @@ def fit_data(
 def fit_table(
     study: StudyLike, table: pd.DataFrame, settings: Mapping[str, Any], level: float | None, seed: int | None
 ) -> Fits:
+    unload()  # what the code read on import may have changed unseen
     analysis = read_analysis(study, list(table.columns), len(table), settings, {"level": level, "seed": seed})
     with sandbox.session():
         applied = [apply_to(method, table, analysis) for method in analysis.methods.values()]

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from simstudy.exact import write_exact
-from simstudy.execution.engine import Engine, fits_in
+from simstudy.execution.engine import fits_in
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import remember
 from simstudy.execution.work import Unit
@@ -17,6 +17,7 @@ from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.plan import Plan
 from simstudy.workflows.folders.publish import rearrange
+from simstudy.workflows.folders.reuse import Reuse
 from simstudy.workflows.folders.shards import share
 from simstudy.workflows.precision import stopping_rule
 
@@ -28,21 +29,27 @@ class Filling:
     """
 
     def __init__(
-        self, plan: Plan, manifest: Manifest, folder: Path, previous: Manifest | None, engine: Engine
+        self, plan: Plan, manifest: Manifest, folder: Path, previous: Manifest | None, reuse: Reuse
     ) -> None:
         self.plan, self.manifest, self.folder, self.previous = plan, manifest, folder, previous
-        self.engine, self.say = engine, engine.display.say
+        self.reuse, self.say = reuse, reuse.engine.display.say
         self.rule = stopping_rule(plan)
         self.inventory = take_inventory(folder)
         # Finished results stay as they are until their successors are whole.
         self.directory = PENDING if previous and previous.complete else REPLICATES
         self.computed = 0
 
-    def fill(self) -> None:
+    def fill(self, fresh: bool) -> None:
+        wanted = [(self.plan.scenarios[each.number - 1], each.keys) for each in self.manifest.scenarios]
+        if fresh:
+            self.reuse.start_afresh(self.inventory, [key for _, keys in wanted for key in keys.values()])
+        self.reuse.admit(self.inventory, wanted)
         records = [replace(record, replicates=self.rule.fewest) for record in self.manifest.scenarios]
         units = [unit for record in records for unit in self._missing(record)]
         preflight(list({unit.scenario.number: unit.scenario for unit in units}.values()))
         self._begin()
+        if self.manifest.shard:
+            self.reuse.sample_for_merge(wanted)
         if self.rule.targets:
             self._compute(units)
             records = self._until_precise(records)
@@ -70,7 +77,7 @@ class Filling:
 
     def _compute(self, units: Sequence[Unit]) -> None:
         self.computed += fits_in(units)
-        self.engine.compute(
+        self.reuse.compute(
             units, lambda piece: self.inventory.add(add_piece(self.folder, piece, self.directory))
         )
 

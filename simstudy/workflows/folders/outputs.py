@@ -10,12 +10,14 @@ from simstudy.execution.preparation.answers import PREPARED
 from simstudy.report.files import REPORT
 from simstudy.store import manifest, tables
 from simstudy.store.folder import REPLICATES
+from simstudy.store.stale import STALE
 from simstudy.store.writer import PENDING, UNUSED
 from simstudy.study.build import StudyLike, open_study
 from simstudy.usercode import find_function
+from simstudy.workflows.folders.ledger import LEDGER
 
-_NOT_CSV = (".xlsx", ".parquet", ".dta", ".py", ".yaml", ".yml", ".json")
-_OF_RESULTS = (manifest.FILE, PREPARED, REPORT, REPLICATES, PENDING, UNUSED, *tables.COLUMNS)
+_NOT_CSV = (".xlsx", ".parquet", ".dta", ".py", ".r", ".yaml", ".yml", ".json")
+_OF_RESULTS = (manifest.FILE, PREPARED, LEDGER, STALE, REPORT, REPLICATES, PENDING, UNUSED, *tables.COLUMNS)
 _OF_REPORTS = ("figures", "tables")
 
 
@@ -26,7 +28,7 @@ def check_output(option: str, path: Path | None, study: StudyLike | None, *input
     if path.is_dir():
         raise InputError(f"{path}: this is a folder. Give {option} the name of a file")
     if path.exists():
-        for each in (*inputs, *(_files_of(study) if study else ())):
+        for each in (*inputs, *(_files_of(study, path) if study else ())):
             if each and each.exists() and path.samefile(each):
                 raise InputError(f"{path}: {option} would overwrite the input. Choose another name")
     place = path.resolve()
@@ -46,20 +48,22 @@ def _holds_results(folder: Path) -> bool:
     return False
 
 
-def _files_of(study: StudyLike) -> Iterator[Path]:
+def _files_of(study: StudyLike, output: Path) -> Iterator[Path]:
     source, _ = open_study(study)
     if source.file:
         yield source.file
-    yield from _named_in(source.document, source.folder)
+    yield from _named_in(source.document, source.folder, output)
 
 
-def _named_in(section: Mapping[str, Any], folder: Path) -> Iterator[Path]:
+def _named_in(section: Mapping[str, Any], folder: Path, output: Path) -> Iterator[Path]:
     for name, value in section.items():
         if isinstance(value, Mapping):
-            yield from _named_in(value, folder)
+            yield from _named_in(value, folder, output)
         elif name == "file" and isinstance(value, str):
             yield folder / value
         elif name == "function" and isinstance(value, str):
             with suppress(InputError):  # which the command itself goes on to report, with its line
                 function = find_function(value, folder)
-                yield from map(Path, (*function.code.texts, *function.files, *function.named))
+                yield from map(Path, (*function.code.texts, *function.files))
+                if any(output.name in text for text in function.code.texts.values()):
+                    yield output  # which it may read once it is called

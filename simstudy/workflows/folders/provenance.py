@@ -63,7 +63,7 @@ def _plain(item: Any, folder: Path) -> Any:
     if isinstance(item, BaseModel):
         item = {name: value for name, value in item if name in item.model_fields_set and value is not None}
     if isinstance(item, Mapping):
-        if isinstance(function := item.get("function"), str) and ".py:" in function:
+        if isinstance(function := item.get("function"), str) and ":" in function:
             item = {**item, "function": _portable(function, folder)}
         return {name: _plain(value, folder) for name, value in item.items()}
     if isinstance(item, list):
@@ -71,7 +71,7 @@ def _plain(item: Any, folder: Path) -> Any:
     return f"<{getattr(item, '__qualname__', 'function')}>" if callable(item) else item
 
 
-def _functions(plan: Plan) -> list[UserFunction]:
+def functions_of_plan(plan: Plan) -> list[UserFunction]:
     methods = {id(method): method for scenario in plan.scenarios for method in scenario.methods.values()}
     of_methods = (function for method in methods.values() for function in method.functions)
     return list(dict.fromkeys(each for each in (plan.scenarios[0].process.function, *of_methods) if each))
@@ -79,14 +79,14 @@ def _functions(plan: Plan) -> list[UserFunction]:
 
 def versions_for(plan: Plan) -> dict[str, str]:
     """With those of the libraries that the user's code imports."""
-    return versions() | {name: v for each in _functions(plan) for name, v in each.libraries.items()}
+    return versions() | {name: v for each in functions_of_plan(plan) for name, v in each.libraries.items()}
 
 
 def code_digests(plan: Plan) -> dict[str, str]:
     """A hash for each of the user's functions and data files."""
     process = plan.scenarios[0].process
     digests: dict[str, str] = {}
-    for function in _functions(plan):
+    for function in functions_of_plan(plan):
         label = _portable(function.label, plan.source.folder)
         taken = digests.get(label, function.digest) != function.digest  # two lambdas, say
         digests[f"{label} ({len(digests) + 1})" if taken else label] = function.digest

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.execution.preparation.inputs import changed_inputs
 from simstudy.execution.preparation.prepare import prepare
 from simstudy.plan.source import Source
 from simstudy.store.manifest import Manifest
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.study.versions import differences
+from simstudy.workflows.folders.ledger import Ledger
 from simstudy.workflows.folders.places import recorded_file
-from simstudy.workflows.folders.provenance import code_digests, versions_for
+from simstudy.workflows.folders.provenance import code_digests, functions_of_plan, versions_for
 
 
 def _functions_from_python(item: Any) -> list[str]:
@@ -52,8 +54,12 @@ def recorded_plan(folder: Path, manifest: Manifest, study: StudyLike | None = No
     return prepare(plan, folder)
 
 
-def changes(manifest: Manifest, plan: Plan) -> list[str]:
+def changes(folder: Path, manifest: Manifest, plan: Plan) -> list[str]:
     """How the versions, and the user's files, differ from those that were recorded."""
     now = code_digests(plan)
     edited = [f"{name} has changed" for name, digest in manifest.code.items() if now.get(name) != digest]
-    return [*differences(manifest.versions, versions_for(plan)), *edited]
+    records, home = Ledger.read(folder).inputs, plan.source.folder.resolve()
+    for function in functions_of_plan(plan):
+        changed = changed_inputs(function, records.get(function.digest, {}), home)
+        edited += [f"{name} has changed" for name in changed]
+    return [*differences(manifest.versions, versions_for(plan)), *dict.fromkeys(edited)]

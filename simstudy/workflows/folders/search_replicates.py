@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from simstudy.errors import UnforeseenNames
 from simstudy.execution.engine import Engine, fits_in
+from simstudy.execution.preparation.names import with_returned
 from simstudy.execution.preparation.prepare import prepare, remember
 from simstudy.execution.work import Unit
 from simstudy.measures.rows import Replicates
@@ -16,6 +18,7 @@ from simstudy.study.content_keys import content_keys
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.versions import versions
 from simstudy.workflows.folders.places import readable
+from simstudy.workflows.folders.reuse import Reuse
 
 
 class SearchReplicates:
@@ -25,7 +28,8 @@ class SearchReplicates:
     """
 
     def __init__(self, plan: Plan, folder: Path, previous: Manifest | None, engine: Engine) -> None:
-        self.folder, self.engine, self.inventory = folder, engine, take_inventory(folder)
+        self.folder, self.inventory = folder, take_inventory(folder)
+        self.reuse = Reuse(folder, plan.source.folder, engine)
         self.computed = 0
         seed = plan.study.seed
         manifest = previous or Manifest(readable(plan.name), {}, seed, plan.study.level, (), (), versions())
@@ -38,9 +42,13 @@ class SearchReplicates:
 
     def replicates(self, scenario: Scenario, method: str, columns: Sequence[str], span: range) -> Replicates:
         key = content_keys(scenario)[method]
+        self.reuse.admit(self.inventory, [(scenario, {method: key})])
         units = [
             Unit(scenario, {method: key}, gap.start, gap.stop) for gap in self.inventory.missing(key, [span])
         ]
-        self.engine.compute(units, lambda piece: self.inventory.add(add_piece(self.folder, piece, UNUSED)))
         self.computed += fits_in(units)
+        try:
+            self.reuse.compute(units, lambda piece: self.inventory.add(add_piece(self.folder, piece, UNUSED)))
+        except UnforeseenNames as found:
+            return self.replicates(with_returned(scenario, method, found.names[key]), method, columns, span)
         return self.inventory.replicates([key], span, Reader(), columns, values=scenario.values)

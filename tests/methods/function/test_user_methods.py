@@ -138,7 +138,6 @@ def test_exceptions_exits_and_warnings_fall_on_their_own_replicates(whole_batch)
         ({"mu": -np.inf}, Status.INFINITE, ""),
         ({"mu": {"estimate": 0, "se": None, "status": "boundary"}}, Status.BOUNDARY, ""),
         ({"mu": {"estimate": 0, "status": "singular"}}, Status.SINGULAR, "reported a failure"),
-        ({"mu": 1, "late": 2}, Status.OK, '"late" is not kept'),
     ],
 )
 def test_what_a_function_returns_is_checked(returned, status, words):
