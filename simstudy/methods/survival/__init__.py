@@ -1,0 +1,1 @@
+"""Times to an event, with no model of the baseline hazard: Cox, Kaplan-Meier and the log-rank test."""

@@ -1,0 +1,101 @@
+"""Cox's proportional hazards regression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.design.formula import Formula
+from simstudy.design.frame import ModelFrame, kept_columns
+from simstudy.expressions import FitReference
+from simstudy.inference.estimate import Estimate
+from simstudy.inference.link_scale import wald_link, wald_link_p_value
+from simstudy.inference.reference import critical_value, upper_tail
+from simstudy.inference.uncertainty import Uncertainty, reference_df
+from simstudy.inference.wald import Limits
+from simstudy.keys import Identity
+from simstudy.methods.survival.fitted import CoxFit, fit_cox
+from simstudy.methods.survival.model import SurvivalModel, tiny_follow_up
+from simstudy.methods.survival.nested import nested_statistic
+from simstudy.methods.survival.partial_likelihood import PartialLikelihood
+from simstudy.methods.survival.maximum import find_peak
+from simstudy.methods.survival.profile import Profile
+from simstudy.methods.words import described
+from simstudy.numerics.linear_algebra import times, unit
+from simstudy.outcome import Outcome, Status
+from simstudy.plan.description import Aims, Description
+
+_INVOLVED = 1e-7  # a share of the gradient, well above the rounding error of orthonormalising
+_UNDETERMINED = "this needs a covariate that is collinear, or the same throughout every risk set"
+
+
+def with_intercept(formula: Formula) -> Formula:
+    """As in R, the baseline hazard stands for one whatever the formula says, and categories are coded so."""
+    return replace(formula, terms=((), *filter(None, formula.terms)))
+
+
+@dataclass(frozen=True)
+class Cox(SurvivalModel[CoxFit]):
+    ties: str
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Cox", spec=self.spec, ties=self.ties, inference=self.inference)
+
+    def fit(self, frame: ModelFrame) -> CoxFit:
+        return fit_cox(frame, self.spec.follow_up(frame), self.ties == "efron")
+
+    def warm_up(self) -> None:
+        likelihood = PartialLikelihood(tiny_follow_up(), np.array([[[0.7, -0.7]]]), None, True)
+        with np.errstate(all="ignore"):
+            likelihood.scores(find_peak(likelihood).best.theta)
+
+    def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
+        return dict(list(super().default_estimates(frame).items())[1:])
+
+    def interval(self, estimate: Estimate[CoxFit], level: float) -> Limits:
+        if self.inference.interval == "profile":
+            return Profile(estimate, "profile").limits(critical_value(level, estimate.df))
+        return (wald_link if self.inference.interval == "wald_link" else super().interval)(estimate, level)
+
+    def test(self, estimate: Estimate[CoxFit], h0: Array) -> Array:
+        if (kind := self.inference.test) != "wald":
+            return Profile(estimate, f"test: {kind}").p_value(h0, kind)
+        return (wald_link_p_value if self.inference.interval == "wald_link" else super().test)(estimate, h0)
+
+    def nested_test(self, fitted: CoxFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
+        kept = kept_columns(fitted.layout, with_intercept(reduced), fitted.batch)[1:]
+        df = reference_df(fitted, self.inference, uncertainty, np.zeros((1, len(kept))))
+        return upper_tail(*nested_statistic(fitted, kept, self.inference.nested_test, uncertainty), df)
+
+    def judge(self, outcome: Outcome, fitted: CoxFit, estimates: Sequence[Estimate[CoxFit]]) -> None:
+        peak = fitted.peak
+        if not peak.aliased.any():
+            return
+        # In the limit an estimate may be flat, and hide what it depends on.
+        finite = replace(fitted, peak=replace(peak, limit=None))
+        for row, estimate in enumerate(estimates):
+            gradient = unit(replace(estimate, fitted=finite).gradient)
+            involved = np.abs(times(peak.aliased, gradient)).max(axis=1) > _INVOLVED
+            outcome.fail(involved, Status.SINGULAR, _UNDETERMINED, row)
+        for row in range(len(estimates), len(estimates) + len(self.inference.tests)):
+            empty = np.isnan(outcome.numbers["p_value"][row]) & peak.aliased.any(axis=(1, 2))
+            outcome.fail(empty, Status.SINGULAR, _UNDETERMINED, row)
+        outcome.fail(~peak.likelihood.sets.deaths.any(axis=1), Status.SINGULAR, "there are no events")
+
+    @property
+    def likelihood(self) -> str:
+        """Two partial likelihoods are comparable only on the same risk sets."""
+        settings = ", ".join([*self.spec.settings, f"ties = {self.ties}"])
+        return f"partial likelihood of {''.join(self.spec.time.text.split())} ({settings})"
+
+    def describe(self, aims: Aims) -> Description:
+        return described(
+            f"the Cox proportional hazards model {self.spec.words()}",
+            f"maximum partial likelihood ({self.ties.title()}'s approximation for ties)",
+            [self.spec.formula.text.strip(), "Cox", f"{self.ties.title()} ties"],
+            self.inference,
+            self.tests_zero,
+            aims,
+        )

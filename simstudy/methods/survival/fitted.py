@@ -1,0 +1,73 @@
+"""A Cox model's fit, as a fitted thing."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.design.frame import ModelFrame
+from simstudy.design.matrix import Layout
+from simstudy.errors import InputError
+from simstudy.expressions import FitReference, Scope, Value
+from simstudy.inference.fitted import FittedModel
+from simstudy.inference.prediction import DesignRows
+from simstudy.inference.sandwich import Equations
+from simstudy.methods.survival.maximum import Peak, find_peak
+from simstudy.methods.survival.partial_likelihood import PartialLikelihood
+from simstudy.methods.survival.risk_sets import FollowUp
+from simstudy.numerics.linear_algebra import orthonormalise
+from simstudy.outcome import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoxFit(FittedModel):
+    """The coefficients are `basis` (B|1, P, P) times θ. The `layout` has an intercept first, which they lack."""
+
+    layout: Layout
+    basis: Array
+    peak: Peak
+
+    def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
+        if reference.prefix != "coef":
+            raise InputError(
+                f"a Cox model has no {reference.prefix}.{reference.name}. Its coefficients are log hazard ratios, "
+                f'as in coef["{self.layout.names[1]}"]'
+            )
+        element = "" if reference.category is None else f"[{reference.category}]"
+        if not (position := self.layout.position(reference.name + element)):
+            raise InputError("a Cox model has no intercept: that is part of the baseline hazard")
+        dual = DesignRows(self.basis[:, position - 1, :, None]).linear(theta, slice(None))
+        return Value(replace(dual, limit=self.peak.limit))
+
+    def equations(self) -> Equations:
+        return Equations(self.peak.remaining.scores(self.theta), self.covariance, self.used, self.residual_df)
+
+
+def fit_cox(frame: ModelFrame, rows: FollowUp, efron: bool) -> CoxFit:
+    layout, batch = frame.layouts["time"], frame.batch
+    if len(layout.columns) == 1:
+        raise InputError(f"{layout.formula.place}: a Cox model needs a covariate that has two values or more")
+    used = None if rows.weights.all() else (rows.weights > 0) * np.ones((1, batch.rows))
+    design, basis, _ = orthonormalise(frame.design("time"), used)
+    offset = frame.offsets["time"].array if frame.offsets else None
+    likelihood = PartialLikelihood(rows, design[:, 1:], offset, efron)
+    peak = find_peak(likelihood)
+    rank = peak.aliased.shape[1] - np.rint(np.einsum("bii->b", peak.aliased))
+    runs_off = np.zeros(batch.size, bool) if peak.limit is None else peak.limit.runs_off
+    status = np.select(
+        [rank == 0, ~peak.converged, runs_off], [Status.SINGULAR, Status.NOT_CONVERGED, Status.BOUNDARY], Status.OK
+    )
+    return CoxFit(
+        batch=batch,
+        theta=peak.best.theta,
+        covariance=peak.best.covariance,
+        status=status,
+        used=used,
+        n_used=likelihood.sets.count.astype(float),
+        n_parameters=rank,
+        residual_df=likelihood.sets.count - rank,
+        loglik=peak.best.value,
+        layout=layout,
+        basis=basis[:, 1:, 1:],
+        peak=peak,
+    )

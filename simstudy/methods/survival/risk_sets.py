@@ -1,0 +1,145 @@
+"""Who is at risk at each event. One sort puts every risk set in a run of rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, pick
+from simstudy.numerics.compiled import kernel
+from simstudy.numerics.normal_equations import own, packed
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """A row is at risk after its `entry`, if it has one, up to and at its `time` (B, n).
+
+    The others are (B|1, n|1). A row that is left out has weight 0. `strata` are whole numbers below n.
+    """
+
+    time: Array
+    event: Array
+    weights: Array
+    strata: Array
+    entry: Array | None
+
+    def take(self, index: Index) -> "FollowUp":
+        entry = None if self.entry is None else pick(self.entry, index)
+        return FollowUp(self.time[index], *(pick(each, index) for each in (self.event, self.weights, self.strata)), entry)
+
+
+class RiskSets(NamedTuple):
+    """The `count` (B,) rows in use, in `order` of stratum and then time, with events first among equal times.
+
+    The other arrays are (B, n), by position in that order. Events at one time are a tie, and any other row is
+    a tie of its own. A row is at risk from position `first` to the end of its tie, which begins at `start`.
+    `deaths` are the events' weights, and `share` has for each event the mean of those in its tie.
+    Without `late` entry, `first` is where the stratum begins. `efron` is 1 for Efron's handling of ties.
+    """
+
+    count: Array
+    order: Array
+    first: Array
+    start: Array
+    weights: Array
+    deaths: Array
+    share: Array
+    late: bool
+    efron: float
+
+
+def risk_sets(rows: FollowUp, *, efron: bool = False) -> RiskSets:
+    size, n = shape = rows.time.shape
+    sets = RiskSets(
+        np.empty(size, np.intp),
+        *(np.zeros(shape, np.int32) for _ in range(3)),
+        *(np.zeros(shape) for _ in range(3)),
+        late=rows.entry is not None,
+        efron=float(efron),
+    )
+    time, event, weights, entry = (
+        packed(each, n) for each in (rows.time, rows.event, rows.weights, 0 if rows.entry is None else rows.entry)
+    )
+    _arrange(np.argsort(time, axis=1), time, event, weights, packed(rows.strata, n, np.intp), entry, sets)
+    return sets
+
+
+def in_order(sets: RiskSets, values: Array) -> Array:
+    """(B|1, k, n|1) values of the rows as (B, k, n) by position, with 0 past the rows in use."""
+    size, rows = sets.order.shape
+    ordered = np.zeros((size, values.shape[1], rows))
+    _gather(packed(values, rows), sets.order, sets.count, ordered)
+    return ordered
+
+
+def by_row(sets: RiskSets, ordered: Array) -> Array:
+    """The reverse of `in_order`."""
+    values = np.zeros_like(ordered)
+    b, i = np.nonzero(sets.weights)
+    values[b, :, sets.order[b, i]] = ordered[b, :, i]
+    return values
+
+
+@kernel
+def _gather(values: Array, order: Array, count: Array, ordered: Array) -> None:
+    for b in range(len(order)):
+        mine = own(values, b)
+        for k in range(len(mine)):
+            for i in range(count[b]):
+                ordered[b, k, i] = mine[k, order[b, i]]
+
+
+@kernel
+def _by_stratum(by_time: Array, weights: Array, strata: Array, order: Array) -> int:
+    """A counting sort of the rows in use, which keeps them in order of time. Gives their number."""
+    places = np.zeros(len(order) + 1, np.intp)
+    for row in range(len(order)):
+        places[strata[row] + 1] += weights[row] > 0
+    for stratum in range(len(order)):
+        places[stratum + 1] += places[stratum]
+    for row in by_time:
+        if weights[row] > 0:
+            order[places[strata[row]]] = row
+            places[strata[row]] += 1
+    return int(places[-1])
+
+
+@kernel
+def _arrange(
+    by_time: Array, times: Array, events: Array, all_weights: Array, all_strata: Array, entry: Array, sets: RiskSets
+) -> None:
+    for b in range(len(times)):
+        time, event, weights, strata = times[b], own(events, b), own(all_weights, b), own(all_strata, b)
+        order, first, start = sets.order[b], sets.first[b], sets.start[b]
+        count = sets.count[b] = _by_stratum(by_time[b], weights, strata, order)
+        begun = tie = tie_end = 0  # the stratum's start, and the events so far at this time
+        for i in range(count):
+            row = order[i]
+            if strata[row] != strata[order[begun]]:
+                begun = i
+            if i == begun or time[row] != time[order[tie]]:
+                tie = tie_end = i
+            first[i], start[i] = begun, i
+            if event[row] > 0:
+                order[i], order[tie_end], start[tie_end] = order[tie_end], row, tie
+                tie_end += 1
+        total, members = 0.0, 0
+        for i in range(count):
+            sets.weights[b, i] = weights[order[i]]
+            sets.deaths[b, i] = weights[order[i]] * event[order[i]]
+            total, members = total + sets.deaths[b, i], members + 1
+            if i + 1 == count or start[i + 1] != start[i]:
+                for j in range(start[i], i + 1):
+                    sets.share[b, j] = total / members
+                total, members = 0.0, 0
+        if sets.late:
+            for i in range(count):
+                first[i] = _first_after(own(entry, b)[order[i]], time, order, first[i], i)
+
+
+@kernel
+def _first_after(entry: float, time: Array, order: Array, low: int, high: int) -> int:
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if time[order[middle]] > entry else (middle + 1, high)
+    return low

@@ -1,0 +1,76 @@
+"""What the keys of a survival method say about its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.design.formula import Formula
+from simstudy.design.frame import ModelFrame, model_frame
+from simstudy.design.groups import numbered_groups
+from simstudy.design.matrix import column_of
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Expression
+from simstudy.families.domains import BINARY, NON_NEGATIVE, REAL
+from simstudy.keys import Identity
+from simstudy.methods.survival.risk_sets import FollowUp
+
+_DOMAINS = {"event": BINARY, "entry": REAL, "weights": NON_NEGATIVE}
+
+
+@dataclass(frozen=True)
+class SurvivalSpec:
+    """The formula's response is the time. `columns` has any of event, entry and weights."""
+
+    formula: Formula
+    columns: Mapping[str, Expression]
+    strata: tuple[Expression, ...] = ()
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("SurvivalSpec", formula=self.formula, columns=self.columns, strata=self.strata)
+
+    @property
+    def time(self) -> Expression:
+        assert self.formula.response is not None
+        return self.formula.response
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.formula.expressions, *self.columns.values(), *self.strata]
+
+    @property
+    def settings(self) -> list[str]:
+        """Those that make the risk sets, in words."""
+        strata = " and ".join(each.text for each in self.strata)
+        return [f"{key} = {each.text}" for key, each in self.columns.items()] + [f"strata = {strata}"] * bool(strata)
+
+    def words(self) -> str:
+        """As in "time ~ arm (event = died)"."""
+        formula = self.formula
+        extras = self.settings + [f"offset = {each.text}" for each in formula.offsets if each.text not in formula.text]
+        return formula.text.strip() + f" ({', '.join(extras)})" * bool(extras)
+
+    def frame(self, batch: Batch, clusters: Sequence[Expression] = ()) -> ModelFrame:
+        frame = model_frame(batch, {"time": self.formula}, self.columns, [*self.strata, *clusters])
+        time, columns = frame.response.array, {key: value.array for key, value in frame.columns.items()}
+        wanted = [("the time", REAL, time), *((key, _DOMAINS[key], each) for key, each in columns.items())]
+        checks = [
+            (~domain.contains(values), f"{name} must be {domain.words}")
+            for name, domain, values in wanted
+            if not domain.contains_all(values)
+        ]
+        if "entry" in columns:
+            checks.append((columns["entry"] >= time, "entry must be before the time"))
+        return frame.refusing(*checks)
+
+    def follow_up(self, frame: ModelFrame) -> FollowUp:
+        batch, columns = frame.batch, {key: value.array for key, value in frame.columns.items()}
+        weights = columns.get("weights", np.ones((1, 1)))
+        return FollowUp(
+            np.broadcast_to(frame.filled(frame.response.array), (batch.size, batch.rows)),
+            columns.get("event", np.ones((1, 1))),
+            weights if frame.used is None else np.where(frame.used > 0, weights, 0),
+            numbered_groups(frame, [column_of(each, batch.scope, text=True) for each in self.strata]),
+            columns.get("entry"),
+        )
