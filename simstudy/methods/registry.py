@@ -6,12 +6,14 @@ from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import LIKELIHOOD
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.statistic.read import STATISTIC
+from simstudy.methods.survival.read import SURVIVAL
 
 # A method is of the first kind that claims it.
 KINDS: list[Kind] = [
     FUNCTION,
     LIKELIHOOD,
     STATISTIC,
+    *SURVIVAL,
 ]
 
 

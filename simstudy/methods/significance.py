@@ -64,7 +64,9 @@ class SignificanceTest(Procedure):
     def apply(self, batch: Batch, request: Request) -> Outcome:
         (name,) = self.estimands
         if name in request.h0 and request.h0[name].any() and not self.takes_h0:
-            raise InputError(f"{self.formula.place}: this tests for no effect, but the estimand {name} has an h0")
+            raise InputError(
+                f"{self.formula.place}: this tests for no effect, but the estimand {name} has an h0"
+            )
 
         def analyse(sound: Index) -> Outcome:
             part = frame if isinstance(sound, slice) else self.frame(batch.take(sound))

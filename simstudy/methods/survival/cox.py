@@ -16,10 +16,10 @@ from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
 from simstudy.methods.survival.fitted import CoxFit, fit_cox
+from simstudy.methods.survival.maximum import find_peak
 from simstudy.methods.survival.model import SurvivalModel, tiny_follow_up
 from simstudy.methods.survival.nested import nested_statistic
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
-from simstudy.methods.survival.maximum import find_peak
 from simstudy.methods.survival.profile import Profile
 from simstudy.methods.words import described
 from simstudy.numerics.linear_algebra import times, unit

@@ -21,7 +21,7 @@ from simstudy.outcome import Status
 
 @dataclass(frozen=True, kw_only=True)
 class CoxFit(FittedModel):
-    """The coefficients are `basis` (B|1, P, P) times θ. The `layout` has an intercept first, which they lack."""
+    """The coefficients are `basis` (B|1, P, P) times θ. The `layout` also has an intercept, first."""
 
     layout: Layout
     basis: Array
@@ -30,7 +30,7 @@ class CoxFit(FittedModel):
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
         if reference.prefix != "coef":
             raise InputError(
-                f"a Cox model has no {reference.prefix}.{reference.name}. Its coefficients are log hazard ratios, "
+                f"a Cox model has no {reference.prefix}.{reference.name}. It has log hazard ratios, "
                 f'as in coef["{self.layout.names[1]}"]'
             )
         element = "" if reference.category is None else f"[{reference.category}]"
@@ -55,7 +55,9 @@ def fit_cox(frame: ModelFrame, rows: FollowUp, efron: bool) -> CoxFit:
     rank = peak.aliased.shape[1] - np.rint(np.einsum("bii->b", peak.aliased))
     runs_off = np.zeros(batch.size, bool) if peak.limit is None else peak.limit.runs_off
     status = np.select(
-        [rank == 0, ~peak.converged, runs_off], [Status.SINGULAR, Status.NOT_CONVERGED, Status.BOUNDARY], Status.OK
+        [rank == 0, ~peak.converged, runs_off],
+        [Status.SINGULAR, Status.NOT_CONVERGED, Status.BOUNDARY],
+        Status.OK,
     )
     return CoxFit(
         batch=batch,

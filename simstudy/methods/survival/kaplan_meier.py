@@ -67,9 +67,13 @@ class KaplanMeier(SurvivalModel[Curves]):
             chosen = variables_of(formula, Scope({**data.values, **settings}, observed=data))
             for variable, value in frame.variables["time"].items():
                 if (level := chosen[variable]).column or level.rank:
-                    raise InputError(f"each {variable.label} has a curve. Set one, as in fit.survival(time=3, arm=1)")
+                    raise InputError(
+                        f"each {variable.label} has a curve. Set one, as in fit.survival(time=3, arm=1)"
+                    )
                 if level.is_text != value.is_text:
-                    raise InputError(f"{variable.label} is {'text' if value.is_text else 'a number, not a text'}")
+                    raise InputError(
+                        f"{variable.label} is {'text' if value.is_text else 'a number, not a text'}"
+                    )
                 members = members & (value.array == level.array)
         return Point(reference, members, np.where(time.array >= 0, time.array, np.nan))
 
@@ -87,7 +91,9 @@ class KaplanMeier(SurvivalModel[Curves]):
         plain = super().test(estimate, h0)
         if self.inference.interval != "wald_link":
             return plain
-        return np.where(estimate.se > 0, wald_p_value(*_log_log(estimate), estimate.df, np.log(-np.log(h0))), plain)
+        return np.where(
+            estimate.se > 0, wald_p_value(*_log_log(estimate), estimate.df, np.log(-np.log(h0))), plain
+        )
 
     def judge(self, outcome: Outcome, fitted: Curves, estimates: Sequence[Estimate[Curves]]) -> None:
         for name, expression in {**self.estimates, **self.inference.scores}.items():
@@ -106,7 +112,9 @@ class KaplanMeier(SurvivalModel[Curves]):
         for expression in self.estimates.values():
             for k in map(fitted.references.index, references_in(expression)):
                 if fitted.unknown[0, k]:
-                    cause = f"{_BEYOND}, which is {last:g}" if np.isfinite(last := fitted.last[0, k]) else _EMPTY
+                    cause = (
+                        f"{_BEYOND}, which is {last:g}" if np.isfinite(last := fitted.last[0, k]) else _EMPTY
+                    )
                     raise InputError(f"{expression.place}: in {expression.text}, {cause}")
         return found
 
@@ -118,12 +126,21 @@ class KaplanMeier(SurvivalModel[Curves]):
         if len(firsts) > _MOST_SHOWN:
             raise InputError(f"{self.spec.formula.place}: there are {len(firsts)} curves, so give estimates")
         end = min(time[groups == group].max() for group in range(len(firsts)))
-        columns = {name: frame.batch.columns[name] for name in group_names(self.spec.formula) if name in frame.batch.columns}
+        columns = {
+            name: frame.batch.columns[name]
+            for name in group_names(self.spec.formula)
+            if name in frame.batch.columns
+        }
         found = {}
         for name, when in (("survival", min(float(f"{np.median(time):.3g}"), end)), ("rmst", end)):
             for row in firsts:
-                settings = {"time": float(when)} | {key: each.array[0, row].item() for key, each in columns.items()}
-                shown = ", ".join(f"{key}={v:.12g}" if isinstance(v, float) else f'{key}="{v}"' for key, v in settings.items())
+                settings = {"time": float(when)} | {
+                    key: each.array[0, row].item() for key, each in columns.items()
+                }
+                shown = ", ".join(
+                    f"{key}={v:.12g}" if isinstance(v, float) else f'{key}="{v}"'
+                    for key, v in settings.items()
+                )
                 covariates = tuple((key, Literal(v)) for key, v in settings.items())
                 found[f"{name}({shown})"] = FitReference("fit", name, covariates=covariates)
         return found

@@ -61,7 +61,9 @@ def find_peak(likelihood: PartialLikelihood, held: Array | None = None, start: A
         return peak
     all_strata = np.broadcast_to(likelihood.rows.strata, (size, rows)).copy()
     all_strata[doubtful] = strata
-    return replace(peak, limit=Limit.along(np.zeros((size, width))).with_some(doubtful, limit), strata=all_strata)
+    return replace(
+        peak, limit=Limit.along(np.zeros((size, width))).with_some(doubtful, limit), strata=all_strata
+    )
 
 
 def climb(

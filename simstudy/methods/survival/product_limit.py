@@ -42,8 +42,8 @@ class _Hazards:
 class Curves(FittedModel):
     """θ has the value of each of the `references`.
 
-    The others are (B, P): the `last` time at risk of its group, which is −inf if that has no rows, and whether
-    it is `unknown` because the curve stops short of its time.
+    The others are (B, P): the `last` time at risk of its group, which is −inf if that has no rows, and
+    whether it is `unknown` because the curve stops short of its time.
     """
 
     references: Sequence[FitReference]

@@ -40,7 +40,7 @@ class Profile:
         return np.where(best.stationary, best.value, np.nan), best.theta
 
     def p_value(self, h0: Array, kind: str) -> Array:
-        """Of the likelihood-ratio (`lr`) or `score` test. A value that the estimate cannot take is refuted."""
+        """Of the likelihood-ratio (`lr`) or `score` test. An impossible value is refuted."""
         position = (self.monotone.backward(h0[:, None])[:, 0] - self.intercept) / self.slope
         possible = np.isfinite(position)
         value, theta = self._at(np.arange(len(position)), np.where(possible, position, 0))

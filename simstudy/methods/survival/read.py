@@ -1,7 +1,5 @@
 """The keys of cox, kaplan_meier and log_rank."""
 
-from dataclasses import replace
-
 from simstudy.design.formula import Formula
 from simstudy.expressions import FitReference
 from simstudy.inference.settings import Inference
@@ -17,7 +15,11 @@ _ROBUST = ("hc0", "cluster(COLUMN)", "cr0(COLUMN)")
 
 
 def _spec(options: Options, formula: Formula, *keys: str) -> SurvivalSpec:
-    columns = {key: found for key in ("event", "entry", *keys) if key != "strata" and (found := options.expression(key))}
+    columns = {
+        key: found
+        for key in ("event", "entry", *keys)
+        if key != "strata" and (found := options.expression(key))
+    }
     if "strata" not in keys or (strata := options.get("strata")) is None:
         return SurvivalSpec(formula, columns)
     # As in a formula, a + b is each combination of a and b.
@@ -29,7 +31,9 @@ def _read_cox(options: Options) -> Cox | None:
     if (formula := options.formula(offset=True)) is None:
         return None
     if not formula.variables:
-        options.refuse("formula", "a Cox model needs a covariate, as in time ~ arm. For one curve, use kaplan_meier")
+        options.refuse(
+            "formula", "a Cox model needs a covariate, as in time ~ arm. For one curve, use kaplan_meier"
+        )
     spec = _spec(options, with_intercept(formula), "weights", "strata")
     choices = ("model", *_ROBUST, "stacked", "stacked(COLUMN)")
     offer = Offer(
@@ -62,7 +66,9 @@ def _read_kaplan_meier(options: Options) -> KaplanMeier | None:
     inference = read_inference(options, offer, None, formula.expressions[1:])
     for each in (*inference.estimates.values(), *inference.scores.values()):
         found = references_in(each)
-        if not found or any((n.prefix, n.category) != ("fit", None) or n.name not in ("survival", "rmst") for n in found):
+        if not found or any(
+            (n.prefix, n.category) != ("fit", None) or n.name not in ("survival", "rmst") for n in found
+        ):
             advice = "fit.survival(time=3, arm=1) and fit.rmst(time=3, arm=1)"
             options.problems.add(each.place, f"what Kaplan-Meier curves give is written as in {advice}")
     return KaplanMeier(inference, spec)

@@ -25,7 +25,9 @@ class FollowUp:
 
     def take(self, index: Index) -> "FollowUp":
         entry = None if self.entry is None else pick(self.entry, index)
-        return FollowUp(self.time[index], *(pick(each, index) for each in (self.event, self.weights, self.strata)), entry)
+        return FollowUp(
+            self.time[index], *(pick(each, index) for each in (self.event, self.weights, self.strata)), entry
+        )
 
 
 class RiskSets(NamedTuple):
@@ -58,7 +60,8 @@ def risk_sets(rows: FollowUp, *, efron: bool = False) -> RiskSets:
         efron=float(efron),
     )
     time, event, weights, entry = (
-        packed(each, n) for each in (rows.time, rows.event, rows.weights, 0 if rows.entry is None else rows.entry)
+        packed(each, n)
+        for each in (rows.time, rows.event, rows.weights, 0 if rows.entry is None else rows.entry)
     )
     _arrange(np.argsort(time, axis=1), time, event, weights, packed(rows.strata, n, np.intp), entry, sets)
     return sets
@@ -106,7 +109,13 @@ def _by_stratum(by_time: Array, weights: Array, strata: Array, order: Array) -> 
 
 @kernel
 def _arrange(
-    by_time: Array, times: Array, events: Array, all_weights: Array, all_strata: Array, entry: Array, sets: RiskSets
+    by_time: Array,
+    times: Array,
+    events: Array,
+    all_weights: Array,
+    all_strata: Array,
+    entry: Array,
+    sets: RiskSets,
 ) -> None:
     for b in range(len(times)):
         time, event, weights, strata = times[b], own(events, b), own(all_weights, b), own(all_strata, b)

@@ -43,12 +43,16 @@ class SurvivalSpec:
     def settings(self) -> list[str]:
         """Those that make the risk sets, in words."""
         strata = " and ".join(each.text for each in self.strata)
-        return [f"{key} = {each.text}" for key, each in self.columns.items()] + [f"strata = {strata}"] * bool(strata)
+        return [f"{key} = {each.text}" for key, each in self.columns.items()] + [f"strata = {strata}"] * bool(
+            strata
+        )
 
     def words(self) -> str:
         """As in "time ~ arm (event = died)"."""
         formula = self.formula
-        extras = self.settings + [f"offset = {each.text}" for each in formula.offsets if each.text not in formula.text]
+        extras = self.settings + [
+            f"offset = {each.text}" for each in formula.offsets if each.text not in formula.text
+        ]
         return formula.text.strip() + f" ({', '.join(extras)})" * bool(extras)
 
     def frame(self, batch: Batch, clusters: Sequence[Expression] = ()) -> ModelFrame:
