@@ -18,7 +18,7 @@ from simstudy.measures.averages import Values, only
 from simstudy.measures.moments import mean_of
 from simstudy.measures.own import TEXTS, OwnMeasure
 from simstudy.measures.rows import ABSENT, Cell, Chunk
-from simstudy.measures.sample import Part, Sample, Term, once
+from simstudy.measures.sample import Part, Sample, Term, once, together
 from simstudy.measures.tails import is_dominated
 from simstudy.measures.terms import finite, succeeded
 from simstudy.outcome import RESULTS, STATUSES
@@ -87,8 +87,9 @@ class Evaluation:
     @once
     def _mean(self, sample: Sample, k: int) -> Array:
         """(P, G, 1)."""
-        found = mean_of(sample, finite(self._arguments[k])).value
-        moved = np.broadcast_to(found, (2 * len(self.terms) + 1, *found.shape[1:])).copy()
+        nested = any(each.inner for each in self.measure.averages[:k])
+        found = mean_of(sample, finite(self._arguments[k]) if nested else self.terms[k]).value
+        moved = np.broadcast_to(found, (2 * len(self.terms) + 1, *found.shape[-2:])).copy()
         moved[2 * k + 1] += self._step(sample, k)
         moved[2 * k + 2] -= self._step(sample, k)
         return np.asarray(moved * self._correction(sample, k))
@@ -133,14 +134,15 @@ class Evaluation:
     @once
     def values(self, sample: Sample) -> Values:
         """Without the SE. `used` is that of the mean with the fewest replicates."""
-        partial = sample.count(self.not_finite) > 0
-        used = reduce(np.minimum, (mean_of(sample, term).used for term in self.terms))
+        means = together(partial(mean_of, sample, term) for term in self.terms)
+        used = reduce(np.minimum, (each.used for each in means))
+        left_out = sample.count(self.not_finite) > 0
         tails = (is_dominated(sample, term, True) for term in self.terms if not self.measure.is_rate)
         return Values(
             self._result(sample)[0],
             used * np.nan,
             used,
-            partial,
+            left_out,
             reduce(np.logical_or, tails, np.array(False)),
         )
 
@@ -153,27 +155,30 @@ def _unmoved(term: Term, part: Part) -> Array:
     return np.asarray(term(part)[0])
 
 
-def _error(sample: Sample, influence: Term, used: Array) -> Array:
-    """The root of the influence values' sum of squares. It is NaN if any of them is."""
-    found = mean_of(sample, finite(influence))
-    whole = (found.used == sample.count(_kept)) & (used > 1)
-    return np.where(whole, found.mcse * np.sqrt(found.used) * np.sqrt(found.used - 1), np.nan)
+def _with_error(sample: Sample, *sides: Evaluation) -> tuple[list[Values], Array]:
+    """Each side's values, and the root of the influence values' sum of squares, which is NaN if any is."""
+    *values, found = together(
+        [*(partial(side.values, sample) for side in sides), partial(sample.mean, _influence(*sides))]
+    )
+    whole = found.used == sample.count(_kept)
+    return values, np.where(whole, found.mcse * np.sqrt(found.used) * np.sqrt(found.used - 1), np.nan)
 
 
 @once
-def _influence(first: Evaluation, second: Evaluation | None) -> Term:
+def _influence(first: Evaluation, second: Evaluation | None = None) -> Term:
     return lambda part: first.influence(part) - (second.influence(part) if second else 0)
 
 
 def own_value(evaluation: Evaluation, sample: Sample) -> Values:
-    found = evaluation.values(sample)
     if evaluation.measure.is_rate:  # with the SE of the built-in rates
+        found = evaluation.values(sample)
         return found._replace(mcse=np.sqrt(found.value * (1 - found.value) / found.used))
-    return found._replace(mcse=_error(sample, _influence(evaluation, None), found.used))
+    (found,), mcse = _with_error(sample, evaluation)
+    return found._replace(mcse=np.where(found.used > 1, mcse, np.nan))
 
 
 def own_difference(method: Evaluation, reference: Evaluation, sample: Sample) -> Values:
-    first, second = method.values(sample), reference.values(sample)
+    (first, second), mcse = _with_error(sample, method, reference)
     used = np.minimum(first.used, second.used)
-    found = Values(first.value - second.value, _error(sample, _influence(method, reference), used), used)
+    found = Values(first.value - second.value, np.where(used > 1, mcse, np.nan), used)
     return found.noted(first.partial | second.partial, first.dominated | second.dominated)

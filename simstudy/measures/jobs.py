@@ -12,7 +12,7 @@ from simstudy.measures.comparisons import pairs
 from simstudy.measures.own import OwnMeasure
 from simstudy.measures.questions import Questions
 from simstudy.measures.registry import Measure
-from simstudy.measures.rows import CHUNK, MEASURED, Cell, Chunk, Replicates
+from simstudy.measures.rows import CHUNK, MEASURED, Cell, Chunk, Replicates, chunk_size
 from simstudy.measures.sample import Columns, Job, Sample, in_passes
 
 Measures = dict[str, Measured]
@@ -91,6 +91,7 @@ class Jobs:
                     for target in targets:
                         if result:
                             target[name] = result
+        self._jobs, self._start = [], []
 
     def _chunks(self) -> Iterator[Chunks]:
         return zip(*(scenario.chunks() for scenario in self._scenarios), strict=True)
@@ -123,7 +124,8 @@ class Jobs:
         computed: Mapping[str, Callable[[Sample], Values]],
     ) -> None:
         """As many subjects go together as fill a chunk. A comparison that the rows cannot give has no row."""
-        most = max(CHUNK // max(self._size, 1), 1)
+        width = min(self._size, chunk_size(len(self._start[0]))) if self._start else 1
+        most = CHUNK // width
         for group in (subjects[start : start + most] for start in range(0, len(subjects), most)):
             each = {
                 name: partial(_each, compute, len(group[0].cells) == 1) for name, compute in computed.items()

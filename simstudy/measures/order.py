@@ -1,7 +1,7 @@
 """Order statistics, selected exactly in memory that does not grow with the replicates, and the median."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count as rounds
 
 import numpy as np
@@ -9,8 +9,7 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.measures.averages import Extent, Values, only, rounding
-from simstudy.measures.rows import CHUNK
-from simstudy.measures.sample import Part, Population, Sample, Term, once
+from simstudy.measures.sample import Part, Population, Sample, Term, once, together
 from simstudy.measures.terms import TOLERANCE_SAMPLE, present, typical
 
 _SPARE = 16_384  # values kept beyond twice those wanted. Each pass then cuts the rest to about a thirtieth
@@ -20,12 +19,13 @@ def order_statistics(sample: Sample, term: Term, ranks: Array) -> Array:
     """Each cell's values at some (G, K) ranks from 0, which lie close together. One too far is the last."""
     used = sample.count(present(term))
     ranks = np.clip(ranks, 0, np.maximum(used - 1, 0))
-    if sample.size <= CHUNK:
+    if sample.is_one_chunk:
         return np.take_along_axis(_sorted(sample.first, term), ranks, -1)
     found = np.full(ranks.shape, np.nan)
-    for cell in np.ndindex(ranks.shape[:-1]):
-        if used[cell]:
-            found[cell] = _select(sample, term, cell, ranks[cell])
+    cells = [cell for cell in np.ndindex(ranks.shape[:-1]) if used[cell]]
+    selected = together(partial(_select, sample, term, cell, ranks[cell]) for cell in cells)
+    for cell, values in zip(cells, selected, strict=True):
+        found[cell] = values
     return found
 
 

@@ -11,6 +11,7 @@ Cell = tuple[str, str]  # a method and an estimand
 MEASURED = ("truth", *RESULTS, "status")
 # Chunks are counted from the first replicate, so that the last bits never depend on how a run was cut up.
 CHUNK = 32_768
+CHUNK_ROWS = 8 * CHUNK  # of all cells together: 20 MB
 ABSENT = 127  # in place of a status, for a replicate that a cell does not have
 
 
@@ -37,9 +38,14 @@ class Rows:
 Chunk = Mapping[Cell, Rows]  # the same replicates of every cell
 
 
+def chunk_size(cells: int) -> int:
+    """The replicates in a chunk of so many cells."""
+    return min(CHUNK, max(CHUNK_ROWS // max(cells, 1), 1024))
+
+
 @dataclass(frozen=True)
 class Replicates:
-    """One scenario's `size` replicates. Each call of `chunks` reads them afresh, CHUNK at a time.
+    """One scenario's `size` replicates. Each call of `chunks` reads them afresh, `chunk_size` at a time.
 
     `values` are its factors and constants. `likelihoods` says what each method's log-likelihood is of.
     """
@@ -53,10 +59,10 @@ class Replicates:
     @classmethod
     def of(cls, cells: Chunk, **about: Any) -> "Replicates":
         """From rows that are in memory, equally many for each cell."""
-        size = max(map(len, cells.values()), default=0)
+        size, step = max(map(len, cells.values()), default=0), chunk_size(len(cells))
 
         def chunks() -> Iterator[Chunk]:
-            for start in range(0, size, CHUNK):
-                yield {cell: rows.take(slice(start, start + CHUNK)) for cell, rows in cells.items()}
+            for start in range(0, size, step):
+                yield {cell: rows.take(slice(start, start + step)) for cell, rows in cells.items()}
 
         return cls(list(cells), size, chunks, **about)

@@ -9,10 +9,9 @@ Arrays are (G, W): W replicates of G cells, which are measured together because 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import wraps
+from functools import cached_property, wraps
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -20,16 +19,11 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.averages import Count, Extent, Mean, Total, Values, count
-from simstudy.measures.rows import CHUNK
 
 S = TypeVar("S")
 T = TypeVar("T")
 P = ParamSpec("P")
 Columns = Mapping[str, Array]
-
-# Below this many replicates the time goes to the interpreter, where threads only get in each other's way.
-_WORTH_THREADS = 30_000
-_THREADS = 4  # memory is the bottleneck beyond that
 
 
 def once(function: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
@@ -39,7 +33,7 @@ def once(function: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P]
     def remembering(subject: S, /, *arguments: P.args, **_: P.kwargs) -> T:
         results: dict[Hashable, T] = vars(subject).setdefault("results", {})
         if (key := (function, *arguments)) not in results:
-            return results.setdefault(key, function(subject, *arguments, **_))
+            results[key] = function(subject, *arguments, **_)
         return results[key]
 
     return remembering
@@ -47,6 +41,17 @@ def once(function: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P]
 
 class Unread(Exception):
     """The answer needs another pass over the replicates."""
+
+
+def together(questions: Iterable[Callable[[], T]]) -> list[T]:
+    """Their answers. All are asked even if one must wait, so that they share their passes."""
+    answers, asked = [], list(questions)
+    for question in asked:
+        with suppress(Unread):
+            answers.append(question())
+    if len(answers) < len(asked):
+        raise Unread
+    return answers
 
 
 class Tally(Protocol):
@@ -83,6 +88,10 @@ class Sample:
         self._first = self._first or Part(self._view(self._start), self)
         return self._first
 
+    @cached_property
+    def is_one_chunk(self) -> bool:
+        return bool(next(iter(self.first.columns.values())).shape[-1] >= self.size)
+
     def rest(self) -> None:
         """Free what was worked out for the first chunk."""
         self._first = None
@@ -98,7 +107,7 @@ class Sample:
         if (key := (term, kind, *settings)) not in self._tallies:
             (new := kind(*settings)).add(term(self.first))
             self._tallies[key] = new
-            if self.size > CHUNK:
+            if not self.is_one_chunk:
                 self.unfinished[key] = new, term
         if key in self.unfinished:
             raise Unread
@@ -154,27 +163,20 @@ Job = tuple[Sample, Mapping[str, Callable[[Sample], T]]]
 def in_passes(jobs: Sequence[Job[T]], chunks: Callable[[], Iterable[Any]]) -> list[dict[str, T]]:
     """The answers to each job's questions, in their order."""
     answers: list[dict[str, T]] = [{} for _ in jobs]
-
-    def attempt(job: Job[T], found: dict[str, T]) -> None:
-        sample, questions = job
+    while True:
         with np.errstate(all="ignore"):
-            for name in [name for name in questions if name not in found]:
-                with suppress(Unread):
-                    found[name] = questions[name](sample)
-        sample.rest()
-
-    with ThreadPoolExecutor(_THREADS) as pool:
-        spread: Callable[..., Iterator[None]] = map
-        if len(jobs) > 1 and jobs[0][0].size >= _WORTH_THREADS:
-            spread = pool.map
-        while True:
-            list(spread(attempt, jobs, answers))
-            if not (waiting := [sample for sample, _ in jobs if sample.unfinished]):
-                break
-            for chunk in islice(chunks(), 1, None):
-                list(spread(Sample.read, waiting, [chunk] * len(waiting)))
+            for (sample, questions), found in zip(jobs, answers, strict=True):
+                for name in [name for name in questions if name not in found]:
+                    with suppress(Unread):
+                        found[name] = questions[name](sample)
+                sample.rest()
+        if not (waiting := [sample for sample, _ in jobs if sample.unfinished]):
+            break
+        for chunk in islice(chunks(), 1, None):
             for sample in waiting:
-                sample.unfinished.clear()
+                sample.read(chunk)
+        for sample in waiting:
+            sample.unfinished.clear()
     return [
         {name: found[name] for name in questions} for (_, questions), found in zip(jobs, answers, strict=True)
     ]

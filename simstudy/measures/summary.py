@@ -37,7 +37,7 @@ def measure_cells(replicates: Replicates, questions: Questions) -> dict[Cell, Me
 
 
 def summarise(scenarios: Sequence[Replicates], questions: Questions) -> list[Summary]:
-    """Everything, for scenarios that have equally many replicates. Many small ones are quicker together."""
+    """Everything, for scenarios whose chunks are equally long. Many small ones are quicker together."""
     jobs, summaries = Jobs(scenarios, questions), [Summary() for _ in scenarios]
     jobs.add_measures([each.measures for each in summaries])
     jobs.add_comparisons([each.comparisons for each in summaries])

@@ -7,7 +7,7 @@ hardly enters; and since y₀ is fresh, the choices made on the way do not bias 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +33,11 @@ class Crossing(NamedTuple):
     mcse: float
     note: str = ""
 
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% Monte Carlo interval."""
+        return self.x - 1.96 * self.mcse, self.x + 1.96 * self.mcse
+
 
 @dataclass(frozen=True)
 class NoisyCurve:
@@ -51,6 +56,12 @@ class NoisyCurve:
         if not self.step:
             return float(f"{x:.12g}")
         return self.origin + self.step * round((x - self.origin) / self.step)
+
+    def inside(self, ends: Sequence[float]) -> tuple[float, float]:
+        """The ends of a range, moved inwards to values that x can take."""
+        start, stop = self.snap(ends[0]), self.snap(ends[1])
+        start += self.step * (start < ends[0])
+        return start, max(start, stop - self.step * (stop > ends[1]))
 
     def at(self, x: float) -> Measurement | None:
         return point if self.allows(x) and not math.isnan((point := self.evaluate(x)).gap) else None

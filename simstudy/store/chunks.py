@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows
+from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows, chunk_size
 from simstudy.outcome import LABELS
 from simstudy.store.pieces import Segment
 
@@ -31,20 +31,20 @@ def replicates_in(runs: Sequence[Run], span: range, columns: Sequence[str], **ab
 
     def read() -> Iterator[Chunk]:
         if len(span) * len(cells) * len(columns) > _HELD_VALUES:
-            return chunks_in(runs, span, columns)
+            return chunks_in(runs, span, columns, chunk_size(len(cells)))
         if not held:
-            held.extend(chunks_in(runs, span, columns))
+            held.extend(chunks_in(runs, span, columns, chunk_size(len(cells))))
         return iter(held)
 
     return Replicates(cells, len(span), read, **about)
 
 
-def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str]) -> Iterator[Chunk]:
+def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str], step: int = CHUNK) -> Iterator[Chunk]:
     """Every cell has a row for each replicate of the span. Where none is stored, its status is ABSENT."""
     cells, opened = cells_in(runs), list[tuple[Run, Chunk]]()
     waiting = sorted(runs, key=lambda run: -run.span.start)
-    for start in range(span.start, span.stop, CHUNK):
-        stop = min(start + CHUNK, span.stop)
+    for start in range(span.start, span.stop, step):
+        stop = min(start + step, span.stop)
         opened = [(run, rows) for run, rows in opened if run.span.stop > start]
         while waiting and waiting[-1].span.start < stop:
             opened.append((run := waiting.pop(), run.read(columns)))

@@ -58,7 +58,7 @@ def _footer(path: Path) -> pq.FileMetaData:
 
 
 class Reader:
-    """Reads segments, from any thread. It keeps the last few files' footers, but no file open."""
+    """Reads segments. It keeps the last few files' footers, but no file open."""
 
     def __init__(self) -> None:
         self._footer = lru_cache(maxsize=16)(_footer)

@@ -1,6 +1,6 @@
 """The tables of a results folder, made from its replicates a few scenarios at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from simstudy.measures.own import choice_rates
 from simstudy.measures.picks import FIT_COLUMNS
-from simstudy.measures.rows import CHUNK, Replicates
+from simstudy.measures.rows import CHUNK_ROWS, Replicates, chunk_size
 from simstudy.measures.summary import Measures, Questions, Summary, summarise
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest
@@ -49,26 +49,29 @@ def summarise_folder(folder: Folder) -> dict[str, pd.DataFrame]:
 
 
 def _summaries(folder: Folder) -> Iterator[tuple[int, Summary]]:
-    """Each scenario's, with its number. Small ones of one size go together, as many as fill a chunk."""
+    """Each scenario's, with its number."""
     questions = questions_of(folder.manifest)
     chosen = choice_rates({name: each.choices for name, each in folder.manifest.descriptions.items()})
     questions = replace(questions, own={**questions.own, **chosen})
-    together: dict[int, Replicates] = {}
+    for group in _groups(folder, questions.columns):
+        yield from zip(group, summarise(list(group.values()), questions), strict=True)
 
-    def finished() -> Iterator[tuple[int, Summary]]:
-        yield from zip(
-            together, summarise(list(together.values()), questions) if together else (), strict=True
-        )
-        together.clear()
 
-    size = 0
+def _groups(folder: Folder, columns: Sequence[str]) -> Iterator[dict[int, Replicates]]:
+    """The scenarios by number. Small ones of one size go together, as many as fill a chunk."""
+    group: dict[int, Replicates] = {}
+    size = cells = 0
     for scenario in sorted(folder.manifest.scenarios, key=lambda each: each.replicates):
-        columns = dict.fromkeys([*questions.columns, *(FIT_COLUMNS if len(scenario.likelihoods) > 1 else ())])
-        replicates = folder.replicates(scenario, list(columns))
-        if replicates.size != size or len(together) >= min(CHUNK // max(size, 1), _MOST_TOGETHER):
-            yield from finished()
-        together[scenario.number], size = replicates, replicates.size
-    yield from finished()
+        wanted = dict.fromkeys([*columns, *(FIT_COLUMNS if len(scenario.likelihoods) > 1 else ())])
+        replicates = folder.replicates(scenario, list(wanted))
+        cells += len(replicates.cells)
+        fits = size <= chunk_size(cells) and size * cells <= CHUNK_ROWS and len(group) < _MOST_TOGETHER
+        if group and not (replicates.size == size and fits):
+            yield group
+            group, cells = {}, len(replicates.cells)
+        group[scenario.number], size = replicates, replicates.size
+    if group:
+        yield group
 
 
 def _exact_values(summary: pd.DataFrame, exact: pd.DataFrame) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simstudy.errors import InputError, unknown
@@ -167,7 +168,7 @@ class _Search:
                 )
                 if found is None:
                     continue
-                (x, mcse, note), lacking = found
+                crossing, lacking = found
                 yield {
                     **{name: as_cell(value) for name, value in others.items()},
                     "method": method,
@@ -175,15 +176,13 @@ class _Search:
                     "measure": goal.measure,
                     "target": goal.target,
                     "factor": goal.factor,
-                    "solution": x,
-                    "mcse": mcse,
-                    "lower": x - 1.96 * mcse,
-                    "upper": x + 1.96 * mcse,
-                    "rounded_up": origin + step * math.ceil((x - origin) / step)
-                    if step and not note
-                    else math.nan,
+                    "solution": crossing.x,
+                    "mcse": crossing.mcse,
+                    "lower": crossing.interval[0],
+                    "upper": crossing.interval[1],
+                    "rounded_up": origin + step * np.ceil((crossing.x - origin) / step) if step else math.nan,
                     "unanalysed": lacking,
-                    "note": note,
+                    "note": crossing.note,
                 }
 
     def _step(self, origin: float, allows: Callable[[float], bool]) -> int:
@@ -222,7 +221,7 @@ class _Search:
             return Measurement(x, seen[confirming, x].value - goal.target, seen[confirming, x].mcse)
 
         curve = curve_of(partial(point, False), partial(point, True))
-        start, stop = _inside(curve, goal.between or [min(self.levels), max(self.levels)])
+        start, stop = curve.inside(goal.between or [min(self.levels), max(self.levels)])
         if not (goal.method or goal.estimand or curve.at(start) or curve.at(stop)):
             return None  # as for the width of a test
         crossing = find_crossing(curve, start, stop, widen=not goal.between)
@@ -257,10 +256,3 @@ def _refuse_redrawn_design(scenario: Scenario, neighbour: Scenario, factor: str)
                 f"would hang on those few. Draw {name} under data to average over designs, or lay it out "
                 "with rep or seq"
             )
-
-
-def _inside(curve: NoisyCurve, ends: Sequence[float]) -> tuple[float, float]:
-    """The ends of a range, moved inwards to values that the factor can take."""
-    start, stop = curve.snap(ends[0]), curve.snap(ends[1])
-    start += curve.step * (start < ends[0])
-    return start, max(start, stop - curve.step * (stop > ends[1]))

@@ -1,9 +1,11 @@
 """Measures read in chunks and passes are those of all the replicates at once, in memory that is bounded."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_up_rows import normal
 from runner_support import run, study
 
 from simstudy.measures.order import order_statistics
@@ -63,8 +65,7 @@ def made_afresh(size, passes):
     return Replicates([("a", "e"), ("b", "e")], size, chunks, {"n": 1}, {"a": "y", "b": "y"})
 
 
-def test_memory_does_not_grow_with_the_replicates(monkeypatch):
-    monkeypatch.setattr("simstudy.measures.sample._WORTH_THREADS", np.inf)
+def test_memory_does_not_grow_with_the_replicates():
     peaks, passes = [], []
     for size in (3 * CHUNK, 24 * CHUNK):
         passes.clear()
@@ -75,6 +76,28 @@ def test_memory_does_not_grow_with_the_replicates(monkeypatch):
         assert found.measures["a", "e"]["aic_pick"].used == size and found.common
     assert peaks[1] - peaks[0] < 8 * (24 - 3) * CHUNK / 2  # half of one column
     assert len(passes) < 50  # heavy tails need three selections, and failures repeat everything
+
+
+def test_many_cells_are_read_in_smaller_chunks_and_share_their_passes():
+    rng, size, passes = np.random.default_rng(3), 30_000, []
+    cells = {
+        (method, str(k)): each
+        for k in range(10)
+        for method, each in zip("ab", normal(rng, size), strict=True)
+    }
+    held = Replicates.of(cells)
+    counted = replace(held, chunks=lambda: passes.append(1) or held.chunks())
+    questions = Questions.of(0.95, (), {"cv": "sd(estimate) / mean(estimate)"})
+    (found,) = summarise([counted], questions)
+    assert len(next(held.chunks())["a", "0"]) < size / 2 and len(passes) < 14
+    (alone,) = summarise([Replicates.of({cell: cells[cell] for cell in [("a", "7"), ("b", "7")]})], questions)
+    for mine, theirs in (
+        (found.measures["b", "7"], alone.measures["b", "7"]),
+        (found.comparisons["7", "b", "a"], alone.comparisons["7", "b", "a"]),
+    ):
+        assert np.array([each[:3] for each in mine.values()]) == pytest.approx(
+            np.array([each[:3] for each in theirs.values()]), rel=1e-7
+        )
 
 
 def test_a_folder_that_is_read_again_in_every_pass_gives_the_same_tables(tmp_path, monkeypatch):

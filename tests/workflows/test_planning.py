@@ -167,7 +167,7 @@ def test_a_search_leaves_the_results_alone_and_keeps_its_simulated_truths(tmp_pa
     before = {path: content for path, content in files(folder).items() if path.name != "prepared.json"}
     first = solve(file, target=0.8, factor="delta")
     assert before.items() < files(folder).items()
-    monkeypatch.setattr("simstudy.execution.preparation.answers.simulate_truth", None)
+    monkeypatch.setattr("simstudy.execution.preparation.answers.simulate_truth", pytest.fail)
     asked = count_fits(monkeypatch)
     run(file, None)
     assert solve(file, target=0.8, factor="delta").equals(first) and not asked

@@ -241,11 +241,10 @@ def test_a_simulation_s_own_estimates_give_its_summary():
     assert Path("run/summary.csv").read_bytes() == before
 
 
-def test_neither_threads_nor_pieces_change_a_bit(monkeypatch):
+def test_the_size_of_the_pieces_does_not_change_a_bit(monkeypatch):
     frame = estimates(400)
     frame.loc[5, "b"] = np.nan
     summarise(frame, "whole", **NAMES)
-    monkeypatch.setattr("simstudy.measures.sample._WORTH_THREADS", 1)
     monkeypatch.setattr(pieces, "PIECE_ROWS", 170)
     summarise(frame, "cut", **NAMES)
     assert len(list(Path("cut/replicates").iterdir())) > 6
