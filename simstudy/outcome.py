@@ -76,6 +76,16 @@ class Outcome:
             for name in (*RESULTS, "loglik"):
                 self.numbers[name][row, index] = np.nan
 
+    def fail_as(self, other: "Outcome", prefix: str) -> None:
+        """Fail wherever any row of another outcome does, with its gravest status and that one's message."""
+        where = np.flatnonzero(other.failed.any(axis=0))
+        rows = other.status[:, where].argmax(axis=0)
+        statuses, codes = other.status[rows, where], other.message[rows, where]
+        for status, code in set(zip(statuses.tolist(), codes.tolist(), strict=True)):
+            self.fail(
+                where[(statuses == status) & (codes == code)], Status(status), prefix + other.texts[code]
+            )
+
     def lose_inference(self, mask: Array, reason: str) -> None:
         """Leave some replicates with their estimates, but no standard error, interval or test."""
         if mask.any():

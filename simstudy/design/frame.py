@@ -90,8 +90,8 @@ def model_frame(
 ) -> ModelFrame:
     """The first of the `formulas` has the response, which may be text or a vector with `any_response`.
 
-    `numbers` are further columns, such as trials, under their keys. `groups`, which may be text, only decide
-    which rows are complete.
+    `numbers` are further columns, such as trials or weights, under their keys. `groups`, which may be text,
+    only decide which rows are complete.
     """
     scope, first = batch.scope, next(iter(formulas.values()))
     assert first.response is not None
@@ -103,16 +103,20 @@ def model_frame(
     covariates += [("the offset", value) for value in offsets.values()]
     labels = [column_of(expression, scope, text=True) for expression in groups]
     missing = any_missing([response, *labels, *columns.values(), *(value for _, value in covariates)])
+    weights = columns["weights"].array if "weights" in columns else np.ones((1, 1))
+    if (weights == 0).any():  # as in R, such a row does not count
+        missing = (weights == 0) if missing is None else missing | (weights == 0)
     if (padding := batch.padding) is not None:
         missing = padding if missing is None else missing | padding
     used = ~missing * np.ones((batch.size, batch.rows)) if missing is not None and missing.any() else None
     frame = ModelFrame(batch, formulas, response, variables, offsets, columns, used)
     return frame.refusing(
+        (~((weights >= 0) & (weights < np.inf)), "a weight must be a finite number, 0 or more"),
         *(
             (~np.isfinite(value.array), f"{label} must be a finite number")
             for label, value in dict(covariates).items()
             if not value.is_text and not surely_finite(value.array)
-        )
+        ),
     )
 
 

@@ -5,16 +5,17 @@ A row's influence is the sum, over those calls, of its influence on the call tim
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.expressions import Call, Expression, Scope, Value, walk
 from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
 from simstudy.numerics.linear_algebra import dot
 
-_STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
+STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
 
 
 def without_influence(expression: Expression) -> str | None:
@@ -40,13 +41,19 @@ class Averages:
         affected = call not in self.seen or target in walk(call)
         return reduction(call, scope)[1] if affected else self.seen[call][1]
 
+    def has_missing_term(self, weights: Array | None) -> Array:
+        """(B|1,), once the expression has been evaluated."""
+        masks = (argument.missing for argument, _ in self.seen.values() if argument.missing is not None)
+        found = (any_in_row(mask if weights is None else mask & (weights > 0)) for mask in masks)
+        return reduce(np.logical_or, found, np.zeros(1, bool))
+
     def influence(self, again: Callable[["Averages"], Dual], weights: Array | None) -> Array:
         """(B|1, n|1) influences on the expression that `again` evaluates anew."""
         total = np.zeros((1, 1))
         for call, (argument, _) in self.seen.items():
             if argument.column and not argument.rank:
-                own = _influence_on(call.function, argument, weights)
-                step = _STEP * np.sqrt(dot(own, own))[:, None]
+                own = influence_on(call.function, argument, weights)
+                step = STEP * np.sqrt(dot(own, own))[:, None]
                 up, down = (
                     again(replace(self, nudged=(call, move))).settled().value for move in (step, -step)
                 )
@@ -54,7 +61,7 @@ class Averages:
         return total
 
 
-def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
+def influence_on(function: str, argument: Value, weights: Array | None) -> Array:
     values: Array = argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
     rows = np.ones(values.shape) if weights is None else weights
     used = rows if argument.missing is None else rows * ~argument.missing

@@ -19,6 +19,7 @@ class Inference:
     or USUAL_DF for those of the standard error: the residual's, or the clusters less one.
     `tests` are nested formulas, and `nested_test` is their kind. `given` are the names that the model
     conditions on, with the factors and constants. The fit may come `after_steps`. `scores` get no inference.
+    A fit that has estimating equations by row `can_stack` them with those of later steps.
     """
 
     estimates: Mapping[str, Expression]
@@ -32,6 +33,7 @@ class Inference:
     given: frozenset[str] = frozenset()
     after_steps: bool = False
     scores: Mapping[str, Expression] = field(default_factory=dict)
+    can_stack: bool = False
 
     @property
     def identity(self) -> Identity:

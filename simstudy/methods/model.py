@@ -94,6 +94,11 @@ class ModelProcedure(Procedure, Generic[F]):
     def tests_zero(self) -> Collection[str]:
         return [name for name, each in self.estimates.items() if tests_zero(each.root)]
 
+    @property
+    def without_se(self) -> Collection[str]:
+        with_se = () if self.inference.se == "none" else self.estimates
+        return [name for name in self.estimands if name not in with_se]
+
     def point_estimator(self, estimands: tuple[str, ...]) -> Self:
         return replace(self, inference=self.inference.estimates_alone(estimands))
 

@@ -9,7 +9,7 @@ from simstudy.design.surv import split_surv
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression
 from simstudy.methods.protocol import Method
-from simstudy.plan.expressions import to_expression
+from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.source import Key, Problems, Source
 
 
@@ -36,18 +36,27 @@ class Context:
     method: Callable[[str, str], Method | None]  # from its name, and the place that names it
     outcomes: Collection[str] = ()  # those of the estimands that have no truth
     has_test_rows: bool = False
+    fits: Collection[str] = ()  # the steps that are fitted already
+    later: Collection[str] = ()  # all the steps, made or not
 
     @property
     def known(self) -> list[str] | None:
         """Every name that a method may use, once that is known."""
         return None if self.columns is None else [*self.values, *self.columns]
 
+    def check(self, *expressions: Expression, fitted: bool = False) -> None:
+        """Note any unknown name or wrong call. Only a `fitted` expression may read the method's own fit."""
+        for expression in expressions:
+            with self.problems.noting():
+                check_expression(expression, self.known, later=self.later, fits=self.fits, fitted=fitted)
+
 
 @dataclass
 class Options:
     """The keys at `path` in the study, once any factors have set theirs. Faults are noted; reading goes on.
 
-    The method may come `after_steps` that fit something, and be `resampled` for its standard errors.
+    The method may come `after_steps` that fit something, and be `resampled` for its standard errors. A
+    step itself is not `inferring`.
     """
 
     path: Key
@@ -56,6 +65,7 @@ class Options:
     from_factors: Collection[str] = ()
     after_steps: bool = False
     resampled: bool = False
+    inferring: bool = True
     _asked: set[str] = field(default_factory=set)
 
     @property
@@ -106,7 +116,9 @@ class Options:
             with self.problems.noting():
                 if isinstance(item, Mapping):
                     raise InputError(f"{self.place(*key, name)}: must be a number or an expression")
-                found[name] = to_expression(item, self.place(*key, name))
+                found[name] = (
+                    item if isinstance(item, Expression) else to_expression(item, self.place(*key, name))
+                )
         return found
 
     def formula(self, *, offset: bool = False, random: bool = False) -> Formula | None:

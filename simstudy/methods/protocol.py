@@ -133,6 +133,11 @@ class Procedure(ABC):
         return ()
 
     @property
+    def without_se(self) -> Collection[str]:
+        """The rows that are known beforehand to have no standard error."""
+        return self.describe(Aims()).tests
+
+    @property
     def units(self) -> Sequence[Expression]:
         """The groups that are independent of one another: none for the rows, and several if they cross."""
         return ()

@@ -1,17 +1,21 @@
 """From a method's keys to a procedure: that of its kind, inside whatever is composed around it."""
 
+from functools import partial
+
 from simstudy.errors import unknown
 from simstudy.methods.compose.bootstrap import read_bootstrap
+from simstudy.methods.compose.impute.read import read_imputation
+from simstudy.methods.compose.steps.read import read_steps
+from simstudy.methods.compose.subset import read_subset
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Method, Procedure
 from simstudy.methods.registry import find_kind
-from simstudy.plan.expressions import check_expression
 
 
 def read_method(name: str, options: Options) -> Method | None:
     """None where a fault, which is noted, leaves too little to go on with."""
     other, timeout = options.take("fallback"), options.take("timeout")
-    procedure = read_bootstrap(options, _read_kind)
+    procedure = _read_composed(options)
     place = options.place("fallback")
     fallback = None if other is None else options.context.method(other, place)
     if procedure is None:
@@ -31,6 +35,14 @@ def read_method(name: str, options: Options) -> Method | None:
     return Method(name, procedure, fallback, timeout, options.place())
 
 
+def _read_composed(options: Options) -> Procedure | None:
+    """From the outside in: the bootstrap, imputation, steps and the kind. A subset may come before any."""
+    kind = partial(read_subset, read_inner=_read_kind)
+    steps = partial(read_subset, read_inner=partial(read_steps, read_inner=kind, read_kind=_read_kind))
+    imputation = partial(read_imputation, read_inner=steps)
+    return read_subset(options, partial(read_bootstrap, read_inner=imputation))
+
+
 def _read_kind(options: Options) -> Procedure | None:
     kind = find_kind(options)
     procedure = kind.read(options) if kind else None
@@ -39,11 +51,8 @@ def _read_kind(options: Options) -> Procedure | None:
     options.refuse_unasked(kind.label if kind and procedure else None)
     if procedure and not procedure.parts:
         for expression in procedure.expressions:
-            with options.problems.noting():
-                estimate = any(
-                    expression is each for each in (*procedure.estimates.values(), *procedure.scores)
-                )
-                check_expression(expression, options.context.known, fitted=estimate)
+            estimate = any(expression is each for each in (*procedure.estimates.values(), *procedure.scores))
+            options.context.check(expression, fitted=estimate)
     return procedure
 
 

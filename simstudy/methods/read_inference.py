@@ -71,10 +71,13 @@ def read_inference(
         frozenset([*names(*given), *options.context.values, *BUILT_IN_NAMES]),
         options.after_steps,
         scores,
+        "stacked" in offer.se,
     )
     if inference.df is not None and "interval" not in options and interval == "wald":
         inference = replace(inference, interval="t")
     for key, choices in (("se", offer.se), ("interval", offer.interval), ("test", offer.test)):
+        if key == "se" and options.resampled:  # which the bootstrap will replace
+            continue
         if objection := _objection(inference, offer, chosen := getattr(inference, key), key in options):
             others = ", ".join(each for each in choices if not _objection(inference, offer, each, True))
             others += ", bootstrap" * (key != "test")
@@ -132,7 +135,9 @@ def _refuse_idle_keys(options: Options, inference: Inference) -> None:
 
 
 def _standard_error(options: Options, offer: Offer) -> tuple[str, tuple[Expression, ...]]:
-    default = "stacked" if options.after_steps and "stacked" in offer.se else offer.se[0]
+    default = (
+        "stacked" if options.after_steps and not options.resampled and "stacked" in offer.se else offer.se[0]
+    )
     text = str(options.get("se", default))
     match = re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", text)
     word = as_choice(match[1] if match else text)
@@ -145,6 +150,20 @@ def _standard_error(options: Options, offer: Offer) -> tuple[str, tuple[Expressi
             "se", f"{word} has one way of clustering. For two, write cluster({match and match[2]})"
         )
     return word, clusters
+
+
+def read_weights(options: Options) -> Expression | None:
+    """Only the user knows whether they are precisions or sampling weights, which need different SEs."""
+    if (
+        "weights" in options
+        and options.inferring
+        and not ("se" in options or options.after_steps or options.resampled)
+    ):
+        options.refuse(
+            "weights",
+            "add se: model if the weights are precisions, as in R's lm, or se: hc0 for sampling weights",
+        )
+    return options.expression("weights")
 
 
 def read_clusters(options: Options, key: str, text: str) -> tuple[Expression, ...]:

@@ -1,7 +1,9 @@
 """Every kind of method. A new kind is one folder, and one line here."""
 
 from simstudy.errors import unknown
+from simstudy.methods.compose.read_choice import CHOICE
 from simstudy.methods.function.read import FUNCTION
+from simstudy.methods.instruments.read import INSTRUMENTS
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import LIKELIHOOD
 from simstudy.methods.options import Options, as_choice
@@ -11,6 +13,8 @@ from simstudy.methods.survival.read import SURVIVAL
 # A method is of the first kind that claims it.
 KINDS: list[Kind] = [
     FUNCTION,
+    CHOICE,
+    INSTRUMENTS,
     LIKELIHOOD,
     STATISTIC,
     *SURVIVAL,

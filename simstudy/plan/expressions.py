@@ -54,12 +54,14 @@ def check_expression(
     known: Collection[str] | None,
     *,
     later: Collection[str] = (),
+    fits: Collection[str] = (),
     draws: bool = False,
     fitted: bool = False,
 ) -> None:
     """Raise InputError for an unknown name or a wrong call.
 
-    `known` is None where the columns are not known until data arrive. `later` are columns defined below.
+    `known` is None where the columns are not known until data arrive. `later` are defined below.
+    `fits` are the steps that are fitted before it.
     """
     with at(expression.place):
         refuse_habits(expression)
@@ -77,7 +79,9 @@ def check_expression(
             if isinstance(node, Call):
                 _check_call(node, draws)
             elif isinstance(node, FitReference) and node.step:
-                _check_name(f"{node.step}.fit", known, later)
+                if node.step not in fits:
+                    early = f"the step {node.step} is used before it is made. Steps run from top to bottom"
+                    raise InputError(early if node.step in later else unknown("fitted step", node.step, fits))
             elif isinstance(node, FitReference) and not fitted:
                 raise InputError(
                     f"{node.prefix}.{node.name} is fitted, so it belongs in a method's estimates"

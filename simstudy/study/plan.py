@@ -51,7 +51,8 @@ class Scenario(Mechanism):
     def fingerprint(self, method: str) -> str:
         """A hash of everything in the study on which a method's results here depend."""
         chosen = self.methods[method]
-        estimands = {name: self.estimands[name] for name in chosen.estimands if name in self.estimands}
+        consulted = [name for part in chosen.procedure.walk() for name in part.estimands]
+        estimands = {name: self.estimands[name] for name in consulted if name in self.estimands}
         used = names(*(expression for each in estimands.values() for expression in each.expressions))
         used += chosen.reads(self.keys, self.values)
         inputs = {name: self.keys.get(name, canonical(self.values.get(name))) for name in (*used, "")}

@@ -14,15 +14,15 @@ from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
 from simstudy.methods.compose.resample import resampled
-from simstudy.methods.compose.wrapper import Reader, Wrapper
+from simstudy.methods.compose.some import for_copies, only, tiles
+from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_all_but_wald
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
 from simstudy.methods.request import Request, substream
 from simstudy.numerics.compiled import after_rows, rows_before
-from simstudy.outcome import Outcome
+from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
-from simstudy.plan.expressions import check_expression
 
 _BATCH_VALUES = 400_000  # resamples times rows. The streams depend on it
 _FEWEST = 19  # resamples, with which the extremes are a 90% interval
@@ -72,66 +72,65 @@ class Bootstrap(Wrapper):
         return replace(self, inner=self.inner.point_estimator(estimands), gives=())
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
-        # Whole tiles, whatever is wanted, so that a replicate's last bits never depend on what is.
-        tile = self._tile(batch.rows) if self.gives else 1
-        starts = sorted({position // tile * tile for position in request.wanted})
-        wanted = [each for start in starts for each in range(start, min(start + tile, batch.size))]
-        outcome = self.inner.apply(
-            batch, replace(request, streams=lambda r: substream(request.streams(r), 0), wanted=wanted)
+        whole = list(tiles(request, batch.size, self._tile(batch.rows) if self.gives else 1))
+        own = replace(
+            request,
+            streams=lambda r: substream(request.streams(r), 0),
+            wanted=[each for tile in whole for each in tile.tolist()],
         )
+        outcome = self.inner.apply(batch, own)
         if not self.gives:
             return outcome
         sound = np.asarray(~outcome.failed.all(axis=0))
-        for start in starts:
-            if len(chosen := start + np.flatnonzero(sound[start : start + tile])):
-                part = outcome.take(chosen)
+        for tile in whole:
+            if len(chosen := tile[sound[tile]]):
+                part, (some, asked) = outcome.take(chosen), only(batch, request, chosen)
                 with np.errstate(all="ignore"), after_rows(rows_before() * self.resamples):
-                    self._fill(
-                        part, self._estimates(batch, chosen, outcome.estimands, request), request.take(chosen)
-                    )
+                    self._fill(part, self._estimates(some, outcome.estimands, asked), asked)
                 outcome.put(chosen, part)
         return outcome
 
-    def _estimates(self, batch: Batch, chosen: Array, estimands: tuple[str, ...], request: Request) -> Array:
-        """(E, b, R) estimates, NaN where a fit failed. Each replicate has its own stream."""
-        streams = [request.streams(batch.start + position) for position in chosen.tolist()]
+    def _estimates(self, batch: Batch, estimands: tuple[str, ...], request: Request) -> Array:
+        """(E, B, R) estimates, NaN where a fit failed. Each replicate has its own stream."""
+        streams = [request.streams(position) for position in range(batch.size)]
         step = max(1, _BATCH_VALUES // batch.rows)
-        counts = [min(step, self.resamples - done) for done in range(0, self.resamples, step)]
+        counts = {done: min(step, self.resamples - done) for done in range(0, self.resamples, step)}
         estimator = self.inner.with_estimands(estimands).point_estimator(estimands)
-        found = np.full((len(estimands), len(chosen), self.resamples), np.nan)
+        found = np.full((len(estimands), batch.size, self.resamples), np.nan)
         rows = [estimands.index(name) for name in estimator.estimands]
-        read = {*self.reads(batch.columns, batch.values)}
-        some = replace(
-            batch, columns={name: value for name, value in batch.columns.items() if name in read}
-        ).take(chosen)
+        batch = self.narrowed(batch)
         if self.resampling == "parametric":
-            found[rows] = estimator.redrawn_estimates(some, streams, counts)
+            found[rows] = estimator.redrawn_estimates(batch, streams, list(counts.values()))
             return found
-        complete, clusters = self.inner.complete_rows(some), None
-        if self._unit:
-            groups = column_of(self._unit, some.scope, text=True)
-            clusters = numbered(groups.array, some.rows)
-            if groups.missing is not None:
-                complete = ~groups.missing if complete is None else complete & ~groups.missing
         labels = set(names(*self.groupings)).difference(names(*(each.expression for each in self.covariates)))
-        for done, count in zip(range(0, self.resamples, step), counts, strict=True):
-            copies = resampled(some, complete, clusters, labels, streams, count)
-
-            def own(copy: int, done: int = done, count: int = count) -> np.random.Generator:
-                return substream(streams[copy // count], 1, done + copy % count)
-
-            estimates = estimator.apply(copies, Request(request.level, {}, own, range(copies.size))).numbers[
-                "estimate"
-            ]
-            found[rows, :, done : done + count] = estimates.reshape(len(rows), len(chosen), count)
+        complete, clusters = self._what_is_drawn(batch)
+        for done, count in counts.items():
+            copies = resampled(batch, complete, clusters, labels, streams, count)
+            outcome = estimator.apply(
+                copies, replace(for_copies(request, count, done), wanted=range(copies.size), reraise=False)
+            )
+            found[rows, :, done : done + count] = outcome.numbers["estimate"].reshape(
+                len(rows), batch.size, count
+            )
         return found
+
+    def _what_is_drawn(self, batch: Batch) -> tuple[Array | None, Array | None]:
+        """The rows that take part, unless all do, and their clusters if there are any."""
+        complete = self.inner.complete_rows(batch)
+        if self._unit is None:
+            return complete, None
+        groups = column_of(self._unit, batch.scope, text=True)
+        if groups.missing is not None:
+            complete = ~groups.missing if complete is None else complete & ~groups.missing
+        return complete, numbered(groups.array, batch.rows)
 
     def _fill(self, outcome: Outcome, estimates: Array, request: Request) -> None:
         numbers = outcome.numbers
         enough = 2 * (~np.isnan(estimates)).sum(axis=2) > self.resamples
         for row, name in enumerate(outcome.estimands):
-            estimate, sound = numbers["estimate"][row], ~outcome.failed[row]
-            if self.estimates and name not in self.estimates:  # a nested test
+            estimate = numbers["estimate"][row]
+            sound = ~np.isnan(estimate) | (outcome.status[row] == Status.INFINITE)  # so not a mere test
+            if np.isnan(estimates[row]).all() and self.estimates and name not in self.estimates:
                 continue
             found: dict[str, Array] = {}
             if "se" in self.gives:
@@ -147,7 +146,9 @@ class Bootstrap(Wrapper):
             if "interval" in self.gives:
                 found["lower"], found["upper"] = _percentiles(estimates[row], request.level)
             for field, values in found.items():
-                numbers[field][row] = np.where(sound & enough[row], values, np.nan)
+                numbers[field][row] = np.where(
+                    sound, np.where(enough[row], values, np.nan), numbers[field][row]
+                )
             outcome.note(
                 sound & ~enough[row] & ~np.isnan(estimate), "most of the bootstrap's fits failed", row
             )
@@ -221,7 +222,7 @@ def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
         options.take(key)
     options.resampled = "se" in gives
     if options.resampled:
-        _refuse_other_inference(options)
+        refuse_all_but_wald(options, "would not use the bootstrap's se")
     resamples, clusters = options.whole("resamples", 999, _FEWEST), None
     if match := re.fullmatch(r"\s*cluster\s*\((.*)\)\s*", str(options.get("resampling")), re.IGNORECASE):
         resampling, clusters = "nonparametric", read_clusters(options, "resampling", match[1])
@@ -231,26 +232,13 @@ def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
         )
     if (inner := read_inner(options)) is None:
         return None
-    for each in clusters or ():
-        with options.problems.noting():
-            check_expression(each, options.context.known)
+    options.context.check(*clusters or ())
     if resampling == "parametric" and (objection := inner.cannot_redraw):
         options.refuse("resampling", f"parametric {objection}. Use nonparametric")
     if resampling != "parametric" and len(clusters or inner.units) > 1:
         options.refuse(
             gives[0], "groups that cross cannot be resampled. Name one, as resampling: cluster(COLUMN)"
         )
-    if inner.estimands and not (inner.estimates or inner.parts or inner.open_ended):
+    if inner.estimands and set(inner.estimands) <= set(inner.describe(Aims()).tests):
         options.refuse(gives[0], "this method has only tests, so there is no estimate to resample")
     return Bootstrap(inner, gives, resampling, resamples, clusters[0] if clusters else None)
-
-
-def _refuse_other_inference(options: Options) -> None:
-    for key, allowed in (("interval", ("wald", "t")), ("test", ("wald",))):
-        if as_choice(str(options.given.get(key, "wald"))) not in allowed:
-            options.refuse(
-                key,
-                f"{options.given[key]} would not use the bootstrap's se. Choose from: {', '.join(allowed)}",
-            )
-    if "tests" in options:
-        options.refuse("tests", "a nested test cannot use the bootstrap's se. Put it in a method of its own")

@@ -7,7 +7,7 @@ from typing import Self
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
 from simstudy.methods.capabilities import Screening
-from simstudy.methods.options import Options
+from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 
 Reader = Callable[[Options], Procedure | None]  # of whatever lies inside
@@ -53,8 +53,17 @@ class Wrapper(Procedure):
         return self.inner.tests_zero
 
     @property
+    def without_se(self) -> Collection[str]:
+        return self.inner.without_se
+
+    @property
     def units(self) -> Sequence[Expression]:
         return self.inner.units
+
+    def narrowed(self, batch: Batch) -> Batch:
+        """Without the columns that it does not read, which need not be copied."""
+        read = {*self.reads(batch.columns, batch.values)}
+        return replace(batch, columns={name: value for name, value in batch.columns.items() if name in read})
 
     def seen_by_inner(self, batch: Batch) -> Batch:
         """A data set like those that the inner procedure is given."""
@@ -65,3 +74,12 @@ class Wrapper(Procedure):
 
     def with_default_estimates(self, batch: Batch) -> Self:
         return replace(self, inner=self.inner.with_default_estimates(self.seen_by_inner(batch)))
+
+
+def refuse_all_but_wald(options: Options, why: str) -> None:
+    """For a wrapper that makes the intervals and tests itself, from a standard error."""
+    for key, allowed in (("interval", ("wald", "t")), ("test", ("wald",))):
+        if as_choice(str(options.given.get(key, "wald"))) not in allowed:
+            options.refuse(key, f"{options.take(key)} {why}. Choose from: {', '.join(allowed)}")
+    if "tests" in options:
+        options.refuse("tests", f"a nested test {why}")

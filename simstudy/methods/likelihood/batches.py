@@ -32,7 +32,7 @@ class Analyser:
         model = problem.model
         if self.top_category is not None:
             return self._by_categories(problem, request, self.top_category)
-        if self.reads_rows or not is_plain(model):
+        if self.reads_rows or request.through_steps or problem.weighted or not is_plain(model):
             return self._in_tiles(problem, request)
         same_h0 = all(len(h0) == 1 for h0 in request.h0.values())
         if (

@@ -36,6 +36,7 @@ def model_words(model: ModelSpec) -> str:
         *(f"offset = {each.text}" for each in model.formula.offsets if each.text not in model.formula.text),
         *(f"{key} = {each.text}" for key, each in model.known.items() if each.root != defaults.get(key)),
         *(f"{key} {formula.text.strip()}" for key, formula in model.formulas.items() if key != first.name),
+        *([f"weights = {model.weights.text}"] if model.weights else []),
         *(f"{key} held at {each.text}" for key, each in model.hold.items()),
     ]
     name = name if family.drawable else f"the likelihood {family.name}"
@@ -75,4 +76,6 @@ def likelihood_words(model: ModelSpec) -> str | None:
         kind = "probability at 0 and density"
     event = model.known.get("event")
     censoring = f" censored unless {event.text}" if event and event.text != "1" else ""
-    return f"{kind} of {''.join(model.response.text.split())}{censoring}"
+    return f"{kind} of {''.join(model.response.text.split())}{censoring}" + (
+        f" weighted by {model.weights.text}" if model.weights else ""
+    )

@@ -46,7 +46,8 @@ class LikelihoodFit(FittedModel):
 
     def equations(self) -> Equations:
         fit, model = self.fit, self.fit.remaining
-        kept = None if model.observed.weights is None else model.observed.weights > 0
+        weights = model.observed.weights
+        kept = weights if weights is None or self.problem.weighted else weights > 0
         scores = np.empty((model.size, model.width, model.observed.rows))
         for part in model.tiles(model.size):
             some = model.take(part)
@@ -54,7 +55,7 @@ class LikelihoodFit(FittedModel):
                 score = score if kept is None else score * np.broadcast_to(kept, scores.shape[::2])[part]
                 np.multiply(predictor.design, score[:, None], out=scores[part, predictor.span])
         scores[np.isinf(fit.peak) | (model.observed.count[:, 0] == 0)] = 0  # a perfect fit has no residuals
-        counted = model.family.informative_weights(fit.model.observed)
+        counted = self.problem.frequencies(model.family.informative_weights(fit.model.observed))
         return Equations(
             scores, self.bread, counted, self.residual_df, self._leverage, self.estimator == "ols", self._hat
         )
@@ -81,7 +82,8 @@ class LikelihoodFit(FittedModel):
         pinned = fit.model.space.pinned
         if pinned is not None:
             pinned = (pinned if fit.limit is None else pinned + fit.limit.null)[:, main.span, main.span]
-        return np.where(weights > 0, working * leverages(x, working * weights, pinned), 0)
+        own = working * weights if self.problem.weighted else working
+        return np.where(weights > 0, own * leverages(x, working * weights, pinned), 0)
 
 
 Estimated = Estimate[LikelihoodFit]
@@ -90,7 +92,10 @@ Estimated = Estimate[LikelihoodFit]
 def corrected(fit: Fit, plain: Problem, estimator: str) -> LikelihoodFit:
     """`plain` has the model in the formula's own coordinates, which `fit.model` may not be in."""
     model, problem = fit.model, replace(plain, model=fit.model)
-    rows = replace(model.observed, weights=model.family.informative_weights(model.observed)).count[:, 0]
+    used, rows = (
+        replace(model.observed, weights=plain.frequencies(weights)).count[:, 0]
+        for weights in (model.observed.weights, model.family.informative_weights(model.observed))
+    )
     df = rows - model.rank(main=True)
     inflation = np.where(df > 0, rows / df, np.nan)
     theta, bread, peak, dispersion = fit.theta, fit.covariance, fit.peak, np.ones(1)
@@ -119,7 +124,7 @@ def corrected(fit: Fit, plain: Problem, estimator: str) -> LikelihoodFit:
         covariance=covariance,
         status=fit.status,
         used=problem.row_weights,
-        n_used=model.observed.count[:, 0],
+        n_used=used,
         n_parameters=model.rank(),
         residual_df=df,
         loglik=peak + model.constant(),

@@ -46,7 +46,7 @@ def _objection(model: ModelSpec, inference: Inference, choice: str) -> str | Non
 
 def _is_one_proportion(model: ModelSpec) -> bool:
     constant = model.formula.terms == ((),) and not model.formula.offsets
-    return isinstance(model.family, Binomial) and constant and model.estimator == "ml"
+    return isinstance(model.family, Binomial) and constant and model.estimator == "ml" and not model.weights
 
 
 def _estimates_only_spread(model: ModelSpec, inference: Inference) -> bool:

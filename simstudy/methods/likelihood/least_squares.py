@@ -25,10 +25,14 @@ def is_least_squares(model: Model) -> bool:
 
 def fit_least_squares(model: Model) -> tuple[Fit, Array]:
     """The fit, and the replicates for which it has too few digits."""
-    mean, observed, size = model.predictors[0], model.observed, model.size
+    (mean, sd), observed, size = model.predictors, model.observed, model.size
+    weights, scales = observed.weights, np.zeros(1)
+    if sd.offset is not None:  # the variance is σ²/w
+        weights = np.exp(-2 * sd.offset) * (np.ones((1, observed.rows)) if weights is None else weights)
+        scales = observed.total(sd.offset)[:, 0]
     y = observed.y if mean.offset is None else observed.y - mean.offset
-    weighted = y if observed.weights is None else y * observed.weights
-    gram, sums = normal_equations(mean.design, observed.weights, weighted)
+    weighted = y if weights is None else y * weights
+    gram, sums = normal_equations(mean.design, weights, weighted)
     inverse, pivot = invert(gram)
     coefficients, squares, count = times(inverse, sums), np.vecdot(weighted, y), observed.count[:, 0]
     residual = np.broadcast_to(squares - dot(coefficients, sums), size)
@@ -38,4 +42,6 @@ def fit_least_squares(model: Model) -> tuple[Fit, Array]:
     covariance[:, -1, -1] = 0.5 / count
     sound = (pivot > 0) & (pivot * residual > _WELL_CONDITIONED * squares)
     status = np.where(sound, Status.OK, Status.NOT_CONVERGED).astype(np.int8)
-    return Fit(model, model, theta, covariance, -count * (theta[:, -1] + 0.5), status), np.flatnonzero(~sound)
+    return Fit(
+        model, model, theta, covariance, -count * (theta[:, -1] + 0.5) - scales, status
+    ), np.flatnonzero(~sound)

@@ -22,19 +22,24 @@ from simstudy.methods.likelihood.spec import ModelSpec
 
 @dataclass(frozen=True)
 class Problem:
-    """A model with the data behind it."""
+    """A model with the data behind it. If it is `weighted`, its rows' weights are not their frequencies."""
 
     model: Model
     batch: Batch
     layouts: Mapping[str, Layout]
+    weighted: bool = False
+
+    def frequencies(self, weights: Array | None) -> Array | None:
+        return 1.0 * (weights > 0) if self.weighted and weights is not None else weights
 
     @property
     def row_weights(self) -> Array | None:
         """The rows that an estimate averages over: those fitted. A tally has no covariates to average."""
-        return self.model.observed.weights if self.model.observed.rows == self.batch.rows else None
+        observed = self.model.observed
+        return self.frequencies(observed.weights) if observed.rows == self.batch.rows else None
 
     def take(self, index: Index) -> "Problem":
-        return Problem(self.model.take(index), self.batch.take(index), self.layouts)
+        return Problem(self.model.take(index), self.batch.take(index), self.layouts, self.weighted)
 
     def lacks_level(self) -> Array:
         """Which data sets happen to have no row in some category, (B|1,)."""
@@ -48,7 +53,8 @@ class Problem:
 def likelihood_frame(spec: ModelSpec, batch: Batch, groups: Sequence[Expression] = ()) -> ModelFrame:
     """With a fault for whatever lies outside the family's support."""
     by_category = spec.family.estimated[0].rank == 1
-    frame = model_frame(batch, spec.formulas, {**spec.known, **spec.hold}, groups, any_response=by_category)
+    numbers = {**spec.known, **spec.hold, **({"weights": spec.weights} if spec.weights else {})}
+    frame = model_frame(batch, spec.formulas, numbers, groups, any_response=by_category)
     with at(spec.formula.place):
         return frame.refusing(*spec.family.faults(_as_given(spec, frame)[0]))
 
@@ -57,9 +63,8 @@ def build_problem(spec: ModelSpec, frame: ModelFrame) -> Problem:
     """The problem on complete cases. Data sets with a fault are in it too, but must not be fitted."""
     observed = _observed(spec, frame)
     spec = replace(spec, family=spec.family.sized_for(observed))
-    informative = spec.family.informative_weights(
-        observed
-    )  # so that rows which say nothing cannot hide a lack of rank
+    # Rows that say nothing must not hide a lack of rank.
+    informative = spec.family.informative_weights(observed)
     designs = {
         # The main formula's lone intercept needs no matrix.
         name: None if layout.is_constant and layout.formula.response else frame.design(name, informative)
@@ -68,8 +73,21 @@ def build_problem(spec: ModelSpec, frame: ModelFrame) -> Problem:
     held = {name: frame.columns[name] for name in spec.hold}
     shifts = {name: frame.filled(value.array) for name, value in {**frame.offsets, **held}.items()}
     predictors = _predictors(spec, observed, designs, shifts)
+    if spec.weights:
+        weights = frame.filled(frame.columns["weights"].array) * np.ones((1, frame.batch.rows))
+        if spec.weights_are_precisions:
+            mean, sd = predictors
+            predictors = (
+                mean,
+                replace(sd, offset=(0 if sd.offset is None else sd.offset) - 0.5 * np.log(weights)),
+            )
+        else:
+            observed = replace(
+                observed,
+                weights=weights * (np.ones((frame.batch.size, 1)) if frame.used is None else frame.used),
+            )
     model = Model(spec.family, observed, predictors, frame.batch.size, spec.estimator == "firth")
-    return Problem(model, frame.batch, frame.layouts)
+    return Problem(model, frame.batch, frame.layouts, bool(spec.weights) and not spec.weights_are_precisions)
 
 
 def _as_given(spec: ModelSpec, frame: ModelFrame) -> tuple[Observed, int | None]:

@@ -169,6 +169,8 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         model = self.model
         if model.estimator == "quasi" or not model.family.drawable:
             return "needs a distribution to draw from"
+        if model.weights and not model.weights_are_precisions:
+            return "has no distribution for weighted rows"
         if self.inference.clusters:
             return "draws independent rows, and so ignores the clusters"
         if self._computes_from_response:
@@ -227,7 +229,12 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
     @property
     def by_total(self) -> ByTotal | None:
         model, asked = self.model, self.inference
-        if not model.family.sum_is_sufficient or model.formula.terms != ((),) or asked.clusters:
+        if (
+            not model.family.sum_is_sufficient
+            or model.formula.terms != ((),)
+            or asked.clusters
+            or model.weights
+        ):
             return None
         if self._computes_from_response or self.scores:
             return None
@@ -243,4 +250,4 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
 
     @property
     def information(self) -> Information | None:
-        return ExpectedInformation(replace(self.model, estimator="ml"))
+        return None if self.model.weights else ExpectedInformation(replace(self.model, estimator="ml"))

@@ -123,7 +123,7 @@ class Reader:
             node, scope, names(*(e for f in formulas for e in f.expressions if e is not f.response))
         )
         if layout is None:
-            held = predictor.offset
+            held = None if predictor.size else predictor.offset
             return DesignRows(predictor.design, held, held is not None and held.shape[1] > 1)
         return rows_at(layout, settings, scope, self.problem.batch.scope)
 

@@ -1,6 +1,7 @@
 """The keys of a likelihood: its family, formulas, link, known quantities and estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from simstudy.design.formula import Formula, parse_formula
@@ -15,7 +16,7 @@ from simstudy.methods.likelihood.inference_offer import check_estimate, offer_of
 from simstudy.methods.likelihood.procedure import LikelihoodMethod
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.options import Options, as_choice
-from simstudy.methods.read_inference import read_inference
+from simstudy.methods.read_inference import read_inference, read_weights
 from simstudy.usercode import find_function
 
 ESTIMATORS = ("ml", "ols", "quasi", "firth")
@@ -26,7 +27,7 @@ def _read(options: Options) -> LikelihoodMethod | None:
     family, formula = read_family(options), options.formula(offset=True)
     if family is None or formula is None:
         return None
-    model = read_model(options, family, formula)
+    model = replace(read_model(options, family, formula), weights=read_weights(options))
     inference = read_inference(options, offer_of(model), model.formula, model.given)
     for expression in inference.estimates.values():
         with options.problems.noting(), at(expression.place):

@@ -20,6 +20,7 @@ class ModelSpec:
     known: Mapping[str, Expression]  # trials, lower, upper, event
     hold: Mapping[str, Expression]
     estimator: str
+    weights: Expression | None = None
 
     @property
     def identity(self) -> Identity:
@@ -31,12 +32,18 @@ class ModelSpec:
             known=self.known,
             hold=self.hold,
             estimator=self.estimator,
-        )
+        ).plus(weights=self.weights)
 
     @property
     def small_sample(self) -> bool:
         """Whether a dispersion is estimated on n − p degrees of freedom, so that t and F apply."""
         return self.estimator in ("ols", "quasi")
+
+    @property
+    def weights_are_precisions(self) -> bool:
+        """As in R, a normal row's variance is σ²/w. In the other families, w multiplies its
+        log-likelihood."""
+        return self.weights is not None and "ols" in self.family.estimators
 
     @property
     def formula(self) -> Formula:
@@ -50,7 +57,7 @@ class ModelSpec:
     @property
     def expressions(self) -> list[Expression]:
         inside = [expression for formula in self.formulas.values() for expression in formula.expressions]
-        return [*inside, *self.known.values(), *self.hold.values()]
+        return [*inside, *self.known.values(), *self.hold.values(), *([self.weights] if self.weights else [])]
 
     @property
     def given(self) -> list[Expression]:

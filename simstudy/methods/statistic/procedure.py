@@ -50,6 +50,10 @@ class Statistic(ModelProcedure[NoModel]):
     def inputs(self) -> list[Expression]:
         return [expression for fields in self.stated.values() for expression in fields.values()]
 
+    @property
+    def without_se(self) -> list[str]:
+        return [name for name in super().without_se if "se" not in self.stated.get(name, ())]
+
     def point_estimator(self, estimands: tuple[str, ...]) -> Self:
         return replace(super().point_estimator(estimands), stated={})
 

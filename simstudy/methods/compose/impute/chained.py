@@ -1,0 +1,159 @@
+"""Chained equations (van Buuren and Groothuis-Oudshoorn 2011): each column in turn, given all the others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy import limits
+from simstudy.arrays import Array, any_in_row, numbered
+from simstudy.design.formula import Formula
+from simstudy.design.matrix import lay_out, variables_of
+from simstudy.draw.batch import Batch
+from simstudy.errors import InputError
+from simstudy.expressions import Value
+from simstudy.keys import Identity
+from simstudy.methods.compose.impute.categories import category_codes
+from simstudy.methods.compose.impute.draws import Chance, Gaps, matched_values, normal_values
+
+
+@dataclass(frozen=True)
+class ColumnModel:
+    """`family` is normal, bernoulli or categorical. With `donors`, a normal model matches predictive
+    means."""
+
+    family: str
+    formula: Formula
+    donors: int | None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("ColumnModel", family=self.family, formula=self.formula, donors=self.donors)
+
+
+def impute(
+    batch: Batch, models: Mapping[str, ColumnModel], cycles: int, chance: Chance
+) -> tuple[Batch, dict[str, Array]]:
+    """`times` completed copies of each data set in turn, and for each column, the data sets where it
+    failed."""
+    copies = batch.take(np.repeat(np.arange(batch.size), chance.times))
+    copies = replace(
+        copies, start=0, redrawn=copies.redrawn | models.keys(), pilot=batch.pilot or (lambda: batch)
+    )
+    columns = {name: _Column(name, model, copies, chance) for name, model in models.items()}
+    copies = replace(
+        copies, columns={**copies.columns, **{name: each.value for name, each in columns.items()}}
+    )
+    # A column's predictors are then complete from the start, so one pass draws from its posterior.
+    for _ in range(cycles if len(models) > 1 else 1):
+        for column in columns.values():
+            column.redraw(copies)
+    return copies, {name: each.failed[:: chance.times] for name, each in columns.items()}
+
+
+class _Column:
+    """One column in all the copies. Its `value` is changed in place, and starts with observed values at
+    random."""
+
+    def __init__(self, name: str, model: ColumnModel, copies: Batch, chance: Chance) -> None:
+        self.name, self.model, self.chance = name, model, chance
+        given, shape = copies.columns[name], (copies.size, copies.rows)
+        present = np.ones(shape, bool) if copies.padding is None else ~copies.padding
+        observed = present if given.missing is None else present & ~given.missing
+        missing = present & ~observed
+        sets, rows = np.nonzero(missing)
+        self.gaps = Gaps(observed * 1.0, sets, rows, missing.sum(axis=1)[:: chance.times])
+        self.failed = any_in_row(missing) & ~any_in_row(observed)
+        array = np.broadcast_to(given.array, shape).copy()
+        self._check(given, array[observed])
+        self.value = Value(array, True, copies.padding, given.kind)
+        self._members = np.argsort(~observed, axis=1, kind="stable")
+        picks = (
+            chance.for_gaps(self.gaps.counts, np.random.Generator.random)
+            * observed.sum(axis=1)[self.gaps.copies]
+        )
+        self._fill(array[self.gaps.copies, self._members[self.gaps.copies, picks.astype(np.intp)]])
+
+    def _check(self, given: Value, values: Array) -> None:
+        place, family = self.model.formula.place, self.model.family
+        if given.rank or not given.column:
+            raise InputError(f"{place}: only a column with one value in each row can be imputed")
+        if given.is_text and family != "categorical":
+            raise InputError(f"{place}: {self.name} is text, so its family is categorical")
+        if family == "bernoulli" and (wrong := (values != 0) & (values != 1)).any():
+            raise InputError(
+                f"{place}: for the bernoulli family {self.name} must be 0 or 1, but is {values[wrong][0]:g}"
+            )
+
+    def _fail(self, copies: Array) -> None:
+        """A data set fails in all its copies."""
+        self.failed.reshape(-1, self.chance.times)[copies // self.chance.times] = True
+
+    def _fill(self, values: Array) -> None:
+        self.value.array[self.gaps.copies, self.gaps.rows] = values
+
+    def redraw(self, copies: Batch) -> None:
+        x, gaps, model = self._design(copies), self.gaps, self.model
+        if model.family != "normal":
+            return self._redraw_categories(x)
+        y = np.where(gaps.observed > 0, self.value.array, 0)
+        values = (
+            matched_values(x, y, gaps, self.chance, model.donors)
+            if model.donors
+            else normal_values(x, y, gaps, self.chance)
+        )
+        self._fail(gaps.copies[lost := ~np.isfinite(values)])
+        return self._fill(np.where(lost, 0, values))
+
+    def _design(self, copies: Batch) -> Array:
+        formula, padding = self.model.formula, copies.padding
+        values = variables_of(formula, copies.scope)
+        for variable, value in values.items():
+            if (
+                value.missing is not None
+                and (value.missing if padding is None else value.missing & ~padding).any()
+            ):
+                raise InputError(
+                    f"{formula.place}: {variable.label} has missing values too. Impute it, or leave it out"
+                )
+        x = lay_out(formula, values, copies).matrix(values, copies.rows)
+        x = np.broadcast_to(x, (copies.size, *x.shape[1:]))
+        if not np.isfinite(x.sum()):
+            sound = np.isfinite(x)
+            self._fail(
+                np.flatnonzero(~(sound if padding is None else sound | padding[:, None]).all(axis=(1, 2)))
+            )
+            x = np.where(sound, x, 0)
+        return x
+
+    def _redraw_categories(self, x: Array) -> None:
+        """A data set's categories are those that it has, so data sets with equally many go together."""
+        array, gaps, times = self.value.array, self.gaps, self.chance.times
+        filled = np.where(gaps.observed > 0, array, np.take_along_axis(array, self._members[:, :1], axis=1))
+        binary = self.model.family == "bernoulli"
+        codes = np.nan_to_num(filled).astype(np.intp) if binary else numbered(filled, array.shape[1])
+        counts = np.full(len(codes), 2) if binary else np.where(self.failed, 1, codes.max(axis=1) + 1)
+        if counts.max() > limits.CATEGORIES:
+            raise InputError(
+                f"{self.model.formula.place}: {self.name} may have at most {limits.CATEGORIES} categories"
+            )
+        for count in np.unique(counts[counts > 1]).tolist():
+            chosen = np.flatnonzero((counts == count) & np.repeat(gaps.counts > 0, times) & ~self.failed)
+            if not len(chosen):
+                continue
+            sets, among = chosen[::times] // times, np.isin(gaps.copies, chosen)
+            some = Gaps(
+                gaps.observed[chosen],
+                np.searchsorted(chosen, gaps.copies[among]),
+                gaps.rows[among],
+                gaps.counts[sets],
+            )
+            drawn = category_codes(
+                x[chosen], codes[chosen], some, Chance([self.chance.streams[b] for b in sets], times), count
+            )
+            copies, lost = gaps.copies[among], np.isnan(drawn)
+            self._fail(copies[lost])
+            drawn = np.where(lost, 0, drawn).astype(np.intp)
+            example = np.zeros((len(codes), count), np.intp)  # a row of each category
+            np.put_along_axis(example, np.minimum(codes, count - 1), np.arange(codes.shape[1]), axis=1)
+            array[copies, some.rows] = drawn if binary else filled[copies, example[copies, drawn]]

@@ -1,0 +1,180 @@
+"""Working through a method's steps on a batch: as they are, or with one of their parameters nudged."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
+from simstudy.draw.kinds import kind_of
+from simstudy.errors import at
+from simstudy.expressions import Call, Expression, FitReference, Scope, Value, evaluate, names, walk
+from simstudy.expressions.values import with_missing
+from simstudy.inference.averaging import Averages
+from simstudy.inference.dual import Dual
+from simstudy.inference.fitted import FittedModel
+from simstudy.keys import Identity, spelling
+from simstudy.methods.compose.subset import rows_where
+from simstudy.methods.model import ModelProcedure, on_sound_data
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class FitStep:
+    """A model that is fitted to the rows of its `subset`, and predicts for all.
+
+    Its estimates average whatever is read of it, and so fail if the data do not determine that.
+    """
+
+    model: ModelProcedure[FittedModel]
+    subset: Expression | None
+
+    @property
+    def identity(self) -> Identity:
+        return self.model.identity.plus(subset=self.subset)
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.model.inputs, *([self.subset] if self.subset else [])]
+
+    def data(self, batch: Batch) -> Batch:
+        """With the response missing outside the subset."""
+        if self.subset is None:
+            return batch
+        outside, columns = ~rows_where(self.subset, batch), dict(batch.columns)
+        for name in columns.keys() & names(self.model.inputs[0]):
+            value = columns[name]
+            blanked = with_missing(
+                value.array, True, outside if value.missing is None else outside | value.missing
+            )
+            columns[name] = replace(blanked, kind=value.kind)
+        return replace(batch, columns=columns)
+
+
+Step = FitStep | Expression
+
+
+def expressions_of(step: Step) -> list[Expression]:
+    return step.expressions if isinstance(step, FitStep) else [step]
+
+
+def references(expressions: Iterable[Expression]) -> list[FitReference]:
+    """Those to a step's fit, each after any that it contains."""
+    nodes = (node for each in expressions for node in reversed([*walk(each.root)]))
+    return list(dict.fromkeys(node for node in nodes if isinstance(node, FitReference) and node.step))
+
+
+def steps_read(expressions: Iterable[Expression]) -> set[str]:
+    """The names that these read, with those of the steps whose fits they do."""
+    expressions = list(expressions)
+    return {*names(*expressions), *(each.step for each in references(expressions))}
+
+
+@dataclass(frozen=True)
+class Nudge:
+    """A (B, 1) change in one parameter of a step: an element of its fit's θ, or an average in its column."""
+
+    step: str
+    parameter: int | Call
+    by: Array
+
+
+class StepFailed(Exception):
+    """The `outcome` says in which replicates, and why."""
+
+    def __init__(self, step: str, outcome: Outcome) -> None:
+        self.step, self.outcome, self.failed = step, outcome, np.asarray(outcome.failed.any(axis=0))
+
+
+@dataclass
+class Chain:
+    """The `batch` with what the steps so far have made. `changed` names those that a `nudge` has altered."""
+
+    batch: Batch
+    fits: dict[str, FittedModel] = field(default_factory=dict)
+    averages: dict[str, Averages] = field(default_factory=dict)
+    predictions: dict[FitReference, Value] = field(default_factory=dict)
+    nudge: Nudge | None = None
+    changed: set[str] = field(default_factory=set)
+
+    def nudged(self, steps: Mapping[str, Step], nudge: Nudge) -> "Chain":
+        """Every step that depends on the nudged one is done again."""
+        chain = Chain(self.batch, dict(self.fits), self.averages, dict(self.predictions), nudge, {nudge.step})
+        for name, step in steps.items():
+            if isinstance(step, Expression) and name == nudge.step:
+                assert isinstance(nudge.parameter, Call)
+                chain.add_column(name, step, replace(self.averages[name], nudged=(nudge.parameter, nudge.by)))
+            elif name != nudge.step and chain.changed & steps_read(expressions_of(step)):
+                chain.changed.add(name)
+                if isinstance(step, Expression):
+                    chain.add_column(name, step, None)
+                else:
+                    chain.fits[name] = step.model.fit(
+                        step.model.frame(step.data(chain.seen_by(step.expressions)))
+                    )
+        return chain
+
+    def add_column(
+        self, name: str, expression: Expression, averages: Averages | None, data: Scope | None = None
+    ) -> None:
+        """On test rows, any averages in it are those of the `data`."""
+        with at(expression.place):
+            value = evaluate(
+                expression.root, replace(self.seen_by([expression]).scope, reduce=averages, observed=data)
+            )
+        value, batch = replace(value, kind=kind_of(expression.root, self.batch)), self.batch
+        if value.column and (padding := batch.padding) is not None:
+            value = replace(
+                with_missing(
+                    value.array, True, padding | (False if value.missing is None else value.missing)
+                ),
+                kind=value.kind,
+            )
+        self.batch = replace(batch, columns={**batch.columns, name: value}, redrawn=batch.redrawn | {name})
+
+    def add_fit(self, name: str, step: FitStep) -> None:
+        """Raise StepFailed if the fit fails on any data set, or does not determine what is wanted of it."""
+        model, everyone = step.model, np.arange(self.batch.size)
+        frame = model.frame(step.data(self.seen_by(step.expressions)))
+        outcome = on_sound_data(frame, [""], lambda sound: Outcome.empty([""], len(everyone[sound])))
+        if not outcome.failed.any():
+            self.fits[name] = model.fit(frame)
+            outcome = model.results(self.fits[name], Request(0.5, {}, np.random.default_rng, ()))
+        if outcome.failed.any():
+            raise StepFailed(name, outcome)
+
+    def seen_by(self, expressions: Iterable[Expression]) -> Batch:
+        """The batch, with a column for each reference that these make to a step's fit."""
+        batch = self.batch
+        for reference in references(expressions):
+            value = self._prediction(reference, batch)
+            batch = replace(batch, columns={**batch.columns, spelling(reference): value})
+        return batch
+
+    def _prediction(self, reference: FitReference, batch: Batch) -> Value:
+        nudge, own = self.nudge, replace(reference, step="")
+        along = nudge is not None and nudge.step == reference.step
+        stale = self.changed & (steps_read([Expression(own)]) | (set() if along else {reference.step}))
+        if stale or reference not in self.predictions:
+            fitted = self.fits[reference.step]
+            value = fitted.read(own, batch.scope, fitted.theta)
+            self.predictions[reference] = replace(value, array=value.array.settled())
+        value = self.predictions[reference]
+        dual: Dual = value.array
+        array = dual.value
+        if nudge and along:
+            assert isinstance(nudge.parameter, int)
+            array = array + nudge.by * dual.gradient[:, :, nudge.parameter]
+        return with_missing(array, value.column, value.missing)
+
+
+def work_through(steps: Mapping[str, Step], batch: Batch) -> Chain:
+    chain = Chain(batch)
+    for name, step in steps.items():
+        if isinstance(step, FitStep):
+            chain.add_fit(name, step)
+        else:
+            chain.add_column(name, step, chain.averages.setdefault(name, Averages()))
+    return chain

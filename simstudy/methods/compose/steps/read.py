@@ -1,0 +1,140 @@
+"""The key `steps`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from simstudy.expressions import Call, Expression, Literal, Node, walk
+from simstudy.expressions.evaluate import has_reduction, is_average, is_reduction
+from simstudy.expressions.functions import CONDITIONS
+from simstudy.inference.averaging import without_influence
+from simstudy.keys import spelling
+from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, references, steps_read
+from simstudy.methods.compose.steps.procedure import Steps
+from simstudy.methods.compose.subset import Subset
+from simstudy.methods.compose.wrapper import Reader
+from simstudy.methods.model import ModelProcedure
+from simstudy.methods.options import Options
+from simstudy.methods.protocol import Procedure
+
+_OF_METHODS = ("estimates", "tests", "se", "df", "interval", "test", "steps", "impute", "fallback", "timeout")
+_UNUSED = "nothing uses this step"
+_JUMPS = (*CONDITIONS, "floor", "ceiling", "round", "cut", "%", "//")
+_INSTEAD = "Use se: bootstrap, which redoes every step, or se: hc0, which takes the steps as known"
+
+
+def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Procedure | None:
+    if not (written := options.take("steps")):
+        return read_inner(options)
+    contexts, steps = {}, dict[str, Step | None]()
+    for name, item in written.items():
+        contexts[name] = context = replace(options.context, later=list(written))
+        if not name.isidentifier() or name in (context.known or context.values):
+            options.problems.add(
+                options.place("steps", name), "a step needs a plain name that nothing else has"
+            )
+        if isinstance(item, Mapping):
+            options.context, steps[name] = replace(context, fits=[*context.fits, name]), None
+        else:
+            steps[name] = options.expressions({name: item}, "steps").get(name)
+            context.check(*filter(None, [steps[name]]))  # type: ignore[arg-type]
+            options.context = replace(
+                context, columns=None if context.columns is None else [*context.columns, name]
+            )
+    options.after_steps = bool(options.context.fits)
+    if (inner := read_inner(options)) is None:
+        return None
+    # From the last, so that each fit knows what is read of it.
+    readers = list(inner.expressions)
+    for name in reversed(written):
+        if isinstance(written[name], Mapping):
+            own = Options(
+                (*options.path, "steps", name),
+                dict(written[name]),
+                replace(contexts[name], simulating=False, outcomes=()),
+                inferring=False,
+            )
+            steps[name] = _read_fit(own, _wanted(name, readers, written), read_kind)
+        if (step := steps[name]) is None:
+            return None
+        readers += expressions_of(step)
+    core = inner.inner if isinstance(inner, Subset) else inner
+    stacked = isinstance(core, ModelProcedure) and core.inference.is_stacked
+    method = Steps(inner, {name: step for name, step in steps.items() if step}, stacked)
+    _check_use(options, method)
+    return method
+
+
+def _wanted(step: str, readers: Sequence[Expression], steps: Collection[str]) -> dict[str, Expression]:
+    """The average of each thing that is read of a step's fit, over the rows that have it."""
+    found = {}
+    for reader in readers:
+        for reference in (each for each in references([reader]) if each.step == step):
+            settings = tuple(
+                pair for pair in reference.covariates if steps_read([Expression(pair[1])]).isdisjoint(steps)
+            )
+            own = replace(reference, step="", covariates=settings)
+            term = Call("where", (Call("is_missing", (own,)), Literal(0.0), own))
+            found[spelling(own)] = Expression(
+                Call("mean", (term,)), f"{step}.{own.prefix}.{own.name}", reader.place
+            )
+    return found
+
+
+def _read_fit(options: Options, wanted: dict[str, Expression], read_kind: Reader) -> FitStep | None:
+    for key in _OF_METHODS:
+        if options.take(key) is not None:
+            options.refuse(key, f"a step is only fitted, so {key} belongs to the method itself")
+    if not wanted or "formula" not in options:
+        options.problems.add(
+            options.place(), "a step is a column, or a model with a formula" if wanted else _UNUSED
+        )
+        return None
+    subset = options.expression("subset")
+    options.context.check(*filter(None, [subset]))
+    options.given["estimates"] = wanted
+    if not isinstance(model := read_kind(options), ModelProcedure):
+        if model:
+            options.problems.add(options.place(), "this fits no model, so it cannot be a step")
+        return None
+    return FitStep(
+        replace(model, inference=replace(model.inference.estimates_alone(tuple(wanted)), after_steps=True)),
+        subset,
+    )
+
+
+def _check_use(options: Options, method: Steps) -> None:
+    read = steps_read(method.expressions)
+    for name, step in method.steps.items():
+        if name not in read and not (method.open_ended and isinstance(step, Expression)):
+            options.problems.add(options.place("steps", name), _UNUSED)
+    if method.stacked and (cause := _cannot_stack(method)):
+        options.problems.add(
+            options.place("se"), f"there is no stacked standard error, since {cause}. {_INSTEAD}"
+        )
+
+
+def _cannot_stack(method: Steps) -> str | None:
+    """The estimate must be a smooth function of the steps' parameters, on which each row has an influence."""
+    if isinstance(method.inner, Subset):
+        return "the subset depends on a step"
+    estimated: set[str] = set()
+    for name, step in method.steps.items():
+        if isinstance(step, FitStep):
+            if step.model.units or not step.model.inference.can_stack:
+                return f"the step {name} is no likelihood of independent rows"
+            if step.subset and estimated & steps_read([step.subset]):
+                return f"the subset of the step {name} depends on an earlier fit"
+        elif function := without_influence(step):
+            return f"the step {name} uses {function}()"
+        if isinstance(step, FitStep) or has_reduction(step) or estimated & steps_read([step]):
+            estimated.add(name)
+    for each in method.expressions:
+        if any(_jumps(node) and estimated & steps_read([Expression(node)]) for node in walk(each.root)):
+            return f'"{each.text}" jumps as the fit of a step changes'
+    return None
+
+
+def _jumps(node: Node) -> bool:
+    if not isinstance(node, Call) or node.function == "is_missing":
+        return False
+    return node.function in _JUMPS or (is_reduction(node) and not is_average(node))

@@ -1,0 +1,114 @@
+"""A method that sees only some of the rows."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.design.matrix import column_of
+from simstudy.draw.batch import Batch
+from simstudy.errors import InputError
+from simstudy.expressions import Expression, FitReference, Value, names, walk
+from simstudy.inference.curve import LikelihoodCurve
+from simstudy.keys import Identity
+from simstudy.methods.capabilities import CurveRequest, Screening
+from simstudy.methods.compose.wrapper import Reader, Wrapper
+from simstudy.methods.options import Options
+from simstudy.methods.protocol import Procedure
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome, Status
+from simstudy.plan.description import Aims, Description
+
+
+def rows_where(condition: Expression, batch: Batch) -> Array:
+    """(B|1, n). As in R, a row whose condition is missing is left out."""
+    holds = column_of(condition, batch.scope).array
+    if (wrong := (holds != 0) & (holds != 1) & ~np.isnan(holds)).any():
+        raise InputError(
+            f"{condition.place}: must be true or false, as in age > 50, but is {holds[wrong][0]:g}"
+        )
+    kept: Array = np.broadcast_to(holds == 1, (len(holds), batch.rows))
+    return kept if batch.padding is None else kept & ~batch.padding
+
+
+@dataclass(frozen=True)
+class Subset(Wrapper):
+    """To the inner procedure the other rows do not exist: n counts these, and only their categories occur."""
+
+    condition: Expression
+
+    @property
+    def identity(self) -> Identity:
+        return self.inner.identity.plus(subset=self.condition)
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.inner.expressions, self.condition]
+
+    def seen_by_inner(self, batch: Batch) -> Batch:
+        kept = rows_where(self.condition, batch)
+        lengths = kept.sum(axis=1)
+        rows = np.argsort(~kept, axis=1, kind="stable")[:, : max(lengths.max(), 1)]
+        some, pilot = batch.with_rows(np.arange(batch.size), rows, lengths), batch.pilot
+        return replace(
+            some,
+            values={**some.values, "n": Value(lengths[:, None].astype(float))},
+            levels={name: count for name, count in batch.levels.items() if name not in names(self.condition)},
+            redrawn=batch.redrawn if len(kept) == 1 < batch.size else frozenset(batch.columns),
+            pilot=pilot and cache(lambda: self.seen_by_inner(pilot())),
+        )
+
+    def apply(self, batch: Batch, request: Request) -> Outcome:
+        some = self.seen_by_inner(batch)
+        outcome = self.inner.apply(some, request)
+        if some.lengths is not None:
+            outcome.fail(some.lengths == 0, Status.SINGULAR, "no row is in the subset")
+        return outcome
+
+    def screen(self, batch: Batch) -> Screening:
+        """The inner procedure's, with its rows numbered as the data's."""
+        kept = rows_where(self.condition, batch)
+        if not kept.any():
+            raise InputError(f"{self.condition.place}: {self.condition.text} holds in no row")
+        inner = super().screen(batch)
+
+        def spread(rows: Array, others: bool) -> Array:
+            mask = np.full(kept.shape, others)
+            mask[kept] = rows.ravel()
+            return mask
+
+        faults = tuple(replace(each, rows=spread(each.rows, False)) for each in inner.faults)
+        note = f"Analysed the {kept.sum():,} of {batch.rows:,} rows where {self.condition.text}."
+        used = None if inner.used is None else spread(inner.used, True)[0]
+        return Screening(used, faults, inner.drops_levels, (note, *inner.notes))
+
+    def describe(self, aims: Aims) -> Description:
+        inner, where = self.inner.describe(aims), f"where {self.condition.text}"
+        return replace(
+            inner, subject=f"{inner.subject}, on the rows {where}", heading=f"{inner.heading}, {where}"
+        )
+
+    @property
+    def likelihood(self) -> str | None:
+        inner = self.inner.likelihood
+        return inner and f"{inner} where {' '.join(self.condition.text.split())}"
+
+    def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
+        return self.inner.curve(self.seen_by_inner(batch), asked)
+
+
+def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
+    """The subset is taken as early as can be: first, unless it reads what is imputed or made by a step."""
+    condition = options.expression("subset")
+    imputed = options.given.get("impute", {}).get("columns")
+    later = {*options.given.get("steps", ()), *(imputed if isinstance(imputed, dict) else ())}
+    steps = (
+        {node.step for node in walk(condition.root) if isinstance(node, FitReference)} if condition else set()
+    )
+    if condition is None or later & {*names(condition), *steps}:
+        return read_inner(options)
+    options.take("subset")
+    options.context.check(condition)
+    inner = read_inner(options)
+    return inner and Subset(inner, condition)

@@ -1,0 +1,91 @@
+"""A linear model with `instruments`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.design.formula import Formula, Variable
+from simstudy.design.frame import ModelFrame, kept_columns, model_frame
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Expression, FitReference
+from simstudy.inference.estimate import Estimate
+from simstudy.inference.reference import upper_tail
+from simstudy.inference.uncertainty import Uncertainty, reference_df
+from simstudy.inference.wald import wald_statistic
+from simstudy.keys import Identity
+from simstudy.methods.instruments.fitted import TwoStageFit, two_stage
+from simstudy.methods.model import ModelProcedure
+from simstudy.methods.words import described
+from simstudy.outcome import Outcome, Status
+from simstudy.plan.description import Aims, Description
+
+
+@dataclass(frozen=True)
+class TwoStage(ModelProcedure[TwoStageFit]):
+    formula: Formula
+    instruments: Formula
+    weights: Expression | None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(
+            "TwoStage",
+            inference=self.inference,
+            formula=self.formula,
+            instruments=self.instruments,
+            weights=self.weights,
+        )
+
+    @property
+    def inputs(self) -> list[Expression]:
+        return [
+            *self.formula.expressions,
+            *self.instruments.expressions,
+            *([self.weights] if self.weights else []),
+        ]
+
+    @property
+    def covariates(self) -> list[Variable]:
+        return [*self.formula.variables, *self.instruments.variables]
+
+    def frame(self, batch: Batch) -> ModelFrame:
+        formulas = {"mean": self.formula, "instruments": self.instruments}
+        frame = model_frame(
+            batch, formulas, {"weights": self.weights} if self.weights else {}, self.inference.clusters
+        )
+        return frame.refusing((~np.isfinite(frame.response.array), "the response must be a finite number"))
+
+    def fit(self, frame: ModelFrame) -> TwoStageFit:
+        return two_stage(frame)
+
+    def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
+        return super().default_estimates(frame) | {"sd": FitReference("fit", "sd")}
+
+    def nested_test(self, fitted: TwoStageFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
+        dropped = np.flatnonzero(~kept_columns(fitted.layout, reduced, fitted.batch))
+        statistic = wald_statistic(
+            fitted.theta[:, dropped], uncertainty.covariance[:, dropped][:, :, dropped]
+        )
+        return upper_tail(
+            statistic,
+            np.array([len(dropped)]),
+            reference_df(fitted, self.inference, uncertainty, fitted.theta),
+        )
+
+    def judge(
+        self, outcome: Outcome, fitted: TwoStageFit, estimates: Sequence[Estimate[TwoStageFit]]
+    ) -> None:
+        outcome.fail(
+            fitted.status == Status.SINGULAR,
+            Status.SINGULAR,
+            "the instruments do not identify every coefficient",
+        )
+
+    def describe(self, aims: Aims) -> Description:
+        formula, instruments = self.formula.text.strip(), self.instruments.text.strip()
+        weights = f"; weights = {self.weights.text}" if self.weights else ""
+        subject = f"the linear model {formula} (instruments {instruments}{weights})"
+        heading = [formula, f"instruments {instruments}"]
+        return described(subject, "two-stage least squares", heading, self.inference, self.tests_zero, aims)
