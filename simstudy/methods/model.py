@@ -24,6 +24,10 @@ from simstudy.methods.request import Request
 from simstudy.methods.scores import add_score, judge_value
 from simstudy.outcome import Outcome, Status
 
+_MISSING_TERM = (
+    "after steps an average runs over all the rows, but some of its terms are missing. "
+    "Say what those rows add, as in where(seen, y / p, 0), or give a subset"
+)
 _FAILURES = {
     Status.NOT_CONVERGED: "the search for the maximum did not converge",
     Status.SINGULAR: "the data do not determine every parameter",
@@ -150,6 +154,9 @@ class ModelProcedure(Procedure, Generic[F]):
             if inference.se != "none":
                 self._add_inference(outcome, row, estimate, request)
             judge_value(outcome, row, estimate.value, estimate.expression, fitted)
+            if inference.after_steps:
+                lacking = estimate.averages.has_missing_term(fitted.batch.scope.weights)
+                outcome.fail(np.broadcast_to(lacking, outcome.size), Status.ERROR, _MISSING_TERM, row)
         for row, reduced in enumerate(inference.tests.values(), len(estimates)):
             p_values = outcome.numbers["p_value"][row] = self.nested_test(fitted, uncertainty, reduced)
             outcome.note(
