@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy import limits
 from simstudy.arrays import Array, any_in_row, numbered, tidied
+from simstudy.draw.ziggurat import quickest
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FUNCTIONS, Call, Name, Node, Scope, Value, evaluate
 from simstudy.expressions.evaluate import groups_of
@@ -71,7 +72,9 @@ class Sampler:
             raise InputError(f"a data set may have at most {limits.DATA_VALUES:,} values")
         given = _checked(distribution, given)
         self.levels = distribution.levels(given)
-        return with_missing(distribution.sample(self.rng, (self.size, rows), given), column, missing)
+        return with_missing(
+            distribution.sample(quickest(self.rng), (self.size, rows), given), column, missing
+        )
 
     def _draw_by_group(
         self, distribution: Distribution, arguments: dict[str, Value], per: Node, scope: Scope

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.draw.ziggurat import CompiledGenerator
 from simstudy.keys import Identity, key
-from simstudy.numerics.compiled import is_long_run
 from simstudy.plan.mechanism import Mechanism
 
 _BLOCK_VALUES = 400_000  # replicates times rows
@@ -22,9 +20,7 @@ def stream(seed: int, *purpose: object) -> np.random.Generator:
     """An independent generator for each seed and purpose. The hash is always four 32-bit words."""
     digest = key(seed, *purpose)
     words = np.array(struct.unpack(">4I", bytes.fromhex(digest)), np.uint32)
-    return (CompiledGenerator if is_long_run() else np.random.Generator)(
-        np.random.SFC64(np.random.SeedSequence(words))
-    )
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(words)))
 
 
 @dataclass(frozen=True)

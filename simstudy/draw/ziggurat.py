@@ -12,7 +12,7 @@ import numpy as np
 from numpy import uint64
 
 from simstudy.arrays import Array
-from simstudy.numerics.compiled import kernel
+from simstudy.numerics.compiled import is_long_run, kernel
 
 _TAIL = 3.6541528853610087963519472518  # where the lowest of the 256 layers ends
 _INVERSE_TAIL = 0.27366123732975827203338247596
@@ -96,3 +96,8 @@ class CompiledGenerator(np.random.Generator):
         if size is None or args or kwargs or not _is_numpys():
             return super().standard_normal(size, *args, **kwargs)
         return compiled_normal(self.bit_generator, size)
+
+
+def quickest(rng: np.random.Generator) -> np.random.Generator:
+    """The same stream, compiled if the run is long."""
+    return CompiledGenerator(rng.bit_generator) if is_long_run() else rng

@@ -19,7 +19,9 @@ from simstudy.execution import sandbox
 from simstudy.execution.local import collect, perform_into, signals_held, start_worker
 from simstudy.execution.progress import Display
 from simstudy.execution.schedule import Schedule
+from simstudy.execution.warm_up import warm_up
 from simstudy.execution.work import Done, Task, Unit, perform
+from simstudy.numerics.kernel_cache import NOTICE, on_compiling
 from simstudy.study.versions import versions
 from simstudy.usercode.inputs import guard
 
@@ -63,6 +65,8 @@ class Engine:
         unforeseen: dict[str, Names] = {}
         schedule = self._schedule
         check_files = guard(each for unit in units for each in unit.scenario.files_read(unit.keys))
+        for unit in (each for each in units if each.size):
+            warm_up(unit.scenario, unit.keys, unit.stop)
         schedule.add(units)
         with self.display.working(fits_in(units)):
             while schedule:
@@ -158,5 +162,6 @@ def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> It
             from simstudy.execution.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler, display))
+        stack.enter_context(on_compiling(partial(display.say, NOTICE)))
         session = stack.enter_context(sandbox.session())
         yield Engine(int(jobs or joblib.cpu_count()), display, session, stack, cluster)

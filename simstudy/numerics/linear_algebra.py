@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.arrays import Array
 
 _DEFINITE = 1e-13  # a relative pivot that rounding alone does not reach
+_ALIASED = 1e-10  # the share of a column's length that is left. Below it, fewer than six digits are its own
 _LARGEST_SWEPT = 12  # rows, past which matrix products beat sweeping
 _SWEEP_VALUES = 50_000  # swept at once, so that they stay in cache
 _LARGEST_DOTTED = 6  # columns, past which a matrix product beats inner products
@@ -14,7 +15,8 @@ def invert(matrices: Array) -> tuple[Array, Array]:
     """Invert symmetric (B, P, P) matrices, and give each one's least pivot relative to its diagonal.
 
     That is 1 for a diagonal matrix, near 0 for a nearly singular one, and not above 0 for one that is not
-    positive definite. It does not depend on the scale of the rows and columns.
+    positive definite. It does not depend on the scale of the rows and columns. The method is the sweep
+    operator (Goodnight, 1979), and for larger matrices the Schur complement of one half.
     """
     size = matrices.shape[1]
     if size > _LARGEST_SWEPT:
@@ -100,11 +102,11 @@ def cross_products(left: Array, right: Array, weights: Array | None) -> Array:
 def _invert_magnitude(matrices: Array) -> Array:
     """A positive definite stand-in for the inverse: that of the matrix with its eigenvalues made positive."""
     scale = np.sqrt(np.abs(diagonal_of(matrices)))
-    scale = np.where(scale > 1e-150, scale, 1)
+    scale = np.where(scale > 1e-150, scale, 1)  # whose square would underflow
     outer = scale[:, :, None] * scale[:, None, :]
     values, vectors = np.linalg.eigh(np.nan_to_num(matrices / outer, posinf=0, neginf=0))
     inverse: Array = (
-        (vectors / np.maximum(np.abs(values), 1e-13)[:, None, :]) @ vectors.transpose(0, 2, 1) / outer
+        (vectors / np.maximum(np.abs(values), _DEFINITE)[:, None, :]) @ vectors.transpose(0, 2, 1) / outer
     )
     return inverse
 
@@ -139,7 +141,7 @@ def leverages(x: Array, weights: Array | None, pinned: Array | None) -> Array:
 
 
 def orthonormalise(x: Array, weights: Array | None) -> tuple[Array, Array, Array]:
-    """Gram-Schmidt on (B, k, n) designs, done twice for accuracy.
+    """Gram-Schmidt on (B, k, n) designs, done twice for accuracy (Giraud, Langou and Rozložník, 2005).
 
     Gives the new design, the (B, k, k) basis T with new = Tᵀx, and which columns are aliased. An aliased
     column of the new design is 0, and its column of T is a direction that the data do not determine.
@@ -160,7 +162,7 @@ def orthonormalise(x: Array, weights: Array | None) -> tuple[Array, Array, Array
             column -= (overlap.transpose(0, 2, 1) @ new[:, :j])[:, 0]
             basis[:, :, j] -= (basis[:, :, :j] @ overlap)[:, :, 0]
         after = np.sqrt(dot(weighted(column), column))
-        aliased[:, j] = ~(after > 1e-10 * before)
+        aliased[:, j] = ~(after > _ALIASED * before)
         column *= np.where(aliased[:, j], 0, 1 / after)[:, None]
         basis[:, :, j] /= np.where(aliased[:, j], np.where(before > 0, before, 1), after)[:, None]
     return new, basis, aliased
@@ -169,7 +171,7 @@ def orthonormalise(x: Array, weights: Array | None) -> tuple[Array, Array, Array
 def null_projector(rows: Array) -> Array:
     """The (B, P, P) projector on to the directions that every one of the (B, m, P) unit rows annuls."""
     values, vectors = np.linalg.eigh(rows.transpose(0, 2, 1) @ rows)
-    null = vectors * (values < 1e-13 * np.maximum(values[:, -1:], 1))[:, None, :]
+    null = vectors * (values < _DEFINITE * np.maximum(values[:, -1:], 1))[:, None, :]
     projector: Array = null @ null.transpose(0, 2, 1)
     return projector
 

@@ -1,4 +1,8 @@
-"""Newton's method with backtracking, on a batch of problems. Each leaves the batch when it is done."""
+"""Newton's method with backtracking, on a batch of problems. Each leaves the batch when it is done.
+
+The line search and the treatment of indefinite curvature are Nocedal and Wright's (2006, chapter 3). Bounds
+are held by an active set, and the search stops on the Newton decrement (Boyd and Vandenberghe, 2004).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,8 +13,10 @@ from simstudy.arrays import Array, Index, pick
 from simstudy.numerics.linear_algebra import dot, restricted_inverse, times
 
 # The decrement is the squared distance to the maximum in standard errors, so it has no units.
-DECREMENT = 1e-13
-_ROUNDING_FLOOR = 1e-6
+DECREMENT = 1e-13  # which is 3e-7 standard errors, and one more step squares that
+_ROUNDING_FLOOR = 1e-6  # a decrement that no longer falls is accepted within a thousandth of a standard error
+_SHORTEST = 1e-30  # a share of a step. Even one from a curvature that is only rounding is by then no move
+_ON_BOUND = 1e-9  # in the parameter's units and in standard errors: more than rounding, and of no consequence
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def maximise(
     evaluations: range = range(300),
     enough: float = DECREMENT,
 ) -> Maximum:
-    """Climb from (B, P) starts until the decrement is below `enough`. A start with NaN in it is skipped.
+    """Search from (B, P) starts until the decrement is below `enough`. A start with NaN in it is skipped.
 
     Each is evaluated more than `evaluations.start` times, and at most `evaluations.stop`.
     """
@@ -117,7 +123,8 @@ def maximise(
         sound = np.isfinite(
             point.value + np.einsum("bij->b", point.information) + np.einsum("bi->b", point.score)
         )
-        # Close to the maximum, the value's rounding error can outweigh the gain.
+        # Close to the maximum, the value's rounding error can outweigh the gain. These allow for a
+        # likelihood that cancels to eight digits, and are far below any difference that matters.
         slack = np.where(decrement[index] < 1e-4, 1e-5, 1e-8) + 1e-13 * np.abs(before)
         better = sound & (point.value >= before - slack)
         if not better.all():
@@ -133,7 +140,7 @@ def maximise(
         stationary = ((latest < enough) | stalled) & (done >= evaluations.start)
         best.put(index, Maximum(trial, point.value, covariance, step, stationary, definite))
         decrement[index], length[index] = latest, _reach(trial, step, here)
-        active = active[~best.stationary[active] & (length[active] > 1e-30)]
+        active = active[~best.stationary[active] & (length[active] > _SHORTEST)]
         trial = _advance(
             best.theta.take(active, axis=0), best.step.take(active, axis=0), length[active], space
         )
@@ -144,7 +151,10 @@ def maximise(
 
 
 def _shortening(gain: Array, predicted: Array) -> Array:
-    """How much to shorten a step that lost ground, from the parabola through what is known."""
+    """How much to shorten a step that lost ground, from the parabola through what is known.
+
+    It at least halves, so that the search ends, and keeps a twentieth, in case the parabola is far out.
+    """
     return np.where(np.isfinite(gain), np.clip(0.5 * predicted / (predicted - gain), 0.05, 0.5), 0.3)
 
 
@@ -177,7 +187,7 @@ def _snap(theta: Array, point: Evaluation, space: Space) -> None:
         precision = np.sqrt(np.abs(point.information[:, j, j]))
         for bound in (space.lower[j], space.upper[j]):
             gap = np.abs(theta[:, j] - bound)
-            if len(near := np.flatnonzero((gap < 1e-9) & (gap * precision < 1e-9))):
+            if len(near := np.flatnonzero((gap < _ON_BOUND) & (gap * precision < _ON_BOUND))):
                 theta[near, j] = bound
                 point.score[near, j] *= np.abs(point.score[near, j]) > 1e-8 * precision[near]
 

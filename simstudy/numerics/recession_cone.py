@@ -1,4 +1,7 @@
-"""The directions in which a likelihood never falls. They form a cone, {d : A d ≥ 0}, read off the data."""
+"""The directions in which a likelihood never falls. They form a cone, {d : A d ≥ 0}, read off the data.
+
+See Albert and Anderson (1984) for logistic regression, and Geyer (2009) for exponential families.
+"""
 
 from dataclasses import dataclass
 
@@ -7,8 +10,10 @@ import numpy as np
 from simstudy.arrays import Array, Index, any_in_row
 from simstudy.numerics.linear_algebra import dot, invert, null_projector, times, unit
 
-_NOTHING = 1e-7  # all vectors here have length 1, in coordinates where the design is orthonormal
-_CHUNK_VALUES = 2_000_000
+# All vectors here have length 1, in coordinates where the design is orthonormal. Null spaces come from their
+# squares, so they are good to about the root of the rounding error.
+_NOTHING = 1e-7
+_CHUNK_VALUES = 2_000_000  # held at once, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Limit:
         over, under = (each @ self.null for each in (top, bottom))
         ratio = dot(over, under) / dot(under, under)
         moving = [unit(unit(each) @ self.null, _NOTHING).any(axis=2) for each in (top, bottom)]
-        in_step = np.abs(dot(unit(over), unit(under))) > 1 - 1e-12
+        in_step = np.abs(dot(unit(over), unit(under))) > 1 - 1e-12  # an angle of about 10 × _NOTHING
         return np.where(moving[0] & moving[1] & in_step, ratio, np.nan)
 
 
@@ -96,7 +101,7 @@ def project(walls: Array, targets: Array) -> Array:
     """The point of each cone nearest its (B, P) target.
 
     It is target + Σ λ_i wall_i for the λ ≥ 0 that makes it shortest: non-negative least squares, by
-    Lawson and Hanson's active sets. At most P walls are active at a time.
+    Lawson and Hanson's (1974) active sets. At most P walls are active at a time.
     """
     size, width = targets.shape
     support, weights = np.zeros((size, width, width)), np.zeros((size, width))
@@ -106,6 +111,7 @@ def project(walls: Array, targets: Array) -> Array:
         slack = times(walls[live], nearest[live])
         worst = slack.argmin(axis=1)
         length = np.sqrt(dot(nearest[live], nearest[live]))
+        # A wall counts as crossed well before it would by _NOTHING, but not by rounding alone.
         violated = (slack[np.arange(len(live)), worst] < -1e-9 * length - 1e-15) & (length > _NOTHING / 10)
         adding = settled[live] & violated & ~used[live].all(axis=1)
         b, slot = live[adding], used[live[adding]].argmin(axis=1)

@@ -12,6 +12,7 @@ from simstudy.numerics.newton import Evaluation, Maximum, Objective, Space, maxi
 
 Penalty = Callable[[Evaluation, Array, Array], Evaluation]  # from a point, its parameters, and its replicates
 
+# Each is a tenth of the last, so that a few steps follow the path, and the extrapolation leaves about 1e-13.
 _BARRIERS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
 
@@ -33,6 +34,7 @@ def maximise_constrained(
     def run(chosen: Array, theta: Array, barrier: float, evaluations: int) -> Maximum:
         return maximise(objective_of(chosen, barrier), theta, space.take(chosen), range(evaluations))
 
+    # Against an edge plain steps only creep, so the barrier takes over after twice the usual number.
     best = run(everyone, start, 0, 25 if model.constrained else 300)
     against = np.zeros(model.size, bool)
     stuck = np.flatnonzero(~(best.stationary & best.definite) & np.isfinite(best.value))
@@ -45,7 +47,10 @@ def maximise_constrained(
 
 
 def _with_barrier(run: Callable[[Array, float, int], Maximum], start: Array) -> tuple[Maximum, Array]:
-    """A barrier keeps the search inside. The maximum is linear in its weight, so extrapolate to none."""
+    """A logarithmic barrier keeps the search inside (Fiacco and McCormick, 1968).
+
+    The maximum is linear in its weight, so extrapolate to none.
+    """
     near = nearer = run(start, _BARRIERS[0], 100)
     for barrier in _BARRIERS[1:]:
         near, nearer = nearer, run(nearer.theta, barrier, 100)

@@ -1,4 +1,4 @@
-"""Firth's bias reduction: for a canonical link, add half the log-determinant of the information."""
+"""Firth's (1993) bias reduction: for a canonical link, add half the log-determinant of the information."""
 
 import numpy as np
 

@@ -35,14 +35,17 @@ class Fit:
 
     @cached_property
     def noise(self) -> Array:
-        """(B, P): how far rounding, and the end of the search, may have left θ from the maximum."""
+        """(B, P): how far rounding, and the end of the search, may have left θ from the maximum.
+
+        The last step leaves 1e-13 standard errors, and the worst conditioning that is allowed about 1e-12.
+        """
         noise: Array = 1e-11 * np.sqrt(np.abs(diagonal_of(self.covariance)))
         if len(exact := np.flatnonzero(np.isinf(self.peak))):
             noise[exact] = self.rounding(exact)
         return noise
 
     def rounding(self, chosen: Array) -> Array:
-        """The part of that which is left where the chosen fits have no variance."""
+        """What is left of that where the chosen fits have no variance: some thousands of roundings."""
         return 1e-12 * self.remaining.take(chosen).sizes(self.theta[chosen])
 
     def take(self, index: Index) -> "Fit":

@@ -114,7 +114,7 @@ class Profile:
     def _curvature(self, theta: Array, which: Array, gradient: Array) -> Array:
         """The constraint's Hessian, by differences. It only steers the search, so a few digits will do."""
         count, width = theta.shape
-        steps = 1e-6 * self.spread[which]
+        steps = 1e-6 * self.spread[which]  # which leaves about six digits
         moved = (theta[:, None] + steps[:, :, None] * np.eye(width)).reshape(-1, width)
         change = (
             self._constraint(moved, np.repeat(which, width))[1].reshape(count, width, width)
@@ -170,6 +170,7 @@ class Profile:
         if self.monotone:
             return np.isfinite(profiled.position) & np.isin(profiled.position, self.monotone.bounds)
         space = self.model.space
+        # A barrier leaves a parameter about 1e-7 inside. The free ones must count for next to nothing.
         bound = np.minimum(profiled.theta - space.lower, space.upper - profiled.theta) <= 1e-5 * self.spread
         if not bound.any():
             return np.zeros(1, bool)
@@ -206,6 +207,7 @@ class Profile:
             result.deviance[live] = np.where(profiled.found, deviance, np.nan)
             stiffness[live] *= np.where(np.abs(gap) > previous[live] / 10, 5, 1)
             previous[live] = np.abs(gap)
+            # The deviance is corrected to first order, so its error is the square of this gap.
             live = live[profiled.found & (np.abs(gap) > 1e-7 * self.scale[live]) & (deviance <= enough)]
         return result
 
@@ -227,5 +229,6 @@ class Profile:
             self.at(np.where(sides == 0, np.nan, self.middle + sides * step), DECISIVE) for step in (6, 8)
         )
         rise = far.deviance - near.deviance
+        # One that grows without end gains at least 2 for each unit.
         level = (rise < 0.5) & (np.abs(far.fall) < np.abs(near.fall) + 1e-5)
         return replace(far, deviance=np.where(level, far.deviance + rise / np.expm1(2), np.inf))

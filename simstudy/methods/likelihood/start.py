@@ -59,7 +59,8 @@ class _Regressions:
             return self.solve(predictor, guess)
         natural = predictor.parameter.scale.inverse(guess)
         if predictor.parameter is not self.model.predictors[0].parameter:
-            # A second formula is on the log scale, which cannot start at the parameter's limit.
+            # A second formula is on the log scale, which cannot start at the parameter's limit. Within
+            # a factor of 100 of 1, the likelihood has not yet levelled off.
             low, high = (
                 (1e-2, 1e2)
                 if np.isfinite(predictor.parameter.bounds[0]) or self.model.family.constrained
@@ -88,6 +89,7 @@ class _Regressions:
     def rounding(self) -> Array:
         main = self.model.predictors[0]
         pivot = np.ones(1) if main.x is None else self.solver(main)[1]
+        # A hundred roundings in the sums, and ten that the normal equations magnify by their condition.
         return np.asarray(3e-14 + 2e-15 / pivot[:, None])
 
     def held(self, name: str) -> Array | None:

@@ -14,7 +14,7 @@ def is_plain(model: Model) -> bool:
 
 
 def tallied(model: Model) -> Model:
-    """A plain model with one row for each value of y, where that makes fewer rows."""
+    """A plain model with one row for each value of y, where that saves enough rows to repay it."""
     observed = model.observed
     top = int(observed.y.max()) + 1
     if observed.y.min() < 0 or top > observed.rows / 1.5 or not model.family.support.whole:

@@ -48,4 +48,4 @@ def value(rows: Rows, theta: Array) -> float:
         digit *= 2
     for j, count in enumerate(rows.exceeding):
         total += count * math.log(1 + alpha * j)
-    return total
+    return float(total)

@@ -1,7 +1,8 @@
 """Newton's method on one data set at a time.
 
-It takes the steps that `maximise` takes where none needs shortening, and stops at the same one, so the two
-agree to ten digits. Any other data set is left as not stationary.
+It takes the steps that `maximise` takes where none needs shortening, and stops at the same one. So the two
+agree to ten digits, but for the rare fit that single precision's rounding stops a step apart. Any other data
+set is left as not stationary.
 """
 
 import math

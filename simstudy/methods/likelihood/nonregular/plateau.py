@@ -16,6 +16,10 @@ from simstudy.numerics.linear_algebra import restricted_inverse
 from simstudy.numerics.newton import Maximum, Space, maximise
 from simstudy.outcome import Status
 
+# Where a likelihood nears its limit as exp(−η), each Newton step is 1, or ½ if it does as the square.
+_MOVING = 0.1
+_STILL = 0.02  # smaller, since a row near the pivot of such a move takes only a part of it
+
 
 def move_of(model: Model, predictor: Predictor, theta: Array, step: Array) -> Array:
     """How far a Newton step moves a predictor, in terms free of units; 0 for a mean that has units.
@@ -41,18 +45,18 @@ def _moves(model: Model, theta: Array, step: Array) -> list[Array]:
 
 
 def _escapes(model: Model, moves: Sequence[Array], gone: Array) -> list[Escape]:
-    """Restrictions under which each predictor goes on drifting, and the rows that are `gone` stay so."""
+    """Restrictions under which each predictor goes on moving, and the rows that are `gone` stay so."""
     escapes = [
         replace(escape, rising=escape.rising & gone, falling=escape.falling & gone)
         for escape in escapes_of(model)
     ]
     for j, move in enumerate(moves):
-        escapes.append(Escape((*[0] * j, 1), (move > -0.02) & ~gone, (move < 0.02) & ~gone))
+        escapes.append(Escape((*[0] * j, 1), (move > -_STILL) & ~gone, (move < _STILL) & ~gone))
     return escapes
 
 
 def _any_moves(moves: Sequence[Array]) -> Array:
-    return np.asarray(sum(any_in_row(np.abs(move) > 0.1) for move in moves) > 0)
+    return np.asarray(sum(any_in_row(np.abs(move) > _MOVING) for move in moves) > 0)
 
 
 def on_plateau(model: Model, best: Maximum) -> Array:
@@ -66,6 +70,7 @@ def maximise_or_level_off(model: Model, start: Array, space: Space) -> tuple[Max
     assert space.pinned is not None
     start, leaving = _leaving(model, start, space)
     space = replace(space, pinned=space.pinned + np.abs(leaving)[:, None] * np.eye(model.width))
+    # Numerical derivatives have about ten digits, so the step still has two at this decrement.
     early = maximise(model.evaluate, start, space, enough=1e-8)
     off = on_plateau(model, early)
     best, against = maximise_constrained(model, np.where(off[:, None], np.nan, early.theta), space)
@@ -91,7 +96,7 @@ def _leaving(model: Model, start: Array, space: Space) -> tuple[Array, Array]:
 
 
 def with_plateau_limit(fit: Fit, chosen: Array, step: Array, gone: Array) -> Fit:
-    """The fit with the limits that those `chosen` drift to, as when γ grows without end."""
+    """The fit with the limits that those `chosen` tend to, as when γ grows without end."""
     model, theta = fit.model.take(chosen), fit.theta[chosen]
     assert fit.limit is not None and model.space.pinned is not None
     limit = separate(model, _escapes(model, _moves(model, theta, step[chosen]), gone[chosen])).limit

@@ -71,8 +71,8 @@ def separate(model: Model, escapes: Sequence[Escape]) -> Separation:
     strict = strict[:, :-width].reshape(rising.shape)
     bounded = np.array([not escape.unbounded for escape in escapes], bool)
     gone = np.asarray(~((rising | falling) & ~strict)[:, bounded].any(axis=1) & strict.any(axis=1))
-    pace = np.abs(np.einsum("benp,bp->ben", gradients, limit.direction))
-    slowest = np.where(strict & ~gone[:, None], pace, np.inf).min(axis=(1, 2), initial=np.inf)
+    rates = np.abs(np.einsum("benp,bp->ben", gradients, limit.direction))
+    slowest = np.where(strict & ~gone[:, None], rates, np.inf).min(axis=(1, 2), initial=np.inf)
     return Separation(
         limit, gone, limit.direction * (_FAR / slowest)[:, None], any_in_row(strict[:, ~bounded])
     )

@@ -1,0 +1,97 @@
+"""When a run compiles, and that no number depends on it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy.draw.seeds import blocks
+from simstudy.execution.block import DrawnBlock
+from simstudy.execution.warm_up import warm_up
+from simstudy.numerics.compiled import Kernel
+from simstudy.numerics.kernel_cache import NOTICE
+from simstudy.study.build import make_plan
+from simstudy.workflows.examples import TEACHING_ORDER
+
+STUDY = """
+seed: 1
+factors: {n: 20000}
+data: {x: normal(), y: normal(x)}
+estimands: {slope: 1}
+methods:
+  ols: {family: normal, formula: y ~ x, estimates: {slope: coef.x}, timeout: 0.2}
+"""
+
+
+@pytest.fixture
+def called(monkeypatch):
+    """The kernels that are called, each with its arguments' types."""
+    found, call = set(), Kernel.__call__
+
+    def recorded(self, *arguments):
+        import numba
+
+        found.add((self, *map(numba.typeof, arguments)))
+        return call(self, *arguments)
+
+    monkeypatch.setattr(Kernel, "__call__", recorded)
+    return found
+
+
+def fit_last_block(scenario, replicates):
+    drawn = DrawnBlock(scenario, next(blocks(scenario, replicates - 1, replicates)))
+    for name in scenario.methods:
+        drawn.fit(name, range(1))
+
+
+@pytest.mark.parametrize("name", TEACHING_ORDER)
+def test_no_lesson_waits_for_the_compiler(name, called):
+    plan = make_plan(Path(__file__).parents[2] / "configs" / f"{name}.yaml")
+    largest = max(plan.scenarios, key=lambda each: each.rows)
+    warm_up(largest, largest.methods, plan.study.replicates)
+    fit_last_block(largest, plan.study.replicates)
+    assert not called
+
+
+@pytest.mark.parametrize("family", ["normal", "bernoulli", "poisson", "negative_binomial"])
+@pytest.mark.parametrize("options", [{}, {"interval": "bootstrap", "resamples": 19}])
+def test_warming_up_compiles_all_that_a_long_run_calls(family, options, called):
+    method = {"family": family, "formula": "y ~ x", "estimates": {"a": "coef.x"}, **options}
+    data = {"x": "normal()", "y": "bernoulli(0.4)"}
+    study = {"seed": 1, "factors": {"n": 2001}, "data": data, "estimands": {"a": 0}, "methods": {"m": method}}
+    (scenario,), replicates = make_plan(study).scenarios, 200 if options else 1000
+    warm_up(scenario, ["m"], replicates)
+    warmed = set(called)
+    fit_last_block(scenario, replicates)
+    assert warmed and called == warmed
+
+
+def test_a_first_long_run_says_that_it_compiles_and_gives_what_any_other_does(tmp_path):
+    (tmp_path / "study.yaml").write_text(STUDY)
+
+    def run(out, *options):
+        command = [
+            sys.executable,
+            "-m",
+            "simstudy",
+            "run",
+            "study.yaml",
+            "--no-report",
+            "--out",
+            out,
+            *options,
+        ]
+        variables = os.environ | {"SIMSTUDY_CACHE_DIR": str(tmp_path / "cache")}
+        said = subprocess.run(
+            command, cwd=tmp_path, env=variables, check=True, capture_output=True, text=True
+        )
+        return said.stderr.count(NOTICE), simstudy.load(tmp_path / out).estimates
+
+    first, long = run("long", "--replicates", "140")
+    second, shorter = run("shorter", "--replicates", "90", "--jobs", "1")
+    assert (first, second, set(long.status)) == (1, 0, {"ok"})
+    pd.testing.assert_frame_equal(long.iloc[:90], shorter, check_exact=True)
