@@ -58,7 +58,8 @@ class Check:
     def __repr__(self) -> str:
         study, scenarios = self.plan.study, self.plan.scenarios
         labels = [
-            {"scenario": each.number, **{k: str(v) for k, v in each.factors.items()}} for each in scenarios
+            {"scenario": each.number, **{k: str(each.values[k]) for k in (*each.factors, *each.solved)}}
+            for each in scenarios
         ]
         lines = [
             f"{self.plan.source.file or 'The study'} is valid. Methods: {', '.join(study.methods)}.",

@@ -139,6 +139,34 @@ def test_a_score_on_separated_data_is_open_and_is_never_enumerated(tmp_path):
     assert run(document, tmp_path / "counts").summary["exact"].isna().all()
 
 
+def test_a_score_passes_through_steps_and_choose(tmp_path):
+    scored = {**OLS, "estimates": {"honest": f"on_test({ERROR})"}}
+    methods = {
+        "line": scored,
+        "flat": {**scored, "formula": "y ~ 1"},
+        "after": {
+            "steps": {"m": {"family": "normal", "formula": "y ~ x"}},
+            "estimates": {"honest": "on_test(mean((y - m.fit.mean)^2))"},
+        },
+        "best": {"choose": {"lowest": "aic", "among": ["flat", "line"]}},
+    }
+    data = {"b": 0.3, "x": "normal(0, 1)", "y": "normal(b*x, 1)"}
+    measures = {"if_line": 'mean(where(chosen == "line", estimate, NA))'}
+    results = run(study(methods=methods, data=data, measures=measures, test_data={"n": 5000}), tmp_path)
+    table = replicates(tmp_path).pivot(index="replicate", columns="method")
+    scores, line = table["estimate"], table["chosen", "best"] == "line"
+    assert scores["after"].to_numpy() == pytest.approx(scores["line"].to_numpy(), rel=1e-9)
+    assert scores["best"].to_numpy() == pytest.approx(
+        np.where(line, scores["line"], scores["flat"]), rel=1e-9
+    )
+    found = results.summary.set_index(["method", "measure"])["value"]
+    assert (
+        0 < found["best", "chose.line"] == pytest.approx(line.mean()) != 1
+        and ("line", "chose.line") not in found
+    )
+    assert found["best", "if_line"] == pytest.approx(scores["line"][line].mean())
+
+
 def own_slope(rng, n):
     b, x = rng.normal(), rng.normal(size=n)
     return {"b": b, "x": x, "y": b * x + rng.normal(size=n)}

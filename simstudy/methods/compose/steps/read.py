@@ -58,7 +58,11 @@ def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Proce
             return None
         readers += expressions_of(step)
     core = inner.inner if isinstance(inner, Subset) else inner
-    stacked = isinstance(core, ModelProcedure) and core.inference.is_stacked
+    stacked = (
+        isinstance(core, ModelProcedure)
+        and core.inference.is_stacked
+        and bool(core.estimates or core.inference.tests)
+    )
     method = Steps(inner, {name: step for name, step in steps.items() if step}, stacked)
     _check_use(options, method)
     return method
@@ -128,7 +132,8 @@ def _cannot_stack(method: Steps) -> str | None:
             return f"the step {name} uses {function}()"
         if isinstance(step, FitStep) or has_reduction(step) or estimated & steps_read([step]):
             estimated.add(name)
-    for each in method.expressions:
+    scores = [each for part in method.walk() for each in part.scores]
+    for each in (each for each in method.expressions if each not in scores):
         if any(_jumps(node) and estimated & steps_read([Expression(node)]) for node in walk(each.root)):
             return f'"{each.text}" jumps as the fit of a step changes'
     return None
