@@ -1,6 +1,6 @@
 """The study in words, from its manifest: data, estimands, methods, and a paragraph for a paper."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
@@ -57,16 +57,27 @@ def estimand_text(contents: Contents, estimand: str) -> str:
     return f"True value: {truth}." + f" It is {tested}." * bool(tested)
 
 
+def _simulated(found: Iterable[Mapping[str, float] | None]) -> str:
+    """The range of a number that is found by simulation in each scenario."""
+    values = sorted({(each["value"], each["mcse"]) for each in found if each})
+    ends = dict.fromkeys("{} ± {}".format(*with_mcse(*each)) for each in values[:1] + values[-1:])
+    return f"{' to '.join(ends)} (Monte Carlo SE)"
+
+
 def factor_rows(contents: Contents) -> dict[str, str]:
     """Each factor's levels, and each constant's value."""
     varied = {factor.name: factor.levels for factor in contents.factors}
     first = {**contents.scenarios[0].factors, **contents.study.get("constants", {})}
     levels = {name: varied.get(name, [first.get(name)]) for name in [*contents.manifest.factors, *first]}
     shown = {name: [_shown(each) for each in values if each is not None] for name, values in levels.items()}
-    return {
+    rows = {
         name: ", ".join(each if len(each) <= 12 else [*each[:8], "…", each[-1]])
         for name, each in shown.items()
     }
+    for name in contents.scenarios[0].constants:
+        found, rule = _simulated(each.constants.get(name) for each in contents.scenarios), first[name]
+        rows[name] = f"{found}, solved so that {_shown(rule['solve'])} = {_shown(rule['target'])}"
+    return rows
 
 
 def data_rows(contents: Contents) -> dict[str, list[str]]:
@@ -101,11 +112,7 @@ def truth_text(contents: Contents, estimand: str) -> str:
         if "average" in truth
         else f"the large-sample limit of {truth['limit']}"
     )
-    values = sorted(
-        {(each["value"], each["mcse"]) for s in contents.scenarios if (each := s.truths.get(estimand))}
-    )
-    ends = dict.fromkeys("{} ± {}".format(*with_mcse(*each)) for each in values[:1] + values[-1:])
-    return f"{text}, simulated as {' to '.join(ends)} (Monte Carlo SE)"
+    return f"{text}, simulated as {_simulated(each.truths.get(estimand) for each in contents.scenarios)}"
 
 
 def tested_text(contents: Contents, estimand: str) -> str:

@@ -1,4 +1,4 @@
-"""What became of the fits: how many have each status, fell back, or chose each other method."""
+"""What became of the fits: how many have each status, and how many fell back."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -17,9 +17,6 @@ _STATUSES = {
     "infinite_rate": [Status.INFINITE],
     "failure_rate": [status for status in Status if status >= Status.NOT_CONVERGED],
 }
-Named = dict[
-    int, dict[str, Array]
-]  # for each method, the (S,) numbers of fits that hold each other's results
 
 
 def fits_with(rate: str, estimands: Iterable[Rows]) -> Array:
@@ -49,34 +46,20 @@ class FitCounts:
                 counts[at, method] = sum(len(fits_with(rate, cells.values())) for cells in chunks)
         return self._counts[rate]
 
-    def _named(self, column: str, methods: Iterable[str]) -> Named:
-        found: Named = {}
-        for name in methods:
+    @cached_property
+    def stand_ins(self) -> dict[int, dict[str, Array]]:
+        """For each method that failed and fell back, the (S,) numbers of times that each other stood in."""
+        found: dict[int, dict[str, Array]] = {}
+        for name in (name for name, each in self._manifest.descriptions.items() if each.fallback):
             for at, scenario in enumerate(self._manifest.scenarios):
-                for cells in self._folder.chunks(scenario, [column], [name]):
+                for cells in self._folder.chunks(scenario, ["fallback"], [name]):
                     labels = np.max(
-                        [np.where(succeeded(rows), rows[column], "") for rows in cells.values()], 0
+                        [np.where(succeeded(rows), rows["fallback"], "") for rows in cells.values()], 0
                     )
                     for other in sorted(set(labels) - {""}):
                         own = found.setdefault(self._manifest.methods.index(name), {})
                         own.setdefault(other, np.zeros(len(self.total), int))[at] += np.sum(labels == other)
         return found
-
-    @cached_property
-    def _choosers(self) -> list[str]:
-        """A method that chooses does so in every replicate, so the first few tell."""
-        cells = next(self._folder.chunks(self._manifest.scenarios[0], ["chosen"]), {})
-        return list(dict.fromkeys(name for (name, _), rows in cells.items() if rows["chosen"].any()))
-
-    @cached_property
-    def choices(self) -> Named:
-        return self._named("chosen", self._choosers)
-
-    @cached_property
-    def stand_ins(self) -> Named:
-        """Where a method failed, and its fallback succeeded."""
-        helped = [name for name, each in self._manifest.descriptions.items() if each.fallback]
-        return self._named("fallback", dict.fromkeys([*helped, *(self._choosers if helped else ())]))
 
     @cached_property
     def fell_back(self) -> Array:

@@ -164,6 +164,17 @@ def _embedded(sections: Sequence[Section], found: Sequence[Finding], measure: st
     return [pictures[key] for key in wanted if key in pictures][:_MEASURES_PRINTED]
 
 
+def _headlines(contents: Contents, sections: Sequence[Section], found: Sequence[Finding]) -> list[Finding]:
+    """The first estimand's answer, with the like of its first sentence for a few others, and any alarm."""
+    first, rest = sections[0].answer[:1], sections[0].answer[1:]
+    alike = {each.measure for each in first}
+    alike |= set(words.REJECTIONS) if alike & set(words.REJECTIONS) else set()
+    others = [each for section in sections[1:4] for each in section.answer[:1]]
+    beside = [each for each in others if each.measure in alike or each.estimand in ("", *contents.outcomes)]
+    alarms = [each for each in found if each.topic in ("Theory", "Cautions") and each.weight >= ALARMING]
+    return [*first, *beside, *rest, *alarms[:2]]
+
+
 def _evidence(contents: Contents, finding: Finding) -> str:
     """The address of what shows a finding."""
     if not (finding.measure and contents.has(finding.estimand, finding.measure)):
@@ -191,7 +202,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
     sections, paragraph = _sections(contents, found, assets, first), describe.methods_paragraph(contents)
     assets.files["tables/methods.md"] = f"{markdown_text(paragraph)}\n".encode()
     assets.files["tables/methods.tex"] = f"{latex_text(paragraph)}\n".encode()
-    picks = tables.picks_table(contents)
+    picks, constants = tables.picks_table(contents), tables.constants_table(contents)
     opening = {"estimand": estimand, "measure": measure, "scenario": featured(contents, found, estimand)}
     data = page_data(contents, seen, opening)
     environment = jinja2.Environment(
@@ -216,15 +227,14 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         if measure == planned_measure(contents, estimand)
         else "distributions" * (asked_measure(contents) == DISTRIBUTION),
         topics=_topics(found),
-        alarms=[each for each in found if each.topic in ("Theory", "Cautions") and each.weight >= ALARMING][
-            :2
-        ],
+        headlines=_headlines(contents, sections, found),
         false_claims=FALSE_CLAIMS,
         sections=sections,
         formats=formats,
         embedded=_embedded(sections, found, measure),
         distributions=[sections[0].pictures[kind] for kind in _DISTRIBUTIONS if kind in sections[0].pictures],
         picks=assets.listing("model_choice", picks) if picks.rows else None,
+        constants=assets.listing("constants", constants) if constants.rows else None,
         statuses=assets.listing("statuses", tables.status_table(contents)),
         paragraph=paragraph,
         survey=seen,

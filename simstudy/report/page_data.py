@@ -129,10 +129,12 @@ def _pictures(contents: Contents, scenario: int, estimand: str) -> Plain:
 def _scenario(contents: Contents, index: int, survey: Survey, pictured: bool) -> Plain:
     record = contents.scenarios[index]
     notes = [f"{counted(record.replicates, 'replicate')}."]
-    for name, found in record.truths.items():
-        notes.append(
-            "The truth of {} is simulated: {} ({}).".format(name, *with_mcse(found["value"], found["mcse"]))
-        )
+    for words, numbers in (
+        ("The truth of {} is simulated", record.truths),
+        ("{} is solved for", record.constants),
+    ):
+        for name, found in numbers.items():
+            notes.append("{}: {} ({}).".format(words.format(name), *with_mcse(found["value"], found["mcse"])))
     notes += [f"The precision asked for was not reached for {series(record.unmet)}."] * bool(record.unmet)
     estimated = [
         name

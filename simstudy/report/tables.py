@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.evidence import MeasureGrid
+from simstudy.measures.own import CHOSE
 from simstudy.measures.picks import NOT_COMPARED
 from simstudy.measures.registry import PICKS
 from simstudy.report.contents import Contents
@@ -65,6 +66,7 @@ def usual_measures(contents: Contents, estimand: str, wanted: Sequence[str] = MA
     if contents.summary(estimand, "bias").finite_only.any():
         found.insert(1, "median_bias")
     found = [*_divided(contents, estimand, found), *contents.own_measures]
+    found += [name for name in contents.measures(estimand) if name.startswith(CHOSE)]
     statuses = [name for name in STATUS_RATES if (contents.summary(estimand, name).value > 0).any()]
     return [name for name in found if contents.has(estimand, name)] + statuses
 
@@ -206,6 +208,20 @@ def picks_table(contents: Contents) -> Table:
     return _assemble(
         contents, f"{caption} {_IN_PARENTHESES}", cells(contents.picks("aic_pick").present), columns
     )
+
+
+def constants_table(contents: Contents) -> Table:
+    names, factors = list(contents.scenarios[0].constants), contents.factors
+    body = [
+        (
+            *(_levels(factors, at) or [Entry("1")]),
+            *(Entry(*digits("mean", **each.constants[name])) for name in names),
+        )
+        for at, each in enumerate(contents.scenarios if names else ())
+    ]
+    keys = [each.name for each in factors] or ["Scenario"]
+    caption = f"The constants that were solved for. {_IN_PARENTHESES}"
+    return Table(caption, (*keys, *names), body, len(keys), len(factors))
 
 
 def status_table(contents: Contents) -> Table:

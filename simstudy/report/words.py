@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
+from simstudy.measures.own import CHOSE
 from simstudy.measures.registry import BUILT_IN, RATES
 
 # A rejection rate where the hypothesis is true, where it is false, and where that is not known. No measure of
@@ -14,25 +15,25 @@ STATUS_RATES = ("boundary_rate", "infinite_rate", "failure_rate")
 _LABELS = {name: measure.label for name, measure in BUILT_IN.items()}
 _LABELS |= {SIZE: "Type I error", POWER: "Power", UNKNOWN_NULL: "Rejection"}
 _RATES = {*RATES, *REJECTIONS}
-_IN_PERCENT = {*_RATES, "relative_bias", "coverage_difference", "rejection_difference"}
+_ALSO_IN_PERCENT = {"relative_bias", "coverage_difference", "rejection_difference"}
 
 
 def is_rate(measure: str) -> bool:
-    return measure in _RATES
+    return measure in _RATES or measure.startswith(CHOSE)
 
 
 def label(measure: str) -> str:
     """A user's own measure goes by its name."""
-    return _LABELS.get(measure) or measure.replace("_difference", " difference")
+    return _LABELS.get(measure) or measure.replace(CHOSE, "Chose ").replace("_difference", " difference")
 
 
 def scale(measure: str) -> int:
     """What a measure is multiplied by when it is shown."""
-    return 100 if measure in _IN_PERCENT else 1
+    return 100 if is_rate(measure) or measure in _ALSO_IN_PERCENT else 1
 
 
 def heading(measure: str) -> str:
-    return label(measure) + " (%)" * (measure in _IN_PERCENT)
+    return label(measure) + " (%)" * (scale(measure) == 100)
 
 
 def in_sentence(measure: str) -> str:
@@ -65,7 +66,7 @@ def amount(measure: str, value: float, mcse: float) -> str:
     if is_rate(measure):
         return percent(value, 1 if mcse < 0.02 else 0)
     coarse = max(mcse, 3 * _unit(value, 3)) if math.isfinite(mcse) and value else mcse
-    return digits(measure, value, coarse)[0].replace("-", "−") + "%" * (measure in _IN_PERCENT)
+    return digits(measure, value, coarse)[0].replace("-", "−") + "%" * (scale(measure) == 100)
 
 
 def percent(share: float, places: int = 1) -> str:

@@ -1,5 +1,7 @@
 """Numbers, labels and the methods paragraph read as an author would write them."""
 
+import re
+
 import numpy as np
 import pytest
 from report_support import FISH, MEAN, normal_study, page_text, run, summarised
@@ -94,3 +96,15 @@ def test_repeats_are_left_out_of_figures_and_outliers(tmp_path):
     text = page_text(run(study, tmp_path, report=True))
     assert "an earlier method's estimates: poisson and wilson" in text
     assert text.count("gives survival = 0,") + text.count("gives survival = 1,") in (1, 2)
+
+
+def test_a_solved_constant_is_given_with_its_error(tmp_path):
+    constants = {"shift": {"solve": "mean(y > 0)", "target": "share", "between": [-3, 3]}}
+    study = normal_study(factors={"n": 10, "share": [0.5, 0.975]}, constants=constants, replicates=20)
+    results = run(
+        study | {"data": {"y": "normal(shift, 1)"}, "estimands": {"mu": "shift"}}, tmp_path, report=True
+    )
+    pattern = r"shift = (\S+) ± \S+ to (\S+) ± \S+ \(Monte Carlo SE\), solved so that mean\(y > 0\) = share"
+    found = re.search(pattern, results.methods_paragraph)
+    assert list(map(float, found.groups())) == pytest.approx([0, 1.96], abs=0.01)
+    assert f"| 0.975 | {found[2]} (" in (tmp_path / "tables/constants.md").read_text(encoding="utf-8")

@@ -103,6 +103,10 @@ def _negative(values: Array) -> tuple[Array, Array]:
     return -values, -np.ones(len(values))
 
 
+def _where(among: Array) -> str:
+    return f", in the {scenarios(int(among.sum()), len(among))} where all can be compared" * (not among.all())
+
+
 def _precision(methods: Sequence[Subject], measure: str) -> str:
     """By the geometric mean over scenarios, since factors can change the scale."""
     among = comparable(methods, measure)
@@ -113,9 +117,7 @@ def _precision(methods: Sequence[Subject], measure: str) -> str:
     ):
         return ""
     best, rest = leaders(methods, measure, _logarithm)
-    name, where = f"{in_sentence(measure)}{methods[0].of('for')}", ""
-    if not among.all():
-        where = f", in the {scenarios(int(among.sum()), len(among))} where all can be compared"
+    name, where = f"{in_sentence(measure)}{methods[0].of('for')}", _where(among)
     if levels := reversal(methods, measure, _logarithm):
         return f"The {name} is smallest {levels}{where}."
     average = " on average" * (int(among.sum()) > 1)
@@ -149,12 +151,12 @@ def _level(methods: Sequence[Subject], measure: str) -> str:
     highest, rest = leaders(methods, measure, _negative)
     if levels := reversal(methods, measure, _negative):
         liberal = [each for each in methods if measure == POWER and each.overstated_power()]
-        return f"{name} is highest {levels}.{_too_ready(liberal)}"
+        return f"{name} is highest {levels}{_where(among)}.{_too_ready(liberal)}"
     if not rest:
         ranges = f"{name} is, by method: {named(methods, lambda each: each.range(measure))}."
-        return ranges + " No difference between them is found." * bool(among.any() and measure in DIRECTED)
+        return ranges + " They are not found to differ overall." * bool(among.any() and measure in DIRECTED)
     high, low = (named(each, lambda one: one.average(measure, among)) for each in (highest, rest))
-    text = f"{name} is highest{' on average' * (int(among.sum()) > 1)} with {high}, and lower with {low}."
+    text = f"{name} is highest{' on average' * (int(among.sum()) > 1)} with {high}, and lower with {low}{_where(among)}."
     liberal = [each for each in highest if measure == POWER and each.overstated_power()]
     return text + _too_ready(liberal)
 
@@ -206,7 +208,14 @@ def answered_measures(contents: Contents, estimand: str, lead: str = "") -> list
     same = {"bias": bias} | ({"mean": bias} if contents.has(estimand, bias) else {})
     same |= dict.fromkeys((POWER, UNKNOWN_NULL), planned_measure(contents, estimand))
     first = [same.get(lead, lead)] * (lead not in (*STATUS_RATES, "rejection"))
-    wanted = dict.fromkeys([*first, *usual, *contents.own_measures])
+    wanted = dict.fromkeys(
+        [
+            *first,
+            *(contents.own_measures if lead in contents.own_measures else ()),
+            *usual,
+            *contents.own_measures,
+        ]
+    )
     return [name for name in wanted if contents.has(estimand, name)]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from simstudy.measures.evidence import FEWEST
+from simstudy.measures.own import CHOSE
 from simstudy.report.contents import Contents
 from simstudy.report.findings.subject import Finding, Subject, largest
 from simstudy.report.words import counted, percent, series
@@ -65,13 +66,15 @@ def fallback_findings(contents: Contents) -> Iterator[Finding]:
 
 
 def choice_findings(contents: Contents) -> Iterator[Finding]:
-    for method, options in contents.fits.choices.items():
-        fits, parts = np.maximum(contents.fits.total[:, method], 1), []
-        for name, counts in options.items():
-            ends = dict.fromkeys(map(percent, (min(counts / fits), max(counts / fits))))
-            parts.append(f"{name} in {' to '.join(ends)}")
-        text = f"the choice is {series(parts)} of the replicates{', by scenario' * (len(fits) > 1)}."
-        yield Finding("Choices", (contents.methods[method],), text, 0.15)
+    """A choice is the same for all of a method's estimands, so the first serves."""
+    for name, description in contents.manifest.descriptions.items():
+        method = contents.methods.index(name)
+        for estimand in [each for each in contents.estimands if method in contents.methods_with(each)][:1]:
+            subject = Subject(contents, estimand, method)
+            for measure in (CHOSE + each for each in description.choices):
+                if np.nan_to_num(subject.value(measure)).any():
+                    text = f"the rate of choosing {measure.removeprefix(CHOSE)} is {subject.span(measure)}."
+                    yield subject.finding("Choices", text, 0.15, measure, subject.ends(measure)[1])
 
 
 def error_cautions(contents: Contents) -> Iterator[Finding]:
