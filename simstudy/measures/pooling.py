@@ -77,12 +77,12 @@ class Series:
     def side(self, weights: Array, target: float, tail: float, error: float = 0) -> int:
         """+1 or −1 if the weighted sum is above or below the target beyond Monte Carlo error, else 0."""
         errors, gap = weights * self.mcse, float(weights @ self.value) - target
-        se = self._se(errors) * self._widening(tail)
+        se: float = self._se(errors) * self._widening(tail)
         if not (np.isfinite(se) and errors.any() and abs(gap) > 1e-9 * abs(weights * self.value).sum()):
             return 0
         # Values that share their random numbers are no nearer to normal than one of them.
         apart = float(np.linalg.norm(errors))
-        independent = (apart / abs(errors).max()) ** 2 * (apart / max(se, apart)) ** 2
+        independent = (apart / float(abs(errors).max()) * apart / float(max(se, apart))) ** 2
         critical = critical_value(self.used.min() * max(float(independent), 1.0), tail)
         return int(np.sign(gap)) * bool(abs(gap) > critical * np.hypot(se, error))
 

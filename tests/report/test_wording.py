@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from report_support import FISH, MEAN, normal_study, page_text, run, summarised
+from report_support import FISH, MEAN, normal_study, page_text, run, said, summarised
 
 from simstudy.report.markup import Entry, Table
 from simstudy.report.plots.canvas import literal, tick_texts
@@ -75,10 +75,10 @@ def test_the_paragraph_tells_methods_apart_and_names_their_tests(tmp_path):
         assert phrase in text
 
 
-@pytest.mark.parametrize(("truth", "said"), [("0.5", "0.5"), (0.5, "0.5"), ("theta", "in the column theta")])
-def test_a_truth_from_elsewhere_is_a_number_or_a_column(truth, said, tmp_path):
+@pytest.mark.parametrize(("truth", "words"), [("0.5", "0.5"), (0.5, "0.5"), ("theta", "in the column theta")])
+def test_a_truth_from_elsewhere_is_a_number_or_a_column(truth, words, tmp_path):
     results = summarised({"estimate": np.arange(5.0), "theta": 0.5}, tmp_path, truth=truth)
-    assert f"(true value {said})" in results.methods_paragraph
+    assert f"(true value {words})" in results.methods_paragraph
 
 
 def test_a_study_of_tests_says_nothing_of_intervals(tmp_path):
@@ -108,3 +108,14 @@ def test_a_solved_constant_is_given_with_its_error(tmp_path):
     found = re.search(pattern, results.methods_paragraph)
     assert list(map(float, found.groups())) == pytest.approx([0, 1.96], abs=0.01)
     assert f"| 0.975 | {found[2]} (" in (tmp_path / "tables/constants.md").read_text(encoding="utf-8")
+
+
+def test_a_method_that_chooses_is_said_to_choose_each_so_often(tmp_path):
+    rules = [{"when": "t.p_value.mu < 0.3", "use": "t"}, {"use": "z"}]
+    methods = {"t": MEAN, "z": MEAN | {"interval": "wald"}, "either": {"choose": rules}}
+    results = run(normal_study(methods=methods), tmp_path, report=True)
+    share = (results.estimates.query("method == 't'")["p_value"] < 0.3).mean()
+    (found,) = said(results, r"With either, the rate of choosing t is (\d+)%")
+    assert int(found[1]) == pytest.approx(100 * share, abs=0.5)
+    assert results.table().head[-3:] == ("Type I error (%)", "Chose t (%)", "Chose z (%)")
+    assert results.table().rows[2][-3].text

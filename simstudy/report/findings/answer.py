@@ -156,7 +156,8 @@ def _level(methods: Sequence[Subject], measure: str) -> str:
         ranges = f"{name} is, by method: {named(methods, lambda each: each.range(measure))}."
         return ranges + " They are not found to differ overall." * bool(among.any() and measure in DIRECTED)
     high, low = (named(each, lambda one: one.average(measure, among)) for each in (highest, rest))
-    text = f"{name} is highest{' on average' * (int(among.sum()) > 1)} with {high}, and lower with {low}{_where(among)}."
+    average = " on average" * (int(among.sum()) > 1)
+    text = f"{name} is highest{average} with {high}, and lower with {low}{_where(among)}."
     liberal = [each for each in highest if measure == POWER and each.overstated_power()]
     return text + _too_ready(liberal)
 
