@@ -32,7 +32,8 @@ Found = dict[tuple[str, str, str], Array]  # for a method, an estimand and a mea
 def write_exact(plan: Plan, folder: Path) -> None:
     """Write exact.csv and curves.csv, unless those in the folder are still right for this plan."""
     theory = read_theory(plan.study, plan.scenarios, plan.source, Problems())
-    code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    packages = (Path(__file__).parents[1] / name for name in ("exact", "measures"))
+    code = [path.read_bytes() for package in packages for path in sorted(package.glob("*.py"))]
     lines = find_lines(plan)
     inputs = key(
         code,
