@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from r_support import need_r
 from runner_support import run
 from scipy import integrate, special, stats
 
@@ -66,3 +67,12 @@ def test_the_lasso_is_that_of_statsmodels():
     assert code["slope"](y, x @ path[3]) == pytest.approx(
         sm.Logit(y, sm.add_constant(x @ path[3])).fit(disp=0).params[1]
     )
+
+
+def test_ranks_are_nearly_as_efficient_as_the_mean_or_far_more(tmp_path):
+    need_r()
+    table = run(FOLDER / "ranks.yaml", tmp_path, replicates=300).estimates
+    variances = table.groupby(["tails", "method"], observed=True)["estimate"].var().unstack()
+    efficiency = variances["mean"] / variances["hodges_lehmann"]
+    assert efficiency["normal"] == pytest.approx(3 / np.pi, abs=0.08)
+    assert efficiency["heavy"] == pytest.approx(1.9, abs=0.5)

@@ -45,7 +45,7 @@ class _Maker:
     """Calls the function for the data set at a position of the batch or, if it is batched, for all."""
 
     def __init__(self, call: Caller, function: UserFunction, batch: Batch, reraise: bool = False) -> None:
-        self.call, self.batch, self.reraise = call, batch, reraise
+        self.call, self.function, self.batch, self.reraise = call, function, batch, reraise
         self.size = batch.size if function.batched else None
         self.inputs: dict[str, Any] = {
             name: column_array(batch, name) for name in function.takes(batch.columns)
@@ -104,9 +104,9 @@ def ignores_streams(batch: Batch, scenario: Mechanism) -> bool:
             contents.append(key([a.tolist() for a in (*made.columns.values(), *made.singles.values())]))
             after.append(maker.call.next_draws(rng))
         if contents[0] != contents[1]:
+            advice = maker.function.seeding_advice
             raise InputError(
-                "made different data from the same seed, so the study could not be repeated. Give it a "
-                "parameter named rng and draw from that, not from a new np.random.default_rng()"
+                f"made different data from the same seed, so the study could not be repeated. {advice}"
             )
     drew = any(unused != one != other for unused, one, other in zip(idle, after[0], after[2], strict=True))
     return contents[0] == contents[2] and not drew

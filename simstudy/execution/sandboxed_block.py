@@ -107,6 +107,8 @@ class SandboxedBlock:
             place, one = np.array([position - wanted.start]), range(position, position + 1)
             try:
                 outcome.put(place, sandbox.call(_fit_link, name, depth, one, alone, timeout=link.timeout))
+                if outcome.failed[:, place].any():  # R may have crashed, and must start before the clock does
+                    sandbox.call(_load, link)
             except sandbox.Lost as lost:
                 outcome.fail(place, Status.ERROR, str(lost))
                 self.lost.setdefault(name, set()).add(self.block.start + position)

@@ -80,7 +80,7 @@ class Inventory:
     def surplus(self, wanted: Mapping[str, Want]) -> int:
         """The number of fits that are not wanted, and have not been set aside yet."""
         segments = (
-            each.segment for path, held in self.pieces.items() if path.parent.name != UNUSED for each in held
+            each.segment for key in self._index for each in self._held(key) if each.path.parent.name != UNUSED
         )
         left = (
             without([each.span], wanted[each.key].spans if each.key in wanted else []) for each in segments

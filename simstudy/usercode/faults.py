@@ -53,6 +53,8 @@ def one_line(error: BaseException) -> str:
 
 def with_traceback(error: BaseException) -> str:
     """The language's own account, from the point where the user's code was entered."""
+    if isinstance(error, Crash):
+        return str(error)
     if isinstance(error, Error):
         return "\n".join([f"Error: {error}", *error.__notes__]).rstrip()
     account = traceback.TracebackException.from_exception(error)

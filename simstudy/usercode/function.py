@@ -54,6 +54,15 @@ class UserFunction:
     def is_r(self) -> bool:
         return isinstance(self.code, RScript)
 
+    @property
+    def seeding_advice(self) -> str:
+        """For a function that does not use the random numbers that it is given."""
+        if self.is_r:
+            return "Do not call set.seed in it"
+        return (
+            "Give it a parameter named rng and draw from that, without setting a seed or making a generator"
+        )
+
     def takes(self, names: Iterable[str], skip: int = 0) -> list[str]:
         """Those of `names` that the function has a parameter for, after its first `skip`."""
         kinds = {parameter.kind for parameter in self.parameters.values()}

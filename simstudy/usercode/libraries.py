@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections import defaultdict
 from functools import cache, lru_cache
+from importlib import metadata
 from pathlib import Path
 
 from simstudy.keys import key
@@ -31,6 +32,7 @@ def _is_library_folder(folder: Path) -> bool:
     return "site-packages" in folder.parts or any(folder.is_relative_to(each) for each in _library_folders())
 
 
+@cache
 def is_installed(path: Path | str) -> bool:
     """Whether a file belongs to Python, to an installed library or to simstudy."""
     return _is_library_folder(Path(path).absolute().parent)
@@ -45,11 +47,13 @@ def is_own(module: str | None) -> bool:
 
 
 def own_modules() -> dict[str, str]:
-    """The file of each such module that is imported."""
-    files = {
-        name: getattr(module, "__dict__", {}).get("__file__") for name, module in sys.modules.copy().items()
+    """The file of each imported module that is not installed, compiled or not."""
+    return {
+        name: file
+        for name, module in sys.modules.copy().items()
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
+        and not (name.startswith("_simstudy_") or is_installed(file))
     }
-    return {name: file for name, file in files.items() if file and name[:10] != "_simstudy_" and is_own(name)}
 
 
 def locate(package: str) -> list[Path]:
@@ -76,7 +80,8 @@ def installation(package: str) -> str | None:
     if recorded := _installations(records).get(package):
         return recorded
     files = sorted(roots[0].rglob("*.py")) if roots[0].is_dir() else roots  # as when copied there by hand
-    return f"? {key([path.read_bytes() for path in files])}"
+    version = next((each.version for each in metadata.distributions(name=package)), "?")
+    return f"{version} {key([path.read_bytes() for path in files])}"
 
 
 @lru_cache(maxsize=4)

@@ -38,6 +38,7 @@ class Loaded:
     generators: Sequence[Any] = ()
     uses: Uses = field(default_factory=Uses)
     code: Collection[str] = ()
+    _installations: dict[str, str | None] = field(default_factory=dict, init=False)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.uses.during(self.function, *arguments, **keywords)
@@ -71,5 +72,6 @@ class Loaded:
 
     def libraries(self) -> dict[str, str]:
         """The versions of the packages that the user's own code has imported so far."""
-        found = {name: installation(name) for name in sorted(self.uses.reached(through=is_own))}
-        return {name: each.split()[0] for name, each in found.items() if each}
+        for name in self.uses.reached(through=is_own).keys() - self._installations.keys():
+            self._installations[name] = installation(name)
+        return {name: each.split()[0] for name, each in sorted(self._installations.items()) if each}

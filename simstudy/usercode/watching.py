@@ -98,8 +98,8 @@ def _any_edited() -> bool:
 
 
 def _forget(package: str) -> None:
-    for name in own_modules():
-        if name.partition(".")[0] == package:
+    for name, file in own_modules().items():
+        if name.partition(".")[0] == package and file.endswith(".py"):
             # Python takes its bytecode for new if an edit kept the file's size, and its time to the second.
             with suppress(OSError, AttributeError, TypeError):
                 Path(sys.modules.pop(name).__cached__).unlink()

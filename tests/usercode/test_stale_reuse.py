@@ -198,6 +198,16 @@ def test_a_function_that_ignores_its_seed_is_never_reused(tmp_path):
     assert "own gives other numbers each time" in said and "Reused" not in said
 
 
+def test_an_outcome_that_never_comes_out_the_same_does_not_stop_reuse(tmp_path, monkeypatch):
+    code = "import time\ndef f(data): return {'slope': data.y.mean(), 'seconds': time.time() % 1}"
+    path = write(tmp_path, own(10, outcomes=["seconds"]), code)
+    shards = [run(path, str(number), shard=(number, 2)).path for number in (1, 2)]
+    simstudy.merge(shards, "out", report=False)
+    asked = count_fits(monkeypatch)
+    run(path, "out")
+    assert not asked
+
+
 def test_fresh_reuses_nothing_and_leaves_nothing_old(tmp_path, monkeypatch):
     code = f"{HEAD}def f(data): return {{'slope': {HIDDEN} * ({RARE})}}"
     path = write(tmp_path, own(methods={"own": {"function": "mine.py:f"}, "mean": MEAN}), code)

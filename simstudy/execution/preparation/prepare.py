@@ -8,7 +8,7 @@ from typing import Any
 
 from simstudy.errors import InputError, UnforeseenNames
 from simstudy.execution import sandbox
-from simstudy.execution.preparation.answers import Answers, add_answers, names_key
+from simstudy.execution.preparation.answers import Answers, add_answers, names_key, read_answers
 from simstudy.execution.preparation.constants import solve_constants
 from simstudy.execution.preparation.names import check_names, late_names, widened, with_returned
 from simstudy.execution.preparation.probe import TRIED, Trial, try_data, try_method
@@ -26,8 +26,6 @@ from simstudy.usercode import UserFunction
 from simstudy.usercode.function import unload
 from simstudy.usercode.inputs import guard
 from simstudy.usercode.loaded import Seen
-
-_USE_RNG = "Give it a parameter named rng and draw from that, without setting a seed"
 
 
 @dataclass(frozen=True)
@@ -83,11 +81,12 @@ def remember(plan: Plan, folder: Path) -> None:
     """Keep what `prepare` found, so that the next run need not compute it."""
     if isinstance(plan, Prepared):
         guard(each for scenario in plan.scenarios for each in scenario.files_read(scenario.methods))
-        names = {
-            names_key(scenario, name): late_names(scenario, name)
-            for scenario in plan.scenarios
-            for name in scenario.as_tried
-        }
+        kept, names = read_answers(folder), {}
+        for scenario in plan.scenarios:
+            for name in (name for name, method in scenario.methods.items() if method.procedure.open_ended):
+                entry, late = names_key(scenario, name), late_names(scenario, name)
+                if late or entry in kept:
+                    names[entry] = late
         add_answers(folder, plan.answers | names)
 
 
@@ -119,7 +118,7 @@ def _with_trials(scenarios: tuple[Scenario, ...]) -> tuple[Scenario, ...]:
     if function := process.function:
         made = [try_data(each) for each in {each.keys[""]: each for each in blind}.values()]
         if all(each.identical for each in made):
-            advice = "Do not call set.seed in it" if function.is_r else _USE_RNG
+            advice = function.seeding_advice
             raise InputError(
                 f"{function.place}: {function.label} makes identical data in every replicate. {advice}"
             )

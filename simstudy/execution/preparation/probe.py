@@ -101,6 +101,9 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
                 if not alone:
                     alone = True
                     continue
+            ready &= (
+                trial.succeeded or not timeout
+            )  # R may have crashed, and must start before the clock does
             yield trial
             position += 1
 

@@ -143,11 +143,15 @@ def _refuse_drawn_anew(population: Population, batch: Batch) -> None:
     if not average or made & process.ancestors(names(average)):
         anew += sorted(batch.superpopulation)
     if anew:
-        lacking = "no single average. Give each replicate's own as the truth, as in mean(...)"
-        subject = (
-            f"{population.method.name} has no single limit" if population.method else f"there is {lacking}"
+        lacking = (
+            f"{population.method.name} has no single limit"
+            if population.method
+            else "there is no single average"
         )
-        raise InputError(f"{anew[0]} is drawn anew in each replicate, so {subject}")
+        raise InputError(
+            f"{anew[0]} is drawn anew in each replicate. Give each replicate's own truth, as in mean(...), "
+            f"since {lacking}"
+        )
 
 
 def _average(population: Population) -> tuple[float, float]:

@@ -79,7 +79,8 @@ def _column(cells: Any) -> bytes:
 def levels_of(cells: pd.Categorical) -> list[str]:
     """As R labels them, so 2.0 is "2"."""
     levels = cells.categories.tolist()
-    return [each if isinstance(each, str) else str(each).removesuffix(".0").upper() for each in levels]
+    spelt = (str(each).upper() if isinstance(each, bool) else each for each in levels)
+    return [each if isinstance(each, str) else str(each).removesuffix(".0") for each in spelt]
 
 
 def matrices(columns: list[str]) -> dict[str, list[int]]:

@@ -5,13 +5,14 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from simstudy.errors import UnforeseenNames
 from simstudy.exact import write_exact
 from simstudy.execution.engine import fits_in
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import remember
 from simstudy.execution.work import Unit
 from simstudy.store.folder import REPLICATES, Reader
-from simstudy.store.inventory import Want, settle, take_inventory
+from simstudy.store.inventory import Want, settle, strike, take_inventory
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, add_piece
@@ -77,9 +78,13 @@ class Filling:
 
     def _compute(self, units: Sequence[Unit]) -> None:
         self.computed += fits_in(units)
-        self.reuse.compute(
-            units, lambda piece: self.inventory.add(add_piece(self.folder, piece, self.directory))
-        )
+        try:
+            self.reuse.compute(
+                units, lambda piece: self.inventory.add(add_piece(self.folder, piece, self.directory))
+            )
+        except UnforeseenNames as found:
+            strike(self.folder, self.inventory, found.names)
+            raise
 
     def _publish(self, records: Sequence[ScenarioRecord]) -> None:
         manifest, wanted = (

@@ -132,7 +132,8 @@ class Reuse:
                 if unlike - unsteady:
                     self._give_up(chosen[key], "no longer gives the numbers that are stored")
                 elif unlike & chosen[key].scenario.estimands.keys():
-                    self._give_up(chosen[key], "gives other numbers each time. Draw from rng, with no seed")
+                    advice = chosen[key].scenario.functions(chosen[key].keys)[-1].seeding_advice
+                    self._give_up(chosen[key], f"gives other numbers each time. {advice}")
         return None
 
     def _give_up(self, unit: Unit, reason: str) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from runner_support import assert_same, count_fits, run, study, use_workers, write
+from runner_support import assert_same, cli, count_fits, run, study, use_workers, write
 from scipy import stats
 
 import simstudy
@@ -71,6 +71,11 @@ def test_shards_need_the_names_that_only_some_of_them_meet(tmp_path):
     with pytest.raises(InputError, match="list them under returns"):
         merged()
     assert_same(merged(returns=["odd", "slope"]), run(file(tmp_path), tmp_path / "whole", replicates=60).path)
+
+
+def test_a_run_says_why_it_fits_again_and_sets_nothing_aside(tmp_path):
+    said = cli("run", file(tmp_path), "--out", tmp_path / "out", "--jobs", 1, "--no-report").stderr
+    assert "Some replicates also return" in said and "Set aside" not in said
 
 
 def test_a_late_name_is_checked_as_an_early_one_is(tmp_path):
