@@ -77,7 +77,7 @@ class Series:
     def side(self, weights: Array, target: float, tail: float, error: float = 0) -> int:
         """+1 or −1 if the weighted sum is above or below the target beyond Monte Carlo error, else 0."""
         errors, gap = weights * self.mcse, float(weights @ self.value) - target
-        se: float = self._se(errors) * self._widening(tail)
+        se = self._se(errors) * self._widening(tail)
         if not (np.isfinite(se) and errors.any() and abs(gap) > 1e-9 * abs(weights * self.value).sum()):
             return 0
         # Values that share their random numbers are no nearer to normal than one of them.
@@ -92,12 +92,15 @@ class Series:
     def rate_side(self, target: float, tail: float) -> int:
         """For the mean of rates, by binomial tails at their effective size (Korn and Graubard 1998)."""
         errors = 1 / np.sqrt(self.used) / len(self.used)
-        trials = 1 / max(self._se(errors) * self._widening(tail), np.linalg.norm(errors)) ** 2
+        trials = 1 / max(self._se(errors) * self._widening(tail), float(np.linalg.norm(errors))) ** 2
         rate = float(self.value.mean())
         return int(np.sign(rate - target)) * bool(rate_differs(rate, trials, target, tail))
 
 
 def difference(first: Series, second: Series, tail: float) -> int:
     """The side of the first's mean from the second's, which has as many values."""
+    if not (first.mcse.any() or second.mcse.any()):  # two constants
+        ours, theirs = first.value.mean(), second.value.mean()
+        return 0 if np.isclose(ours, theirs, rtol=1e-9, atol=0) else int(np.sign(ours - theirs))
     both = Series(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
     return both.side(np.repeat([1, -1], len(first.value)) / len(first.value), 0, tail)

@@ -101,3 +101,11 @@ def test_outcomes_and_own_measures_are_ranked_and_have_no_bias(tmp_path):
     assert {"spread-mean", "methods-far", "mu-size"} <= {each.stem for each in tmp_path.glob("figures/*")}
     assert not re.search(r"bias (of|for) spread|\b(nan|None)\b", page_text(results))
     assert "far" in repr(results)
+
+
+def test_measures_that_never_vary_are_still_ranked(tmp_path):
+    study = normal_study(fixed={"row": "seq(n)"}, measures={"rows": "mean(n_used)"}, replicates=30)
+    results = run(study | {"methods": {"half": MEAN | {"subset": "row <= 5"}, "whole": MEAN}}, tmp_path)
+    assert re.match(
+        r"The measure rows is highest with whole \(10\S*\), and lower with half \(5", results.answer[0]
+    )

@@ -67,7 +67,10 @@ class Subject:
     def series(self, measure: str, among: Array) -> Series:
         values, own = self.values(measure), self.method
         directions = self.contents.directions(self.estimand, measure, own)
-        return Series(values.value[:, own], values.mcse[:, own], values.used[:, own], directions).take(among)
+        used = values.used[:, own]
+        # A rate of 0 or 1 has an SE of 0, but one more replicate could move it.
+        mcse = np.maximum(values.mcse[:, own], is_rate(measure) / np.maximum(used, 1))
+        return Series(values.value[:, own], mcse, used, directions).take(among)
 
     @cached_property
     def truth_error(self) -> Array:
