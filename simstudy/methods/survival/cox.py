@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.design.formula import Formula
-from simstudy.design.frame import ModelFrame, kept_columns
+from simstudy.design.frame import ModelFrame
 from simstudy.expressions import FitReference
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.link_scale import wald_link, wald_link_p_value
@@ -18,7 +18,7 @@ from simstudy.keys import Identity
 from simstudy.methods.survival.fitted import CoxFit, fit_cox
 from simstudy.methods.survival.maximum import find_peak
 from simstudy.methods.survival.model import SurvivalModel, tiny_follow_up
-from simstudy.methods.survival.nested import nested_statistic
+from simstudy.methods.survival.nested import nested_statistic, tested_directions
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
 from simstudy.methods.survival.profile import Profile
 from simstudy.methods.words import described
@@ -28,11 +28,6 @@ from simstudy.plan.description import Aims, Description
 
 _INVOLVED = 1e-7  # a share of the gradient, well above the rounding error of orthonormalising
 _UNDETERMINED = "this needs a covariate that is collinear, or the same throughout every risk set"
-
-
-def with_intercept(formula: Formula) -> Formula:
-    """As in R, the baseline hazard stands for one whatever the formula says, and categories are coded so."""
-    return replace(formula, terms=((), *filter(None, formula.terms)))
 
 
 @dataclass(frozen=True)
@@ -65,23 +60,23 @@ class Cox(SurvivalModel[CoxFit]):
         return (wald_link_p_value if self.inference.interval == "wald_link" else super().test)(estimate, h0)
 
     def nested_test(self, fitted: CoxFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
-        kept = kept_columns(fitted.layout, with_intercept(reduced), fitted.batch)[1:]
-        df = reference_df(fitted, self.inference, uncertainty, np.zeros((1, len(kept))))
-        return upper_tail(*nested_statistic(fitted, kept, self.inference.nested_test, uncertainty), df)
+        df = reference_df(fitted, self.inference, uncertainty, np.zeros_like(fitted.theta[:1]))
+        tested = tested_directions(fitted, reduced)
+        statistic = nested_statistic(fitted, tested, self.inference.nested_test, uncertainty)
+        return upper_tail(statistic, np.rint(np.einsum("bii->b", tested)), df)
 
     def judge(self, outcome: Outcome, fitted: CoxFit, estimates: Sequence[Estimate[CoxFit]]) -> None:
         peak = fitted.peak
-        if not peak.aliased.any():
-            return
-        # In the limit an estimate may be flat, and hide what it depends on.
-        finite = replace(fitted, peak=replace(peak, limit=None))
-        for row, estimate in enumerate(estimates):
-            gradient = unit(replace(estimate, fitted=finite).gradient)
-            involved = np.abs(times(peak.aliased, gradient)).max(axis=1) > _INVOLVED
-            outcome.fail(involved, Status.SINGULAR, _UNDETERMINED, row)
-        for row in range(len(estimates), len(estimates) + len(self.inference.tests)):
-            empty = np.isnan(outcome.numbers["p_value"][row]) & peak.aliased.any(axis=(1, 2))
-            outcome.fail(empty, Status.SINGULAR, _UNDETERMINED, row)
+        if peak.aliased.any():
+            finite = replace(
+                fitted, peak=replace(peak, limit=None)
+            )  # a limit can hide what an estimate reads
+            for row, estimate in enumerate(estimates):
+                gradient = unit(replace(estimate, fitted=finite).gradient)
+                involved = np.abs(times(peak.aliased, gradient)).max(axis=1) > _INVOLVED
+                outcome.fail(involved, Status.SINGULAR, _UNDETERMINED, row)
+        for row, reduced in enumerate(self.inference.tests.values(), len(estimates)):
+            outcome.fail(~any_in_row(tested_directions(fitted, reduced)), Status.SINGULAR, _UNDETERMINED, row)
         outcome.fail(~peak.likelihood.sets.deaths.any(axis=1), Status.SINGULAR, "there are no events")
 
     @property

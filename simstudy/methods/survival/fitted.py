@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.design.matrix import Layout
 from simstudy.errors import InputError
@@ -41,6 +42,11 @@ class CoxFit(FittedModel):
 
     def equations(self) -> Equations:
         return Equations(self.peak.remaining.scores(self.theta), self.covariance, self.used, self.residual_df)
+
+
+def with_intercept(formula: Formula) -> Formula:
+    """As in R, the baseline hazard stands for one whatever the formula says, and categories are coded so."""
+    return replace(formula, terms=((), *filter(None, formula.terms)))
 
 
 def fit_cox(frame: ModelFrame, rows: FollowUp, efron: bool) -> CoxFit:

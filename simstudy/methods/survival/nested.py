@@ -3,9 +3,11 @@
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.design.formula import Formula
+from simstudy.design.frame import kept_columns
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import wald_statistic
-from simstudy.methods.survival.fitted import CoxFit
+from simstudy.methods.survival.fitted import CoxFit, with_intercept
 from simstudy.methods.survival.maximum import find_peak
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
 from simstudy.numerics.linear_algebra import null_projector, times, unit
@@ -13,28 +15,34 @@ from simstudy.numerics.linear_algebra import null_projector, times, unit
 _NO_INFORMATION = 1e-14  # in orthonormal coordinates, where the score is then only rounding error too
 
 
-def nested_statistic(fitted: CoxFit, kept: Array, kind: str, uncertainty: Uncertainty) -> tuple[Array, Array]:
-    """The chi-square statistic for dropping the coefficients that are not `kept`, and its degrees of freedom.
+def tested_directions(fitted: CoxFit, reduced: Formula) -> Array:
+    """The (B, P, P) projector on to what the reduced formula holds at 0.
 
     What the data say nothing of, such as a category that they lack, is no part of the test.
     """
-    peak, identity = fitted.peak, np.eye(len(kept))
-    free = np.broadcast_to(null_projector(unit(fitted.basis[:, ~kept])), peak.aliased.shape)
-    tested = null_projector(np.concatenate([free, peak.aliased], axis=1))
-    restrictions = np.rint(np.einsum("bii->b", tested))
+    kept, aliased = (
+        kept_columns(fitted.layout, with_intercept(reduced), fitted.batch)[1:],
+        fitted.peak.aliased,
+    )
+    free = np.broadcast_to(null_projector(unit(fitted.basis[:, ~kept])), aliased.shape)
+    return null_projector(np.concatenate([free, aliased], axis=1))
+
+
+def nested_statistic(fitted: CoxFit, tested: Array, kind: str, uncertainty: Uncertainty) -> Array:
+    peak, identity = fitted.peak, np.eye(tested.shape[1])
     if kind == "wald":
         covariance = tested @ uncertainty.covariance @ tested
         spread = np.einsum("bii->b", covariance)[:, None, None]
         statistic = wald_statistic(times(tested, fitted.theta), covariance + (identity - tested) * spread)
         if peak.limit is not None:  # a Wald test learns nothing from a coefficient that runs off
             statistic = np.where(np.abs(tested @ peak.limit.null).max(axis=(1, 2)) > 1e-7, 0, statistic)
-        return statistic, restrictions
+        return statistic
     small = find_peak(peak.likelihood, tested)
     if kind == "lr":
         statistic = 2 * (peak.best.value - small.best.value)
     else:
         statistic = score_statistic(small.remaining, small.best.theta)
-    return np.where(small.converged, statistic, np.nan), restrictions
+    return np.where(small.converged, statistic, np.nan)
 
 
 def score_statistic(likelihood: PartialLikelihood, theta: Array) -> Array:

@@ -6,7 +6,8 @@ from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
 from simstudy.methods.options import Options
 from simstudy.methods.read_inference import Offer, read_clusters, read_inference
-from simstudy.methods.survival.cox import Cox, with_intercept
+from simstudy.methods.survival.cox import Cox
+from simstudy.methods.survival.fitted import with_intercept
 from simstudy.methods.survival.kaplan_meier import KaplanMeier, references_in
 from simstudy.methods.survival.log_rank import LogRank
 from simstudy.methods.survival.spec import SurvivalSpec

@@ -1,0 +1,1 @@
+"""The everyday tests: of means, ranks, tables, correlations, normality and equal variances."""

@@ -1,0 +1,70 @@
+"""Tests of what other methods assume: normality, and equal variances."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+from scipy import special
+
+from simstudy.arrays import Array
+from simstudy.inference.reference import upper_tail
+from simstudy.methods.classical.samples import ONE_GROUP, Samples
+from simstudy.methods.significance import Tested
+from simstudy.numerics.linear_algebra import dot
+
+_ROUNDING = 1e-29  # of a sum of squares, beside that of the values themselves
+
+# Royston's (1992) polynomials, lowest power first. In 1/√n, corrections to the two outermost coefficients:
+_OUTERMOST = (
+    (0, 0.221157, -0.147981, -2.071190, 4.434685, -2.706056),
+    (0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633),
+)
+# The mean and log SD of the transformed W: in n up to 11 rows, and in log n from 12 to 5,000.
+_SMALL = ((0.5440, -0.39978, 0.025054, -0.0006714), (1.3822, -0.77857, 0.062767, -0.0020322))
+_LARGE = ((-1.5861, -0.31082, -0.083751, 0.0038915), (-0.4803, -0.082676, 0.0030302))
+_MOST_ROWS = 5000
+
+
+def levene(samples: Samples) -> Tested:
+    """Levene's test in Brown and Forsythe's (1974) form: an F test on the distances from the groups' medians."""
+    counts, y = samples.totals(1.0).astype(np.intp), samples.y
+    order = np.lexsort((y, np.where(samples.used > 0, samples.groups, counts.shape[1])))
+    ordered, starts = np.take_along_axis(y, order, axis=1), counts.cumsum(axis=1) - counts
+    middles = (np.clip(starts + half, 0, y.shape[1] - 1) for half in ((counts - 1) // 2, counts // 2))
+    low, high = (np.take_along_axis(ordered, middle, axis=1) for middle in middles)
+    means, gaps = samples.centred(np.abs(y - samples.by_row((low + high) / 2)))
+    total, groups, within = counts.sum(axis=1), (counts > 0).sum(axis=1), dot(gaps, gaps)
+    between = dot(counts * 1.0, (means - (dot(counts * 1.0, means) / total)[:, None]) ** 2)
+    p_values = upper_tail(between / within * (total - groups), groups - 1, total - groups)
+    flat = within <= _ROUNDING * dot(y * samples.used, y)
+    return p_values, ((groups == 1, ONE_GROUP), (flat, "the distances from the median are equal in each group"))
+
+
+def shapiro(samples: Samples) -> Tested:
+    """Shapiro and Wilk's (1965) test, by Royston's (1992) approximation, of the gaps from the groups' means."""
+    gaps, n = samples.centred(samples.y)[1], samples.used.sum(axis=1)
+    ordered, squares = np.sort(np.where(samples.used > 0, gaps, np.inf), axis=1), dot(gaps, gaps)
+    fits, w = (n >= 3) & (n <= _MOST_ROWS), np.full(len(n), np.nan)
+    for count in np.unique(n[fits]).astype(int).tolist():
+        w[n == count] = (ordered[n == count, :count] * _coefficients(count)).sum(axis=1) ** 2
+    w = np.minimum(w / squares, 1)
+    tail = np.log1p(-w)
+    small = -np.log(np.maximum(0.459 * n - 2.273 - tail, 0)) - polyval(n, _SMALL[0])
+    large = tail - polyval(np.log(n), _LARGE[0])
+    z = np.where(n < 12, small / np.exp(polyval(n, _SMALL[1])), large / np.exp(polyval(np.log(n), _LARGE[1])))
+    of_three = np.maximum(6 / np.pi * np.arcsin(np.sqrt(w)) - 2, 0)  # which is exact
+    reasons = ((~fits, f"the test needs 3 to {_MOST_ROWS:,} rows"), (squares == 0, "the values do not vary"))
+    return np.where(n == 3, of_three, special.ndtr(-z)), reasons
+
+
+@lru_cache(256)
+def _coefficients(n: int) -> Array:
+    """Normal scores, scaled to length 1, with the outermost corrected."""
+    scores: Array = special.ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25))
+    scores /= np.linalg.norm(scores)
+    if n == 3:
+        return scores
+    k = 1 if n <= 5 else 2
+    outer = scores[::-1][:k] + [polyval(n**-0.5, each) for each in _OUTERMOST[:k]]
+    inner = scores[k:-k] * np.sqrt(1 - 2 * outer @ outer) / np.linalg.norm(scores[k:-k])
+    return np.concatenate([-outer, inner, outer[::-1]])
