@@ -1,6 +1,7 @@
 """Every kind of method. A new kind is one folder, and one line here."""
 
 from simstudy.errors import unknown
+from simstudy.methods.classical.read import CLASSICAL
 from simstudy.methods.compose.read_choice import CHOICE
 from simstudy.methods.function.read import FUNCTION
 from simstudy.methods.instruments.read import INSTRUMENTS
@@ -18,6 +19,7 @@ KINDS: list[Kind] = [
     LIKELIHOOD,
     STATISTIC,
     *SURVIVAL,
+    *CLASSICAL,
 ]
 
 

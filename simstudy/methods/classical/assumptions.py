@@ -26,7 +26,7 @@ _MOST_ROWS = 5000
 
 
 def levene(samples: Samples) -> Tested:
-    """Levene's test in Brown and Forsythe's (1974) form: an F test on the distances from the groups' medians."""
+    """Brown and Forsythe's (1974) form: an F test on the distances from the groups' medians."""
     counts, y = samples.totals(1.0).astype(np.intp), samples.y
     order = np.lexsort((y, np.where(samples.used > 0, samples.groups, counts.shape[1])))
     ordered, starts = np.take_along_axis(y, order, axis=1), counts.cumsum(axis=1) - counts
@@ -37,7 +37,10 @@ def levene(samples: Samples) -> Tested:
     between = dot(counts * 1.0, (means - (dot(counts * 1.0, means) / total)[:, None]) ** 2)
     p_values = upper_tail(between / within * (total - groups), groups - 1, total - groups)
     flat = within <= _ROUNDING * dot(y * samples.used, y)
-    return p_values, ((groups == 1, ONE_GROUP), (flat, "the distances from the median are equal in each group"))
+    return p_values, (
+        (groups == 1, ONE_GROUP),
+        (flat, "the distances from a group's median do not vary"),
+    )
 
 
 def shapiro(samples: Samples) -> Tested:

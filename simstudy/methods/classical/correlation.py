@@ -15,7 +15,7 @@ from simstudy.inference.estimate import Estimate
 from simstudy.inference.fitted import FittedModel
 from simstudy.inference.prediction import DesignRows
 from simstudy.inference.reference import two_sided
-from simstudy.inference.wald import Limits, wald_interval, wald_p_value
+from simstudy.inference.wald import Limits, wald_interval
 from simstudy.methods.classical.estimator import Estimator
 from simstudy.methods.classical.samples import sample_frame
 from simstudy.outcome import Outcome, Status
@@ -53,7 +53,10 @@ class Correlation(Estimator[Correlated]):
 
     def fit(self, frame: ModelFrame) -> Correlated:
         n, shape = frame.count, (frame.batch.size, frame.batch.rows)
-        sides = [Value(np.broadcast_to(each.array, shape), True) for each in (frame.response, *frame.variables["y"].values())]
+        sides = [
+            Value(np.broadcast_to(each.array, shape), True)
+            for each in (frame.response, *frame.variables["y"].values())
+        ]
         y, x = (rank(each, frame.used) if self.name == "spearman" else each for each in sides)
         r = cor(x, y, frame.used).array
         r = np.where(np.abs(r) >= _PERFECT, np.sign(r), r)
@@ -76,7 +79,9 @@ class Correlation(Estimator[Correlated]):
         if estimate.expression.root != CORRELATION:
             return super().interval(estimate, level)
         r = estimate.value
-        lower, upper = (np.tanh(np.arctanh(r) + end) for end in wald_interval(0 * r, estimate.fitted.z_se, None, level))
+        lower, upper = (
+            np.tanh(np.arctanh(r) + end) for end in wald_interval(0 * r, estimate.fitted.z_se, None, level)
+        )
         return lower, upper
 
     def test(self, estimate: Estimate[Correlated], h0: Array) -> Array:

@@ -85,7 +85,9 @@ class TestAlone(SignificanceTest):
         outcome = self.estimator.results(self.estimator.fit(frame), request)
         p_values, codes = outcome.numbers["p_value"][0], outcome.message[0]
         lacking = np.isnan(p_values)
-        return p_values, tuple((lacking & (codes == code), outcome.texts[code]) for code in set(codes[lacking]))
+        return p_values, tuple(
+            (lacking & (codes == code), outcome.texts[code]) for code in set(codes[lacking])
+        )
 
     def describe(self, aims: Aims) -> Description:
         whole = self.estimator.describe(aims)

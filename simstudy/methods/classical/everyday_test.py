@@ -47,7 +47,9 @@ class EverydayTest(SignificanceTest):
         return self.name in _SHIFTED
 
     def frame(self, batch: Batch) -> ModelFrame:
-        frame = sample_frame(batch, self.formula, two_groups=self.name in _OF_TWO, text=self.name in _OF_TABLES)
+        frame = sample_frame(
+            batch, self.formula, two_groups=self.name in _OF_TWO, text=self.name in _OF_TABLES
+        )
         if self.name != "fisher" or self.formula.response is None:
             return frame
         third = is_third(frame, self.formula.response, frame.response)
@@ -66,8 +68,12 @@ class EverydayTest(SignificanceTest):
 
     def describe(self, aims: Aims) -> Description:
         (name, how), formula = _WORDS[self.name], self.formula.text.strip()
-        how += ", on the residuals from the groups' means" * (self.name == "shapiro" and bool(self.covariates))
-        return Description(f"{name} of {formula} ({how})", f"{formula}, {name.removeprefix('the ')}", tests=self.estimands)
+        how += ", on the residuals from the groups' means" * (
+            self.name == "shapiro" and bool(self.covariates)
+        )
+        return Description(
+            f"{name} of {formula} ({how})", f"{formula}, {name.removeprefix('the ')}", tests=self.estimands
+        )
 
     @property
     def by_total(self) -> ByTotal | None:

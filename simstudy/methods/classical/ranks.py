@@ -22,7 +22,7 @@ def _centred_ranks(samples: Samples, y: Array) -> Array:
 
 
 def rank_sum(samples: Samples, shift: Array) -> Tested:
-    """Wilcoxon's (1945) and Mann and Whitney's (1947) test that the second group lies `shift` above the first."""
+    """Wilcoxon (1945), and Mann and Whitney (1947). Under h0 the second group lies `shift` higher."""
     centred = _centred_ranks(samples, samples.y - shift[:, None] * samples.groups)
     total, second = samples.used.sum(axis=1), (samples.used * samples.groups).sum(axis=1)
     first, squares = total - second, dot(centred, centred)
@@ -43,14 +43,19 @@ def signed_rank(samples: Samples, centre: Array) -> Tested:
     p_values = _corrected(gap, squares / 4)
     untied = squares == count * (count + 1) * (2 * count + 1) / 6
     exact = (count < EXACT_BELOW) & untied & (count == samples.used.sum(axis=1))
-    p_values[exact] = _exactly(_signed_rank_chances, count[None, exact], (count * (count + 1) / 4 - gap)[exact])
+    p_values[exact] = _exactly(
+        _signed_rank_chances, count[None, exact], (count * (count + 1) / 4 - gap)[exact]
+    )
     return p_values, ((count == 0, "all the values equal the one that is tested"),)
 
 
 def kruskal_wallis(samples: Samples) -> Tested:
     """Kruskal and Wallis (1952): n − 1 times the share of the ranks' variance that lies between groups."""
     centred, counts = _centred_ranks(samples, samples.y), samples.totals(1.0)
-    between, squares = (samples.totals(centred) ** 2 / np.maximum(counts, 1)).sum(axis=1), dot(centred, centred)
+    between, squares = (
+        (samples.totals(centred) ** 2 / np.maximum(counts, 1)).sum(axis=1),
+        dot(centred, centred),
+    )
     df = (counts > 0).sum(axis=1) - 1
     p_values = upper_tail((counts.sum(axis=1) - 1) * between / squares, df, None)
     return p_values, ((df == 0, ONE_GROUP), (squares == 0, _ALL_TIED))

@@ -67,7 +67,9 @@ def _read_estimator(options: Options, name: str, formula: Formula) -> Procedure:
         options.refuse("df", f"{name} takes no df")
     inference = read_inference(options, offer, None, formula.expressions[1:])
     for each in filter(has_reduction, inference.estimates.values()):
-        options.problems.add(each.place, f"{name} has no standard error for an average. Use a method with only estimates")
+        options.problems.add(
+            each.place, f"{name} has no standard error for an average. Use a method with only estimates"
+        )
     return kind(inference if "estimates" in options else replace(inference, estimates=obvious), formula, name)
 
 

@@ -19,16 +19,22 @@ from simstudy.methods.protocol import Procedure
 ONE_GROUP = "there is only one group"
 
 
-def sample_frame(batch: Batch, formula: Formula, *, two_groups: bool = False, text: bool = False) -> ModelFrame:
+def sample_frame(
+    batch: Batch, formula: Formula, *, two_groups: bool = False, text: bool = False
+) -> ModelFrame:
     """The response may be `text`. With `two_groups`, a third value on the right-hand side is a fault."""
     frame = model_frame(batch, {"y": formula}, any_response=text)
     response = frame.response
     if any(value.rank for value in (response, *frame.variables["y"].values())):
-        raise InputError(f"{formula.place}: each side of this formula takes single columns, with a row a case")
+        raise InputError(
+            f"{formula.place}: each side of this formula takes single columns, with a row a case"
+        )
     if not response.is_text:
         frame = frame.refusing((~np.isfinite(response.array), "the response must be a finite number"))
     for variable, value in frame.variables["y"].items() if two_groups else ():
-        frame = frame.refusing((is_third(frame, variable.expression, value), f"{variable.label} must have two values"))
+        frame = frame.refusing(
+            (is_third(frame, variable.expression, value), f"{variable.label} must have two values")
+        )
     return frame
 
 
@@ -49,7 +55,7 @@ def is_third(frame: ModelFrame, expression: Expression, value: Value) -> Array:
 
 @dataclass(frozen=True)
 class Samples:
-    """The response `y`, and `used`, which is 1 in the complete rows, are (B, n). `groups` (B|1, n) are from 0."""
+    """`y` and `used`, which is 1 in the complete rows, are (B, n). `groups` (B|1, n) count from 0."""
 
     y: Array
     used: Array

@@ -1,7 +1,7 @@
 """The t tests: Student's (1908) for one sample or two, and Welch's (1947) for unequal variances."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,9 +43,9 @@ class Means(FittedModel):
     def _position(self, reference: FitReference) -> int:
         """0 for the intercept. The difference goes by the variable's name too, whatever its levels."""
         variables = self.frame.formulas["y"].variables
-        if variables and reference.category is None:
-            if reference.name in (variables[0].label, *names(variables[0].expression)):
-                return 1
+        own = [name for each in variables for name in (each.label, *names(each.expression))]
+        if reference.name in own and reference.category is None:
+            return 1
         element = "" if reference.category is None else f"[{reference.category}]"
         return min(self.frame.layouts["y"].position(reference.name + element), 1)
 
@@ -58,14 +58,18 @@ class Means(FittedModel):
             examples = np.column_stack([groups.argmin(axis=1), groups.argmax(axis=1)])
             levels = np.take_along_axis(np.broadcast_to(own, groups.shape), examples, axis=1)
             x = value.array[:, None] == levels[:, :, None]
-            return DesignRows(np.where(x.any(axis=1, keepdims=True), x, np.nan), None, value.column, value.missing)
+            return DesignRows(
+                np.where(x.any(axis=1, keepdims=True), x, np.nan), None, value.column, value.missing
+            )
         return DesignRows(np.ones((1, 1, 1)))
 
     def degrees(self, rule: str, gradient: Array) -> Array:
         """Satterthwaite's (1946)."""
         parts = gradient**2 * diagonal_of(self.covariance)
         total = parts.sum(axis=1)
-        return np.where(total > 0, 1 / ((parts / total[:, None]) ** 2 / (self.counts - 1)).sum(axis=1), self.residual_df)
+        return np.where(
+            total > 0, 1 / ((parts / total[:, None]) ** 2 / (self.counts - 1)).sum(axis=1), self.residual_df
+        )
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,9 @@ class TTest(Estimator[Means]):
         df = frame.count - width
         variances = squares / (counts - 1) if self.name == "welch" else (squares.sum(axis=1) / df)[:, None]
         too_few = counts.min(axis=1) < 2 if self.name == "welch" else df < 1
-        status = np.select([counts.min(axis=1) == 0, ~squares.any(axis=1) & ~too_few], [Status.SINGULAR, Status.BOUNDARY])
+        status = np.select(
+            [counts.min(axis=1) == 0, ~squares.any(axis=1) & ~too_few], [Status.SINGULAR, Status.BOUNDARY]
+        )
         return Means(
             batch=frame.batch,
             theta=means,
@@ -116,4 +122,8 @@ class TTest(Estimator[Means]):
         rule = "Satterthwaite's" if df == "satterthwaite" and self.covariates else "the residual"
         degrees = f"{df.text if isinstance(df, Expression) else rule} degrees of freedom"
         reference = "normal quantiles" if df is None else degrees
-        return name, {"se": f"standard errors from {se}", "test": f"two-sided tests on {reference}", "interval": "intervals to match"}
+        return name, {
+            "se": f"standard errors from {se}",
+            "test": f"two-sided tests on {reference}",
+            "interval": "intervals to match",
+        }

@@ -32,8 +32,12 @@ def fisher(samples: Samples) -> Tested:
 
     def log_chance(corner: Array) -> Array:
         """Up to a constant, of the tables with this count in their corner."""
-        cells = np.broadcast_arrays(corner, events - corner, second - corner, total - events - second + corner)
-        return np.where(np.min(cells, axis=0) < 0, -np.inf, -log_factorial.take(cells, mode="clip").sum(axis=0))
+        cells = np.broadcast_arrays(
+            corner, events - corner, second - corner, total - events - second + corner
+        )
+        return np.where(
+            np.min(cells, axis=0) < 0, -np.inf, -log_factorial.take(cells, mode="clip").sum(axis=0)
+        )
 
     every = log_chance(np.arange(np.minimum(events, second).max() + 1))
     chances = np.exp(every - every.max(axis=1, keepdims=True))
