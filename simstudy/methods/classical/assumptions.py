@@ -39,7 +39,7 @@ def levene(samples: Samples) -> Tested:
     flat = within <= _ROUNDING * dot(y * samples.used, y)
     return p_values, (
         (groups == 1, ONE_GROUP),
-        (flat, "the distances from a group's median do not vary"),
+        (flat, "the distances from the medians do not vary"),
     )
 
 
