@@ -37,14 +37,11 @@ def levene(samples: Samples) -> Tested:
     between = dot(counts * 1.0, (means - (dot(counts * 1.0, means) / total)[:, None]) ** 2)
     p_values = upper_tail(between / within * (total - groups), groups - 1, total - groups)
     flat = within <= _ROUNDING * dot(y * samples.used, y)
-    return p_values, (
-        (groups == 1, ONE_GROUP),
-        (flat, "the distances from the medians do not vary"),
-    )
+    return p_values, ((groups == 1, ONE_GROUP), (flat, "the distances from the medians do not vary"))
 
 
 def shapiro(samples: Samples) -> Tested:
-    """Shapiro and Wilk's (1965) test, by Royston's (1992) approximation, of the gaps from the groups' means."""
+    """Shapiro and Wilk (1965), as Royston (1992) approximates it, on the gaps from the groups' means."""
     gaps, n = samples.centred(samples.y)[1], samples.used.sum(axis=1)
     ordered, squares = np.sort(np.where(samples.used > 0, gaps, np.inf), axis=1), dot(gaps, gaps)
     fits, w = (n >= 3) & (n <= _MOST_ROWS), np.full(len(n), np.nan)
