@@ -7,6 +7,7 @@ from simstudy.methods.function.read import FUNCTION
 from simstudy.methods.instruments.read import INSTRUMENTS
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import LIKELIHOOD
+from simstudy.methods.mixed.read import MIXED
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.statistic.read import STATISTIC
 from simstudy.methods.survival.read import SURVIVAL
@@ -16,6 +17,7 @@ KINDS: list[Kind] = [
     FUNCTION,
     CHOICE,
     INSTRUMENTS,
+    MIXED,
     LIKELIHOOD,
     STATISTIC,
     *SURVIVAL,

@@ -1,0 +1,1 @@
+"""Mixed models. The symbols are those of Bates, Mächler, Bolker and Walker (2015)."""

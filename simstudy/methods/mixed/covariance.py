@@ -1,0 +1,91 @@
+"""The covariance of the random effects, Ψ = ΛΛ′, with a lower triangle in Λ for each term.
+
+θ and ψ are the entries of Λ and of Ψ in those triangles. θ is not bounded: the signs of Λ's columns are
+immaterial, so that a variance of 0 is an ordinary stationary point.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.arrays import Array
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """`widths` are the numbers of effects in the terms."""
+
+    widths: tuple[int, ...]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        ends = np.cumsum(self.widths, dtype=int).tolist()
+        return [slice(end - width, end) for end, width in zip(ends, self.widths, strict=True)]
+
+    @cached_property
+    def pairs(self) -> Array:
+        """(m, 2): the row and the column of each entry."""
+        found = [(a, b) for s in self.spans for a in range(s.start, s.stop) for b in range(s.start, a + 1)]
+        return np.array(found, np.int64).reshape(-1, 2)
+
+    @property
+    def size(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return np.asarray(self.pairs[:, 0] == self.pairs[:, 1])
+
+    @cached_property
+    def _curvatures(self) -> Array:
+        """∂²ψ_i/∂θ_j∂θ_k."""
+        row, column = self.pairs.T
+        half = (
+            (row[:, None] == row)[:, :, None]
+            & (column[:, None] == row)[:, None]
+            & (column[:, None] == column)
+        )
+        return np.asarray(half * 1.0 + half.mT)
+
+    def psi(self, theta: Array) -> tuple[Array, Array]:
+        """ψ, and its (B, m, m) derivatives in θ."""
+        jacobian = np.einsum("ijk,bk->bij", self._curvatures, theta)
+        return np.einsum("bij,bj->bi", jacobian, theta) / 2, jacobian
+
+    def in_theta(self, gradient: Array, hessian: Array, jacobian: Array) -> tuple[Array, Array]:
+        """The chain rule, for a function's derivatives in ψ."""
+        bend = np.einsum("bi,ijk->bjk", gradient, self._curvatures)
+        return np.einsum("bi,bij->bj", gradient, jacobian), jacobian.mT @ hessian @ jacobian + bend
+
+    def triangle(self, entries: Array) -> Array:
+        """Λ from θ, or the lower half of Ψ from ψ."""
+        matrix = np.zeros((len(entries), sum(self.widths), sum(self.widths)))
+        matrix[:, *self.pairs.T] = entries
+        return matrix
+
+    def root(self, psi: Array, least: float) -> Array:
+        """θ from a ψ that need not be a covariance. The diagonal of Λ is kept at or above `least`."""
+        root = self.triangle(psi)
+        for a, b in self.pairs:
+            rest = root[:, a, b] - np.einsum("bi,bi->b", root[:, a, :b], root[:, b, :b])
+            if a == b:
+                root[:, a, a] = np.sqrt(np.fmax(rest, least**2))
+            else:
+                bound = np.sqrt(np.fmax(root[:, a, a], 0))
+                root[:, a, b] = np.clip(np.nan_to_num(rest / root[:, b, b]), -bound, bound)
+        return np.ascontiguousarray(root[:, *self.pairs.T])
+
+    def other_starts(self, sds: Sequence[float]) -> Iterator[Array]:
+        """Small and large variances, correlations of either sign, and each term on its own."""
+        row, column = self.pairs.T
+        yield from (scale * self.diagonal for scale in sds)
+        if len(self.widths) > 1:
+            for span in self.spans:
+                inside = (row >= span.start) & (row < span.stop)
+                yield self.diagonal * np.where(inside, 2.0, 0.05)
+        if not self.diagonal.all():
+            first = np.isin(column, [span.start for span in self.spans])
+            for sign in (-1.0, 1.0):
+                yield 2 * np.where(first, np.where(self.diagonal, 1, sign), 0.05 * self.diagonal)

@@ -1,0 +1,81 @@
+"""What a mixed model is fitted to, as arrays."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, numbered, pick
+from simstudy.design.formula import Formula, RandomTerm
+from simstudy.design.frame import ModelFrame
+from simstudy.design.matrix import column_of
+
+
+@dataclass(frozen=True)
+class Effects:
+    """One random term: its (B|1, q, n) design, and the (B|1, n) groups of its rows, numbered from 0."""
+
+    term: RandomTerm
+    z: Array
+    groups: Array
+
+    @property
+    def factor(self) -> frozenset[str]:
+        """The same for all terms with the same groups."""
+        return factor_of(self.term)
+
+
+@dataclass(frozen=True)
+class MixedData:
+    """`x` is (B|1, p, n), and the other arrays are (B|1, n|1). A row left out has a weight of 0."""
+
+    size: int
+    x: Array
+    y: Array
+    offset: Array
+    trials: Array
+    weights: Array | None
+    effects: tuple[Effects, ...]
+
+    @property
+    def rows(self) -> int:
+        return int(self.x.shape[2])
+
+    @property
+    def count(self) -> Array:
+        """The rows in use, (B,)."""
+        used = self.rows if self.weights is None else np.count_nonzero(self.weights, axis=1)
+        return np.zeros(self.size) + used
+
+    def take(self, index: Index) -> "MixedData":
+        x, y, offset, trials = (pick(each, index) for each in (self.x, self.y, self.offset, self.trials))
+        effects = tuple(replace(e, z=pick(e.z, index), groups=pick(e.groups, index)) for e in self.effects)
+        weights = None if self.weights is None else pick(self.weights, index)
+        return MixedData(len(np.arange(self.size)[index]), x, y, offset, trials, weights, effects)
+
+
+def factor_of(term: RandomTerm) -> frozenset[str]:
+    return frozenset(each.label for each in term.groups)
+
+
+def random_formulas(formula: Formula) -> dict[str, Formula]:
+    """The formula of each random term's design, under the name that it has in a frame."""
+    return {
+        f"random {position}": Formula(None, term.terms, text=formula.text, place=formula.place)
+        for position, term in enumerate(formula.random)
+    }
+
+
+def effects_of(formula: Formula, frame: ModelFrame) -> tuple[Effects, ...]:
+    rows = frame.batch.rows
+
+    def groups(term: RandomTerm) -> Array:
+        labels = (column_of(each.expression, frame.batch.scope, text=True).array for each in term.groups)
+        codes = (numbered(frame.filled(each), rows) for each in labels)
+        return reduce(lambda outer, inner: numbered(outer * rows + inner, rows), codes)
+
+    found = {factor: groups(term) for factor, term in {factor_of(t): t for t in formula.random}.items()}
+    return tuple(
+        Effects(term, frame.design(name), found[factor_of(term)])
+        for term, name in zip(formula.random, random_formulas(formula), strict=True)
+    )

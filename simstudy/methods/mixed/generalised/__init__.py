@@ -1,0 +1,1 @@
+"""Generalised linear mixed models, by Laplace's approximation and adaptive quadrature."""

@@ -1,0 +1,174 @@
+"""A linear mixed model's maximum: one step of MINQUE, and then Newton's method on the profiled deviance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from simstudy import limits
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.methods.mixed.coordinates import Coordinates, orthogonal
+from simstudy.methods.mixed.covariance import Pattern
+from simstudy.methods.mixed.data import MixedData
+from simstudy.methods.mixed.linear.arrangement import arrange
+from simstudy.methods.mixed.linear.balanced import balanced_sums, is_balanced
+from simstudy.methods.mixed.linear.deviance import Deviance, profiled
+from simstudy.methods.mixed.linear.moments import moments
+from simstudy.methods.mixed.linear.sums import Sums, sums_by_group
+from simstudy.methods.mixed.search import NEAR_ENOUGH, RAN_OFF, Minimum, doubtful, minimise, try_others
+from simstudy.methods.mixed.solution import Solution, orthogonal_effects, pattern_of
+from simstudy.numerics.linear_algebra import diagonal_of, invert, times
+from simstudy.outcome import Status
+
+_TILE_VALUES = 4_000_000  # in the sums of the data sets that are fitted together
+_FIRST_GUESS = 0.3  # of each variance over the residual's
+_OTHER_SDS = (0.05, 1.0, 6.0)  # over the residual's, for further searches
+_IDENTIFIED = 1e-9  # a relative pivot of the expected information, well above its rounding error
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearSolution(Solution):
+    """What small-sample inference needs, for the variance parameters log σ² and ψ.
+
+    `products` (B, 1 + m, p, 1 + m, p) are the moments of X, over σ². `observed` is the covariance of
+    those parameters from the observed information, and `information` is twice the expected.
+    """
+
+    products: Array
+    observed: Array
+    information: Array
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Some data sets, reduced to their sums. `fixed` are the coordinates of [X y]."""
+
+    data: MixedData
+    pattern: Pattern
+    fixed: Coordinates
+    effect_basis: Array
+    sums: Sums
+    count: Array
+    rank: Array
+
+    def deviance(self, sets: Array, psi: Array, reml: bool) -> tuple[Deviance, Array]:
+        products, traces = moments(self.sums, self.pattern.pairs, sets, psi)
+        return profiled(products, traces, (self.count - reml * self.rank)[sets], reml), products
+
+    def objective(self, reml: bool, sets: Array, theta: Array) -> tuple[Array, Array, Array]:
+        psi, jacobian = self.pattern.psi(theta)
+        found, _ = self.deviance(sets, psi, reml)
+        return found.value, *self.pattern.in_theta(found.gradient, found.hessian, jacobian)
+
+    def first_step(self) -> tuple[Array, Array]:
+        """Rao's (1971) MINQUE of ψ, which in balanced designs is REML's; and the information, scaled.
+
+        The scale is the information that the variances would have without X, which may take all of it.
+        """
+        psi = np.tile(_FIRST_GUESS * self.pattern.diagonal, (self.data.size, 1))
+        products, traces = moments(self.sums, self.pattern.pairs, np.arange(self.data.size), psi)
+        found = profiled(products, traces, self.count - self.rank, True)
+        scale = np.sqrt(np.column_stack([self.count, diagonal_of(traces)[:, 1:]]))
+        information = found.information / scale[:, :, None] / scale[:, None]
+        forms = np.column_stack([np.ones(len(psi)), found.shares])
+        solved = times(invert(information)[0], forms / scale) / scale
+        return psi + solved[:, 1:] / np.fmax(solved[:, :1], 0.05 / self.count[:, None]), information
+
+
+def is_identified(information: Array) -> Array:
+    inverse, pivot = invert(information)
+    return np.asarray((pivot > 0) & (diagonal_of(inverse) < 1 / _IDENTIFIED).all(axis=1))
+
+
+def problems(data: MixedData) -> Iterator[Problem]:
+    """The batch, in as many parts as keep the memory bounded."""
+    pattern = pattern_of(data)
+    order, balanced = arrange(data.effects, pattern, data.rows), is_balanced(data)
+    q, width = int(order.leads.sum()), order.dense * (not balanced) + data.x.shape[1] + 1
+    copies = 1 + int(order.leads[pattern.pairs[:, 0]].sum())
+    values = order.blocks * ((q + width) * q * order.groups + (copies * width) ** 2)
+    if values > limits.DATA_VALUES:
+        raise InputError(
+            f"{data.effects[0].term.groups[0].expression.place}: these groups cross too widely to be fitted. "
+            f"Besides those of the largest factor, there are {order.dense:,} random effects"
+        )
+    tile = max(1, _TILE_VALUES // values)
+    for part in (slice(first, first + tile) for first in range(0, data.size, tile)):
+        some = data.take(part)
+        response = some.y - some.offset if some.offset.any() else some.y
+        fixed = orthogonal(some.x, some.weights, np.broadcast_to(response, (some.size, response.shape[1])))
+        (z, basis), count = orthogonal_effects(some), some.count
+        sums = (
+            balanced_sums(fixed.columns, data.effects)
+            if balanced
+            else sums_by_group(fixed.columns, z, count, order, part)
+        )
+        yield Problem(some, pattern, fixed, basis, sums, count, (~fixed.aliased[:, :-1]).sum(axis=1))
+
+
+def fit_linear(data: MixedData, reml: bool) -> LinearSolution:
+    return LinearSolution.joined([_fit(problem, reml) for problem in problems(data)])
+
+
+def _fit(problem: Problem, reml: bool) -> LinearSolution:
+    pattern, search = problem.pattern, partial(minimise, partial(problem.objective, reml))
+    psi, information = problem.first_step()
+    identified = is_identified(information) & ~problem.fixed.aliased[:, -1]
+    found = search(np.arange(len(psi)), np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
+    unsure = doubtful(found, pattern.diagonal)
+    try_others(found, search, unsure[identified[unsure]], pattern.other_starts(_OTHER_SDS))
+
+    status = np.zeros(len(psi), np.int8)
+    status[(found.point[:, pattern.diagonal] == 0).any(axis=1) | (found.state == RAN_OFF)] = Status.BOUNDARY
+    unsettled = ~(found.decrement < NEAR_ENOUGH)
+    status[unsettled] = Status.NOT_CONVERGED
+    # With no residual variation left, the likelihood has no upper limit.
+    status[~identified | (unsettled & (np.abs(found.point) > 1e3).any(axis=1))] = Status.SINGULAR
+    return _solution(problem, reml, found, status)
+
+
+def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> LinearSolution:
+    pattern, factor, data = problem.pattern, problem.fixed.factor, problem.data
+    psi, jacobian = pattern.psi(found.point)
+    at, products = problem.deviance(np.arange(data.size), psi, reml)
+    nu, unit, aliased = problem.count - reml * problem.rank, factor[:, -1, -1], problem.fixed.aliased[:, :-1]
+    last, whitening = at.whitening[:, -1], at.whitening[:, :-1, :-1]
+    beta = factor[:, :-1, -1] - last[:, :-1] * (unit / last[:, -1])[:, None]
+    sigma = unit / last[:, -1] / np.sqrt(nu)
+
+    deviance = at.value + nu * (1 + np.log(2 * np.pi * unit**2 / nu))
+    if reml:  # back in the units of X, and without its idle columns
+        deviance += np.log(
+            np.where(aliased, 1 / problem.count[:, None], diagonal_of(factor)[:, :-1] ** 2)
+        ).sum(axis=1)
+    if data.weights is not None:
+        deviance -= np.log(np.where(data.weights > 0, data.weights, 1)).sum(axis=1)
+
+    # Given θ, log σ² has variance 2/ν, and it moves with θ as log RSS does.
+    free = 2 * invert(pattern.in_theta(at.gradient, at.hessian, jacobian)[1])[0]
+    drift = -times(jacobian.mT, at.shares)[:, None]
+    through = np.concatenate([drift, jacobian], axis=1)
+    observed = through @ free @ through.mT
+    observed[:, 0, 0] += 2 / nu
+
+    # The entries of σΛ, then σ, which is 0 where the random effects leave nothing for it.
+    theta = np.column_stack([beta, sigma[:, None] * found.point, sigma * (found.state != RAN_OFF)])
+    p, half = beta.shape[1], theta[:, beta.shape[1] :, None] / 2
+    through = half * drift + sigma[:, None, None] * np.eye(pattern.size + 1, pattern.size)
+    covariance = np.zeros((*theta.shape, theta.shape[1]))
+    covariance[:, :p, :p] = whitening.mT @ whitening * (sigma**2)[:, None, None]
+    covariance[:, p:, p:] = through @ free @ through.mT + half * half.mT * (2 / nu)[:, None, None]
+    return LinearSolution(
+        theta=theta,
+        covariance=covariance,
+        loglik=-deviance / 2,
+        status=status,
+        basis=problem.fixed.basis[:, :-1, :-1],
+        aliased=aliased,
+        effect_basis=problem.effect_basis,
+        products=products[:, :, :-1, :, :-1] / (sigma**2)[:, None, None, None, None],
+        observed=observed,
+        information=at.information,
+    )

@@ -1,0 +1,119 @@
+"""The sums by group on which a linear mixed model's likelihood depends. Nothing after this reads the rows.
+
+A leading group's q effects have the design Z = QR. The w other columns are the dense effects, then X and y.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.arrays import Array, Index, pick
+from simstudy.methods.mixed.linear.arrangement import Arrangement
+from simstudy.numerics.compiled import kernel
+from simstudy.numerics.normal_equations import own, packed
+
+_SAME = 1e-11  # a relative pivot at which an effect's covariate is, within a group, one of those before it
+
+
+@dataclass(frozen=True)
+class Sums:
+    """`between` (B, blocks, q + w, q, groups) is Q′ times each column, Z's first.
+
+    `within` (B, blocks, w, w) are the products of what is left of the other columns. `leads` and `spans` are
+    as in an Arrangement.
+    """
+
+    between: Array
+    within: Array
+    leads: Array
+    spans: dict[int, slice]
+
+
+def sums_by_group(columns: Array, z: Array, count: Array, order: Arrangement, part: Index) -> Sums:
+    """For a `part` of the batch, whose orthogonal [X y] are the `columns`."""
+    block, group, places = (pick(each, part) for each in (order.block, order.group, order.places))
+    (size, k, rows), q = columns.shape, int(order.leads.sum())
+    width = order.dense + k
+    between = np.zeros((size, order.blocks, q + width, q, order.groups))
+    within = np.zeros((size, order.blocks, width, width))
+    # Only the total over the blocks matters for X and y. An aliased column becomes an idle one.
+    within[:, 0, -k:, -k:] = count[:, None, None] * np.eye(k)
+    leading, others = (packed(z if mask.all() else z[:, mask], rows) for mask in (order.leads, ~order.leads))
+    block, group, places = (packed(each, rows, np.uint32) for each in (block, group, places))
+    _add_up(columns, leading, others, block, group, places, between, within)
+    return factorised(between, within, count, order.leads, order.spans)
+
+
+def factorised(between: Array, within: Array, count: Array, leads: Array, spans: dict[int, slice]) -> Sums:
+    """From Z′ times each column by group, and the other columns' own products. Both are overwritten."""
+    _factorise(between, within, count)
+    return Sums(between, within, leads, spans)
+
+
+@kernel
+def _add_up(
+    columns: Array,
+    leading: Array,
+    others: Array,
+    blocks: Array,
+    groups: Array,
+    places: Array,
+    between: Array,
+    within: Array,
+) -> None:
+    size, k, rows = columns.shape
+    q, r, dense = leading.shape[1], others.shape[1], within.shape[2] - k
+    for b in range(size):
+        z, other, block, group = own(leading, b), own(others, b), own(blocks, b), own(groups, b)
+        place, sums, products = own(places, b), between[b], within[b]
+        for a in range(q):
+            for j in range(a, q + k):
+                column, at = (z[j], j) if j < q else (columns[b, j - q], j + dense)
+                total = 0.0
+                for i in range(rows):  # rows of a group mostly lie together
+                    total += z[a, i] * column[i]
+                    if i + 1 == rows or group[i + 1] != group[i] or block[i + 1] != block[i]:
+                        sums[block[i], at, a, group[i]] += total
+                        total = 0.0
+        for i in range(rows if r else 0):
+            for c in range(r):
+                for a in range(q):
+                    sums[block[i], q + place[c, i], a, group[i]] += z[a, i] * other[c, i]
+                for d in range(c + 1):
+                    products[block[i], place[c, i], place[d, i]] += other[c, i] * other[d, i]
+                for j in range(k):
+                    products[block[i], dense + j, place[c, i]] += other[c, i] * columns[b, j, i]
+
+
+@kernel(reorder=True)
+def _factorise(between: Array, within: Array, count: Array) -> None:
+    """The first q steps of Cholesky's method in every group. Only lower triangles are read."""
+    size, blocks, columns, q, groups = between.shape
+    inverse = np.empty(groups)
+    for b in range(size):
+        rank = 0
+        for block in range(blocks):
+            sums = between[b, block]
+            for a in range(q):
+                for g in range(groups):
+                    pivot = sums[a, a, g]
+                    for c in range(a):
+                        pivot -= sums[a, c, g] ** 2
+                    inverse[g] = 1 / math.sqrt(pivot) if pivot > _SAME * sums[a, a, g] else 0.0
+                    rank += inverse[g] > 0
+                for j in range(a, columns):
+                    for c in range(a):
+                        for g in range(groups):
+                            sums[j, a, g] -= sums[a, c, g] * sums[j, c, g]
+                for j in range(a, columns):
+                    for g in range(groups):
+                        sums[j, a, g] *= inverse[g]
+        for block in range(blocks):
+            flat, products = between[b, block].reshape(columns, q * groups), within[b, block]
+            for j in range(columns - q):
+                for c in range(j + 1):
+                    left = products[j, c]
+                    for g in range(q * groups):
+                        left -= flat[q + j, g] * flat[q + c, g]
+                    products[j, c] = products[c, j] = left if rank < count[b] else 0.0  # not rounding error

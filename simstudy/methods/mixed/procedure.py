@@ -1,0 +1,172 @@
+"""A mixed model, and the inference drawn from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from simstudy.arrays import Array, any_in_row
+from simstudy.design.formula import Formula, Variable
+from simstudy.design.frame import ModelFrame
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Call, Expression, FitReference, names, walk
+from simstudy.expressions.evaluate import has_reduction
+from simstudy.inference.estimate import Estimate
+from simstudy.inference.link_scale import wald_link, wald_link_p_value
+from simstudy.inference.uncertainty import Uncertainty
+from simstudy.inference.wald import Limits
+from simstudy.keys import Identity
+from simstudy.methods.likelihood.aliasing import _COLLINEAR as COLLINEAR
+from simstudy.methods.likelihood.aliasing import _INVOLVED as INVOLVED
+from simstudy.methods.likelihood.aliasing import _NEEDS as NEEDS
+from simstudy.methods.likelihood.describe import likelihood_words
+from simstudy.methods.mixed.data import Effects, MixedData, factor_of
+from simstudy.methods.mixed.describe import describe
+from simstudy.methods.mixed.fitted import MixedFit, fit_mixed
+from simstudy.methods.mixed.hypotheses import nested_ratio_test, ratio_test, wald_test
+from simstudy.methods.mixed.names import every_effect
+from simstudy.methods.mixed.nesting import keeps_random
+from simstudy.methods.mixed.parametric_bootstrap import fixed_part, redrawn
+from simstudy.methods.mixed.spec import MixedSpec
+from simstudy.methods.model import ModelProcedure
+from simstudy.methods.request import Request
+from simstudy.outcome import Outcome, Status
+from simstudy.plan.description import Aims, Description
+
+_UNIDENTIFIED = (
+    "the data do not determine every variance: there may be too few groups, too few rows in each, "
+    "or no variation left"
+)
+
+
+@dataclass(frozen=True)
+class MixedMethod(ModelProcedure[MixedFit]):
+    spec: MixedSpec
+
+    @property
+    def identity(self) -> Identity:
+        return Identity("Mixed", spec=self.spec, inference=self.inference)
+
+    @property
+    def inputs(self) -> list[Expression]:
+        return self.spec.expressions
+
+    @property
+    def covariates(self) -> list[Variable]:
+        formula = self.spec.formula
+        return [*formula.variables, *(each for term in formula.random for each in term.variables)]
+
+    @property
+    def groupings(self) -> list[Expression]:
+        return [each.expression for term in self.spec.formula.random for each in term.groups]
+
+    @property
+    def units(self) -> Sequence[Expression]:
+        """The groups that the formula does not nest in others."""
+        terms = {factor_of(term): term for term in self.spec.formula.random}
+        outermost = (term for factor, term in terms.items() if not any(other < factor for other in terms))
+        return [_combinations([each.expression for each in term.groups]) for term in outermost]
+
+    def describe(self, aims: Aims) -> Description:
+        return describe(self.spec, self.inference, self.tests_zero, aims)
+
+    def warm_up(self) -> None:
+        rows = np.arange(6)[None]
+        effects = Effects(self.spec.formula.random[0], np.ones((1, 1, 6)), rows // 2)
+        with np.errstate(all="ignore"):
+            self.spec.solve(
+                MixedData(1, effects.z, 1.0 * (rows > 2), 0.0 * rows, np.ones((1, 1)), None, (effects,))
+            )
+
+    def frame(self, batch: Batch) -> ModelFrame:
+        return self.spec.frame(batch)
+
+    def fit(self, frame: ModelFrame) -> MixedFit:
+        return fit_mixed(self.spec, frame, self.spec.data(frame), self.inference.df)
+
+    def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
+        found = super().default_estimates(frame) | every_effect(self.spec.formula, frame.layouts)
+        for each in self.spec.model.family.estimated[1:]:
+            found[f"fit.{each.name}" if each.name in found else each.name] = FitReference("fit", each.name)
+        return found
+
+    def interval(self, estimate: Estimate[MixedFit], level: float) -> Limits:
+        on_link = self.inference.interval == "wald_link"
+        return wald_link(estimate, level) if on_link else super().interval(estimate, level)
+
+    def test(self, estimate: Estimate[MixedFit], h0: Array) -> Array:
+        if self.inference.test == "lr":
+            return ratio_test(estimate, h0)
+        on_link = self.inference.interval == "wald_link"
+        return wald_link_p_value(estimate, h0) if on_link else super().test(estimate, h0)
+
+    def nested_test(self, fitted: MixedFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
+        if self.inference.nested_test == "wald" and keeps_random(reduced, self.spec.formula):
+            return wald_test(fitted, reduced, self.inference, uncertainty)
+        return nested_ratio_test(fitted, reduced)
+
+    def judge(self, outcome: Outcome, fitted: MixedFit, estimates: Sequence[Estimate[MixedFit]]) -> None:
+        aliased, frame = fitted.solution.aliased, fitted.frame
+        outcome.note(fitted.status == Status.SINGULAR, _UNIDENTIFIED)
+        outcome.note(
+            fitted.status == Status.INFINITE, "the groups separate the responses, so an sd is infinite"
+        )
+        for row, estimate in enumerate(estimates):
+            if any(
+                isinstance(n, FitReference) and n.prefix == "random_cor"
+                for n in walk(estimate.expression.root)
+            ):
+                undefined = np.isnan(estimate.value) & (fitted.status == Status.BOUNDARY)
+                outcome.fail(
+                    undefined, Status.SINGULAR, "an effect with a variance of 0 has no correlation", row
+                )
+            if aliased.any():
+                gradient = np.abs(estimate.dual.origin.gradient[:, 0, fitted.coefficients])
+                involved = (gradient * aliased).max(axis=1) > INVOLVED * gradient.max(axis=1)
+                outcome.fail(involved & (fitted.status < Status.NOT_CONVERGED), Status.SINGULAR, NEEDS, row)
+        if (
+            aliased.any()
+        ):  # a category that a sample happens to lack spoils only the estimates that involve it
+            lacking = frame.layouts["mean"].lacks_level(frame.variables["mean"], fitted.used)
+            outcome.fail(any_in_row(aliased) & ~lacking, Status.SINGULAR, COLLINEAR)
+
+    @property
+    def likelihood(self) -> str | None:
+        return None if self.spec.reml else likelihood_words(self.spec.model)
+
+    def by_maximum_likelihood(self) -> Self:
+        return replace(self.point_estimator(self.estimands), spec=self.spec.by_ml) if self.spec.reml else self
+
+    @property
+    def cannot_redraw(self) -> str:
+        response = self.spec.model.response
+        others = [each for each in self.expressions if each is not response]
+        if has_reduction(response) or set(names(response)) & set(names(*others)):
+            return "redraws the response alone, but this method also computes from it"
+        if any(map(self.inference.includes_averaging, self.estimates.values())):
+            return "redraws the response alone, but this method also averages over the rows that were drawn"
+        return ""
+
+    def redrawn_estimates(
+        self, batch: Batch, streams: Sequence[np.random.Generator], counts: Sequence[int]
+    ) -> Array:
+        fitted, parts = self.fit(self.frame(batch)), []
+        centre = fixed_part(fitted)
+        for count in counts:
+            y = np.concatenate([redrawn(fitted, b, centre, rng, count) for b, rng in enumerate(streams)])
+            frame = self.frame(batch.take(sets := np.arange(batch.size).repeat(count)))
+            data = replace(fitted.data.take(sets), y=np.nan_to_num(y))
+            request = Request(0.5, {}, streams.__getitem__, range(len(sets)))
+            estimates = self.results(fit_mixed(self.spec, frame, data, None), request).numbers["estimate"]
+            parts.append(np.where(np.isnan(y[:, 0]), np.nan, estimates).reshape(-1, batch.size, count))
+        return np.concatenate(parts, axis=2)
+
+
+def _combinations(columns: list[Expression]) -> Expression:
+    root = Call("interaction", tuple(each.root for each in columns))
+    return (
+        columns[0]
+        if len(columns) == 1
+        else Expression(root, ":".join(each.text for each in columns), columns[0].place)
+    )
