@@ -174,6 +174,14 @@ class Procedure(ABC):
         """What `loglik` is the density or the probability of. AIC compares only methods that agree on it."""
         return None
 
+    @property
+    def restricted(self) -> bool:
+        """Whether `loglik` is REML's. It then has no `likelihood`, but has one `by_maximum_likelihood`."""
+        return any(part.restricted for part in self.parts)
+
+    def by_maximum_likelihood(self) -> "Procedure":
+        return self.with_parts(lambda part: part.by_maximum_likelihood())
+
     def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
         """The profile likelihood of one estimand on one data set."""
         raise NoCurve(f"{asked.method} has no likelihood")
@@ -242,6 +250,14 @@ class Method:
     @property
     def likelihood(self) -> str | None:
         return None if self.fallback else self.procedure.likelihood
+
+    @property
+    def for_criteria(self) -> "Method":
+        """The method whose `loglik` AIC and BIC read: this one, or under REML its refit."""
+        if not self.procedure.restricted:
+            return self
+        plain = self.changed(lambda each: each.point_estimator(each.estimands) if each.estimates else each)
+        return plain.changed(lambda each: each.by_maximum_likelihood())
 
     def reads(self, columns: Collection[str], values: Collection[str]) -> list[str]:
         return list(

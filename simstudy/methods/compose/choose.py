@@ -32,7 +32,7 @@ class Choice(Procedure):
     among: tuple[str, ...]
 
     @abstractmethod
-    def pick(self, outcomes: Mapping[str, Outcome], batch: Batch) -> tuple[Array, str]:
+    def pick(self, outcomes: Mapping[str, Outcome], batch: Batch, request: Request) -> tuple[Array, str]:
         """For each data set, a position in `among`; or _NONE, for the reason that is given."""
 
     @property
@@ -82,7 +82,7 @@ class Choice(Procedure):
             for name, method in self.methods.items()
         }
         with np.errstate(all="ignore"):
-            picks, reason = self.pick(outcomes, batch)
+            picks, reason = self.pick(outcomes, batch, request)
         outcome = Outcome.empty(self.estimands, batch.size)
         outcome.fail(picks == _NONE, Status.ERROR, reason)
         for position, name in enumerate(self.among):
@@ -119,7 +119,7 @@ class ByRules(Choice):
     def expressions(self) -> list[Expression]:
         return [*self.conditions, *super().expressions]
 
-    def pick(self, outcomes: Mapping[str, Outcome], batch: Batch) -> tuple[Array, str]:
+    def pick(self, outcomes: Mapping[str, Outcome], batch: Batch, request: Request) -> tuple[Array, str]:
         results = {}
         for name in names(*self.conditions):
             if (found := RESULT.fullmatch(name)) and (outcome := outcomes.get(found["method"])):
@@ -154,7 +154,13 @@ class ByCriterion(Choice):
     def identity(self) -> Identity:
         return Identity("ByCriterion", methods=self.methods, among=self.among, criterion=self.criterion)
 
-    def pick(self, outcomes: Mapping[str, Outcome], batch: Batch) -> tuple[Array, str]:
+    def pick(self, outcomes: Mapping[str, Outcome], batch: Batch, request: Request) -> tuple[Array, str]:
+        outcomes = {
+            name: apply_method(method.for_criteria, batch, request)
+            if method.procedure.restricted
+            else outcomes[name]
+            for name, method in self.methods.items()
+        }
         loglik, count, rows = (
             np.array([np.fmax.reduce(outcomes[name].numbers[field]) for name in self.among])
             for field in ("loglik", "n_parameters", "n_used")

@@ -59,7 +59,7 @@ def _by_criterion(options: Options, written: Mapping[str, Any]) -> Choice | None
     if not all([_consult(methods, name, own, "among") for name in among]):  # noqa: C419
         return None
     sound = {name: method for name, method in methods.items() if method}
-    likelihoods = {name: method.likelihood for name, method in sound.items()}
+    likelihoods = {name: method.for_criteria.likelihood for name, method in sound.items()}
     if lacking := [name for name, words in likelihoods.items() if not words]:
         own.refuse("among", f"{lacking[0]} has no likelihood that {criterion.upper()} can compare")
     elif len(set(likelihoods.values())) > 1:

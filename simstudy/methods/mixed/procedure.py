@@ -17,9 +17,6 @@ from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
-from simstudy.methods.likelihood.aliasing import _COLLINEAR as COLLINEAR
-from simstudy.methods.likelihood.aliasing import _INVOLVED as INVOLVED
-from simstudy.methods.likelihood.aliasing import _NEEDS as NEEDS
 from simstudy.methods.likelihood.describe import likelihood_words
 from simstudy.methods.mixed.data import Effects, MixedData, factor_of
 from simstudy.methods.mixed.describe import describe
@@ -34,6 +31,9 @@ from simstudy.methods.request import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
+NEEDS = "this estimate needs a covariate that is constant, or a level with too few rows"
+COLLINEAR = "the covariates are collinear, or there are fewer rows than coefficients"
+INVOLVED = 1e-7
 _UNIDENTIFIED = (
     "the data do not determine every variance: there may be too few groups, too few rows in each, "
     "or no variation left"
@@ -135,8 +135,12 @@ class MixedMethod(ModelProcedure[MixedFit]):
     def likelihood(self) -> str | None:
         return None if self.spec.reml else likelihood_words(self.spec.model)
 
+    @property
+    def restricted(self) -> bool:
+        return self.spec.reml
+
     def by_maximum_likelihood(self) -> Self:
-        return replace(self.point_estimator(self.estimands), spec=self.spec.by_ml) if self.spec.reml else self
+        return replace(self, spec=self.spec.by_ml)
 
     @property
     def cannot_redraw(self) -> str:

@@ -25,13 +25,17 @@ from simstudy.workflows.fit.reading import Analysis
 
 @dataclass(frozen=True)
 class Applied:
-    """`method` has its default estimates filled in. `used` marks the rows of the table that are complete."""
+    """`method` has its default estimates filled in. `used` marks the rows of the table that are complete.
+
+    `ml_loglik` is what AIC and BIC read, which under REML is that of a refit.
+    """
 
     method: Method
     outcome: Outcome
     batch: Batch
     used: Array
     notes: tuple[str, ...]
+    ml_loglik: Array
 
 
 def apply_to(method: Method, table: pd.DataFrame, analysis: Analysis) -> Applied:
@@ -53,7 +57,12 @@ def apply_to(method: Method, table: pd.DataFrame, analysis: Analysis) -> Applied
         if name in analysis.h0 and name not in h0 and not method.procedure.open_ended:
             outcome.numbers["p_value"][row] = np.nan
             notes.append(f"{name} is not tested, because the study varies its h0. Choose one with --set.")
-    return Applied(method, outcome, batch, used, (*notes, *screening.notes))
+    loglik = outcome.numbers["loglik"][:, 0]
+    if method.procedure.restricted and not np.isnan(loglik).all():
+        refit = apply_method(method.for_criteria, batch, request).numbers["loglik"]
+        loglik = np.where(np.isnan(loglik), np.nan, np.fmax.reduce(refit, axis=None, initial=np.nan))
+        notes.append("The log-likelihood is REML's. AIC and BIC are those of a refit by maximum likelihood.")
+    return Applied(method, outcome, batch, used, (*notes, *screening.notes), loglik)
 
 
 def _streams(seed: int, method: str) -> Streams:

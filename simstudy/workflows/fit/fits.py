@@ -52,7 +52,7 @@ class Fits:
         """The methods whose AICs can be compared, under what their likelihood is of."""
         groups: dict[tuple[str, bytes], list[str]] = {}
         for each in self.applied:
-            if (kind := each.method.likelihood) and not np.isnan(each.outcome.numbers["loglik"]).all():
+            if (kind := each.method.for_criteria.likelihood) and not np.isnan(each.ml_loglik).all():
                 groups.setdefault((kind, each.used.tobytes()), []).append(each.method.name)
         kinds = [kind for kind, _ in groups]
         return {
@@ -170,7 +170,7 @@ def _heading(applied: Applied) -> str:
 def _rows(applied: Applied) -> pd.DataFrame:
     outcome = applied.outcome
     numbers = {name: outcome.numbers[name][:, 0] for name in NUMBERS}
-    loglik, rows, parameters = (numbers[name] for name in ("loglik", "n_used", "n_parameters"))
+    loglik, rows, parameters = applied.ml_loglik, numbers["n_used"], numbers["n_parameters"]
     with np.errstate(all="ignore"):
         criteria = {"aic": aic(loglik, parameters), "bic": bic(loglik, parameters, rows)}
     table = pd.DataFrame(

@@ -127,7 +127,7 @@ def _search(objective: Objective, near: Array, start: Array, identified: Array) 
 
 
 def _start(data: MixedData, objective: Objective) -> tuple[Array, Array]:
-    """From the linear mixed model of a rough working response, which also shows what the design identifies."""
+    """From the linear mixed model of a rough working response, which also shows what is identified."""
     response, link, used = objective.response, LINKS[objective.response.link], objective.given[:, 3]
     count = used.sum(axis=1, keepdims=True)
     binary = np.broadcast_to(response.is_binomial & ~any_in_row(data.trials * used > 1), data.size)
