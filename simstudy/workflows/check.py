@@ -109,7 +109,7 @@ def check(
     rule = stopping_rule(plan)
     with sandbox.session():
         plan = prepare(plan)
-        preflight(plan.scenarios)
+        preflight(plan.scenarios, plan)
         chosen = _spread(plan.scenarios)
         pilots = {each.number: _pilot(each, rule, _PILOT_SECONDS / len(chosen)) for each in chosen}
     first = plan.scenarios[0]

@@ -9,21 +9,23 @@ from simstudy.errors import InputError
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
 from simstudy.execution.warm_up import warm_up
+from simstudy.outcome import Outcome, Status
 from simstudy.plan.source import Problems
-from simstudy.study.plan import Scenario
+from simstudy.study.plan import Plan, Scenario
 
+_HOPELESS = 100  # replicates, all of which a method that works one time in twenty will hardly fail
 _MOST_VALUES = 10_000_000  # in a block that is drawn only to be tried, which then takes a tenth of a second
 
 
-def preflight(scenarios: Sequence[Scenario]) -> None:
-    """Raise InputError for what one data set of each scenario, and one block for each method, can show."""
+def preflight(scenarios: Sequence[Scenario], plan: Plan) -> None:
+    """Raise InputError for what one data set of these scenarios, and a block for each method, show."""
     for scenario in scenarios:
         warm_up(scenario, scenario.methods)
     if any(each.runs_user_code for each in scenarios):
         with suppress(sandbox.Lost):  # the run itself finds out which replicate crashes
-            sandbox.call(_try, scenarios)
+            sandbox.call(_try, scenarios, plan.scenarios)
     else:
-        _try(scenarios)
+        _try(scenarios, plan.scenarios)
 
 
 def can_draw(scenario: Scenario) -> bool:
@@ -41,7 +43,7 @@ def _draw_one(scenario: Scenario) -> None:
     draw(scenario, Block(0, 1))
 
 
-def _try(scenarios: Sequence[Scenario]) -> None:
+def _try(scenarios: Sequence[Scenario], every: Sequence[Scenario]) -> None:
     values = dict.fromkeys((scenario.number for scenario in scenarios), 0)  # in one data set
     for scenario in scenarios:
         if not scenario.process.function:  # prepare has tried that
@@ -62,5 +64,23 @@ def _try(scenarios: Sequence[Scenario]) -> None:
             drawn = DrawnBlock(scenario, Block(0, 1) if is_huge else first)
             for name in methods.values():
                 with problems.noting():
-                    drawn.fit(name, range(0))
+                    if _only_errors(drawn.fit(name, range(1))):
+                        _refuse_if_hopeless(name, every)
     problems.raise_any()
+
+
+def _only_errors(outcome: Outcome) -> bool:
+    return bool((outcome.status == Status.ERROR).all())
+
+
+def _refuse_if_hopeless(name: str, scenarios: Sequence[Scenario]) -> None:
+    """A method that can take none of the data, as with weights that are negative, is a mistake."""
+    for scenario in scenarios:
+        for block in blocks(scenario, 0, _HOPELESS):
+            outcome = DrawnBlock(scenario, block).fit(name, range(min(block.stop, _HOPELESS) - block.start))
+            if not _only_errors(outcome):
+                return
+    raise InputError(
+        f"{scenario.methods[name].place}: this method failed on the first {_HOPELESS} replicates of every "
+        f"scenario: {outcome.texts[outcome.message[0, 0]]}"
+    )

@@ -47,7 +47,7 @@ class Filling:
         self.reuse.admit(self.inventory, wanted)
         records = [replace(record, replicates=self.rule.fewest) for record in self.manifest.scenarios]
         units = [unit for record in records for unit in self._missing(record)]
-        preflight(list({unit.scenario.number: unit.scenario for unit in units}.values()))
+        preflight(list({unit.scenario.number: unit.scenario for unit in units}.values()), self.plan)
         self._begin()
         if self.manifest.shard:
             self.reuse.sample_for_merge(wanted)

@@ -15,6 +15,7 @@ from simstudy.expressions import Value
 from simstudy.keys import Identity
 from simstudy.methods.compose.impute.categories import category_codes
 from simstudy.methods.compose.impute.draws import Chance, Gaps, matched_values, normal_values
+from simstudy.outcome import Outcome, Status
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class ColumnModel:
 
 def impute(
     batch: Batch, models: Mapping[str, ColumnModel], cycles: int, chance: Chance
-) -> tuple[Batch, dict[str, Array]]:
-    """`times` completed copies of each data set in turn, and for each column, the data sets where it
-    failed."""
+) -> tuple[Batch, Outcome]:
+    """`times` completed copies of each data set in turn, and an outcome that says where that failed."""
+    failures = Outcome.empty([""], batch.size)
     copies = batch.take(np.repeat(np.arange(batch.size), chance.times))
     copies = replace(
         copies, start=0, redrawn=copies.redrawn | models.keys(), pilot=batch.pilot or (lambda: batch)
     )
-    columns = {name: _Column(name, model, copies, chance) for name, model in models.items()}
+    columns = {name: _Column(name, model, copies, chance, failures) for name, model in models.items()}
     copies = replace(
         copies, columns={**copies.columns, **{name: each.value for name, each in columns.items()}}
     )
@@ -48,14 +49,16 @@ def impute(
     for _ in range(cycles if len(models) > 1 else 1):
         for column in columns.values():
             column.redraw(copies)
-    return copies, {name: each.failed[:: chance.times] for name, each in columns.items()}
+    return copies, failures
 
 
 class _Column:
     """One column in all the copies. Its `value` is changed in place, and starts with observed values at
     random."""
 
-    def __init__(self, name: str, model: ColumnModel, copies: Batch, chance: Chance) -> None:
+    def __init__(
+        self, name: str, model: ColumnModel, copies: Batch, chance: Chance, outcome: Outcome
+    ) -> None:
         self.name, self.model, self.chance = name, model, chance
         given, shape = copies.columns[name], (copies.size, copies.rows)
         present = np.ones(shape, bool) if copies.padding is None else ~copies.padding
@@ -63,7 +66,8 @@ class _Column:
         missing = present & ~observed
         sets, rows = np.nonzero(missing)
         self.gaps = Gaps(observed * 1.0, sets, rows, missing.sum(axis=1)[:: chance.times])
-        self.failed = any_in_row(missing) & ~any_in_row(observed)
+        self.failed, self.outcome = np.zeros(copies.size, bool), outcome
+        self._fail(np.flatnonzero(any_in_row(missing) & ~any_in_row(observed)), "no row has it")
         array = np.broadcast_to(given.array, shape).copy()
         self._check(given, array[observed])
         self.value = Value(array, True, copies.padding, given.kind)
@@ -85,9 +89,11 @@ class _Column:
                 f"{place}: for the bernoulli family {self.name} must be 0 or 1, but is {values[wrong][0]:g}"
             )
 
-    def _fail(self, copies: Array) -> None:
-        """A data set fails in all its copies."""
-        self.failed.reshape(-1, self.chance.times)[copies // self.chance.times] = True
+    def _fail(self, copies: Array, reason: str) -> None:
+        """A data set fails in all its copies, for the first reason that is found."""
+        sets = np.unique(copies[~self.failed[copies]] // self.chance.times)
+        self.failed.reshape(-1, self.chance.times)[sets] = True
+        self.outcome.fail(sets, Status.ERROR, f"{self.name} cannot be imputed: {reason}")
 
     def _fill(self, values: Array) -> None:
         self.value.array[self.gaps.copies, self.gaps.rows] = values
@@ -102,26 +108,28 @@ class _Column:
             if model.donors
             else normal_values(x, y, gaps, self.chance)
         )
-        self._fail(gaps.copies[lost := ~np.isfinite(values)])
+        self._fail(gaps.copies[lost := ~np.isfinite(values)], "too few rows have it")
         return self._fill(np.where(lost, 0, values))
 
     def _design(self, copies: Batch) -> Array:
         formula, padding = self.model.formula, copies.padding
         values = variables_of(formula, copies.scope)
         for variable, value in values.items():
-            if (
-                value.missing is not None
-                and (value.missing if padding is None else value.missing & ~padding).any()
-            ):
-                raise InputError(
-                    f"{formula.place}: {variable.label} has missing values too. Impute it, or leave it out"
+            if value.missing is not None:
+                lacking = np.resize(
+                    any_in_row(value.missing if padding is None else value.missing & ~padding), copies.size
+                )
+                self._fail(
+                    np.flatnonzero(lacking),
+                    f"its predictor {variable.label} has missing values. Impute that too",
                 )
         x = lay_out(formula, values, copies).matrix(values, copies.rows)
         x = np.broadcast_to(x, (copies.size, *x.shape[1:]))
         if not np.isfinite(x.sum()):
             sound = np.isfinite(x)
             self._fail(
-                np.flatnonzero(~(sound if padding is None else sound | padding[:, None]).all(axis=(1, 2)))
+                np.flatnonzero(~(sound if padding is None else sound | padding[:, None]).all(axis=(1, 2))),
+                "a predictor is not a finite number",
             )
             x = np.where(sound, x, 0)
         return x
@@ -152,7 +160,7 @@ class _Column:
                 x[chosen], codes[chosen], some, Chance([self.chance.streams[b] for b in sets], times), count
             )
             copies, lost = gaps.copies[among], np.isnan(drawn)
-            self._fail(copies[lost])
+            self._fail(copies[lost], "its model did not converge")
             drawn = np.where(lost, 0, drawn).astype(np.intp)
             example = np.zeros((len(codes), count), np.intp)  # a row of each category
             np.put_along_axis(example, np.minimum(codes, count - 1), np.arange(codes.shape[1]), axis=1)

@@ -17,7 +17,7 @@ from simstudy.methods.compose.impute.pooling import pooled
 from simstudy.methods.compose.some import for_copies, only, tiles
 from simstudy.methods.compose.wrapper import Wrapper
 from simstudy.methods.request import Request
-from simstudy.outcome import Outcome, Status
+from simstudy.outcome import Outcome
 from simstudy.plan.description import Aims, Description, listed
 
 _TILE_VALUES = 100_000  # copies times rows: few enough for a column to stay in the processor's cache
@@ -80,12 +80,7 @@ class Imputation(Wrapper):
         each = self.inner.apply(copies, replace(for_copies(request, self.times), wanted=range(copies.size)))
         h0 = dict.fromkeys(self.tests_zero, np.zeros(1)) | dict(request.h0)
         outcome = pooled(each, self.times, request.level, h0, set(each.estimands) - self.unpooled)
-        for name, failed in failures.items():
-            outcome.fail(
-                failed,
-                Status.SINGULAR,
-                f"{name} cannot be imputed: too few rows have it, or a predictor is not finite",
-            )
+        outcome.fail_as(failures, "")
         return outcome
 
     def seen_by_inner(self, batch: Batch) -> Batch:
