@@ -19,6 +19,7 @@ from simstudy.methods.survival.risk_sums import (
 from simstudy.numerics.compiled import kernel
 from simstudy.numerics.newton import Evaluation
 from simstudy.numerics.normal_equations import add_up, own
+from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp
 
 
 @dataclass(frozen=True)
@@ -124,19 +125,29 @@ def _evaluate(
 
 @kernel(reorder=True)
 def _risks(sets: RiskSets, b: int, x: Array, offset: Array, theta: Array, risk: Array) -> float:
-    """Fill in w·exp η, and give the events' Σ wη. η is taken from its mid-range, so it may span 1,400."""
-    count, least, most, total = sets.count[b], np.inf, -np.inf, 0.0
+    """Fill in w·exp η, and give the events' Σ wη. A large η is taken from its mid-range, to span 1,400."""
+    count, weights, deaths = sets.count[b], sets.weights[b], sets.deaths[b]
     for i in range(count):
         risk[i] = offset[i]
     for k in range(len(theta)):
+        coefficient = theta[k]
         for i in range(count):
-            risk[i] += theta[k] * x[k, i]
+            risk[i] += coefficient * x[k, i]
+    large, total = 0, 0.0
+    for i in range(count):
+        large += abs(risk[i]) > LARGEST_EXPONENT
+    if not large:
+        for i in range(count):
+            total += deaths[i] * risk[i]
+            risk[i] = weights[i] * quick_exp(risk[i])
+        return total
+    least, most = np.inf, -np.inf
     for i in range(count):
         least, most = min(least, risk[i]), max(most, risk[i])
     for i in range(count):
         eta = risk[i] - (least + most) / 2
-        total += sets.deaths[b, i] * eta
-        risk[i] = sets.weights[b, i] * math.exp(eta)
+        total += deaths[i] * eta
+        risk[i] = weights[i] * math.exp(eta)
     return total
 
 

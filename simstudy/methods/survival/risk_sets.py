@@ -94,7 +94,15 @@ def _gather(values: Array, order: Array, count: Array, ordered: Array) -> None:
 
 @kernel
 def _by_stratum(by_time: Array, weights: Array, strata: Array, order: Array) -> int:
-    """A counting sort of the rows in use, which keeps them in order of time. Gives their number."""
+    """Put the rows in use in order of stratum, and keep them in order of time. Gives their number."""
+    count = stratified = 0
+    for i in range(len(order)):
+        stratified |= strata[i]
+    if not stratified:
+        for row in by_time:
+            order[count] = row
+            count += weights[row] > 0
+        return count
     places = np.zeros(len(order) + 1, np.intp)
     for row in range(len(order)):
         places[strata[row] + 1] += weights[row] > 0
@@ -121,29 +129,44 @@ def _arrange(
         time, event, weights, strata = times[b], own(events, b), own(all_weights, b), own(all_strata, b)
         order, first, start = sets.order[b], sets.first[b], sets.start[b]
         count = sets.count[b] = _by_stratum(by_time[b], weights, strata, order)
-        begun = tie = tie_end = 0  # the stratum's start, and the events so far at this time
+        stratum, now, begun, tie, tie_end = -1, np.nan, 0, 0, 0  # the events so far at this time are the tie
         for i in range(count):
             row = order[i]
-            if strata[row] != strata[order[begun]]:
-                begun = i
-            if i == begun or time[row] != time[order[tie]]:
-                tie = tie_end = i
+            if strata[row] != stratum:
+                stratum, now, begun = strata[row], np.nan, i
             first[i], start[i] = begun, i
-            if event[row] > 0:
+            if time[row] != now:
+                now, tie, tie_end = time[row], i, i + (event[row] > 0)
+            elif event[row] > 0:
                 order[i], order[tie_end], start[tie_end] = order[tie_end], row, tie
                 tie_end += 1
-        total, members = 0.0, 0
-        for i in range(count):
-            sets.weights[b, i] = weights[order[i]]
-            sets.deaths[b, i] = weights[order[i]] * event[order[i]]
-            total, members = total + sets.deaths[b, i], members + 1
+        _weigh(weights, event, order, start, count, sets.weights[b], sets.deaths[b], sets.share[b])
+        for i in range(count if sets.late else 0):
+            first[i] = _first_after(own(entry, b)[order[i]], time, order, first[i], i)
+
+
+@kernel
+def _weigh(
+    weights: Array,
+    event: Array,
+    order: Array,
+    start: Array,
+    count: int,
+    ordered: Array,
+    deaths: Array,
+    share: Array,
+) -> None:
+    total = 0.0
+    for i in range(count):
+        weight = ordered[i] = weights[order[i]]
+        died = deaths[i] = share[i] = weight * event[order[i]]
+        if start[i] == i:
+            total = died
+        else:
+            total += died
             if i + 1 == count or start[i + 1] != start[i]:
                 for j in range(start[i], i + 1):
-                    sets.share[b, j] = total / members
-                total, members = 0.0, 0
-        if sets.late:
-            for i in range(count):
-                first[i] = _first_after(own(entry, b)[order[i]], time, order, first[i], i)
+                    share[j] = total / (i + 1 - start[i])
 
 
 @kernel

@@ -7,10 +7,9 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.numerics.compiled import kernel
+from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp
 
 _LARGEST_COUNT = 1000  # past which a tally is long, and soon a log-likelihood cancels
-_LARGEST_ETA = 30.0  # up to which `_exp` has thirteen digits
-_SERIES = tuple(1 / math.factorial(power) for power in range(10, 0, -1))
 
 
 class Rows(NamedTuple):
@@ -33,18 +32,6 @@ class Rows(NamedTuple):
 
 
 @kernel(inline=True, reorder=True)
-def _exp(x: float) -> float:
-    """Taylor's series for exp(x/256), squared eight times. Unlike the library's, this is vectorised."""
-    small, series = x / 256, 0.0
-    for coefficient in _SERIES:
-        series = series * small + coefficient
-    total = 1 + series * small
-    for _ in range(8):
-        total *= total
-    return total
-
-
-@kernel(inline=True, reorder=True)
 def predict(rows: Rows, theta: Array) -> None:
     """Fill in `eta` and `exp_eta`."""
     x, eta = rows.x, rows.eta
@@ -55,7 +42,7 @@ def predict(rows: Rows, theta: Array) -> None:
         for i in range(len(eta)):
             eta[i] += coefficient * x[j, i]
     for i in range(len(eta)):
-        rows.exp_eta[i] = _exp(eta[i])
+        rows.exp_eta[i] = quick_exp(eta[i])
 
 
 @kernel(inline=True)
@@ -75,7 +62,7 @@ def count_exceeding(y: Array) -> Array:
 def is_ordinary(rows: Rows) -> bool:
     extreme = 0
     for i in range(len(rows.y)):
-        extreme += (abs(rows.eta[i]) > _LARGEST_ETA) | (max(rows.y[i], rows.trials[i]) > _LARGEST_COUNT)
+        extreme += (abs(rows.eta[i]) > LARGEST_EXPONENT) | (max(rows.y[i], rows.trials[i]) > _LARGEST_COUNT)
     return extreme == 0
 
 
