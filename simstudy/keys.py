@@ -7,6 +7,7 @@ or a field can change, and which must never be edited: `tests/stored/streams` ho
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
@@ -16,6 +17,11 @@ class Identity:
 
     def __init__(self, name: str, /, **fields: object) -> None:
         self.name, self.fields = name, fields
+
+    @cached_property
+    def text(self) -> str:
+        fields = ", ".join(f"{name}={spelling(value)}" for name, value in self.fields.items())
+        return f"{self.name}({fields})" if fields else self.name
 
     def plus(self, **fields: object) -> "Identity":
         """With more fields, or other values. Those that are None are left out, so a new option changes
@@ -38,8 +44,7 @@ def spelling(item: Any) -> str:
         return item.as_posix()
     if not isinstance(item, Identity):
         return spelling(item.identity)
-    fields = ", ".join(f"{name}={spelling(value)}" for name, value in item.fields.items())
-    return f"{item.name}({fields})" if fields else item.name
+    return item.text
 
 
 def key(*parts: object) -> str:

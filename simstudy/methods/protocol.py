@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -207,7 +208,7 @@ class Method:
     timeout: float | None = None
     place: str = field(default="", compare=False)
 
-    @property
+    @cached_property
     def identity(self) -> Identity:
         return Identity(
             "Method",

@@ -27,6 +27,10 @@ NUMBERS = ["estimate", "se", "lower", "upper", "p_value", "loglik"]
         ("negative_binomial(mean=exp(1 + x/2), size=2)", {"family": "negative_binomial"}),
         ("negative_binomial(mean=exp(5 + x), size=30)", {"family": "negative_binomial"}),
         ("poisson(exp(x))", {"family": "negative_binomial", "formula": "y ~ x + offset(z)"}),
+        ("normal(x, 1)", {"family": "normal", "weights": "z", "se": "model"}),
+        ("bernoulli(expit(x))", {"family": "bernoulli", "weights": "z", "se": "hc0"}),
+        ("poisson(exp(x))", {"family": "poisson", "weights": "m", "se": "model"}),
+        ("poisson(gamma(mean=3, shape=2))", {"family": "negative_binomial", "weights": "z", "se": "hc0"}),
         ("gamma(mean=exp(x), shape=2)", {"family": "gamma", "shape": "~ z"}),
     ],
 )
