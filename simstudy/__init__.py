@@ -10,7 +10,7 @@ from simstudy.version import __version__ as __version__
 # Each name is imported on first use, so that `--help` and the workers start without pandas.
 _MODULES = {
     "methods.function.from_statsmodels": "from_statsmodels",
-    "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision SimulatedTruth "
+    "study.schema": "Covariates Estimand FromFactor Likelihood Method Precision Question SimulatedTruth "
     "Solve SolvedConstant Study TestData Theory",
     "usercode": "batched",
     "workflows.check": "Check check",
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from simstudy.study.schema import Likelihood as Likelihood
     from simstudy.study.schema import Method as Method
     from simstudy.study.schema import Precision as Precision
+    from simstudy.study.schema import Question as Question
     from simstudy.study.schema import SimulatedTruth as SimulatedTruth
     from simstudy.study.schema import Solve as Solve
     from simstudy.study.schema import SolvedConstant as SolvedConstant

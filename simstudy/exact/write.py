@@ -1,17 +1,12 @@
 """exact.csv and curves.csv."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from simstudy.arrays import Array
-from simstudy.errors import InputError
-from simstudy.exact.cases import find_cases
-from simstudy.exact.cramer_rao import cramer_rao
-from simstudy.exact.enumeration import enumerate_cases
+from simstudy.exact.answers import Found, answers_of, enumerated_at, stated_by
 from simstudy.exact.lines import Line, find_lines
 from simstudy.expressions import Scope, Value
 from simstudy.keys import key
@@ -20,13 +15,11 @@ from simstudy.store.atomic import write_atomically
 from simstudy.store.tables import COLUMNS, CURVES, EXACT, as_cell, write_csv
 from simstudy.study.content_keys import content_keys
 from simstudy.study.grid import scope_of
-from simstudy.study.plan import Plan, Scenario
+from simstudy.study.plan import Plan
 from simstudy.study.theory import Statement, read_theory
 
 _STAMP = ".exact.key"
 _MOST_BOUNDS = 200  # scenarios; the report of a larger grid has no room for a bound
-
-Found = dict[tuple[str, str, str], Array]  # for a method, an estimand and a measure, (G,) values
 
 
 def write_exact(plan: Plan, folder: Path) -> None:
@@ -60,13 +53,13 @@ def _tables(
     plan: Plan, theory: Sequence[Statement], lines: Sequence[Line]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     count = len(plan.scenarios)
-    enumerated = _enumerated(
+    enumerated = enumerated_at(
         [(each, {}) for each in plan.scenarios] + [(line.scenario, {line.along: line.grid}) for line in lines]
     )
     points = [
         (scenario.id, *row)
         for scenario, found in zip(plan.scenarios, enumerated[:count], strict=True)
-        for row in _points(scenario, found, theory, bounded=count <= _MOST_BOUNDS)
+        for row in answers_of(scenario, found, theory, bounded=count <= _MOST_BOUNDS)
     ]
     exact = pd.DataFrame(points, columns=COLUMNS[EXACT])
     # The dots show an enumeration where there is one, so a stated curve would not pass through them.
@@ -74,7 +67,7 @@ def _tables(
     curves = []
     for line, found in zip(lines, enumerated[count:], strict=True):
         scope = Scope({**scope_of(line.scenario.values).values, line.along: Value(line.grid[:, None])})
-        stated = _stated(theory, line.scenario, scope)
+        stated = stated_by(theory, line.scenario, scope)
         found |= {
             series: values for series, values in stated.items() if series not in counted[line.scenario.id]
         }
@@ -82,48 +75,6 @@ def _tables(
             curves.append(_curve(line, found))
     columns = [*plan.factors, *COLUMNS[CURVES]]
     return exact, pd.concat(curves).reindex(columns=columns) if curves else pd.DataFrame()
-
-
-def _enumerated(places: Sequence[tuple[Scenario, dict[str, Array]]]) -> list[Found]:
-    """All at once, so that scenarios and curves share their fits. Each n would need fits of its own."""
-    cases = [
-        (position, method, case)
-        for position, (scenario, sweep) in enumerate(places)
-        if "n" not in sweep
-        for method, case in find_cases(scenario, sweep).items()
-    ]
-    found: list[Found] = [{} for _ in places]
-    for (position, method, _), answers in zip(cases, enumerate_cases([c for *_, c in cases]), strict=True):
-        found[position] |= {
-            (method, *label): values for label, values in answers.items() if not np.isnan(values).all()
-        }
-    return found
-
-
-def _stated(theory: Sequence[Statement], scenario: Scenario, scope: Scope) -> Found:
-    """A later statement replaces an earlier, wherever it has a value."""
-    found: Found = {}
-    for statement in theory:
-        with suppress(InputError):  # between a factor's levels, as where the factor is an index
-            values = statement.value(scope)
-            for method, estimand in statement.series:
-                if estimand in scenario.methods[method].estimands:
-                    label = method, estimand, statement.measure
-                    found[label] = np.where(np.isnan(values), found.get(label, np.nan), values)
-    return found
-
-
-def _points(
-    scenario: Scenario, enumerated: Found, theory: Sequence[Statement], *, bounded: bool
-) -> Iterator[tuple[str, str, str, float, str]]:
-    for label, values in enumerated.items():
-        yield *label, values.item(), "enumeration"
-    for label, values in _stated(theory, scenario, scope_of(scenario.values)).items():
-        if label not in enumerated and not np.isnan(values.item()):
-            yield *label, values.item(), "theory"
-    for series, variance in cramer_rao(scenario).items() if bounded else ():
-        yield *series, "variance", variance, "cramer_rao"
-        yield *series, "empirical_se", variance**0.5, "cramer_rao"
 
 
 def _curve(line: Line, found: Found) -> pd.DataFrame:

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from simstudy.arrays import Array
 
 
@@ -50,6 +52,13 @@ class LikelihoodCurve:
 
     def between(self, low: float, high: float) -> str:
         return f"{rounded(low, self.se)} to {rounded(high, self.se)}"
+
+
+def round_values(low: float, high: float, most: int) -> tuple[Array, float]:
+    """At most so many multiples of a step between two ends, and that step: 1, 2 or 5 times a power of ten."""
+    step = 10.0 ** np.floor(np.log10(2 * (high - low) / most))
+    step *= next(size for size in (1, 2, 5, 10) if (high - low) / (size * step) < most)
+    return step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), step
 
 
 def from_log(value: float, digits: int = 3) -> str:

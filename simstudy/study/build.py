@@ -11,6 +11,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.methods.protocol import Method
 from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
+from simstudy.study.class_questions import check_class_questions
 from simstudy.study.constants import read_solved
 from simstudy.study.estimands import read_estimands
 from simstudy.study.fresh_rows import count_test_rows
@@ -102,6 +103,7 @@ def make_plan(
     if scenarios and scenarios[0].methods.keys() == checked.methods.keys():
         check_questions(checked, scenarios, source, problems)
     check_theory(checked, scenarios, source, problems)
+    check_class_questions(checked, source, problems)
     problems.raise_any()
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
 

@@ -284,6 +284,24 @@ class Theory(Keys):
     estimand: str | None = None
 
 
+class Question(Keys):
+    """What `simstudy explore` asks a class, before it shows the results."""
+
+    ask: str
+    choices: Several[str | int | float] = []
+    """What the class may predict."""
+    correct: str | int | float | None = None
+    """The right one of the choices."""
+    answer: str
+    set: Mapping[str, Data] = {}
+    """One value for any of the factors and constants."""
+    estimand: str | None = None
+    data: Mapping[str, Annotated[Several[FiniteFloat], Field(min_length=1)]] = {}
+    """Columns of numbers, to show in place of a simulated sample."""
+    at: FiniteFloat | None = None
+    """A value of the estimand to mark on the likelihood."""
+
+
 def _column(value: Any) -> Any:
     return value if callable(value) else _expression(value)
 
@@ -326,6 +344,8 @@ class Study(Keys):
     """Smooth functions of means over the replicates, as in mean(p_value < 0.01)."""
     theory: Several[Theory] = []
     solve: Solve | None = None
+    questions: Several[Question] = []
+    """For a class to predict, in `simstudy explore`."""
 
     @model_validator(mode="before")
     @classmethod

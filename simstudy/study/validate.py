@@ -16,6 +16,7 @@ _SECTIONS: dict[str, type[schema.Keys]] = {
     "constants": schema.SolvedConstant,
     "test_data": schema.TestData,
     "theory": schema.Theory,
+    "questions": schema.Question,
     "estimands": schema.Estimand,
     "truth": schema.SimulatedTruth,
     "family": schema.Likelihood,

@@ -11,7 +11,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression
 from simstudy.families.base import Observed
 from simstudy.families.binomial import trials_of
-from simstudy.inference.curve import LikelihoodCurve, Search
+from simstudy.inference.curve import LikelihoodCurve, Search, round_values
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.reference import critical_value
 from simstudy.inference.settings import Inference
@@ -30,7 +30,7 @@ from simstudy.methods.likelihood.spec import ModelSpec
 _POINTS = 81
 _REACH = 3.2  # the curve runs until the likelihood has fallen to exp(−3.2²/2), or 0.6%, of its maximum
 _GRID = 101
-_BATCH_ROWS = 200_000
+BATCH_ROWS = 200_000
 
 
 def _average(observed: Observed) -> Array:
@@ -52,18 +52,18 @@ def curve_of(
     spec: ModelSpec, problem: Problem, expression: Expression, asked: CurveRequest
 ) -> LikelihoodCurve:
     name, estimand, level, at = asked.method, asked.estimand, asked.level, asked.at
-    profile = _profile(problem, expression, 1)
+    profile = profile_of(problem, expression, 1)
     estimated, fit = profile.estimated, profile.estimated.fitted.fit
     estimate, peak = float(estimated.value[0]), float((fit.peak + fit.model.constant())[0])
     # Many values at once go as a batch of copies of the data, unless that would be large.
-    many = _profile(problem, expression, min(_POINTS, _BATCH_ROWS // problem.batch.rows + 1))
+    many = profile_of(problem, expression, min(_POINTS, BATCH_ROWS // problem.batch.rows + 1))
 
     def loglik(values: Array) -> Array:
-        deviances = _deviances(many if len(values) > 1 else profile, values)
+        deviances, _ = profiled_at(many if len(values) > 1 else profile, values)
         return np.where(values == estimate, peak, peak - deviances / 2)
 
     critical = float(critical_value(level, None)[0])
-    low, high = own = _span(profile, max(_REACH, critical + 0.8))
+    low, high = own = span_of(profile, max(_REACH, critical + 0.8))
     if at is not None:
         if np.isnan(profile.positions(np.array([at]))[0]):
             raise InputError(f"--at: {estimand} cannot be {at:g} under {name}")
@@ -95,7 +95,7 @@ def curve_of(
     )
 
 
-def _profile(problem: Problem, expression: Expression, copies: int) -> Profile:
+def profile_of(problem: Problem, expression: Expression, copies: int) -> Profile:
     """It belongs to the model, whatever corrections the method makes to estimates and standard errors."""
     problem = problem.take(np.zeros(copies, np.intp))
     _, fit = fit_model(problem.model)[-1]
@@ -105,27 +105,30 @@ def _profile(problem: Problem, expression: Expression, copies: int) -> Profile:
     return Profile(Estimate(expression, fitted, plain, assess(fitted, plain)))
 
 
-def _deviances(profile: Profile, values: Array) -> Array:
-    def of_batch(batch: Array) -> Array:
+def profiled_at(profile: Profile, values: Array) -> tuple[Array, Array]:
+    """The deviance at each of (G,) values, and the (G, P) parameters that attain it."""
+
+    def of_batch(batch: Array) -> tuple[Array, Array]:
         ways = [
             (profile if each is profile.estimated else Profile(each), h)
             for each, h in equations(profile.estimated, batch)
         ]
         found = [way.at(way.positions(h)) for way, h in ways]
-        return np.asarray(
-            np.min([np.where(np.isfinite(s.position), s.deviance, np.inf) for s in found], axis=0)
-        )
+        deviances = np.array([np.where(np.isfinite(s.position), s.deviance, np.inf) for s in found])
+        best = deviances.argmin(axis=0), np.arange(len(batch))
+        return deviances[best], np.array([s.theta for s in found])[best]
 
     size = profile.model.size
     batches = np.resize(values.astype(float), (-(-len(values) // size), size))
-    return np.concatenate([of_batch(batch) for batch in batches])[: len(values)]
+    deviance, theta = (np.concatenate(each) for each in zip(*map(of_batch, batches), strict=True))
+    return deviance[: len(values)], theta[: len(values)]
 
 
 def _first(limits: tuple[Array, Array]) -> tuple[float, float]:
     return float(limits[0][0]), float(limits[1][0])
 
 
-def _span(profile: Profile, reach: float) -> tuple[float, float]:
+def span_of(profile: Profile, reach: float) -> tuple[float, float]:
     """The values worth drawing. Where the likelihood levels off, a stretch of that side."""
     if np.isfinite(ends := _first(profile_limits(profile.estimated, np.array([reach])))).all():
         return ends
@@ -140,9 +143,7 @@ def _span(profile: Profile, reach: float) -> tuple[float, float]:
 def _searches(loglik: Callable[[Array], Array], low: float, high: float) -> list[Search]:
     from scipy.optimize import minimize_scalar  # slow to import
 
-    step = 10.0 ** np.floor(np.log10(2 * (high - low) / _GRID))
-    step *= next(size for size in (1, 2, 5, 10) if (high - low) / (size * step) < _GRID)
-    grid = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+    grid, step = round_values(low, high, _GRID)
     best = grid[np.nanargmax(loglik(grid))]
     # On the unit interval, because the search's tolerance is absolute.
     brent = minimize_scalar(

@@ -1,13 +1,13 @@
 """The short form of `fit`: a model and its data typed on the command line."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from simstudy.datafiles import parse_columns
-from simstudy.errors import InputError
+from simstudy.datafiles.typed import split_typed
+from simstudy.errors import InputError, at
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import as_choice
 from simstudy.plan.source import Source
@@ -48,15 +48,11 @@ def typed_table(items: Sequence[str]) -> pd.DataFrame:
     columns: dict[str, list[str]] = {}
     for item in items:
         name, _, text = item.rpartition("=")
-        name, text = name.strip() or "y", re.sub(r"^\s*(?:c?\(|\[)|[)\]]\s*$", "", text).strip()
+        name = name.strip() or "y"
         if name in columns:
             raise InputError(f'--values: {name} is given twice. Name each column, as in "x=1,2,3"')
-        if (re.search(r"\d,\d", text) and re.search(r"\d(;|,?\s)", text)) or re.search(r",0\d", text):
-            raise InputError(
-                f'--values: in "{text[:60]}" a comma could be part of a number. Write 1000 and 0.25, '
-                "and put commas or spaces between the values"
-            )
-        columns[name] = re.split(r"\s*[,;]\s*|\s+", text.rstrip(",;")) if text else []
+        with at("--values"):
+            columns[name] = split_typed(text)
     if len(lengths := {len(cells) for cells in columns.values()}) > 1:
         raise InputError(f"--values: the columns differ in length: {' and '.join(map(str, sorted(lengths)))}")
     table = parse_columns(columns)

@@ -1,0 +1,60 @@
+"""All that is known exactly of a scenario: by enumeration, from stated theory, and as a bound."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.exact.cases import find_cases
+from simstudy.exact.cramer_rao import cramer_rao
+from simstudy.exact.enumeration import enumerate_cases
+from simstudy.expressions import Scope
+from simstudy.study.grid import scope_of
+from simstudy.study.plan import Scenario
+from simstudy.study.theory import Statement
+
+Found = dict[tuple[str, str, str], Array]  # for a method, an estimand and a measure, (G,) values
+
+
+def enumerated_at(places: Sequence[tuple[Scenario, dict[str, Array]]]) -> list[Found]:
+    """All at once, so that scenarios and curves share their fits. Each n would need fits of its own."""
+    cases = [
+        (position, method, case)
+        for position, (scenario, sweep) in enumerate(places)
+        if "n" not in sweep
+        for method, case in find_cases(scenario, sweep).items()
+    ]
+    found: list[Found] = [{} for _ in places]
+    for (position, method, _), answers in zip(cases, enumerate_cases([c for *_, c in cases]), strict=True):
+        found[position] |= {
+            (method, *label): values for label, values in answers.items() if not np.isnan(values).all()
+        }
+    return found
+
+
+def stated_by(theory: Sequence[Statement], scenario: Scenario, scope: Scope) -> Found:
+    """A later statement replaces an earlier, wherever it has a value."""
+    found: Found = {}
+    for statement in theory:
+        with suppress(InputError):  # between a factor's levels, as where the factor is an index
+            values = statement.value(scope)
+            for method, estimand in statement.series:
+                if estimand in scenario.methods[method].estimands:
+                    label = method, estimand, statement.measure
+                    found[label] = np.where(np.isnan(values), found.get(label, np.nan), values)
+    return found
+
+
+def answers_of(
+    scenario: Scenario, enumerated: Found, theory: Sequence[Statement], *, bounded: bool
+) -> Iterator[tuple[str, str, str, float, str]]:
+    for label, values in enumerated.items():
+        yield *label, values.item(), "enumeration"
+    for label, values in stated_by(theory, scenario, scope_of(scenario.values)).items():
+        if label not in enumerated and not np.isnan(values.item()):
+            yield *label, values.item(), "theory"
+    for series, variance in cramer_rao(scenario).items() if bounded else ():
+        yield *series, "variance", variance, "cramer_rao"
+        yield *series, "empirical_se", variance**0.5, "cramer_rao"
