@@ -86,7 +86,7 @@ def try_method(scenario: Scenario, method: Method) -> Trial:
 
 def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
     """One for each of the first replicates. If a whole block is lost, its replicates are tried alone."""
-    scenario = replace(scenario, methods={method.name: method})
+    scenario = replace(scenario, methods={**scenario.methods, method.name: method})  # it may consult others
     for block in blocks(scenario, 0, TRIED):
         ready, alone, position = False, method.works_in_parts, 0
         while position < min(block.stop, TRIED) - block.start:

@@ -47,7 +47,9 @@ def _literal(value: Any) -> str:
         _literal(each) if isinstance(each, str | Mapping) else _WORDS.get(repr(each), repr(each))
         for each in array.ravel("F").tolist()
     ]
-    text = f"c({', '.join(cells)})" if array.ndim else cells[0]
+    # R's console takes no line of more than 4,096 bytes.
+    lines = ",\n  ".join(", ".join(cells[start : start + 20]) for start in range(0, len(cells), 20))
+    text = f"c({lines})" if array.ndim else cells[0]
     return f"array({text}, {_literal(array.shape)})" if array.ndim > 1 else text
 
 

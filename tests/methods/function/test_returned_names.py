@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from runner_support import assert_same, cli, count_fits, run, study, use_workers, write
+from runner_support import OLS, assert_same, cli, count_fits, run, study, use_workers, write
 from scipy import stats
 
 import simstudy
@@ -121,3 +121,14 @@ def test_df_replaces_nothing_that_was_returned():
     assert fitted(lambda data: {"mean": given | {"df": 4}}, {})[1][list(given)].to_dict() == given
     assert np.isnan(fitted(lambda data: {"mean": {"estimate": 1, "se": 1}}, {})[1]["lower"])
     assert "not positive" in fitted(lambda data: {"mean": given | {"df": 0}}, {})[1]["message"]
+
+
+def test_a_choice_among_functions_gives_what_each_gives_alone(tmp_path):
+    methods = {
+        "own": {"function": lambda data, rng: {"slope": rng.random()}},
+        "pick": {"choose": [{"when": "own.estimate.slope < 0.5", "use": "own"}, {"use": "ols"}]},
+        "ols": OLS,
+    }
+    table = run(study(replicates=20, factors={"n": 8, "b": 1}, methods=methods), tmp_path).estimates
+    wide = table.pivot(index="replicate", columns="method", values="estimate")
+    assert wide["pick"].equals(wide["own"].where(wide["own"] < 0.5, wide["ols"]))
