@@ -1,17 +1,15 @@
 """What a study asks, which decides what its report says first. No claim depends on it."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from simstudy.measures.sample_size import SampleSize, sample_size
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, lines, others
-from simstudy.report.words import POWER, SIZE, UNKNOWN_NULL, nominal
+from simstudy.report.words import POWER, SIZE, UNKNOWN_NULL, nominal, plain, shortened
 
 DISTRIBUTION = "sampling distribution"
 # Words of an aim or a title, and the measure that they ask for. The first that the study has is taken.
@@ -108,5 +106,6 @@ def needed_sizes(contents: Contents, estimand: str) -> Iterator[Needed]:
 
 def changes(contents: Contents) -> Sequence[str]:
     """What `--set` changed from the study file, as in "N = 30"."""
-    words = shlex.split(contents.manifest.command)
-    return [word.replace("=", " = ", 1) for flag, word in pairwise(words) if flag == "--set"]
+    study, names = contents.study, re.findall(r"""--set ["']?(\w+)=""", contents.manifest.command)
+    values = {**contents.scenarios[0].values, **study.get("constants", {}), **study.get("factors", {})}
+    return [f"{name} = {shortened(plain(values[name]), 60)}" for name in names if name in values]

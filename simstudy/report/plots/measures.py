@@ -240,7 +240,9 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
             if each.scenario in scenarios:
                 _mark_size(panel, each.found.size, shown.target or 0, each.method, alone=len(methods) == 1)
     caption = _caption(shown, f", against {along.name}") + f" The panels are {legend}." * bool(legend)
-    caption += f" A dotted line drops to the {along.name} that reaches it." * bool(shown.crossings(along))
+    caption += " A dotted line marks the size needed, on a curve that bends between the points." * bool(
+        shown.crossings(along)
+    )
     if tied := [each.name for each in contents.factors if each not in (along, *rest)]:
         caption += f" Along with {along.name}, {series(tied)} {'change' if tied[1:] else 'changes'} too."
     return Plot(figure, caption, shown.alt(f"Line chart against {along.name}"))

@@ -150,6 +150,7 @@ function chartCaption(data, view, range, means) {
     !means && count((own, at) => own.bound[at] !== null) && "Grey bars are the Cramér-Rao bound.",
     count((own, at) => /[fd]/.test(own.entry[at][2])) && "A hollow point uses finite values only, or a few replicates dominate it.",
     count((own, at) => own.value[at] !== null && (own.value[at] < range[0] || own.value[at] > range[1])) && "Values off the scale are drawn at its edge.",
+    !means && view.measure.sizes.length && view.x?.name === view.measure.x && "A dotted line marks the size needed, on a curve that bends between the points.",
     infinite && `Not drawn: ${infinite} infinite.`,
     data.abridged && "This study is so large that the page has its main measures only.",
     view.panels.length ? "Click a point for its scenario." : "There is nothing to draw with these choices.",
