@@ -76,3 +76,37 @@ def test_ranks_are_nearly_as_efficient_as_the_mean_or_far_more(tmp_path):
     efficiency = variances["mean"] / variances["hodges_lehmann"]
     assert efficiency["normal"] == pytest.approx(3 / np.pi, abs=0.08)
     assert efficiency["heavy"] == pytest.approx(1.9, abs=0.5)
+
+
+def test_double_robustness(tmp_path):
+    bias = measured("confounding", tmp_path, replicates=200, settings={"n": 1000}).xs("bias", level=2)
+    for (method, _), row in bias.iterrows():
+        if method.endswith("wrong"):
+            assert row["value"] > 0.6
+        else:
+            assert abs(row["value"]) < 4 * row["mcse"]
+
+
+def test_weak_instruments(tmp_path):
+    found = measured("weak-instruments", tmp_path, settings={"f": 2}).xs("effect", level=1)
+    assert_near(found.loc["least_squares", "bias"], 0.8 / (1 + 4 / 200))
+    assert 0.4 < found["value"]["two_stage", "bias"] / 0.8 < 0.55
+    assert found["value"]["two_stage", "coverage"] < 0.7
+
+
+def test_imputation(tmp_path):
+    found = measured("imputation", tmp_path, replicates=400, settings={"dependence": 0}).xs("slope", level=1)
+    # x keeps 3/4 of its variance, and all of its covariance with y.
+    assert_near(found.loc["predicted", "mean"], 4 / 3)
+    assert_near(found.loc["multiple", "coverage"], 0.95)
+
+
+def test_peeking(tmp_path):
+    found = measured("peeking", tmp_path, settings={"delta": 0}).xs("mean", level=1)
+    looks = np.arange(1, 6)
+    joint = stats.multivariate_normal(
+        cov=np.sqrt(np.minimum.outer(looks, looks) / np.maximum.outer(looks, looks)), seed=1
+    )
+    for row, alpha in ((("peeking", "rejection"), 0.05), (("pocock", "success_at_pocock"), 0.0158)):
+        critical = np.full(5, stats.norm.isf(alpha / 2))
+        assert_near(found.loc[row], 1 - joint.cdf(critical, lower_limit=-critical))

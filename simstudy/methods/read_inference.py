@@ -94,8 +94,8 @@ def _objection(inference: Inference, offer: Offer, choice: str, stated: bool) ->
     if choice in (*_BY_LIKELIHOOD, "wald_link") or (choice == "model" and stated):
         for each in filter(inference.includes_averaging, estimates):
             return f'takes the data in "{each.text}" as constants, though they vary from sample to sample'
-    if choice == "model" and inference.after_steps:
-        return "ignores that the steps are fitted too"
+    if choice == "model" and inference.after_steps and not stated:
+        return "takes the fitted steps as known, so it is no default: state se"
     if stated and choice.partition("(")[0] in (each.partition("(")[0] for each in SANDWICHES + FEW_CLUSTERS):
         robust = replace(inference, se=choice.partition("(")[0])
         for each in filter(robust.includes_averaging, estimates):

@@ -43,7 +43,7 @@ def _standard_errors(inference: Inference) -> str:
         kind = "" if inference.se == "cluster" else f"{inference.se.upper()} "
         return f"{kind}standard errors clustered by {by}{known}"
     return (
-        "model-based standard errors"
+        f"model-based standard errors{known}"
         if inference.se == "model"
         else f"{inference.se.upper()} robust standard errors{known}"
     )

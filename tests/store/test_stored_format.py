@@ -1,14 +1,19 @@
 """Results folders written by earlier releases. They are never made again."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
-from runner_support import cli
+from runner_support import cli, run, study
 
 import simstudy
+from simstudy.store.format_1 import with_labels
 from simstudy.store.inventory import take_inventory
 from simstudy.store.manifest import FORMAT
 
@@ -46,3 +51,31 @@ def test_an_old_folder_gets_a_report(folder):
     assert cli("report", folder).exit_code == 0
     assert "Results in format 1" in (folder / "report.html").read_text(encoding="utf-8")
     assert_summarises_the_replicates(simstudy.load(folder))
+
+
+def test_format_1_named_its_fallbacks_in_the_messages():
+    messages = ["fell back on firth after: infinite", "", "fell back on b after: x; fell back on c after: y"]
+    table = with_labels(pa.table({"message": pa.array(messages).dictionary_encode()}))
+    assert table["fallback"].to_pylist() == ["firth", None, "c"]
+
+
+def test_a_study_that_is_now_refused_still_opens_and_replay_names_the_upgrade(folder):
+    manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
+    manifest["study"]["data"]["old"] = "normal(n)"
+    (folder / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
+    assert cli("report", folder).exit_code == 0
+    assert_summarises_the_replicates(simstudy.load(folder))
+    with pytest.raises(simstudy.InputError, match=r"Write: normal\(\).*mean=n"):
+        simstudy.replay(folder, 1, 1)
+
+
+def test_what_is_missing_is_null_and_an_open_estimate_is_nan(tmp_path):
+    method = {"family": "bernoulli", "formula": "y ~ x", "estimates": {"slope": "coef.x"}}
+    data = {"x": "bernoulli(0.3)", "y": "bernoulli(0.3)"}
+    run(study(factors={"n": 5, "b": 0}, data=data, methods={"m": method}), tmp_path)
+    table = pq.read_table(tmp_path / "replicates")
+    failed = pc.equal(table["status"].cast(pa.string()), "singular")
+    assert 0 < pc.sum(failed).as_py() == table["estimate"].null_count
+    assert pc.any(pc.is_nan(table["estimate"])).as_py()
+    for name in ("se", "lower", "upper", "p_value"):
+        assert not pc.any(pc.is_nan(table[name])).as_py()

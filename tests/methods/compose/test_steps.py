@@ -1,0 +1,153 @@
+"""Stacked standard errors, against estimating equations that are written out by hand."""
+
+import numpy as np
+import pytest
+from fitting import data_sets, fit_all
+from scipy import optimize, special
+
+from simstudy import InputError
+
+DATA = {
+    "g": "rep(seq(30), each=5)",
+    "x": "normal(normal(0, 0.5, per=g))",
+    "a": "bernoulli(expit(0.6*x))",
+    "y": "normal(a + x + normal(0, 1, per=g))",
+    "seen": "bernoulli(expit(1 + 0.5*x))",
+    "z": "where(seen, y, NA)",
+}
+TREATMENT = {"ps": {"family": "bernoulli", "formula": "a ~ x"}, "e": "ps.fit.p"}
+WEIGHTED = {"steps": TREATMENT, "family": "normal", "formula": "y ~ a", "weights": "a/e + (1 - a)/(1 - e)"}
+
+
+def logistic(event, x, b):
+    chance = special.expit(b[0] + b[1] * x)
+    return chance, [event - chance, x * (event - chance)]
+
+
+def weighting(b, x, a, y, **_):
+    e, scores = logistic(a, x, b)
+    residual = (a / e + (1 - a) / (1 - e)) * (y - b[2] - b[3] * a)
+    return [*scores, residual, a * residual]
+
+
+def doubly_robust(b, x, a, y, **_):
+    e, scores = logistic(a, x, b)
+    residual = y - b[2] - b[3] * a - b[4] * x
+    return [
+        *scores,
+        residual,
+        a * residual,
+        x * residual,
+        b[3] + (a / e - (1 - a) / (1 - e)) * residual - b[5],
+    ]
+
+
+def for_response(b, x, y, seen, **_):
+    p, scores = logistic(seen, x, b)
+    return [*scores, seen * y / p - b[2]]
+
+
+def among_controls(b, x, a, y, **_):
+    residual = y - b[0] - b[1] * x
+    return [(1 - a) * residual, (1 - a) * x * residual, a * (residual - b[2])]
+
+
+def two_stages(b, x, a, y, **_):
+    e, scores = logistic(a, x, b)
+    residual = y - b[2] - b[3] * e
+    return [*scores, residual, e * residual]
+
+
+CASES = {
+    "weighting": (weighting, 4, "coef.a", WEIGHTED),
+    "doubly robust": (
+        doubly_robust,
+        6,
+        "mean(m.fit.mean(a=1) - m.fit.mean(a=0) + (a/e - (1 - a)/(1 - e)) * (y - m.fit.mean))",
+        {"steps": TREATMENT | {"m": {"family": "normal", "formula": "y ~ a + x"}}},
+    ),
+    "missing outcomes": (
+        for_response,
+        3,
+        "mean(where(seen, z / r.fit.p, 0))",
+        {"steps": {"r": {"family": "bernoulli", "formula": "seen ~ x"}}},
+    ),
+    "a step's subset": (
+        among_controls,
+        3,
+        "sum(a * (y - m.fit.mean)) / sum(a)",
+        {"steps": {"m": {"family": "normal", "formula": "y ~ x", "subset": "a == 0"}}},
+    ),
+    "a fitted covariate": (
+        two_stages,
+        4,
+        "coef.e",
+        {"steps": TREATMENT, "family": "normal", "formula": "y ~ e"},
+    ),
+}
+
+
+@pytest.mark.parametrize("se", ["stacked", "stacked(g)"])
+@pytest.mark.parametrize("case", CASES)
+def test_stacked_standard_errors(case, se):
+    equations, count, estimate, keys = CASES[case]
+    data = data_sets(150, 3, **DATA)
+    found = fit_all(data, estimate, **keys, se=se)
+    for i in range(3):
+        columns = {name: column[i] for name, column in data.items()}
+
+        def total(b, columns=columns):
+            return np.sum(equations(b, **columns), axis=1)
+
+        root = optimize.fsolve(total, np.full(count, 0.3), xtol=1e-12)
+        bread = np.array([total(root + h) - total(root - h) for h in 1e-6 * np.eye(count)]).T / 2e-6
+        influence = np.linalg.solve(bread, equations(root, **columns))[-1]
+        influence = influence.reshape(30, 5).sum(axis=1) if "(" in se else influence
+        assert found.estimate[i] == pytest.approx(root[-1], abs=1e-7)
+        assert found.se[i] == pytest.approx(np.linalg.norm(influence), rel=1e-5)
+
+
+@pytest.mark.parametrize("se", ["model", "hc0"])
+def test_a_plain_se_takes_the_steps_as_known(se):
+    data = data_sets(150, 1, **DATA)
+    b = optimize.fsolve(lambda b: np.sum(logistic(data["a"][0], data["x"][0], b)[1], axis=1), [0, 0])
+    known = {key: value for key, value in WEIGHTED.items() if key != "steps"}
+    wanted = fit_all(data | {"e": logistic(data["a"], data["x"], b)[0]}, "coef.a", **known, se=se)
+    assert fit_all(data, "coef.a", **WEIGHTED, se=se).se[0] == pytest.approx(wanted.se[0])
+
+
+def test_the_bootstrap_redoes_every_step():
+    data = data_sets(600, 1, x="normal()", a="bernoulli(expit(0.3*x))", y="normal(3*x)")
+    stacked, known, resampled = (
+        fit_all(data, "coef.a", **WEIGHTED, se=se).se[0] for se in ("stacked", "hc0", "bootstrap")
+    )
+    assert resampled == pytest.approx(stacked, rel=0.12)
+    assert known > 2 * resampled
+
+
+def test_a_failed_step_fails_its_replicate_alone():
+    data = {name: column.copy() for name, column in data_sets(150, 3, **DATA).items()}
+    data["a"][1] = 2
+    found = fit_all(data, "coef.a", **WEIGHTED)
+    assert list(found.status) == ["ok", "error", "ok"]
+    assert found.message[1].startswith("step ps: ")
+
+
+def test_a_missing_term_is_an_error():
+    steps = {"r": {"family": "bernoulli", "formula": "seen ~ x"}}
+    found = fit_all(data_sets(150, 1, **DATA), "mean(z / r.fit.p)", steps=steps)
+    assert found.status[0] == "error" and "where(seen" in found.message[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"steps": dict(reversed(TREATMENT.items()))}, "before"),
+        ({"steps": TREATMENT | {"idle": "2 * x"}}, "nothing uses this step"),
+        ({"weights": "where(e > 0.5, 2, 1)"}, "jumps.*se: bootstrap"),
+        ({"subset": "e < 0.9"}, "subset depends on a step"),
+    ],
+)
+def test_refusals(keys, cause):
+    with pytest.raises(InputError, match=cause):
+        fit_all(data_sets(150, 1, **DATA), "coef.a", **WEIGHTED | keys)
