@@ -45,7 +45,7 @@ class Monotone:
 
 
 def extend(ufunc: Any, sides: Sequence[Any]) -> Monotone | None:
-    """The route through a function of routes and arrays, if the result is still monotone."""
+    """A function of monotone maps and arrays, if the result is still monotone."""
     monotones = [side for side in sides if isinstance(side, Monotone)]
     if len(monotones) == 2:
         return _joined(ufunc, *monotones)

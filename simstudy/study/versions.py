@@ -18,13 +18,7 @@ _ROOT = Path(__file__).parent.parent
 _SHARED = (
     *("expressions/**/*.py", "families/**/*.py", "draw/**/*.py", "numerics/**/*.py", "design/**/*.py"),
     *("inference/**/*.py", "usercode/**/*.py", "usercode/r/serve.R", "arrays.py", "keys.py", "outcome.py"),
-    *(
-        "methods/apply.py",
-        "methods/model.py",
-        "methods/read*.py",
-        "methods/request.py",
-        "methods/compose/fallback.py",
-    ),
+    *("methods/*.py", "methods/compose/fallback.py"),
     *("execution/block.py", "execution/sandboxed_block.py", "execution/preparation/truths.py"),
 )
 _KIND = re.compile(r"simstudy\.methods\.(\w+)\.")
