@@ -54,7 +54,7 @@ class ModelFrame:
 
     def filled(self, array: Array) -> Array:
         """A (B|1, n|1, ...) array in which each row that is left out copies one that is in use."""
-        return _filled(array, self.used)
+        return filled(array, self.used)
 
     def design(self, name: str, weights: Array | None = None) -> Array:
         """One formula's (B|1, k, n) matrix, `filled`; or filled in the rows that have no `weights`."""
@@ -65,7 +65,7 @@ class ModelFrame:
             )
         weights = self.used if weights is None else weights
         values = {
-            each: replace(value, array=_filled(value.array, weights))
+            each: replace(value, array=filled(value.array, weights))
             for each, value in self.variables[name].items()
         }
         return layout.matrix(values, rows)
@@ -141,7 +141,7 @@ def kept_columns(full: Layout, reduced: Formula, batch: Batch) -> Array:
     return np.array([column in wanted for column in columns])
 
 
-def _filled(array: Array, weights: Array | None) -> Array:
+def filled(array: Array, weights: Array | None) -> Array:
     if weights is None or array.shape[1] == 1:
         return array
     rest = (..., *[None] * (array.ndim - 2))

@@ -4,9 +4,12 @@ from simstudy.errors import unknown
 from simstudy.methods.classical.read import CLASSICAL
 from simstudy.methods.compose.read_choice import CHOICE
 from simstudy.methods.function.read import FUNCTION
+from simstudy.methods.gee.read import GEE
+from simstudy.methods.gls.read import GLS
 from simstudy.methods.instruments.read import INSTRUMENTS
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import LIKELIHOOD
+from simstudy.methods.meta.read import META_ANALYSIS
 from simstudy.methods.mixed.read import MIXED
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.statistic.read import STATISTIC
@@ -18,7 +21,10 @@ KINDS: list[Kind] = [
     CHOICE,
     INSTRUMENTS,
     MIXED,
+    GEE,
+    GLS,
     LIKELIHOOD,
+    META_ANALYSIS,
     STATISTIC,
     *SURVIVAL,
     *CLASSICAL,

@@ -51,6 +51,13 @@ def test_least_squares_and_a_glm(se, power):
     )
 
 
+def test_weighted_cr3_is_the_jackknife():
+    data = DATA | {"w": np.linspace(0.2, 3, 40)}
+    whole = fit(data, "coef.x", se="cr3(g)", weights="w", **OLS)
+    without = [fit(data, "coef.x", se="hc0", weights=f"w * (g != {g})", **OLS).estimate for g in range(9)]
+    assert whole.se == pytest.approx(np.linalg.norm(np.array(without) - whole.estimate))
+
+
 def test_a_joint_test_is_hotellings():
     variance, df = by_definition(X, DATA["y"], 0.5, np.eye(3)[1:])
     slopes = np.linalg.lstsq(X, DATA["y"])[0][1:]

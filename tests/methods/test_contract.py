@@ -65,6 +65,12 @@ EXAMPLES = {
     "average": LOGIT | {"estimates": {"a": "mean(fit.p(arm=1) - fit.p(arm=0))"}},
     "average of the response": OLS | {"estimates": {"a": "mean(where(arm == 1, y - fit.mean(arm=0), NA))"}},
     "weights": {"family": "poisson", "formula": "count ~ x", "weights": "w", "se": "hc3", **SLOPE},
+    "gee": LOGIT | {"estimator": "gee", "correlation": "exchangeable(g)", "se": "cr2(g)"},
+    "gee after steps": OLS
+    | {"estimator": "gee", "correlation": "ar1(visit | g)", "steps": PROPENSITY, "weights": "1/e"},
+    "gls": OLS | {"formula": "holed ~ x", "estimator": "reml", "correlation": "ar1(visit | g)"},
+    "mmrm": OLS | {"estimator": "reml", "correlation": "unstructured(visit | g)", "tests": {"t": "y ~ 1"}},
+    "meta-analysis": {"procedure": "meta_analysis", "formula": "holed ~ x", "variance": "w", **SLOPE},
     "function": {"function": middle},
     "statistic": {"estimates": {"a": "mean(y) / sd(holed)"}, "se": "stacked"},
     "instruments": OLS | {"instruments": "~ z + arm"},

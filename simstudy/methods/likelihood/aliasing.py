@@ -10,9 +10,9 @@ from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.start import find_start
 from simstudy.outcome import Outcome, Status
 
-_NEEDS = "this estimate needs a covariate that is constant, or a level with too few rows"
-_COLLINEAR = "the covariates are collinear, or there are fewer rows than coefficients"
-_INVOLVED = 1e-7  # a share of the gradient, well above the rounding error of orthonormalising
+NEEDS = "this estimate needs a covariate that is constant, or a level with too few rows"
+COLLINEAR = "the covariates are collinear, or there are fewer rows than coefficients"
+INVOLVED = 1e-7  # a share of the gradient, well above the rounding error of orthonormalising
 
 
 def fail_aliased(outcome: Outcome, fitted: LikelihoodFit, estimates: Sequence[Estimated]) -> None:
@@ -24,7 +24,7 @@ def fail_aliased(outcome: Outcome, fitted: LikelihoodFit, estimates: Sequence[Es
         if fitted.fit.limit is not None:  # in the limit a link is flat, and hides what it depends on
             duals.append(quantity(estimate.expression, fitted.problem, find_start(model).theta))
         for gradient in (np.abs(dual.origin.gradient[:, 0]) for dual in duals):
-            involved = (gradient * model.aliased).max(axis=1) > _INVOLVED * gradient.max(axis=1)
-            outcome.fail(involved & fitted.fit.succeeded, Status.SINGULAR, _NEEDS, row)
+            involved = (gradient * model.aliased).max(axis=1) > INVOLVED * gradient.max(axis=1)
+            outcome.fail(involved & fitted.fit.succeeded, Status.SINGULAR, NEEDS, row)
     # A category that a sample happens to lack spoils only the estimates that involve it.
-    outcome.fail(any_in_row(model.aliased) & ~fitted.problem.lacks_level(), Status.SINGULAR, _COLLINEAR)
+    outcome.fail(any_in_row(model.aliased) & ~fitted.problem.lacks_level(), Status.SINGULAR, COLLINEAR)

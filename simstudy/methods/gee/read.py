@@ -1,0 +1,39 @@
+"""The keys of GEE."""
+
+from dataclasses import replace
+
+from simstudy.families.registry import FAMILIES
+from simstudy.methods.correlated import SANDWICHES, read_correlation, settable
+from simstudy.methods.gee.procedure import Gee
+from simstudy.methods.kind import Kind
+from simstudy.methods.likelihood.read import read_model
+from simstudy.methods.linear import check_references
+from simstudy.methods.options import Options, as_choice
+from simstudy.methods.read_inference import Offer, read_inference
+
+_FAMILIES = ("normal", "bernoulli", "binomial", "poisson", "gamma")
+_OFFER = Offer(se=(*SANDWICHES, "model"), nested="wald", cr2_df=None)
+
+
+def _read(options: Options) -> Gee | None:
+    formula, correlation = options.formula(offset=True), read_correlation(options)
+    if (name := as_choice(str(options.get("family")))) not in _FAMILIES:
+        options.refuse("estimator", f"gee is for the families {', '.join(_FAMILIES)}")
+        return None
+    if formula is None or correlation is None:
+        return None
+    for key in ("hold", "sd"):
+        if options.take(key) is not None:
+            options.refuse(key, f"GEE takes no {key}")
+    options.given["estimator"] = "ml" if name == "normal" else "quasi"  # of the fit that it sets out from
+    model = replace(read_model(options, FAMILIES[name], formula), weights=options.expression("weights"))
+    options.given.setdefault("se", f"cr0({correlation.group.text})")
+    inference = read_inference(options, _OFFER, formula, [*model.given, *correlation.expressions])
+    spread = dict.fromkeys(["dispersion", *["sd"] * (name == "normal")], ())
+    check_references(options, inference, model.family.estimated[0].name, {**spread, **settable(correlation)})
+    return Gee(inference, correlation, model)
+
+
+GEE = Kind(
+    "GEE", "family", _read, claims=lambda options: as_choice(str(options.given.get("estimator"))) == "gee"
+)

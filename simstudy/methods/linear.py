@@ -1,0 +1,189 @@
+"""A fit whose mean is linear in the coefficients of one formula, in coordinates that lose no digits."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.arrays import Array, any_in_row
+from simstudy.design.formula import Formula
+from simstudy.design.frame import ModelFrame, kept_columns, model_frame
+from simstudy.design.matrix import Layout
+from simstudy.draw.batch import Batch
+from simstudy.expressions import Expression, FitReference, Scope, Value, names, walk
+from simstudy.inference.estimate import Estimate, F
+from simstudy.inference.fitted import FittedModel
+from simstudy.inference.prediction import DesignRows, coefficient, rows_at, settings_of
+from simstudy.inference.settings import Inference
+from simstudy.inference.uncertainty import Uncertainty, joint_p_value
+from simstudy.inference.wald import wald_statistic
+from simstudy.methods.likelihood.aliasing import COLLINEAR, INVOLVED, NEEDS
+from simstudy.methods.options import Options
+from simstudy.numerics.linear_algebra import dot, null_projector, orthonormalise, times, unit
+from simstudy.outcome import Outcome, Status
+
+_EXACT = 1e-26  # a residual sum of squares, beside the response's, that is only rounding error
+
+
+@dataclass(frozen=True)
+class LinearData:
+    """A regression after weighted least squares, with each row multiplied by the root of its weight.
+
+    `x` (B|1, k, n) is orthonormal, but 0 in the columns that are `aliased`; a coefficient of the formula is
+    `basis` times those of `x`. `start` (B, k) are those, and the `residuals` are (B, n).
+    """
+
+    layout: Layout
+    x: Array
+    basis: Array
+    aliased: Array
+    start: Array
+    residuals: Array
+    collinear: Array
+
+    @property
+    def rank(self) -> Array:
+        return np.asarray((~self.aliased).sum(axis=1))
+
+    @property
+    def log_determinant(self) -> Array:
+        """That of XᵀWX in the formula's own coordinates."""
+        diagonal = np.where(self.aliased, 1, np.einsum("bii->bi", self.basis))
+        return np.asarray(-2 * np.log(np.abs(diagonal)).sum(axis=1))
+
+    @property
+    def columns(self) -> Array:
+        """(B, k + 1, n): `x`, and then the residuals."""
+        x = np.broadcast_to(self.x, (len(self.residuals), *self.x.shape[1:]))
+        return np.concatenate([x, self.residuals[:, None]], axis=1)
+
+
+def linear_formula(options: Options) -> Formula | None:
+    formula = options.formula(offset=True)
+    if formula and not formula.terms:
+        options.refuse("formula", "the formula has no coefficient. For an intercept alone, write y ~ 1")
+    return formula
+
+
+def linear_frame(
+    batch: Batch, formula: Formula, numbers: Mapping[str, Expression], groups: Sequence[Expression]
+) -> ModelFrame:
+    frame = model_frame(batch, {"mean": formula}, numbers, groups)
+    return frame.refusing((~np.isfinite(frame.response.array), "the response must be a finite number"))
+
+
+def linear_data(frame: ModelFrame, weights: Array | None, kept: Array | slice = slice(None)) -> LinearData:
+    """Of the columns of a `linear_frame` that are `kept`."""
+    layout, y = frame.layouts["mean"], frame.filled(frame.response.array)
+    y = y - frame.filled(frame.offsets["mean"].array) if frame.offsets else y
+    x, basis, aliased = orthonormalise(frame.design("mean")[:, kept], weights)
+    y = np.broadcast_to(y, (frame.batch.size, frame.batch.rows))
+    if weights is not None:
+        x, y = x * np.sqrt(weights)[:, None], y * np.sqrt(weights)
+    start = times(x, y)
+    residuals = y - times(x.mT, start)
+    residuals *= (dot(residuals, residuals) > _EXACT * dot(y, y))[:, None]
+    collinear = any_in_row(aliased)
+    if collinear.any():  # a category that a sample happens to lack spoils only the estimates that involve it
+        collinear = collinear & ~layout.lacks_level(frame.variables["mean"], weights)
+    return LinearData(layout, x, basis, aliased, start, residuals, collinear)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearFit(FittedModel):
+    """θ begins with the coefficients of `data.x`."""
+
+    data: LinearData
+
+    @abstractmethod
+    def read_spread(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
+        """Whatever is not a coefficient or a mean."""
+
+    def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
+        layout = self.data.layout
+        if reference.prefix == "coef":
+            element = "" if reference.category is None else f"[{reference.category}]"
+            rows = coefficient(layout, reference.name + element)
+        elif reference.name == "mean":
+            settings = settings_of(reference, scope, names(*layout.formula.expressions[1:]))
+            rows = rows_at(layout, settings, scope, self.batch.scope)
+        else:
+            return self.read_spread(reference, scope, theta)
+        return rows.value(self._turned(rows).linear(theta, slice(0, len(layout.columns))))
+
+    def _turned(self, rows: DesignRows) -> DesignRows:
+        return replace(rows, x=self.data.basis.mT @ rows.x)
+
+    def restrictions(self, reduced: Formula) -> tuple[Array, Array]:
+        """The (B|1, q, P) contrasts that a nested formula makes 0, and how many can be tested.
+
+        What concerns a category that the sample lacks cannot be. Its rows are 0, and come last.
+        """
+        data = self.data
+        rows = data.basis[:, ~kept_columns(data.layout, reduced, self.batch)]
+        if data.aliased.any():
+            testable = null_projector(unit((unit(rows) * data.aliased[:, None]).mT, INVOLVED))
+            some = unit(testable @ unit(rows), INVOLVED) * ~data.aliased[:, None]
+            empty = orthonormalise(some, None)[2]
+            some = some * (np.linalg.norm(rows, axis=2) * ~empty)[..., None]
+            some = np.take_along_axis(some, np.argsort(empty, axis=1, kind="stable")[..., None], axis=1)
+            rows = np.where(any_in_row(data.aliased)[:, None, None], some, rows)
+        rest = self.theta.shape[1] - rows.shape[2]
+        return np.pad(rows, ((0, 0), (0, 0), (0, rest))), rows.any(axis=2).sum(axis=1)
+
+    def wald_test(self, reduced: Formula, inference: Inference, uncertainty: Uncertainty) -> Array:
+        rows, count = self.restrictions(reduced)
+        idle = ~rows.any(axis=2)[:, None] * np.eye(rows.shape[1])
+        statistic = wald_statistic(times(rows, self.theta), rows @ uncertainty.covariance @ rows.mT + idle)
+        return joint_p_value(statistic, count, rows, self, inference, uncertainty)
+
+
+def block_diagonal(first: Array, second: Array) -> Array:
+    """Of two stacks of square matrices."""
+    width = first.shape[1]
+    whole = np.pad(second, ((0, 0), (width, 0), (width, 0)))
+    whole[:, :width, :width] = first
+    return whole
+
+
+def fail_aliased(outcome: Outcome, data: LinearData, estimates: Sequence[Estimate[F]]) -> None:
+    for row, estimate in enumerate(estimates if data.aliased.any() else ()):
+        gradient = np.abs(estimate.gradient[:, : data.aliased.shape[1]])
+        involved = (gradient * data.aliased).max(axis=1) > INVOLVED * gradient.max(axis=1)
+        outcome.fail(involved & ~outcome.failed[row], Status.SINGULAR, NEEDS, row)
+    outcome.fail(np.broadcast_to(data.collinear, outcome.size), Status.SINGULAR, COLLINEAR)
+
+
+def references(expression: Expression) -> list[FitReference]:
+    """What an estimate reads of its method's own fit."""
+    return [node for node in walk(expression.root) if isinstance(node, FitReference) and not node.step]
+
+
+def check_references(
+    options: Options, inference: Inference, mean: str, others: Mapping[str, tuple[str, ...]]
+) -> None:
+    """Estimates may read the coefficients, the `mean`, and the `others` with the arguments listed."""
+    forms = [
+        f"fit.{name}{'(' * bool(of)}{'=..., '.join(of)}{'=...)' * bool(of)}" for name, of in others.items()
+    ]
+    for expression in (*inference.estimates.values(), *inference.scores.values()):
+        found = references(expression)
+        sound = (
+            node.prefix == "coef"
+            or (
+                (node.prefix, node.category) == ("fit", None)
+                and (node.name == mean or others.get(node.name) == tuple(sorted(dict(node.covariates))))
+            )
+            for node in found
+        )
+        if not all(sound) or not (found or expression in inference.scores.values()):
+            offered = ", ".join(["coef.NAME", f"fit.{mean}", *forms])
+            options.problems.add(expression.place, f'"{expression.text}" must be made of {offered}')
+
+
+def without_inference(outcome: Outcome, row: int, reason: str) -> None:
+    """Leave one estimand with its estimates alone."""
+    outcome.note(~outcome.failed[row], reason, row)
+    for name in ("se", "lower", "upper", "p_value"):
+        outcome.numbers[name][row] = np.nan

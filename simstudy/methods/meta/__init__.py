@@ -1,0 +1,1 @@
+"""Meta-analysis and meta-regression: estimates with known variances v, and a variance τ² between them."""
