@@ -64,7 +64,7 @@ class LikelihoodFit(FittedModel):
         fit, model = self.fit, self.fit.remaining
         main, weights = model.predictors[0], model.observed.weights
         working = np.ones((1, 1))  # which keeps one hat matrix for all the data sets that share a design
-        if self.estimator != "ols":
+        if self.estimator != "ols" or model.predictors[-1].offset is not None:  # which holds any weights
             working = model.terms(fit.theta, expected=True).information[0, 0]
             working = np.where(np.isinf(fit.peak)[:, None], 1, working)
         working = working if weights is None else np.where(weights > 0, working * weights, 0)

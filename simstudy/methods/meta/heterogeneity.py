@@ -74,7 +74,8 @@ class Studies:
             return tau2, 2 * (df + 2 * tau2 * trace + tau2**2 * square) / trace**2
         if estimator == "paule_mandel":
             tau2 = self.where_q_is(df)
-            return tau2, 2 * df / _traces(self.at(tau2))[0] ** 2
+            mean_weight = self.at(tau2).products.log_slopes[:, 0] / self.used.sum(axis=1)
+            return tau2, 2 / (df * mean_weight**2)
         tau2 = self._maximum(estimator == "reml")
         return tau2, 2 / _traces(self.at(tau2, estimator == "reml"))[1]
 
