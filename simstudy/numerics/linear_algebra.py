@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.arrays import Array
 
 _DEFINITE = 1e-13  # a relative pivot that rounding alone does not reach
-_ALIASED = 1e-10  # the share of a column's length that is left. Below it, fewer than six digits are its own
+ALIASED = 1e-10  # the share of a column's length that is left. Below it, fewer than six digits are its own
 _LARGEST_SWEPT = 12  # rows, past which matrix products beat sweeping
 _SWEEP_VALUES = 50_000  # swept at once, so that they stay in cache
 _LARGEST_DOTTED = 6  # columns, past which a matrix product beats inner products
@@ -162,7 +162,7 @@ def orthonormalise(x: Array, weights: Array | None) -> tuple[Array, Array, Array
             column -= (overlap.transpose(0, 2, 1) @ new[:, :j])[:, 0]
             basis[:, :, j] -= (basis[:, :, :j] @ overlap)[:, :, 0]
         after = np.sqrt(dot(weighted(column), column))
-        aliased[:, j] = ~(after > _ALIASED * before)
+        aliased[:, j] = ~(after > ALIASED * before)
         column *= np.where(aliased[:, j], 0, 1 / after)[:, None]
         basis[:, :, j] /= np.where(aliased[:, j], np.where(before > 0, before, 1), after)[:, None]
     return new, basis, aliased

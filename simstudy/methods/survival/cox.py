@@ -22,6 +22,7 @@ from simstudy.methods.survival.nested import nested_statistic, tested_directions
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
 from simstudy.methods.survival.profile import Profile
 from simstudy.methods.words import described
+from simstudy.numerics.gram_schmidt import orthonormalise_in_place
 from simstudy.numerics.linear_algebra import times, unit
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
@@ -42,7 +43,8 @@ class Cox(SurvivalModel[CoxFit]):
         return fit_cox(frame, self.spec.follow_up(frame), self.ties == "efron")
 
     def warm_up(self) -> None:
-        likelihood = PartialLikelihood(tiny_follow_up(), np.array([[[0.7, -0.7]]]), None, True)
+        design, _ = orthonormalise_in_place(np.array([[[1.0, -1.0]]]), None)
+        likelihood = PartialLikelihood(tiny_follow_up(), design, None, True)
         with np.errstate(all="ignore"):
             likelihood.scores(find_peak(likelihood).best.theta)
 

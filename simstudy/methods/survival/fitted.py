@@ -16,7 +16,7 @@ from simstudy.inference.sandwich import Equations
 from simstudy.methods.survival.maximum import Peak, find_peak
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
 from simstudy.methods.survival.risk_sets import FollowUp
-from simstudy.numerics.linear_algebra import orthonormalise
+from simstudy.numerics.gram_schmidt import orthonormalise_in_place
 from simstudy.outcome import Status
 
 
@@ -54,7 +54,7 @@ def fit_cox(frame: ModelFrame, rows: FollowUp, efron: bool) -> CoxFit:
     if len(layout.columns) == 1:
         raise InputError(f"{layout.formula.place}: a Cox model needs a covariate that has two values or more")
     used = None if rows.weights.all() else (rows.weights > 0) * np.ones((1, batch.rows))
-    design, basis, _ = orthonormalise(frame.design("time"), used)
+    design, basis = orthonormalise_in_place(frame.design("time"), used)
     offset = frame.offsets["time"].array if frame.offsets else None
     likelihood = PartialLikelihood(rows, design[:, 1:], offset, efron)
     peak = find_peak(likelihood)

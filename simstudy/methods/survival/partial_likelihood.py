@@ -123,7 +123,7 @@ def _evaluate(
                 information[place, k, j] -= between[k, j]
 
 
-@kernel(reorder=True)
+@kernel(inline=True, reorder=True)
 def _risks(sets: RiskSets, b: int, x: Array, offset: Array, theta: Array, risk: Array) -> float:
     """Fill in w·exp η, and give the events' Σ wη. A large η is taken from its mid-range, to span 1,400."""
     count, weights, deaths = sets.count[b], sets.weights[b], sets.deaths[b]

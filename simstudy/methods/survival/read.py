@@ -5,7 +5,7 @@ from simstudy.expressions import FitReference
 from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
 from simstudy.methods.options import Options
-from simstudy.methods.read_inference import Offer, read_clusters, read_inference
+from simstudy.methods.read_inference import Offer, read_clusters, read_inference, read_weights
 from simstudy.methods.survival.cox import Cox
 from simstudy.methods.survival.fitted import with_intercept
 from simstudy.methods.survival.kaplan_meier import KaplanMeier, references_in
@@ -61,8 +61,7 @@ def _read_kaplan_meier(options: Options) -> KaplanMeier | None:
     if (formula := options.formula()) is None:
         return None
     spec = _spec(options, formula, "weights")
-    if "weights" in spec.columns and not ("se" in options or options.resampled or options.after_steps):
-        options.refuse("weights", "state se too: hc0 for sampling weights, or model if they are frequencies")
+    read_weights(options)
     offer = Offer(("model", *_ROBUST), ("wald", "t", "wald_link"), objection=_kaplan_meier_objection)
     inference = read_inference(options, offer, None, formula.expressions[1:])
     for each in (*inference.estimates.values(), *inference.scores.values()):

@@ -37,9 +37,11 @@ class RiskSets(NamedTuple):
     a tie of its own. A row is at risk from position `first` to the end of its tie, which begins at `start`.
     `deaths` are the events' weights, and `share` has for each event the mean of those in its tie.
     Without `late` entry, `first` is where the stratum begins. `efron` is 1 for Efron's handling of ties.
+    A data set is `plain` (B,) if it has no late entry, one stratum and no tied events.
     """
 
     count: Array
+    plain: Array
     order: Array
     first: Array
     start: Array
@@ -54,6 +56,7 @@ def risk_sets(rows: FollowUp, *, efron: bool = False) -> RiskSets:
     size, n = shape = rows.time.shape
     sets = RiskSets(
         np.empty(size, np.intp),
+        np.full(size, rows.entry is None),
         *(np.zeros(shape, np.int32) for _ in range(3)),
         *(np.zeros(shape) for _ in range(3)),
         late=rows.entry is not None,
@@ -140,6 +143,8 @@ def _arrange(
             elif event[row] > 0:
                 order[i], order[tie_end], start[tie_end] = order[tie_end], row, tie
                 tie_end += 1
+                sets.plain[b] &= tie_end == tie + 1
+        sets.plain[b] &= begun == 0
         _weigh(weights, event, order, start, count, sets.weights[b], sets.deaths[b], sets.share[b])
         for i in range(count if sets.late else 0):
             first[i] = _first_after(own(entry, b)[order[i]], time, order, first[i], i)

@@ -12,9 +12,33 @@ from simstudy.methods.survival.risk_sets import RiskSets
 from simstudy.numerics.compiled import kernel
 
 
-@kernel
+@kernel(inline=True)
 def sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     """At each position of data set b, the sum of the values of the rows at risk. `tree` is room for 2n."""
+    if not sets.plain[b]:
+        _sum_at_risk(sets, b, values, sums, tree)
+        return
+    later, count = 0.0, sets.count[b]
+    for i in range(count):
+        position = np.uintp(count - 1 - i)  # which spares a test for a negative index
+        later += values[position]
+        sums[position] = later
+
+
+@kernel(inline=True)
+def sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
+    """For each row of data set b, the sum of the values at the positions where it is at risk."""
+    if not sets.plain[b]:
+        _sum_while_at_risk(sets, b, values, sums, tree)
+        return
+    earlier = 0.0
+    for i in range(sets.count[b]):
+        earlier += values[i]
+        sums[i] = earlier
+
+
+@kernel
+def _sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     count, first, start = sets.count[b], sets.first[b], sets.start[b]
     if sets.late:
         for node in range(2 * count):
@@ -47,8 +71,7 @@ def sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array)
 
 
 @kernel
-def sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
-    """For each row of data set b, the sum of the values at the positions where it is at risk."""
+def _sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     count, first, start = sets.count[b], sets.first[b], sets.start[b]
     earlier, i = 0.0, 0
     while i < count:
