@@ -66,7 +66,7 @@ def test_a_study_gives_its_authors_numbers(tmp_path, published, ours, theirs):
         assert abs(row.value - float(value)) < 4.5 * row.mcse * np.sqrt(1 + ours / theirs) + 0.0005, where
 
 
-def test_the_cox_function_agrees_with_statsmodels():
+def test_the_cox_model_agrees_with_statsmodels():
     held = DrawnBlock(make_plan(STUDIES / "morris.yaml").scenarios[1], Block(0, 100))
     numbers = held.fit("cox", range(3)).numbers
     for position in range(3):

@@ -4,7 +4,6 @@ notes: |
   At shape 1 the hazard is constant and all three models are right. At shape 1.5 the exponential model
   is wrong, and its estimate is biased towards 0. That also shrinks its spread, so at this effect size
   its MSE is the smallest. Cox regression assumes no shape, and is about as precise as the Weibull model.
-  It is not built in: cox.py has it.
 seed: 2019
 replicates: 16000
 
@@ -33,4 +32,7 @@ methods:
     event: died
     estimates: {log_hazard_ratio: coef.trt}
   cox:
-    function: cox.py:cox
+    procedure: cox
+    formula: time ~ trt
+    event: died
+    estimates: {log_hazard_ratio: coef.trt}

@@ -73,6 +73,33 @@ EXAMPLES = {
     "meta-analysis": {"procedure": "meta_analysis", "formula": "holed ~ x", "variance": "w", **SLOPE},
     "function": {"function": middle},
     "statistic": {"estimates": {"a": "mean(y) / sd(holed)"}, "se": "stacked"},
+    "cox": {"procedure": "cox", "formula": "time ~ x + arm", "event": "died", "tests": {"t": "~ x"}, **SLOPE},
+    "weighted cox": {
+        "procedure": "cox",
+        "formula": "Surv(w/3, time, died) ~ x + flag",
+        "weights": "w",
+        **SLOPE,
+    },
+    "kaplan_meier": {
+        "procedure": "kaplan_meier",
+        "formula": "time ~ arm",
+        "event": "died",
+        "estimates": {"a": "fit.rmst(time=8, arm=1) - fit.rmst(time=8, arm=0)"},
+    },
+    "log_rank": {"procedure": "log_rank", "formula": "time ~ flag", "event": "died"},
+    **{
+        name: {"procedure": name, "formula": "holed ~ sick", "estimates": {"a": "coef.sick"}}
+        for name in ("t_test", "welch")
+    },
+    **{
+        name: {"procedure": name, "formula": "holed ~ x", "estimates": {"a": "fit.correlation"}}
+        for name in ("pearson", "spearman")
+    },
+    **{
+        name: {"procedure": name, "formula": "holed ~ sick"}
+        for name in ("wilcoxon", "kruskal_wallis", "shapiro", "levene")
+    },
+    **{name: {"procedure": name, "formula": "flag ~ died"} for name in ("chi_square", "fisher")},
     "instruments": OLS | {"instruments": "~ z + arm"},
     "subset": OLS | {"subset": "z > -0.5"},
     "steps": OLS | {"steps": PROPENSITY, "weights": "sick/e + (1 - sick)/(1 - e)"},

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, cluster_sums
 from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame, model_frame
 from simstudy.design.groups import formula_groups
@@ -12,7 +12,6 @@ from simstudy.design.matrix import levels_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Literal, Value
-from simstudy.inference.sandwich import cluster_sums
 from simstudy.methods.capabilities import ByTotal
 from simstudy.methods.protocol import Procedure
 

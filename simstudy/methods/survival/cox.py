@@ -8,13 +8,17 @@ import numpy as np
 from simstudy.arrays import Array, any_in_row
 from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
+from simstudy.draw.batch import Batch
 from simstudy.expressions import FitReference
+from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.reference import critical_value, upper_tail
 from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
+from simstudy.methods.capabilities import CurveRequest, NoCurve
+from simstudy.methods.survival.curve import curve_of
 from simstudy.methods.survival.fitted import CoxFit, fit_cox
 from simstudy.methods.survival.maximum import find_peak
 from simstudy.methods.survival.model import SurvivalModel, tiny_follow_up
@@ -79,13 +83,20 @@ class Cox(SurvivalModel[CoxFit]):
                 outcome.fail(involved, Status.SINGULAR, _UNDETERMINED, row)
         for row, reduced in enumerate(self.inference.tests.values(), len(estimates)):
             outcome.fail(~any_in_row(tested_directions(fitted, reduced)), Status.SINGULAR, _UNDETERMINED, row)
-        outcome.fail(~peak.likelihood.sets.deaths.any(axis=1), Status.SINGULAR, "there are no events")
+        outcome.fail(~any_in_row(peak.likelihood.sets.deaths), Status.SINGULAR, "there are no events")
 
     @property
     def likelihood(self) -> str:
         """Two partial likelihoods are comparable only on the same risk sets."""
         settings = ", ".join([*self.spec.settings, f"ties = {self.ties}"])
         return f"partial likelihood of {''.join(self.spec.time.text.split())} ({settings})"
+
+    def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
+        if asked.search:
+            raise NoCurve(f"--search does not apply to {asked.method}, whose likelihood is partial")
+        asked = replace(asked, reported=(asked.reported[0] or self.inference.interval, *asked.reported[1:]))
+        with np.errstate(all="ignore"):
+            return curve_of(self.fit(self.frame(batch)), self.estimates[asked.estimand], asked)
 
     def describe(self, aims: Aims) -> Description:
         return described(

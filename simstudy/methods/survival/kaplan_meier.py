@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.design.groups import formula_groups
@@ -101,8 +101,8 @@ class KaplanMeier(SurvivalModel[Curves]):
             read = [fitted.references.index(node) for node in references_in(expression)]
             flat = (fitted.covariance[:, read, read] == 0).any(axis=1)
             outcome.status[row, flat & (outcome.status[row] == Status.OK)] = Status.BOUNDARY
-            outcome.fail(fitted.unknown[:, read].any(axis=1), Status.SINGULAR, _BEYOND, row)
-            outcome.fail(np.isinf(fitted.last[:, read]).any(axis=1), Status.SINGULAR, _EMPTY, row)
+            outcome.fail(any_in_row(fitted.unknown[:, read]), Status.SINGULAR, _BEYOND, row)
+            outcome.fail(any_in_row(np.isinf(fitted.last[:, read])), Status.SINGULAR, _EMPTY, row)
 
     def screen(self, batch: Batch) -> Screening:
         found = replace(super().screen(batch), drops_levels=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array, pick
+from simstudy.arrays import Array, any_in_row, pick
 from simstudy.design.frame import ModelFrame
 from simstudy.design.groups import formula_groups
 from simstudy.draw.batch import Batch
@@ -47,7 +47,7 @@ class LogRank(SignificanceTest):
         parts = [slice(start, start + tile) for start in range(0, frame.batch.size, tile)]
         statistic, df = np.hstack([_statistic(rows.take(part), pick(groups, part)) for part in parts])
         gaps = (
-            (~groups.any(axis=1), "there is only one group"),
+            (~any_in_row(groups), "there is only one group"),
             (df == 0, "no event tells the groups apart"),
         )
         return upper_tail(statistic, df, None), gaps

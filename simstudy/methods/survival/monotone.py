@@ -45,11 +45,11 @@ def _pair_up(sets: RiskSets, pairs: Array) -> int:
     most = 0
     for b in range(len(pairs)):
         found, first, start, deaths = 0, sets.first[b], sets.start[b], sets.deaths[b]
-        for i in range(sets.count[b]):
+        for i in range(sets.size[b]):
             if deaths[i] == 0:
                 continue
             leads = start[i] == i  # any other event of a tie is paired only with its first
-            for j in range(i + 1 if leads else start[i], sets.count[b]):
+            for j in range(i + 1 if leads else start[i], sets.size[b]):
                 if first[j] <= i:
                     if found < pairs.shape[1]:
                         pairs[b, found, 0], pairs[b, found, 1] = i, j

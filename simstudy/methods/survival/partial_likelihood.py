@@ -47,7 +47,7 @@ class PartialLikelihood:
 
     @cached_property
     def mean_weight(self) -> Array:
-        weights: Array = self.sets.weights.sum(axis=1) / self.sets.count
+        weights: Array = self.sets.weights.sum(axis=1) / self.sets.size
         return np.where(weights > 0, weights, 1)
 
     @cached_property
@@ -99,7 +99,7 @@ def _evaluate(
     means, tree = np.empty((width, rows)), np.empty(2 * rows)
     between, unused = np.empty((width, width)), np.empty(width)
     for place, b in enumerate(chosen):
-        x, count, deaths, share = designs[b], sets.count[b], sets.deaths[b], sets.share[b]
+        x, count, deaths, share = designs[b], sets.size[b], sets.deaths[b], sets.share[b]
         total = _risks(sets, b, x, own(offsets, b)[0], theta[place], risk)
         sum_at_risk(sets, b, risk, inverse, tree)
         value[place] = total - _sum_of_logs(inverse, share, count)
@@ -126,7 +126,7 @@ def _evaluate(
 @kernel(inline=True, reorder=True)
 def _risks(sets: RiskSets, b: int, x: Array, offset: Array, theta: Array, risk: Array) -> float:
     """Fill in w·exp η, and give the events' Σ wη. A large η is taken from its mid-range, to span 1,400."""
-    count, weights, deaths = sets.count[b], sets.weights[b], sets.deaths[b]
+    count, weights, deaths = sets.size[b], sets.weights[b], sets.deaths[b]
     for i in range(count):
         risk[i] = offset[i]
     for k in range(len(theta)):

@@ -39,16 +39,21 @@ class Profile:
         best = climb(self.peak.remaining, chosen, start, self.peak.pinned[chosen])
         return np.where(best.stationary, best.value, np.nan), best.theta
 
-    def p_value(self, h0: Array, kind: str) -> Array:
-        """Of the likelihood-ratio (`lr`) or `score` test. An impossible value is refuted."""
-        position = (self.monotone.backward(h0[:, None])[:, 0] - self.intercept) / self.slope
+    def loglik(self, values: Array) -> tuple[Array, Array]:
+        """At (B,) values of the estimate, with the θ there. It is −inf at one that it cannot take."""
+        position = (self.monotone.backward(values[:, None])[:, 0] - self.intercept) / self.slope
         possible = np.isfinite(position)
         value, theta = self._at(np.arange(len(position)), np.where(possible, position, 0))
-        if kind == "lr":
-            statistic = 2 * (self.fitted.loglik - value)
-        else:
-            statistic = np.where(np.isnan(value), np.nan, score_statistic(self.peak.remaining, theta))
-        statistic = np.where(self.estimate.value == h0, 0, np.where(possible, statistic, np.inf))
+        value = np.where(possible, value, -np.inf)
+        return np.where(self.estimate.value == values, self.fitted.loglik, value), theta
+
+    def p_value(self, h0: Array, kind: str) -> Array:
+        """Of the likelihood-ratio (`lr`) or `score` test. An impossible value is refuted."""
+        value, theta = self.loglik(h0)
+        statistic = 2 * (self.fitted.loglik - value)
+        if kind == "score":
+            ordinary = np.isfinite(value) & (self.estimate.value != h0)
+            statistic = np.where(ordinary, score_statistic(self.peak.remaining, theta), statistic)
         return upper_tail(statistic, np.ones(1), self.estimate.df)
 
     def limits(self, critical: Array) -> Limits:

@@ -1,6 +1,6 @@
 """Who is at risk at each event. One sort puts every risk set in a run of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +24,13 @@ class FollowUp:
     entry: Array | None
 
     def take(self, index: Index) -> "FollowUp":
-        entry = None if self.entry is None else pick(self.entry, index)
-        return FollowUp(
-            self.time[index], *(pick(each, index) for each in (self.event, self.weights, self.strata)), entry
+        return replace(
+            self, **{name: pick(each, index) for name, each in vars(self).items() if each is not None}
         )
 
 
 class RiskSets(NamedTuple):
-    """The `count` (B,) rows in use, in `order` of stratum and then time, with events first among equal times.
+    """The `size` (B,) rows in use, in `order` of stratum and then time, with events first among equal times.
 
     The other arrays are (B, n), by position in that order. Events at one time are a tie, and any other row is
     a tie of its own. A row is at risk from position `first` to the end of its tie, which begins at `start`.
@@ -40,7 +39,7 @@ class RiskSets(NamedTuple):
     A data set is `plain` (B,) if it has no late entry, one stratum and no tied events.
     """
 
-    count: Array
+    size: Array
     plain: Array
     order: Array
     first: Array
@@ -54,14 +53,11 @@ class RiskSets(NamedTuple):
 
 def risk_sets(rows: FollowUp, *, efron: bool = False) -> RiskSets:
     size, n = shape = rows.time.shape
-    sets = RiskSets(
-        np.empty(size, np.intp),
-        np.full(size, rows.entry is None),
-        *(np.zeros(shape, np.int32) for _ in range(3)),
-        *(np.zeros(shape) for _ in range(3)),
-        late=rows.entry is not None,
-        efron=float(efron),
-    )
+    late = rows.entry is not None
+    order, first, start = np.zeros((3, *shape), np.int32)
+    counts, plain = np.empty(size, np.intp), np.full(size, not late)
+    ordered, deaths, share = np.zeros((3, *shape))
+    sets = RiskSets(counts, plain, order, first, start, ordered, deaths, share, late, float(efron))
     time, event, weights, entry = (
         packed(each, n)
         for each in (rows.time, rows.event, rows.weights, 0 if rows.entry is None else rows.entry)
@@ -74,7 +70,7 @@ def in_order(sets: RiskSets, values: Array) -> Array:
     """(B|1, k, n|1) values of the rows as (B, k, n) by position, with 0 past the rows in use."""
     size, rows = sets.order.shape
     ordered = np.zeros((size, values.shape[1], rows))
-    _gather(packed(values, rows), sets.order, sets.count, ordered)
+    _gather(packed(values, rows), sets.order, sets.size, ordered)
     return ordered
 
 
@@ -131,7 +127,7 @@ def _arrange(
     for b in range(len(times)):
         time, event, weights, strata = times[b], own(events, b), own(all_weights, b), own(all_strata, b)
         order, first, start = sets.order[b], sets.first[b], sets.start[b]
-        count = sets.count[b] = _by_stratum(by_time[b], weights, strata, order)
+        count = sets.size[b] = _by_stratum(by_time[b], weights, strata, order)
         stratum, now, begun, tie, tie_end = -1, np.nan, 0, 0, 0  # the events so far at this time are the tie
         for i in range(count):
             row = order[i]

@@ -18,7 +18,7 @@ def sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array)
     if not sets.plain[b]:
         _sum_at_risk(sets, b, values, sums, tree)
         return
-    later, count = 0.0, sets.count[b]
+    later, count = 0.0, sets.size[b]
     for i in range(count):
         position = np.uintp(count - 1 - i)  # which spares a test for a negative index
         later += values[position]
@@ -32,14 +32,14 @@ def sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: 
         _sum_while_at_risk(sets, b, values, sums, tree)
         return
     earlier = 0.0
-    for i in range(sets.count[b]):
+    for i in range(sets.size[b]):
         earlier += values[i]
         sums[i] = earlier
 
 
 @kernel
 def _sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
-    count, first, start = sets.count[b], sets.first[b], sets.start[b]
+    count, first, start = sets.size[b], sets.first[b], sets.start[b]
     if sets.late:
         for node in range(2 * count):
             tree[node] = 0
@@ -72,7 +72,7 @@ def _sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array
 
 @kernel
 def _sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
-    count, first, start = sets.count[b], sets.first[b], sets.start[b]
+    count, first, start = sets.size[b], sets.first[b], sets.start[b]
     earlier, i = 0.0, 0
     while i < count:
         if sets.late or first[i] == i:
@@ -129,7 +129,7 @@ def tie_totals(sets: RiskSets, values: Array) -> Array:
     """At each position, the sum of (B, k, n) values over its tie. They must be 0 past the rows in use."""
     size, width, rows = values.shape
     cells = sets.start[:, None] + rows * np.arange(size * width).reshape(size, width, 1)
-    return np.bincount(cells.ravel(), values.ravel(), values.size)[cells]
+    return np.bincount(cells.ravel(), values.ravel(), values.size).take(cells)
 
 
 def ratio(top: Array, bottom: Array) -> Array:
