@@ -1,7 +1,7 @@
-"""Every family, standard error, interval and test, at three sizes and two widths, beside statsmodels.
+"""Every model, standard error, interval and test, at three sizes and two widths, beside a peer.
 
 A cell is the CPU time of one fit in a long run on one core, drawing left out, and in brackets our speed
-over that of a statsmodels loop on the same data sets. Words on the command line choose rows.
+over that of the peer in a loop on the same data sets. Words on the command line choose rows.
 """
 
 import sys
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import statsmodels.api as sm
-from scipy import optimize
+from scipy import optimize, stats
 from statsmodels.stats.proportion import proportion_confint
 from threadpoolctl import threadpool_limits
 from timing import row, table
@@ -34,7 +34,7 @@ class Case:
     response: str
     method: dict
     peer: object = None
-    estimate: str = "coef.x0"
+    estimate: str | None = "coef.x0"
     covariates: bool = True
     share: int = 1  # a slow case takes this fraction of a block
 
@@ -97,6 +97,29 @@ def glm(theirs, **options):
     return lambda y, x: sm.GLM(y, x, theirs).fit(**options).bse
 
 
+def survival(name, peer, estimate=None, **method):
+    method = {"procedure": name, "event": "x1 > -0.5", **method}
+    return Case(
+        "exponential(exp(eta))", method, lambda y, x: peer(y, x[:, 2] > -0.5, x), estimate, name == "cox"
+    )
+
+
+def of_two(name, peer, estimate=None, response="y"):
+    method = {"procedure": name, "formula": f"{response} ~ I(x0 > 0)"}
+    return Case("normal(eta, 1)", method, lambda y, x: peer(y[x[:, 1] > 0], y[x[:, 1] <= 0]), estimate, False)
+
+
+def of_table(name, peer):
+    return of_two(
+        name, lambda *groups: peer([np.bincount(y > 0, minlength=2) for y in groups]), None, "I(y > 0)"
+    )
+
+
+def correlation(name, peer):
+    method = {"procedure": name, "formula": "y ~ x0"}
+    return Case("normal(eta, 1)", method, lambda y, x: peer(y, x[:, 1]), "fit.correlation", False)
+
+
 SHARES = "[1, exp(eta), exp(-eta)] / (1 + exp(eta) + exp(-eta))"
 BOOTSTRAP = {"family": "normal", "interval": "bootstrap", "resamples": RESAMPLES}
 CASES = {
@@ -129,6 +152,23 @@ CASES = {
     "multinomial": family("multinomial", f"5, {SHARES}", estimate="coef[1].x0"),
     "exponential": family("exponential", "exp(eta)", glm(F.Gamma(F.links.Log()), scale=1.0)),
     "weibull": family("weibull", "rate=exp(eta), shape=1.5"),
+    "cox": survival("cox", lambda y, died, x: sm.PHReg(y, x[:, 1:], died, ties="efron").fit().bse, "coef.x0"),
+    "kaplan_meier": survival(
+        "kaplan_meier", lambda y, died, x: sm.SurvfuncRight(y, died).surv_prob_se, "fit.survival(time=1)"
+    ),
+    "log_rank": survival(
+        "log_rank", lambda y, died, x: sm.duration.survdiff(y, died, x[:, 1] > 0), formula="y ~ I(x0 > 0)"
+    ),
+    "t_test": of_two("t_test", stats.ttest_ind, "coef.x0"),
+    "welch": of_two("welch", lambda *groups: stats.ttest_ind(*groups, equal_var=False), "coef.x0"),
+    "wilcoxon": of_two("wilcoxon", stats.mannwhitneyu),
+    "kruskal_wallis": of_two("kruskal_wallis", stats.kruskal),
+    "levene": of_two("levene", stats.levene),
+    "chi_square test": of_table("chi_square", lambda table: stats.chi2_contingency(table, correction=False)),
+    "fisher": of_table("fisher", stats.fisher_exact),
+    "pearson": correlation("pearson", stats.pearsonr),
+    "spearman": correlation("spearman", stats.spearmanr),
+    "shapiro": Case("normal(eta, 1)", {"procedure": "shapiro"}, lambda y, x: stats.shapiro(y), None, False),
     **{kind: robust(kind) for kind in ("hc0", "hc1", "hc2", "hc3")},
     "cluster": ols(
         lambda y, x: sm.OLS(y, x).fit(cov_type="cluster", cov_kwds={"groups": np.arange(len(y)) % 10}).bse,
@@ -171,9 +211,15 @@ def cell(case, rows, width):
     names = [f"x{j}" for j in range(width)]
     data = {**dict.fromkeys(names, "normal()"), "eta": "0.5*x0 - 0.3*x1", "y": case.response}
     formula = f"y ~ {' + '.join(names) if case.covariates else 1}"
-    method = {"formula": formula, "estimates": {"a": case.estimate}, **case.method}
+    method = {
+        "formula": formula,
+        **({"estimates": {"a": case.estimate}} if case.estimate else {}),
+        **case.method,
+    }
     study = {"seed": 1, "factors": {"n": rows}, "fixed": {"g": "seq(n) % 10"}, "data": data}
-    (scenario,) = make_plan(study | {"estimands": {"a": 0}, "methods": {"m": method}}).scenarios
+    (scenario,) = make_plan(
+        study | {"estimands": {"a": 0} if case.estimate else {}, "methods": {"m": method}}
+    ).scenarios
     size = max(min(block_size(scenario), 4000) // case.share, 1)
     batch = draw(scenario, Block(0, size))
     request = Request(0.95, null_values(scenario, batch), stream, range(size))

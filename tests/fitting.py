@@ -54,6 +54,13 @@ def fit(data, *estimate, **method):
     return table.iloc[0]
 
 
+def stacked_sets(path):
+    """The data sets of a CSV file, numbered by its column `set`, as columns that are padded with NaN."""
+    table = pd.read_csv(path)
+    wide = table.assign(row=table.groupby("set").cumcount()).pivot(index="set", columns="row")
+    return {name: wide[name].to_numpy(float) for name in table.columns.drop("set")}
+
+
 def data_sets(n, replicates, seed=1, **data):
     """Columns of shape (replicates, n), drawn from expressions."""
     method = {"family": "normal", "formula": "n ~ 1", "estimates": {"a": "fit.mean"}}

@@ -110,3 +110,23 @@ def test_peeking(tmp_path):
     for row, alpha in ((("peeking", "rejection"), 0.05), (("pocock", "success_at_pocock"), 0.0158)):
         critical = np.full(5, stats.norm.isf(alpha / 2))
         assert_near(found.loc[row], 1 - joint.cdf(critical, lower_limit=-critical))
+
+
+def test_a_delayed_effect(tmp_path):
+    found = measured("delayed-effect", tmp_path, settings={"delay": 6}, replicates=2000)
+    for row in (
+        ("cox_after_delay", "later_log_ratio"),
+        ("kaplan_meier", "survival_gain"),
+        ("kaplan_meier", "months_gained"),
+    ):
+        assert_near(found.loc[(*row, "coverage")], 0.95)
+    power = found.xs("rejection", level="measure")["value"].droplevel("method")
+    assert power["months_gained"] < power["arm"] < power["survival_gain"]
+    assert found.loc[("cox", "later_log_ratio", "coverage"), "value"] < 0.6
+
+
+def test_testing_variances_first(tmp_path):
+    found = measured("pretest", tmp_path, settings={"sd_ratio": 2}, replicates=10_000)
+    error = found.xs(("difference", "rejection"), level=("estimand", "measure"))
+    assert_near(error.loc["welch"], 0.05)
+    assert 0.075 < error.loc["pretest", "value"] < error.loc["student", "value"]

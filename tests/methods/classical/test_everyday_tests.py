@@ -54,15 +54,25 @@ def test_wilcoxon_is_exact_below_fifty_rows(rows, method):
 @pytest.mark.parametrize("rows", [3, 4, 5, 6, 11, 12, 200])
 def test_shapiro_at_each_of_its_approximations(rows):
     y = data_sets(rows, 1, y="exponential(1)")["y"][0]
-    assert fit({"y": y}, procedure="shapiro", formula="y ~ 1").p_value == pytest.approx(stats.shapiro(y).pvalue, 1e-5)
+    assert fit({"y": y}, procedure="shapiro", formula="y ~ 1").p_value == pytest.approx(
+        stats.shapiro(y).pvalue, 1e-5
+    )
 
 
 @pytest.mark.parametrize(
     "arm",
-    [ARM, 5 * ARM - 2, ARM == 1, np.array(["control", "Treated"])[ARM], pd.Categorical.from_codes(ARM, ["z", "a"])],
+    [
+        ARM,
+        5 * ARM - 2,
+        ARM == 1,
+        np.array(["control", "Treated"])[ARM],
+        pd.Categorical.from_codes(ARM, ["z", "a"]),
+    ],
 )
 def test_the_difference_is_the_later_level_less_the_earlier(arm):
-    row = simstudy.fit_data({"methods": {"m": {"procedure": "welch", "formula": "y ~ arm"}}}, {"y": Y, "arm": arm})
+    row = simstudy.fit_data(
+        {"methods": {"m": {"procedure": "welch", "formula": "y ~ arm"}}}, {"y": Y, "arm": arm}
+    )
     assert list(row.estimates.loc[0, ["estimand", "estimate"]]) == ["arm", pytest.approx(3.075)]
 
 
@@ -82,16 +92,33 @@ def test_an_empty_group_or_constant_data_get_a_status(name):
     procedure, formula, *estimates = METHODS[name]
     varied = {"y": Y, "k": ARM[::-1], "event": Y > 3}, dict.fromkeys(["arm", "g", "x"], ARM)
     lonely, flat = (
-        fit(varied[0] | varied[1] | dict.fromkeys(side, np.full(8, 0.1)), *estimates, procedure=procedure, formula=formula)
+        fit(
+            varied[0] | varied[1] | dict.fromkeys(side, np.full(8, 0.1)),
+            *estimates,
+            procedure=procedure,
+            formula=formula,
+        )
         for side in varied[::-1]
     )
     assert lonely.status == ("ok" if "~ 1" in formula or procedure == "shapiro" else "singular")
-    special = {"t_test": "boundary", "welch": "boundary", "one_sample": "boundary", "fisher": "ok", "signed_rank": "ok"}
+    special = {
+        "t_test": "boundary",
+        "welch": "boundary",
+        "one_sample": "boundary",
+        "fisher": "ok",
+        "signed_rank": "ok",
+    }
     assert flat.status == special.get(name, "singular")
 
 
 def study_of(method, **rest):
-    return {"seed": 1, "factors": {"n": 10}, "data": {"y": "bernoulli(0.3)"}, "methods": {"m": method}, **rest}
+    return {
+        "seed": 1,
+        "factors": {"n": 10},
+        "data": {"y": "bernoulli(0.3)"},
+        "methods": {"m": method},
+        **rest,
+    }
 
 
 def test_without_estimates_a_run_has_the_test_alone(tmp_path):

@@ -24,7 +24,9 @@ DATA = {
 
 def loglik(eta, time, died, entry=-np.inf):
     """Breslow's, straight from its definition."""
-    return sum(eta[i] - special.logsumexp(eta[(time >= time[i]) & (entry < time[i])]) for i in np.flatnonzero(died))
+    return sum(
+        eta[i] - special.logsumexp(eta[(time >= time[i]) & (entry < time[i])]) for i in np.flatnonzero(died)
+    )
 
 
 def test_a_monotone_likelihood_is_infinite_but_has_a_test_and_a_limit():
@@ -40,14 +42,20 @@ def test_a_monotone_likelihood_is_infinite_but_has_a_test_and_a_limit():
 
 def test_one_early_event_in_a_rare_group_is_not_a_large_number():
     time = np.arange(400.0)
-    assert fit({"time": time, "arm": time == 0}, "coef.arm", procedure="cox", formula="time ~ arm").estimate == np.inf
+    assert (
+        fit({"time": time, "arm": time == 0}, "coef.arm", procedure="cox", formula="time ~ arm").estimate
+        == np.inf
+    )
 
 
 @pytest.mark.parametrize("keys", [{}, {"se": "hc0"}, {"interval": "profile", "test": "score"}])
 def test_a_group_with_no_events_leaves_the_other_coefficients_as_without_it(keys):
     spared = DATA | {"died": DATA["died"] * DATA["arm"]}
     rest = {name: column[DATA["arm"] == 1] for name, column in DATA.items()}
-    row, alone = fit(spared, "coef.x", **COX, **keys), fit(rest, "coef.x", **COX | {"formula": "time ~ x"}, **keys)
+    row, alone = (
+        fit(spared, "coef.x", **COX, **keys),
+        fit(rest, "coef.x", **COX | {"formula": "time ~ x"}, **keys),
+    )
     fields = ["estimate", "se", "lower", "upper", "p_value", "loglik"]
     assert row.status == "boundary"
     assert list(row[fields]) == pytest.approx(list(alone[fields]))
@@ -70,7 +78,8 @@ def test_infinite_estimates_are_those_that_linear_programming_finds():
         gaps = np.vstack([(x[:, None] - x)[risk], [0, 0]])
         if np.linalg.matrix_rank(gaps) == 2:
             down, up = (
-                optimize.linprog([side, 0], -gaps, 0 * gaps[:, 0], bounds=(-1, 1)).fun < -1e-9 for side in (1, -1)
+                optimize.linprog([side, 0], -gaps, 0 * gaps[:, 0], bounds=(-1, 1)).fun < -1e-9
+                for side in (1, -1)
             )
             assert (row.status == "infinite") == (up or down)
             assert (row.estimate == np.inf, row.estimate == -np.inf) == (up and not down, down and not up)
@@ -82,7 +91,9 @@ def test_late_entry_keeps_its_digits_beside_far_larger_risks():
     data = DATA | {"time": DATA["time"] + 100 * late, "entry": 100.0 * late, "big": 80.0 * late}
     row = fit(data, "coef.arm", entry="entry", offset="big", **COX)
     strata = fit(data, "coef.arm", strata="big", **COX)
-    assert [row.estimate, row.se, row.loglik] == pytest.approx([strata.estimate, strata.se, strata.loglik], 1e-9)
+    assert [row.estimate, row.se, row.loglik] == pytest.approx(
+        [strata.estimate, strata.se, strata.loglik], 1e-9
+    )
 
 
 def test_the_scale_of_weights_and_covariates_does_not_matter():
@@ -93,8 +104,13 @@ def test_the_scale_of_weights_and_covariates_does_not_matter():
 
 def test_a_hazard_ratio_has_the_limits_of_its_logarithm():
     for keys, plain in (({"interval": "profile", "test": "lr"},) * 2, ({"interval": "wald_link"}, {})):
-        ratio, log = fit(DATA, "exp(-coef.arm)", h0=2, **COX, **keys), fit(DATA, "coef.arm", h0=-np.log(2), **COX, **plain)
-        assert [ratio.lower, ratio.upper, ratio.p_value] == pytest.approx([np.exp(-log.upper), np.exp(-log.lower), log.p_value])
+        ratio, log = (
+            fit(DATA, "exp(-coef.arm)", h0=2, **COX, **keys),
+            fit(DATA, "coef.arm", h0=-np.log(2), **COX, **plain),
+        )
+        assert [ratio.lower, ratio.upper, ratio.p_value] == pytest.approx(
+            [np.exp(-log.upper), np.exp(-log.lower), log.p_value]
+        )
 
 
 def test_the_stacked_se_is_the_infinitesimal_jackknife_of_both_fits():
@@ -114,8 +130,14 @@ def test_what_the_data_do_not_determine_is_singular():
 
 
 def test_fit_shows_every_coefficient_and_compares_only_on_the_same_risk_sets():
-    methods = {"both": COX, "one": COX | {"formula": "time ~ x"}, "strata": COX | {"formula": "time ~ x", "strata": "arm"}}
-    fits = simstudy.fit_data({"methods": {name: keys | {"ties": "breslow"} for name, keys in methods.items()}}, DATA)
+    methods = {
+        "both": COX,
+        "one": COX | {"formula": "time ~ x"},
+        "strata": COX | {"formula": "time ~ x", "strata": "arm"},
+    }
+    fits = simstudy.fit_data(
+        {"methods": {name: keys | {"ties": "breslow"} for name, keys in methods.items()}}, DATA
+    )
     assert list(fits.estimates.estimand) == ["arm", "x", "x", "x"]
     assert "(both, one); the partial" in " ".join(repr(fits).split())
     (curve,) = fits.likelihoods(0.2, only=["one"])

@@ -15,7 +15,9 @@ DATA = {"time": TIME, "arm": ["a"] * 6 + ["b"] * 4, "died": TIME < 6}
 def test_without_censoring_they_are_averages_with_their_covariance():
     alive, lived = TIME[:6] > 2, np.minimum(TIME[:6], 4)
     row = fit(DATA, 'fit.rmst(time=4, arm="a") - 2*fit.survival(time=2, arm="a")', **CURVES)
-    assert [row.estimate, row.se] == pytest.approx([(lived - 2 * alive).mean(), (lived - 2 * alive).std() / 6**0.5])
+    assert [row.estimate, row.se] == pytest.approx(
+        [(lived - 2 * alive).mean(), (lived - 2 * alive).std() / 6**0.5]
+    )
 
 
 def test_a_curve_ends_at_the_last_time_unless_it_has_reached_zero():
