@@ -10,7 +10,7 @@ from simstudy.arrays import Array
 
 @dataclass(frozen=True)
 class Search:
-    """The maximum as another method finds it."""
+    """The maximum as another algorithm finds it."""
 
     name: str
     value: float
