@@ -41,6 +41,7 @@ def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Proce
                 context, columns=None if context.columns is None else [*context.columns, name]
             )
     options.after_steps = bool(options.context.fits)
+    faults = len(options.problems.messages)
     if (inner := read_inner(options)) is None:
         return None
     # From the last, so that each fit knows what is read of it.
@@ -64,7 +65,8 @@ def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Proce
         and bool(core.estimates or core.inference.tests)
     )
     method = Steps(inner, {name: step for name, step in steps.items() if step}, stacked)
-    _check_use(options, method)
+    if len(options.problems.messages) == faults:  # a refused key may be what reads a step
+        _check_use(options, method)
     return method
 
 
