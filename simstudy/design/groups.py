@@ -12,11 +12,20 @@ from simstudy.expressions import Value
 def numbered_groups(frame: ModelFrame, values: list[Value]) -> Array:
     """(B|1, n): each combination of the values that occurs in a data set's complete rows, numbered from 0."""
     rows = frame.batch.rows
-    numbers = [numbered(frame.filled(value.array), rows) for value in values]
+    numbers = [_numbered(frame.filled(value.array), rows) for value in values]
     combined = numbers.pop(0) if numbers else np.zeros((1, rows), np.intp)
     for each in numbers:
         combined = numbered(combined * rows + each, rows)
     return combined
+
+
+def _numbered(values: Array, rows: int) -> Array:
+    """Two values, which is the usual case, need no sorting."""
+    if values.dtype.kind == "f" and values.shape[1] == rows:
+        above = values > values.min(axis=1, keepdims=True)
+        if not (above & (values < values.max(axis=1, keepdims=True))).any():
+            return np.asarray(above, np.intp)
+    return numbered(values, rows)
 
 
 def formula_groups(frame: ModelFrame) -> Array:

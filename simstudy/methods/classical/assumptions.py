@@ -7,6 +7,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy import special
 
 from simstudy.arrays import Array
+from simstudy.expressions.statistics import Sample, quantiles
 from simstudy.inference.reference import upper_tail
 from simstudy.methods.classical.samples import ONE_GROUP, Samples
 from simstudy.methods.significance import Tested
@@ -27,14 +28,12 @@ _MOST_ROWS = 5000
 
 def levene(samples: Samples) -> Tested:
     """Brown and Forsythe's (1974) form: an F test on the distances from the groups' medians."""
-    counts, y = samples.totals(1.0).astype(np.intp), samples.y
-    order = np.lexsort((y, np.where(samples.used > 0, samples.groups, counts.shape[1])))
-    ordered, starts = np.take_along_axis(y, order, axis=1), counts.cumsum(axis=1) - counts
-    middles = (np.clip(starts + half, 0, y.shape[1] - 1) for half in ((counts - 1) // 2, counts // 2))
-    low, high = (np.take_along_axis(ordered, middle, axis=1) for middle in middles)
-    means, gaps = samples.centred(np.abs(y - samples.by_row((low + high) / 2)))
+    counts, y = samples.counts, samples.y
+    each = (Sample([y], samples.used * (samples.groups == k)) for k in range(samples.width))
+    medians = np.hstack([quantiles(group, np.full((1, 1), 0.5)) for group in each])
+    means, gaps = samples.centred(np.abs(y - samples.by_row(medians)))
     total, groups, within = counts.sum(axis=1), (counts > 0).sum(axis=1), dot(gaps, gaps)
-    between = dot(counts * 1.0, (means - (dot(counts * 1.0, means) / total)[:, None]) ** 2)
+    between = dot(counts, (means - (dot(counts, means) / total)[:, None]) ** 2)
     p_values = upper_tail(between / within * (total - groups), groups - 1, total - groups)
     flat = within <= _ROUNDING * dot(y * samples.used, y)
     return p_values, ((groups == 1, ONE_GROUP), (flat, "the distances from the medians do not vary"))

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, numbered
+from simstudy.arrays import Array
 from simstudy.design.frame import ModelFrame
+from simstudy.design.groups import numbered_groups
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.keys import Identity
@@ -58,7 +59,9 @@ class EverydayTest(SignificanceTest):
     def p_values(self, frame: ModelFrame, h0: Array) -> Tested:
         samples = samples_of(frame, two_groups=self.name in _OF_TWO)
         if self.name in _OF_TABLES:
-            samples = replace(samples, y=numbered(samples.y, frame.batch.rows))
+            samples = replace(
+                samples, y=np.broadcast_to(numbered_groups(frame, [frame.response]), samples.y.shape)
+            )
             if np.max(samples.y) >= limits.CATEGORIES:
                 raise InputError(
                     f"{self.formula.place}: the response may have at most {limits.CATEGORIES} categories. "

@@ -51,7 +51,7 @@ def signed_rank(samples: Samples, centre: Array) -> Tested:
 
 def kruskal_wallis(samples: Samples) -> Tested:
     """Kruskal and Wallis (1952): n − 1 times the share of the ranks' variance that lies between groups."""
-    centred, counts = _centred_ranks(samples, samples.y), samples.totals(1.0)
+    centred, counts = _centred_ranks(samples, samples.y), samples.counts
     between, squares = (
         (samples.totals(centred) ** 2 / np.maximum(counts, 1)).sum(axis=1),
         dot(centred, centred),

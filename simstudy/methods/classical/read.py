@@ -66,7 +66,7 @@ def _read_estimator(options: Options, name: str, formula: Formula) -> Procedure:
     if not of_means and options.take("df") is not None:
         options.refuse("df", f"{name} takes no df")
     inference = read_inference(options, offer, None, formula.expressions[1:])
-    for each in filter(has_reduction, inference.estimates.values()):
+    for each in filter(has_reduction, inference.estimates.values() if options.inferring else ()):
         options.problems.add(
             each.place, f"{name} has no standard error for an average. Use a method with only estimates"
         )

@@ -1,10 +1,11 @@
 """A formula's response, split into samples by its right-hand side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from simstudy.arrays import Array, cluster_sums
+from simstudy.arrays import Array
 from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame, model_frame
 from simstudy.design.groups import formula_groups
@@ -14,6 +15,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression, Literal, Value
 from simstudy.methods.capabilities import ByTotal
 from simstudy.methods.protocol import Procedure
+from simstudy.numerics.linear_algebra import dot
 
 ONE_GROUP = "there is only one group"
 
@@ -60,22 +62,39 @@ class Samples:
     used: Array
     groups: Array
 
+    @cached_property
+    def width(self) -> int:
+        """K, the most groups that a data set has."""
+        return int(self.groups.max()) + 1
+
+    @cached_property
+    def counts(self) -> Array:
+        return self.totals(1.0)
+
+    @cached_property
+    def _cells(self) -> Array:
+        """Each row's place in a (B, K) array."""
+        return self.groups + self.width * np.arange(len(self.y))[:, None]
+
     def totals(self, values: Array | float) -> Array:
         """(B, K) sums in each group."""
-        return cluster_sums((self.used * values)[:, None], self.groups)[:, 0]
+        terms = self.used * values
+        if self.width <= 2:  # where products are several times quicker
+            return np.column_stack([dot(terms, 1.0 * (self.groups == k)) for k in range(self.width)])
+        return np.bincount(self._cells.ravel(), terms.ravel(), len(terms) * self.width).reshape(
+            -1, self.width
+        )
 
     def by_row(self, values: Array) -> Array:
         """Each row's own of the groups' (B, K) values."""
-        return np.take_along_axis(values, self.groups, axis=1)
+        return values if self.width == 1 else values.take(self._cells)
 
     def centred(self, values: Array) -> tuple[Array, Array]:
         """The (B, K) means, and the rows' gaps from them, which are exactly 0 in a group that is constant."""
-        size = len(values)
-        anchors = np.zeros((size, self.groups.max() + 1))
-        b, i = np.nonzero(self.used)
-        anchors[b, np.broadcast_to(self.groups, values.shape)[b, i]] = values[b, i]
+        anchors = np.zeros((len(values), self.width))
+        anchors.put(self._cells, values)  # a row that is left out copies a complete one
         shifted = values - self.by_row(anchors)
-        shifts = self.totals(shifted) / np.maximum(self.totals(1.0), 1)
+        shifts = self.totals(shifted) / np.maximum(self.counts, 1)
         return anchors + shifts, self.used * (shifted - self.by_row(shifts))
 
 

@@ -82,7 +82,7 @@ class TTest(Estimator[Means]):
         means, gaps = samples.centred(samples.y)
         means, squares, counts = (
             np.pad(each, ((0, 0), (0, width - each.shape[1])))
-            for each in (means, samples.totals(gaps * gaps), samples.totals(1.0))
+            for each in (means, samples.totals(gaps * gaps), samples.counts)
         )
         df = frame.count - width
         variances = squares / (counts - 1) if self.name == "welch" else (squares.sum(axis=1) / df)[:, None]
