@@ -22,9 +22,9 @@ def numbered_groups(frame: ModelFrame, values: list[Value]) -> Array:
 def _numbered(values: Array, rows: int) -> Array:
     """Two values, which is the usual case, need no sorting."""
     if values.dtype.kind == "f" and values.shape[1] == rows:
-        above = values > values.min(axis=1, keepdims=True)
-        if not (above & (values < values.max(axis=1, keepdims=True))).any():
-            return np.asarray(above, np.intp)
+        lowest = values == values.min(axis=1, keepdims=True)
+        if (lowest | (values == values.max(axis=1, keepdims=True))).all():
+            return np.asarray(~lowest, np.intp)
     return numbered(values, rows)
 
 

@@ -55,7 +55,8 @@ class Context:
 class Options:
     """The keys at `path` in the study, once any factors have set theirs. Faults are noted; reading goes on.
 
-    The method may come `after_steps` that fit something, and be `resampled` for its standard errors. A
+    The method may come `after_steps` that fit something, and be `resampled` for its standard errors, or
+    for `percentiles` as its interval. A
     step itself is not `inferring`.
     """
 
@@ -65,6 +66,7 @@ class Options:
     from_factors: Collection[str] = ()
     after_steps: bool = False
     resampled: bool = False
+    percentiles: bool = False
     inferring: bool = True
     _asked: set[str] = field(default_factory=set)
 

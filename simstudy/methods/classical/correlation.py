@@ -92,7 +92,7 @@ class Correlation(Estimator[Correlated]):
         return np.where(h0 == 0, two_sided(r * np.sqrt(df / (1 - r * r)), df), two_sided(z, None))
 
     def judge(self, outcome: Outcome, fitted: Correlated, estimates: Sequence[Estimate[Correlated]]) -> None:
-        for row in range(len(estimates) if self.inference.se != "none" else 0):
+        for row in range(len(estimates) if self.inference.interval != "wald" else 0):
             untested = np.isnan(outcome.numbers["p_value"][row]) & (fitted.n_used > 2)
             if self.name == "spearman" and outcome.estimands[row] in self.tests_zero:
                 outcome.note(untested, "only 0 can be tested without se: bootstrap", row)
@@ -102,8 +102,11 @@ class Correlation(Estimator[Correlated]):
 
     @property
     def words(self) -> tuple[str, dict[str, str]]:
+        name = "Spearman's rank correlation" if self.name == "spearman" else "Pearson's correlation"
+        if self.inference.interval == "wald":  # from the bootstrap's standard error
+            return name, {"test": "Wald tests"}
         details = {"test": "a two-sided t test of no correlation on n - 2 degrees of freedom"}
         if self.name == "spearman":
-            return "Spearman's rank correlation", details
+            return name, details
         others = " (Wald intervals for functions of it)" * (len(self.tests_zero) < len(self.estimates))
-        return "Pearson's correlation", details | {"interval": f"Fisher's z intervals{others}"}
+        return name, details | {"interval": f"Fisher's z intervals{others}"}

@@ -65,6 +65,8 @@ def _read_estimator(options: Options, name: str, formula: Formula) -> Procedure:
         return TestAlone(formula, kind(Inference(obvious, df=offer.df), formula, name))
     if not of_means and options.take("df") is not None:
         options.refuse("df", f"{name} takes no df")
+    if not of_means and options.resampled:
+        offer = Offer(interval=("wald",))
     inference = read_inference(options, offer, None, formula.expressions[1:])
     for each in filter(has_reduction, inference.estimates.values() if options.inferring else ()):
         options.problems.add(

@@ -120,10 +120,8 @@ class TTest(Estimator[Means]):
             else ("Student's t test", "a pooled variance")
         )
         rule = "Satterthwaite's" if df == "satterthwaite" and self.covariates else "the residual"
+        details = {"se": f"standard errors from {se}"}
+        if df is None:
+            return name, details | {"interval": "normal intervals", "test": "two-sided z tests"}
         degrees = f"{df.text if isinstance(df, Expression) else rule} degrees of freedom"
-        reference = "normal quantiles" if df is None else degrees
-        return name, {
-            "se": f"standard errors from {se}",
-            "test": f"two-sided tests on {reference}",
-            "interval": "intervals to match",
-        }
+        return name, details | {"interval": "t intervals", "test": f"two-sided tests on {degrees}"}

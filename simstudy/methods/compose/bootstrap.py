@@ -220,7 +220,7 @@ def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
         return read_inner(options)
     for key in gives:
         options.take(key)
-    options.resampled = "se" in gives
+    options.resampled, options.percentiles = "se" in gives, "interval" in gives
     if options.resampled:
         refuse_all_but_wald(options, "would not use the bootstrap's se")
     resamples, clusters = options.whole("resamples", 999, _FEWEST), None

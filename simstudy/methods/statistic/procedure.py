@@ -26,13 +26,13 @@ from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description, listed
 
-# What may be written beside an `estimate`, with its name in a description.
+# What may be written beside an `estimate`, with its words in a description.
 STATED = {
-    "se": "the standard error",
-    "lower": "the lower limit",
-    "upper": "the upper limit",
-    "p_value": "the p-value",
-    "df": "the degrees of freedom",
+    "se": "the standard error was",
+    "lower": "the lower limit was",
+    "upper": "the upper limit was",
+    "p_value": "the p-value was",
+    "df": "the degrees of freedom were",
 }
 
 
@@ -101,7 +101,7 @@ class Statistic(ModelProcedure[NoModel]):
         subject = f"the statistic{'s' * (len(texts) > 1)} {listed(texts)}"
         found = described(subject, "", ["statistics"], self.inference, self.tests_zero, aims)
         stated = tuple(
-            f"For {name}, {listed([f'{STATED[key]} = {each.text}' for key, each in fields.items()])}."
+            f"For {name}, {listed([f'{STATED[key]} {each.text}' for key, each in fields.items()])}."
             + " The interval was Wald's." * ("se" in fields and not {"lower", "df"} & fields.keys())
             + " The interval was Student's t." * ("df" in fields and "lower" not in fields)
             for name, fields in self.stated.items()

@@ -57,8 +57,10 @@ def _refuse_idle_keys(options: Options, statistic: Statistic) -> None:
     shared = statistic.inference.se != "none" or options.resampled
     if "se" in options and shared and len(own) == len(statistic.estimates):
         options.refuse("se", "every estimate states its own se")
-    for name in own if options.resampled else ():
-        options.problems.add(options.place("estimates", name, "se"), "se: bootstrap would replace this")
+    replaced = ("se", "lower", "p_value") * options.resampled + ("lower",) * options.percentiles
+    for name, fields in statistic.stated.items():
+        for key in sorted(fields.keys() & replaced):
+            options.problems.add(options.place("estimates", name, key), "the bootstrap would replace this")
     advice = "needs a standard error. Add se: stacked or se: bootstrap"
     for key in ("interval", "df", "test"):
         if key in options and not (shared or own):

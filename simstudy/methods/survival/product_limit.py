@@ -83,10 +83,11 @@ def fit_curves(frame: ModelFrame, rows: FollowUp, points: Sequence[Point]) -> Cu
 
     # Two groups share no rows, so only the points of one curve are correlated.
     covariance = (slope * hazard) @ g.transpose(0, 2, 1) * (members @ members.transpose(0, 2, 1) > 0)
+    values = np.where(is_area, steps[:, :, 0] + area[:, :, 0], survival[:, :, -1])
     last = np.where(members > 0, time, -np.inf).max(axis=2)
     return Curves(
         batch=frame.batch,
-        theta=np.where(is_area, steps[:, :, 0] + area[:, :, 0], survival[:, :, -1]),
+        theta=np.where(np.isnan(horizon[:, :, 0]), np.nan, values),
         covariance=covariance,
         status=np.zeros(size, np.int8),
         used=None if rows.weights.all() else (rows.weights > 0) * np.ones((1, frame.batch.rows)),

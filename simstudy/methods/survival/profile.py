@@ -14,6 +14,7 @@ from simstudy.numerics.linear_algebra import dot, times, unit
 from simstudy.outcome import Status
 
 _CLOSE = 1e-5  # in log-likelihood. One more Newton step from there leaves an error near 1e-10
+_ROUNDS = 40  # in each of which the search can double its distance
 
 
 class Profile:
@@ -72,7 +73,7 @@ class Profile:
         answer = np.where(best < np.inf, np.nan, np.inf)
         estimable = np.abs(times(fitted.peak.aliased, self.direction)).max(axis=1) < 1e-6
         live = np.flatnonzero(np.isnan(answer) & estimable & (fitted.status <= Status.BOUNDARY))
-        for _ in range(100):
+        for _ in range(_ROUNDS):
             if not len(live):
                 break
             here = position[live]

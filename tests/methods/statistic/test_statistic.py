@@ -79,6 +79,7 @@ def test_statuses():
         ({"se": 1}, {}, "give the estimate too"),
         ({"estimate": 1, "lower": 0}, {}, "both lower and upper"),
         ({"estimate": "mean(y)", "se": 1}, {"se": "stacked"}, "its own se"),
+        ({"estimate": "mean(y)", "lower": 0, "upper": 9}, {"interval": "bootstrap"}, "would replace"),
         ("mean(y)", {"link": "log"}, "takes no link"),
     ],
 )

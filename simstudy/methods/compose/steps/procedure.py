@@ -160,7 +160,8 @@ class Steps(Wrapper):
             if isinstance(step, FitStep):
                 model = step.model.describe(Aims())
                 rows = f" to the rows where {step.subset.text}" if step.subset else ""
-                sentences.append(f"Step {number} fitted {model.subject}{rows} by {model.by}, as {name}.")
+                by = f" by {model.by}" * bool(model.by)
+                sentences.append(f"Step {number} fitted {model.subject}{rows}{by}, as {name}.")
             else:
                 sentences.append(f"Step {number} computed {name} = {step.text}.")
         return replace(
