@@ -39,15 +39,29 @@ def at(place: str, context: str = "") -> Iterator[None]:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """Say that `name` is not known, and give the nearest name or else all of them."""
+    """Say that `name` is not known, and give the name that it misspells or else all of them."""
     names = list(dict.fromkeys(known))
-    folded = {candidate.casefold(): candidate for candidate in names}
     message = f'unknown {kind} "{name}"'
-    if near := difflib.get_close_matches(name.casefold(), folded, n=1):
-        return f'{message}. Did you mean "{folded[near[0]]}"?'
+    slips = {each: count for each in names if (count := _slips(name, each)) is not None}
+    if slips:
+        return f'{message}. Did you mean "{min(slips, key=slips.__getitem__)}"?'
     if not names:
         return message
     return f"{message}. Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"
+
+
+def _slips(typed: str, name: str) -> int | None:
+    """How many letters were mistyped, if so few that it is the same word: one, or two in a long word.
+
+    Another first letter or number makes another word, as with gls and ols, or x2 and x. So do two letters
+    in a short word, as with median and mean.
+    """
+    a, b = (re.sub(r"[-_. ]", "", each.casefold()) for each in (typed, name))
+    length = max(len(a), len(b))
+    if a[:1] != b[:1] or re.findall(r"\d+", a) != re.findall(r"\d+", b) or abs(len(a) - len(b)) > 2:
+        return None
+    count = length - sum(block.size for block in difflib.SequenceMatcher(None, a, b).get_matching_blocks())
+    return count if count <= (length >= 3) + (length >= 8) else None
 
 
 def quoted(word: object) -> str:

@@ -78,6 +78,10 @@ class Layout:
                 any(_squeezed(s) in wanted for s in each) for each in spellings
             ):
                 return position
+        levels = [each for each in self.names if re.sub(r"C\(|factor\(|\)|\[.*?]", "", each) == name]
+        if levels:
+            written = " or ".join(f'coef["{each}"]' for each in levels[:5])
+            raise InputError(f"{name} has a coefficient for each level but the first. Write: {written}")
         raise InputError(f"{unknown('coefficient', name, self.names)} (the formula is {self.formula.text})")
 
     def matrix(self, values: Mapping[Variable, Value], rows: int = 1) -> Array:

@@ -14,7 +14,7 @@ def split_surv(formula: str) -> tuple[str, dict[str, str]]:
     """`Surv(start, stop, died) ~ x` as `stop ~ x`, with the keys `entry` and `event`."""
     if not (match := _SURV.fullmatch(formula)):
         return formula, {}
-    arguments = _arguments(match[1])
+    arguments = split_arguments(match[1])
     named = {found[1]: found[2].strip() for each in arguments if (found := _KEYWORD.fullmatch(each))}
     expected = _ARGUMENTS.get(len(arguments), ())
     unnamed = (each for each in arguments if not _KEYWORD.fullmatch(each))
@@ -26,7 +26,8 @@ def split_surv(formula: str) -> tuple[str, dict[str, str]]:
     return f"{given.pop('time')} {match[2]}", given
 
 
-def _arguments(text: str) -> list[str]:
+def split_arguments(text: str, separator: str = ",") -> list[str]:
+    """The parts between the separators that are in no bracket."""
     depths = accumulate((each in "([") - (each in ")]") for each in text)
-    commas = [i for i, depth in enumerate(depths) if text[i] == "," and depth == 0]
+    commas = [i for i, depth in enumerate(depths) if text[i] == separator and depth == 0]
     return [text[a + 1 : b].strip() for a, b in zip([-1, *commas], [*commas, len(text)], strict=True)]

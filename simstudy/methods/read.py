@@ -9,6 +9,7 @@ from simstudy.methods.compose.steps.read import read_steps
 from simstudy.methods.compose.subset import read_subset
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Method, Procedure
+from simstudy.methods.r_habits import first_coefficient, read_habits
 from simstudy.methods.registry import find_kind
 
 
@@ -44,6 +45,7 @@ def _read_composed(options: Options) -> Procedure | None:
 
 
 def _read_kind(options: Options) -> Procedure | None:
+    read_habits(options)
     kind = find_kind(options)
     procedure = kind.read(options) if kind else None
     if kind:
@@ -70,4 +72,5 @@ def _check_estimands(options: Options, procedure: Procedure) -> None:
                 options.place("tests", name), "an estimand has this name. Give the test another"
             )
     if not (procedure.estimands or procedure.open_ended or written or options.given.get("tests")):
-        options.refuse("estimates", "say what this method estimates, as in estimates: {slope: coef.x}")
+        example = f"{next(iter(estimands), 'effect')}: {first_coefficient(options)}"
+        options.refuse("estimates", f"say what this method estimates, as in estimates: {{{example}}}")

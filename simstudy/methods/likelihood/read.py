@@ -96,8 +96,6 @@ def read_family(options: Options) -> Family | None:
         options.refuse(
             "family", f"{name} can be drawn from but not fitted. Choose from: {', '.join(FAMILIES)}"
         )
-    elif name == "gaussian":
-        options.refuse("family", f'unknown family "{given}". Did you mean "normal"?')
     else:
         options.refuse("family", unknown("family", str(given), FAMILIES))
     return None
