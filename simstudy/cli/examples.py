@@ -4,11 +4,12 @@ import click
 @click.command("examples")
 def command() -> None:
     """List the lessons and other studies that come with simstudy."""
-    from simstudy.workflows.examples import lessons, published, research
+    from simstudy.workflows.examples import lessons, published, research, starters
 
     text = click.HelpFormatter()
     groups = {
         "Lessons, in teaching order": lessons(),
+        "Starting points for common jobs": starters(),
         "Published studies": published(),
         "Patterns for research": research(),
     }

@@ -34,7 +34,9 @@ def _at(
 @click.argument("study", type=options.PATH, required=False)
 @click.option("--data", type=options.PATH, help="A CSV, Excel, Parquet or Stata file.")
 @click.option(
-    "--values", multiple=True, help='Typed data: "2,4,3" is y, and "x=1,2,3" is x. May be repeated.'
+    "--values",
+    multiple=True,
+    help='Typed data: "2,4,3" is the response, and "x=1,2,3" is x. May be repeated.',
 )
 @click.option("--out", type=options.PATH, help="Write the estimates to this CSV file.")
 @click.option(
@@ -45,7 +47,11 @@ def _at(
     help="Draw the likelihood, to a PNG, PDF or SVG file.  [default: likelihood.png]",
 )
 @click.option(
-    "--at", metavar="[NAME=]VALUE", multiple=True, callback=_at, help="Give the likelihood ratio here."
+    "--at",
+    metavar="[NAME=]VALUE",
+    multiple=True,
+    callback=_at,
+    help="Give the likelihood ratio and its test.",
 )
 @click.option(
     "--search", is_flag=True, help="Find the maximum by grid search, Brent's method and closed form."
@@ -112,7 +118,7 @@ def command(
     from simstudy.report.fitted import curves_text
     from simstudy.report.plots.likelihood import check_format, draw_curves
     from simstudy.store.tables import write_csv
-    from simstudy.workflows.fit.classroom import short_study, typed_table
+    from simstudy.workflows.fit.classroom import response_of, short_study, typed_table
     from simstudy.workflows.fit.fits import fit_table
     from simstudy.workflows.folders.outputs import check_output
 
@@ -120,7 +126,11 @@ def command(
     if plot:
         check_format(plot)
         check_output("--plot", plot, study, data)
-    table = read_table(data, sheet=sheet, encoding=encoding) if data else typed_table(values)
+    table = (
+        read_table(data, sheet=sheet, encoding=encoding)
+        if data
+        else typed_table(values, response_of(study, model.get("formula")))
+    )
     fits = fit_table(study or short_study(families, model, list(table.columns)), table, settings, level, seed)
     click.echo(fits)
     if out:

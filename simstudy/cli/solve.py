@@ -52,5 +52,8 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
     click.echo(table_text(shown))
     if (table["solution"].notna() & (table["unanalysed"] > 0)).any():
         click.echo("A rate is of all trials: one that cannot be analysed neither rejects nor covers.")
+    for method, caveat in dict.fromkeys(zip(table["method"], table["caveat"], strict=True)):
+        if caveat:
+            click.echo(f"{method}: {caveat}")
     if table["solution"].isna().all():
         click.get_current_context().exit(1)

@@ -30,7 +30,7 @@ class Successes(Family):
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         faults = super().faults(observed)
         if "trials" in observed.known and (over := observed.y > trials_of(observed)).any():
-            faults.append((over, "the response must be at most trials"))
+            faults.append((over, "the response must be at most trials, which is 1 unless it is given"))
         return faults
 
     def informs(self, observed: Observed) -> Array:

@@ -23,6 +23,7 @@ class LikelihoodCurve:
 
     `se` comes from the curvature there. `interval` holds the values whose log-likelihood is above `cutoff`.
     `reported` is the method's own kind of interval with its limits, and `at` a value with its log-likelihood.
+    `p_value` is that of the likelihood-ratio test of that value.
     """
 
     method: str
@@ -40,6 +41,7 @@ class LikelihoodCurve:
     penalised: bool
     at: tuple[float, float] | None = None
     searches: tuple[Search, ...] = ()
+    p_value: float = math.nan
 
     @property
     def kind(self) -> str:

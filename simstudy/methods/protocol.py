@@ -99,6 +99,11 @@ class Procedure(ABC):
         """Whether only calling it shows which estimands it gives. It then has `with_estimands`."""
         return False
 
+    @property
+    def is_random(self) -> bool:
+        """Whether it may give other results on the same data in another replicate."""
+        return bool(self.functions) or any(part.is_random for part in self.parts)
+
     def with_estimands(self, estimands: Sequence[str]) -> "Procedure":
         """With none, it gives a row for whatever it finds."""
         return self

@@ -11,8 +11,9 @@ from typing import Any
 from simstudy.design.surv import split_arguments
 from simstudy.expressions.parse import NAME
 from simstudy.families.binomial import Successes
-from simstudy.families.registry import FAMILIES
+from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.methods.options import Options, as_choice
+from simstudy.methods.registry import KINDS
 
 _LM = "family: normal; estimator: ols"
 # R's functions and families, and the everyday names of models, in lower case and without . _ or -.
@@ -31,11 +32,11 @@ _MODELS = {
     "multinom": "family: categorical",
     "survreg": "family: weibull",
     "gee geeglm": "family: normal; estimator: gee; correlation: exchangeable(COLUMN)",
-    "cox coxph": "procedure: cox",
+    "coxph": "procedure: cox",
     "survfit km kaplanmeier": "procedure: kaplan_meier",
     "survdiff logrank": "procedure: log_rank",
     "t ttest student": "procedure: t_test",
-    "welch welchttest": "procedure: welch",
+    "welchttest": "procedure: welch",
     "wilcox wilcoxtest mannwhitney": "procedure: wilcoxon",
     "kruskal kruskaltest": "procedure: kruskal_wallis",
     "chisq chisqtest chisquared proptest": "procedure: chi_square",
@@ -59,7 +60,7 @@ _ARGUMENTS = {
 _ADVICE = {
     "data": "a method is given each replicate's data, so leave this out",
     "paired": "leave this out, and test the differences, as in formula: I(after - before) ~ 1",
-    "var.equal var_equal equal_var": "leave this out. procedure: t_test pools the variances, and welch does not",
+    "var.equal var_equal equal_var": "leave this out: t_test pools the variances, and welch does not",
     "REML reml": "write estimator: reml, which is the default, or estimator: ml",
     "corstr": "write the correlation with its clusters, as in correlation: exchangeable(id)",
     "alpha conf.level": "this is set for the whole study, as level: 0.95 for tests at 5%",
@@ -80,9 +81,12 @@ _GUESS = re.compile(
 
 def read_habits(options: Options) -> None:
     """Put a method's keys into our words, noting as faults those that the user has to change."""
-    for key in [key for key in _NAMING if isinstance(options.given.get(key), str)]:
-        _model(options, key)
-    for key in list(options.given):
+    family = options.given.get("family")
+    parameters = family.get("parameters", ()) if isinstance(family, Mapping) else ()  # which are keys too
+    for key in _NAMING:
+        if isinstance(options.given.get(key), str) and key not in parameters:
+            _model(options, key)
+    for key in [key for key in options.given if key not in parameters]:
         if keys := _looked_up(_ARGUMENTS, key):
             _replace(options, key, _keys(keys.format(options.given[key])))
         elif advice := _looked_up(_ADVICE, key):
@@ -130,6 +134,10 @@ def _model(options: Options, key: str) -> None:
     name = as_choice(call[1])
     if name in FAMILIES:
         keys = {"family": name}
+    elif any(kind.key == "procedure" and name in kind.names for kind in KINDS):
+        keys = {"procedure": name}
+    elif key == "family" and name in DISTRIBUTIONS:
+        return
     elif found := _looked_up(_MODELS, re.sub(r"[._]", "", name)):
         keys = _keys(found)
     else:
@@ -143,8 +151,13 @@ def _model(options: Options, key: str) -> None:
         elif word in ("family", "link") or (not word and key == "family"):
             keys[word or "link"] = value
     family = given["family"] if key != "family" and "family" in given else keys.get("family")
-    plain = "|" not in keys.get("formula", str(given.get("formula"))) and not given.keys() & {"random", "correlation"}
-    if keys.get("estimator") == "ols" and not (family == "normal" and plain and "link" not in {*keys, *given}):
+    plain = "|" not in keys.get("formula", str(given.get("formula"))) and not given.keys() & {
+        "random",
+        "correlation",
+    }
+    if keys.get("estimator") == "ols" and not (
+        family == "normal" and plain and "link" not in {*keys, *given}
+    ):
         del keys["estimator"]
     _replace(options, key, keys, _REMARKS.get(name, ""))
     if "(" in text and key != "family" and "family" in keys:
@@ -160,9 +173,17 @@ def _bar(options: Options) -> None:
         _replace(options, "random", {"formula": f"{formula} + ({effects})"}, " in place of the formula too")
     elif len(parts := split_arguments(formula, "|")) == 2 and all(parts):
         first, second = parts
-        key = "zero" if "zero_inflated" in str(options.given.get("family")) else "instruments"
-        mixed = f'. For a random intercept, write "formula: {first.removesuffix(" + 1")} + (1 | {second})"'
-        _replace(options, "formula", {"formula": first, key: f"~ {second}"}, mixed * (key != "zero"))
+        family = as_choice(str(options.given.get("family"))).removeprefix("zero_inflated_")
+        keys, remark = {"formula": first, "instruments": f"~ {second}"}, ""
+        if f"zero_inflated_{family}" in FAMILIES:
+            keys = {"formula": first, "zero": f"~ {second}"}
+            remark = f', with "family: zero_inflated_{family}"'
+            options.given["family"] = f"zero_inflated_{family}"
+        if re.fullmatch(NAME, second):
+            remark += (
+                f'. For a random intercept, write "formula: {first.removesuffix(" + 1")} + (1 | {second})"'
+            )
+        _replace(options, "formula", keys, remark)
         options.given.pop("instruments", None)  # which may not be what was meant
 
 
@@ -210,7 +231,7 @@ def _coefficients(options: Options) -> None:
             return guess[0]
         if name.lower().strip("()") == "intercept":
             return "coef.Intercept"
-        if name in ("slope", "2") and len(covariates) == 1 or name == "2" and covariates:
+        if (name in ("slope", "2") and len(covariates) == 1) or (name == "2" and covariates):
             return first_coefficient(options)
         if name == "sigma" and "sd" in fitted:
             return "fit.sd"

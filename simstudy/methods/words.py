@@ -104,4 +104,7 @@ def described(
         tests=tuple(inference.tests),
         nulls=dict.fromkeys(tests_zero, "0"),
         caveats=caveats,
+        untested=()
+        if "test" in details or inference.tests or inference.se == "none"
+        else (*inference.estimates,),
     )

@@ -10,11 +10,12 @@ class Aims:
     """What a study asks of its estimands, as far as the wording goes.
 
     `tested` are those with a stated h0. The truths of those `sampled` are a population's, from which the
-    covariates are drawn anew in each replicate.
+    covariates are drawn anew in each replicate. `rows` is the size of the data, if there is only one.
     """
 
     tested: Collection[str] = ()
     sampled: Collection[str] = ()
+    rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Description:
     `estimates` says how each estimand is estimated, and `tests` names the rows that are only tests. `nulls`
     has the value that is tested where the study states none. `caveats` has, for an estimand, a sentence on
     why its intervals may be too short, and what mends that. `choices` are the methods that it picks among.
+    A method that has no test at all, but would have with an h0, names its estimands as `untested`.
     """
 
     subject: str
@@ -39,6 +41,7 @@ class Description:
     caveats: Mapping[str, str] = field(default_factory=dict)
     fallback: str = ""
     choices: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Description":

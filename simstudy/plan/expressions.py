@@ -1,6 +1,7 @@
 """A study's expressions: read from what YAML gave, and checked to name only what exists."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from simstudy.expressions import (
 from simstudy.expressions.evaluate import bind, reads_test_rows
 from simstudy.expressions.functions import OPERATORS
 from simstudy.families.registry import DISTRIBUTIONS, find_distribution
-from simstudy.plan.r_habits import our_keyword, refuse_habits
+from simstudy.plan.r_habits import our_keyword, refuse_habits, rewritten, with_our_operators
 
 _PER = ("replicate", "row")
 
@@ -28,8 +29,19 @@ def to_expression(item: Any, place: str) -> Expression:
     """Parse what YAML gave: a text, a number, or a list of them."""
     if isinstance(item, list):
         return _list_expression(item, place)
-    expression = parse(item, place)
+    try:
+        expression = parse(item, place)
+    except InputError as error:
+        raise InputError(f"{error}{_line_to_type(str(item))}") from None
     return replace(expression, root=_respelt(expression.root))
+
+
+def _line_to_type(text: str) -> str:
+    with suppress(InputError):
+        if line := with_our_operators(text):
+            parse(line)
+            return f". Write: {rewritten(line)}"
+    return ""
 
 
 def _respelt(node: Node) -> Node:

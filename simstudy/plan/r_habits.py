@@ -46,6 +46,25 @@ _DRAWS = {
     "mvrnorm": ("mu Sigma", "mvnormal(mean={mu}, cov={Sigma})"),
     "rmvnorm": ("mean sigma", "mvnormal(mean={mean}, cov={sigma})"),
 }
+# R's other functions. {} is all the arguments.
+_FUNCTIONS = {
+    "c": "[{}]",
+    "ln": "log({})",
+    **dict.fromkeys(("as.numeric", "as.integer"), "1*({})"),
+    **dict.fromkeys(("factor", "as.factor"), "({})"),
+    **dict.fromkeys(("invlogit", "inv_logit", "inv.logit", "logistic", "sigmoid"), "expit({})"),
+    "seq_len": "seq({})",
+}
+_REWRITTEN = (*_DRAWS, *_FUNCTIONS, "sample")
+_OPERATORS = {
+    r"\s*&&?\s*": " and ",
+    r"\s*\|\|?\s*": " or ",
+    r"!(?!=)\s*": "not ",
+    r"%\*%": "@",
+    r"%/%": "//",
+    r"%%": "%",
+    r"(?<![\w.])(\d+):([\w.]+|\([^()]*\))": r"seq(\1, \2)",
+}
 _MAY_BE_N = ("trials", "df", "n", "dfn")
 _PIECE = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?:[\w.]+\s*)?\(|[\w.]+|.""", re.DOTALL)
 _KEYWORD = re.compile(r"([\w.]+)\s*=(?!=)\s*(.*)", re.DOTALL)
@@ -60,16 +79,30 @@ def our_keyword(word: str, distribution: Distribution) -> str:
 def refuse_habits(expression: Expression) -> None:
     """Raise InputError with the line to type, for R's draws and lists, and for a count of rows in a draw."""
     for call in (node for node in walk(expression.root) if isinstance(node, Call)):
-        if call.function in (*_DRAWS, "c", "ln"):
-            line = _rewritten(expression.text)
-            raise InputError(f'unknown function "{call.function}". Write: {line}')
+        if call.function in _REWRITTEN and (line := rewritten(expression.text)) != expression.text:
+            raise InputError(f'unknown function "{call.function}". Write: {line}{_for_groups(call, line)}')
         distribution = find_distribution(call.function) if call.arguments[:1] == (Name("n"),) else None
         if distribution and _counts_rows(distribution, len(call.arguments), [*dict(call.keywords)]):
             first = distribution.parameters[0].name
             raise InputError(
                 f"a draw makes one value for each row, so it takes no count: n here would be its {first}. "
-                f"Write: {_rewritten(expression.text)} (or {first}=n, if that is meant)"
+                f"Write: {rewritten(expression.text)} (or {first}=n, if that is meant)"
             )
+
+
+def with_our_operators(text: str) -> str | None:
+    """The line to type for one that has R's operators, if it has any outside quotes."""
+    pieces = re.split(r"""("[^"]*"|'[^']*'|`[^`]*`)""", text)
+    for pattern, ours in _OPERATORS.items():
+        pieces[::2] = [re.sub(pattern, ours, piece) for piece in pieces[::2]]
+    return None if "".join(pieces) == text else "".join(pieces)
+
+
+def _for_groups(call: Call, line: str) -> str:
+    """A count other than n may be that of some groups."""
+    if call.function not in _DRAWS or call.arguments[:1] in ((), (Name("n"),)) or "per=" in line:
+        return ""
+    return ". That draws for each row. For one draw a group, add per= and the groups' column, as in per=id"
 
 
 def _counts_rows(distribution: Distribution, unnamed: int, named: list[str]) -> bool:
@@ -82,7 +115,7 @@ def _counts_rows(distribution: Distribution, unnamed: int, named: list[str]) -> 
     )
 
 
-def _rewritten(text: str) -> str:
+def rewritten(text: str) -> str:
     """The user's text, with each call translated, innermost first."""
     stack: list[tuple[str, list[str]]] = [("", [""])]  # each open bracket, and its arguments so far
     for piece in _PIECE.findall(text):
@@ -96,7 +129,8 @@ def _rewritten(text: str) -> str:
             stack[-1][1][-1] += new or opening + ",".join(parts) + piece
         else:
             stack[-1][1][-1] += piece
-    return stack[0][1][0]
+    # R draws an effect for each group, and then picks each row's.
+    return re.sub(r"\b(normal\([^()]*)\)\[(\w+)]", r"\1, per=\2)", stack[0][1][0])
 
 
 def _translated(function: str, arguments: list[str]) -> str | None:
@@ -107,7 +141,22 @@ def _translated(function: str, arguments: list[str]) -> str | None:
     if arguments[0] == "n" and (distribution := find_distribution(function)):
         counts = _counts_rows(distribution, len(unnamed), [our_keyword(word, distribution) for word in named])
         return f"{function}({', '.join(arguments[counts:])})"
-    return {"c": f"[{', '.join(arguments)}]", "ln": f"log({', '.join(arguments)})"}.get(function)
+    if function == "sample":
+        return _sample(unnamed, named)
+    return _FUNCTIONS[function].format(", ".join(arguments)) if function in _FUNCTIONS else None
+
+
+def _sample(unnamed: list[str], named: dict[str, str]) -> str | None:
+    """With replacement, from values that are listed."""
+    given = dict(zip(("x", "size", "replace", "prob"), unnamed, strict=False)) | named
+    values = given.get("x", "").replace("seq(0, 1)", "[0, 1]")
+    if given.get("replace", "F")[0] not in "Tt" or not values.startswith("["):
+        return None
+    count = values.count(",") + 1
+    chances = given.get("prob", f"[{', '.join([f'1/{count}'] * count)}]")
+    if values.replace(" ", "") == "[0,1]" and "prob" not in given:
+        return "bernoulli(p=0.5)"
+    return f"{values}[categorical(p={chances})]"
 
 
 def _draw(function: str, unnamed: list[str], named: dict[str, str]) -> str:

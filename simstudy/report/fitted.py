@@ -106,6 +106,7 @@ def _curve(curve: LikelihoodCurve) -> list[str]:
         lines.append(
             f"  L({value:g}) = {from_log(loglik)}, a likelihood ratio of {from_log(loglik - curve.peak, 2)}"
         )
+        lines.append(f"  the likelihood-ratio test of {value:g} has a p-value of {curve.p_value:.3g}")
     if curve.searches:
         found = [[each.name, rounded(each.value, curve.se / 1000)] for each in curve.searches]
         lines += [

@@ -22,6 +22,7 @@ from simstudy.study.plan import Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
+from simstudy.study.slips import check_trials
 from simstudy.study.theory import check_theory
 from simstudy.study.validate import validate
 
@@ -61,6 +62,7 @@ def make_plan(
         seed = secrets.randbelow(10**9) if default_seed is None else default_seed
     grid.check_names(checked, source, problems)
     process, known = read_process(checked, source, problems)
+    check_trials(checked, process, source, problems)
     estimands = read_estimands(checked, known, source, problems)
     cells = []
     with problems.noting():

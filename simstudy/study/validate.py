@@ -33,15 +33,23 @@ _TYPES = {
     "dict_type": 'a set of "name: value" lines, indented below it',
     "model_type": 'a set of "key: value" lines, indented below it',
 }
+# What other programs call a study's keys.
+_SYNONYMS = {
+    "replicates": "nsim nsims n_sim n_sims sims simulations reps nrep n_reps replications iterations",
+    "factors": "parameters params conditions design grid",
+    "data": "generate dgp",
+    "estimands": "truth truths true_values",
+    "methods": "models model method analysis analyses",
+}
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def validate(source: Source, problems: Problems) -> schema.Study:
     """The study. Where it has faults, they are noted and patched, so that checking can go on."""
+    document: Any = source.document
     try:
-        study = schema.Study.model_validate(source.document)
+        study = schema.Study.model_validate(document)
     except ValidationError as error:
-        document: Any = source.document
         for detail in error.errors():
             key = _key(detail["loc"])
             problems.add(source.place(*key), _describe(key, detail), final=True)
@@ -73,8 +81,27 @@ def _key(location: Key) -> Key:
     return tuple(part for part in location if part not in ("<value>", "<keys>", "<factor>", "[key]"))
 
 
+def _for_habit(key: str, given: Any) -> str | None:
+    if ours := next((name for name, others in _SYNONYMS.items() if key in others.split()), None):
+        return f'in place of "{key}:", write "{ours}:"'
+    if key in ("data", "covariates") and isinstance(given, str):
+        return (
+            f"to simulate from a file's columns, write covariates: {{file: {given}}}, and draw the response "
+            f"under data. To analyse the file as it is: simstudy fit STUDY --data {given}"
+        )
+    if key in ("n", "sample_size"):
+        return f"the number of rows goes under factors, as in factors: {{n: {given}}}"
+    if key == "alpha" and isinstance(given, float):
+        return f'in place of this, write "level: {1 - given:g}"'
+    if key in ("power", "target_power") and isinstance(given, float):
+        return f'in place of this, write "solve: {{target: {given}}}", and then use simstudy solve'
+    return None
+
+
 def _describe(key: Key, detail: Mapping[str, Any]) -> str:
     kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
+    if len(key) == 1 and (advice := _for_habit(str(key[0]), given)):
+        return advice
     if kind == "extra_forbidden":
         owners = [part for part in (*key[-2:-1], key[0]) if part in _SECTIONS] if len(key) > 1 else []
         return unknown(

@@ -1,4 +1,4 @@
-"""The studies that come with simstudy: the lessons, published studies, and patterns for research."""
+"""The studies that come with simstudy: lessons, starting points, published studies, and research patterns."""
 
 import re
 from dataclasses import dataclass
@@ -56,6 +56,10 @@ def lessons() -> list[Example]:
     return [Example(_CONFIGS / f"{name}.yaml") for name in TEACHING_ORDER]
 
 
+def starters() -> list[Example]:
+    return [Example(path) for path in sorted((_CONFIGS / "starters").glob("*.yaml"))]
+
+
 def published() -> list[Example]:
     return [Example(path) for path in sorted((_CONFIGS / "published").glob("*.yaml"))]
 
@@ -66,7 +70,7 @@ def research() -> list[Example]:
 
 def copy_example(name: str, folder: Path) -> list[Path]:
     """Copy an example's files into a folder, and return their new paths. Nothing is overwritten."""
-    examples = {example.name: example for example in (*lessons(), *published(), *research())}
+    examples = {example.name: example for example in (*lessons(), *starters(), *published(), *research())}
     name = name.removesuffix(".yaml")
     if name not in examples:
         raise InputError(unknown("example", name, examples))

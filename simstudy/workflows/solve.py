@@ -22,6 +22,7 @@ from simstudy.measures.rows import Cell
 from simstudy.measures.stopping import StoppingRule
 from simstudy.measures.summary import Questions
 from simstudy.numerics.crossing import Crossing, Measurement, NoisyCurve, find_crossing
+from simstudy.plan.description import Aims
 from simstudy.plan.mechanism import draws_in
 from simstudy.plan.source import Key
 from simstudy.store.tables import as_cell
@@ -30,6 +31,7 @@ from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
 from simstudy.study.plan import Plan, Scenario, estimands_by_method
 from simstudy.study.schema import Solve
+from simstudy.study.slips import ask_for_h0, refuse_nothing_random
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
 from simstudy.workflows.folders.reuse import Withdrawn
@@ -57,7 +59,7 @@ def solve(
     crosses the target, with its `mcse` and 95% Monte Carlo interval. For a factor that must be whole,
     `rounded_up` is the next value that it can take. `unanalysed` is the share of replicates there that could
     not give the measure; a rate counts them as trials without the event. Where there is no solution, `note`
-    says why.
+    says why. `caveat` says why the method's intervals may be too short, and its power too high.
 
     The replicates are kept in `folder`, by default that of `run`, so a later search reuses them.
     """
@@ -75,6 +77,7 @@ def solve(
     source = replace(source, document={**source.document, "solve": stated}, options=options)
     plan_with = partial(make_plan, source, replicates=replicates, seed=seed, settings=settings)
     plan = plan_with()
+    refuse_nothing_random(plan)
     rule = stopping_rule(plan)
     wanted = _checked_goal(plan, rule.questions)
     display, folder = Display(progress), default_folder(plan) if folder is None else Path(folder)
@@ -89,7 +92,10 @@ def solve(
             with suppress(Withdrawn):
                 rows = list(_Search(plan, wanted, rule, kept_replicates).solutions())
         if not rows:
-            raise InputError(f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}")
+            lacking = f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}"
+            if wanted.measure == "rejection" and plan.study.estimands:
+                lacking += f". {ask_for_h0(next(iter(plan.study.estimands)), source.document)}"
+            raise InputError(lacking)
     kept = (
         f"Computed {kept_replicates.computed:,} fits, which are kept in"
         if kept_replicates.computed
@@ -183,7 +189,14 @@ class _Search:
                     "rounded_up": origin + step * np.ceil((crossing.x - origin) / step) if step else math.nan,
                     "unanalysed": lacking,
                     "note": crossing.note,
+                    "caveat": self._caveat(scenario, method, estimand, crossing.x),
                 }
+
+    def _caveat(self, scenario: Scenario, method: str, estimand: str, x: float) -> str:
+        if self.goal.measure not in ("rejection", "coverage", "width") or math.isnan(x):
+            return ""
+        rows = int(x) if self.goal.factor == "n" else scenario.rows
+        return scenario.methods[method].describe(Aims(rows=rows)).caveats.get(estimand, "")
 
     def _step(self, origin: float, allows: Callable[[float], bool]) -> int:
         """0 if the factor may be fractional; otherwise the least whole step that the study can take."""

@@ -12,6 +12,7 @@ from simstudy.execution.warm_up import warm_up
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.source import Problems
 from simstudy.study.plan import Plan, Scenario
+from simstudy.study.slips import refuse_nothing_random
 
 _HOPELESS = 100  # replicates, all of which a method that works one time in twenty will hardly fail
 _MOST_VALUES = 10_000_000  # in a block that is drawn only to be tried, which then takes a tenth of a second
@@ -19,6 +20,7 @@ _MOST_VALUES = 10_000_000  # in a block that is drawn only to be tried, which th
 
 def preflight(scenarios: Sequence[Scenario], plan: Plan) -> None:
     """Raise InputError for what one data set of these scenarios, and a block for each method, show."""
+    refuse_nothing_random(plan)
     for scenario in scenarios:
         warm_up(scenario, scenario.methods)
     if any(each.runs_user_code for each in scenarios):

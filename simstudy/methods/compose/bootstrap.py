@@ -58,6 +58,10 @@ class Bootstrap(Wrapper):
     def _unit(self) -> Expression | None:
         return self.clusters or next(iter(self.inner.units), None)
 
+    @property
+    def is_random(self) -> bool:
+        return True
+
     def grain(self, rows: int) -> int | None:
         return self._tile(rows) if self.gives else self.inner.grain(rows)
 

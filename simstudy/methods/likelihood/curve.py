@@ -18,6 +18,7 @@ from simstudy.inference.settings import Inference
 from simstudy.inference.uncertainty import assess
 from simstudy.methods.capabilities import CurveRequest, NoCurve
 from simstudy.methods.likelihood.fitted import corrected
+from simstudy.methods.likelihood.hypotheses import likelihood_test
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.problem import Problem
 from simstudy.methods.likelihood.profile import Profile
@@ -92,6 +93,7 @@ def curve_of(
         searches=(*_searches(loglik, *own), *_closed_form(spec, problem, expression))
         if asked.search and np.isfinite(estimate)
         else (),
+        p_value=np.nan if at is None else float(likelihood_test(estimated, np.array([at]))[0]),
     )
 
 
@@ -101,7 +103,8 @@ def profile_of(problem: Problem, expression: Expression, copies: int) -> Profile
     _, fit = fit_model(problem.model)[-1]
     if not (fit.succeeded & np.isfinite(fit.peak)).all():
         raise NoCurve(f"the {problem.model.family.name} likelihood has no maximum on these data")
-    fitted, plain = corrected(fit, problem, "firth" if problem.model.penalised else "ml"), Inference({})
+    fitted = corrected(fit, problem, "firth" if problem.model.penalised else "ml")
+    plain = Inference({}, test="lr")
     return Profile(Estimate(expression, fitted, plain, assess(fitted, plain)))
 
 

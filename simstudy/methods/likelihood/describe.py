@@ -20,6 +20,7 @@ _NOT_LM = (
     "Maximum likelihood divides by n and uses normal quantiles, so in small samples its intervals are too "
     "short and its tests reject too often. With estimator: ols they are those of R's lm()."
 )
+_ENOUGH_ROWS = 100  # for each term and the sd, with which a test at 5% rejects less than 5.25% of true nulls
 
 
 def model_words(model: ModelSpec) -> str:
@@ -55,6 +56,7 @@ def describe(model: ModelSpec, inference: Inference, tests_zero: Collection[str]
     if (
         linear
         and model.estimator == "ml"
+        and (aims.rows or 0) < _ENOUGH_ROWS * (len(model.formula.terms) + 1)
         and not (model.hold or inference.is_robust or inference.interval == "chi_square")
     ):
         means = [

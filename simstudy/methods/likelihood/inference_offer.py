@@ -4,6 +4,7 @@ from functools import partial
 
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import Expression, FitReference, walk
+from simstudy.expressions.evaluate import has_reduction
 from simstudy.families.binomial import Binomial
 from simstudy.families.normal import Normal
 from simstudy.inference.few_clusters import CORRECTED
@@ -66,7 +67,8 @@ def _references(expression: Expression) -> list[FitReference]:
 def check_estimate(expression: Expression, model: ModelSpec) -> None:
     first, *others = *(parameter.name for parameter in model.family.estimated), *model.family.derived
     if not (references := _references(expression)):
-        raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or fit.{first}')
+        advice = ". For a statistic of the data, leave out family and formula" * has_reduction(expression)
+        raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or fit.{first}{advice}')
     prefixes = ["fit", "coef", *(f"{name}_coef" for name in model.formulas if name != first)]
     for node in references:
         if node.prefix.startswith("random_"):

@@ -73,8 +73,6 @@ def _read_spec(options: Options, family: Family, formula: Formula) -> MixedSpec:
     estimator = options.choice("estimator", estimators, estimators[0])
     known = {}
     if family.name == "binomial":
-        if "trials" not in options:
-            options.refuse("trials", "the binomial family needs trials: a number, a factor or a column")
         known = options.expressions({"trials": options.get("trials", 1)})
     nodes = 1 if linear else options.whole("quadrature", 1, 1)
     if nodes > _MOST_NODES:

@@ -106,6 +106,8 @@ class Statistic(ModelProcedure[NoModel]):
             + " The interval was Student's t." * ("df" in fields and "lower" not in fields)
             for name, fields in self.stated.items()
         )
+        if any("p_value" in fields for fields in self.stated.values()):
+            found = replace(found, untested=())
         if self.inference.se == "none":
             return replace(found, heading="statistics", details={}, after=stated, caveats={})
         return replace(found, after=stated, caveats={})

@@ -20,6 +20,7 @@ from simstudy.methods.capabilities import Screening
 from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request, Streams
 from simstudy.outcome import Outcome
+from simstudy.plan.description import Aims
 from simstudy.workflows.fit.reading import Analysis
 
 
@@ -62,6 +63,7 @@ def apply_to(method: Method, table: pd.DataFrame, analysis: Analysis) -> Applied
         refit = apply_method(method.for_criteria, batch, request).numbers["loglik"]
         loglik = np.where(np.isnan(loglik), np.nan, np.fmax.reduce(refit, axis=None, initial=np.nan))
         notes.append("The log-likelihood is REML's. AIC and BIC are those of a refit by maximum likelihood.")
+    notes += dict.fromkeys(method.describe(Aims(rows=int(used.sum()))).caveats.values())
     return Applied(method, outcome, batch, used, (*notes, *screening.notes), loglik)
 
 

@@ -1,6 +1,8 @@
 """The short form of `fit`: a model and its data typed on the command line."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -8,9 +10,12 @@ import pandas as pd
 from simstudy.datafiles import parse_columns
 from simstudy.datafiles.typed import split_typed
 from simstudy.errors import InputError, at
+from simstudy.expressions import names, parse
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import as_choice
 from simstudy.plan.source import Source
+from simstudy.study.build import open_study
+from simstudy.study.validate import validate
 
 _FLAGS = {"estimates": "estimate", "methods": "family"}
 
@@ -43,12 +48,24 @@ def _known_quantities(name: str) -> set[str]:
     return {parameter.name for parameter in family.parameters if parameter.known} if family else set()
 
 
-def typed_table(items: Sequence[str]) -> pd.DataFrame:
-    """Columns typed as `2, 4, 3` (which is y) or as `x=1 2 3`."""
+def response_of(study: Path | None, formula: str | None) -> str:
+    """The column on the left of every ~, or else y."""
+    formulas: list[object] = [formula]
+    if study:
+        formulas = [each.formula for each in validate(*open_study(study)).methods.values()]
+    with suppress(InputError):  # which reading the methods will report
+        sides = (parse(each.partition("~")[0]) for each in formulas if isinstance(each, str))
+        if len(columns := set(names(*sides))) == 1:
+            return columns.pop()
+    return "y"
+
+
+def typed_table(items: Sequence[str], response: str = "y") -> pd.DataFrame:
+    """Columns typed as `2, 4, 3` (which is the response) or as `x=1 2 3`."""
     columns: dict[str, list[str]] = {}
     for item in items:
         name, _, text = item.rpartition("=")
-        name = name.strip() or "y"
+        name = name.strip() or response
         if name in columns:
             raise InputError(f'--values: {name} is given twice. Name each column, as in "x=1,2,3"')
         with at("--values"):

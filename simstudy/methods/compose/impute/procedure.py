@@ -57,6 +57,10 @@ class Imputation(Wrapper):
             *(each for model in self.columns.values() for each in model.formula.variables),
         ]
 
+    @property
+    def is_random(self) -> bool:
+        return True
+
     def grain(self, rows: int) -> int:
         return 1 if self.inner.grain(rows) else max(1, _TILE_VALUES // (self.times * rows))
 

@@ -1,0 +1,65 @@
+"""Studies that could be run, but are surely not what was meant."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from simstudy.errors import InputError
+from simstudy.expressions import Call, Literal, Name
+from simstudy.families.registry import DISTRIBUTIONS
+from simstudy.plan.mechanism import Process, draws_in
+from simstudy.plan.source import Problems, Source
+from simstudy.study.plan import Plan
+from simstudy.study.schema import Study
+
+
+def check_trials(study: Study, process: Process, source: Source, problems: Problems) -> None:
+    """A binomial fit with no `trials` takes each row as one trial, which the data's own draw may belie."""
+    for name, method in study.methods.items():
+        response = process.data.get(str(method.formula).partition("~")[0].strip())
+        if str(method.family).lower() != "binomial" or method.trials is not None or response is None:
+            continue
+        if isinstance(call := response.root, Call) and call.function in DISTRIBUTIONS:
+            with suppress(InputError):  # which is noted where the column is read
+                trials = DISTRIBUTIONS[call.function].arguments(call).get("trials", Literal(1.0))
+                if trials != Literal(1.0):
+                    shown = f"{trials.value:g}" if isinstance(trials, Literal) else "..."
+                    problems.add(
+                        source.place("methods", name, "trials"),
+                        "the binomial family needs trials, unless each row is one. "
+                        f"Add trials: {trials.name if isinstance(trials, Name) else shown}",
+                    )
+
+
+def refuse_nothing_random(plan: Plan) -> None:
+    """Every replicate would be the same, and every Monte Carlo SE would be 0."""
+    process = plan.scenarios[0].process
+    resampled = process.covariates and process.covariates.resample
+    if process.function or resampled or any(map(draws_in, process.data.values())):
+        return
+    if plan.study.replicates == 1 or any(
+        method.procedure.is_random for each in plan.scenarios for method in each.methods.values()
+    ):
+        return
+    if drawn := [name for name, each in process.fixed.items() if draws_in(each)]:
+        advice = f"What is under fixed is drawn only once: move {drawn[-1]} under data"
+    elif plan.study.covariates:
+        advice = (
+            "Draw the response under data, or add resample: true under covariates. "
+            f"To analyse the file as it is: simstudy fit STUDY --data {plan.study.covariates.file}"
+        )
+    else:
+        name, last = [*process.fixed.items(), *process.data.items()][-1]
+        advice = f"Draw a column under data, as in {name}: normal(mean={last.text}, sd=1)"
+    raise InputError(
+        f"{plan.source.place('data')}: nothing in this study is random, so every replicate would be the "
+        f"same. {advice}"
+    )
+
+
+def ask_for_h0(estimand: str, study: Mapping[str, Any]) -> str:
+    """For an estimate that is not a coefficient or a difference, no value to test is assumed."""
+    truth = study["estimands"][estimand]
+    truth = truth.get("truth") if isinstance(truth, Mapping) else truth
+    shown = truth if isinstance(truth, int | float | str) and "," not in str(truth) else "..."
+    return f"For a test, give a value to test under estimands, as in {estimand}: {{truth: {shown}, h0: 0}}"
