@@ -171,7 +171,7 @@ def test_the_bootstrap_repeats_itself():
         ),
         ("--family normal --formula 'y ~ w' --data d.csv", 'd.csv: row 4: w is "two"'),
         ("--family normal --formula 'Y ~ x' --data d.csv", 'Did you mean "y"?'),
-        ("--family binomial --values 2", "--trials: the binomial family needs trials"),
+        ("--family binomial --values 2", "at most trials, which is 1 unless it is given"),
         ("--family poison --values 2", '--family: unknown family "poison"'),
         ("--family normal --values '1,5 2,5'", "a comma could be part of a number"),
         ("--family bernoulli --values 0,1 --at 1.5", "p cannot be 1.5"),

@@ -377,7 +377,7 @@ def test_senseless_combinations_are_refused(data, method, words):
 @pytest.mark.parametrize(
     ("estimate", "words"),
     [
-        ("coef.xx", 'Did you mean "x"'),
+        ("coef.X", 'Did you mean "x"'),
         ("fit.mean", "differs from row to row"),
         ("fit.p", "unknown parameter"),
         ("mean(k)", "names nothing fitted"),
