@@ -35,3 +35,19 @@ methods:
 theory:
   - {measure: bias, value: rate / (n - 1)}
   - {measure: empirical_se, value: rate * n / (n - 1) / sqrt(n - 2)}
+
+questions:
+  - ask: From 5 waiting times, is the ML estimate of the rate right on average?
+    choices: [It is too small, It is right, It is too large]
+    correct: It is too large
+    answer: >-
+      By 25%. The mean wait is unbiased, but 1 over it is not. Press Pin and raise n: the histogram closes in on
+      the truth.
+    set: {n: 5}
+  - ask: With 80 waiting times the estimates have an SD of 0.23. What is it with 320?
+    choices: [0.23, 0.11, 0.06]
+    correct: 0.11
+    answer: >-
+      Four times the data halve the spread. Press z: measured in its own SE, the error is close to standard
+      normal. The estimate over its SE is not, since it grows with n.
+    set: {n: 320}

@@ -41,3 +41,17 @@ methods:
 theory:
   - {measure: bias, value: 0}
   - {method: mean, measure: empirical_se, value: 1 / sqrt(n)}
+
+questions:
+  - ask: The errors are normal. Which varies less from sample to sample, the mean or the median?
+    choices: [The mean, The median, Neither]
+    correct: The mean
+    answer: >-
+      The mean is the ML estimate here, and its SE is the Cramér-Rao bound. The median needs about half as many
+      rows again to match it.
+    set: {n: 41, errors: normal}
+  - ask: Laplace errors have the same variance, and heavier tails. Which varies less now?
+    choices: [The mean, The median, Neither]
+    correct: The median
+    answer: For these errors the median is the ML estimate. The mean is exactly as precise as before.
+    set: {n: 41, errors: laplace}

@@ -47,3 +47,13 @@ methods:
 theory:
   - {estimand: mean, measure: bias, value: 0}
   - {estimand: rate, measure: bias, value: 1 / wait / (n - 1)}
+
+questions:
+  - ask: The ML estimate of the mean wait is unbiased. Is 1 over it, the ML estimate of the rate, unbiased too?
+    choices: ["Yes", "No"]
+    correct: "No"
+    answer: >-
+      A curved function does not preserve an average, and the rate is 25% too large. Close this and switch the
+      estimand: the profile interval misses in the same samples on every scale, and the Wald interval does not.
+    set: {n: 5}
+    estimand: rate

@@ -50,3 +50,30 @@ methods:
     test: lr
     estimates:
       share: fit.p
+
+questions:
+  - ask: Two of the 8 judges are women. How likely is that at p = 0.5, compared with the p that fits best?
+    choices: [About 1% as likely, About 10%, About 35%]
+    correct: About 35%
+    answer: >-
+      Two in 8 has probability 0.109 at p = 0.5, and 0.311 at the best p, which is 0.25. A ratio of 0.35 is weak
+      evidence against equal chances: the likelihood-ratio test has a p-value of 0.15.
+    set: {p: 0.5}
+    data: {women: [2]}
+    at: 0.5
+  - ask: A court ten times as large has the same share of women, 20 of 80. What is the ratio for p = 0.5 now?
+    choices: [Still 0.35, About 0.035, About 0.00003]
+    correct: About 0.00003
+    answer: >-
+      Log-likelihoods add, so ten times the data raise the ratio to its tenth power. The peak stays at 0.25, and
+      the curve narrows.
+    set: {N: 80, p: 0.5}
+    data: {women: [20]}
+    at: 0.5
+  - ask: Each seat goes to a woman with chance 0.1. How often does the usual 95% Wald interval hold that value?
+    choices: [95%, 85%, 56%]
+    correct: 56%
+    answer: >-
+      In 43% of such courts no judge is a woman. The estimate and its SE are then both 0, so the interval is a
+      single point. Close this, and click a miss to see its likelihood.
+    set: {p: 0.1}

@@ -50,3 +50,12 @@ theory:
   - {method: alone, measure: mse, value: rate / 10}
   - {method: averaged, measure: mse, value: (rate/10 + (rate + gap)/40) / 4 + (gap / 2)^2}
   - {method: pooled, measure: mse, value: (rate + 0.8*gap) / 50 + (0.8 * gap)^2}
+
+questions:
+  - ask: We add another team's 40 counts to our 10, and both have the same rate. How much smaller is the SE?
+    choices: [5 times, 2.2 times, No smaller]
+    correct: 2.2 times
+    answer: >-
+      The log-likelihoods add, so the curvature is 5 times as large, and the SE falls by the root of 5. Now slide
+      gap up, and watch the pooled interval miss.
+    set: {gap: 0}

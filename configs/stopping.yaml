@@ -42,3 +42,12 @@ methods:
     trials: trials
     estimates:
       chance: (fit.p * sum(trials) - 1) / (sum(trials) - 1)
+
+questions:
+  - ask: We stop at the second success. The likelihood is as if the trials had been fixed. Is the estimate unbiased?
+    choices: [It is too small, It is unbiased, It is too large]
+    correct: It is too large
+    answer: >-
+      Every sample ends on a success. The plan leaves each likelihood as it is, but it changes which samples
+      occur, and bias is an average over those.
+    set: {r: 2, plan: stopping}

@@ -14,6 +14,7 @@ _MODULES = {
     "Solve SolvedConstant Study TestData Theory",
     "usercode": "batched",
     "workflows.check": "Check check",
+    "workflows.explore": "explore_study export_page",
     "workflows.summarise": "summarise_estimates",
     "workflows.merge": "merge",
     "workflows.fit": "Fits fit_data",
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
     from simstudy.usercode import batched as batched
     from simstudy.workflows.check import Check as Check
     from simstudy.workflows.check import check as check
+    from simstudy.workflows.explore import explore_study as explore_study
+    from simstudy.workflows.explore import export_page as export_page
     from simstudy.workflows.fit import Fits as Fits
     from simstudy.workflows.fit import fit_data as fit_data
     from simstudy.workflows.merge import merge as merge

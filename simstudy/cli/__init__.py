@@ -17,6 +17,7 @@ from simstudy.version import __version__
 _COMMANDS = [
     "run",
     "check",
+    "explore",
     "report",
     "replay",
     "verify",

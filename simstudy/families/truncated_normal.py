@@ -26,7 +26,7 @@ def _mirrored(a: Array, b: Array) -> tuple[Array, Array, Array]:
     return np.where(flip, -b, a), np.where(flip, -a, b), np.where(flip, -1.0, 1.0)
 
 
-def _moments(a: Array, b: Array) -> tuple[Array, ...]:
+def standard_moments(a: Array, b: Array) -> tuple[Array, ...]:
     """For a standard normal within (a, b): the log of its mass, E z, E z², Var z, Cov(z, z²), Var z²."""
     a, b, sign = _mirrored(a, b)
     a, b = np.maximum(a, -37), np.minimum(b, 1e30)
@@ -47,7 +47,7 @@ class TruncatedExponential(LimitingFamily):
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         raise NotImplementedError
 
-    def _moments(self, observed: Observed, slope: Array) -> tuple[Array, Array, Array, Array]:
+    def standard_moments(self, observed: Observed, slope: Array) -> tuple[Array, Array, Array, Array]:
         """The end where the density is highest; from there, the log-normaliser, the mean and the variance."""
         lower, upper = observed.known["lower"], observed.known["upper"]
         rate, width = np.abs(slope), upper - lower
@@ -61,7 +61,7 @@ class TruncatedExponential(LimitingFamily):
         return np.where(slope > 0, upper, lower), normaliser, np.where(slope > 0, -mean, mean), variance
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
-        end, normaliser, mean, variance = self._moments(observed, eta[0])
+        end, normaliser, mean, variance = self.standard_moments(observed, eta[0])
         return Terms(eta[0] * (observed.y - end) - normaliser, (observed.y - end - mean,), {(0, 0): variance})
 
     def constant(self, observed: Observed) -> Array:
@@ -73,7 +73,7 @@ class TruncatedExponential(LimitingFamily):
 
     def is_supremum(self, observed: Observed, eta: Sequence[Array], offset: Array | None) -> Array:
         # ℓ is concave in (μ/σ², 1/σ²), so the maximum is at 1/σ² = 0 if the score there is not positive.
-        end, _, mean, variance = self._moments(observed, eta[0])
+        end, _, mean, variance = self.standard_moments(observed, eta[0])
         centre = end if offset is None else end - offset
         score = variance + mean**2 - (observed.y - end) ** 2 - 2 * centre * (observed.y - end - mean)
         at_limit: Array = observed.total(score)[:, 0] <= 0
@@ -120,7 +120,7 @@ class TruncatedNormal(Family):
             (each - eta[0]) * precision
             for each in (observed.y, observed.known["lower"], observed.known["upper"])
         )
-        return precision, z, _moments(a, b)
+        return precision, z, standard_moments(a, b)
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         precision, z, (log_mass, mean, square, variance, cross, spread) = self._standardised(observed, eta)

@@ -9,6 +9,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.design.formula import Variable
+from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, names
 from simstudy.expressions.evaluate import reads_test_rows
@@ -16,6 +17,7 @@ from simstudy.inference.curve import LikelihoodCurve
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
 from simstudy.methods.request import Request
+from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.outcome import Outcome
 from simstudy.plan.description import Aims, Description
 from simstudy.usercode import UserFunction
@@ -191,6 +193,14 @@ class Procedure(ABC):
     def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
         """The profile likelihood of one estimand on one data set."""
         raise NoCurve(f"{asked.method} has no likelihood")
+
+    def likelihood_of(self, batch: Batch, estimand: str) -> SampleLikelihood:
+        """The same at any value, with the model there, for the classroom page."""
+        raise NoCurve("no likelihood that this page can draw")
+
+    def frame(self, batch: Batch) -> ModelFrame | None:
+        """What its formulas come to on the data."""
+        return None
 
     @property
     def by_total(self) -> ByTotal | None:

@@ -20,6 +20,7 @@ from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
 from simstudy.methods.request import Request, substream
+from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.numerics.compiled import after_rows, rows_before
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
@@ -182,6 +183,9 @@ class Bootstrap(Wrapper):
     def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
         reported = ("bootstrap", *asked.reported[1:]) if "interval" in self.gives else asked.reported
         return self.inner.curve(batch, replace(asked, reported=reported))
+
+    def likelihood_of(self, batch: Batch, estimand: str) -> SampleLikelihood:
+        return self.inner.likelihood_of(batch, estimand)
 
     @property
     def by_total(self) -> ByTotal | None:

@@ -17,6 +17,7 @@ from simstudy.methods.compose.wrapper import Reader, Wrapper
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.request import Request
+from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
@@ -96,6 +97,9 @@ class Subset(Wrapper):
 
     def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
         return self.inner.curve(self.seen_by_inner(batch), asked)
+
+    def likelihood_of(self, batch: Batch, estimand: str) -> SampleLikelihood:
+        return self.inner.likelihood_of(self.seen_by_inner(batch), estimand)
 
 
 def read_subset(options: Options, read_inner: Reader) -> Procedure | None:

@@ -20,7 +20,7 @@ from simstudy.inference.settings import USUAL_DF
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
-from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, Screening
+from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
 from simstudy.methods.likelihood.aliasing import fail_aliased
 from simstudy.methods.likelihood.batches import Analyser
 from simstudy.methods.likelihood.compiled.newton import compile_for
@@ -33,12 +33,14 @@ from simstudy.methods.likelihood.information import ExpectedInformation
 from simstudy.methods.likelihood.intervals import INTERVALS
 from simstudy.methods.likelihood.maximum_likelihood import fit_together
 from simstudy.methods.likelihood.nested import nested_test
+from simstudy.methods.likelihood.of_sample import LikelihoodOfSample
 from simstudy.methods.likelihood.parametric_bootstrap import fitted_distributions, redrawn
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
 from simstudy.methods.likelihood.quantity import everything
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.model import ModelProcedure, on_sound_data
 from simstudy.methods.request import Request
+from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.numerics.compiled import is_long_run
 from simstudy.numerics.normal_equations import WIDEST
 from simstudy.outcome import Outcome
@@ -225,6 +227,13 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
                 asked, reported=(asked.reported[0] or self.inference.interval, *asked.reported[1:])
             )
             return curve_of(self.model, problem, self.estimates[asked.estimand], asked)
+
+    def likelihood_of(self, batch: Batch, estimand: str) -> SampleLikelihood:
+        if self.model.estimator == "quasi" or estimand not in self.estimates:
+            return super().likelihood_of(batch, estimand)
+        if (frame := self.frame(batch)).faults or not frame.count[0]:
+            raise NoCurve(frame.faults[0].message if frame.faults else "no row is complete")
+        return LikelihoodOfSample(self.model, build_problem(self.model, frame), self.estimates, estimand)
 
     @property
     def by_total(self) -> ByTotal | None:

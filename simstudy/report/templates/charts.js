@@ -3,6 +3,12 @@
 
 const FONT = "system-ui, sans-serif";
 
+/** JSON that was gzipped, and written in base 64. */
+function unpack(text) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
 /** Text is only ever appended as text, so nothing that a user wrote is read as markup. */
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

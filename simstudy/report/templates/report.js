@@ -1,10 +1,5 @@
 // The page as a whole: its data, its address, its theme and its printing.
 
-function unpack() {
-  const bytes = Uint8Array.from(atob(document.body.dataset.report), (character) => character.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
 /** An address such as #chart?measure=bias names a view and its state. */
 function startViews(data) {
   const views = { chart: showChart, scenario: showScenario };
@@ -33,7 +28,7 @@ function startViews(data) {
 }
 
 document.querySelectorAll(".lively table").forEach(enliven);
-unpack().then(startViews);
+unpack(document.body.dataset.report).then(startViews);
 
 // On paper, folded sentences are unfolded.
 let folded = [];

@@ -1,0 +1,134 @@
+"""A control for each factor and constant, and the check of what the page sends for it.
+
+A study reads a text as arithmetic or as an option, so a text from the page only ever picks a level.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from simstudy.errors import InputError, unknown
+from simstudy.explore.numbers import Json
+from simstudy.inference.curve import round_values
+from simstudy.study import grid
+from simstudy.study.plan import Plan
+
+SCENARIOS = "scenarios"  # the control that picks an entry of that key
+Settings = Mapping[str, Any]  # for each control a number, a list of numbers, or the label of a level
+_LADDER = sorted(
+    {
+        *range(21),
+        25,
+        *(size * 10**power for size in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80) for power in range(7)),
+    }
+)
+_LONGEST_VECTOR = 8  # that can be typed
+
+
+def is_number(item: object) -> bool:
+    return isinstance(item, int | float) and not isinstance(item, bool) and abs(item) < 1e300
+
+
+def _label(level: Any) -> str:
+    if isinstance(level, Mapping):
+        return ", ".join(f"{name} = {_label(each)}" for name, each in level.items())
+    if isinstance(level, list):
+        return f"[{', '.join(map(_label, level))}]"
+    return str(level).lower() if isinstance(level, bool) else str(level)
+
+
+@dataclass(frozen=True)
+class Control:
+    name: str
+    levels: Sequence[Any]
+
+    @property
+    def kind(self) -> str:
+        first = self.levels[0]
+        if all(map(is_number, self.levels)):
+            return "slider"
+        typed = isinstance(first, list) and len(first) <= _LONGEST_VECTOR and all(map(is_number, first))
+        return "vector" if typed and len(self.levels) == 1 else "menu"
+
+    def setting(self, level: Any) -> Any:
+        return _label(level) if self.kind == "menu" else level
+
+    @property
+    def own(self) -> list[Any]:
+        """The settings of the study's own levels."""
+        return sorted(self.levels) if self.kind == "slider" else [*map(self.setting, self.levels)]
+
+    @property
+    def stops(self) -> list[Any]:
+        """Where a slider can rest: the levels, and round values around them. Other numbers can be typed."""
+        if self.kind != "slider":
+            return self.own
+        low, high = min(self.levels), max(self.levels)
+        if self.name == "n" or (low >= 0 and high >= 1 and not any(level % 1 for level in self.levels)):
+            # Past 1,500 rows, a thousand replicates are a long run, which may wait for the compiler.
+            top = min(max(4 * high, 10), max(high, 1500)) if self.name == "n" else max(4 * high, 10)
+            bottom = low / 2 if self.name == "n" else low / 10
+            more: list[Any] = [each for each in _LADDER if bottom < each <= top]
+        else:
+            size = max(abs(low), abs(high))
+            if size < 1:  # perhaps a probability or a correlation
+                ends = (-0.999 if low < 0 else 0.001 * (low > 0), 0.999)
+            else:
+                ends = (2 * low if low < 0 else low / 4, 2 * high if high > 0 else size / 2)
+            if 0 < size < 0.02:
+                ends = (min(4 * low, low / 4), 4 * size)
+            more = [float(f"{each:.12g}") + 0.0 for each in round_values(*ends, 101)[0]]
+        return sorted({*self.levels, *more})
+
+    def level(self, setting: object) -> Any:
+        """What goes into the study."""
+        if self.kind == "menu":
+            if not isinstance(setting, str) or setting not in self.own:
+                raise InputError(f"{self.name}: {unknown('level', str(setting)[:60], self.own)}")
+            return self.levels[self.own.index(setting)]
+        if self.kind == "slider":
+            if not is_number(setting):
+                raise InputError(f"{self.name} must be a number")
+        elif not (isinstance(setting, list) and 0 < len(setting) <= 50 and all(map(is_number, setting))):
+            raise InputError(f"{self.name} must be numbers with commas between them")
+        return setting
+
+    def described(self) -> Json:
+        return {"name": self.name, "kind": self.kind, "stops": self.stops, "levels": self.own}
+
+
+def controls_of(plan: Plan) -> list[Control]:
+    """What is solved for, or worked out from other values, follows those and has no control."""
+    study = plan.study
+    names = grid.declared(study)
+    derived = {each for name in names for each in grid.derived_from(study, [name]) - {name}}
+    controls = [Control(SCENARIOS, [dict(each) for each in study.scenarios])] if study.scenarios else []
+    for name, written in (*study.factors.items(), *study.constants.items()):
+        if name not in derived and name not in grid.sought(study):
+            levels = {_label(each.values[name]): each.values[name] for each in plan.scenarios}
+            controls.append(Control(name, list(levels.values())))
+        elif name in study.factors and isinstance(written, list):
+            controls.append(Control(name, written))
+    return controls
+
+
+def opening_settings(plan: Plan, controls: Sequence[Control]) -> Settings:
+    """The middle levels, or the study's first scenario that is not excluded."""
+    if plan.study.exclude is None:
+        return {each.name: each.own[(len(each.own) - 1) // 2 * (each.kind == "slider")] for each in controls}
+    values = plan.scenarios[0].values
+
+    def first(control: Control) -> Any:
+        if control.name == SCENARIOS:
+            agreement = [sum(values.get(k) == v for k, v in each.items()) for each in control.levels]
+            return control.own[agreement.index(max(agreement))]
+        return (
+            setting if (setting := control.setting(values[control.name])) in control.own else control.own[0]
+        )
+
+    return {each.name: first(each) for each in controls}
+
+
+def combinations(levels: Mapping[str, Sequence[Any]]) -> int:
+    return math.prod(map(len, levels.values()))
