@@ -56,8 +56,7 @@ class Options:
     """The keys at `path` in the study, once any factors have set theirs. Faults are noted; reading goes on.
 
     The method may come `after_steps` that fit something, and be `resampled` for its standard errors, or
-    for `percentiles` as its interval. A
-    step itself is not `inferring`.
+    for `percentiles` as its interval. A step itself is not `inferring`.
     """
 
     path: Key

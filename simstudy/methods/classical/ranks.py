@@ -92,4 +92,5 @@ def _signed_rank_chances(n: int) -> Array:
     if n == 0:
         return np.ones(1)
     fewer = _signed_rank_chances(n - 1)
-    return np.asarray(np.pad(fewer, (0, n)) + np.pad(fewer, (n, 0))) / 2
+    chances: Array = (np.pad(fewer, (0, n)) + np.pad(fewer, (n, 0))) / 2
+    return chances

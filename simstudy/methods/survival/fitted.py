@@ -53,8 +53,7 @@ def fit_cox(frame: ModelFrame, rows: FollowUp, efron: bool) -> CoxFit:
     layout, batch = frame.layouts["time"], frame.batch
     if len(layout.columns) == 1:
         raise InputError(f"{layout.formula.place}: a Cox model needs a covariate that has two values or more")
-    used = None if rows.weights.all() else (rows.weights > 0) * np.ones((1, batch.rows))
-    design, basis = orthonormalise_in_place(frame.design("time"), used)
+    design, basis = orthonormalise_in_place(frame.design("time"), frame.used)
     offset = frame.offsets["time"].array if frame.offsets else None
     likelihood = PartialLikelihood(rows, design[:, 1:], offset, efron)
     peak = find_peak(likelihood)
@@ -70,7 +69,7 @@ def fit_cox(frame: ModelFrame, rows: FollowUp, efron: bool) -> CoxFit:
         theta=peak.best.theta,
         covariance=peak.best.covariance,
         status=status,
-        used=used,
+        used=frame.used,
         n_used=likelihood.sets.size.astype(float),
         n_parameters=rank,
         residual_df=likelihood.sets.size - rank,

@@ -90,7 +90,7 @@ def fit_curves(frame: ModelFrame, rows: FollowUp, points: Sequence[Point]) -> Cu
         theta=np.where(np.isnan(horizon[:, :, 0]), np.nan, values),
         covariance=covariance,
         status=np.zeros(size, np.int8),
-        used=None if rows.weights.all() else (rows.weights > 0) * np.ones((1, frame.batch.rows)),
+        used=frame.used,
         n_used=sets.size.astype(float),
         n_parameters=np.full(1, np.nan),
         residual_df=sets.size - 1.0,

@@ -129,7 +129,8 @@ def tie_totals(sets: RiskSets, values: Array) -> Array:
     """At each position, the sum of (B, k, n) values over its tie. They must be 0 past the rows in use."""
     size, width, rows = values.shape
     cells = sets.start[:, None] + rows * np.arange(size * width).reshape(size, width, 1)
-    return np.bincount(cells.ravel(), values.ravel(), values.size).take(cells)
+    totals: Array = np.bincount(cells.ravel(), values.ravel(), values.size)[cells]
+    return totals
 
 
 def ratio(top: Array, bottom: Array) -> Array:

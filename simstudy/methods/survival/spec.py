@@ -11,11 +11,11 @@ from simstudy.design.groups import numbered_groups
 from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
-from simstudy.families.domains import BINARY, NON_NEGATIVE, REAL
+from simstudy.families.domains import BINARY, REAL
 from simstudy.keys import Identity
 from simstudy.methods.survival.risk_sets import FollowUp
 
-_DOMAINS = {"event": BINARY, "entry": REAL, "weights": NON_NEGATIVE}
+_DOMAINS = {"event": BINARY, "entry": REAL}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,10 @@ class SurvivalSpec:
     def frame(self, batch: Batch, clusters: Sequence[Expression] = ()) -> ModelFrame:
         frame = model_frame(batch, {"time": self.formula}, self.columns, [*self.strata, *clusters])
         time, columns = frame.response.array, {key: value.array for key, value in frame.columns.items()}
-        wanted = [("the time", REAL, time), *((key, _DOMAINS[key], each) for key, each in columns.items())]
+        wanted = [
+            ("the time", REAL, time),
+            *((key, each, columns[key]) for key, each in _DOMAINS.items() if key in columns),
+        ]
         checks = [
             (~domain.contains(values), f"{name} must be {domain.words}")
             for name, domain, values in wanted

@@ -102,6 +102,16 @@ def test_the_scale_of_weights_and_covariates_does_not_matter():
     assert [row.estimate, row.se] == pytest.approx([plain.estimate, plain.se])
 
 
+def test_a_row_of_weight_zero_is_left_out():
+    kept = DATA["x"] > -1
+    row, rest = (
+        fit(DATA, "coef.x", weights="x > -1", **COX),
+        {name: each[kept] for name, each in DATA.items()},
+    )
+    fields = ["estimate", "se", "loglik", "n_used"]
+    assert list(row[fields]) == pytest.approx(list(fit(rest, "coef.x", se="hc0", **COX)[fields]))
+
+
 def test_a_hazard_ratio_has_the_limits_of_its_logarithm():
     for keys, plain in (({"interval": "profile", "test": "lr"},) * 2, ({"interval": "wald_link"}, {})):
         ratio, log = (
@@ -147,7 +157,7 @@ def test_fit_shows_every_coefficient_and_compares_only_on_the_same_risk_sets():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"weights": "x"}, "weights must be 0 or more, but here"),
+        ({"weights": "x"}, "a weight must be .* 0 or more, but here"),
         ({"event": "died + 1"}, "event must be 0 or 1"),
         ({"entry": 3}, "entry must be before the time"),
         ({"formula": "time ~ 1"}, "needs a covariate"),
