@@ -163,7 +163,7 @@ def test_fit_shows_every_coefficient_and_compares_only_on_the_same_risk_sets():
         ({"formula": "time ~ 1"}, "needs a covariate"),
         ({"formula": "time ~ x + strata(arm)"}, "strata: site"),
         ({"estimates": {"a": "coef.Intercept"}}, "no intercept"),
-        ({"estimates": {"a": "fit.x"}}, "log hazard ratios"),
+        ({"estimates": {"a": "fit.hazard"}}, "log hazard ratios"),
         ({"estimates": {"a": "coef.x * coef.arm"}, "interval": "profile"}, "monotone function"),
         ({"weights": "1 + arm", "test": "lr"}, "robust se"),
         ({"interval": "bootstrap", "resampling": "parametric"}, "baseline hazard"),
