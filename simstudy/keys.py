@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
+_PLAIN = (bool, int, float, str, bytes)
+
 
 class Identity:
     """What something is, as far as numbers go. It is spelt as `Name(field=value, ...)`, or else `Name`."""
@@ -32,8 +34,10 @@ class Identity:
 
 def spelling(item: Any) -> str:
     """Plain values as Python writes them, and anything else by its `identity`."""
-    if item is None or isinstance(item, bool | int | float | str | bytes):
+    if item is None or isinstance(item, _PLAIN):
         return repr(item)
+    if isinstance(item, Identity):
+        return item.text
     if isinstance(item, tuple):
         return f"({', '.join(map(spelling, item))}{',' * (len(item) == 1)})"
     if isinstance(item, list):
@@ -42,9 +46,7 @@ def spelling(item: Any) -> str:
         return "{" + ", ".join(f"{spelling(name)}: {spelling(value)}" for name, value in item.items()) + "}"
     if isinstance(item, PurePath):
         return item.as_posix()
-    if not isinstance(item, Identity):
-        return spelling(item.identity)
-    return item.text
+    return spelling(item.identity)
 
 
 def key(*parts: object) -> str:

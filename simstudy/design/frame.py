@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, surely_finite
+from simstudy.arrays import Array
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.matrix import Layout, column_of, lay_out, variables_of
 from simstudy.draw.batch import Batch
@@ -115,7 +115,7 @@ def model_frame(
         *(
             (~np.isfinite(value.array), f"{label} must be a finite number")
             for label, value in dict(covariates).items()
-            if not value.is_text and not surely_finite(value.array)
+            if not value.is_text and not value.surely_finite
         ),
     )
 

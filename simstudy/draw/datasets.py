@@ -112,8 +112,9 @@ def _evaluated(root: Node, batch: Batch, sampler: Sampler | None) -> Value:
     kind = value.kind or kind_of(root, batch)
     if value.column and (padding := batch.padding) is not None:
         value = with_missing(value.array, True, padding | (False if value.missing is None else value.missing))
+    value = replace(value, kind=kind)
     _refuse_failed_arithmetic(value)
-    return replace(value, kind=kind)
+    return value
 
 
 def _recorded(batch: Batch, name: str, expression: Expression, value: Value, drawn: bool) -> Batch:
@@ -143,7 +144,7 @@ def _as_column(vector: Value, batch: Batch) -> Value:
 
 
 def _refuse_failed_arithmetic(value: Value) -> None:
-    if value.is_text or not np.isnan(value.array.max()):
+    if value.is_text or value.surely_finite:
         return
     failed = np.isnan(value.array).reshape(*value.array.shape[:2], -1).any(axis=2)
     if (failed if value.missing is None else failed & ~value.missing).any():

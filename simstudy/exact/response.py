@@ -25,6 +25,8 @@ class Drawn:
 
 def numbers_of(node: Node, scope: Scope) -> Array | None:
     """The (B|1,) values of a tree, or None if it draws, reads what the scope lacks, or is no plain number."""
+    if isinstance(node, Call) and node.function in FAMILIES:  # spares wording an error that nobody reads
+        return None
     try:
         value = evaluate(node, scope)
     except InputError:

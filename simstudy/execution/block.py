@@ -1,7 +1,7 @@
 """One block of data sets, drawn and ready for methods to be fitted to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 
@@ -27,10 +27,19 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def one_thread() -> AbstractContextManager[object]:
+    pools = _thread_pools()
+    return (
+        pools.limit(limits=1)
+        if any(each.num_threads != 1 for each in pools.lib_controllers)
+        else nullcontext()
+    )
+
+
 @contextmanager
 def arithmetic_of(scenario: Scenario, block: Block) -> Iterator[None]:
     """Fix what a block's last bits depend on: the number of threads, and which loops are compiled."""
-    with _thread_pools().limit(limits=1), after_rows(block.start * (scenario.rows or 1)):
+    with one_thread(), after_rows(block.start * (scenario.rows or 1)):
         yield
 
 

@@ -5,18 +5,14 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import joblib
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-
 from simstudy.errors import InputError, Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
-from simstudy.execution.local import collect, perform_into, signals_held, start_worker
 from simstudy.execution.progress import Display
 from simstudy.execution.schedule import Schedule
 from simstudy.execution.warm_up import warm_up
@@ -35,11 +31,18 @@ def fits_in(units: Sequence[Unit]) -> int:
     return sum(unit.size * len(unit.keys) for unit in units)
 
 
+@cache
+def cores() -> int:
+    import joblib  # which a short run never needs
+
+    return int(joblib.cpu_count())
+
+
 @dataclass
 class Engine:
     """`cluster` is joblib's dask backend, if the work goes there. `stack` is closed when all is done."""
 
-    jobs: int
+    jobs: int | None
     display: Display
     session: str
     stack: ExitStack
@@ -94,9 +97,10 @@ class Engine:
             return max(2, self.cluster.threads())
         # At first there is a guess. The first task includes what is done only once, so it would overstate.
         spent, left = self._schedule.spent, self._schedule.seconds_left
-        if self.jobs > 1 and not 0 < spent <= WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3:
-            self._workers_started = True
-        return self.jobs if self._workers_started else 1
+        is_long = not 0 < spent <= WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3
+        workers = int(self.jobs or cores()) if is_long or self._workers_started else 1
+        self._workers_started = workers > 1
+        return workers
 
     def _next_task(self, workers: int) -> Task | None:
         task = self._schedule.next_task(workers)
@@ -108,6 +112,11 @@ class Engine:
             yield perform(task)
 
     def _in_workers(self, workers: int) -> Generator[Done, None, None]:
+        import joblib
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        from simstudy.execution.local import collect, perform_into, signals_held, start_worker
+
         outgrown, work = False, perform if self.cluster else partial(perform_into, self._spool)
 
         def calls() -> Iterator[Any]:
@@ -164,4 +173,4 @@ def open_engine(jobs: int | None, scheduler: str | None, display: Display) -> It
             cluster = stack.enter_context(connect(scheduler, display))
         stack.enter_context(on_compiling(partial(display.say, NOTICE)))
         session = stack.enter_context(sandbox.session())
-        yield Engine(int(jobs or joblib.cpu_count()), display, session, stack, cluster)
+        yield Engine(jobs, display, session, stack, cluster)

@@ -16,7 +16,7 @@ from simstudy.arrays import pick
 from simstudy.draw.seeds import Block, block_size, blocks
 from simstudy.errors import Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
-from simstudy.execution.block import DrawnBlock
+from simstudy.execution.block import DrawnBlock, one_thread
 from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.outcome import Outcome, Status
 from simstudy.store import pieces
@@ -165,7 +165,8 @@ def _work(task: Task, kind: type[DrawnBlock | SandboxedBlock]) -> Done:
                 if reached[-1] < stop or clock.late:
                     return
 
-    piece = pieces.encode(parts())
+    with one_thread():  # once, for all the blocks
+        piece = pieces.encode(parts())
     return Done(task.number, piece, reached, time.perf_counter() - clock.start, clock.setup, unforeseen)
 
 

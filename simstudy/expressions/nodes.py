@@ -69,7 +69,7 @@ class Expression:
     text: str = field(default="", compare=False)
     place: str = field(default="", compare=False)
 
-    @property
+    @cached_property
     def identity(self) -> Identity:
         return Identity("Expression", root=self.root)
 

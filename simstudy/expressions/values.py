@@ -4,12 +4,13 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, Index, pick
+from simstudy.arrays import Array, Index, pick, surely_finite
 from simstudy.errors import InputError
 from simstudy.keys import Identity
 
@@ -64,6 +65,11 @@ class Value:
     @property
     def is_text(self) -> bool:
         return bool(self.array.dtype.kind == "U")
+
+    @cached_property
+    def surely_finite(self) -> bool:
+        """For numbers. One pass over a column serves its drawing and every method."""
+        return surely_finite(self.array)
 
     @property
     def is_categorical(self) -> bool:

@@ -73,10 +73,8 @@ def only(mask: Array, values: Array) -> Array:
 
 
 def count(mask: Array) -> Array:
-    """How many replicates of each cell hold true."""
-    if mask.size == mask.shape[-1]:  # which is several times as fast
-        return np.full((1,) * mask.ndim, np.count_nonzero(mask))
-    return np.asarray(mask.sum(axis=-1, keepdims=True))
+    """How many replicates of each cell hold true. Eight at a time is several times as fast as a sum."""
+    return np.asarray(np.bitwise_count(np.packbits(mask, axis=-1)).sum(axis=-1, dtype=int, keepdims=True))
 
 
 class Total:

@@ -15,15 +15,16 @@ from simstudy.measures.terms import TOLERANCE_SAMPLE, present, typical
 _SPARE = 16_384  # values kept beyond twice those wanted. Each pass then cuts the rest to about a thirtieth
 
 
-def order_statistics(sample: Sample, term: Term, ranks: Array) -> Array:
-    """Each cell's values at some (G, K) ranks from 0, which lie close together. One too far is the last."""
-    used = sample.count(present(term))
+def order_statistics(sample: Sample, term: Term, ranks: Array, used: Array) -> Array:
+    """Of each cell's `used` values, those at (G, K) close ranks from 0. One too far is the last."""
     ranks = np.clip(ranks, 0, np.maximum(used - 1, 0))
     if sample.is_one_chunk:
         return np.take_along_axis(_sorted(sample.first, term), ranks, -1)
     found = np.full(ranks.shape, np.nan)
     cells = [cell for cell in np.ndindex(ranks.shape[:-1]) if used[cell]]
-    selected = together(partial(_select, sample, term, cell, ranks[cell]) for cell in cells)
+    selected = together(
+        partial(_select, sample, term, cell, ranks[cell], used[cell].item()) for cell in cells
+    )
     for cell, values in zip(cells, selected, strict=True):
         found[cell] = values
     return found
@@ -57,12 +58,13 @@ class _Bracket:
         return values if share == 1 else values[self.rng.random(len(values)) < share]
 
 
-def _select(sample: Sample, term: Term, cell: tuple[int, ...], ranks: Array) -> Array:
+def _select(sample: Sample, term: Term, cell: tuple[int, ...], ranks: Array, used: int) -> Array:
     """Each pass narrows a bracket round the ranks by a random sample from it (Floyd and Rivest, 1975).
 
-    Chance decides only how many passes are needed.
+    The first chunk serves as the first sample. Chance decides only how many passes are needed.
     """
-    low, high, room = -math.inf, math.inf, 2 * int(np.ptp(ranks)) + _SPARE
+    first, room = _sorted(sample.first, term)[cell], 2 * int(np.ptp(ranks)) + _SPARE
+    low, high = _narrowed(np.concatenate([[-math.inf], first[~np.isnan(first)], [math.inf]]), ranks / used)
     for seed in rounds():
         seen = sample.tally(term, _Bracket, cell, low, high, room, seed)
         places = ranks - seen.below - seen.at_low  # among the values strictly inside
@@ -72,16 +74,17 @@ def _select(sample: Sample, term: Term, cell: tuple[int, ...], ranks: Array) -> 
         elif seen.share == 1:
             break
         else:
-            margin = 2.5 * math.sqrt(len(seen.kept))  # five standard deviations of a rank in the sample
-            ends = np.array([places.min(), places.max()]) * len(seen.kept) / seen.inside + [
-                -margin,
-                margin + 2,
-            ]
-            low, high = ordered.take(
-                np.clip(ends, 0, [len(seen.kept), len(ordered)]).astype(int), mode="clip"
-            )
-            high = max(high, np.nextafter(low, np.inf))
+            low, high = _narrowed(ordered, places / seen.inside)
     return np.asarray(ordered.take(places + 1, mode="clip"))
+
+
+def _narrowed(ordered: Array, shares: Array) -> tuple[float, float]:
+    """A bracket round some quantiles, from a sorted sample with the old bracket's ends on either side."""
+    size = len(ordered) - 2
+    margin = 2.5 * math.sqrt(size)  # five standard deviations of a rank in the sample
+    low = ordered[int(np.clip(shares.min() * size - margin, 0, size))]
+    high = ordered[int(np.clip(shares.max() * size + margin + 2, 0, size + 1))]
+    return low, max(high, np.nextafter(low, np.inf))
 
 
 def _reach(count: int) -> int:
@@ -105,7 +108,7 @@ def median(sample: Sample, term: Term) -> Values:
     used = sample.count(present(term))
     width = min(2 * _reach(sample.size) + 1, sample.size)
     places, chances = np.stack([_middle(each, width) for each in used.ravel().tolist()], axis=1)
-    middle = order_statistics(sample, term, ranks := places.astype(int))
+    middle = order_statistics(sample, term, ranks := places.astype(int), used)
     low, high = (np.take_along_axis(middle, k // 2 - ranks[:, :1], -1) for k in (used - 1, used))
     value = np.where(low == high, low, low / 2 + high / 2)
     (extent := Extent()).add(gaps := middle - value)

@@ -6,8 +6,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.order import order_statistics
-from simstudy.measures.sample import Part, Population, Sample, Term, once
-from simstudy.measures.terms import present, scaled, unit_of
+from simstudy.measures.sample import Part, Population, Sample, Term, once, together
+from simstudy.measures.terms import scaled, unit_of
 
 
 @once
@@ -32,11 +32,17 @@ def is_dominated(sample: Sample, term: Term, about_mean: bool) -> Array:
     if not suspect.any():
         return suspect
     squares = _squares_about_median(scaled(term))
-    total = np.maximum(total, used * sample.mean(squares).value)
-    # Where most values are tied, as on a boundary, the rest are a smaller sample, not a heavy tail.
-    size = 2 * sample.count(_above_median(squares))
     places = np.arange(max(math.isqrt(sample.size) + 1, 5))
-    largest = order_statistics(sample, squares, used - 1 - places)
+    mean_square, above, largest = together(
+        [
+            lambda: sample.mean(squares).value,
+            lambda: sample.count(_far_from_median(scaled(term))),
+            lambda: order_statistics(sample, squares, used - 1 - places, used),
+        ]
+    )
+    total = np.maximum(total, used * mean_square)
+    # Where most values are tied, as on a boundary, the rest are a smaller sample, not a heavy tail.
+    size = 2 * above
     one = largest[..., :1] > (0.5 + 8 / size) * total
     five = (size >= 100) & (largest[..., :5].sum(-1, keepdims=True) >= (0.08 + 7 / np.sqrt(size)) * total)
     length = np.sqrt(size).astype(int)
@@ -46,8 +52,15 @@ def is_dominated(sample: Sample, term: Term, about_mean: bool) -> Array:
 
 
 @once
-def _middle_value(sample: Sample, term: Term, lower: bool) -> Array:
-    return order_statistics(sample, term, (sample.count(present(term)) - lower) // 2)
+def _middle_value(sample: Sample, term: Term) -> Array:
+    used = sample.mean(term).used
+    return order_statistics(sample, term, used // 2, used)
+
+
+@once
+def _middle_square(sample: Sample, term: Term) -> Array:
+    used = sample.mean(term).used
+    return order_statistics(sample, _squares_about_median(term), (used - 1) // 2, used)
 
 
 @once
@@ -56,11 +69,11 @@ def _squares_about_median(term: Term) -> Term:
 
     @once
     def squares(part: Part) -> Array:
-        return np.asarray(np.square(term(part) - _middle_value(part.sample, term, False)))
+        return np.asarray(np.square(term(part) - _middle_value(part.sample, term)))
 
     return squares
 
 
 @once
-def _above_median(term: Term) -> Term:
-    return lambda part: term(part) > _middle_value(part.sample, term, True)
+def _far_from_median(term: Term) -> Term:
+    return lambda part: _squares_about_median(term)(part) > _middle_square(part.sample, term)

@@ -10,7 +10,7 @@ from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows,
 from simstudy.outcome import LABELS
 from simstudy.store.pieces import Segment
 
-_HELD_VALUES = 10_000_000  # up to 80 MB are read once and held. More are read again in every pass
+_HELD_VALUES = 20_000_000  # the first 160 MB are read once and held. The rest are read again in every pass
 
 
 class Run(NamedTuple):
@@ -28,13 +28,14 @@ def cells_in(runs: Sequence[Run]) -> list[Cell]:
 def replicates_in(runs: Sequence[Run], span: range, columns: Sequence[str], **about: Any) -> Replicates:
     """`runs` are in the order of the methods."""
     cells, held = cells_in(runs), list[Chunk]()
+    step = chunk_size(len(cells))
+    edge = _HELD_VALUES // (step * len(cells) * len(columns) or 1) * step
 
     def read() -> Iterator[Chunk]:
-        if len(span) * len(cells) * len(columns) > _HELD_VALUES:
-            return chunks_in(runs, span, columns, chunk_size(len(cells)))
         if not held:
-            held.extend(chunks_in(runs, span, columns, chunk_size(len(cells))))
-        return iter(held)
+            held.extend(chunks_in(runs, span[:edge], columns, step))
+        yield from held
+        yield from chunks_in(runs, span[edge:], columns, step)
 
     return Replicates(cells, len(span), read, **about)
 
@@ -42,7 +43,7 @@ def replicates_in(runs: Sequence[Run], span: range, columns: Sequence[str], **ab
 def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str], step: int = CHUNK) -> Iterator[Chunk]:
     """Every cell has a row for each replicate of the span. Where none is stored, its status is ABSENT."""
     cells, opened = cells_in(runs), list[tuple[Run, Chunk]]()
-    waiting = sorted(runs, key=lambda run: -run.span.start)
+    waiting = sorted((run for run in runs if run.span.stop > span.start), key=lambda run: -run.span.start)
     for start in range(span.start, span.stop, step):
         stop = min(start + step, span.stop)
         opened = [(run, rows) for run, rows in opened if run.span.stop > start]

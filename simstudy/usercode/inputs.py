@@ -60,6 +60,8 @@ def files_read(uses: Uses, code: Iterable[str]) -> list[str]:
 
     `code` are the function's own files, which a traceback or a debugger reads.
     """
+    if not uses.opened:
+        return []
     sources = set(map(os.path.realpath, code))
     others = sources | {os.path.realpath(path) for path, writing in uses.opened.items() if writing}
     # A study may itself lie in a hidden folder or in /dev/shm.

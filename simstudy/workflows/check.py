@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -15,7 +14,7 @@ from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import blocks
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.engine import WORTH_WORKERS
+from simstudy.execution.engine import WORTH_WORKERS, cores
 from simstudy.execution.in_memory import simulate
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import prepare
@@ -75,10 +74,10 @@ class Check:
                 f"{title}:\n{table_text(self.troubles[chosen], 24)}" if chosen.any() else f"{title}: none"
             )
         about = "" if isinstance(study.replicates, int) else "about "
-        cores = "one core" if self.jobs == 1 else f"{self.jobs} cores"
+        machine = "one core" if self.jobs == 1 else f"{self.jobs} cores"
         lines += [
             f"\nThe whole study: {about}{self.replicates:,} replicates",
-            f"Expected time: about {duration(self.seconds)} on {cores}, plus start-up and the report",
+            f"Expected time: about {duration(self.seconds)} on {machine}, plus start-up and the report",
             f"Expected disk: about {disk_space(self.size)}",
         ]
         return "\n".join(lines)
@@ -121,7 +120,7 @@ def check(
         sum(guessed_seconds(_unit(each, count)) for each in some) for some in (plan.scenarios, chosen)
     )
     fitting = sum(each.seconds for each in pilots.values()) * whole / part
-    jobs = (jobs or joblib.cpu_count()) if fitting > WORTH_WORKERS else 1
+    jobs = (jobs or cores()) if fitting > WORTH_WORKERS else 1
     columns = ["scenario", "method", "status", "count", "of", "first replicate", "message"]
     return Check(
         plan,

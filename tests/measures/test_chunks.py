@@ -38,8 +38,11 @@ def test_order_statistics_are_exact(order):
         return ({"x": values[None, start : start + CHUNK]} for start in range(0, SIZE, CHUNK))
 
     starts = [0, len(ordered) // 3 - 450, len(ordered) // 2 - 450, len(ordered) - 900]
+    used = np.array([[len(ordered)]])
     asked = {
-        start: lambda sample, start=start: order_statistics(sample, values_of, start + np.arange(900)[None])
+        start: lambda sample, start=start: order_statistics(
+            sample, values_of, start + np.arange(900)[None], used
+        )
         for start in starts
     }
     (found,) = in_passes([(Sample(dict, next(chunks()), SIZE, 0.95), asked)], chunks)
@@ -100,12 +103,13 @@ def test_many_cells_are_read_in_smaller_chunks_and_share_their_passes():
         )
 
 
-def test_a_folder_that_is_read_again_in_every_pass_gives_the_same_tables(tmp_path, monkeypatch):
+@pytest.mark.parametrize("room", [0, 20 * CHUNK], ids=["nothing held", "one chunk held"])
+def test_a_folder_that_is_read_again_in_every_pass_gives_the_same_tables(tmp_path, monkeypatch, room):
     document = study(replicates=CHUNK + 500, factors={"n": 4, "b": 0.5})
     document["data"] = {"x": "bernoulli(0.5)", "y": "normal(b * x, 1)"}
     folder = run(document, tmp_path).folder
     held = summarise_folder(folder)
-    monkeypatch.setattr("simstudy.store.chunks._HELD_VALUES", 0)
+    monkeypatch.setattr("simstudy.store.chunks._HELD_VALUES", room)
     assert all(len(table) and table.equals(held[name]) for name, table in summarise_folder(folder).items())
     (scenario,) = folder.manifest.scenarios
     whole = folder.read(scenario, ["estimate", "truth", "message"])["ols", "slope"]

@@ -31,5 +31,6 @@ def differing(one: Sample, other: Sample, tolerance: float = TOLERANCE) -> set[s
     return {
         name
         for name in one.keys() & other.keys()
-        if any((gaps(*pair) > tolerance).any() for pair in zip(one[name], other[name], strict=True))
+        if not np.array_equal(one[name], other[name], equal_nan=True)
+        and any((gaps(*pair) > tolerance).any() for pair in zip(one[name], other[name], strict=True))
     }
