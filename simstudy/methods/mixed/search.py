@@ -15,11 +15,14 @@ Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 SEARCHING, CONVERGED, RAN_OFF, STUCK = range(4)
 _DECREMENT = 1e-8  # one more step from here leaves about 1e-8 of a standard error
-NEAR_ENOUGH = 1e-6  # a decrement at which to stop if rounding error hides any further gain
+_SHORT_DECREMENT, _SHORT = 3e-5, 1e-3  # and one this short leaves 1e-5, since it is no flat valley's
+_NEAR_ENOUGH = 1e-6  # a decrement at which to stop if rounding error hides any further gain
 _ZERO = 1e-7  # a relative sd this small changes the deviance by less than its rounding error
 _FAR = 1e6  # a relative sd past which the residuals are rounding error
 _EVALUATIONS = 300  # a curved valley near a correlation of ±1 can take a hundred
-_SURE = 3.0  # standard errors from 0, past which no sd was seen to hide a second minimum
+# In 29,000 random unbalanced designs, no sd above 0 hid a better fit past either of these.
+_SURE = 3.0  # standard errors from 0
+_MANY_GROUPS = 12.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Minimum:
     decrement: Array
     state: Array
 
+    @property
+    def settled(self) -> Array:
+        """Whether the deviance is at its least, be that in a limit."""
+        return np.asarray((self.state == CONVERGED) | (self.decrement < _NEAR_ENOUGH))
+
     def take(self, index: Array) -> "Minimum":
         return Minimum(*(each[index] for each in vars(self).values()))
 
@@ -43,24 +51,29 @@ class Minimum:
 def minimise(objective: Objective, sets: Array, start: Array, evaluations: int = _EVALUATIONS) -> Minimum:
     count, width = start.shape
     point, trial, step = start.copy(), start.copy(), np.zeros(start.shape)
-    best, hessian, decrement = np.full(count, np.inf), np.zeros((count, width, width)), np.full(count, np.inf)
-    state, live = np.zeros(count, np.int64), np.arange(count)
+    best, decrement, promise = np.full(count, np.inf), np.full(count, np.inf), np.zeros(count)
+    hessian, state, live = np.zeros((count, width, width)), np.zeros(count, np.int64), np.arange(count)
     for _ in range(evaluations):
-        found = map(np.ascontiguousarray, objective(sets[live], trial[live]))
+        values, gradients, hessians = map(np.ascontiguousarray, objective(sets[live], trial[live]))
         _advance(
-            live, next(found), next(found), next(found), trial, point, step, best, hessian, decrement, state
+            live, values, gradients, hessians, trial, point, step, promise, best, hessian, decrement, state
         )
         if not len(live := live[state[live] == SEARCHING]):
             break
-    state[live] = np.where(decrement[live] < NEAR_ENOUGH, CONVERGED, STUCK)
+    state[live] = np.where(decrement[live] < _NEAR_ENOUGH, CONVERGED, STUCK)
     return Minimum(point, best, hessian, decrement, state)
 
 
-def doubtful(found: Minimum, spreads: Array) -> Array:
-    """The data sets that may have a lower minimum elsewhere. `spreads` marks the sds among the parameters."""
-    errors = np.sqrt(2 * diagonal_of(invert(found.hessian)[0]))
-    sure = (np.abs(found.point) > _SURE * errors)[:, spreads].all(axis=1)
-    return np.flatnonzero(~(sure & (found.state == CONVERGED)))
+def doubtful(found: Minimum, sds: Array, groups: Array) -> Array:
+    """Which data sets may have a lower minimum elsewhere.
+
+    `sds` marks those among the parameters. `groups` (B,) is the least effective number behind any of them.
+    """
+    unsure = (found.state != CONVERGED) | (found.point[:, sds] == 0).any(axis=1)
+    if len(few := np.flatnonzero(~unsure & ~(groups > _MANY_GROUPS))):
+        errors = np.sqrt(2 * diagonal_of(invert(found.hessian[few])[0]))
+        unsure[few] = ~(np.abs(found.point[few]) > _SURE * errors)[:, sds].all(axis=1)
+    return np.asarray(unsure)
 
 
 def try_others(
@@ -72,8 +85,10 @@ def try_others(
     points = [np.broadcast_to(each, found.point[chosen].shape) for each in starts]
     other = search(np.tile(chosen, len(points)), np.concatenate(points))
     for jobs in np.arange(len(other.state)).reshape(len(points), -1):
-        settled, was_settled = other.decrement[jobs] < NEAR_ENOUGH, found.decrement[chosen] < NEAR_ENOUGH
-        better = settled & (~was_settled | (other.value[jobs] < found.value[chosen] - 1e-7))
+        lower = (
+            other.value[jobs] - other.decrement[jobs] / 2 < (found.value - found.decrement / 2)[chosen] - 1e-7
+        )
+        better = other.settled[jobs] & (lower | ~found.settled[chosen])
         found.put(chosen[better], other.take(jobs[better]))
 
 
@@ -86,12 +101,16 @@ def _advance(
     trial: Array,
     point: Array,
     step: Array,
+    promise: Array,
     best: Array,
     hessian: Array,
     decrement: Array,
     state: Array,
 ) -> None:
-    """Accept or shorten each live search's step, and set its next `trial`."""
+    """Accept or shorten each live search's step, and set its next `trial`.
+
+    A step must gain a tenth of what the slope would `promise`, or it could leap between θ and −θ for ever.
+    """
     width = point.shape[1]
     work, vectors, scale = np.empty((width, width)), np.empty((width, width)), np.empty(width)
     for place in range(len(live)):
@@ -99,7 +118,9 @@ def _advance(
         for i in range(width):
             for j in range(width):
                 check += gradients[place, i] + hessians[place, i, j]
-        accepted = math.isfinite(check) and values[place] <= best[job] + 1e-14 * (100 + abs(values[place]))
+        noise = 1e-14 * (100 + abs(values[place]))
+        accepted = math.isfinite(check) and values[place] <= best[job] - 0.1 * promise[job] + noise
+        promise[job] *= 0.3
         if accepted:
             best[job] = values[place]
             for i in range(width):
@@ -107,7 +128,12 @@ def _advance(
                 for j in range(i + 1):
                     hessian[job, i, j] = hessian[job, j, i] = hessians[place, i, j]
                     work[i, j] = work[j, i] = hessians[place, i, j] * scale[i] * scale[j]
-            decrement[job] = _newton_step(work, vectors, scale, gradients[place], step[job])
+            decrement[job], promise[job] = (
+                _newton_step(work, vectors, scale, gradients[place], step[job]),
+                0.0,
+            )
+            for i in range(width):
+                promise[job] -= gradients[place, i] * step[job, i]
         longest, moving, outmost = 0.0, False, 0.0
         for i in range(width):
             step[job, i] *= 1.0 if accepted else 0.3
@@ -116,11 +142,11 @@ def _advance(
             longest = max(longest, abs(step[job, i]) / (1 + abs(to)))
             if abs(to) > _ZERO and abs(step[job, i]) > 0.05 * abs(to):
                 moving, outmost = True, max(outmost, abs(to))
-        level = decrement[job] < _DECREMENT
+        level = decrement[job] < _DECREMENT or (decrement[job] < _SHORT_DECREMENT and longest < _SHORT)
         if outmost > (math.sqrt(_FAR) if level else _FAR):
             state[job] = RAN_OFF
         elif not accepted and longest < 1e-9:
-            state[job] = CONVERGED if decrement[job] < NEAR_ENOUGH else STUCK
+            state[job] = CONVERGED if decrement[job] < _NEAR_ENOUGH else STUCK
         elif accepted and level and not moving:
             state[job] = CONVERGED
             for i in range(width):
@@ -138,7 +164,7 @@ def _newton_step(matrix: Array, vectors: Array, scale: Array, gradient: Array, s
         slope = 0.0
         for i in range(width):
             slope += vectors[j, i] * gradient[i] * scale[i]
-        length = min(abs(slope) / max(abs(matrix[j, j]), 1e-9), 1.5)
+        length = min(abs(slope) / max(abs(matrix[j, j]), 1e-9), 1.0)
         if matrix[j, j] < -1e-7:
             length = max(length, 0.3)
             decrement -= matrix[j, j] * length * length

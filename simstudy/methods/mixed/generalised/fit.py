@@ -13,8 +13,8 @@ from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.generalised.objective import Objective, Response
 from simstudy.methods.mixed.generalised.separation import endless_effects, separation
 from simstudy.methods.mixed.generalised.tree import tree_of
-from simstudy.methods.mixed.linear.fit import is_identified, problems
-from simstudy.methods.mixed.search import CONVERGED, Minimum, doubtful, try_others
+from simstudy.methods.mixed.linear.fit import effective_groups, is_identified, problems
+from simstudy.methods.mixed.search import CONVERGED, STUCK, Minimum, doubtful, try_others
 from simstudy.methods.mixed.solution import Solution, orthogonal_effects, pattern_of
 from simstudy.numerics.linear_algebra import invert
 from simstudy.numerics.normal_equations import packed
@@ -48,7 +48,7 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     x, z = packed(fixed.columns, data.rows), packed(z, data.rows)
     objective = Objective(response, x, z, given, tree, pattern, aliased[:, :, None] * np.eye(p), modes)
 
-    start, identified = _start(data, objective)
+    start, identified, groups = _start(data, objective)
     near = objective.approach(sets, np.where(identified[:, None], start, np.nan))
     suspects = (near.state != CONVERGED) | ~(objective.evaluate(sets, near.point)[2][:, 0] > _CERTAIN)
     limit, gone = separation(objective, np.flatnonzero(suspects & identified), start.shape[1])
@@ -59,7 +59,7 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
         again = np.flatnonzero(limit.runs_off)
         modes[again] = 0
         near.point[again] = objective.approach(again, start[again]).point
-    found = _search(objective, near.point, start, identified)
+    found = _search(objective, near.point, start, identified, groups)
 
     emptied = np.broadcast_to(~any_in_row(given[:, 3]), data.size)
     endless = endless_effects(objective, data.effects, found.point) & identified[:, None]
@@ -106,10 +106,9 @@ def _sds(objective: Objective) -> Array:
     return np.concatenate(parts).astype(bool)
 
 
-def _search(objective: Objective, near: Array, start: Array, identified: Array) -> Minimum:
+def _search(objective: Objective, near: Array, start: Array, identified: Array, groups: Array) -> Minimum:
     found, pattern, p = objective.finish(np.arange(len(near)), near), objective.pattern, objective.x.shape[1]
-    chosen = doubtful(found, _sds(objective))
-    chosen = chosen[identified[chosen]]
+    chosen = np.flatnonzero(doubtful(found, _sds(objective), groups) & identified)
     starts = [start[chosen] for _ in pattern.other_starts(_OTHER_SDS)]
     for each, theta in zip(starts, pattern.other_starts(_OTHER_SDS), strict=True):
         each[:, p : p + pattern.size] = theta
@@ -117,7 +116,7 @@ def _search(objective: Objective, near: Array, start: Array, identified: Array) 
     def search(sets: Array, points: Array) -> Minimum:
         other = objective.approach(sets, points)
         lower = ~(other.value > found.value[sets] - 1e-6) | (found.state[sets] != CONVERGED)
-        other.decrement[:] = np.inf
+        other.decrement[:], other.state[:] = np.inf, STUCK
         if lower.any():
             other.put(lower, objective.finish(sets[lower], other.point[lower]))
         return other
@@ -126,7 +125,7 @@ def _search(objective: Objective, near: Array, start: Array, identified: Array) 
     return found
 
 
-def _start(data: MixedData, objective: Objective) -> tuple[Array, Array]:
+def _start(data: MixedData, objective: Objective) -> tuple[Array, Array, Array]:
     """From the linear mixed model of a rough working response, which also shows what is identified."""
     response, link, used = objective.response, LINKS[objective.response.link], objective.given[:, 3]
     count = used.sum(axis=1, keepdims=True)
@@ -151,4 +150,8 @@ def _start(data: MixedData, objective: Objective) -> tuple[Array, Array]:
     psi = np.nan_to_num(psi, posinf=0, neginf=0) * is_identified(information)[:, None]
     psi = psi * variance / (1 + np.abs(psi[:, objective.pattern.diagonal]).sum(axis=1, keepdims=True))
     extra = np.full((data.size, int(response.overdispersed)), 0.5)
-    return np.column_stack([regression[:, :-1], objective.pattern.root(psi, 0.25), extra]), identified
+    return (
+        np.column_stack([regression[:, :-1], objective.pattern.root(psi, 0.25), extra]),
+        identified,
+        effective_groups(information, count[:, 0], objective.pattern),
+    )

@@ -17,7 +17,7 @@ from simstudy.methods.mixed.linear.balanced import balanced_sums, is_balanced
 from simstudy.methods.mixed.linear.deviance import Deviance, profiled
 from simstudy.methods.mixed.linear.moments import moments
 from simstudy.methods.mixed.linear.sums import Sums, sums_by_group
-from simstudy.methods.mixed.search import NEAR_ENOUGH, RAN_OFF, Minimum, doubtful, minimise, try_others
+from simstudy.methods.mixed.search import RAN_OFF, Minimum, doubtful, minimise, try_others
 from simstudy.methods.mixed.solution import Solution, orthogonal_effects, pattern_of
 from simstudy.numerics.linear_algebra import diagonal_of, invert, times
 from simstudy.outcome import Status
@@ -82,6 +82,12 @@ def is_identified(information: Array) -> Array:
     return np.asarray((pivot > 0) & (diagonal_of(inverse) < 1 / _IDENTIFIED).all(axis=1))
 
 
+def effective_groups(information: Array, count: Array, pattern: Pattern) -> Array:
+    """The least over the variances of (tr PV_i)²/tr (PV_i)², which equal groups make about their number."""
+    ratios = information[:, 0, 1:] ** 2 / diagonal_of(information)[:, 1:]
+    return np.asarray(count * ratios[:, pattern.diagonal].min(axis=1, initial=np.inf))
+
+
 def problems(data: MixedData) -> Iterator[Problem]:
     """The batch, in as many parts as keep the memory bounded."""
     pattern = pattern_of(data)
@@ -117,12 +123,12 @@ def _fit(problem: Problem, reml: bool) -> LinearSolution:
     psi, information = problem.first_step()
     identified = is_identified(information) & ~problem.fixed.aliased[:, -1]
     found = search(np.arange(len(psi)), np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
-    unsure = doubtful(found, pattern.diagonal)
-    try_others(found, search, unsure[identified[unsure]], pattern.other_starts(_OTHER_SDS))
+    unsure = doubtful(found, pattern.diagonal, effective_groups(information, problem.count, pattern))
+    try_others(found, search, np.flatnonzero(unsure & identified), pattern.other_starts(_OTHER_SDS))
 
     status = np.zeros(len(psi), np.int8)
     status[(found.point[:, pattern.diagonal] == 0).any(axis=1) | (found.state == RAN_OFF)] = Status.BOUNDARY
-    unsettled = ~(found.decrement < NEAR_ENOUGH)
+    unsettled = ~found.settled
     status[unsettled] = Status.NOT_CONVERGED
     # With no residual variation left, the likelihood has no upper limit.
     status[~identified | (unsettled & (np.abs(found.point) > 1e3).any(axis=1))] = Status.SINGULAR
