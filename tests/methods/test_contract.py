@@ -71,6 +71,8 @@ EXAMPLES = {
     "gls": OLS | {"formula": "holed ~ x", "estimator": "reml", "correlation": "ar1(visit | g)"},
     "mmrm": OLS | {"estimator": "reml", "correlation": "unstructured(visit | g)", "tests": {"t": "y ~ 1"}},
     "meta-analysis": {"procedure": "meta_analysis", "formula": "holed ~ x", "variance": "w", **SLOPE},
+    "mixed": {"family": "normal", "formula": "holed ~ x + (1 + x | g) + (1 | visit)", **SLOPE},
+    "mixed logistic": LOGIT | {"formula": "flag ~ x + (1 | g)", "tests": {"t": "flag ~ x"}},
     "function": {"function": middle},
     "statistic": {"estimates": {"a": "mean(y) / sd(holed)"}, "se": "stacked"},
     "cox": {"procedure": "cox", "formula": "time ~ x + arm", "event": "died", "tests": {"t": "~ x"}, **SLOPE},

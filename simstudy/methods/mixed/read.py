@@ -82,7 +82,7 @@ def _read_spec(options: Options, family: Family, formula: Formula) -> MixedSpec:
             "quadrature", "this is for one random effect, as in (1 | g). Without it, the method is Laplace's"
         )
     weights = options.expression("weights") if linear else None
-    if weights and not ("se" in options or options.resampled):
+    if weights and options.inferring and not ("se" in options or options.resampled):
         options.refuse(
             "weights", "a mixed model takes them as precisions, as lmer does. If they are, add se: model"
         )

@@ -15,7 +15,7 @@ Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 SEARCHING, CONVERGED, RAN_OFF, STUCK = range(4)
 _DECREMENT = 1e-8  # one more step from here leaves about 1e-8 of a standard error
-_SHORT_DECREMENT, _SHORT = 3e-5, 1e-3  # and one this short leaves 1e-5, since it is no flat valley's
+_SHORT = 2e-3  # of each parameter: a step from which an exact Hessian's leaves about 1e-5 of it
 _NEAR_ENOUGH = 1e-6  # a decrement at which to stop if rounding error hides any further gain
 _ZERO = 1e-7  # a relative sd this small changes the deviance by less than its rounding error
 _FAR = 1e6  # a relative sd past which the residuals are rounding error
@@ -48,7 +48,10 @@ class Minimum:
             mine[index] = theirs
 
 
-def minimise(objective: Objective, sets: Array, start: Array, evaluations: int = _EVALUATIONS) -> Minimum:
+def minimise(
+    objective: Objective, sets: Array, start: Array, evaluations: int = _EVALUATIONS, exact: bool = False
+) -> Minimum:
+    """With `exact` Hessians, which the caller evaluates again at the end, it stops a step sooner."""
     count, width = start.shape
     point, trial, step = start.copy(), start.copy(), np.zeros(start.shape)
     best, decrement, promise = np.full(count, np.inf), np.full(count, np.inf), np.zeros(count)
@@ -56,7 +59,19 @@ def minimise(objective: Objective, sets: Array, start: Array, evaluations: int =
     for _ in range(evaluations):
         values, gradients, hessians = map(np.ascontiguousarray, objective(sets[live], trial[live]))
         _advance(
-            live, values, gradients, hessians, trial, point, step, promise, best, hessian, decrement, state
+            live,
+            values,
+            gradients,
+            hessians,
+            trial,
+            point,
+            step,
+            promise,
+            best,
+            hessian,
+            decrement,
+            state,
+            exact,
         )
         if not len(live := live[state[live] == SEARCHING]):
             break
@@ -106,6 +121,7 @@ def _advance(
     hessian: Array,
     decrement: Array,
     state: Array,
+    exact: bool,
 ) -> None:
     """Accept or shorten each live search's step, and set its next `trial`.
 
@@ -134,15 +150,16 @@ def _advance(
             )
             for i in range(width):
                 promise[job] -= gradients[place, i] * step[job, i]
-        longest, moving, outmost = 0.0, False, 0.0
+        longest, moving, outmost, short = 0.0, False, 0.0, exact
         for i in range(width):
             step[job, i] *= 1.0 if accepted else 0.3
             to = point[job, i] + step[job, i]
             trial[job, i] = to if abs(to) > _ZERO else 0.0
             longest = max(longest, abs(step[job, i]) / (1 + abs(to)))
+            short &= abs(step[job, i]) < _SHORT * max(abs(to), 0.03)
             if abs(to) > _ZERO and abs(step[job, i]) > 0.05 * abs(to):
                 moving, outmost = True, max(outmost, abs(to))
-        level = decrement[job] < _DECREMENT or (decrement[job] < _SHORT_DECREMENT and longest < _SHORT)
+        level = decrement[job] < _DECREMENT or (short and decrement[job] < 1e-3)
         if outmost > (math.sqrt(_FAR) if level else _FAR):
             state[job] = RAN_OFF
         elif not accepted and longest < 1e-9:

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame, model_frame
 from simstudy.draw.batch import Batch
-from simstudy.errors import at
+from simstudy.errors import InputError, at
 from simstudy.expressions import Expression
 from simstudy.families.base import Observed
 from simstudy.families.lognormal import Lognormal
@@ -80,6 +80,10 @@ class MixedSpec:
 
     def solve(self, data: MixedData) -> Solution:
         family = self.model.family
+        if self.nodes > 1 and (width := sum(each.z.shape[1] for each in data.effects)) > 1:
+            raise InputError(
+                f"{self.formula.place}: quadrature is for one random effect, but this has {width}"
+            )
         if not self.is_linear:
             return fit_generalised(
                 data, Response(self.model.link.name, len(family.estimated) > 1, self.nodes)

@@ -62,7 +62,7 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     found = _search(objective, near.point, start, identified, groups)
 
     emptied = np.broadcast_to(~any_in_row(given[:, 3]), data.size)
-    endless = endless_effects(objective, data.effects, found.point) & identified[:, None]
+    endless = endless_effects(objective, data.effects, found.point, -found.value / 2) & identified[:, None]
     inverse, pivot = invert(found.hessian)
     spreads = found.point[:, p:][:, _sds(objective)[p:]]
     status = np.zeros(data.size, np.int8)

@@ -51,12 +51,13 @@ def _grow(columns: Array, slots: Array, parents: Array, starts: Array) -> None:
     for b in range(size):
         parent = parents[b]
         for i in range(rows):
-            for c in range(1, effects):  # the effects of one row must lie on one path, so two paths merge
-                one, other = np.int64(columns[b, c - 1, i]), np.int64(columns[b, c, i])
-                while one != other and max(one, other) < total:
-                    low, other = min(one, other), max(one, other)
-                    one = parent[low]
-                    parent[low] = min(one, other)
+            for c in range(effects):
+                for d in range(c):  # the effects of one row must lie on one path, so two paths merge
+                    one, other = np.int64(columns[b, d, i]), np.int64(columns[b, c, i])
+                    while one != other and max(one, other) < total:
+                        low, other = min(one, other), max(one, other)
+                        one = parent[low]
+                        parent[low] = min(one, other)
         for j in range(total - 1, -1, -1):
             depth[j] = depth[parent[j]] + 1
         for j in range(total):

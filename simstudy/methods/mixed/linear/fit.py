@@ -119,7 +119,7 @@ def fit_linear(data: MixedData, reml: bool) -> LinearSolution:
 
 
 def _fit(problem: Problem, reml: bool) -> LinearSolution:
-    pattern, search = problem.pattern, partial(minimise, partial(problem.objective, reml))
+    pattern, search = problem.pattern, partial(minimise, partial(problem.objective, reml), exact=True)
     psi, information = problem.first_step()
     identified = is_identified(information) & ~problem.fixed.aliased[:, -1]
     found = search(np.arange(len(psi)), np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
