@@ -107,9 +107,8 @@ def test_peeking(tmp_path):
     joint = stats.multivariate_normal(
         cov=np.sqrt(np.minimum.outer(looks, looks) / np.maximum.outer(looks, looks)), seed=1
     )
-    for row, alpha in ((("peeking", "rejection"), 0.05), (("pocock", "success_at_pocock"), 0.0158)):
-        critical = np.full(5, stats.norm.isf(alpha / 2))
-        assert_near(found.loc[row], 1 - joint.cdf(critical, lower_limit=-critical))
+    critical = np.full(5, stats.norm.isf(0.025))
+    assert_near(found.loc["peeking", "rejection"], 1 - joint.cdf(critical, lower_limit=-critical))
 
 
 def test_a_delayed_effect(tmp_path):

@@ -1,9 +1,9 @@
 title: Peeking at the data
-aim: What does it cost to test five times, and stop at the first significant result?
+aim: What is the type I error if one tests five times, and stops at the first significant result?
 notes: |
   Each look has a 5% chance of a false alarm, and five looks together have 14.2% (Armitage, McPherson and Rowe
-  1969). Pocock (1977) mends that by asking for p < 0.0158 at every look: read `success_at_pocock` for his
-  rule. Where there is an effect, stopping early saves patients, but the estimate is then too large.
+  1969). Pocock (1977) mends that by asking for p < 0.0158 at every look. Where there is an effect, stopping
+  early saves patients, but the estimate is then too large.
 seed: 1969
 replicates: 20000
 
@@ -33,14 +33,3 @@ methods:
       - {when: third.p_value.mean < 0.05, use: third}
       - {when: fourth.p_value.mean < 0.05, use: fourth}
       - {use: last}
-  pocock:
-    choose:
-      - {when: first.p_value.mean < 0.0158, use: first}
-      - {when: second.p_value.mean < 0.0158, use: second}
-      - {when: third.p_value.mean < 0.0158, use: third}
-      - {when: fourth.p_value.mean < 0.0158, use: fourth}
-      - {use: last}
-
-measures:
-  success_at_pocock: mean(p_value < 0.0158)
-  patients: mean(n_used)

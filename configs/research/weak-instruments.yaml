@@ -2,7 +2,7 @@ title: Weak instruments
 aim: How strong must instruments be before two-stage least squares can be trusted?
 notes: |
   The dose shares a hidden cause with the outcome, so least squares is biased at any size. Four instruments
-  mend that only if they are strong. `f` is the first stage's F statistic that a user can expect. Near 2, two-stage
+  mend that only if they are strong. The factor f is the first stage's F statistic that a user can expect. Near 2, two-stage
   least squares keeps about half the bias of least squares, and its intervals cover far too seldom. Staiger and
   Stock (1997) ask for 10. Read the median, since weak instruments give heavy tails.
 seed: 1997

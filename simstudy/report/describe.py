@@ -163,7 +163,11 @@ def _method_sentences(descriptions: Mapping[str, Description], name: str) -> lis
         if any(other.estimates.get(estimand, text) != text for other in descriptions.values())
     ]
     estimated = [f"It estimated {series(differing)}."] * bool(differing)
-    return [*own.before, f"The method {name} used {own.text}.", *estimated, *own.after]
+    if own.before:
+        opening = [f"The method {name} first prepared the data.", *own.before, f"It then used {own.text}."]
+    else:
+        opening = [f"The method {name} used {own.text}."]
+    return [*opening, *estimated, *own.after]
 
 
 def methods_paragraph(contents: Contents) -> str:

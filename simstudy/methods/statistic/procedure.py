@@ -97,7 +97,7 @@ class Statistic(ModelProcedure[NoModel]):
         return outcome
 
     def describe(self, aims: Aims) -> Description:
-        texts = [each.text for each in self.estimates.values()]
+        texts = [each.text.strip() for each in self.estimates.values()]
         subject = f"the statistic{'s' * (len(texts) > 1)} {listed(texts)}"
         found = described(subject, "", ["statistics"], self.inference, self.tests_zero, aims)
         stated = tuple(

@@ -100,7 +100,7 @@ function drawMethod(data, view, panel, { figure, place, ticks, step }, method, [
   const { ink, grey, paper } = inks(), marker = MARKERS[method % MARKERS.length][0];
   const curve = !means && panel.x?.name === data.curved && panel.members.map((at) => own.curves?.[at]).find(Boolean);
   // Methods stand side by side, so that equal values hide nothing. Points on a curve differ in size instead.
-  const shift = curve || !panel.x ? 0 : (order - (view.methods.length - 1) / 2) * step * Math.min(0.08, 0.5 / view.methods.length);
+  const shift = curve || !panel.x ? 0 : (order - (view.methods.length - 1) / 2) * step * Math.min(0.05, 0.2 / view.methods.length);
   const across = (at) => ticks[panel.x ? panel.x.codes[at] : order] + shift;
   const scenarios = panel.members.filter((at) => own.value[at] !== null), x = scenarios.map(across);
   const of = (values) => scenarios.map((at) => values[at] ?? NaN), edge = (high - low) / 60;
