@@ -3,6 +3,7 @@
 python dev.py run configs/fish.yaml    any simstudy command
 python dev.py test                     the tests; further arguments go to pytest
 python dev.py lint                     ruff and mypy
+python dev.py docs                     the manual as a searchable site, in site/index.html
 python dev.py bench                    the benchmarks; further arguments choose among them
 """
 
@@ -18,6 +19,7 @@ VENV = ROOT / ".venv"
 TASKS = {
     "test": ("test", [["-m", "pytest", "-n", "auto"]]),
     "lint": ("test,lint", [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]),
+    "docs": ("docs", [["-m", "sphinx", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "site"]]),
     "bench": ("test", [["benchmarks"]]),
 }
 
