@@ -16,7 +16,7 @@ def is_dominated(sample: Sample, term: Term, about_mean: bool) -> Array:
 
     Either one value is most of it, or the five largest are much of it and Hill's (1975) estimate α of the
     tail's index is near or below 2. Only moments of order below α exist. The thresholds give the rates of
-    false and true alarms in docs/measures.md.
+    false and true alarms in docs/notes-monte-carlo.md.
     """
     if isinstance(sample, Population):
         return np.array(False)
