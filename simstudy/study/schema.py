@@ -101,7 +101,7 @@ class Likelihood(Keys):
     """A family made from a log-density written in Python."""
 
     function: Code
-    """file.py:name, called as name(y, **parameters)."""
+    """file.py:name, called as `name(y, **parameters)`."""
     parameters: Mapping[str, str] = Field(min_length=1)
     """Each parameter's domain: real, positive or probability. The formula models the first."""
     start: Mapping[str, float] = {}
