@@ -14,6 +14,7 @@ from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Scope, Value
 from simstudy.expressions.values import any_missing
+from simstudy.numerics.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class ModelFrame:
 
     def design(self, name: str, weights: Array | None = None) -> Array:
         """One formula's (B|1, k, n) matrix, `filled`; or filled in the rows that have no `weights`."""
+        return self.unstacked(name, weights).matrix
+
+    def unstacked(self, name: str, weights: Array | None) -> Columns:
         layout, rows = self.layouts[name], self.batch.rows
         if len(layout.columns) * rows > limits.DATA_VALUES:
             raise InputError(
@@ -68,7 +72,7 @@ class ModelFrame:
             each: replace(value, array=filled(value.array, weights))
             for each, value in self.variables[name].items()
         }
-        return layout.matrix(values, rows)
+        return layout.unstacked(values, rows)
 
     def refusing(self, *checks: tuple[Array, str]) -> "ModelFrame":
         """With a fault for each mask, (B|1, n|1, ...), that is true in some row that is in use."""

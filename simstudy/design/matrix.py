@@ -15,6 +15,7 @@ from simstudy.design.formula import Formula, Variable
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Name, Scope, Value, evaluate, names
+from simstudy.numerics.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -86,16 +87,17 @@ class Layout:
 
     def matrix(self, values: Mapping[Variable, Value], rows: int = 1) -> Array:
         """The (B|1, k, n|1) design, with at least `rows` rows."""
+        return self.unstacked(values, rows).matrix
+
+    def unstacked(self, values: Mapping[Variable, Value], rows: int) -> Columns:
         for variable, value in values.items():  # a prediction may have set it to anything
             width = self.widths.get(variable)
             if value.array.shape[2:] != ((width,) if width else ()):
                 raise InputError(f"{variable.label} must be {f'{width} numbers' if width else 'one value'}")
         shape = np.broadcast_shapes((1, rows), *(value.array.shape[:2] for value in values.values()))
-        x = np.empty((shape[0], len(self.columns), shape[1]))
-        for position, column in enumerate(self.columns):
-            factors = [self._factor(part, values[part[0]]) for part in column]
-            x[:, position] = math.prod(factors[1:], start=factors[0]) if factors else 1
-        return x
+        factors = ([self._factor(part, values[part[0]]) for part in column] for column in self.columns)
+        parts = tuple(math.prod(each[1:], start=each[0]) if each else np.ones((1, 1)) for each in factors)
+        return Columns(parts, (shape[0], len(parts), shape[1]))
 
     def _factor(self, part: Part, value: Value) -> Array:
         variable, which = part

@@ -7,8 +7,8 @@ from simstudy.families.links import IDENTITY
 from simstudy.families.normal import Normal
 from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.model import Model
+from simstudy.numerics.columns import normal_equations_of
 from simstudy.numerics.linear_algebra import dot, invert, times
-from simstudy.numerics.normal_equations import normal_equations
 from simstudy.outcome import Status
 
 # The residual sum of squares is yᵀy − βᵀXᵀy, which loses digits to collinearity and to a close fit. Above
@@ -20,7 +20,7 @@ def is_least_squares(model: Model) -> bool:
     if not isinstance(model.family, Normal) or model.aliased is not None:
         return False
     mean, sd = model.predictors
-    return mean.x is not None and mean.link is IDENTITY and sd.x is None and sd.size == 1
+    return mean.columns is not None and mean.link is IDENTITY and sd.x is None and sd.size == 1
 
 
 def fit_least_squares(model: Model) -> tuple[Fit, Array]:
@@ -32,7 +32,8 @@ def fit_least_squares(model: Model) -> tuple[Fit, Array]:
         scales = observed.total(sd.offset)[:, 0]
     y = observed.y if mean.offset is None else observed.y - mean.offset
     weighted = y if weights is None else y * weights
-    gram, sums = normal_equations(mean.design, weights, weighted)
+    assert mean.columns is not None
+    gram, sums = normal_equations_of(mean.columns, weights, weighted)
     inverse, pivot = invert(gram)
     coefficients, squares, count = times(inverse, sums), np.vecdot(weighted, y), observed.count[:, 0]
     residual = np.broadcast_to(squares - dot(coefficients, sums), size)

@@ -99,7 +99,7 @@ class Model:
         for each in self.predictors:
             if each.x is not None:
                 x, basis, aliased[:, each.span] = orthonormalise(each.x, self.observed.weights)
-                each = replace(each, x=x, basis=basis)
+                each = replace(each, columns=x, basis=basis)
             predictors.append(each)
         return replace(self, predictors=tuple(predictors), aliased=aliased)
 
@@ -111,7 +111,7 @@ class Model:
 
         known = {name: single(values) for name, values in self.observed.known.items()}
         observed = Observed(single(self.observed.y), known, single(self.observed.weights))
-        predictors = tuple(replace(p, x=single(p.x), offset=single(p.offset)) for p in self.predictors)
+        predictors = tuple(replace(p, columns=single(p.x), offset=single(p.offset)) for p in self.predictors)
         return replace(self, observed=observed, predictors=predictors)
 
     def working(self, theta: Array) -> list[Array]:

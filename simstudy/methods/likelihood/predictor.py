@@ -8,6 +8,7 @@ from simstudy.arrays import Array, Index, pick, row_sum
 from simstudy.families.base import Parameter
 from simstudy.families.links import Derivatives, Link, change_scale
 from simstudy.families.zero_inflated import ZERO
+from simstudy.numerics.columns import Columns
 from simstudy.numerics.linear_algebra import column_sums
 
 SATURATED = 40.0  # a log overdispersion or log odds past which, either way, no digit of a likelihood changes
@@ -17,20 +18,25 @@ SATURATED = 40.0  # a log overdispersion or log odds past which, either way, no 
 class Predictor:
     """link(parameter) = θ[span]·x + offset.
 
-    `x` is (B|1, k, n), or None for a constant. A held parameter has an empty span, and its value as the
-    offset. Where the design has been orthonormalised, the coefficients are `basis` (B|1, k, k) times θ[span].
+    `columns` make up `x`, which is (B|1, k, n), or None for a constant. A held parameter has an empty span,
+    and its value as the offset. Where the design has been orthonormalised, the coefficients are `basis`
+    (B|1, k, k) times θ[span].
     """
 
     parameter: Parameter
     link: Link
     span: slice
-    x: Array | None = None
+    columns: Columns | Array | None = None
     offset: Array | None = None
     basis: Array | None = None
 
     @property
     def size(self) -> int:
         return int(self.span.stop - self.span.start)
+
+    @property
+    def x(self) -> Array | None:
+        return self.columns.matrix if isinstance(self.columns, Columns) else self.columns
 
     @property
     def design(self) -> Array:
@@ -43,8 +49,13 @@ class Predictor:
         return (bool(self.parameter.probes) or self.parameter == ZERO) and self.x is not None
 
     def take(self, index: Index) -> "Predictor":
-        x, offset, basis = (None if a is None else pick(a, index) for a in (self.x, self.offset, self.basis))
-        return Predictor(self.parameter, self.link, self.span, x, offset, basis)
+        def picked(array: Array | None) -> Array | None:
+            return None if array is None else pick(array, index)
+
+        columns = self.columns.take(index) if isinstance(self.columns, Columns) else picked(self.columns)
+        return Predictor(
+            self.parameter, self.link, self.span, columns, picked(self.offset), picked(self.basis)
+        )
 
     def sums(self, values: Array, weights: Array | None, rows: int) -> Array:
         """Σ weight·value·x over the rows, (B|1, k)."""

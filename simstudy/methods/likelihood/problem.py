@@ -18,6 +18,7 @@ from simstudy.families.base import Observed
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.methods.likelihood.spec import ModelSpec
+from simstudy.numerics.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def build_problem(spec: ModelSpec, frame: ModelFrame) -> Problem:
     informative = spec.family.informative_weights(observed)
     designs = {
         # The main formula's lone intercept needs no matrix.
-        name: None if layout.is_constant and layout.formula.response else frame.design(name, informative)
+        name: None if layout.is_constant and layout.formula.response else frame.unstacked(name, informative)
         for name, layout in frame.layouts.items()
     }
     held = {name: frame.columns[name] for name in spec.hold}
@@ -121,7 +122,7 @@ def _observed(spec: ModelSpec, frame: ModelFrame) -> Observed:
 
 
 def _predictors(
-    spec: ModelSpec, observed: Observed, designs: Mapping[str, Array | None], shifts: Mapping[str, Array]
+    spec: ModelSpec, observed: Observed, designs: Mapping[str, Columns | None], shifts: Mapping[str, Array]
 ) -> tuple[Predictor, ...]:
     """`shifts` are the offsets of the parameters with a formula, and the values of those that are held."""
     predictors: list[Predictor] = []

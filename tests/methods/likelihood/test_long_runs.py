@@ -14,6 +14,8 @@ NUMBERS = ["estimate", "se", "lower", "upper", "p_value", "loglik"]
     [
         ("normal(x, 1)", {"family": "normal", "estimator": "ols"}),
         ("where(bernoulli(0.2), NA, normal(x, 1))", {"family": "normal", "formula": "y ~ x + offset(z)"}),
+        ("normal(x, 1)", {"family": "normal", "formula": "y ~ x*z*I(m > 2)", "se": "hc3"}),
+        ("normal(x, 1)", {"family": "normal", "formula": "y ~ x*z*I(m > 2) + m"}),
         ("bernoulli(expit(x))", {"family": "bernoulli"}),
         ("bernoulli(expit(5*x - 3))", {"family": "bernoulli"}),
         (

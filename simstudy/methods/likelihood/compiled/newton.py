@@ -15,11 +15,13 @@ from simstudy.arrays import Array
 from simstudy.families.base import Family, Observed
 from simstudy.families.binomial import Bernoulli, Binomial, trials_of
 from simstudy.families.negative_binomial import NegativeBinomial
+from simstudy.families.normal import Normal
 from simstudy.families.poisson import Poisson
 from simstudy.methods.likelihood.compiled import canonical, negative_binomial
 from simstudy.methods.likelihood.compiled.rows import Rows, count_exceeding, is_ordinary, predict
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.predictor import Predictor
+from simstudy.numerics.columns import Columns, normal_equations_of
 from simstudy.numerics.compiled import kernel
 from simstudy.numerics.linear_algebra import invert
 from simstudy.numerics.newton import DECREMENT, Maximum
@@ -62,6 +64,8 @@ def compile_for(family: Family) -> None:
     ones = np.ones((1, 1))
     for kind in (np.float64, np.float32) if family.single_precision else (np.float64,):
         normal_equations(np.ones((1, 1, 1), kind), None, ones)
+    if isinstance(family, Normal):
+        normal_equations_of(Columns((ones,), (2, 1, 1)), None, ones)
     if type(family) in _KERNELS:
         predictors = tuple(
             Predictor(each, each.scale, slice(i, i + 1)) for i, each in enumerate(family.estimated)

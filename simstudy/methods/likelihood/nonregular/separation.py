@@ -87,7 +87,7 @@ def without_rows(model: Model, gone: Array) -> Model:
     predictors = tuple(
         each
         if each.x is None
-        else replace(each, x=np.where(gone[:, None], np.take_along_axis(each.x, kept, axis=2), each.x))
+        else replace(each, columns=np.where(gone[:, None], np.take_along_axis(each.x, kept, axis=2), each.x))
         for each in model.predictors
     )
     return replace(model, predictors=predictors, observed=replace(model.observed, weights=weights))
