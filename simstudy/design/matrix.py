@@ -82,7 +82,7 @@ class Layout:
         levels = [each for each in self.names if re.sub(r"C\(|factor\(|\)|\[.*?]", "", each) == name]
         if levels:
             written = " or ".join(f'coef["{each}"]' for each in levels[:5])
-            raise InputError(f"{name} has a coefficient for each level but the first. Write: {written}")
+            raise InputError(f"{name} has a coefficient for each level, against the first. Write: {written}")
         raise InputError(f"{unknown('coefficient', name, self.names)} (the formula is {self.formula.text})")
 
     def matrix(self, values: Mapping[Variable, Value], rows: int = 1) -> Array:

@@ -11,8 +11,9 @@ from typing import Any
 from simstudy.design.surv import split_arguments
 from simstudy.expressions.parse import NAME
 from simstudy.families.binomial import Successes
-from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
+from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import Options, as_choice
+from simstudy.methods.r_estimates import refuse_guesses
 from simstudy.methods.registry import KINDS
 
 _LM = "family: normal; estimator: ols"
@@ -45,38 +46,40 @@ _MODELS = {
     "shapirotest": "procedure: shapiro",
     "rma": "procedure: meta_analysis; variance: COLUMN",
 }
-_REMARKS = {"t.test": ". R's t.test is procedure: welch unless var.equal is true"}
+_NOT_WITH_OLS = {"link", "random", "correlation", "hold", "sd"}
 # Keys under which people name a model. The first two are ours.
 _NAMING = ("family", "procedure", "model", "method", "type", "analysis", "fit", "test", "function")
 # Arguments of R's functions, with our keys. {} is the value.
 _ARGUMENTS = {
     "cluster clusters id": "se: cluster({})",
     "status censor censoring": "event: {}",
+    "ci confint": "interval: {}",
+    "vcov": "se: {}",
     "weight": "weights: {}",
     "exposure": "offset: log({})",
     "nAGQ": "quadrature: {}",
     "R B nboot": "interval: bootstrap; resamples: {}",
 }
+# Keys with values of R's, and our lines.
+_CHOICES = {
+    "se": {"robust sandwich white": "se: hc3", "boot": "se: bootstrap"},
+    "interval": {"percentile boot": "interval: bootstrap", "exact": "interval: clopper_pearson"},
+    "test": {"lrt likelihood_ratio": "test: lr", "rao": "test: score"},
+    "estimator": {"lm least_squares": "estimator: ols"},
+    "robust": {"true": "se: hc3"},
+    **{key: {"true": "estimator: reml", "false": "estimator: ml"} for key in ("REML", "reml")},
+}
 _ADVICE = {
     "data": "a method is given each replicate's data, so leave this out",
     "paired": "leave this out, and test the differences, as in formula: I(after - before) ~ 1",
     "var.equal var_equal equal_var": "leave this out: t_test pools the variances, and welch does not",
-    "REML reml": "write estimator: reml, which is the default, or estimator: ml",
     "corstr": "write the correlation with its clusters, as in correlation: exchangeable(id)",
     "alpha conf.level": "this is set for the whole study, as level: 0.95 for tests at 5%",
     "alternative": "tests are two-sided, so leave this out. For one side, add to the study "
     "measures: {one_sided: mean(p_value < 0.1 and estimate > 0)}",
+    "m imputations": "leave this out. The number of imputations is times, under impute",
     "na.action missing": "incomplete rows are left out, as in R. To impute them, use the key impute",
 }
-_OF_PROCEDURES = ("survival", "rmst", "correlation", "tau")  # what may follow fit. besides a parameter
-_TERM = rf"(?:{NAME})(?::(?:{NAME}))*"
-# As in fit.x, beta_x, coef$x, coef(x), fit.coef["x"] and coef(fit)[2].
-_GUESS = re.compile(
-    rf"""(?<![\w.`"'])(?P<head>(?:(?:fit|model)[.$])?(?:coef\w*?|fixef|params|beta|b)(?:\(\w*\))?|fit|model)
-    (?:[.$_](?P<after>{_TERM})|\[\[?["']?(?P<index>\(Intercept\)|[\w.:]+)["']?]]?|\(["']?(?P<call>[\w.:]+)["']?\))
-    (?![\w.\[(])""",
-    re.VERBOSE,
-)
 
 
 def read_habits(options: Options) -> None:
@@ -89,18 +92,15 @@ def read_habits(options: Options) -> None:
     for key in [key for key in options.given if key not in parameters]:
         if keys := _looked_up(_ARGUMENTS, key):
             _replace(options, key, _keys(keys.format(options.given[key])))
+        elif choice := _looked_up(_CHOICES.get(key, {}), as_choice(str(options.given[key]))):
+            _replace(options, key, _keys(choice))
         elif advice := _looked_up(_ADVICE, key):
             options.take(key)
             options.refuse(key, advice)
     if isinstance(options.given.get("formula"), str):
-        _bar(options)
+        _formula(options)
         _successes(options)
-        _coefficients(options)
-
-
-def first_coefficient(options: Options) -> str:
-    """An estimate to show as an example."""
-    return f"coef.{next(iter(_covariates(options)), 'Intercept')}"
+    refuse_guesses(options)
 
 
 def _looked_up(table: Mapping[str, str], word: str) -> str | None:
@@ -118,7 +118,8 @@ def _replace(options: Options, key: str, keys: Mapping[str, Any], remark: str = 
     lines = " and ".join(f'"{name}: {value}"' for name, value in new.items())
     advice = f'in place of "{key}: {typed}", write {lines}' if new else f'leave out "{key}: {typed}"'
     options.problems.add(options.place(key), advice + remark)
-    options.given.update({name: value for name, value in new.items() if "COLUMN" not in value})
+    usable = {name: value for name, value in new.items() if "COLUMN" not in value}
+    options.given.update({name: int(value) if value.isdecimal() else value for name, value in usable.items()})
 
 
 def _model(options: Options, key: str) -> None:
@@ -126,23 +127,12 @@ def _model(options: Options, key: str) -> None:
     given, text = options.given, options.given[key].strip()
     if key == "test" and given.keys() & _NAMING[:2]:
         return
-    call = re.fullmatch(r"(?:\w+::)?([\w. -]+?)\s*(?:\((.*)\))?", text)
-    if not call:
+    if not (call := re.fullmatch(r"(?:\w+::)?([\w. -]+?)\s*(?:\((.*)\))?", text)):
         if key in _NAMING[2:] and "~" in text:
             _replace(options, key, {"formula": text})
         return
     name = as_choice(call[1])
-    if name in FAMILIES:
-        keys = {"family": name}
-    elif any(kind.key == "procedure" and name in kind.names for kind in KINDS):
-        keys = {"procedure": name}
-    elif key == "family" and name in DISTRIBUTIONS:
-        return
-    elif found := _looked_up(_MODELS, re.sub(r"[._]", "", name)):
-        keys = _keys(found)
-    else:
-        return
-    if keys.get(key) == name and call[2] is None:
+    if not (keys := _named(name)) or (keys.get(key) == name and call[2] is None):
         return
     for argument in filter(None, split_arguments(call[2] or "")):
         word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
@@ -150,27 +140,52 @@ def _model(options: Options, key: str) -> None:
             keys["formula"] = argument
         elif word in ("family", "link") or (not word and key == "family"):
             keys[word or "link"] = value
-    family = given["family"] if key != "family" and "family" in given else keys.get("family")
-    plain = "|" not in keys.get("formula", str(given.get("formula"))) and not given.keys() & {
-        "random",
-        "correlation",
-    }
-    if keys.get("estimator") == "ols" and not (
-        family == "normal" and plain and "link" not in {*keys, *given}
+    if name == "t.test" and re.search(r"var.equal\W*T", f"{text} {given}"):
+        keys = {**keys, "procedure": "t_test"}
+    whole = keys | {other: value for other, value in given.items() if other != key}
+    if keys.get("estimator") == "ols" and (
+        whole["family"] != "normal" or "|" in str(whole.get("formula")) or whole.keys() & _NOT_WITH_OLS
     ):
         del keys["estimator"]
-    _replace(options, key, keys, _REMARKS.get(name, ""))
-    if "(" in text and key != "family" and "family" in keys:
+    _replace(
+        options, key, keys, ". The t distribution is for drawing only" * (key == "family" and name == "t")
+    )
+    if call[2] and "family" in keys:
         _model(options, "family")  # which the call may have given in R's words
 
 
-def _bar(options: Options) -> None:
+def _named(name: str) -> dict[str, str]:
+    if name.replace(".", "_") in FAMILIES:
+        return {"family": name.replace(".", "_")}
+    if name == "t.test":  # which is not our t_test
+        return {"procedure": "welch"}
+    if any(kind.key == "procedure" and name in kind.names for kind in KINDS):
+        return {"procedure": name}
+    found = _looked_up(_MODELS, re.sub("[._]", "", name))
+    return _keys(found) if found else {}
+
+
+def imputation_advice(study: Mapping[str, Any], formula: object) -> str:
+    """The key `impute` for the columns that have NA in them, each from the others of the formula."""
+    columns = {**(study.get("fixed") or {}), **(study.get("data") or {})}
+    used = [name for name in dict.fromkeys(re.findall(NAME, str(formula))) if name in columns]
+    models = []
+    for name in [name for name in used if re.search(r"\bNA\b", str(columns[name]))] or ["x"]:
+        others = " + ".join(each for each in used if each != name) or "y"
+        models.append(f"{name}: {{family: normal, formula: {name} ~ {others}}}")
+    line = f"impute: {{times: 20, columns: {{{', '.join(models)}}}}}"
+    return f'each column to impute needs a model, as in "{line}". For a 0/1 column, the family is bernoulli'
+
+
+def _formula(options: Options) -> None:
     """nlme has the random effects under a key, and ivreg and zeroinfl have a second part after a bar."""
     formula = options.given["formula"]
     if isinstance(random := options.given.get("random"), str):
-        del options.given["formula"]
         effects = random.strip("~() ") if "|" in random else f"1 | {random.strip('~ ')}"
-        _replace(options, "random", {"formula": f"{formula} + ({effects})"}, " in place of the formula too")
+        _replace(options, "random", {})
+        _replace(options, "formula", {"formula": f"{formula} + ({effects})"})
+    elif pair := re.fullmatch(rf"\s*~\s*({NAME})\s*\+\s*({NAME})\s*", formula):  # as in cor.test
+        _replace(options, "formula", {"formula": f"{pair[2]} ~ {pair[1]}"}, ", with the response first")
     elif len(parts := split_arguments(formula, "|")) == 2 and all(parts):
         first, second = parts
         family = as_choice(str(options.given.get("family"))).removeprefix("zero_inflated_")
@@ -204,47 +219,3 @@ def _successes(options: Options) -> None:
             given["tests"] = {name: text.replace(pair[0], f"{successes} ") for name, text in tests.items()}
     elif family.name == "binomial":
         given["trials"] = 1
-
-
-def _covariates(options: Options) -> list[str]:
-    """The names on the right of the ~, but for functions and random effects."""
-    right = re.sub(r"\([^()]*\|[^()]*\)", "", str(options.given.get("formula")).partition("~")[2])
-    return [found[1] for found in re.finditer(rf"({NAME})(\s*\()?", right) if not found[2]]
-
-
-def _coefficients(options: Options) -> None:
-    """Guesses at how an estimate names a coefficient."""
-    covariates, estimates = _covariates(options), options.given.get("estimates", {})
-    family = options.given.get("family")
-    if isinstance(family, Mapping):
-        fitted = [*family.get("parameters", ())]
-    elif known := FAMILIES.get(as_choice(str(family))):
-        fitted = [*(each.name for each in known.estimated), *known.derived]
-    else:
-        fitted = [*_OF_PROCEDURES, "mean", "sd"]
-    taken = {*options.context.values, *(options.context.columns or ()), *options.context.later}
-
-    def mended(guess: re.Match[str]) -> str:
-        head, name = guess["head"], guess["after"] or guess["index"] or guess["call"]
-        ours = head == "coef" and re.match(rf"""coef(\.({NAME})$|\[["'])""", guess[0])
-        if ours or {guess[0], head} & taken or (head == "fit" and name in (*fitted, *_OF_PROCEDURES)):
-            return guess[0]
-        if name.lower().strip("()") == "intercept":
-            return "coef.Intercept"
-        if (name in ("slope", "2") and len(covariates) == 1) or (name == "2" and covariates):
-            return first_coefficient(options)
-        if name == "sigma" and "sd" in fitted:
-            return "fit.sd"
-        if all(part.startswith(tuple(covariates)) for part in name.split(":")):
-            return f'coef["{name}"]' if ":" in name else f"coef.{name}"
-        return guess[0]
-
-    for name, text in estimates.items():
-        if isinstance(text, str):
-            alone = re.fullmatch(rf"\s*(?:exp\()?({NAME})\)?\s*", text)
-            bare = alone and alone[1] in covariates
-            new = re.sub(rf"({NAME})(?=\)?\s*$)", r"coef.\1", text) if bare else _GUESS.sub(mended, text)
-            if new != text:
-                place = options.place("estimates", name)
-                options.problems.add(place, f'in place of "{text}", write "{name}: {new}"')
-                options.given["estimates"] = {**options.given["estimates"], name: new}

@@ -9,7 +9,8 @@ from simstudy.methods.compose.steps.read import read_steps
 from simstudy.methods.compose.subset import read_subset
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Method, Procedure
-from simstudy.methods.r_habits import first_coefficient, read_habits
+from simstudy.methods.r_estimates import first_coefficient
+from simstudy.methods.r_habits import read_habits
 from simstudy.methods.registry import find_kind
 
 
@@ -73,4 +74,7 @@ def _check_estimands(options: Options, procedure: Procedure) -> None:
             )
     if not (procedure.estimands or procedure.open_ended or written or options.given.get("tests")):
         example = f"{next(iter(estimands), 'effect')}: {first_coefficient(options)}"
-        options.refuse("estimates", f"say what this method estimates, as in estimates: {{{example}}}")
+        advice = f'say what this method estimates: add "estimates: {{{example}}}"'
+        if not estimands:
+            advice = 'say what this method estimates or tests. To test all its terms, add "tests: {all: ~ 1}"'
+        options.refuse("estimates", advice)

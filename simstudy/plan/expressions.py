@@ -31,8 +31,10 @@ def to_expression(item: Any, place: str) -> Expression:
         return _list_expression(item, place)
     try:
         expression = parse(item, place)
-    except InputError as error:
-        raise InputError(f"{error}{_line_to_type(str(item))}") from None
+    except InputError:
+        if line := _line_to_type(str(item)):
+            raise InputError(f'{place}: cannot read "{item}". Write: {line}') from None
+        raise
     return replace(expression, root=_respelt(expression.root))
 
 
@@ -40,7 +42,7 @@ def _line_to_type(text: str) -> str:
     with suppress(InputError):
         if line := with_our_operators(text):
             parse(line)
-            return f". Write: {rewritten(line)}"
+            return rewritten(line)
     return ""
 
 
@@ -118,7 +120,7 @@ def _check_call(call: Call, draws: bool) -> None:
     elif call.function not in OPERATORS:
         distribution = find_distribution(call.function)
         if distribution is None:
-            choices = [*FUNCTIONS, *(DISTRIBUTIONS if draws else ())]
+            choices = [*(DISTRIBUTIONS if draws else ()), *FUNCTIONS]
             raise InputError(
                 unknown("function or distribution" if draws else "function", call.function, choices)
             )

@@ -18,6 +18,10 @@ _KEYWORDS = {
     "shape1": "a",
     "shape2": "b",
     "Sigma": "cov",
+    "sigma": "sd",
+    "theta": "size",
+    "by": "per",
+    "group": "per",
 }
 # R's arguments after the count, then our call for each set of them. A name after _ is put in brackets.
 _DRAWS = {
@@ -54,6 +58,12 @@ _FUNCTIONS = {
     **dict.fromkeys(("factor", "as.factor"), "({})"),
     **dict.fromkeys(("invlogit", "inv_logit", "inv.logit", "logistic", "sigmoid"), "expit({})"),
     "seq_len": "seq({})",
+    **dict.fromkeys(("gaussian", "norm"), "normal({})"),
+    **dict.fromkeys(("negbin", "nbinom", "neg_binomial"), "negative_binomial({})"),
+    "binom": "binomial({})",
+    "pois": "poisson({})",
+    "unif": "uniform({})",
+    "student_t": "t({})",
 }
 _REWRITTEN = (*_DRAWS, *_FUNCTIONS, "sample")
 _OPERATORS = {
@@ -67,20 +77,23 @@ _OPERATORS = {
 }
 _MAY_BE_N = ("trials", "df", "n", "dfn")
 _PIECE = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?:[\w.]+\s*)?\(|[\w.]+|.""", re.DOTALL)
+_RUN = re.compile(r"rep\(([^,]+), *(?:(?:times|each) *= *)?([^,]+)\)")  # of one value
 _KEYWORD = re.compile(r"([\w.]+)\s*=(?!=)\s*(.*)", re.DOTALL)
 
 
 def our_keyword(word: str, distribution: Distribution) -> str:
     """The parameter that R's name for an argument means, if the distribution has no other of that name."""
-    own = [parameter.name for parameter in distribution.parameters]
+    own = [*(parameter.name for parameter in distribution.parameters), "per"]
     return _KEYWORDS[word] if word not in own and _KEYWORDS.get(word) in own else word
 
 
 def refuse_habits(expression: Expression) -> None:
     """Raise InputError with the line to type, for R's draws and lists, and for a count of rows in a draw."""
     for call in (node for node in walk(expression.root) if isinstance(node, Call)):
+        if call.function in ("min", "max") and len(call.arguments) > 1:
+            raise InputError(f"{call.function}() is of one column. Write: {rewritten(expression.text)}")
         if call.function in _REWRITTEN and (line := rewritten(expression.text)) != expression.text:
-            raise InputError(f'unknown function "{call.function}". Write: {line}{_for_groups(call, line)}')
+            raise InputError(f'unknown function "{call.function}". Write: {line}{_what_is_lost(call, line)}')
         distribution = find_distribution(call.function) if call.arguments[:1] == (Name("n"),) else None
         if distribution and _counts_rows(distribution, len(call.arguments), [*dict(call.keywords)]):
             first = distribution.parameters[0].name
@@ -98,8 +111,10 @@ def with_our_operators(text: str) -> str | None:
     return None if "".join(pieces) == text else "".join(pieces)
 
 
-def _for_groups(call: Call, line: str) -> str:
-    """A count other than n may be that of some groups."""
+def _what_is_lost(call: Call, line: str) -> str:
+    """A column has no type of factor, and a count other than n may be that of some groups."""
+    if call.function.endswith("factor"):
+        return ". To fit it as categories, write factor(COLUMN) in the formula"
     if call.function not in _DRAWS or call.arguments[:1] in ((), (Name("n"),)) or "per=" in line:
         return ""
     return ". That draws for each row. For one draw a group, add per= and the groups' column, as in per=id"
@@ -118,6 +133,7 @@ def _counts_rows(distribution: Distribution, unnamed: int, named: list[str]) -> 
 def rewritten(text: str) -> str:
     """The user's text, with each call translated, innermost first."""
     stack: list[tuple[str, list[str]]] = [("", [""])]  # each open bracket, and its arguments so far
+    last = ""  # the call that was closed last
     for piece in _PIECE.findall(text):
         if piece[-1] in "([":
             stack.append((piece, [""]))
@@ -125,12 +141,18 @@ def rewritten(text: str) -> str:
             stack[-1][1].append("")
         elif piece in ")]":
             opening, parts = stack.pop()
-            new = _translated(opening[:-1].strip(), [part.strip() for part in parts])
-            stack[-1][1][-1] += new or opening + ",".join(parts) + piece
+            so_far = stack[-1][1][-1]
+            if opening == "[" and last.startswith("normal(") and so_far.endswith(last):
+                # R draws an effect for each group, and then picks each row's.
+                so_far, last = so_far[:-1], f", per={parts[0].strip()})"
+            else:
+                new = _translated(opening[:-1].strip(), [part.strip() for part in parts])
+                last = new or opening + ",".join(parts) + piece
+            stack[-1][1][-1] = so_far + last
         else:
             stack[-1][1][-1] += piece
-    # R draws an effect for each group, and then picks each row's.
-    return re.sub(r"\b(normal\([^()]*)\)\[(\w+)]", r"\1, per=\2)", stack[0][1][0])
+    line = stack[0][1][0]
+    return f"'{line}'" if re.match(r"\[.*(].|\()", line) and line != text else line  # or YAML would split it
 
 
 def _translated(function: str, arguments: list[str]) -> str | None:
@@ -141,6 +163,11 @@ def _translated(function: str, arguments: list[str]) -> str | None:
     if arguments[0] == "n" and (distribution := find_distribution(function)):
         counts = _counts_rows(distribution, len(unnamed), [our_keyword(word, distribution) for word in named])
         return f"{function}({', '.join(arguments[counts:])})"
+    if function in ("min", "max") and len(unnamed) > 1:
+        return f"{function}imum({', '.join(unnamed)})"
+    if function == "c" and all(runs := [_RUN.fullmatch(each) for each in arguments]):
+        values, counts = (", ".join(run[i] for run in runs if run) for i in (1, 2))
+        return f"rep([{values}], [{counts}])"
     if function == "sample":
         return _sample(unnamed, named)
     return _FUNCTIONS[function].format(", ".join(arguments)) if function in _FUNCTIONS else None

@@ -51,6 +51,11 @@ class Problems:
         if final:
             self.settled.add(place)
 
+    def overrule(self, place: str, message: str) -> None:
+        """In place of whatever else is said of that place."""
+        self.messages = [each for each in self.messages if not each.startswith(f"{place}: ")]
+        self.add(place, message, final=True)
+
     @contextmanager
     def noting(self, place: str = "") -> Iterator[None]:
         """Record an InputError instead of raising it."""

@@ -22,9 +22,9 @@ from simstudy.study.plan import Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
-from simstudy.study.slips import check_trials
+from simstudy.study.slips import check_group_draws, check_trials
 from simstudy.study.theory import check_theory
-from simstudy.study.validate import validate
+from simstudy.study.validate import in_our_words, validate
 
 StudyLike = str | os.PathLike[str] | Mapping[str, Any] | Study | Source
 
@@ -36,7 +36,8 @@ def open_study(study: StudyLike) -> tuple[Source, Problems]:
         return Source({key: value for key, value in study if key in study.model_fields_set}), Problems()
     if isinstance(study, Mapping):
         return Source(study), Problems()
-    return read_file(Path(study))
+    source, problems = read_file(Path(study))
+    return in_our_words(source, problems), problems
 
 
 def make_plan(
@@ -61,12 +62,15 @@ def make_plan(
     else:
         seed = secrets.randbelow(10**9) if default_seed is None else default_seed
     grid.check_names(checked, source, problems)
+    before = len(problems.messages)
     process, known = read_process(checked, source, problems)
+    faulty_data = len(problems.messages) > before
     check_trials(checked, process, source, problems)
     estimands = read_estimands(checked, known, source, problems)
     cells = []
     with problems.noting():
         cells = grid.scenario_values(checked, source)
+    check_group_draws(process, [values for _, values in cells], problems)
     setters = option_factors(checked)
     if not cells and not setters:
         read_methods(checked, {}, known, source, problems)
@@ -78,6 +82,8 @@ def make_plan(
     for number, (factors, values) in enumerate(cells, 1):
         if (variant := repr([values.get(name) for name in setters])) not in variants:
             variants[variant] = read_methods(checked, values, known, source, problems)
+        if "n" not in values and faulty_data:
+            continue  # the column at fault may be the one to give n
         with problems.noting():
             rows = count_rows(process, values, rows_place)
             values = values if rows is None else {**values, "n": rows}

@@ -1,13 +1,15 @@
 """Studies that could be run, but are surely not what was meant."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Literal, Name
+from simstudy.expressions import Call, Expression, Literal, Name, Node, names, walk
 from simstudy.families.registry import DISTRIBUTIONS
 from simstudy.plan.mechanism import Process, draws_in
+from simstudy.plan.r_habits import rewritten
 from simstudy.plan.source import Problems, Source
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Study
@@ -29,6 +31,36 @@ def check_trials(study: Study, process: Process, source: Source, problems: Probl
                         "the binomial family needs trials, unless each row is one. "
                         f"Add trials: {trials.name if isinstance(trials, Name) else shown}",
                     )
+
+
+def check_group_draws(process: Process, scenarios: Sequence[Mapping[str, Any]], problems: Problems) -> None:
+    """R draws one effect for each group, and picks each row's as `u[id]`. Here such a draw is a column."""
+    columns = {**process.fixed, **process.data}
+    numbers = {
+        name for values in scenarios[:1] for name, value in values.items() if not isinstance(value, list)
+    }
+
+    def is_column_drawn(node: Node, groups: str) -> bool:
+        is_normal = isinstance(node, Call) and node.function in ("normal", "rnorm")
+        return is_normal and {*names(Expression(node))} <= {*numbers, groups}
+
+    for each in columns.values():
+        text, indexed = each.text, False
+        for node in walk(each.root):
+            match node:
+                case Call("[]", (Name(u), Name(g))) if u in columns and is_column_drawn(columns[u].root, g):
+                    text, indexed = re.sub(rf"\b{re.escape(u)}\[ *{re.escape(g)} *]", u, text), True
+                    if g not in names(columns[u]):
+                        line = rewritten(f"{columns[u].text}[{g}]")
+                        problems.overrule(
+                            columns[u].place, f"this is one draw a group, so comes below {g}. Write: {line}"
+                        )
+                case Call("[]", (drawn, Name(g))) if is_column_drawn(drawn, g):
+                    indexed = True
+        if indexed:
+            problems.overrule(
+                each.place, f"a draw is a column, so it takes no index. Write: {rewritten(text)}"
+            )
 
 
 def refuse_nothing_random(plan: Plan) -> None:
@@ -62,4 +94,6 @@ def ask_for_h0(estimand: str, study: Mapping[str, Any]) -> str:
     truth = study["estimands"][estimand]
     truth = truth.get("truth") if isinstance(truth, Mapping) else truth
     shown = truth if isinstance(truth, int | float | str) and "," not in str(truth) else "..."
-    return f"For a test, give a value to test under estimands, as in {estimand}: {{truth: {shown}, h0: 0}}"
+    return (
+        f"For a test, give a value to test under estimands, as in {estimand}: {{truth: {shown}, h0: VALUE}}"
+    )

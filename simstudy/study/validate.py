@@ -1,11 +1,13 @@
 """Checking a study's keys and types, with pydantic's errors put into the user's words."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from simstudy.errors import unknown
+from simstudy.methods.r_habits import imputation_advice
 from simstudy.plan.source import Key, Problems, Source
 from simstudy.study import schema
 
@@ -44,6 +46,27 @@ _SYNONYMS = {
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
+def in_our_words(source: Source, problems: Problems) -> Source:
+    """With our keys for those of other programs. Each is a fault, but the rest can then be checked too."""
+    ours = {
+        word: key
+        for key, words in _SYNONYMS.items()
+        for word in words.split()
+        if word in source.document and key not in source.document
+    }
+    for word, key in ours.items():
+        problems.add(source.place(word), f'in place of "{word}", write: {key}')
+    document = {ours.get(key, key): value for key, value in source.document.items()}
+    if "n" in document and isinstance(factors := document.get("factors") or {}, Mapping):
+        problems.add(source.place("n"), "move this line under factors:, and indent it")
+        document["factors"] = {"n": document.pop("n"), **factors}
+    return replace(
+        source,
+        document=document,
+        lines={(ours.get(str(key[0]), key[0]), *key[1:]): line for key, line in source.lines.items()},
+    )
+
+
 def validate(source: Source, problems: Problems) -> schema.Study:
     """The study. Where it has faults, they are noted and patched, so that checking can go on."""
     document: Any = source.document
@@ -52,7 +75,8 @@ def validate(source: Source, problems: Problems) -> schema.Study:
     except ValidationError as error:
         for detail in error.errors():
             key = _key(detail["loc"])
-            problems.add(source.place(*key), _describe(key, detail), final=True)
+            message = _for_habit(key, detail["input"], source.document) or _describe(key, detail)
+            problems.add(source.place(*key), message, final=True)
             if len(key) < 2 and isinstance(detail["input"], Mapping | list):
                 document = None  # a whole section is lost, and all else would seem wrong
             document = _patched(document, key)
@@ -81,27 +105,27 @@ def _key(location: Key) -> Key:
     return tuple(part for part in location if part not in ("<value>", "<keys>", "<factor>", "[key]"))
 
 
-def _for_habit(key: str, given: Any) -> str | None:
-    if ours := next((name for name, others in _SYNONYMS.items() if key in others.split()), None):
-        return f'in place of "{key}:", write "{ours}:"'
+def _for_habit(path: Key, given: Any, study: Mapping[str, Any]) -> str | None:
+    """What to type instead, where the key or its value is as other programs have it."""
+    if len(path) == 3 and path[::2] == ("methods", "impute"):
+        return imputation_advice(study, study["methods"][path[1]].get("formula"))
+    key = path[0] if len(path) == 1 else None
     if key in ("data", "covariates") and isinstance(given, str):
         return (
             f"to simulate from a file's columns, write covariates: {{file: {given}}}, and draw the response "
             f"under data. To analyse the file as it is: simstudy fit STUDY --data {given}"
         )
-    if key in ("n", "sample_size"):
-        return f"the number of rows goes under factors, as in factors: {{n: {given}}}"
     if key == "alpha" and isinstance(given, float):
-        return f'in place of this, write "level: {1 - given:g}"'
+        return f'in place of "alpha: {given}", write "level: {1 - given:g}"'
     if key in ("power", "target_power") and isinstance(given, float):
-        return f'in place of this, write "solve: {{target: {given}}}", and then use simstudy solve'
+        return (
+            f'in place of "{key}: {given}", write "solve: {{target: {given}}}", and then use simstudy solve'
+        )
     return None
 
 
 def _describe(key: Key, detail: Mapping[str, Any]) -> str:
     kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
-    if len(key) == 1 and (advice := _for_habit(str(key[0]), given)):
-        return advice
     if kind == "extra_forbidden":
         owners = [part for part in (*key[-2:-1], key[0]) if part in _SECTIONS] if len(key) > 1 else []
         return unknown(

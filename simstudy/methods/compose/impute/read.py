@@ -9,6 +9,7 @@ from simstudy.methods.compose.impute.procedure import Imputation
 from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Procedure
+from simstudy.methods.r_habits import imputation_advice
 
 _FAMILIES = ("normal", "bernoulli", "categorical")
 
@@ -18,16 +19,17 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
         return read_inner(options)
     own = Options((*options.path, "impute"), dict(written), replace(options.context, keys=()))
     times, cycles, columns = own.whole("times", 20, 2), own.whole("cycles", 10, 1), own.get("columns")
-    own.refuse_unasked(None)
     if not (
         isinstance(columns, Mapping)
         and columns
         and all(isinstance(each, Mapping) for each in columns.values())
     ):
         own.refuse(
-            "columns", "give a model for each column to impute, as in x: {family: normal, formula: x ~ y + z}"
+            "columns", imputation_advice(options.context.source.document, options.given.get("formula"))
         )
         columns = {}
+    else:
+        own.refuse_unasked(None)
     models = {
         name: _model(name, Options((*own.path, "columns", name), dict(keys), own.context))
         for name, keys in columns.items()

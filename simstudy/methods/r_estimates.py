@@ -1,0 +1,107 @@
+"""Guesses at how an estimate names a coefficient or some rows, each refused with the line to type."""
+
+import re
+from collections.abc import Mapping
+
+from simstudy.expressions.parse import NAME
+from simstudy.families.registry import FAMILIES
+from simstudy.methods.options import Options, as_choice
+from simstudy.plan.r_habits import our_keyword
+
+# As in fit.x, beta_x, coef$x, coef(x), fit.coef["x"] and coef(fit)[2].
+_GUESS = re.compile(
+    rf"""(?<![\w.`"'])
+    (?P<head>(?:(?:fit|model)[.$])?(?:coef\w*?|fixef|params|beta|b)(?:\(\w*\))?|fit|model)
+    (?:[.$_](?P<after>(?:{NAME})(?::(?:{NAME}))*)
+      |\[\[?["']?(?P<index>\(Intercept\)|[\w.:]+)["']?]]?
+      |\(["']?(?P<call>[\w.:]+)["']?\)
+    )(?![\w.\[(])""",
+    re.VERBOSE,
+)
+_UNSPECIFIC = ("estimate", "effect", "slope", "diff", "difference", "coef", "beta", "b")
+_SOME_ROWS = re.compile(rf"({NAME})\[([^][]*[<>=][^][]*)]")  # as in y[arm == 1]
+_OF_PROCEDURES = ("survival", "rmst", "correlation", "tau")  # what may follow fit. besides a parameter
+
+
+def first_coefficient(options: Options) -> str:
+    """The estimate that is most often wanted."""
+    if options.given.get("procedure") in ("pearson", "spearman"):
+        return "fit.correlation"
+    return _coefficient(next(iter(_covariates(options)), "Intercept"), options)
+
+
+def refuse_guesses(options: Options) -> None:
+    for name, text in options.given.get("estimates", {}).items():
+        if not isinstance(text, str):
+            continue
+        alone = re.fullmatch(rf"(exp\()?({NAME})(\)?)", text.strip())
+        if alone and alone[2] in _covariates(options):
+            new = alone.expand(r"\1coef.\2\3")
+        else:
+            new = _GUESS.sub(lambda guess: _meant(guess, options) or guess[0], text)
+        new = _SOME_ROWS.sub(lambda found: _rows_meant(found, options), new)
+        if new != text:
+            options.problems.add(options.place("estimates", name), f'in place of "{text}", write: {new}')
+            options.given["estimates"] = {**options.given["estimates"], name: new}
+
+
+def _rows_meant(found: re.Match[str], options: Options) -> str:
+    return f"where({found[2]}, {found[1]}, NA)" if found[1] in (options.context.columns or ()) else found[0]
+
+
+def _meant(guess: re.Match[str], options: Options) -> str | None:
+    """None if it is sound as it stands, or past guessing."""
+    head, name = guess["head"], guess["after"] or guess["index"] or guess["call"]
+    context, fitted = options.context, _fitted(options)
+    if (
+        "formula" not in options
+        or re.match(rf"""coef\.({NAME})$|coef\[["']|\w+_coef\b""", guess[0])
+        or (head == "fit" and name in fitted)
+        or {guess[0], head} & {*context.values, *(context.columns or ()), *context.later}
+        or (context.columns is None and re.fullmatch(r"\w+(\[.*)?", guess[0]))  # it may be a column
+    ):
+        return None
+    if name.lower().strip("()") == "intercept" or name in ("0", "b0", "beta0"):
+        return "coef.Intercept"
+    family = FAMILIES.get(as_choice(str(options.given.get("family"))))
+    if head == "fit" and family and our_keyword(name, family) in fitted:
+        return f"fit.{our_keyword(name, family)}"
+    covariates = _covariates(options)
+    numbered = {f"{letter}{i}": each for letter in ("b", "beta") for i, each in enumerate(covariates, 1)}
+    if name not in covariates and name in numbered:
+        return _coefficient(numbered[name], options)
+    # R counts positions from 1 and Python from 0, so a position is clear only beside a single covariate.
+    if name not in covariates and (name in _UNSPECIFIC or (name in ("1", "2") and len(covariates) == 1)):
+        return first_coefficient(options)
+    if all(part.startswith(covariates) for part in name.split(":")):  # R puts a level after the name
+        return _coefficient(name, options)
+    if name.isdigit():
+        return " or ".join(_coefficient(each, options) for each in ("Intercept", *covariates))
+    return None
+
+
+def _coefficient(term: str, options: Options) -> str:
+    """A column whose labels are listed in the study has its second level's, as R would print it."""
+    study = options.context.source.document
+    column = str({**(study.get("fixed") or {}), **(study.get("data") or {})}.get(term))
+    listed = re.search(r"""(?:c\(|\[)((?:["'][^"']*["'],? *){2,})""", column)
+    if listed and options.given.get("procedure") not in ("t_test", "welch"):
+        labels = sorted(re.findall(r"""["']([^"']*)["']""", listed[1]), key=str.casefold)
+        return f'coef["{term}[{labels[1]}]"]'
+    return f'coef["{term}"]' if ":" in term else f"coef.{term}"
+
+
+def _covariates(options: Options) -> tuple[str, ...]:
+    """The names on the right of the ~, but for functions and random effects."""
+    right = re.sub(r"\([^()]*\|[^()]*\)", "", str(options.given.get("formula")).partition("~")[2])
+    return tuple(dict.fromkeys(each[1] for each in re.finditer(rf"({NAME})(\s*\()?", right) if not each[2]))
+
+
+def _fitted(options: Options) -> list[str]:
+    """What may follow `fit.` in this method."""
+    family = options.given.get("family")
+    if isinstance(family, Mapping):
+        return list(family.get("parameters", ()))
+    known = FAMILIES.get(as_choice(str(family)))
+    own = [*(each.name for each in known.estimated), *known.derived] if known else ["mean", "sd"]
+    return [*own, *_OF_PROCEDURES]
