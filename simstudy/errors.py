@@ -54,11 +54,13 @@ def _slips(typed: str, name: str) -> int | None:
     """How many letters were mistyped, if so few that it is the same word: one, or two in a long word.
 
     Another first letter or number makes another word, as with gls and ols, or x2 and x. So do two letters
-    in a short word, as with median and mean.
+    in a short word, as with median and mean, and a further part, as with sd_g and sd.
     """
     a, b = (re.sub(r"[-_. ]", "", each.casefold()) for each in (typed, name))
     length = max(len(a), len(b))
     if a[:1] != b[:1] or re.findall(r"\d+", a) != re.findall(r"\d+", b) or abs(len(a) - len(b)) > 2:
+        return None
+    if re.match(rf"{re.escape(name)}[_.]\w", typed):
         return None
     count = length - sum(block.size for block in difflib.SequenceMatcher(None, a, b).get_matching_blocks())
     return count if count <= (length >= 3) + (length >= 8) else None

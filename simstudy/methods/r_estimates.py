@@ -53,6 +53,9 @@ def _meant(guess: re.Match[str], options: Options) -> str | None:
     """None if it is sound as it stands, or past guessing."""
     head, name = guess["head"], guess["after"] or guess["index"] or guess["call"]
     context, fitted = options.context, _fitted(options)
+    groups = re.findall(r"\| *(\w+) *\)", str(options.given.get("formula")))
+    if head == "fit" and groups and (spread := re.fullmatch(r"tau|(?:sd|sigma|tau)[._](\w+)", name)):
+        return f"random_sd.{spread[1] if spread[1] in groups else groups[0]}"
     if (
         "formula" not in options
         or re.match(rf"""coef\.({NAME})$|coef\[["']|\w+_coef\b""", guess[0])
@@ -73,6 +76,8 @@ def _meant(guess: re.Match[str], options: Options) -> str | None:
     # R counts positions from 1 and Python from 0, so a position is clear only beside a single covariate.
     if name not in covariates and (name in _UNSPECIFIC or (name in ("1", "2") and len(covariates) == 1)):
         return first_coefficient(options)
+    if name not in covariates and set(name.split("_")) <= set(covariates):
+        return _coefficient(name.replace("_", ":"), options)
     if all(part.startswith(covariates) for part in name.split(":")):  # R puts a level after the name
         return _coefficient(name, options)
     if name.isdigit():

@@ -32,7 +32,7 @@ _MODELS = {
     "polr clm": "family: ordinal",
     "multinom": "family: categorical",
     "survreg": "family: weibull",
-    "gee geeglm": "family: normal; estimator: gee; correlation: exchangeable(COLUMN)",
+    "gee geeglm": "family: normal; estimator: gee",
     "coxph": "procedure: cox",
     "survfit km kaplanmeier": "procedure: kaplan_meier",
     "survdiff logrank": "procedure: log_rank",
@@ -73,7 +73,6 @@ _ADVICE = {
     "data": "a method is given each replicate's data, so leave this out",
     "paired": "leave this out, and test the differences, as in formula: I(after - before) ~ 1",
     "var.equal var_equal equal_var": "leave this out: t_test pools the variances, and welch does not",
-    "corstr": "write the correlation with its clusters, as in correlation: exchangeable(id)",
     "alpha conf.level": "this is set for the whole study, as level: 0.95 for tests at 5%",
     "alternative": "tests are two-sided, so leave this out. For one side, add to the study "
     "measures: {one_sided: mean(p_value < 0.1 and estimate > 0)}",
@@ -89,6 +88,8 @@ def read_habits(options: Options) -> None:
     for key in _NAMING:
         if isinstance(options.given.get(key), str) and key not in parameters:
             _model(options, key)
+    if "id" in options and ("corstr" in options or options.given.get("estimator") == "gee"):
+        _working_correlation(options)
     for key in [key for key in options.given if key not in parameters]:
         if keys := _looked_up(_ARGUMENTS, key):
             _replace(options, key, _keys(keys.format(options.given[key])))
@@ -163,6 +164,15 @@ def _named(name: str) -> dict[str, str]:
         return {"procedure": name}
     found = _looked_up(_MODELS, re.sub("[._]", "", name))
     return _keys(found) if found else {}
+
+
+def _working_correlation(options: Options) -> None:
+    structure = str(options.given.get("corstr", "independence")).replace("independence", "independent")
+    time = "COLUMN | " * (structure in ("ar1", "unstructured"))
+    if "corstr" in options:
+        _replace(options, "corstr", {})
+    keys = {"correlation": f"{structure}({time}{options.given['id']})"}
+    _replace(options, "id", keys, ", where COLUMN numbers the visits" * bool(time))
 
 
 def imputation_advice(study: Mapping[str, Any], formula: object) -> str:

@@ -166,8 +166,8 @@ def _translated(function: str, arguments: list[str]) -> str | None:
     if function in ("min", "max") and len(unnamed) > 1:
         return f"{function}imum({', '.join(unnamed)})"
     if function == "c" and all(runs := [_RUN.fullmatch(each) for each in arguments]):
-        values, counts = (", ".join(run[i] for run in runs if run) for i in (1, 2))
-        return f"rep([{values}], [{counts}])"
+        values, times = (", ".join(run[i] for run in runs if run) for i in (1, 2))
+        return f"rep([{values}], [{times}])"
     if function == "sample":
         return _sample(unnamed, named)
     return _FUNCTIONS[function].format(", ".join(arguments)) if function in _FUNCTIONS else None

@@ -1,0 +1,213 @@
+"""What someone who knows R types either works, or gets the exact line to type instead."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+import simstudy
+from simstudy.cli import main
+from simstudy.errors import InputError, unknown
+from simstudy.execution.preparation.preflight import preflight
+from simstudy.study.build import make_plan
+from simstudy.workflows.examples import starters
+
+ATTEMPTS = (Path(__file__).parent / "first_attempts.yaml").read_text(encoding="utf-8").split("---\n")[1:]
+DATA = {"x": "normal(0, 1)", "z": "bernoulli(0.5)", "y": "poisson(3)", "k": "binomial(5, 0.4)"}
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(main, words, catch_exceptions=False)
+
+
+def study(method=None, **keys):
+    method = {"family": "normal", "formula": "y ~ x", "estimates": {"b": "coef.x"}, **(method or {})}
+    usual = {"seed": 1, "replicates": 50, "factors": {"n": 20}, "data": DATA, "estimands": {"b": 0}}
+    return {**usual, "methods": {"m": method}, **keys}
+
+
+def tried(source):
+    plan = make_plan(source)
+    preflight(plan.scenarios[:1], plan)
+
+
+def refusal(source):
+    with pytest.raises(InputError) as error:
+        tried(source)
+    return str(error.value)
+
+
+def obeyed(study, messages):
+    """The study once every line that the messages give is typed in, with no thought."""
+    lines = dict(enumerate(study.splitlines(), 1))
+    for message in messages.splitlines():
+        number, text = re.fullmatch(r".*?:(\d+): \S+: (.*)", message).groups()
+        line = lines[number := int(number)]
+        indent = " " * (len(line) - len(line.lstrip()))
+        if found := re.search(r'in place of "(.*)", write: (.*)', text):
+            before, _, after = line.rpartition(found[1])
+            line = before + found[2] + after
+        elif found := re.search(r'in place of ".*?", write ("[^"]*"(?: and "[^"]*")*)', text):
+            line = "\n".join(indent + each for each in re.findall('"(.*?)"', found[1]))
+        elif found := re.search(r"Write: (.*?)(?:\. [A-Z].*| \(or .*)?$", text):
+            line = f"{line.partition(': ')[0]}: {found[1]}"
+        elif found := re.search(r'add (".*")', text):
+            line += "".join(f"\n{indent}  {each}" for each in re.findall('"(.*?)"', found[1]))
+        elif found := re.search(r'as in "(impute: .*)"', text):
+            line = indent + found[1]
+            below = number + 1
+            while lines.get(below, "").startswith(f"{indent} "):
+                lines[below], below = "", below + 1
+        elif re.match("leave (this )?out", text):
+            line = ""
+        lines[number] = line
+    return "\n".join(lines.values())
+
+
+@pytest.mark.parametrize("text", ATTEMPTS, ids=lambda text: text.split("\n")[0].removeprefix("title: "))
+def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
+    (path := tmp_path / "s.yaml").write_text(text)
+    try:
+        plan = make_plan(path)
+    except InputError as error:
+        path.write_text(obeyed(text, str(error)))
+        plan = make_plan(path)
+    assert plan.scenarios
+    if "|" not in text and "Surv" not in text and "cox" not in text:  # those have code to compile
+        preflight(plan.scenarios[:1], plan)
+
+
+@pytest.mark.parametrize(
+    ("method", "advice"),
+    [
+        ({"family": "gaussian"}, 'write "family: normal" and "estimator: ols"'),
+        ({"family": "gaussian", "formula": "y ~ x + (1 | z)"}, 'write "family: normal"'),
+        ({"family": "quasipoisson"}, 'write "family: poisson" and "estimator: quasi"'),
+        ({"family": "cox"}, 'write "procedure: cox"'),
+        ({"family": "logistic"}, 'write "family: binomial"'),
+        ({"family": "t.test"}, 'write "procedure: welch"'),
+        ({"family": "poisson", "model": "glm"}, 'leave out "model: glm"'),
+        (
+            {"formula": "y ~ x | z"},
+            '"instruments: ~ z". For a random intercept, write "formula: y ~ x + (1 | z)"',
+        ),
+        ({"formula": "y ~ x | 1", "family": "poisson"}, '"zero: ~ 1", with "family: zero_inflated_poisson"'),
+        ({"family": "binomial", "formula": "k ~ x"}, "Add trials: 5"),
+        ({"estimates": {"b": "median(y)"}}, "leave out family and formula"),
+        ({"estimates": {"b": "coef[2]"}, "formula": "y ~ x + z"}, "coef.Intercept or coef.x or coef.z"),
+        ({"estimates": {"b": "coef.z"}, "formula": "y ~ factor(z)"}, 'Write: coef["C(z)[1]"]'),
+        *(
+            ({"estimates": {"b": guess}}, "write: coef.x")
+            for guess in (
+                "fit.x",
+                "x",
+                "beta.x",
+                "coef(x)",
+                "coef$x",
+                "fit$coef[2]",
+                'coef(fit)["x"]',
+                "coef[x]",
+            )
+        ),
+    ],
+)
+def test_one_message_gives_the_keys(method, advice):
+    message = refusal(study(method))
+    assert message.endswith(advice)
+    assert "\n" not in message
+
+
+def test_a_name_of_the_users_is_not_taken_for_a_guess():
+    estimates = {"b": 'coef.x - beta[1] + b_x + coef["(Intercept)"] + fit.mean(x=1)'}
+    tried(study({"estimates": estimates}, constants={"beta": [0, 1], "b_x": 2}))
+
+
+def test_a_data_file_is_pointed_to_covariates_and_fit():
+    message = refusal(study(data="pilot.csv"))
+    assert "covariates: {file: pilot.csv}" in message
+    assert "--data pilot.csv" in message
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("quasipoisson", "poisson"),
+        ("ordinal", "normal"),
+        ("rnbinom", "binomial"),
+        ("median", "mean"),
+        ("x2", "x"),
+        ("gls", "ols"),
+        ("hc4", "hc3"),
+        ("loglog", "cloglog"),
+        ("sd_g", "sd"),
+    ],
+)
+def test_another_word_is_not_a_near_spelling(typed, name):
+    assert "Did you mean" not in unknown("name", typed, [name])
+
+
+def test_successes_and_failures_are_the_same_model_as_trials():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.normal(size=12), "N": rng.integers(5, 9, 12), "k": rng.integers(0, 6, 12)})
+    data["f"], data["z"] = data["N"] - data["k"], 1 * (data["k"] > 2)
+
+    def fitted(**keys):
+        table = simstudy.fit_data({"methods": {"m": {"family": "binomial", **keys}}}, data).estimates
+        return table[["estimate", "se", "loglik"]].to_numpy()
+
+    expected = fitted(formula="k ~ x", trials="N")
+    np.testing.assert_allclose(fitted(formula="cbind(k, N - k) ~ x"), expected)
+    np.testing.assert_allclose(fitted(formula="cbind(k, f) ~ x"), expected)
+    np.testing.assert_allclose(fitted(formula="z ~ x"), fitted(formula="z ~ x", family="bernoulli"))
+
+
+def test_a_study_needs_something_random():
+    fixed = {"x": "normal(0, 1)", "y": "normal(x, 1)"}
+    assert "move y under data" in refusal(study(data={}, fixed=fixed))
+    assert "y: normal(mean=2*x, sd=1)" in refusal(study(data={"x": "seq(n)", "y": "2*x"}))
+    tried(study({"interval": "bootstrap", "resamples": 19}, data={}, fixed=fixed))
+
+
+def written(**keys):
+    Path("s.yaml").write_text(json.dumps(study(**keys)))
+    return "s.yaml"
+
+
+def test_a_method_with_nothing_to_test_says_so(command):
+    path = written(method={"formula": "y ~ 1", "estimates": {"b": "fit.mean"}})
+    advice = "as in b: {truth: 0, h0: VALUE}"
+    assert advice in command("run", path, "--no-report", "--jobs", "1").output
+    assert advice in command("solve", path, "--target", "0.8", "--jobs", "1").output
+    assert "h0" not in command("run", written(), "--no-report", "--jobs", "1").output
+
+
+@pytest.mark.parametrize("estimator", ["ml", "ols"])
+def test_maximum_likelihood_is_not_lm(command, estimator):
+    path = written(method={"estimator": estimator}, data={"x": "normal(0, 1)", "y": "normal(0.6*x, 1)"})
+    solved = command("solve", path, "--target", "0.8", "--between", "6", "80", "--jobs", "1").output
+    fitted = command("fit", path, "--values", "1,3,2,5", "--values", "x=1,2,3,4").output
+    assert ("estimator: ols" in solved) == ("estimator: ols" in fitted) == (estimator == "ml")
+
+
+def test_fit_finds_the_response_and_tests_a_value(command):
+    command("new", "judges")
+    output = command("fit", "judges.yaml", "--values", "2", "--at", "0.5", "--only", "wald").output
+    deviance = 2 * (stats.binom.logpmf(2, 8, 0.25) - stats.binom.logpmf(2, 8, 0.5))
+    assert f"test of 0.5 has a p-value of {stats.chi2.sf(deviance, 1):.3g}" in output
+
+
+@pytest.mark.parametrize("example", starters(), ids=lambda example: example.name)
+def test_a_starting_point_runs_and_its_sound_methods_cover(command, example):
+    command("new", example.name)
+    results = simstudy.run(example.path.name, replicates=200, jobs=1, report=False, progress=False)
+    summary = results.summary
+    sound = summary[~summary["method"].isin(["unadjusted", "naive", "complete_cases"])]
+    assert sound.query("measure == 'coverage'")["value"].min() > 0.88
+    assert summary.query("measure == 'failure_rate'")["value"].max() == 0
