@@ -5,6 +5,7 @@ python dev.py test                     the tests; further arguments go to pytest
 python dev.py lint                     ruff and mypy
 python dev.py docs                     the manual as a searchable site, in site/index.html
 python dev.py bench                    the benchmarks; further arguments choose among them
+python dev.py wine                     the tests on Python for Windows, under Wine
 """
 
 import hashlib
@@ -21,6 +22,7 @@ TASKS = {
     "lint": ("test,lint", [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]),
     "docs": ("docs", [["-m", "sphinx", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "site"]]),
     "bench": ("test", [["benchmarks"]]),
+    "wine": ("", [["tests/wine.py"]]),
 }
 
 

@@ -1,0 +1,102 @@
+"""Run the tests on Python for Windows, under Wine on Linux: `python dev.py wine`. Arguments go to pytest.
+
+It needs wine, micromamba and GNU ld on PATH. The first call installs 1.5 GB in ~/.cache/simstudy-wine.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+HOME = Path.home() / ".cache" / "simstudy-wine"
+PYTHON, VERSION = HOME / "python", "3.12"
+PACKAGES = PYTHON / "Lib" / "site-packages"
+ENVIRONMENT = {
+    **{name: value for name, value in os.environ.items() if not name.startswith("PYTHON")},
+    "WINEPREFIX": str(HOME / "prefix"),
+    "WINEPATH": f"Z:{PYTHON};Z:{PYTHON}/Scripts;Z:{PYTHON}/Library/bin".replace("/", "\\"),
+    "WINEDEBUG": "-all",
+    # No dialogs; no drivers, with which opening a file takes ten times as long; and Microsoft's C library.
+    "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe,winedevice.exe=;ucrtbase=n,b",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+# Wine 8 lacks CopyFile2, the snapshot behind getppid, and the ProcessPrng that pydantic links to.
+SITECUSTOMIZE = """\
+import _winapi, os
+
+def getppid():
+    import ctypes
+    words = (ctypes.c_size_t * 6)()
+    ctypes.windll.ntdll.NtQueryInformationProcess(ctypes.c_void_p(-1), 0, words, ctypes.sizeof(words), None)
+    return words[5]
+
+os.getppid = getppid
+del _winapi.CopyFile2
+"""
+EXPORTS = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
+
+
+def run(*command):
+    subprocess.run(command, check=True, cwd=HOME, env=ENVIRONMENT)
+
+
+def wine(*arguments):
+    """Through a pipe, since Python cannot start there with a file as its output."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(["wine", *arguments], cwd=ROOT, env=ENVIRONMENT, **pipes) as process:
+        while output := os.read(process.stdout.fileno(), 4096):
+            os.write(1, output)
+    return process.returncode
+
+
+def requirements():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    named = [*project["dependencies"], *extras["dask"], *extras["test"]]
+    windows_only = ["cffi", "colorama", "tzdata"]  # pip reads markers for the system that it runs on
+    return [name for name in named if not name.startswith("simstudy")] + windows_only
+
+
+def set_up():
+    shutil.rmtree(HOME, ignore_errors=True)
+    HOME.mkdir(parents=True)
+    run(
+        "micromamba",
+        "create",
+        "-qy",
+        "-p",
+        PYTHON,
+        "--platform=win-64",
+        "-c",
+        "conda-forge",
+        f"python={VERSION}",
+    )
+    shutil.rmtree(PYTHON / "lib", ignore_errors=True)  # which Wine would take for Lib
+    (PYTHON / "DLLs" / "_wmi.pyd").unlink()  # which crashes there
+    wheels = ["--platform=win_amd64", f"--python-version={VERSION}", "--only-binary=:all:", "--no-compile"]
+    run(sys.executable, "-m", "pip", "install", "--quiet", *wheels, "--target", PACKAGES, *requirements())
+    (PACKAGES / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    (HOME / "exports.def").write_text(EXPORTS)
+    run("ld", "-m", "i386pep", "--shared", "-e", "0", "-o", PYTHON / "bcryptprimitives.dll", "exports.def")
+    run("wine", "winecfg", "-v", "win10")
+
+
+def main(arguments):
+    if absent := [name for name in ("wine", "micromamba", "ld") if not shutil.which(name)]:
+        sys.exit(f"This needs {', '.join(absent)} on PATH.")
+    stamp, wanted = HOME / "installed", " ".join([VERSION, *requirements()])
+    if not (stamp.exists() and stamp.read_text() == wanted):
+        set_up()
+        stamp.write_text(wanted)
+    (PACKAGES / "simstudy.pth").write_text(f"Z:{ROOT}")
+    try:
+        return wine(PYTHON / "python.exe", "-m", "pytest", *arguments)
+    finally:
+        subprocess.call(["wineserver", "--kill"], env=ENVIRONMENT)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
