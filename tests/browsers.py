@@ -6,13 +6,15 @@ import shutil
 
 import pytest
 from selenium import webdriver
+from selenium.common import WebDriverException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.print_page_options import PrintOptions
 from selenium.webdriver.support.ui import WebDriverWait
 
 # The names that each browser goes by, and its driver's.
 PROGRAMS = {
-    "chromium": (("chromium", "chromium-browser", "google-chrome"), "chromedriver"),
+    # Chrome comes first because Ubuntu 24.04 denies a sandbox to a Chromium that was unpacked by hand.
+    "chromium": (("google-chrome", "chromium", "chromium-browser"), "chromedriver"),
     "firefox": (("firefox", "firefox-esr"), "geckodriver"),
 }
 _CHROMIUM_FLAGS = (
@@ -35,11 +37,15 @@ _FIREFOX_PREFERENCES = {
 }
 
 
+def _lacks(what):
+    (pytest.fail if "CI" in os.environ else pytest.skip)(f"needs {what}")
+
+
 def _driver(name, dark):
     names, driver_name = PROGRAMS[name]
     program, driver = next(filter(None, map(shutil.which, names)), None), shutil.which(driver_name)
     if not (program and driver):
-        (pytest.fail if "CI" in os.environ else pytest.skip)(f"needs {names[0]} and {driver_name} on PATH")
+        _lacks(f"{name} and {driver_name} on PATH")
     options = webdriver.ChromeOptions() if name == "chromium" else webdriver.FirefoxOptions()
     options.binary_location, options.enable_bidi = program, True
     if name == "chromium":
@@ -108,7 +114,10 @@ class Browser:
 
 @pytest.fixture(scope="session", params=PROGRAMS)
 def started_browser(request):
-    started = Browser(request.param)
+    try:
+        started = Browser(request.param)
+    except WebDriverException as error:  # as when the driver is for another version, or the browser a stub
+        _lacks(f"a {request.param} that its driver can start: {error.msg}")
     yield started
     started.driver.quit()
 

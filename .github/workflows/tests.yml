@@ -25,7 +25,7 @@ jobs:
       - uses: r-lib/actions/setup-r@v2
         with:
           use-public-rspm: true
-      - run: Rscript -e "install.packages('lme4')"
+      - run: Rscript -e "install.packages('lme4'); library(lme4)"
       # With CI set, a test fails where it would skip for want of a browser, and not every runner has both.
       - shell: bash
         run: |

@@ -16,16 +16,17 @@ from runner_support import replicates, run, start, study, time_out_only_hangs, w
 from simstudy.errors import RunError
 from simstudy.store import writer
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals, sh and flock")
-
 HANGS_ONCE = """
-import os, pathlib, subprocess
+import os, pathlib, subprocess, sys
 HERE = pathlib.Path(__file__).parent
 
 def fit(data):
     if not (HERE / "pids").exists():
-        apart = subprocess.Popen(["sleep", "600"], start_new_session=True)
-        subprocess.run(f"sleep 600 & echo $! {apart.pid} > pids", shell=True, cwd=HERE)
+        sleep = [sys.executable, "-Sc", "import time; time.sleep(600)"]
+        apart = subprocess.Popen(sleep, start_new_session=True)
+        (HERE / "pids").write_text(f"{apart.pid} ")
+        if os.name == "posix":
+            subprocess.run("sleep 600 & echo $! >> pids", shell=True, cwd=HERE)
         (HERE / "hanging").touch()
         apart.wait()
     return {"slope": 1}
@@ -44,24 +45,37 @@ def test_a_timeout_ends_the_functions_own_subprocesses(tmp_path, monkeypatch):
     run(write(tmp_path, document, HANGS_ONCE), tmp_path / "out")
     assert len(replicates(tmp_path / "out")) == 4
     pids = list(map(int, (tmp_path / "pids").read_text().split()))
-    assert len(pids) == 2
+    assert len(pids) == (2 if os.name == "posix" else 1)
     wait_for(lambda: not any(map(running, pids)), 20)
 
 
 def workers(process):
     with suppress(psutil.Error):
-        return [each.pid for each in psutil.Process(process.pid).children() if "Loky" in str(each.cmdline())]
+        family = psutil.Process(process.pid).children(recursive=True)
+        return [each.pid for each in family if "popen_loky" in str(each.cmdline())]
     return []
 
 
-@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_killed_run_leaves_no_worker(tmp_path):
+    file = write(tmp_path, study(replicates=100_000_000))
+    with start("simstudy", "run", file, "--out", tmp_path / "out", "--jobs", 2) as process:
+        try:
+            wait_for(lambda: len(workers(process)) > 1)
+            started = workers(process)
+        finally:
+            process.kill()
+    wait_for(lambda: not any(map(running, started)), 60)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has neither SIGTERM nor process groups")
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGINT", 130)])
 def test_a_signal_while_workers_start_leaves_none(tmp_path, name, status):
     file = write(tmp_path, study(replicates=100_000_000))
     words = ["simstudy", "run", file, "--out", tmp_path / "out", "--jobs", 2]
     listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with start(*words, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=listening) as process:
         try:
-            wait_for(lambda: len(workers(process)) > (name == "SIGKILL"))
+            wait_for(lambda: workers(process))
             started = workers(process)
             (os.killpg if name == "SIGINT" else os.kill)(process.pid, getattr(signal, name))
             said = process.communicate(timeout=50)[1]  # which waits for all that share its standard error
@@ -70,10 +84,10 @@ def test_a_signal_while_workers_start_leaves_none(tmp_path, name, status):
                 os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == status
     wait_for(lambda: not any(map(running, started)), 20)
-    if name != "SIGKILL":
-        assert re.fullmatch("Interrupted.\n.*Run the same command again to go on.\n", said)
+    assert re.fullmatch("Interrupted.\n.*Run the same command again to go on.\n", said)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no flock")
 @pytest.mark.parametrize("refusal", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
 def test_without_flock_a_live_run_keeps_others_out_and_a_killed_one_does_not(tmp_path, monkeypatch, refusal):
     def flock(*_):
