@@ -1,23 +1,24 @@
 """Run the tests on Python for Windows, under Wine on Linux: `python dev.py wine`. Arguments go to pytest.
 
-It needs wine, micromamba and GNU ld on PATH. The first call installs 1.5 GB in ~/.cache/simstudy-wine.
+It needs wine, micromamba and GNU ld on PATH. The first call installs 1.5 GB in ~/.cache/simstudy/wine.
 """
 
+import getpass
 import os
 import shutil
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 ROOT = Path(__file__).resolve().parents[1]
-HOME = Path.home() / ".cache" / "simstudy-wine"
-PYTHON, VERSION = HOME / "python", "3.12"
+PREFIX = Path.home() / ".cache" / "simstudy" / "wine"
+PYTHON, VERSION = PREFIX / "drive_c" / "Python", "3.12"
 PACKAGES = PYTHON / "Lib" / "site-packages"
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("PYTHON")},
-    "WINEPREFIX": str(HOME / "prefix"),
-    "WINEPATH": f"Z:{PYTHON};Z:{PYTHON}/Scripts;Z:{PYTHON}/Library/bin".replace("/", "\\"),
+    "WINEPREFIX": str(PREFIX),
+    "WINEPATH": r"C:\Python;C:\Python\Library\bin",
     "WINEDEBUG": "-all",
     # No dialogs; no drivers, with which opening a file takes ten times as long; and Microsoft's C library.
     "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe,winedevice.exe=;ucrtbase=n,b",
@@ -40,7 +41,7 @@ EXPORTS = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemF
 
 
 def run(*command):
-    subprocess.run(command, check=True, cwd=HOME, env=ENVIRONMENT)
+    subprocess.run(command, check=True, cwd=PREFIX, env=ENVIRONMENT)
 
 
 def wine(*arguments):
@@ -61,39 +62,52 @@ def requirements():
 
 
 def set_up():
-    shutil.rmtree(HOME, ignore_errors=True)
-    HOME.mkdir(parents=True)
-    run(
-        "micromamba",
-        "create",
-        "-qy",
-        "-p",
-        PYTHON,
-        "--platform=win-64",
-        "-c",
-        "conda-forge",
-        f"python={VERSION}",
-    )
-    shutil.rmtree(PYTHON / "lib", ignore_errors=True)  # which Wine would take for Lib
-    (PYTHON / "DLLs" / "_wmi.pyd").unlink()  # which crashes there
+    shutil.rmtree(PREFIX, ignore_errors=True)
+    PREFIX.mkdir(parents=True)
+    run("wine", "winecfg", "-v", "win10")
+    temporary = Path("users", getpass.getuser(), "AppData", "Local", "Temp")  # where Windows has it
+    (PREFIX / "drive_c" / temporary).mkdir(parents=True, exist_ok=True)
+    for name in ("TEMP", "TMP"):
+        run(
+            "wine",
+            "reg",
+            "add",
+            r"HKCU\Environment",
+            "/f",
+            "/v",
+            name,
+            "/d",
+            str(PureWindowsPath("C:/", temporary)),
+        )
+    python = ["--platform=win-64", "--channel=conda-forge", f"python={VERSION}"]
+    run("micromamba", "create", "--quiet", "--yes", "--prefix", PYTHON, *python)
+    shutil.rmtree(PYTHON / "lib", ignore_errors=True)  # or Wine takes it for Lib
+    (PYTHON / "DLLs" / "_wmi.pyd").unlink()  # Wine 8 cannot answer its queries
     wheels = ["--platform=win_amd64", f"--python-version={VERSION}", "--only-binary=:all:", "--no-compile"]
     run(sys.executable, "-m", "pip", "install", "--quiet", *wheels, "--target", PACKAGES, *requirements())
     (PACKAGES / "sitecustomize.py").write_text(SITECUSTOMIZE)
-    (HOME / "exports.def").write_text(EXPORTS)
+    (PREFIX / "exports.def").write_text(EXPORTS)
     run("ld", "-m", "i386pep", "--shared", "-e", "0", "-o", PYTHON / "bcryptprimitives.dll", "exports.def")
-    run("wine", "winecfg", "-v", "win10")
+
+
+def mount_checkout():
+    """As drive D. Through Wine's drive Z, libraries would find Linux's /sys and /proc."""
+    for drive in ("d:", "z:"):
+        (PREFIX / "dosdevices" / drive).unlink(missing_ok=True)
+    (PREFIX / "dosdevices" / "d:").symlink_to(ROOT.parent)
+    (PACKAGES / "simstudy.pth").write_text(f"D:/{ROOT.name}")
 
 
 def main(arguments):
-    if absent := [name for name in ("wine", "micromamba", "ld") if not shutil.which(name)]:
+    if absent := [name for name in ("wine", "wineserver", "micromamba", "ld") if not shutil.which(name)]:
         sys.exit(f"This needs {', '.join(absent)} on PATH.")
-    stamp, wanted = HOME / "installed", " ".join([VERSION, *requirements()])
-    if not (stamp.exists() and stamp.read_text() == wanted):
-        set_up()
-        stamp.write_text(wanted)
-    (PACKAGES / "simstudy.pth").write_text(f"Z:{ROOT}")
+    stamp, wanted = PREFIX / "installed", " ".join([VERSION, *requirements()])
     try:
-        return wine(PYTHON / "python.exe", "-m", "pytest", *arguments)
+        if not (stamp.exists() and stamp.read_text() == wanted):
+            set_up()
+            stamp.write_text(wanted)
+        mount_checkout()
+        return wine("python", "-m", "pytest", *arguments)
     finally:
         subprocess.call(["wineserver", "--kill"], env=ENVIRONMENT)
 

@@ -73,7 +73,7 @@ def files_read(uses: Uses, code: Iterable[str]) -> list[str]:
         and os.path.realpath(path) not in others
         and _reserved(Path(path)) in own
         and not is_installed(path)
-        and not uses.start < Path(path).stat().st_mtime < time.time()
+        and not uses.start < Path(path).stat().st_mtime <= time.time()  # Windows' clock ticks slowly
     ]
 
 
@@ -96,7 +96,9 @@ def _reserved(path: Path) -> Path | None:
     """The folder of the system, or of settings and caches, that holds the path, if any."""
     if path.is_relative_to(home := home_folder()) and path != home:
         top = path.relative_to(home).parts[0]
-        return home / top if top.startswith(".") or top == "AppData" else None
+        # Windows keeps its /tmp among the settings.
+        is_settings = top == "AppData" and not path.is_relative_to(home / "AppData/Local/Temp")
+        return home / top if top.startswith(".") or is_settings else None
     return next((Path(folder) for folder in _SYSTEM if path.is_relative_to(folder)), None)
 
 

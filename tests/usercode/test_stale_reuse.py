@@ -19,6 +19,7 @@ HEAD = (
     "import importlib, os, runpy, subprocess, sys\nfrom pathlib import Path\nHERE = Path(__file__).parent\n"
 )
 LIB = "sys.path.insert(0, str(HERE / 'lib'))"
+CAT = "type" if sys.platform == "win32" else "cat"
 # The first replicate in which this holds is past those that are tried or computed again.
 RARE = "data.y[0] > 0.985"
 
@@ -70,7 +71,7 @@ HIDDEN = "(len(os.listdir(HERE / 'marks')) - 1)"
         ("lib/lazy.py", "K = {}", "__import__('lazy').K"),
         ("lib/named.py", "K = {}", "importlib.import_module('na' + 'med').K"),
         ("script.py", "K = {}", "runpy.run_path(str(HERE / 'script.py'))['K']"),
-        ("a b.txt", "{}", "float(subprocess.check_output('cat \"a b.txt\"', shell=True, cwd=HERE))"),
+        ("a b.txt", "{}", f"float(subprocess.check_output('{CAT} \"a b.txt\"', shell=True, cwd=HERE))"),
     ],
 )
 def test_what_only_a_rare_replicate_uses_counts(tmp_path, monkeypatch, file, text, value):
@@ -276,9 +277,13 @@ def test_replay_sees_an_edit_to_a_module_that_is_imported_late(tmp_path):
 def test_windows_command_lines_and_settings(tmp_path, monkeypatch):
     """There the arguments of a subprocess are announced as one line, and settings lie in AppData."""
     monkeypatch.setattr("simstudy.usercode.inputs.home_folder", lambda: tmp_path)
-    for name in ("My work/fit.R", "AppData/Local/cache.txt"):
+    for name in ("My work/fit.R", "AppData/Local/cache.txt", "AppData/Local/Temp/data.csv"):
         put(name, "")
     uses, line = Uses(start=float("inf")), f'Rscript "{tmp_path / "My work/fit.R"}" --fast'
     uses.during(sys.audit, "subprocess.Popen", None, line, None, None)
     uses.during(Path("AppData/Local/cache.txt").read_text)
-    assert files_read(uses, []) == [str(tmp_path / "My work/fit.R")]
+    uses.during(Path("AppData/Local/Temp/data.csv").read_text)
+    assert files_read(uses, []) == [
+        str(tmp_path / "My work/fit.R"),
+        str(tmp_path / "AppData/Local/Temp/data.csv"),
+    ]
