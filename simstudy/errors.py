@@ -3,6 +3,7 @@
 import difflib
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -71,4 +72,6 @@ def quoted(word: object) -> str:
     text = str(word)
     if re.fullmatch(r"[\w./:=+-]+", text):
         return text
-    return shlex.quote(text) if re.search(r'["$`!]|\\(\\|$)', text) else f'"{text}"'
+    # What double quotes do not protect: in PowerShell, or else in bash.
+    special = r'["$`]|\\$' if sys.platform == "win32" else r'["$`!]|\\(\\|$)'
+    return shlex.quote(text) if re.search(special, text) else f'"{text}"'

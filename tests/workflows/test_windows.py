@@ -55,6 +55,12 @@ def test_a_quoted_word_stays_one_word(word):
     assert not ({"$", "`"} & set(word) and quoted(word).startswith('"'))
 
 
+def test_the_systems_own_shell_reads_quoted_words():
+    words = ["my study.yaml", "n=[5, 9]", "arm='a b'", "a&b", "at last!", r"C:\My work", r"\\server\share"]
+    line = [sys.executable, "-Sc", "import sys; print(sys.argv[1:])", *words]
+    assert subprocess.check_output(" ".join(map(quoted, line)), shell=True, text=True).strip() == str(words)
+
+
 def test_greek_survives_excel_and_a_redirection(tmp_path):
     methods = {"m": {**OLS, "estimates": {"φ": "coef.x"}}}
     file = write(tmp_path, study(estimands={"φ": "b"}, methods=methods))
