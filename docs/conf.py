@@ -11,7 +11,11 @@ myst_heading_anchors = 4
 smartquotes = False  # or an option's -- would become a dash
 
 default_role = "code"  # docstrings mark code as Markdown does
-autodoc_default_options = {"members": True, "undoc-members": True, "exclude-members": "model_config"}
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    "exclude-members": "model_config, __init__",
+}
 autodoc_class_signature = "separated"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
@@ -21,7 +25,9 @@ html_theme = "furo"
 html_title = f"simstudy {release}"
 html_copy_source = False
 html_show_copyright = False
+html_show_search_summary = False  # a browser cannot fetch the excerpts from a folder
 html_use_index = False
+html_static_path = html_css_files = ["site.css"]
 
 
 def add_navigation(app, name, source):

@@ -39,8 +39,9 @@ _SEGMENT_BYTES = 2_500  # headers and footer, whatever the number of rows
 
 @dataclass(frozen=True, repr=False)
 class Check:
-    """`data` is the first replicate of the first scenario. `troubles` counts each status but ok in the pilot.
+    """What a pilot of a study found. `print` shows it.
 
+    `data` is the first replicate of the first scenario. `troubles` counts each status but ok in the pilot.
     `pilot` has the replicates tried in each piloted scenario. `replicates`, `seconds` (on `jobs` cores, for
     drawing, fitting and summarising) and `size` (in bytes) are forecasts for the whole study.
     """

@@ -30,7 +30,10 @@ from simstudy.workflows.texts import table_text
 
 @dataclass(frozen=True, repr=False)
 class Replay:
-    """`fits` has a row for each method and estimand. `changes` says what is not as it was in the run."""
+    """One replicate, drawn and fitted again. `print` shows it.
+
+    `fits` has a row for each method and estimand. `changes` says what is not as it was in the run.
+    """
 
     scenario: int
     replicate: int

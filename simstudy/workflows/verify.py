@@ -31,7 +31,10 @@ _SHOWN = 10
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """`faults` is empty if all matches. `largest` is the largest relative difference in the sample."""
+    """Whether a results folder is what its study gives. It is true if so, and `print` shows why.
+
+    `faults` is empty if all matches. `largest` is the largest relative difference in the sample.
+    """
 
     replicates: int
     scenarios: int
