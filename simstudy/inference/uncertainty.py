@@ -49,7 +49,7 @@ def assess(fitted: FittedModel, inference: Inference) -> Uncertainty:
 def without_rounding(covariance: Array, bread: Array) -> Array:
     """With 0 for the fits whose residuals are only rounding error."""
     vanished = ~any_in_row(~(np.abs(diagonal_of(covariance)) <= _NO_RESIDUALS * diagonal_of(bread)))
-    return np.where(vanished[:, None, None], 0, covariance)
+    return np.where(vanished[:, None, None], 0, covariance) if vanished.any() else covariance
 
 
 def reference_df(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -66,13 +67,16 @@ def _column(values: Array, kind: pa.DataType, present: Array | None = None) -> p
     return pa.Array.from_buffers(kind, data.size, [validity, pa.py_buffer(data)])
 
 
-def _texts(codes: Array, texts: Sequence[str], present: Array | None = None) -> pa.Array:
+@lru_cache(maxsize=32)  # most come again in every segment
+def _dictionary(texts: tuple[str, ...]) -> pa.Array:
     encoded = [text.encode("utf-8", "replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    dictionary = pa.StringArray.from_buffers(
-        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
-    )
-    return pa.DictionaryArray.from_arrays(_column(codes, pa.int32(), present), dictionary, safe=False)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def _texts(codes: Array, texts: Sequence[str], present: Array | None = None) -> pa.Array:
+    indices = _column(codes, pa.int32(), present)
+    return pa.DictionaryArray.from_arrays(indices, _dictionary(tuple(texts)), safe=False)
 
 
 def _numbers(values: Array, kind: pa.DataType, kept: Array | None = None) -> pa.Array:
