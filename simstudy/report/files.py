@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from simstudy.store.atomic import write_atomically
+from simstudy.store.atomic import check_replaceable, write_atomically
 
 REPORT = "report.html"
 _LIST = ".report-files"
@@ -36,15 +36,19 @@ def _spelt_out(name: str) -> str:
     return "".join(letters)
 
 
+def report_files(folder: Path) -> list[Path]:
+    """The report, its figures and tables, and last their list."""
+    listing = folder / _LIST
+    names = listing.read_text(encoding="utf-8", errors="replace").splitlines() if listing.exists() else []
+    return [folder / name for name in (REPORT, *filter(_OURS.fullmatch, names), _LIST)]
+
+
 def remove_report(folder: Path) -> None:
-    """Remove the report with its figures and tables, and leave anything else."""
-    (folder / REPORT).unlink(missing_ok=True)
-    if not (folder / _LIST).exists():
-        return
-    for name in (folder / _LIST).read_text(encoding="utf-8", errors="replace").splitlines():
-        if _OURS.fullmatch(name):
-            (folder / name).unlink(missing_ok=True)
-    (folder / _LIST).unlink()
+    """Remove all of the report's files, or none if one is held open."""
+    files = report_files(folder)
+    check_replaceable(files)
+    for file in files:
+        file.unlink(missing_ok=True)
 
 
 def replace_report(folder: Path, page: str, files: Mapping[str, bytes]) -> None:

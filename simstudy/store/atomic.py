@@ -1,7 +1,7 @@
 """Writing a file so that a crash never leaves part of it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,10 +19,11 @@ def _replacing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def check_replaceable(path: Path) -> None:
+def check_replaceable(paths: Iterable[Path]) -> None:
     """Windows refuses to rename a file that is open, even to the name that it has."""
-    with _replacing(path), suppress(FileNotFoundError):
-        path.replace(path)
+    for path in paths:
+        with _replacing(path), suppress(FileNotFoundError):
+            path.replace(path)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

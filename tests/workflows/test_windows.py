@@ -12,10 +12,11 @@ from runner_support import ENVIRONMENT, OLS, cli, files, run, study, write
 
 import simstudy
 from simstudy.errors import quoted
+from simstudy.report.files import replace_report
 
 
-@pytest.mark.parametrize("name", ["summary.csv", "comparisons.csv"])
-def test_a_table_that_excel_holds_open_is_named_and_costs_nothing(tmp_path, monkeypatch, name):
+@pytest.mark.parametrize("name", ["summary.csv", "comparisons.csv", "figures/bias.pdf"])
+def test_a_file_that_is_held_open_is_named_and_costs_nothing(tmp_path, monkeypatch, name):
     def denying(act):
         def denied(*paths, **options):
             if tmp_path / name in map(Path, paths):
@@ -25,12 +26,13 @@ def test_a_table_that_excel_holds_open_is_named_and_costs_nothing(tmp_path, monk
         return denied
 
     run(study(), tmp_path)
+    replace_report(tmp_path, "page", {"figures/bias.pdf": b"figure"})
     before = files(tmp_path)
-    with monkeypatch.context() as patch:
-        for act in ("replace", "unlink"):
+    with monkeypatch.context() as patch, (tmp_path / name).open():
+        for act in () if sys.platform == "win32" else ("replace", "unlink"):
             patch.setattr(os, act, denying(getattr(os, act)))
-        for replicates in (150, 200):
-            with pytest.raises(simstudy.RunError, match=rf"{name}: .* such as Excel, close it"):
+        for replicates in (150, 200) if name.endswith(".csv") else (200,):
+            with pytest.raises(simstudy.RunError, match=rf"{Path(name).name}: .* such as Excel, close it"):
                 run(study(), tmp_path, replicates=replicates)
     assert before.items() <= files(tmp_path).items()
     said = cli("run", write(tmp_path, study()), "--out", tmp_path, "--replicates", 200, "--no-report").stderr

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy.errors import InputError
-from simstudy.report.files import REPORT, remove_report
+from simstudy.report.files import remove_report, report_files
 from simstudy.store.atomic import check_replaceable
 from simstudy.store.inventory import Inventory, Want, settle
 from simstudy.store.manifest import Manifest, write_manifest
@@ -61,8 +61,7 @@ def rearrange(
     say: Callable[[str], None],
 ) -> Inventory:
     """Turn the folder over to this study, as an unfinished run. What was made from other replicates goes."""
-    for name in (*COLUMNS, REPORT):
-        check_replaceable(folder / name)
+    check_replaceable([*(folder / name for name in COLUMNS), *report_files(folder)])
     write_manifest(folder, replace(manifest, complete=False))
     for name in (SUMMARY, COMPARISONS, COMMON):
         (folder / name).unlink(missing_ok=True)
