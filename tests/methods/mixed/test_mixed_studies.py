@@ -11,7 +11,9 @@ FOLDER = Path(__file__).parents[3] / "configs" / "research"
 
 
 def measured(name, out, replicates, **settings):
-    summary = run(FOLDER / f"{name}.yaml", out, progress=False, replicates=replicates, settings=settings).summary
+    summary = run(
+        FOLDER / f"{name}.yaml", out, progress=False, replicates=replicates, settings=settings
+    ).summary
     return summary.set_index(["measure", "method"]).value.sort_index()
 
 
