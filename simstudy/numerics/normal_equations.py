@@ -45,7 +45,7 @@ def own(array: Array, replicate: int) -> Array:
 
 
 @kernel(inline=True, reorder=True)
-def _plus(sums: Four, factor: float, terms: Four) -> Four:
+def plus(sums: Four, factor: float, terms: Four) -> Four:
     return (
         sums[0] + factor * terms[0],
         sums[1] + factor * terms[1],
@@ -67,14 +67,36 @@ def add_up(x: Array, weights: Array, values: Array, products: Array, sums: Array
             sum_p = sum_q = zero
             for i in range(rows):
                 terms = x[block[0], i], x[block[1], i], x[block[2], i], x[block[3], i]
-                with_p = _plus(with_p, x[p, i] * weights[i], terms)
-                with_q = _plus(with_q, x[q, i] * weights[i], terms)
+                with_p = plus(with_p, x[p, i] * weights[i], terms)
+                with_q = plus(with_q, x[q, i] * weights[i], terms)
                 sum_p += x[p, i] * values[i]
                 sum_q += x[q, i] * values[i]
             for place, j in enumerate(block):
                 products[p, j] = products[j, p] = with_p[place]
                 products[q, j] = products[j, q] = with_q[place]
             sums[p], sums[q] = sum_p, sum_q
+
+
+@kernel(reorder=True)
+def gram(x: Array, products: Array) -> None:
+    """xxᵀ, four rows against four. For small matrices that is four times as quick as BLAS."""
+    width, length = x.shape
+    last = width - 1
+    for p in range(0, width, 4):
+        mine = p, min(p + 1, last), min(p + 2, last), min(p + 3, last)
+        for q in range(0, p + 1, 4):
+            theirs = q, min(q + 1, last), min(q + 2, last), min(q + 3, last)
+            a = b = c = d = 0.0, 0.0, 0.0, 0.0
+            for i in range(length):
+                terms = x[theirs[0], i], x[theirs[1], i], x[theirs[2], i], x[theirs[3], i]
+                a, b = plus(a, x[mine[0], i], terms), plus(b, x[mine[1], i], terms)
+                c, d = plus(c, x[mine[2], i], terms), plus(d, x[mine[3], i], terms)
+            for k in range(4):
+                j = theirs[k]
+                products[mine[0], j] = products[j, mine[0]] = a[k]
+                products[mine[1], j] = products[j, mine[1]] = b[k]
+                products[mine[2], j] = products[j, mine[2]] = c[k]
+                products[mine[3], j] = products[j, mine[3]] = d[k]
 
 
 @kernel(reorder=True)

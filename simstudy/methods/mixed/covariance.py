@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.numerics.compiled import kernel
 
 
 @dataclass(frozen=True)
@@ -38,26 +39,17 @@ class Pattern:
     def diagonal(self) -> Array:
         return np.asarray(self.pairs[:, 0] == self.pairs[:, 1])
 
-    @cached_property
-    def _curvatures(self) -> Array:
-        """∂²ψ_i/∂θ_j∂θ_k."""
-        row, column = self.pairs.T
-        half = (
-            (row[:, None] == row)[:, :, None]
-            & (column[:, None] == row)[:, None]
-            & (column[:, None] == column)
-        )
-        return np.asarray(half * 1.0 + half.mT)
-
     def psi(self, theta: Array) -> tuple[Array, Array]:
         """ψ, and its (B, m, m) derivatives in θ."""
-        jacobian = np.einsum("ijk,bk->bij", self._curvatures, theta)
-        return np.einsum("bij,bj->bi", jacobian, theta) / 2, jacobian
+        psi, jacobian = np.zeros(theta.shape), np.zeros((*theta.shape, self.size))
+        _square(self.pairs, np.ascontiguousarray(theta), psi, jacobian)
+        return psi, jacobian
 
     def in_theta(self, gradient: Array, hessian: Array, jacobian: Array) -> tuple[Array, Array]:
         """The chain rule, for a function's derivatives in ψ."""
-        bend = np.einsum("bi,ijk->bjk", gradient, self._curvatures)
-        return np.einsum("bi,bij->bj", gradient, jacobian), jacobian.mT @ hessian @ jacobian + bend
+        slopes, curvatures = np.zeros(gradient.shape), np.zeros(hessian.shape)
+        _chain(self.pairs, gradient, hessian, jacobian, slopes, curvatures)
+        return slopes, curvatures
 
     def triangle(self, entries: Array) -> Array:
         """Λ from θ, or the lower half of Ψ from ψ."""
@@ -89,3 +81,36 @@ class Pattern:
             first = np.isin(column, [span.start for span in self.spans])
             for sign in (-1.0, 1.0):
                 yield 2 * np.where(first, np.where(self.diagonal, 1, sign), 0.05 * self.diagonal)
+
+
+@kernel
+def _square(pairs: Array, theta: Array, psi: Array, jacobian: Array) -> None:
+    """Two entries of one column of Λ add to the entry of Ψ that their rows name."""
+    for j in range(len(pairs)):
+        for k in range(j + 1):
+            if pairs[j, 1] == pairs[k, 1]:
+                i = j + pairs[k, 0] - pairs[j, 1]
+                for b in range(len(theta)):
+                    psi[b, i] += theta[b, j] * theta[b, k]
+                    jacobian[b, i, j] += theta[b, k]
+                    jacobian[b, i, k] += theta[b, j]
+
+
+@kernel
+def _chain(
+    pairs: Array, gradient: Array, hessian: Array, jacobian: Array, slopes: Array, bends: Array
+) -> None:
+    size, m = gradient.shape
+    for b in range(size):
+        for i in range(m):
+            for j in range(m):
+                slopes[b, j] += gradient[b, i] * jacobian[b, i, j]
+                total = 0.0
+                for k in range(m):
+                    total += hessian[b, i, k] * jacobian[b, k, j]
+                for k in range(m):
+                    bends[b, k, j] += jacobian[b, i, k] * total
+            for k in range(i + 1):
+                if pairs[i, 1] == pairs[k, 1]:
+                    bends[b, i, k] += gradient[b, i + pairs[k, 0] - pairs[i, 1]]
+                    bends[b, k, i] += gradient[b, i + pairs[k, 0] - pairs[i, 1]]

@@ -4,12 +4,14 @@ import math
 
 from simstudy.arrays import Array
 from simstudy.numerics.compiled import kernel
+from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp
 
 LINKS = ("logit", "probit", "cloglog", "log")
 LOGIT, PROBIT, CLOGLOG, LOG = range(4)
 # The rows of `terms`: ℓ, ℓ′, w = −ℓ″ and w′, and the first three's slopes in the overdispersion α.
 VALUE, SCORE, WEIGHT, SKEW, VALUE_SLOPE, SCORE_SLOPE, WEIGHT_SLOPE = range(7)
 TERMS = 7
+_ARTANH = tuple(1 / power for power in range(31, 0, -2))  # to sixteen digits, up to 1/3
 
 Four = tuple[float, float, float, float]
 
@@ -19,18 +21,7 @@ def row_terms(link: int, given: Array, alpha: float, eta: Array, whole: bool, te
     """`given` (4, n) has y, the trials, the offset and 1 for the rows in use. Unless `whole`: ℓ′ and w."""
     y, trials, used = given[0], given[1], given[3]
     if link == LOGIT:
-        for i in range(len(eta)):
-            terms[VALUE, i] = math.exp(-abs(eta[i]))
-        for i in range(len(eta)):
-            odds = terms[VALUE, i]
-            likelier = 1 / (1 + odds)
-            p = likelier if eta[i] > 0 else odds * likelier
-            terms[SCORE, i] = used[i] * (y[i] - trials[i] * p)
-            terms[WEIGHT, i] = used[i] * trials[i] * odds * likelier * likelier
-            terms[SKEW, i] = terms[WEIGHT, i] * (1 - 2 * p)
-        for i in range(len(eta) if whole else 0):
-            cumulant = max(eta[i], 0.0) + math.log(1 + terms[VALUE, i])
-            terms[VALUE, i] = used[i] * (y[i] * eta[i] - trials[i] * cumulant)
+        _logistic(y, trials, used, eta, whole, terms)
     elif link == LOG:
         for i in range(len(eta)):
             _count(y[i], used[i], alpha, eta[i] * used[i], whole, terms, i)
@@ -40,6 +31,28 @@ def row_terms(link: int, given: Array, alpha: float, eta: Array, whole: bool, te
             for order in range(4):
                 total = used[i] * (y[i] * success[order] + (trials[i] - y[i]) * failure[order])
                 terms[order, i] = total if order < WEIGHT else -total
+
+
+@kernel(reorder=True)
+def _logistic(y: Array, trials: Array, used: Array, eta: Array, whole: bool, terms: Array) -> None:
+    odds, far = terms[VALUE], 0  # of the less likely side
+    for i in range(len(eta)):
+        odds[i] = quick_exp(-abs(eta[i]))
+        far += abs(eta[i]) > LARGEST_EXPONENT
+    for i in range(len(eta) if far else 0):
+        odds[i] = math.exp(-abs(eta[i]))
+    for i in range(len(eta)):
+        likelier = 1 / (1 + odds[i])
+        p = likelier if eta[i] > 0 else odds[i] * likelier
+        terms[SCORE, i] = used[i] * (y[i] - trials[i] * p)
+        terms[WEIGHT, i] = used[i] * trials[i] * odds[i] * likelier * likelier
+        terms[SKEW, i] = terms[WEIGHT, i] * (1 - 2 * p)
+    for i in range(len(eta) if whole else 0):
+        # log(1 + odds) is 2 artanh t, whose series is vectorised.
+        t, series = odds[i] / (2 + odds[i]), 0.0
+        for coefficient in _ARTANH:
+            series = series * (t * t) + coefficient
+        odds[i] = used[i] * (y[i] * eta[i] - trials[i] * (max(eta[i], 0.0) + 2 * t * series))
 
 
 @kernel(inline=True)

@@ -14,6 +14,7 @@ from simstudy.arrays import Array
 from simstudy.methods.mixed.linear.dense import absorb_dense
 from simstudy.methods.mixed.linear.sums import Sums
 from simstudy.numerics.compiled import kernel
+from simstudy.numerics.normal_equations import gram
 
 _VALUES = 1_000_000  # in the products that are held at once while dense effects are absorbed
 
@@ -81,7 +82,7 @@ def _absorb_groups(
                         double += crossed[c, e, g] * crossed[d, f, g] + crossed[c, f, g] * crossed[d, e, g]
                     trace[0, 1 + i] = trace[1 + i, 0] = 2 * half * single
                     trace[1 + i, 1 + other] = trace[1 + other, 1 + i] = half * double * (1 if e == f else 2)
-            np.dot(flat, flat.T, products[job, block])
+            gram(flat, products[job, block])
             for j in range(width):
                 for c in range(width):
                     products[job, block, j, c] += within[sets[job], block, j, c]

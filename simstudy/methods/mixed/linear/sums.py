@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.arrays import Array, Index, pick
 from simstudy.methods.mixed.linear.arrangement import Arrangement
 from simstudy.numerics.compiled import kernel
-from simstudy.numerics.normal_equations import own, packed
+from simstudy.numerics.normal_equations import own, packed, plus
 
 _SAME = 1e-11  # a relative pivot at which an effect's covariate is, within a group, one of those before it
 
@@ -66,16 +66,22 @@ def _add_up(
     q, r, dense = leading.shape[1], others.shape[1], within.shape[2] - k
     for b in range(size):
         z, other, block, group = own(leading, b), own(others, b), own(blocks, b), own(groups, b)
-        place, sums, products = own(places, b), between[b], within[b]
+        x, place, sums, products = columns[b], own(places, b), between[b], within[b]
         for a in range(q):
-            for j in range(a, q + k):
-                column, at = (z[j], j) if j < q else (columns[b, j - q], j + dense)
-                total = 0.0
+            for first in range(0, k, 4):  # four columns at a time, of which the last may repeat
+                js = first, min(first + 1, k - 1), min(first + 2, k - 1), min(first + 3, k - 1)
+                totals, square = (0.0, 0.0, 0.0, 0.0), 0.0
                 for i in range(rows):  # rows of a group mostly lie together
-                    total += z[a, i] * column[i]
+                    totals = plus(totals, z[a, i], (x[js[0], i], x[js[1], i], x[js[2], i], x[js[3], i]))
+                    square += z[a, i] * z[a, i]
                     if i + 1 == rows or group[i + 1] != group[i] or block[i + 1] != block[i]:
-                        sums[block[i], at, a, group[i]] += total
-                        total = 0.0
+                        for j in range(min(4, k - first)):
+                            sums[block[i], q + dense + first + j, a, group[i]] += totals[j]
+                        sums[block[i], a, a, group[i]] += 0.0 if first else square
+                        totals, square = (0.0, 0.0, 0.0, 0.0), 0.0
+            for c in range(a):
+                for i in range(rows):
+                    sums[block[i], a, c, group[i]] += z[a, i] * z[c, i]
         for i in range(rows if r else 0):
             for c in range(r):
                 for a in range(q):
@@ -83,7 +89,7 @@ def _add_up(
                 for d in range(c + 1):
                     products[block[i], place[c, i], place[d, i]] += other[c, i] * other[d, i]
                 for j in range(k):
-                    products[block[i], dense + j, place[c, i]] += other[c, i] * columns[b, j, i]
+                    products[block[i], dense + j, place[c, i]] += other[c, i] * x[j, i]
 
 
 @kernel(reorder=True)
