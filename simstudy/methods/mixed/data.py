@@ -47,6 +47,10 @@ class MixedData:
         used = self.rows if self.weights is None else np.count_nonzero(self.weights, axis=1)
         return np.zeros(self.size) + used
 
+    @property
+    def less_offset(self) -> Array:
+        return self.y - self.offset if self.offset.any() else self.y
+
     def take(self, index: Index) -> "MixedData":
         x, y, offset, trials = (pick(each, index) for each in (self.x, self.y, self.offset, self.trials))
         effects = tuple(replace(e, z=pick(e.z, index), groups=pick(e.groups, index)) for e in self.effects)

@@ -44,10 +44,13 @@ def pattern_of(data: MixedData) -> Pattern:
 
 def orthogonal_effects(data: MixedData) -> tuple[Array, Array]:
     """The (B|1, Q, n) design of all the effects, orthogonal within each term, and its (B, Q, Q) basis."""
-    parts, pattern = [orthogonal(each.z, data.weights) for each in data.effects], pattern_of(data)
-    width = sum(pattern.widths)
-    z = np.empty((max((len(each.columns) for each in parts), default=1), width, data.rows))
-    basis = np.zeros((data.size, width, width))
-    for each, span in zip(parts, pattern.spans, strict=True):
-        z[:, span], basis[:, span, span] = each.columns, each.basis
-    return z, basis
+    pattern, parts = pattern_of(data), [np.zeros((1, 0, data.rows))]
+    basis = np.zeros((data.size, sum(pattern.widths), sum(pattern.widths)))
+    for each, span in zip(data.effects, pattern.spans, strict=True):
+        z, coordinates = orthogonal(each.z, data.weights)
+        basis[:, span, span] = coordinates.basis
+        parts.append(z)
+    if len(data.effects) == 1:
+        return parts[-1], basis
+    size = max(map(len, parts))
+    return np.concatenate([np.broadcast_to(z, (size, *z.shape[1:])) for z in parts], axis=1), basis

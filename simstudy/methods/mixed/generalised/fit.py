@@ -36,16 +36,13 @@ class GeneralisedSolution(Solution):
 def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     used = (np.ones((1, data.rows)) if data.weights is None else data.weights) * (data.trials > 0)
     data = replace(data, weights=None if used.all() else used)
-    fixed, (z, effect_basis), pattern = (
-        orthogonal(data.x, data.weights),
-        orthogonal_effects(data),
-        pattern_of(data),
-    )
+    (x, fixed), (z, effect_basis) = orthogonal(data.x, data.weights), orthogonal_effects(data)
+    pattern = pattern_of(data)
     given = np.stack(np.broadcast_arrays(data.y, data.trials, data.offset, used), axis=1)
     tree, p, sets = tree_of(data.effects, data.rows), data.x.shape[1], np.arange(data.size)
     aliased = np.broadcast_to(fixed.aliased, (data.size, p))
     modes = np.zeros((data.size, tree.parents.shape[1]))
-    x, z = packed(fixed.columns, data.rows), packed(z, data.rows)
+    x, z = packed(x, data.rows), packed(z, data.rows)
     objective = Objective(response, x, z, given, tree, pattern, aliased[:, :, None] * np.eye(p), modes)
 
     start, identified, groups = _start(data, objective)

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.methods.mixed.coordinates import Coordinates, orthogonal
+from simstudy.methods.mixed.coordinates import Coordinates
 from simstudy.methods.mixed.covariance import Pattern
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.linear.arrangement import arrange
@@ -103,15 +103,9 @@ def problems(data: MixedData) -> Iterator[Problem]:
     tile = max(1, _TILE_VALUES // values)
     for part in (slice(first, first + tile) for first in range(0, data.size, tile)):
         some = data.take(part)
-        response = some.y - some.offset if some.offset.any() else some.y
-        fixed = orthogonal(some.x, some.weights, np.broadcast_to(response, (some.size, response.shape[1])))
-        (z, basis), count = orthogonal_effects(some), some.count
-        sums = (
-            balanced_sums(fixed.columns, data.effects)
-            if balanced
-            else sums_by_group(fixed.columns, z, count, order, part)
-        )
-        yield Problem(some, pattern, fixed, basis, sums, count, (~fixed.aliased[:, :-1]).sum(axis=1))
+        z, basis = orthogonal_effects(some)
+        sums, fixed = balanced_sums(some) if balanced else sums_by_group(some, z, order, part)
+        yield Problem(some, pattern, fixed, basis, sums, some.count, (~fixed.aliased[:, :-1]).sum(axis=1))
 
 
 def fit_linear(data: MixedData, reml: bool) -> LinearSolution:

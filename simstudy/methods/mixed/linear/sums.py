@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
+from simstudy.methods.mixed.coordinates import Coordinates, as_packed, orthogonalise
+from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.linear.arrangement import Arrangement
 from simstudy.numerics.compiled import kernel
 from simstudy.numerics.normal_equations import own, packed, plus
@@ -30,10 +32,10 @@ class Sums:
     spans: dict[int, slice]
 
 
-def sums_by_group(columns: Array, z: Array, count: Array, order: Arrangement, part: Index) -> Sums:
-    """For a `part` of the batch, whose orthogonal [X y] are the `columns`."""
+def sums_by_group(data: MixedData, z: Array, order: Arrangement, part: Index) -> tuple[Sums, Coordinates]:
+    """For the `data`, which are a `part` of the batch, in orthogonal coordinates of [X y]."""
     block, group, places = (pick(each, part) for each in (order.block, order.group, order.places))
-    (size, k, rows), q = columns.shape, int(order.leads.sum())
+    size, k, rows, q, count = data.size, data.x.shape[1] + 1, data.rows, int(order.leads.sum()), data.count
     width = order.dense + k
     between = np.zeros((size, order.blocks, q + width, q, order.groups))
     within = np.zeros((size, order.blocks, width, width))
@@ -41,8 +43,9 @@ def sums_by_group(columns: Array, z: Array, count: Array, order: Arrangement, pa
     within[:, 0, -k:, -k:] = count[:, None, None] * np.eye(k)
     leading, others = (packed(z if mask.all() else z[:, mask], rows) for mask in (order.leads, ~order.leads))
     block, group, places = (packed(each, rows, np.uint32) for each in (block, group, places))
-    _add_up(columns, leading, others, block, group, places, between, within)
-    return factorised(between, within, count, order.leads, order.spans)
+    given, (basis, factor) = as_packed(data.x, data.weights, data.less_offset), np.zeros((2, size, k, k))
+    _add_up(given, leading, others, block, group, places, basis, factor, between, within)
+    return factorised(between, within, count, order.leads, order.spans), Coordinates(basis, factor)
 
 
 def factorised(between: Array, within: Array, count: Array, leads: Array, spans: dict[int, slice]) -> Sums:
@@ -53,20 +56,24 @@ def factorised(between: Array, within: Array, count: Array, leads: Array, spans:
 
 @kernel
 def _add_up(
-    columns: Array,
+    given: tuple[Array, Array, Array],
     leading: Array,
     others: Array,
     blocks: Array,
     groups: Array,
     places: Array,
+    basis: Array,
+    factor: Array,
     between: Array,
     within: Array,
 ) -> None:
-    size, k, rows = columns.shape
+    size, k, rows = len(basis), basis.shape[1], leading.shape[2]
+    x = np.empty((k, rows))  # one data set at a time, so that it stays in cache
     q, r, dense = leading.shape[1], others.shape[1], within.shape[2] - k
     for b in range(size):
         z, other, block, group = own(leading, b), own(others, b), own(blocks, b), own(groups, b)
-        x, place, sums, products = columns[b], own(places, b), between[b], within[b]
+        orthogonalise(own(given[0], b), own(given[1], b), own(given[2], b), x, basis[b], factor[b])
+        place, sums, products = own(places, b), between[b], within[b]
         for a in range(q):
             for first in range(0, k, 4):  # four columns at a time, of which the last may repeat
                 js = first, min(first + 1, k - 1), min(first + 2, k - 1), min(first + 3, k - 1)
