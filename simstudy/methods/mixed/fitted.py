@@ -108,13 +108,15 @@ def fit_mixed(spec: MixedSpec, frame: ModelFrame, data: MixedData, rule: object)
     found, small_sample = spec.solve(data), None
     covariance, p = found.covariance, data.x.shape[1]
     if isinstance(found, LinearSolution) and rule in ("satterthwaite", "kenward_roger"):
-        plain = covariance[:, None, :p, :p]
-        slopes = plain @ found.products[:, 0].swapaxes(1, 2) @ plain
+        plain, (size, m) = covariance[:, :p, :p], found.observed.shape[:2]
+        halves = (plain / found.variance[:, None, None]) @ found.products[:, 0].reshape(size, p, m * p)
+        slopes = (halves.reshape(size, p * m, p) @ plain).reshape(size, p, m, p)
         spread = found.observed if rule == "satterthwaite" else 2 * invert(found.information)[0]
-        small_sample = EstimatedCovariance(plain[:, 0], slopes, spread)
+        small_sample = EstimatedCovariance(plain, slopes.swapaxes(1, 2), spread)
         if rule == "kenward_roger":
             covariance = covariance.copy()
-            covariance[:, :p, :p] = small_sample.adjusted(found.products.swapaxes(2, 3))
+            products = found.products.swapaxes(2, 3) / found.variance[:, None, None, None, None]
+            covariance[:, :p, :p] = small_sample.adjusted(products)
     count = data.count
     return MixedFit(
         batch=frame.batch,

@@ -15,7 +15,7 @@ Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 SEARCHING, CONVERGED, RAN_OFF, STUCK = range(4)
 _DECREMENT = 1e-8  # one more step from here leaves about 1e-8 of a standard error
-_SHORT = 2e-3  # of each parameter: a step from which an exact Hessian's leaves about 1e-5 of it
+_SHORT = 3e-6  # step²/θ, which is about the error that a step with an exact Hessian leaves
 _NEAR_ENOUGH = 1e-6  # a decrement at which to stop if rounding error hides any further gain
 _ZERO = 1e-7  # a relative sd this small changes the deviance by less than its rounding error
 _FAR = 1e6  # a relative sd past which the residuals are rounding error
@@ -159,7 +159,7 @@ def _advance(
             to = point[job, i] + step[job, i]
             trial[job, i] = to if abs(to) > _ZERO else 0.0
             longest = max(longest, abs(step[job, i]) / (1 + abs(to)))
-            short &= abs(step[job, i]) < _SHORT * max(abs(to), 0.03)
+            short &= step[job, i] ** 2 <= _SHORT * abs(to) * max(abs(to), 1.0)
             if abs(to) > _ZERO and abs(step[job, i]) > 0.05 * abs(to):
                 moving, outmost = True, max(outmost, abs(to))
         level = decrement[job] < _DECREMENT or (short and decrement[job] < 1e-3)

@@ -34,6 +34,8 @@ class Solution:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         names = (each.name for each in fields(cls))
         return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 

@@ -32,11 +32,12 @@ _IDENTIFIED = 1e-9  # a relative pivot of the expected information, well above i
 class LinearSolution(Solution):
     """What small-sample inference needs, for the variance parameters log σ² and ψ.
 
-    `products` (B, 1 + m, p, 1 + m, p) are the moments of X, over σ². `observed` is the covariance of
+    `products` (B, 1 + m, p, 1 + m, p) are the moments of X, and `variance` is σ². `observed` is the covariance of
     those parameters from the observed information, and `information` is twice the expected.
     """
 
     products: Array
+    variance: Array
     observed: Array
     information: Array
 
@@ -168,7 +169,8 @@ def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> Li
         basis=problem.fixed.basis[:, :-1, :-1],
         aliased=aliased,
         effect_basis=problem.effect_basis,
-        products=products[:, :, :-1, :, :-1] / (sigma**2)[:, None, None, None, None],
+        products=products[:, :, :-1, :, :-1],
+        variance=sigma**2,
         observed=observed,
         information=at.information,
     )

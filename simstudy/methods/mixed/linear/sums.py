@@ -69,26 +69,38 @@ def _add_up(
 ) -> None:
     size, k, rows = len(basis), basis.shape[1], leading.shape[2]
     x = np.empty((k, rows))  # one data set at a time, so that it stays in cache
+    runs, starts = 0, np.zeros(rows + 1, np.uint64)
     q, r, dense = leading.shape[1], others.shape[1], within.shape[2] - k
     for b in range(size):
         z, other, block, group = own(leading, b), own(others, b), own(blocks, b), own(groups, b)
         orthogonalise(own(given[0], b), own(given[1], b), own(given[2], b), x, basis[b], factor[b])
         place, sums, products = own(places, b), between[b], within[b]
+        if b < max(len(blocks), len(groups)):  # rows of a group mostly lie together
+            runs = 0
+            for i in range(1, rows + 1):
+                if i == rows or group[i] != group[i - 1] or block[i] != block[i - 1]:
+                    runs += 1
+                    starts[runs] = i
         for a in range(q):
-            for first in range(0, k, 4):  # four columns at a time, of which the last may repeat
-                js = first, min(first + 1, k - 1), min(first + 2, k - 1), min(first + 3, k - 1)
-                totals, square = (0.0, 0.0, 0.0, 0.0), 0.0
-                for i in range(rows):  # rows of a group mostly lie together
-                    totals = plus(totals, z[a, i], (x[js[0], i], x[js[1], i], x[js[2], i], x[js[3], i]))
-                    square += z[a, i] * z[a, i]
-                    if i + 1 == rows or group[i + 1] != group[i] or block[i + 1] != block[i]:
-                        for j in range(min(4, k - first)):
-                            sums[block[i], q + dense + first + j, a, group[i]] += totals[j]
-                        sums[block[i], a, a, group[i]] += 0.0 if first else square
-                        totals, square = (0.0, 0.0, 0.0, 0.0), 0.0
+            for first in range(0, k, 4):  # four columns at a time, of which some may repeat
+                mine, width = z[a], min(4, k - first)
+                x0, x1, x2, x3 = x[first], x[first + 1 % width], x[first + 2 % width], x[first + 3 % width]
+                for run in range(runs):
+                    totals, square, start = (0.0, 0.0, 0.0, 0.0), 0.0, starts[run]
+                    for row in range(start, starts[run + 1]):
+                        totals = plus(totals, mine[row], (x0[row], x1[row], x2[row], x3[row]))
+                        square += mine[row] * mine[row]
+                    at, g = block[start], group[start]
+                    sums[at, a, a, g] += 0.0 if first else square
+                    for j in range(4):
+                        if j < width:
+                            sums[at, q + dense + first + j, a, g] += totals[j]
             for c in range(a):
-                for i in range(rows):
-                    sums[block[i], a, c, group[i]] += z[a, i] * z[c, i]
+                for run in range(runs):
+                    total, start = 0.0, starts[run]
+                    for row in range(start, starts[run + 1]):
+                        total += z[a, row] * z[c, row]
+                    sums[block[start], a, c, group[start]] += total
         for i in range(rows if r else 0):
             for c in range(r):
                 for a in range(q):
