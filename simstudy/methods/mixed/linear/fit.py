@@ -32,8 +32,8 @@ _IDENTIFIED = 1e-9  # a relative pivot of the expected information, well above i
 class LinearSolution(Solution):
     """What small-sample inference needs, for the variance parameters log σ² and ψ.
 
-    `products` (B, 1 + m, p, 1 + m, p) are the moments of X, and `variance` is σ². `observed` is the covariance of
-    those parameters from the observed information, and `information` is twice the expected.
+    `products` (B, 1 + m, p, 1 + m, p) are the moments of X, and `variance` is σ². `observed` is the
+    covariance of those parameters from the observed information, and `information` is twice the expected.
     """
 
     products: Array
