@@ -11,7 +11,7 @@ data:
   y: 1 + t(df=df)
 
 estimands:
-  centre: 1
+  centre: {truth: 1, h0: 0}   # h0 is the value that is tested
 
 methods:
   trimmed:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from simstudy.expressions.parse import NAME
 from simstudy.families.registry import FAMILIES
@@ -87,13 +88,18 @@ def _meant(guess: re.Match[str], options: Options) -> str | None:
 
 def _coefficient(term: str, options: Options) -> str:
     """A column whose labels are listed in the study has its second level's, as R would print it."""
-    study = options.context.source.document
-    column = str({**(study.get("fixed") or {}), **(study.get("data") or {})}.get(term))
+    column = str(written_columns(options.context.source.document).get(term))
     listed = re.search(r"""(?:c\(|\[)((?:["'][^"']*["'],? *){2,})""", column)
     if listed and options.given.get("procedure") not in ("t_test", "welch"):
         labels = sorted(re.findall(r"""["']([^"']*)["']""", listed[1]), key=str.casefold)
         return f'coef["{term}[{labels[1]}]"]'
     return f'coef["{term}"]' if ":" in term else f"coef.{term}"
+
+
+def written_columns(study: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a study that may yet have faults."""
+    sections = (each for key in ("fixed", "data") if isinstance(each := study.get(key), Mapping))
+    return {name: item for each in sections for name, item in each.items()}
 
 
 def _covariates(options: Options) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from simstudy.expressions.parse import NAME
 from simstudy.families.binomial import Successes
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import Options, as_choice
-from simstudy.methods.r_estimates import refuse_guesses
+from simstudy.methods.r_estimates import refuse_guesses, written_columns
 from simstudy.methods.registry import KINDS
 
 _LM = "family: normal; estimator: ols"
@@ -177,7 +177,7 @@ def _working_correlation(options: Options) -> None:
 
 def imputation_advice(study: Mapping[str, Any], formula: object) -> str:
     """The key `impute` for the columns that have NA in them, each from the others of the formula."""
-    columns = {**(study.get("fixed") or {}), **(study.get("data") or {})}
+    columns = written_columns(study)
     used = [name for name in dict.fromkeys(re.findall(NAME, str(formula))) if name in columns]
     models = []
     for name in [name for name in used if re.search(r"\bNA\b", str(columns[name]))] or ["x"]:

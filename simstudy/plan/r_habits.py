@@ -152,7 +152,9 @@ def rewritten(text: str) -> str:
         else:
             stack[-1][1][-1] += piece
     line = stack[0][1][0]
-    return f"'{line}'" if re.match(r"\[.*(].|\()", line) and line != text else line  # or YAML would split it
+    if line != text and re.match(r"\[.*(].|\()", line):  # which YAML would read as a list
+        return "'" + line.replace("'", '"') + "'"
+    return line
 
 
 def _translated(function: str, arguments: list[str]) -> str | None:

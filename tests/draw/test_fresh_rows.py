@@ -98,7 +98,7 @@ def test_test_rows_do_not_depend_on_how_the_work_is_divided(tmp_path, monkeypatc
 def test_a_design_is_laid_out_for_the_test_rows_and_a_constant_keeps_its_value(tmp_path):
     method = {**OLS, "estimates": {"apparent": "on_test(sum(x))", "honest": "on_test(mean(y))"}}
     design = {"constants": {"b": "40 / n"}, "fixed": {"x": "rep([0, 1], each=n/2)"}, "data": {"y": "b*x"}}
-    run(study(**design, methods={"m": method}, test_data={"n": "5 * n"}), tmp_path)
+    run(study(**design, methods={"m": method}, test_data={"n": "5 * n"}, replicates=1), tmp_path)
     assert replicates(tmp_path).groupby("estimand")["estimate"].max().tolist() == [50, 1]
 
 

@@ -130,7 +130,7 @@ def test_a_name_of_the_users_is_not_taken_for_a_guess():
 
 
 def test_a_data_file_is_pointed_to_covariates_and_fit():
-    message = refusal(study(data="pilot.csv"))
+    message = refusal(study({"impute": "mice"}, data="pilot.csv"))
     assert "covariates: {file: pilot.csv}" in message
     assert "--data pilot.csv" in message
 
@@ -185,6 +185,8 @@ def test_a_method_with_nothing_to_test_says_so(command):
     advice = "as in b: {truth: 0, h0: VALUE}"
     assert advice in command("run", path, "--no-report", "--jobs", "1").output
     assert advice in command("solve", path, "--target", "0.8", "--jobs", "1").output
+    path = written(method={"estimates": {"b": "exp(coef.x)"}})
+    assert "estimate it by coef.x" in command("run", path, "--no-report", "--jobs", "1").output
     assert "h0" not in command("run", written(), "--no-report", "--jobs", "1").output
 
 

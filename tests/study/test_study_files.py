@@ -139,7 +139,7 @@ def test_any_reasonable_name_works(tmp_path, monkeypatch, name):
         ("y ~ 1", "y ~ x + x^2", 16, "I(x^2)"),
         ("y ~ 1", "y ~ X", 16, 'Did you mean "x"'),
         ("y ~ 1", "y = x", 16, "one ~"),
-        ("y ~ 1", "y ~ x + (1 | x)", 16, "random effects"),
+        ("y ~ 1", "y ~ x | N", 16, "For a random intercept"),
         ("normal(0, 1)", "! N > 0", 9, 'write "not"'),
         ("normal(0, 1)", "!(N > 0)", 9, 'write "not"'),
         ("[10, 30]", "[10 30]", 5, "comma between"),
