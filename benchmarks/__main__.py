@@ -6,7 +6,7 @@ from pathlib import Path
 
 from timing import ENVIRONMENT
 
-PARTS = ["rivals", "speed", "startup", "breadth", "stages", "overhead", "scale"]
+PARTS = ["rivals", "speed", "startup", "classroom", "breadth", "stages", "overhead", "scale"]
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"Unknown benchmark {', '.join(unknown)}. Choose from: {', '.join(PARTS)}")

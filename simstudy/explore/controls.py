@@ -12,6 +12,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.explore.numbers import Json
 from simstudy.inference.curve import round_values
 from simstudy.study import grid
+from simstudy.study.class_questions import is_number
 from simstudy.study.plan import Plan
 
 SCENARIOS = "scenarios"  # the control that picks an entry of that key
@@ -24,10 +25,6 @@ _LADDER = sorted(
     }
 )
 _LONGEST_VECTOR = 8  # that can be typed
-
-
-def is_number(item: object) -> bool:
-    return isinstance(item, int | float) and not isinstance(item, bool) and abs(item) < 1e300
 
 
 def _label(level: Any) -> str:

@@ -38,7 +38,7 @@ def many_samples(setting: Setting, cells: Mapping[str, Rows], estimand: str, cou
         )
         with np.errstate(all="ignore"):
             z = (rows["estimate"] - rows["truth"]) / rows["se"]
-        ends += [np.quantile(each, [0.07, 0.93]) for limit in (lower, upper) if len(each := _finite(limit))]
+        ends += [np.quantile(each, [0.02, 0.98]) for limit in (lower, upper) if len(each := _finite(limit))]
         kept = slice(max(counts))
         methods[name] = {
             "estimates": listed(estimate[kept], width, 4),

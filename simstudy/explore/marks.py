@@ -15,7 +15,7 @@ from simstudy.draw.seeds import Block
 from simstudy.errors import InputError
 from simstudy.explore.numbers import Json, listed
 from simstudy.explore.picture import Columns, Picture
-from simstudy.expressions import Value
+from simstudy.expressions import Value, names
 from simstudy.methods.sample_likelihood import Models
 from simstudy.study.plan import Scenario
 
@@ -154,22 +154,30 @@ def true_curves(picture: Picture, scenario: Scenario, population: Batch) -> Json
 
 
 def _true_band(picture: Picture, scenario: Scenario, population: Batch) -> Array | None:
-    """The response is drawn again with the covariates set to each point's."""
-    subject, process = picture.subject, scenario.process
-    if population.lengths is not None or not {*subject.covariates} <= {*process.fixed, *process.data}:
+    """Where the response is made from x, it is drawn again with the covariates set to each point's."""
+    subject, process, count = picture.subject, scenario.process, len(picture.points)
+    settable = population.lengths is None and {*subject.covariates} <= {*process.fixed, *process.data}
+    if settable and subject.x in process.ancestors(names(subject.response)):
+        each, rows = max(population.size // count, 1), _new_rows(picture, population, population)
+        shared = {}
+        for name in subject.covariates:
+            array = np.repeat(rows[name].array[0], each, axis=0)[:, None]
+            shared[name] = replace(rows[name], array=np.repeat(array, population.rows, axis=1))
+        with suppress(InputError):
+            found = subject.columns(draw(scenario, Block(0, each * count), shared=shared))
+            return _band(found.y, np.flatnonzero(found.kept) // (each * population.rows), count)
+    if len(subject.covariates) > 1:
         return None
-    each, rows = max(population.size // len(picture.points), 1), _new_rows(picture, population, population)
-    shared = {}
-    for name in subject.covariates:
-        array = np.repeat(rows[name].array[0], each, axis=0)[:, None]
-        shared[name] = replace(rows[name], array=np.repeat(array, population.rows, axis=1))
-    try:
-        found = subject.columns(draw(scenario, Block(0, each * len(picture.points)), shared=shared))
-    except InputError:
-        return None
-    point = np.flatnonzero(found.kept) // (each * population.rows)
-    count, total, squares = (
-        np.bincount(point, weights, len(picture.points))
-        for weights in (None, found.y - found.y.mean(), (found.y - found.y.mean()) ** 2)
-    )
-    return np.array([found.y.mean() + total / count, np.sqrt(squares / count - (total / count) ** 2)])
+    found = subject.columns(population)
+    assert found.x is not None
+    if picture.groups is not None:
+        return _band(found.y, np.argmax(_groups(picture, found), axis=0), count)
+    nearest = np.rint((found.x - picture.points[0]) / np.diff(picture.points)[0])
+    return _band(found.y, np.where((nearest >= 0) & (nearest < count), nearest, count).astype(int), count)
+
+
+def _band(y: Array, point: Array, count: int) -> Array:
+    """The mean and the standard deviation of the values at each of so many points."""
+    centred = y - y.mean()
+    rows, total, squares = (np.bincount(point, each, count)[:count] for each in (None, centred, centred**2))
+    return np.array([y.mean() + total / rows, np.sqrt(squares / rows - (total / rows) ** 2)])

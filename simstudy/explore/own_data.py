@@ -4,19 +4,20 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from simstudy.draw.batch import Batch
 from simstudy.draw.kinds import holds_whole
+from simstudy.draw.seeds import stream
 from simstudy.draw.truths import null_values
 from simstudy.errors import InputError, at
-from simstudy.execution.block import method_streams
 from simstudy.execution.sandboxed_block import apply_sandboxed
 from simstudy.expressions import Value, constant, names
 from simstudy.measures.rows import Cell, Rows
 from simstudy.methods.apply import apply_method
-from simstudy.methods.request import Request
+from simstudy.methods.request import Request, Streams
 from simstudy.study.plan import Scenario
 
 _MOST_ROWS = 10_000
@@ -66,13 +67,10 @@ def tested_values(scenario: Scenario, batch: Batch) -> dict[str, float]:
 
 def own_results(scenario: Scenario, batch: Batch, methods: Sequence[str]) -> dict[Cell, Rows]:
     h0 = {name: np.array([value]) for name, value in tested_values(scenario, batch).items()}
-    cells = {}
+    cells, streams_of = {}, partial(_streams, scenario.seed)
     for name in methods:
         method = scenario.methods[name]
-        streams = method_streams(scenario, name)
-        request = Request(
-            scenario.level, h0, streams, range(1), streams_of=lambda m: method_streams(scenario, m)
-        )
+        request = Request(scenario.level, h0, streams_of(name), range(1), streams_of=streams_of)
         isolated = method.has_timeout or method.functions
         outcome = (apply_sandboxed if isolated else apply_method)(method, batch, request)
         for row, estimand in enumerate(outcome.estimands):
@@ -80,3 +78,7 @@ def own_results(scenario: Scenario, batch: Batch, methods: Sequence[str]) -> dic
             message = np.array([outcome.texts[outcome.message[row, 0]]])
             cells[name, estimand] = Rows({**columns, "status": outcome.status[row], "message": message})
     return cells
+
+
+def _streams(seed: int, method: str) -> Streams:
+    return partial(stream, seed, "own data", method)

@@ -3,6 +3,7 @@
 The choice and the axes come from many data sets at once, so they stay put from one sample to the next.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.frame import ModelFrame
+from simstudy.design.formula import Formula
 from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
@@ -70,41 +71,46 @@ class Subject:
 
 
 def subject_of(scenario: Scenario, batch: Batch) -> Subject | None:
-    """The response of the formulas that is nearest to the raw data, or else the last column that is read."""
+    """The response that the formulas are most about, or without any formula the last column that is read."""
     order = [name for name, value in batch.columns.items() if value.column or batch.rows == 1]
     procedures = [part for method in scenario.methods.values() for part in method.procedure.walk()]
-    framed = [(each, found) for each in procedures if (found := _response(each, batch))]
-    if framed:
-        procedure, response = min(
-            framed,
-            key=lambda pair: (
-                order.index(root.name)
-                if isinstance(root := pair[1].root, Name) and root.name in order
-                else len(order)
-            ),
-        )
-        read = names(*(each.expression for part in procedures for each in part.covariates))
-        aimed_at = names(*(each for part in procedures for each in part.estimates.values()))
-        texts = " ".join(each.text for part in procedures for each in part.estimates.values())
-        read = sorted(read, key=lambda name: name not in aimed_at and f"coef.{name}" not in texts)
-    else:
-        reads = {name for method in scenario.methods.values() for name in method.reads(order, ())}
-        if not (plain := [name for name in order if name in reads and not batch.columns[name].rank]):
-            return None
-        name = "y" if "y" in plain else plain[-1]
-        procedure, response = None, Expression(Name(name), name)
-        made = scenario.process.data.get(name)
-        read = [each for each in (names(made) if made else plain) if each in plain and each != name]
+    formulas = [(each, formula) for each in procedures if (formula := _formula(each, batch))]
+    if not formulas:
+        return _unmodelled(scenario, batch, order)
+    responses = [formula.response for _, formula in formulas if formula.response]
+    explaining = names(*(each.expression for _, formula in formulas for each in formula.variables))
+
+    def rank(response: Expression) -> tuple[bool, int, int]:
+        """A treatment is the response of a step, and log(y) is further from the data than y."""
+        place = order.index(response.text) if response.text in order else len(order)
+        return response.text in explaining, -responses.count(response), place
+
+    response = min(responses, key=rank)
+    own = [(procedure, formula) for procedure, formula in formulas if formula.response == response]
+    read = names(*(each.expression for _, formula in own for each in formula.variables))
+    aims = " ".join(each.text for part in procedures for each in part.estimates.values())
     covariates = [name for name in read if name in order]
-    x = next((name for name in covariates if not batch.columns[name].rank), None)
-    return Subject(response, x, covariates, procedure)
+    # The covariate that an estimate names, as in coef.x or fit.mean(x=1), is the one to draw.
+    drawable = [name for name in covariates if not batch.columns[name].rank]
+    named = [name for name in drawable if name in re.findall(r"\w+", aims)]
+    return Subject(response, next(iter(named or drawable), None), covariates, own[0][0])
 
 
-def _response(procedure: Procedure, batch: Batch) -> Expression | None:
-    frame: ModelFrame | None = None
+def _unmodelled(scenario: Scenario, batch: Batch, order: Sequence[str]) -> Subject | None:
+    reads = {name for method in scenario.methods.values() for name in method.reads(order, ())}
+    if not (plain := [name for name in order if name in reads and not batch.columns[name].rank]):
+        return None
+    name = "y" if "y" in plain else plain[-1]
+    made = scenario.process.data.get(name)
+    covariates = [each for each in (names(made) if made else plain) if each in plain and each != name]
+    return Subject(Expression(Name(name), name), next(iter(covariates), None), covariates, None)
+
+
+def _formula(procedure: Procedure, batch: Batch) -> Formula | None:
+    frame = None
     with suppress(InputError):  # it reads a column that an earlier step makes
         frame = procedure.frame(batch)
-    return next(iter(frame.formulas.values())).response if frame and frame.formulas else None
+    return next(iter(frame.formulas.values()), None) if frame else None
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def make_plan(
     if scenarios and scenarios[0].methods.keys() == checked.methods.keys():
         check_questions(checked, scenarios, source, problems)
     check_theory(checked, scenarios, source, problems)
-    check_class_questions(checked, source, problems)
+    check_class_questions(checked, scenarios, source, problems)
     problems.raise_any()
     return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
 

@@ -1,18 +1,44 @@
 """Checking the questions that a study asks a class."""
 
+from collections.abc import Sequence
+
 from simstudy.errors import unknown
 from simstudy.plan.source import Problems, Source
 from simstudy.study.grid import sought
+from simstudy.study.plan import Scenario
 from simstudy.study.schema import Study
 
 
-def check_class_questions(study: Study, source: Source, problems: Problems) -> None:
+def is_number(item: object) -> bool:
+    return isinstance(item, int | float) and not isinstance(item, bool) and abs(item) < 1e300
+
+
+def check_class_questions(
+    study: Study, scenarios: Sequence[Scenario], source: Source, problems: Problems
+) -> None:
+    if not scenarios:
+        return
+    # The columns that a function makes are not known until it is called.
+    columns = (
+        [] if scenarios[0].process.function else [name for name in scenarios[0].keys if name != "file rows"]
+    )
     settable = [name for name in (*study.factors, *study.constants) if name not in sought(study)]
     tests = [name for method in study.methods.values() for name in method.tests]
     for position, question in enumerate(study.questions):
         faults = {
             ("set", name): unknown("factor", name, settable) for name in question.set if name not in settable
         }
+        faults |= {
+            ("set", name): "must be one number, as the study's own values are"
+            for name, value in question.set.items()
+            if all(is_number(each.values.get(name)) for each in scenarios) and not is_number(value)
+        }
+        if columns:
+            faults |= {
+                ("data", name): unknown("column", name, columns)
+                for name in question.data
+                if name not in columns
+            }
         if question.estimand not in (None, *(rows := [*study.estimands, *study.outcomes, *tests])):
             faults[("estimand", "")] = unknown("estimand", str(question.estimand), rows)
         if question.correct not in (None, *question.choices):

@@ -4,6 +4,7 @@ const PLAIN = { show: [], grid: 0, newton: 0 };
 
 /** The layers in the order of a lecture. */
 async function sequence() {
+  document.body.ariaBusy = "true"; // until the change that follows has been drawn
   const [curve] = curvesOn(await askSample(true).catch(() => ({})));
   if (!curve) return [PLAIN];
   const log = (...more) => ({ ...PLAIN, show: ["log", ...more] });

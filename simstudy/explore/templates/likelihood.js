@@ -49,7 +49,7 @@ function paintCurves(marks, sample, curves, height, [bottom, top]) {
   if (state.show.includes("interval")) {
     const cut = height(curves[0].cutoff), far = likelihoodAxis.span;
     marks.line(padded(far, 0.02), [cut, cut], grey, { width: 1.5 });
-    marks.text(far[1], cut, shown(cut), grey, { align: "right" });
+    marks.text(far[1], cut, shown(cut), grey, { align: "right", up: 3 });
     methodsOn().filter(({ name }) => sample.results[name]?.interval).forEach(({ name }, index) => {
       const y = bottom + (top - bottom) * 0.028 * (index + 1);
       marks.line(sample.results[name].limits.map((each) => Math.min(Math.max(each, 2 * far[0] - far[1]), 2 * far[1] - far[0])), [y, y], colourOf(name), { width: 6 });
@@ -122,7 +122,8 @@ function drawSurface(curves) {
 function readout(sample, curves) {
   const place = draggedIndex(sample), { values } = sample.likelihood;
   if (state.show.includes("interval")) {
-    const limits = (each) => each.interval.map((limit) => (limit === null ? "?" : Math.abs(limit) > 1e299 ? (limit > 0 ? "∞" : "−∞") : shown(limit))).join(" to ");
+    const decimals = Math.min(Math.max(2 - Math.floor(Math.log10(values.at(-1) - values[0])), 0), 12);
+    const limits = (each) => each.interval.map((limit) => (limit === null ? "?" : Math.abs(limit) > 1e299 ? (limit > 0 ? "∞" : "−∞") : limit.toFixed(decimals).replace("-", "−"))).join(" to ");
     return [
       table(["", "Above the line"], curves.map((each) => [namesOf(each.methods), limits(each)])),
       element("p", { className: "note" }, "Thick bars: each method's own interval."),

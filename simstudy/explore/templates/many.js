@@ -33,6 +33,7 @@ function lockedAxis(many, pinned) {
   return state.axis;
 }
 
+/** Half a diamond, at the edge, is the arrowhead of an interval that goes on. */
 function paintIntervals(marks, own, colour, count, [low, high]) {
   const first = firstStacked(), missed = new Set(own.missed), inside = (value) => Math.min(Math.max(value, low), high);
   for (let index = first; index < Math.min(first + STACKED, count); index += 1) {
@@ -40,6 +41,8 @@ function paintIntervals(marks, own, colour, count, [low, high]) {
     if (index === state.sample - 1 && !state.data) marks.area([low, high, high, low], [y - half, y - half, y + half, y + half], "#f0c000", 0.4);
     if (own.lower[index] !== null && own.upper[index] !== null) {
       marks.line([inside(own.lower[index]), inside(own.upper[index])], [y, y], miss ? alertInk() : colour, { width: miss ? 3.5 : 2, alpha: miss ? 1 : 0.75 });
+      if (own.lower[index] < low) marks.dots([low], [y], inks().ink, { marker: "diamond", size: 9 });
+      if (own.upper[index] > high) marks.dots([high], [y], inks().ink, { marker: "diamond", size: 9 });
     }
     if (estimate !== null) marks.dots([inside(estimate)], [y], miss ? alertInk() : colour, miss ? { marker: "x", size: 15, width: 3 } : { size: 4 });
   }
@@ -138,7 +141,7 @@ async function drawMany(many, pinned) {
     ? [element("span"), element("span", {}, "(estimate − truth)/SE\n\nThe curve is the standard normal.")]
     : [
       element("span", {}, many.label, pinned ? `\n\nGrey: ${settingText(state.pin.settings, state.settings) || "pinned"}` : ""),
-      element("span", {}, `${intervals ? "Intervals" : "Samples"}\n${thousands(first + 1)}–${thousands(Math.max(last, first + 1))}`, ...(intervals && many.truth !== null ? ["\n\n", element("b", {}, "✕ misses")] : [])),
+      element("span", {}, `${intervals ? "Intervals" : "Samples"}\n${thousands(first + 1)}${last > first + 1 ? `–${thousands(last)}` : ""}`, ...(intervals && many.truth !== null ? ["\n\n", element("b", {}, "✕ misses")] : [])),
     ]));
   panel.querySelector(".measures").replaceChildren(...measureRows(many, names, count));
   await layOutColumns(names, side);

@@ -79,7 +79,8 @@ async function update() {
   shownNow.settings = state.settings;
   if (stepped) await attempt(["#sample", "#likelihood"], showSample);
   if (!(await attempt(["#many"], showMany))) return void ["#sample", "#likelihood"].map((each) => $(each).classList.add("stale"));
-  await nextFrame();
+  await Promise.race([Promise.all(manyCharts.map((each) => each.view.ready)), new Promise((resolve) => setTimeout(resolve, 1000))]);
+  performance.clearMarks();
   performance.mark("many");
   if (!stepped && !dirty) await attempt(["#sample", "#likelihood"], showSample);
   if (!stepped && dirty) shownNow.settings = null;
