@@ -59,12 +59,15 @@ def _at(
 @click.option(
     "--only", metavar="NAME", multiple=True, help="The estimands or methods whose likelihood is shown."
 )
+@click.option("--write-study", type=options.PATH, help="Write a study that draws from the fit, for solve.")
+@click.option("--method", metavar="NAME", help="The method to write it from, if there are several.")
 @click.option("--level", type=float, help="The intervals' level.  [default: 0.95]")
 @options.settings
 @options.seed
 @options.sheet
 @options.encoding
 @click.option("--family", "families", multiple=True, help="In place of STUDY. Repeat it to compare families.")
+@click.option("--procedure", help="In place of a family, such as cox or meta_analysis.")
 @click.option("--formula", help="As in a study file, like the options below.  [default: y ~ 1]")
 @click.option("--trials")
 @click.option("--link")
@@ -73,8 +76,15 @@ def _at(
 @click.option("--lower")
 @click.option("--upper")
 @click.option("--hold", metavar="NAME=VALUE", multiple=True, callback=_named)
+@click.option("--subset")
+@click.option("--weights")
+@click.option("--strata")
+@click.option("--variance")
+@click.option("--correlation")
+@click.option("--quadrature", type=int)
 @click.option("--estimator")
 @click.option("--se")
+@click.option("--df")
 @click.option("--interval")
 @click.option("--test")
 @click.option("--estimate", "estimates", metavar="[NAME=]EXPRESSION", multiple=True, callback=_named)
@@ -87,6 +97,8 @@ def command(
     at: float | dict[str, float] | None,
     search: bool,
     only: tuple[str, ...],
+    write_study: Path | None,
+    method: str | None,
     level: float | None,
     settings: dict[str, Any],
     seed: int | None,
@@ -101,16 +113,21 @@ def command(
     simstudy fit fish.yaml --data tanks.csv
     simstudy fit --family poisson --formula "y ~ x" --data counts.xlsx
     simstudy fit --family binomial --trials 8 --values 2 --at 0.5 --plot
+    simstudy fit --family normal --formula "y ~ arm" --data pilot.csv --write-study plan.yaml
     """
     model = {key: value for key, value in model.items() if value is not None}
     if study and (families or model):
         raise click.UsageError(
             "A study file has its own methods. Give either STUDY, or --family and its options."
         )
-    if not study and not families:
+    if not study and not families and "procedure" not in model:
         raise click.UsageError("Give a study file, or a model as in --family poisson.")
     if bool(data) == bool(values):
         raise click.UsageError("Give the data, with either --data FILE or --values 2,4,3.")
+    if method and not write_study:
+        raise click.UsageError("--method goes with --write-study.")
+    if write_study and write_study.suffix.lower() not in (".yaml", ".yml"):
+        raise click.UsageError("--write-study writes a study file, so end its name with .yaml.")
     if out and plot and out.resolve() == plot.resolve():
         raise click.UsageError("Give --out and --plot different files.")
 
@@ -123,6 +140,7 @@ def command(
     from simstudy.workflows.folders.outputs import check_output
 
     check_output("--out", out, study, data)
+    check_output("--write-study", write_study, study, data)
     if plot:
         check_format(plot)
         check_output("--plot", plot, study, data)
@@ -140,5 +158,8 @@ def command(
         click.echo(f"\n{curves_text(curves)}")
         if plot:
             draw_curves(curves, plot)
-    if written := [str(path) for path in (out, plot) if path]:
+    plan = fits.write_study(write_study, method) if write_study else []
+    if written := [str(path) for path in (out, plot, *plan) if path]:
         click.echo(f"\nWrote {' and '.join(written)}")
+    if plan:
+        click.echo(f"Edit its constants, and then find the sample size with: simstudy solve {write_study}")

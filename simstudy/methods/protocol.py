@@ -11,11 +11,13 @@ from simstudy.arrays import Array
 from simstudy.design.formula import Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
+from simstudy.errors import InputError
 from simstudy.expressions import Expression, names
 from simstudy.expressions.evaluate import reads_test_rows
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
+from simstudy.methods.recipe import Recipe
 from simstudy.methods.request import Request
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.outcome import Outcome
@@ -176,6 +178,13 @@ class Procedure(ABC):
         return self
 
     # What some kinds can do.
+
+    def recipe(self, batch: Batch) -> Recipe:
+        """How to draw from its fit to one data set."""
+        raise InputError(
+            "a plan can be drawn only from a likelihood, a mixed model or a meta-analysis, "
+            "with no subset, steps or imputation"
+        )
 
     @property
     def likelihood(self) -> str | None:

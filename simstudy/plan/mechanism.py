@@ -77,10 +77,13 @@ class CovariateTable:
     digest: str
     rows: int
     resample: bool
+    repeat: tuple[tuple[str, int], ...] = ()  # how the file's groups were repeated to give these rows
 
     @property
     def identity(self) -> Identity:
-        return Identity("CovariateTable", digest=self.digest, rows=self.rows, resample=self.resample)
+        return Identity("CovariateTable", digest=self.digest, rows=self.rows, resample=self.resample).plus(
+            repeat=self.repeat or None
+        )
 
 
 def draws_in(expression: Expression) -> list[Call]:

@@ -86,7 +86,13 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
     if covariates := study.get("covariates"):
         how = "resampled in every replicate" if covariates.get("resample") else "the same in every replicate"
         columns = series(covariates.get("columns") or ["its columns"])
-        found[f"Covariates, {how}, came from"] = [f"{covariates['file']}: {columns}"]
+        found[f"Covariates, {how}, came from"] = [
+            f"{covariates['file']}: {columns}",
+            *(
+                f"its groups of {name} were taken in turn until there were {count}"
+                for name, count in covariates.get("repeat", {}).items()
+            ),
+        ]
     for key, title in (
         ("fixed", "Once for all replicates, we generated"),
         ("data", "In each replicate, we generated"),

@@ -13,6 +13,7 @@ from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
 from simstudy.study.class_questions import check_class_questions
 from simstudy.study.constants import read_solved
+from simstudy.study.covariates import with_repeats
 from simstudy.study.estimands import read_estimands
 from simstudy.study.fresh_rows import count_test_rows
 from simstudy.study.labels import check_labels
@@ -75,7 +76,7 @@ def make_plan(
     if not cells and not setters:
         read_methods(checked, {}, known, source, problems)
     variants: dict[str, dict[str, Method]] = {}
-    scenarios = []
+    scenarios, unrepeated = [], process
     rows_place = source.place(
         *next(([s, "n"] for s in ("factors", "constants") if "n" in getattr(checked, s)), ["factors"])
     )
@@ -85,6 +86,7 @@ def make_plan(
         if "n" not in values and faulty_data:
             continue  # the column at fault may be the one to give n
         with problems.noting():
+            process = with_repeats(unrepeated, checked.covariates, values, source)
             rows = count_rows(process, values, rows_place)
             values = values if rows is None else {**values, "n": rows}
             keys = column_keys(process, values, factors)

@@ -245,6 +245,8 @@ class Covariates(Keys):
     columns: Several[str] | None = None
     resample: bool = False
     """Draw n rows with replacement in each replicate, instead of keeping the file's rows."""
+    repeat: Mapping[str, Expr] = {}
+    """For a column of groups, how many there are to be. The file's are taken in turn, each with its rows."""
 
 
 class SolvedConstant(Keys):

@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.arrays import Array, numbered
 from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
+from simstudy.errors import InputError
 from simstudy.expressions import Expression, names
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.wald import wald_interval, wald_p_value
@@ -19,6 +20,7 @@ from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_all_but_wal
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
+from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe
 from simstudy.methods.request import Request, substream
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.numerics.compiled import after_rows, rows_before
@@ -54,6 +56,11 @@ class Bootstrap(Wrapper):
     @property
     def groupings(self) -> list[Expression]:
         return [*self.inner.groupings, *([self.clusters] if self.clusters else [])]
+
+    def recipe(self, batch: Batch) -> Recipe:
+        if self.clusters:
+            raise InputError(IGNORES_CLUSTERS)
+        return self.inner.recipe(batch)
 
     @property
     def _unit(self) -> Expression | None:

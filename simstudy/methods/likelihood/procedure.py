@@ -11,6 +11,7 @@ from simstudy.arrays import Array
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
+from simstudy.errors import InputError
 from simstudy.expressions import Expression, FitReference, Literal, names, walk
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.families.binomial import Binomial
@@ -37,8 +38,10 @@ from simstudy.methods.likelihood.of_sample import LikelihoodOfSample
 from simstudy.methods.likelihood.parametric_bootstrap import fitted_distributions, redrawn
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
 from simstudy.methods.likelihood.quantity import everything
+from simstudy.methods.likelihood.recipe import begin, finish
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.model import ModelProcedure, on_sound_data
+from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe
 from simstudy.methods.request import Request
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.numerics.compiled import is_long_run
@@ -217,6 +220,14 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
     @property
     def likelihood(self) -> str | None:
         return likelihood_words(self.model)
+
+    def recipe(self, batch: Batch) -> Recipe:
+        if self.inference.clusters:
+            raise InputError(IGNORES_CLUSTERS)
+        recipe = Recipe(frame := self.frame(batch), self.fit(frame))
+        begin(recipe, self.model)
+        finish(recipe, self.model)
+        return recipe
 
     def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:
         if self.model.estimator == "quasi":

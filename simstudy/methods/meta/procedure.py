@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from simstudy.arrays import Array
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
+from simstudy.errors import InputError
 from simstudy.expressions import Expression, FitReference
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.link_scale import from_link_scale
@@ -21,6 +23,7 @@ from simstudy.keys import Identity
 from simstudy.methods.linear import fail_aliased, linear_frame, references, without_inference
 from simstudy.methods.meta.fitted import MetaFit, fit_meta
 from simstudy.methods.model import ModelProcedure
+from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe, operand
 from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description, listed
@@ -121,6 +124,16 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
     @property
     def restricted(self) -> bool:
         return self.estimator == "reml"
+
+    def recipe(self, batch: Batch) -> Recipe:
+        if self.inference.clusters:
+            raise InputError(IGNORES_CLUSTERS)
+        recipe = Recipe(frame := self.frame(batch), self.fit(frame))
+        recipe.replaces(self.inputs[0], self.inputs[1:])
+        mean, variance = recipe.linear("mean", "b", partial(FitReference, "coef")), operand(self.variance)
+        variance += "" if self.estimator == "common" else f" + {recipe.parameter('tau')}^2"
+        recipe.data[recipe.response] = f"normal(mean={mean}, sd=sqrt({variance}))"
+        return recipe
 
     def by_maximum_likelihood(self) -> Self:
         return replace(self, estimator="ml") if self.restricted else self

@@ -25,8 +25,10 @@ from simstudy.methods.mixed.hypotheses import nested_ratio_test, ratio_test, wal
 from simstudy.methods.mixed.names import every_effect
 from simstudy.methods.mixed.nesting import keeps_random
 from simstudy.methods.mixed.parametric_bootstrap import fixed_part, redrawn
+from simstudy.methods.mixed.recipe import draw_mixed
 from simstudy.methods.mixed.spec import MixedSpec
 from simstudy.methods.model import ModelProcedure
+from simstudy.methods.recipe import Recipe
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
@@ -138,6 +140,10 @@ class MixedMethod(ModelProcedure[MixedFit]):
     @property
     def restricted(self) -> bool:
         return self.spec.reml
+
+    def recipe(self, batch: Batch) -> Recipe:
+        draw_mixed(recipe := Recipe(frame := self.frame(batch), self.fit(frame)), self.spec)
+        return recipe
 
     def by_maximum_likelihood(self) -> Self:
         return replace(self, spec=self.spec.by_ml)

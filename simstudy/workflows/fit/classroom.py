@@ -33,6 +33,8 @@ def short_study(families: Sequence[str], options: Mapping[str, Any], columns: Se
     if "formula" not in options and "y" not in columns and len(columns) > 1:
         raise InputError(f'--formula: name the response, as in "{columns[-1]} ~ 1"')
     options = {"formula": "y ~ 1" if "y" in columns else f"`{columns[0]}` ~ 1", **options}
+    if "procedure" in options and not families:
+        return _Flags({"methods": {options["procedure"]: options}})
     takes = {name: _known_quantities(name) for name in families}
     optional = set().union(*takes.values())
     methods = {

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +24,8 @@ from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
 from simstudy.usercode.function import unload
 from simstudy.workflows.fit.applied import Applied, apply_to
-from simstudy.workflows.fit.reading import read_analysis
+from simstudy.workflows.fit.plan import write_plan
+from simstudy.workflows.fit.reading import Analysis, read_analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +39,11 @@ class Fits:
     """The methods' results on one data set. `print` shows them."""
 
     applied: Sequence[Applied]
-    level: float
+    analysis: Analysis
+
+    @property
+    def level(self) -> float:
+        return self.analysis.level
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -104,6 +110,18 @@ class Fits:
             raise InputError("\n".join(dict.fromkeys(reasons)) or "no method here has a likelihood")
         return curves
 
+    def write_study(self, path: str | os.PathLike[str], method: str | None = None) -> list[Path]:
+        """Write a study that draws from one method's fit, for `solve` to find the sample size.
+
+        Gives its path, and that of the file beside it with the pilot's covariates, if it has any.
+        """
+        by_name = {each.method.name: each for each in self.applied}
+        if method is None and len(by_name) > 1:
+            raise InputError(f"name the method to plan from, as in --method {next(iter(by_name))}")
+        if (method := method or next(iter(by_name))) not in by_name:
+            raise InputError(unknown("method", method, by_name))
+        return write_plan(Path(path), by_name[method], self.analysis)
+
     def plot(
         self,
         path: str | os.PathLike[str] | None = None,
@@ -140,7 +158,7 @@ def fit_table(
     analysis = read_analysis(study, list(table.columns), len(table), settings, {"level": level, "seed": seed})
     with sandbox.session():
         applied = [apply_to(method, table, analysis) for method in analysis.methods.values()]
-    return Fits(applied, analysis.level)
+    return Fits(applied, analysis)
 
 
 def _curve(applied: Applied, estimand: str, level: float, at: float | None, search: bool) -> LikelihoodCurve:

@@ -26,6 +26,7 @@ class Analysis:
     h0: Mapping[str, float]
     level: float
     seed: int
+    study: schema.Study
 
 
 def read_analysis(
@@ -73,4 +74,4 @@ def read_analysis(
                     h0[name] = number(evaluate(stated.root, scope), "h0")
     problems.raise_any()
     # A fixed default, so that a bootstrap of the same data gives the same interval.
-    return Analysis(methods, values, h0, checked.level, 1 if checked.seed is None else checked.seed)
+    return Analysis(methods, values, h0, checked.level, 1 if checked.seed is None else checked.seed, checked)
