@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import statsmodels.api as sm
 from scipy import optimize, stats
+from statsmodels.stats.meta_analysis import combine_effects
 from statsmodels.stats.proportion import proportion_confint
 from threadpoolctl import threadpool_limits
 from timing import row, table
@@ -120,6 +121,31 @@ def correlation(name, peer):
     return Case("normal(eta, 1)", method, lambda y, x: peer(y, x[:, 1]), "fit.correlation", False)
 
 
+def in_fours(response, peer=None, share=1, **method):
+    """Rows are correlated within each `id`."""
+    return Case(response.format("eta + normal(0, 0.7, per=id)"), method, peer, share=share)
+
+
+def gee(theirs, structure):
+    return lambda y, x: sm.GEE(y, x, np.arange(len(y)) // 4, family=theirs, cov_struct=structure()).fit().bse
+
+
+def few_clusters(kind):
+    """The peer gives only the usual sandwich, which is less work than cr2 and cr3."""
+    return ols(
+        lambda y, x: sm.OLS(y, x).fit(cov_type="cluster", cov_kwds={"groups": np.arange(len(y)) % 10}).bse,
+        se=f"{kind}(g)",
+    )
+
+
+def pooled(estimator, theirs=None):
+    method = {"procedure": "meta_analysis", "variance": "v", "estimator": estimator}
+    peer = theirs and (lambda y, x: combine_effects(y, 0.1 + np.arange(len(y)) % 4 / 4, method_re=theirs))
+    return Case("normal(eta, sqrt(v))", method, peer, "coef.Intercept", False)
+
+
+FIXED = {"g": "seq(n) % 10", "id": "(seq(n) - 1) // 4", "visit": "(seq(n) - 1) % 4", "v": "0.1 + visit / 4"}
+GEE = {"estimator": "gee", "correlation": "exchangeable(id)"}
 SHARES = "[1, exp(eta), exp(-eta)] / (1 + exp(eta) + exp(-eta))"
 BOOTSTRAP = {"family": "normal", "interval": "bootstrap", "resamples": RESAMPLES}
 CASES = {
@@ -170,10 +196,27 @@ CASES = {
     "spearman": correlation("spearman", stats.spearmanr),
     "shapiro": Case("normal(eta, 1)", {"procedure": "shapiro"}, lambda y, x: stats.shapiro(y), None, False),
     **{kind: robust(kind) for kind in ("hc0", "hc1", "hc2", "hc3")},
-    "cluster": ols(
-        lambda y, x: sm.OLS(y, x).fit(cov_type="cluster", cov_kwds={"groups": np.arange(len(y)) % 10}).bse,
-        se="cluster(g)",
+    **{kind: few_clusters(kind) for kind in ("cluster", "cr0", "cr2", "cr3")},
+    "gee, normal": in_fours(
+        "normal({}, 1)", gee(F.Gaussian(), sm.cov_struct.Exchangeable), 4, family="normal", **GEE
     ),
+    "gee, bernoulli": in_fours(
+        "bernoulli(expit({}))", gee(F.Binomial(), sm.cov_struct.Exchangeable), 4, family="bernoulli", **GEE
+    ),
+    "gls, exchangeable": in_fours(
+        "normal({}, 1)",
+        lambda y, x: sm.MixedLM(y, x, np.arange(len(y)) // 4).fit().bse,
+        4,
+        family="normal",
+        correlation="exchangeable(id)",
+    ),
+    "gls, ar1": in_fours("normal({}, 1)", share=4, family="normal", correlation="ar1(visit | id)"),
+    "gls, unstructured": in_fours(
+        "normal({}, 1)", share=10, family="normal", correlation="unstructured(visit | id)"
+    ),
+    "meta_analysis, reml": pooled("reml"),
+    "meta_analysis, dersimonian_laird": pooled("dersimonian_laird", "dl"),
+    "meta_analysis, paule_mandel": pooled("paule_mandel", "pm"),
     "wald_link": binary(lambda y, x: np.exp(logit(y, x).conf_int()), "exp(coef.x0)", interval="wald_link"),
     "profile": binary(profile, interval="profile"),
     "bootstrap": Case("normal(eta, 1)", BOOTSTRAP, bootstrap, share=50),
@@ -216,7 +259,7 @@ def cell(case, rows, width):
         **({"estimates": {"a": case.estimate}} if case.estimate else {}),
         **case.method,
     }
-    study = {"seed": 1, "factors": {"n": rows}, "fixed": {"g": "seq(n) % 10"}, "data": data}
+    study = {"seed": 1, "factors": {"n": rows}, "fixed": FIXED, "data": data}
     (scenario,) = make_plan(
         study | {"estimands": {"a": 0} if case.estimate else {}, "methods": {"m": method}}
     ).scenarios

@@ -129,3 +129,13 @@ def test_testing_variances_first(tmp_path):
     error = found.xs(("difference", "rejection"), level=("estimand", "measure"))
     assert_near(error.loc["welch"], 0.05)
     assert 0.075 < error.loc["pretest", "value"] < error.loc["student", "value"]
+
+
+def test_a_meta_analysis_of_few_studies(tmp_path):
+    found = measured("few-studies", tmp_path, replicates=4000, settings={"n": 3, "tau": 0.3})
+    coverage = found.xs(("effect", "coverage"), level=("estimand", "measure"))
+    weights = np.rint(np.random.default_rng(1).uniform(20, 150, (100_000, 3))) / 2
+    inflation = 1 + 0.3**2 * (weights**2).sum(axis=1) / weights.sum(axis=1)
+    assert_near(coverage.loc["common"], np.mean(2 * stats.norm.cdf(1.959964 / np.sqrt(inflation)) - 1))
+    assert coverage.value["reml"] < 0.87 and coverage.value["dersimonian_laird"] < 0.87
+    assert 0.93 < coverage.value["hartung_knapp"] < 0.96
