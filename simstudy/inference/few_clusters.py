@@ -14,6 +14,7 @@ from simstudy.numerics.linear_algebra import cross_products, diagonal_of, dot, i
 
 CORRECTED = ("cr2", "cr3")
 NO_ROOM = 1e-9  # 1 − leverage, below which it is rounding error
+_FEW = 64  # clusters, for which a matrix product each is quicker than adding up rows
 _NO_INFORMATION = 1e-13  # an eigenvalue of a correlation matrix that rounding alone does not reach
 
 
@@ -65,9 +66,7 @@ def correction(kind: str, left: Array, right: Array, clusters: Array) -> Correct
     information = cross_products(left, right, None)
     basis, indefinite = _whitening(information)
     left, right = (np.nan_to_num(basis.mT @ each) for each in (left, right))
-    width = left.shape[1]
-    shares = np.stack([cluster_sums(left * right[:, [j]], clusters) for j in range(width)], axis=1)
-    shares = shares.transpose(0, 3, 1, 2)
+    shares, width = _products_by_cluster(left, right, clusters), left.shape[1]
     room = np.eye(width) - shares
     if kind == "cr3":
         inverse, pivot = invert(room.reshape(-1, width, width))
@@ -78,6 +77,15 @@ def correction(kind: str, left: Array, right: Array, clusters: Array) -> Correct
         roots = np.where(values > NO_ROOM, values**-0.5, 0)
         multipliers, undefined = (vectors * roots[:, :, None]) @ vectors.mT, values < -NO_ROOM
     return Correction(information, basis, shares, multipliers, any_in_row(undefined) | indefinite)
+
+
+def _products_by_cluster(left: Array, right: Array, clusters: Array) -> Array:
+    """(B|1, G, k, k)."""
+    if len(clusters) == 1 and clusters.max() < _FEW:
+        members = (np.flatnonzero(clusters[0] == each) for each in range(clusters.max() + 1))
+        return np.stack([left.take(rows, axis=2) @ right.take(rows, axis=2).mT for rows in members], axis=1)
+    sums = [cluster_sums(left * right[:, [j]], clusters) for j in range(left.shape[1])]
+    return np.stack(sums, axis=1).transpose(0, 3, 1, 2)
 
 
 def _whitening(matrices: Array) -> tuple[Array, Array]:
