@@ -41,9 +41,10 @@ def spelt(name: str) -> str:
 class Recipe:
     """What is written, in order, with `remarks` on some names.
 
-    `truths` has the constant for each thing that was fitted. The `response` is drawn, as is any `event`, in
-    place of the pilot's columns that are `replaced`; its other columns are kept, with those `added`. Each
-    random term has its columns of labels in `groups`.
+    `truths` has the constant for each thing that was fitted, and `predictions` the expression for each
+    `fit.NAME` that has a formula. The `response` is drawn, as is any `event`, in place of the pilot's columns
+    that are `replaced`; its other columns are kept, with those `added`. Each random term has its columns of
+    labels in `groups`.
     """
 
     frame: ModelFrame
@@ -52,6 +53,7 @@ class Recipe:
     data: dict[str, str] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
     truths: dict[FitReference, str] = field(default_factory=dict)
+    predictions: dict[str, str] = field(default_factory=dict)
     response: str = ""
     event: str = ""
     replaced: set[str] = field(default_factory=set)

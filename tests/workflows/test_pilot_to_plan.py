@@ -12,6 +12,7 @@ from simstudy.cli import main
 from simstudy.draw.datasets import draw
 from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import Block
+from simstudy.draw.truths import truths
 from simstudy.study.build import make_plan
 
 
@@ -106,14 +107,20 @@ def test_any_number_of_groups_keeps_the_arms_even_and_the_groups_whole(tmp_path)
         drawn(path, n_school=2.5)
 
 
-def test_the_methods_estimates_and_tests_are_kept(tmp_path):
-    method = {"family": "poisson", "formula": "count ~ x + arm", "tests": {"both": "count ~ 1"}}
-    method["estimates"] = {"ratio": "exp(coef.arm)", "gap": "fit.mean(x=0, arm=1) - fit.mean(x=0, arm=0)"}
+def test_the_methods_estimates_get_their_truths(tmp_path):
+    method = {"family": "poisson", "formula": "count ~ x * kind + arm", "tests": {"all": "count ~ 1"}}
+    method["estimates"] = {
+        "ratio": "exp(coef.arm)",
+        "gap": "fit.mean(x=-1, kind='a b', arm=1) - fit.mean(x=1 + 1, kind='-e', arm=0)",
+        "average": "mean(fit.mean(arm=1) - fit.mean)",
+    }
     study = {"estimands": {"ratio": {"truth": 1, "h0": 1}}, "methods": {"m": method}}
-    path, _ = simstudy.fit_data(study, PILOT).write_study(tmp_path / "plan.yaml")
-    plan = make_plan(path).study
-    assert (plan.estimands["ratio"].truth, plan.estimands["ratio"].h0) == ("exp(b_arm)", 1)
-    assert plan.estimands["gap"].truth.limit == "m" and plan.methods["m"].tests == method["tests"]
+    fits = simstudy.fit_data(study, PILOT)
+    plan = make_plan(fits.write_study(tmp_path / "plan.yaml")[0], settings={"n": 50_000})
+    true = truths(plan.scenarios[0], draw(plan.scenarios[0], Block(0, 1)))
+    for row, tolerance in zip(fits.estimates.itertuples(), (1e-4, 1e-4, 0.03), strict=False):
+        assert true[row.estimand].item() == pytest.approx(row.estimate, tolerance)
+    assert plan.study.estimands["ratio"].h0 == 1 and plan.study.methods["m"].tests == method["tests"]
 
 
 def test_from_the_command_line_to_the_t_tests_sample_size(tmp_path, monkeypatch):

@@ -49,6 +49,7 @@ def finish(recipe: Recipe, model: ModelSpec, effects: Sequence[str] = ()) -> Non
                 prefixes = ("b", "coef") if main else (each.name, f"{each.name}_coef")
                 linear = recipe.linear(key, prefixes[0], partial(FitReference, prefixes[1]))
                 inverse = _INVERSES[(model.link if main else each.links[0]).name]
+                recipe.predictions[each.name] = inverse.format(linear)
                 given[each.name] = inverse.format(" + ".join([linear, *(effects if main else ())]))
             elif each.name not in model.hold:
                 given[each.name] = recipe.parameter(each.name)

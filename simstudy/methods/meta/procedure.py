@@ -132,6 +132,7 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
         recipe.replaces(self.inputs[0], self.inputs[1:])
         mean, variance = recipe.linear("mean", "b", partial(FitReference, "coef")), operand(self.variance)
         variance += "" if self.estimator == "common" else f" + {recipe.parameter('tau')}^2"
+        recipe.predictions["mean"] = mean
         recipe.data[recipe.response] = f"normal(mean={mean}, sd=sqrt({variance}))"
         return recipe
 

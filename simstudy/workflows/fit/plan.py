@@ -1,7 +1,6 @@
 """From a pilot to a plan: a study file that draws from a fit, and asks for the sample size."""
 
 import io
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,8 @@ from simstudy.datafiles import read_table, to_columns
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
 from simstudy.errors import InputError, at
-from simstudy.expressions import FitReference, names, parse
-from simstudy.inference.settings import is_fitted, tests_zero
+from simstudy.expressions import FitReference, parse
+from simstudy.inference.settings import tests_zero
 from simstudy.methods.recipe import Recipe
 from simstudy.store.atomic import write_atomically
 from simstudy.store.tables import write_csv
@@ -25,10 +24,8 @@ from simstudy.study.schema import FromFactor
 from simstudy.workflows.fit.applied import Applied
 from simstudy.workflows.fit.design import Design, design_of
 from simstudy.workflows.fit.reading import Analysis
+from simstudy.workflows.fit.truths import truth_of
 
-_FITTED = re.compile(
-    r"""\b(?:\w*coef|fit|random_\w+)(?:\[\d+\])?(?:\.\w+|\["[^"]*"\]|\['[^']*'\])(?![\w(\[])"""
-)
 _REMARKS = {
     "constants": "The pilot's estimates. Its effect is noisy: put in the smallest one worth finding.",
     "factors": "The pilot's size, from which the search sets out.",
@@ -84,9 +81,8 @@ def _study(
     }
     estimands: dict[str, Any] = {}
     for name, text in keys.get("estimates", {}).items():
-        truth = _FITTED.sub(lambda found: _constant(found[0], recipe), text)
-        known = not is_fitted(parse(truth).root) and set(names(parse(truth))) <= {*recipe.constants, *values}
-        stated = {"truth": truth if known else {"limit": method.name}}
+        truth = truth_of(text, recipe)
+        stated: dict[str, Any] = {"truth": truth or {"limit": method.name}}
         stated |= {"h0": analysis.h0[name]} if np.isfinite(analysis.h0.get(name, np.nan)) else {}
         estimands[name] = truth if stated == {"truth": truth} else stated
     coefficients = [name for each, name in recipe.truths.items() if each.prefix == "coef"]  # which go first
@@ -110,11 +106,6 @@ def _study(
         "solve": {"factor": next(iter(design.factors)), "estimand": first, "target": 0.8},
     }
     return {key: value for key, value in study.items() if value or key == "seed"}
-
-
-def _constant(text: str, recipe: Recipe) -> str:
-    root = parse(text).root
-    return recipe.truths.get(root, text) if isinstance(root, FitReference) else text
 
 
 def _method_keys(recipe: Recipe, applied: Applied, analysis: Analysis) -> dict[str, Any]:
