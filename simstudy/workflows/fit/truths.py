@@ -1,4 +1,4 @@
-"""The true value of an estimate in a plan: the same expression, of the plan's constants in place of the fit."""
+"""The true value of an estimate in a plan: its expression, with the plan's constants for the fit."""
 
 import re
 from functools import partial
