@@ -46,6 +46,10 @@ def write_plan(path: Path, applied: Applied, analysis: Analysis) -> list[Path]:
             raise InputError("the fit failed, so no plan can draw from it")
         recipe = method.procedure.recipe(applied.batch)
         design = design_of(recipe, method.procedure)
+    if method.fallback:
+        raise InputError(
+            f"{method.place}: a plan has one method, so leave out its fallback. Add it to the plan"
+        )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = _write_covariates(design.table, *files) if len(design.table.columns) else None
@@ -114,7 +118,7 @@ def _method_keys(recipe: Recipe, applied: Applied, analysis: Analysis) -> dict[s
     keys = {
         key: analysis.values[value.factor] if isinstance(value, FromFactor) else value
         for key, value in stated
-        if key in stated.model_fields_set - {"fallback", "event", "estimates", "tests"}
+        if key in stated.model_fields_set - {"event", "estimates", "tests"}
     }
     keys["formula"] = f"{recipe.response} ~{keys['formula'].partition('~')[2]}"
     keys |= {"event": recipe.event} if recipe.event else {}
