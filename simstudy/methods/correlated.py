@@ -39,7 +39,9 @@ def read_correlation(options: Options) -> Correlation | None:
         if len(times) != _FORMS[structure].count("|") or len(groups) > 1:
             raise InputError(f"{place}: write {structure}({_FORMS[structure]}), with one column for each")
         if options.after_steps and not options.resampled:
-            options.given.setdefault("se", f"stacked({group})")
+            options.default("se", f"stacked({group})")
+        if structure != "independent" and as_choice(str(options.given.get("se"))) == "stacked":
+            options.refuse("se", f"stacked takes the rows to be independent. Write stacked({group})")
         return Correlation(structure, groups[0], *times) if groups else None
     return None
 

@@ -68,6 +68,7 @@ class Options:
     percentiles: bool = False
     inferring: bool = True
     _asked: set[str] = field(default_factory=set)
+    defaulted: set[str] = field(default_factory=set)
 
     @property
     def problems(self) -> Problems:
@@ -85,6 +86,12 @@ class Options:
         """As `get`, and no later reader sees the key."""
         self._asked.add(key)
         return self.given.pop(key, None)
+
+    def default(self, key: str, value: str) -> None:
+        """Give a key that was not written a value, which is then read as if it had been."""
+        if key not in self.given:
+            self.given[key] = value
+            self.defaulted.add(key)
 
     def place(self, *key: str | int) -> str:
         return self.context.source.place(*self.path, *key)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from simstudy.design.formula import Formula, parse_formula
@@ -76,7 +77,7 @@ def read_inference(
     if inference.df is not None and "interval" not in options and interval == "wald":
         inference = replace(inference, interval="t")
     for key, choices in (("se", offer.se), ("interval", offer.interval), ("test", offer.test)):
-        if key == "se" and options.resampled:  # which the bootstrap will replace
+        if key == "se" and not needs_se(options):
             continue
         if objection := _objection(inference, offer, chosen := getattr(inference, key), key in options):
             others = ", ".join(each for each in choices if not _objection(inference, offer, each, True))
@@ -107,9 +108,9 @@ def _objection(inference: Inference, offer: Offer, choice: str, stated: bool) ->
 def _refuse_idle_keys(options: Options, inference: Inference) -> None:
     """Those that could change no result."""
     if inference.scores and not (inference.estimates or inference.tests):
-        for key in {"se", "df", "interval", "test"}.intersection(options.given).difference(
-            options.from_factors
-        ):
+        bootstrap = ["se"] * options.resampled + ["interval"] * options.percentiles
+        written = {"se", "df", "interval", "test"}.intersection([*options.given, *bootstrap])
+        for key in sorted(written.difference(options.from_factors, options.defaulted)):
             options.refuse(
                 key, "this method only scores its fit, so it has no standard error, interval or test"
             )
@@ -152,13 +153,21 @@ def _standard_error(options: Options, offer: Offer) -> tuple[str, tuple[Expressi
     return word, clusters
 
 
+def needs_se(options: Options) -> bool:
+    """Not a step, nor a method whose SE is the bootstrap's, nor one that only scores its fit."""
+    if options.resampled or not options.inferring:
+        return False
+    with suppress(InputError):  # which is noted where the estimates are read
+        written = options.given.get("estimates", {}) if "formula" in options else {}
+        estimates = {name: to_expression(str(each), "") for name, each in written.items()}
+        if estimates and "tests" not in options:
+            return len(scores_among(estimates, options.context.outcomes)) < len(estimates)
+    return True
+
+
 def read_weights(options: Options) -> Expression | None:
     """Only the user knows whether they are precisions or sampling weights, which need different SEs."""
-    if (
-        "weights" in options
-        and options.inferring
-        and not ("se" in options or options.after_steps or options.resampled)
-    ):
+    if "weights" in options and needs_se(options) and not ("se" in options or options.after_steps):
         options.refuse(
             "weights",
             "add se: model if the weights are precisions, as in R's lm, or se: hc0 for sampling weights",

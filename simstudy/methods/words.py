@@ -27,7 +27,7 @@ _DEGREES = {
 }
 _CONDITIONAL = (
     "Its SE takes the covariates as given, as in R and Stata, but the truth is the population's. "
-    "With se: stacked it includes the variance of averaging over them."
+    "With se: {} it includes the variance of averaging over them."
 )
 
 
@@ -68,7 +68,9 @@ def _averaging(inference: Inference, aims: Aims) -> tuple[list[str], dict[str, s
         sentences.append(
             f"For {listed(stacked)}, the standard error was a sandwich of the fit and the averaging."
         )
-    return sentences, {name: _CONDITIONAL for name in plain if name in aims.sampled}
+    by = " + ".join(each.text.strip() for each in inference.clusters)
+    mend = "bootstrap" if not inference.can_stack else f"stacked({by})" if by else "stacked"
+    return sentences, {name: _CONDITIONAL.format(mend) for name in plain if name in aims.sampled}
 
 
 def described(

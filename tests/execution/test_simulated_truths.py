@@ -173,3 +173,20 @@ def test_no_one_truth_is_simulated_where_each_replicate_has_its_own(data, truth)
     study = {"seed": 1, "factors": {"n": 5}, "data": data, "methods": {"m": method}}
     with pytest.raises(InputError, match=r"[by] is drawn anew in each replicate"):
         prepare(make_plan(study | {"estimands": {"t": {"truth": truth | {"rows": 2000}}}}))
+
+
+GROUPED = {"g": "rep(seq(n/4), each=4)", "v": "normal(0, 1, per=g)", "x": "normal(v)", "z": "normal(x + 2*v)"}
+
+
+def test_a_limit_takes_means_within_each_copy_of_a_group():
+    method = SLOPE | {"formula": "z ~ x + I(mean(x, per=g))"}
+    ((value, mcse),) = found({"limit": "m"}, GROUPED, method)
+    assert abs(value - 1) < 4 * mcse < 0.05
+
+
+def test_a_limit_keeps_labels_that_are_read_as_values():
+    data = GROUPED | {"z": "normal(g*x + 0*v)"}
+    ((value, mcse),) = found({"limit": "m"}, data, SLOPE | {"formula": "z ~ x", "subset": "g == 5"})
+    assert abs(value - 5) < 4 * mcse < 0.05
+    with pytest.raises(InputError, match="g labels groups"):
+        found({"limit": "m"}, data, SLOPE | {"subset": "g > 1", "formula": "z ~ x + (1 | g)"})

@@ -17,6 +17,7 @@ from simstudy.expressions import Call, Expression, Name, Value, evaluate, names,
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.keys import key
 from simstudy.methods.apply import apply_method
+from simstudy.methods.labels import cannot_tell_apart, pers, read_as_values
 from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request
 from simstudy.outcome import Status
@@ -243,13 +244,20 @@ def _refuse_group_effects(method: Method, groups: set[str], batch: Batch) -> Non
                 )
 
 
+def _whole_groupings(method: Method) -> list[str]:
+    """The columns that make its independent groups alone. In a:b, new labels for either would do."""
+    return [name for unit in method.procedure.units if len(found := names(unit)) == 1 for name in found]
+
+
 def _end_to_end(batch: Batch, scenario: Scenario, method: Method) -> Batch:
-    """A batch's data sets as one. Each copy of a group is a group of its own, unless it is a covariate."""
-    pers = (dict(call.keywords).get("per") for call in _calls(*scenario.process.data.values()))
-    groups = {per.name for per in pers if isinstance(per, Name)} & batch.columns.keys()
+    """A batch's data sets as one. Each copy of a group is a group of its own, unless its label is read."""
+    drawn = (each.root for each in pers(scenario.process.data.values()))
+    groups = {per.name for per in drawn if isinstance(per, Name)} & batch.columns.keys()
     _refuse_group_effects(method, groups, batch)
+    if reason := cannot_tell_apart(method.procedure, [*groups, *_whole_groupings(method)]):
+        raise InputError(f"{method.name} has no limit that can be computed, since {reason}")
     groups |= set(names(*method.procedure.groupings)) & batch.columns.keys()
-    groups -= set(names(*(each.expression for each in method.procedure.covariates)))
+    groups -= read_as_values(method.procedure)
     present = np.ones((batch.size, batch.rows), bool) if batch.padding is None else ~batch.padding
 
     def joined(array: Array) -> Array:

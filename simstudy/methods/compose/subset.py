@@ -5,21 +5,27 @@ from functools import cache
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
-from simstudy.expressions import Expression, FitReference, Value, names, walk
+from simstudy.expressions import Call, Expression, FitReference, Literal, Value, evaluate, names, walk
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import CurveRequest, Screening
 from simstudy.methods.compose.wrapper import Reader, Wrapper
+from simstudy.methods.labels import per_of
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.request import Request
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
+
+_ALONE = (
+    "the subset is taken first, so {}() with per sees one row of each group. "
+    "To take it last, add the step keep: {}, and write subset: keep"
+)
 
 
 def rows_where(condition: Expression, batch: Batch) -> Array:
@@ -31,6 +37,12 @@ def rows_where(condition: Expression, batch: Batch) -> Array:
         )
     kept: Array = np.broadcast_to(holds == 1, (len(holds), batch.rows))
     return kept if batch.padding is None else kept & ~batch.padding
+
+
+def _all_alone(groups: Expression, batch: Batch) -> Array:
+    """(B,): whether no group has two rows."""
+    sizes = evaluate(Call("sum", (Literal(1.0),), (("per", groups.root),)), batch.scope).array
+    return np.broadcast_to(~any_in_row(sizes > 1), batch.size)
 
 
 @dataclass(frozen=True)
@@ -52,20 +64,41 @@ class Subset(Wrapper):
         lengths = kept.sum(axis=1)
         rows = np.argsort(~kept, axis=1, kind="stable")[:, : max(lengths.max(), 1)]
         some, pilot = batch.with_rows(np.arange(batch.size), rows, lengths), batch.pilot
+        first = pilot() if pilot and batch.levels else batch
         return replace(
             some,
             values={**some.values, "n": Value(lengths[:, None].astype(float))},
-            levels={name: count for name, count in batch.levels.items() if name not in names(self.condition)},
+            levels={name: count for name, count in batch.levels.items() if self._keeps_levels(name, first)},
             redrawn=batch.redrawn if len(kept) == 1 < batch.size else frozenset(batch.columns),
             pilot=pilot and cache(lambda: self.seen_by_inner(pilot())),
         )
+
+    def _keeps_levels(self, name: str, first: Batch) -> bool:
+        """Whether a column that is drawn as categories still has its reference, in the first data sets."""
+        if name in names(self.condition) or name not in first.columns:
+            return False
+        return bool(((first.columns[name].array == 0) & rows_where(self.condition, first)).any())
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
         some = self.seen_by_inner(batch)
         outcome = self.inner.apply(some, request)
         if some.lengths is not None:
             outcome.fail(some.lengths == 0, Status.SINGULAR, "no row is in the subset")
+        for call, groups in self._within_groups:
+            if batch.columns.keys() >= {*names(groups)}:  # and no step makes them
+                emptied = _all_alone(groups, some) & ~_all_alone(groups, batch)
+                outcome.fail(emptied, Status.ERROR, _ALONE.format(call, self.condition.text))
         return outcome
+
+    @property
+    def _within_groups(self) -> list[tuple[str, Expression]]:
+        """The inner procedure's summaries of groups, each with what follows its per=."""
+        calls = (node for each in self.inner.expressions for node in walk(each.root))
+        return [
+            (call.function, Expression(per))
+            for call in calls
+            if isinstance(call, Call) and call.function != "cumsum" and (per := per_of(call))
+        ]
 
     def screen(self, batch: Batch) -> Screening:
         """The inner procedure's, with its rows numbered as the data's."""

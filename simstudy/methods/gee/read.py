@@ -27,7 +27,7 @@ def _read(options: Options) -> Gee | None:
             options.refuse(key, f"GEE takes no {key}")
     options.given["estimator"] = "ml" if name == "normal" else "quasi"  # of the fit that it sets out from
     model = replace(read_model(options, FAMILIES[name], formula), weights=options.expression("weights"))
-    options.given.setdefault("se", f"cr0({correlation.group.text})")
+    options.default("se", f"cr0({correlation.group.text})")
     inference = read_inference(options, _OFFER, formula, [*model.given, *correlation.expressions])
     spread = dict.fromkeys(["dispersion", *["sd"] * (name == "normal")], ())
     check_references(options, inference, model.family.estimated[0].name, {**spread, **settable(correlation)})

@@ -18,7 +18,7 @@ from simstudy.methods.mixed.nesting import hosts, keeps_fixed, keeps_random
 from simstudy.methods.mixed.procedure import MixedMethod
 from simstudy.methods.mixed.spec import MixedSpec
 from simstudy.methods.options import Options
-from simstudy.methods.read_inference import Offer, read_inference
+from simstudy.methods.read_inference import Offer, needs_se, read_inference
 
 FAMILIES = ("normal", "lognormal", "bernoulli", "binomial", "poisson", "negative_binomial")
 _MOST_NODES = 100  # past which the outer weights underflow
@@ -82,7 +82,7 @@ def _read_spec(options: Options, family: Family, formula: Formula) -> MixedSpec:
             "quadrature", "this is for one random effect, as in (1 | g). Without it, the method is Laplace's"
         )
     weights = options.expression("weights") if linear else None
-    if weights and options.inferring and not ("se" in options or options.resampled):
+    if weights and needs_se(options) and "se" not in options:
         options.refuse(
             "weights", "a mixed model takes them as precisions, as lmer does. If they are, add se: model"
         )

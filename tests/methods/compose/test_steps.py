@@ -116,6 +116,45 @@ def test_a_plain_se_takes_the_steps_as_known(se):
     assert fit_all(data, "coef.a", **WEIGHTED, se=se).se[0] == pytest.approx(wanted.se[0])
 
 
+def test_cumulative_weights_are_stacked_by_cluster():
+    data = data_sets(150, 1, **DATA)
+    x, a, y = (data[name][0] for name in "xay")
+
+    def equations(b):
+        e, scores = logistic(a, x, b)
+        weights = np.cumprod(np.where(a, 0.5 / e, 0.5 / (1 - e)).reshape(30, 5), axis=1).ravel()
+        residual = weights * (y - b[2] - b[3] * a)
+        return np.reshape([*scores, residual, a * residual], (4, 30, 5)).sum(axis=2)
+
+    root = optimize.fsolve(lambda b: equations(b).sum(axis=1), np.full(4, 0.3), xtol=1e-12)
+    bread = np.array([(equations(root + h) - equations(root - h)).sum(axis=1) for h in 1e-6 * np.eye(4)]).T
+    steps = TREATMENT | {"w": "exp(cumsum(log(where(a, 0.5/e, 0.5/(1 - e))), per=g))"}
+    method = WEIGHTED | {"steps": steps, "weights": "w"}
+    wanted = np.linalg.norm(np.linalg.solve(bread / 2e-6, equations(root))[-1])
+    assert fit_all(data, "coef.a", **method, se="stacked(g)").se[0] == pytest.approx(wanted, rel=1e-5)
+    with pytest.raises(InputError, match=r"within groups that se: stacked\(COLUMN\) does not name"):
+        fit_all(data, "coef.a", **method)
+
+
+def test_the_bootstrap_resamples_the_groups_of_a_step():
+    data = data_sets(150, 1, **DATA)
+    model, bootstrap = (
+        {"family": "normal", "formula": "y ~ 1 + (1 | g)"},
+        {"se": "bootstrap", "resamples": 400},
+    )
+    found = fit_all(data, "m.coef.Intercept", steps={"m": model}, **bootstrap)
+    assert found.se[0] == pytest.approx(data["y"].reshape(30, 5).mean(axis=1).std() / 30**0.5, rel=0.12)
+
+
+def test_a_subset_that_leaves_one_row_of_each_group_must_come_after_their_means():
+    data = data_sets(150, 1, **DATA, t="cumsum(1, per=g)")
+    steps = {"m": "mean(y, per=g)"}
+    early = fit_all(data, "sd(m)", steps=steps, subset="t == 1")
+    assert early.status[0] == "error" and "keep: t == 1" in early.message[0]
+    late = fit_all(data, "sd(m)", steps=steps | {"keep": "t == 1"}, subset="keep")
+    assert late.estimate[0] == pytest.approx(data["y"].reshape(30, 5).mean(axis=1).std(ddof=1))
+
+
 def test_the_bootstrap_redoes_every_step():
     data = data_sets(600, 1, x="normal()", a="bernoulli(expit(0.3*x))", y="normal(3*x)")
     stacked, known, resampled = (

@@ -1,9 +1,9 @@
 """The key `impute`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from simstudy.expressions import Name
+from simstudy.expressions import Call, Expression, Name, walk
 from simstudy.methods.compose.impute.chained import ColumnModel
 from simstudy.methods.compose.impute.procedure import Imputation
 from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
@@ -37,6 +37,7 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
     refuse_all_but_wald(options, "cannot be pooled by Rubin's rules")
     if (inner := read_inner(options)) is None or not models:
         return None
+    _refuse_is_missing(options, [*inner.expressions, *_predictors(models)], columns)
     unpooled = frozenset(inner.estimands if options.resampled else options.context.outcomes)
     if lacking := [name for name in inner.without_se if name not in unpooled]:
         options.refuse(
@@ -44,6 +45,21 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
         )
     sound = {name: model for name, model in models.items() if model}
     return Imputation(inner, sound, times, cycles, unpooled) if len(sound) == len(models) else None
+
+
+def _predictors(models: Mapping[str, ColumnModel | None]) -> list[Expression]:
+    return [each for model in models.values() if model for each in model.formula.expressions]
+
+
+def _refuse_is_missing(options: Options, readers: Sequence[Expression], imputed: Collection[str]) -> None:
+    for reader in readers:
+        for name in imputed:
+            if Call("is_missing", (Name(name),)) in walk(reader.root):
+                options.problems.add(
+                    reader.place,
+                    f"once {name} is imputed it is never missing. For the rows that lacked it, "
+                    f"make a column of the data, as in gone: is_missing({name})",
+                )
 
 
 def _model(name: str, options: Options) -> ColumnModel | None:

@@ -1,6 +1,6 @@
 """A method that comes after some steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
@@ -51,6 +51,10 @@ class Steps(Wrapper):
     @property
     def parts(self) -> tuple[Procedure, ...]:
         return (self.inner, *(step.model for step in self.steps.values() if isinstance(step, FitStep)))
+
+    @property
+    def units(self) -> Sequence[Expression]:
+        return list(dict.fromkeys(unit for part in self.parts for unit in part.units))
 
     def with_parts(self, change: Callable[[Procedure], Procedure]) -> Self:
         steps = {

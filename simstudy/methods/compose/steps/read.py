@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from simstudy.expressions import Call, Expression, Literal, Node, walk
-from simstudy.expressions.evaluate import has_reduction, is_average, is_reduction
+from simstudy.expressions.evaluate import is_average, is_reduction
 from simstudy.expressions.functions import CONDITIONS
-from simstudy.inference.averaging import without_influence
 from simstudy.keys import spelling
 from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, references, steps_read
 from simstudy.methods.compose.steps.procedure import Steps
 from simstudy.methods.compose.subset import Subset
 from simstudy.methods.compose.wrapper import Reader
+from simstudy.methods.labels import per_of
 from simstudy.methods.model import ModelProcedure
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Procedure
@@ -19,7 +19,8 @@ from simstudy.methods.protocol import Procedure
 _OF_METHODS = ("estimates", "tests", "se", "df", "interval", "test", "steps", "impute", "fallback", "timeout")
 _UNUSED = "nothing uses this step"
 _JUMPS = (*CONDITIONS, "floor", "ceiling", "round", "cut", "%", "//")
-_INSTEAD = "Use se: bootstrap, which redoes every step, or se: hc0, which takes the steps as known"
+_SMOOTH = ("cumsum", "sum", "mean", "var", "sd")
+_INSTEAD = "Use se: bootstrap, which redoes every step; or hc0 or cr0(COLUMN), which take the steps as known"
 
 
 def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Procedure | None:
@@ -120,28 +121,43 @@ def _check_use(options: Options, method: Steps) -> None:
 
 
 def _cannot_stack(method: Steps) -> str | None:
-    """The estimate must be a smooth function of the steps' parameters, on which each row has an influence."""
+    """The estimate must be a smooth function of the steps' parameters, on which each row has an influence.
+
+    A statistic within each cluster, such as a cumulative weight, is part of that cluster's own equations.
+    """
     if isinstance(method.inner, Subset):
         return "the subset depends on a step"
     estimated: set[str] = set()
+    clusters = [unit.root for unit in method.inner.units]
+
+    def across_clusters(node: Node) -> bool:
+        return is_reduction(node) and [per_of(node)] != clusters
+
     for name, step in method.steps.items():
         if isinstance(step, FitStep):
             if step.model.units or not step.model.inference.can_stack:
                 return f"the step {name} is no likelihood of independent rows"
             if step.subset and estimated & steps_read([step.subset]):
                 return f"the subset of the step {name} depends on an earlier fit"
-        elif function := without_influence(step):
-            return f"the step {name} uses {function}()"
-        if isinstance(step, FitStep) or has_reduction(step) or estimated & steps_read([step]):
+            estimated.add(name)
+            continue
+        statistics = [node for node in walk(step.root) if isinstance(node, Call) and across_clusters(node)]
+        if call := next((each for each in statistics if not is_average(each)), None):
+            groups = " within groups that se: stacked(COLUMN) does not name" * bool(per_of(call))
+            return f"the step {name} uses {call.function}(){groups}"
+        if statistics or estimated & steps_read([step]):
             estimated.add(name)
     scores = [each for part in method.walk() for each in part.scores]
     for each in (each for each in method.expressions if each not in scores):
-        if any(_jumps(node) and estimated & steps_read([Expression(node)]) for node in walk(each.root)):
+        nodes = (node for node in walk(each.root) if _jumps(node, clusters))
+        if any(estimated & steps_read([Expression(node)]) for node in nodes):
             return f'"{each.text}" jumps as the fit of a step changes'
     return None
 
 
-def _jumps(node: Node) -> bool:
+def _jumps(node: Node, clusters: Sequence[Node]) -> bool:
     if not isinstance(node, Call) or node.function == "is_missing":
+        return False
+    if node.function in _SMOOTH and [per_of(node)] == clusters:
         return False
     return node.function in _JUMPS or (is_reduction(node) and not is_average(node))

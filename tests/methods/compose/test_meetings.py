@@ -1,0 +1,56 @@
+"""Keys that are each right alone, and once went wrong together."""
+
+import numpy as np
+import pytest
+from fitting import data_sets, fit_all, simulate
+
+from simstudy import InputError
+
+DATA = {
+    "g": "rep(seq(n/4), each=4)",
+    "x": "normal()",
+    "w": "uniform(1, 2)",
+    "y": "normal(x + normal(0, 1, per=g))",
+    "holed": "where(bernoulli(0.2), NA, y)",
+}
+
+
+def test_what_is_imputed_cannot_be_asked_whether_it_is_missing():
+    impute = {"columns": {"holed": {"family": "normal", "formula": "holed ~ x"}}}
+    method = {"family": "normal", "formula": "holed ~ x", "impute": impute}
+    with pytest.raises(InputError, match="never missing"):
+        fit_all(data_sets(40, 1, **DATA), "coef.x", **method, subset="not is_missing(holed)")
+
+
+def test_correlated_rows_are_not_stacked_one_by_one():
+    method = {"family": "normal", "formula": "y ~ x", "correlation": "exchangeable(g)", "se": "stacked"}
+    with pytest.raises(InputError, match=r"Write stacked\(g\)"):
+        fit_all(data_sets(40, 1, **DATA), "mean(fit.mean)", **method)
+
+
+def test_a_subset_without_the_first_category_takes_the_next_as_reference():
+    data = {"k": "categorical([0.2, 0.4, 0.4])", "late": "k > 0", "y": "normal(k^2, 1e-6)"}
+    method = {
+        "family": "normal",
+        "formula": "y ~ C(k)",
+        "subset": "late",
+        "estimates": {"d": 'coef["C(k)[2]"]'},
+    }
+    study = {"factors": {"n": 40}, "data": data, "estimands": {"d": 3}, "methods": {"m": method}}
+    assert np.allclose(simulate(study, 3).estimate, 3)
+
+
+def scored(**keys):
+    estimates = {"error": "mean(w * (y - fit.mean))"}
+    method = {"family": "normal", "formula": "y ~ x", "estimates": estimates, **keys}
+    return simulate({"factors": {"n": 40}, "data": DATA, "outcomes": ["error"], "methods": {"m": method}}, 2)
+
+
+@pytest.mark.parametrize("keys", [{}, {"estimator": "gee", "correlation": "independent(g)"}])
+def test_a_weighted_fit_that_is_only_scored_needs_no_standard_error(keys):
+    assert np.allclose(scored(weights="w", **keys).estimate, 0, atol=1e-7)
+
+
+def test_a_score_has_no_bootstrap():
+    with pytest.raises(InputError, match="only scores its fit"):
+        scored(interval="bootstrap")
