@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from simstudy.expressions import Expression, FitReference, walk
+from simstudy.expressions import Call, Expression, FitReference, walk
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.inference.settings import USUAL_DF, Inference
 from simstudy.plan.description import Aims, Description, listed
@@ -29,6 +29,10 @@ _CONDITIONAL = (
     "Its SE takes the covariates as given, as in R and Stata, but the truth is the population's. "
     "With se: {} it includes the variance of averaging over them."
 )
+_RATIO_SCALE = (
+    "The interval and test of exp(...) are the delta method's, on the ratio's own scale. For those on the "
+    "log scale, as R gives, estimate what is inside the brackets."
+)
 
 
 def _standard_errors(inference: Inference) -> str:
@@ -52,6 +56,10 @@ def _standard_errors(inference: Inference) -> str:
 def _averages_predictions(estimate: Expression) -> bool:
     inside = (node for call in walk(estimate.root) if is_reduction(call) for node in walk(call))
     return any(isinstance(node, FitReference) and node.prefix == "fit" for node in inside)
+
+
+def _is_exponential(estimate: Expression) -> bool:
+    return isinstance(estimate.root, Call) and estimate.root.function == "exp"
 
 
 def _averaging(inference: Inference, aims: Aims) -> tuple[list[str], dict[str, str]]:
@@ -91,6 +99,9 @@ def described(
         kind = "an F test" if df and not inference.is_robust and inference.nested_test != "score" else kind
         details[f"tests.{name}"] = f"{kind} ({name}) against {reduced.text.strip()}"
     sentences, caveats = _averaging(inference, aims)
+    if inference.interval in ("wald", "t") and inference.test == "wald":
+        ratios = (name for name, each in inference.estimates.items() if _is_exponential(each))
+        caveats = dict.fromkeys(ratios, _RATIO_SCALE) | caveats
     short = [
         *[f"{inference.se} SE"] * inference.is_robust,
         f"{inference.interval} interval",

@@ -59,7 +59,7 @@ def solve(
     crosses the target, with its `mcse` and 95% Monte Carlo interval. For a factor that must be whole,
     `rounded_up` is the next value that it can take. `unanalysed` is the share of replicates there that could
     not give the measure; a rate counts them as trials without the event. Where there is no solution, `note`
-    says why. `caveat` says why the method's intervals may be too short, and its power too high.
+    says why. `caveat` says why the method's intervals and power may not be those expected.
 
     The replicates are kept in `folder`, by default that of `run`, so a later search reuses them.
     """

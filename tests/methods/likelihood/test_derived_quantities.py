@@ -3,10 +3,12 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from fitting import fit, fit_all
 from scipy import optimize, special, stats
 
+import simstudy
 from simstudy.errors import InputError
 
 NNT, LD50 = "1 / (fit.p(x=1) - fit.p(x=0))", "-coef.Intercept / coef.x"
@@ -210,3 +212,15 @@ def test_a_profile_interval_ends_where_the_deviance_jumps():
     data = {"x": [1, 2, 3, 4, 5], "y": [0, 0, 5, 5, 5]}  # at a dose of 2 or 3, it is 10 log 2
     row = fit(data, LD50, interval="profile", **DOSES)
     assert (row.lower, row.upper) == pytest.approx((2, 3), abs=1e-4)
+
+
+@pytest.mark.parametrize(("interval", "said"), [("wald", True), ("wald_link", False)])
+def test_a_ratio_on_its_own_scale_says_so(interval, said):
+    method = {
+        "family": "poisson",
+        "formula": "y ~ x",
+        "interval": interval,
+        "estimates": {"r": "exp(coef.x)"},
+    }
+    fits = simstudy.fit_data({"methods": {"m": method}}, pd.DataFrame({"x": [0, 0, 1, 1], "y": [1, 3, 4, 8]}))
+    assert ("ratio's own scale" in " ".join(str(fits).split())) == said
