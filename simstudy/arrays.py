@@ -37,6 +37,10 @@ def surely_finite(values: Array) -> bool:
         return bool(np.isfinite(flat @ flat))
 
 
+def finite_or_zero(values: Array) -> Array:
+    return values if surely_finite(values) else np.nan_to_num(values, posinf=0, neginf=0)
+
+
 def any_in_row(mask: Array) -> Array:
     """For each replicate, whether anything along the other axes is true."""
     return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row
+from simstudy.arrays import Array, any_in_row, finite_or_zero
 from simstudy.expressions import Call, Expression, Scope, Value, walk
 from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
@@ -57,7 +57,7 @@ class Averages:
                 up, down = (
                     again(replace(self, nudged=(call, move))).settled().value for move in (step, -step)
                 )
-                total = total + np.nan_to_num(own * (up - down) / (2 * step), posinf=0, neginf=0)
+                total = total + finite_or_zero(own * (up - down) / (2 * step))
         return total
 
 

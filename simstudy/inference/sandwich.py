@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row, cluster_sums, numbered
+from simstudy.arrays import Array, any_in_row, cluster_sums, finite_or_zero, numbered
 from simstudy.inference.few_clusters import CORRECTED, NO_ROOM, Correction, correction
 from simstudy.numerics.linear_algebra import cross_products, dot, times
 
@@ -61,8 +61,7 @@ class Sandwich:
     def influence(self, gradient: Array) -> Array:
         """(B, n): how each row's score moves a function of θ that has this (B|1, P) gradient."""
         direction = times(self.bread.transpose(0, 2, 1), gradient)
-        influence: Array = (direction[:, None] @ self.scores)[:, 0]
-        return np.nan_to_num(influence, posinf=0, neginf=0)
+        return finite_or_zero((direction[:, None] @ self.scores)[:, 0])
 
     def variance(self, influence: Array) -> Array:
         """The variance of a statistic on which the rows have these (B, n) influences."""

@@ -77,11 +77,13 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
         frame.filled(frame.offsets["mean"].array) if frame.offsets else 0
     )
     instruments, _, _ = orthonormalise(z, weights)
-    projected = (x * weights[:, None]) @ instruments.transpose(0, 2, 1) @ instruments
-    new, basis, aliased = orthonormalise(projected, weights)
-    explained, whole = (dot(each * weights[:, None], each) for each in (projected, x))
+    weighted = x * weights[:, None]
+    # In the instruments' coordinates, the second stage has one row for each of them.
+    reduced = weighted @ instruments.transpose(0, 2, 1)
+    new, basis, aliased = orthonormalise(reduced, None)
+    explained, whole = dot(reduced, reduced), dot(weighted, x)
     unidentified = any_in_row(aliased | (explained <= _IRRELEVANT**2 * whole))
-    coefficients = times(basis, times(new, y * weights))
+    coefficients = times(basis, times(new, times(instruments, y * weights)))
     residuals, df = y - (coefficients[:, None] @ x)[:, 0], frame.count - x.shape[1]
     variance, bread = dot(residuals * weights, residuals) / df, basis @ basis.transpose(0, 2, 1)
     covariance = np.pad(bread * variance[:, None, None], ((0, 0), (0, 1), (0, 1)))
@@ -98,7 +100,7 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
         loglik=np.full(1, np.nan),
         gaps=((df <= 0, NO_RESIDUAL_DF),),
         layout=layout,
-        projected=projected,
+        projected=reduced @ instruments,
         bread=bread,
         weights=weights,
         residuals=residuals,

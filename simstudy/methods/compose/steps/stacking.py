@@ -33,10 +33,12 @@ def _parameters(chain: Chain) -> Iterator[tuple[str, int | Call, Array]]:
     for name, fitted in chain.fits.items():
         sandwich, width = fitted.sandwich("stacked", []), fitted.theta.shape[1]
         read = [
-            value.array.gradient for reference, value in chain.predictions.items() if reference.step == name
+            value.array.gradient.any(axis=(0, 1))
+            for reference, value in chain.predictions.items()
+            if reference.step == name
         ]
         for position in range(width):
-            if any(gradient[:, :, position].any() for gradient in read):
+            if any(moves[position] for moves in read):
                 yield name, position, sandwich.influence(np.eye(width)[None, position])
     for name, averages in chain.averages.items():
         for call, (argument, _) in averages.seen.items():
