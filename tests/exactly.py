@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from simstudy.exact import write_exact
+from simstudy.exact.write import write_exact
 from simstudy.study.build import make_plan
 
 

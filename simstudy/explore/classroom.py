@@ -16,13 +16,13 @@ from simstudy.execution import sandbox
 from simstudy.explore import own_data, sample
 from simstudy.explore.controls import Settings, controls_of, opening_settings
 from simstudy.explore.likelihoods import Detail
-from simstudy.explore.many import exact_text, many_samples
+from simstudy.explore.many import exact_values, many_samples
 from simstudy.explore.numbers import Json, listed, signed
 from simstudy.explore.setting import Setting
 from simstudy.inference.curve import rounded
 from simstudy.measures.rows import Cell, Rows
 from simstudy.outcome import STATUSES
-from simstudy.report.plots.canvas import colour
+from simstudy.report.plots.scales import colour
 from simstudy.study.plan import Plan, estimands_by_method
 
 T = TypeVar("T")
@@ -133,9 +133,8 @@ class Classroom:
         found = _safely(setting, sample.of_own_data, scenario, batch, h0, methods, estimand, detail)
         return found | {"results": results}
 
-    def bounds(self, settings: Settings, estimand: str) -> Json:
-        found = self.setting(settings).bounds
-        return {method: exact_text(bound) for (method, name), bound in found.items() if name == estimand}
+    def exact(self, settings: Settings, estimand: str) -> Json:
+        return exact_values(self.setting(settings), estimand)
 
     def _checked(self, methods: Sequence[str]) -> Sequence[str]:
         if strange := [name for name in methods if name not in self.methods]:

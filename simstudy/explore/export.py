@@ -123,7 +123,7 @@ class _Packer:
                 "many": classroom.many(settings, methods, name, COUNTS) | {"most": COUNTS[-1]},
                 "samples": classroom.samples(settings, methods, name, range(self.samples), detail),
                 "own": [self._own(settings, name, each) for each in asked if each["data"]],
-                "bounds": classroom.bounds(settings, name),
+                "exact": classroom.exact(settings, name),
             }
         try:
             study = {"text": classroom.setting(settings).study_file()}

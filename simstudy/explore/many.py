@@ -77,7 +77,7 @@ def _as_drawn(rows: Rows, tests_only: bool) -> Rows:
 def _measures(
     setting: Setting, cells: Mapping[str, Rows], estimand: str, counts: Sequence[int]
 ) -> list[Json]:
-    """For each measure and method: the exact value, and the value with its Monte Carlo SE at each count."""
+    """For each measure and method: the value with its Monte Carlo SE at each count."""
     if not (size := max(counts)):
         cells = {}
     first = {
@@ -102,16 +102,12 @@ def _measures(
         given = [each for values in by_method.values() for each in values if each and each.used]
         wanted = any(each.value for each in given) if measure in _IF_ANY else given
         if wanted and not (measure == "mean" and any(row["name"] == "bias" for row in table)):
-            exact = {name: setting.exact.get((name, estimand, measure)) for name in cells}
             table.append(
                 {
                     "name": measure,
                     "label": about.label,
                     "definition": about.definition,
                     "values": {name: [_text(v, measure) for v in each] for name, each in by_method.items()},
-                    "exact": {
-                        name: exact_text(v, about.is_rate) for name, v in exact.items() if v is not None
-                    },
                 }
             )
     return table
@@ -128,5 +124,17 @@ def _text(measured: Measured | None, measure: str) -> str:
     return signed(f"{value}{'%' * (is_rate and bool(value))} {mcse}")
 
 
-def exact_text(value: float, is_rate: bool = False) -> str:
+def exact_values(setting: Setting, estimand: str) -> Json:
+    """By measure and method. They can take as long as the replicates, so the page asks for them later."""
+    values: dict[str, dict[str, str]] = {}
+    for (method, name, measure), value in setting.exact.items():
+        if name == estimand and measure in (*_ALWAYS, *_IF_ANY):
+            values.setdefault(measure, {})[method] = _exact_text(value, BUILT_IN[measure].is_rate)
+    bounds = {
+        method: _exact_text(each) for (method, name), each in setting.bounds.items() if name == estimand
+    }
+    return {"values": values, "bounds": bounds}
+
+
+def _exact_text(value: float, is_rate: bool = False) -> str:
     return f"{100 * value:.1f}%" if is_rate else signed(f"{value + 0.0:.3g}")

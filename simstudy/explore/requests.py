@@ -18,7 +18,7 @@ class Ask(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
-    what: Literal["many", "sample", "bounds", "study"]
+    what: Literal["many", "sample", "exact", "study"]
     settings: dict[str, Any] = {}
     methods: list[str] = []
     estimand: str = ""
@@ -38,7 +38,7 @@ class Ask(BaseModel):
                 return classroom.own_sample(*asked, self.data, detail)
             case "sample":
                 return classroom.samples(*asked, range(self.replicate - 1, self.replicate), detail)[0]
-            case "bounds":
-                return {"bounds": classroom.bounds(self.settings, self.estimand)}
+            case "exact":
+                return classroom.exact(self.settings, self.estimand)
             case "study":
                 return {"text": classroom.setting(self.settings).study_file()}

@@ -22,7 +22,8 @@ from simstudy.report.latex import latex_text
 from simstudy.report.markup import Table, markdown_text
 from simstudy.report.overview import Overview, overview
 from simstudy.report.page_data import page_data
-from simstudy.report.plots.canvas import Plot, colour, image, styled
+from simstudy.report.plots.canvas import Plot, image, styled
+from simstudy.report.plots.scales import colour
 from simstudy.report.plots.selection import featured, measure_figures, replicate_figures
 from simstudy.report.question import DISTRIBUTION, asked_measure, changes, planned_measure
 from simstudy.report.survey import FAR, survey

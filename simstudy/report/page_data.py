@@ -11,10 +11,10 @@ from simstudy.measures.terms import diverged, succeeded
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, spaced
 from simstudy.report.markup import MARKS
-from simstudy.report.plots.canvas import colour
 from simstudy.report.plots.grids import layout
 from simstudy.report.plots.measures import positions
 from simstudy.report.plots.replicates import Sample
+from simstudy.report.plots.scales import colour
 from simstudy.report.plots.shapes import Histograms, centre, zips
 from simstudy.report.plots.shown import Shown
 from simstudy.report.survey import LISTED, Survey

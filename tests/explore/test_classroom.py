@@ -137,18 +137,19 @@ with sandbox.session():
         if name in ("variance", "consistency"):
             largest = {{"n": about["controls"][0]["stops"][-1]}}
             classroom.many(largest, classroom.methods, estimand, [10_000])
-assert "numba" not in sys.modules
+assert not {{"numba", "matplotlib"}} & {{*sys.modules}}
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_exact_values_stand_beside_the_running_ones(asker):
-    ask = asker("fish")
-    rows = {each["name"]: each for each in ask("many", count=10)["measures"]}
-    assert rows["coverage"]["exact"] == {"binomial": "94.5%", "poisson": "97.7%"}
-    assert ask("bounds")["bounds"] == {"binomial": "0.025"}
-    bias = asker("variance")("many", count=10, settings={"n": 10, "sigma": 3})["measures"][0]
-    assert bias["exact"] == {"ml": "−3.6", "ols": "0"}
+def test_exact_values_follow_the_setting(asker):
+    fish = asker("fish")("exact")
+    assert fish["values"]["coverage"] == {"binomial": "94.5%", "poisson": "97.7%"}
+    assert fish["bounds"] == {"binomial": "0.025"}
+    assert asker("variance")("exact", settings={"n": 10, "sigma": 3})["values"]["bias"] == {
+        "ml": "−3.6",
+        "ols": "0",
+    }
 
 
 def test_a_test_shows_its_p_values_and_an_outcome_its_mean(asker):

@@ -84,8 +84,8 @@ function paintMany(many, pinned, count, falling) {
 function measureRows(many, names, count) {
   const place = many.counts.indexOf(count);
   const cell = (measure, name) => {
-    const [value, mcse] = (measure.values[name][place] ?? "").split(" "), exact = measure.exact[name];
-    return element("td", { title: mcse ? `Monte Carlo SE ${mcse}` : "" }, element("span", {}, value || "–"), " ", element("small", {}, exact ? `(${exact})` : ""));
+    const [value, mcse] = (measure.values[name][place] ?? "").split(" ");
+    return element("td", { title: mcse ? `Monte Carlo SE ${mcse}` : "", method: name }, element("span", {}, value || "–"), " ", element("small"));
   };
   return many.measures.filter((measure) => names.some((name) => measure.values[name].some(Boolean))).map((measure) => {
     const row = element("tr", {}, element("th", { scope: "row", title: measure.definition }, measure.label), ...names.map((name) => cell(measure, name)));
@@ -114,12 +114,14 @@ function pickInterval(height) {
   if (!state.z && sample > firstStacked() && sample <= state.count) change({ sample, data: null });
 }
 
-let lastDrawn = {};
+let lastDrawn = { key: "" };
+const settingKey = () => JSON.stringify([state.settings, state.estimand]);
 
 /** New samples of the same setting arrive over a moment, unless the page is asked for something else meanwhile. */
-async function arrive(many, pinned, count) {
-  const key = JSON.stringify([state.settings, state.estimand]), from = key === lastDrawn.key ? lastDrawn.count : count;
+async function arrive(many, pinned, count, key) {
+  const from = key === lastDrawn.key ? lastDrawn.count : count;
   lastDrawn = { key, count };
+  showExact(...lastExact);
   if (from < count && count === state.count && !document.hidden && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
     const start = performance.now(), length = count - from === 1 ? 260 : 600;
     for (let done = 0; done < 1 && !isDirty(); done = (performance.now() - start) / length) {
@@ -130,7 +132,7 @@ async function arrive(many, pinned, count) {
   paintMany(many, pinned, count, 0);
 }
 
-async function drawMany(many, pinned) {
+async function drawMany(many, pinned, key) {
   const panel = $("#many"), names = methodsOn().map((each) => each.name).filter((name) => name in many.methods);
   const count = Math.min(state.count, many.counts.at(-1)), first = firstStacked(), last = Math.min(first + STACKED, count);
   panel.querySelector("h2").textContent = count < state.count ? `${thousands(count)} of ${thousands(state.count)}` : `${thousands(count)} sample${count === 1 ? "" : "s"}`;
@@ -145,14 +147,23 @@ async function drawMany(many, pinned) {
     ]));
   panel.querySelector(".measures").replaceChildren(...measureRows(many, names, count));
   await layOutColumns(names, side);
-  await arrive(many, pinned, count);
+  await arrive(many, pinned, count, key);
 }
 
-function noteMany(many, bounds) {
-  const on = (found) => Object.entries(found).filter(([name]) => !state.off.includes(name)), least = on(bounds);
+let lastExact = [];
+
+/** The `exact` values are those of the setting `key`, and are shown only beside its measures. */
+function showExact(key, exact) {
+  lastExact = [key, exact];
+  const { values = {}, bounds = {} } = key === settingKey() && key === lastDrawn.key ? exact : {};
+  const cells = [...document.querySelectorAll(".measures td")], least = Object.entries(bounds).filter(([name]) => !state.off.includes(name));
+  for (const cell of cells) {
+    const text = values[cell.parentElement.dataset.measure]?.[cell.method];
+    cell.lastChild.textContent = text ? `(${text})` : "";
+  }
   const alike = new Set(least.map(([, text]) => text)).size === 1;
   $("#many .note").textContent = [
-    many.measures.some((each) => on(each.exact).length) && "(Exact values.)",
+    cells.some((cell) => cell.lastChild.textContent) && "(Exact values.)",
     least.length && `Cramér-Rao bound on the SE: ${alike ? least[0][1] : least.map((each) => each.join(" ")).join(", ")}.`,
   ].filter(Boolean).join(" ") || "\u00a0";
 }

@@ -40,14 +40,15 @@ async function attempt(panels, show) {
   return !failed;
 }
 
-/** An answer that comes back after the state has moved on is still drawn, under the state that it was asked for. */
+/** An answer that comes back after the state has moved on is still drawn, unless it could not be drawn as is now asked. */
 async function asked(ask, draw) {
   const then = { ...state }, answer = await ask();
-  if (dirty && ["estimand", "data", "off", "pin", "show", "grid", "newton"].some((name) => then[name] !== state[name])) return;
+  if (dirty && ["estimand", "data", "off", "pin", "count", "sample", "show", "grid", "newton"].some((name) => then[name] !== state[name])) return;
   await draw(answer);
 }
 
 function showMany() {
+  const key = settingKey();
   const ask = async () => [await request("many", { count: state.count }), state.pin && await request("many", state.pin)];
   return asked(ask, async ([many, pinned]) => {
     if (state.count > many.most) {
@@ -55,7 +56,7 @@ function showMany() {
       writeAddressSoon();
     }
     const { count, sample, z, pin, data } = state;
-    await redraw("many", many, [count, sample, z, pin, Boolean(data), pinned?.counts, state.axis], () => drawMany(many, pinned));
+    await redraw("many", many, [count, sample, z, pin, Boolean(data), pinned?.counts, state.axis], () => drawMany(many, pinned, key));
     shownNow.unfinished = many.counts.at(-1) < count || (pinned && pinned.counts.at(-1) < Math.min(pin.count, pinned.most));
   });
 }
@@ -84,8 +85,8 @@ async function update() {
   performance.mark("many");
   if (!stepped && !dirty) await attempt(["#sample", "#likelihood"], showSample);
   if (!stepped && dirty) shownNow.settings = null;
+  if (!dirty) await attempt([], async () => showExact(settingKey(), await request("exact")));
   if (shownNow.unfinished) dirty = true;
-  if (!dirty && shownNow.many) await attempt([], () => asked(() => request("bounds"), ({ bounds }) => noteMany(shownNow.many, bounds)));
 }
 
 async function refresh() {

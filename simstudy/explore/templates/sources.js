@@ -41,7 +41,7 @@ function exportedSource(entries) {
       const all = opened.get(key), own = all.estimands?.[estimand];
       const answer = all.error ? all : {
         many: () => own.many,
-        bounds: () => own,
+        exact: () => own.exact,
         study: () => all.study,
         sample: () => (data
           ? own.own.find((each) => sameData(each.data, data)) ?? { error: "Only the live page can fit these data at this setting." }

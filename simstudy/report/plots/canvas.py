@@ -23,11 +23,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import Formatter, MaxNLocator
 
 from simstudy.arrays import Array
+from simstudy.report.plots.scales import colour
 from simstudy.report.words import shortened
 
-# Okabe and Ito's colours without the yellow, then Paul Tol's. Markers tell methods apart in grey.
-_COLOURS = "0072b2 d55e00 009e73 cc79a7 e69f00 56b4e9 332288 882255 999933 117733 aa4499 555555"
-_MARKERS = "osD^vPX<>p*hd"
+_MARKERS = "osD^vPX<>p*hd"  # which tell methods apart in grey
 INK, GREY = "#1d2329", "#6b7480"
 DPI = 180
 CHARACTER = 0.072  # inches, a little above the average
@@ -58,11 +57,6 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 
 Look = dict[str, Any]  # keywords for a line
 Key = tuple[str, Look]  # an entry of a legend
-
-
-def colour(method: int) -> str:
-    codes = _COLOURS.split()
-    return f"#{codes[method % len(codes)]}"
 
 
 def look(method: int) -> Look:
@@ -145,15 +139,6 @@ class Ticks(Formatter):
 
 def locator(most: int = 4) -> MaxNLocator:
     return MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3)
-
-
-def limits(*arrays: Array | float, margin: float = 0.07) -> tuple[float, float]:
-    """A range that holds all the finite values."""
-    values = np.concatenate([np.ravel(array) for array in arrays])
-    values = values[abs(values) < 1e300]
-    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-    room = (high - low) * margin if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1.0
-    return low - room, high + room
 
 
 def panels(

@@ -12,7 +12,6 @@ from simstudy.report.plots.canvas import (
     TARGET,
     Plot,
     Ticks,
-    colour,
     literal,
     locator,
     panels,
@@ -20,6 +19,7 @@ from simstudy.report.plots.canvas import (
     tapering,
 )
 from simstudy.report.plots.measures import MOST_ROWS, dot_plot, factors_plot, line_plot, method_keys
+from simstudy.report.plots.scales import colour
 from simstudy.report.plots.shown import Shown
 from simstudy.report.question import size_factor
 from simstudy.report.words import SIZE, is_rate, scale, series

@@ -30,7 +30,8 @@ def draw_curves(curves: Sequence[LikelihoodCurve], path: str | os.PathLike[str] 
     # matplotlib is slow to import, and a fit without a figure never needs it.
     import matplotlib
 
-    from simstudy.report.plots.canvas import GREY, Sheet, colour, image, styled
+    from simstudy.report.plots.canvas import GREY, Sheet, image, styled
+    from simstudy.report.plots.scales import colour
 
     methods = list(dict.fromkeys(curve.method for curve in curves))
     estimands: dict[str, list[LikelihoodCurve]] = {}

@@ -19,8 +19,6 @@ from simstudy.report.plots.canvas import (
     Key,
     Look,
     Plot,
-    colour,
-    limits,
     literal,
     look,
     panels,
@@ -28,6 +26,7 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
+from simstudy.report.plots.scales import colour, limits
 from simstudy.report.plots.shown import Shown
 from simstudy.report.words import series
 

@@ -20,8 +20,6 @@ from simstudy.report.plots.canvas import (
     Key,
     Look,
     Plot,
-    colour,
-    limits,
     look,
     panels,
     segments,
@@ -29,6 +27,7 @@ from simstudy.report.plots.canvas import (
     tapering,
 )
 from simstudy.report.plots.measures import method_keys
+from simstudy.report.plots.scales import colour, limits
 from simstudy.report.plots.shapes import (
     Histograms,
     body,

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.measures.rows import Rows
 from simstudy.measures.terms import misses, succeeded
-from simstudy.report.plots.canvas import limits
+from simstudy.report.plots.scales import limits
 
 _BINS = 36
 

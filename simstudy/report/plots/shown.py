@@ -10,7 +10,7 @@ from simstudy.arrays import Array
 from simstudy.measures.evidence import MeasureGrid
 from simstudy.report.contents import Contents
 from simstudy.report.design import Factor, lines
-from simstudy.report.plots.canvas import limits
+from simstudy.report.plots.scales import limits
 from simstudy.report.question import Needed, needed_sizes, planned_measure, size_factor, wanted_power
 from simstudy.report.tables import of_subject
 from simstudy.report.words import (

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from simstudy.errors import UnforeseenNames
-from simstudy.exact import write_exact
+from simstudy.exact.write import write_exact
 from simstudy.execution.engine import fits_in
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import remember
