@@ -2,15 +2,25 @@
 
 Each runs as a whole process at a large number of replicates and at a tenth of it, three times in turn, and
 the median difference in CPU time is taken. MCPower is timed where the Python in MCPOWER_PYTHON, or else this
-one, has it (PyPI: mcpower). R is timed where Rscript can load the package that a study needs.
+one, has it (PyPI: mcpower). R is timed once, where Rscript can load the package that a study needs.
 """
 
 import os
-import statistics
-import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 
-from timing import ROOT, SIMSTUDY, process_cpu_seconds, row, table
+from timing import (
+    NOT_INSTALLED,
+    ROOT,
+    beside,
+    figure,
+    marginal_microseconds,
+    process_cpu_seconds,
+    row,
+    run_cpu_seconds,
+    table,
+)
 
 FOLDER = ROOT / "benchmarks" / "rivals"
 REPLICATES = {
@@ -26,45 +36,31 @@ REPLICATES = {
 }
 
 
-def seconds(runner: str, study: str, replicates: int) -> float:
+def seconds(study: str, runner: str, replicates: int) -> float:
     if runner == "simstudy":
-        options = ["--replicates", replicates, "--jobs", 1, "--no-report"]
-        return process_cpu_seconds(*SIMSTUDY, "run", FOLDER / f"{study}.yaml", *options)
+        return run_cpu_seconds(FOLDER / f"{study}.yaml", replicates)
     if runner == "R":
         return process_cpu_seconds("Rscript", FOLDER / "with_r.R", study, replicates)
     python = os.environ.get("MCPOWER_PYTHON", sys.executable)
     return process_cpu_seconds(python, FOLDER / "with_mcpower.py", study, replicates)
 
 
-def can_run(runner: str, study: str, replicates: int) -> bool:
-    """This also leaves our kernels compiled."""
-    try:
-        seconds(runner, study, replicates)
-    except (subprocess.CalledProcessError, FileNotFoundError):
-        if runner == "simstudy":
-            raise
-        return False
-    return True
-
-
-def microseconds(study: str) -> dict[str, float]:
-    sizes = {runner: size for runner, size in REPLICATES[study].items() if can_run(runner, study, size // 10)}
-    rounds = [
-        {
-            runner: seconds(runner, study, size) - seconds(runner, study, size // 10)
-            for runner, size in sizes.items()
-        }
-        for _ in range(3)
-    ]
-    return {
-        runner: 1e6 * statistics.median(each[runner] for each in rounds) / (0.9 * size)
-        for runner, size in sizes.items()
-    }
+def microseconds(study: str, rounds: int = 3) -> dict[str, float]:
+    sizes, timed, in_r = dict(REPLICATES[study]), partial(seconds, study), {}
+    timed("simstudy", sizes["simstudy"] // 10)  # which leaves the kernels compiled
+    if "R" in sizes:
+        with suppress(*NOT_INSTALLED):
+            in_r = marginal_microseconds(timed, {"R": sizes.pop("R")}, 1)
+    if "MCPower" in sizes:
+        try:
+            timed("MCPower", 100)
+        except NOT_INSTALLED:
+            del sizes["MCPower"]
+    return in_r | marginal_microseconds(timed, sizes, rounds)
 
 
 if __name__ == "__main__":
     table("study", "simstudy, µs", "MCPower, µs (our speed)", "R, µs (our speed)")
     for study in sys.argv[1:] or REPLICATES:
         costs = microseconds(study)
-        cells = {runner: f"{cost:,.1f} ({cost / costs['simstudy']:,.2f}×)" for runner, cost in costs.items()}
-        row(study, f"{costs['simstudy']:,.1f}", cells.get("MCPower", ""), cells.get("R", ""))
+        row(study, figure(costs["simstudy"]), beside(costs, "MCPower"), beside(costs, "R"))

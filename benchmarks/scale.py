@@ -1,7 +1,7 @@
-"""How time, memory and the number of files grow with a study. Usage: python benchmarks/scale.py
+"""How CPU time, memory and the number of files grow with a study. Usage: python benchmarks/scale.py
 
 Each case is a whole `simstudy run` on two workers, without the report. Memory is the peak resident size
-of the largest process. The exit status is 1 if a limit is passed. It needs the dask extra, for psutil.
+of the largest process. The exit status is 1 if a limit is passed.
 """
 
 import json
@@ -48,7 +48,6 @@ WIDE_DATA = {
 
 
 class Cost(NamedTuple):
-    seconds: float
     cpu: float
     memory: int
     files: int
@@ -65,7 +64,7 @@ def cost_of(study: dict) -> Cost:
         file, out = Path(scratch, "study.yaml"), Path(scratch, "out")
         file.write_text(json.dumps(study), encoding="utf-8")
         command = [*SIMSTUDY, "run", file, "--out", out, "--jobs", "2", "--no-report"]
-        start, memory, cpu = time.perf_counter(), 0, {}
+        memory, cpu = 0, {}
         main = psutil.Popen(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT)
         while main.poll() is None:
             with suppress(psutil.Error):
@@ -76,7 +75,7 @@ def cost_of(study: dict) -> Cost:
         if main.returncode:
             sys.exit(f"the run failed with status {main.returncode}")
         sizes = [path.stat().st_size for path in out.rglob("*") if path.is_file()]
-        return Cost(time.perf_counter() - start, sum(cpu.values()), memory, len(sizes), sum(sizes))
+        return Cost(sum(cpu.values()), memory, len(sizes), sum(sizes))
 
 
 def main() -> int:
@@ -86,21 +85,21 @@ def main() -> int:
         "fish, 10 scenarios x 100,000": fish(10, 100_000),
         "fish, 2,000 scenarios x 100": fish(2_000, 100),
         "fish, 200 scenarios x 100": fish(200, 100),
+        "fish, 1 scenario x 10,000,000": fish(1, 10_000_000),
         "fish, n = 1,000,000 x 20": fish(1, 20, 1_000_000),
         "logistic, n = 1,000,000 x 20": LONG_DATA,
         "least squares, 1,000 rows by 900 columns x 3": WIDE_DATA,
     }
-    table("case", "seconds", "CPU seconds", "MiB", "files", "MB on disk")
+    table("case", "CPU seconds", "MiB", "files", "MB on disk")
     costs = []
     for name, study in cases.items():
         costs.append(cost := cost_of(study))
-        times = f"{cost.seconds:.1f}", f"{cost.cpu:.1f}"
-        row(name, *times, round(cost.memory / 2**20), cost.files, f"{cost.disk / 1e6:.1f}")
+        row(name, f"{cost.cpu:.1f}", round(cost.memory / 2**20), cost.files, f"{cost.disk / 1e6:.1f}")
     large, fewer_replicates, fewer_scenarios, many_small, fewer_small, *_ = costs
     figures = {
-        "time for ten times the replicates": (large.seconds / fewer_replicates.seconds, 11),
-        "time for ten times the scenarios": (large.seconds / fewer_scenarios.seconds, 11),
-        "time for ten times the small scenarios": (many_small.seconds / fewer_small.seconds, 11),
+        "time for ten times the replicates": (large.cpu / fewer_replicates.cpu, 11),
+        "time for ten times the scenarios": (large.cpu / fewer_scenarios.cpu, 11),
+        "time for ten times the small scenarios": (many_small.cpu / fewer_small.cpu, 11),
         "GiB in the largest process": (max(cost.memory for cost in costs) / GIB, 1),
         "files for 2,000 scenarios": (many_small.files, 200),
     }

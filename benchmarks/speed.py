@@ -1,15 +1,12 @@
-"""The cost of one more replicate on two workers, beside a hand-vectorised script and SimDesign.
+"""The time of one more replicate on two workers, beside a hand-vectorised script. Arguments choose studies.
 
 Each runs as a whole process at a large number of replicates and at a tenth of it, three times in turn.
-SimDesign is timed where Rscript can load it (conda-forge: r-simdesign r-fastglm).
 """
 
-import shutil
-import statistics
-import subprocess
 import sys
+from functools import partial
 
-from timing import PEERS, SIMSTUDY, process_seconds, row, table
+from timing import PEERS, SIMSTUDY, beside, figure, marginal_microseconds, process_seconds, row, table
 
 REPLICATES = {
     "fish": 3_000_000,
@@ -20,37 +17,16 @@ REPLICATES = {
 }
 
 
-def seconds(runner: str, study: str, replicates: int) -> float:
+def seconds(study: str, runner: str, replicates: int) -> float:
     if runner == "simstudy":
         options = ["--replicates", replicates, "--jobs", 2, "--no-report"]
         return process_seconds(*SIMSTUDY, "run", PEERS / f"{study}.yaml", *options)
-    script = (
-        [sys.executable, PEERS / "vectorised.py"] if runner == "NumPy" else ["Rscript", PEERS / "simdesign.R"]
-    )
-    return process_seconds(*script, study, replicates, 2)
-
-
-def has_simdesign() -> bool:
-    probe = ["Rscript", "-e", "library(SimDesign); library(fastglm)"]
-    return bool(shutil.which("Rscript")) and subprocess.run(probe, capture_output=True).returncode == 0
+    return process_seconds(sys.executable, PEERS / "vectorised.py", study, replicates, 2)
 
 
 if __name__ == "__main__":
-    with_r = {"SimDesign": 14_000} if has_simdesign() else {}
-    table(
-        "study",
-        "simstudy, µs",
-        "NumPy script, µs (our speed)",
-        *[f"{name}, µs (our speed)" for name in with_r],
-    )
-    for study, large in REPLICATES.items():
-        sizes = {"simstudy": large, "NumPy": large, **with_r}
-        rounds = [
-            [
-                (seconds(runner, study, size) - seconds(runner, study, size // 10)) / (0.9 * size)
-                for runner, size in sizes.items()
-            ]
-            for _ in range(3)
-        ]
-        ours, *theirs = (1e6 * statistics.median(costs) for costs in zip(*rounds, strict=True))
-        row(study, f"{ours:.3g}", *(f"{cost:.3g} ({cost / ours:.3g}×)" for cost in theirs))
+    table("study", "simstudy, µs", "NumPy script, µs (our speed)")
+    for study in sys.argv[1:] or REPLICATES:
+        sizes = dict.fromkeys(["simstudy", "NumPy"], REPLICATES[study])
+        costs = marginal_microseconds(partial(seconds, study), sizes)
+        row(study, figure(costs["simstudy"]), beside(costs, "NumPy"))

@@ -1,4 +1,4 @@
-"""The stages after fitting, from Python, on a small, a long and a wide study."""
+"""The stages after fitting, from Python, on a small, a long and a wide study, in CPU time on one core."""
 
 import tempfile
 import time
@@ -18,16 +18,23 @@ STUDIES = {
 
 
 def timed(function, *arguments, **options) -> str:
-    start = time.perf_counter()
+    start = time.process_time()
     function(*arguments, **options)
-    return f"{time.perf_counter() - start:.2f}"
+    return f"{time.process_time() - start:.2f}"
 
 
 def measure(scratch: Path, replicates: int, settings: dict) -> list[str]:
     folder, file = scratch / "run", scratch / "estimates.parquet"
     cells = [
         timed(
-            simstudy.run, PEERS / "fish.yaml", folder, replicates=replicates, settings=settings, report=False
+            simstudy.run,
+            PEERS / "fish.yaml",
+            folder,
+            replicates=replicates,
+            settings=settings,
+            jobs=1,
+            report=False,
+            progress=False,
         ),
         timed(finish, folder, report=False),
         timed(finish, folder),
@@ -40,7 +47,14 @@ def measure(scratch: Path, replicates: int, settings: dict) -> list[str]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         measure(Path(scratch), 100, {})  # so that no stage is charged for imports
-    table("fish study, seconds", "`run`, no report", "summary", "summary and report", "`load`", "`summarise`")
+    table(
+        "fish study, CPU seconds",
+        "`run`, no report",
+        "summary",
+        "summary and report",
+        "`load`",
+        "`summarise`",
+    )
     for label, size in STUDIES.items():
         with tempfile.TemporaryDirectory() as scratch:
             row(label, *measure(Path(scratch), *size))

@@ -11,7 +11,7 @@ def median(times: int, *command: object) -> float:
 
 
 if __name__ == "__main__":
-    imports = median(5, sys.executable, "-c", "import pandas, scipy.special, matplotlib.pyplot")
+    imports = median(3, sys.executable, "-c", "import pandas, scipy.special, matplotlib.pyplot")
     table("command", "seconds", "times the import of pandas, scipy.special and pyplot")
     for label, words in {
         "`simstudy --help`": [*SIMSTUDY, "--help"],
@@ -22,10 +22,10 @@ if __name__ == "__main__":
             f"import simstudy; simstudy.run(r'{ROOT}/configs/fish.yaml')",
         ],
     }.items():
-        row(label, f"{(seconds := median(5, *words)):.2f}", f"{seconds / imports:.2f}")
-    long = [*SIMSTUDY, "run", PEERS / "counts.yaml", "--replicates", 1_000_000, "--no-report", "--jobs"]
+        row(label, f"{(seconds := median(3, *words)):.2f}", f"{seconds / imports:.2f}")
+    long = [*SIMSTUDY, "run", PEERS / "counts.yaml", "--replicates", 500_000, "--no-report", "--jobs"]
     one, two = (median(1, *long, jobs) for jobs in (1, 2))
     print(
-        "\nA million replicates of the counts study: "
+        "\n500,000 replicates of the counts study: "
         f"{one:.1f} s on one worker, {two:.1f} s on two ({one / two:.2f}×)."
     )
