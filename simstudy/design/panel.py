@@ -84,7 +84,7 @@ def _steps(time: Variable, batch: Batch, weights: Array | None) -> Array:
 def gathered(values: Array, index: Array) -> Array:
     """(B|1, m, n) values at the (B|1, j) positions along their last axis."""
     if len(index) == 1:
-        return values.take(index[0], axis=2)
+        return np.asarray(values.take(index[0], axis=2))
     return np.take_along_axis(values, index[:, None], axis=2)
 
 

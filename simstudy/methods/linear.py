@@ -134,7 +134,7 @@ class LinearFit(FittedModel):
 
     def wald_test(self, reduced: Formula, inference: Inference, uncertainty: Uncertainty) -> Array:
         rows, count = self.restrictions(reduced)
-        idle = ~rows.any(axis=2)[:, None] * np.eye(rows.shape[1])
+        idle = ~np.asarray(rows.any(axis=2))[:, None] * np.eye(rows.shape[1])
         statistic = wald_statistic(times(rows, self.theta), rows @ uncertainty.covariance @ rows.mT + idle)
         return joint_p_value(statistic, count, rows, self, inference, uncertainty)
 

@@ -115,7 +115,8 @@ class Gls(CorrelatedProcedure[GlsFit]):
             outcome.note(failed, _DEGENERATE)
         if self.correlation.structure != "independent":
             outcome.note(failed & (fitted.panel.sizes.max(axis=1) < 2), NO_PAIRS)
-        outcome.note(~fitted.data.residuals.any(axis=1), "the fit is exact, so there is no covariance to fit")
+        exact = ~np.asarray(fitted.data.residuals.any(axis=1))
+        outcome.note(exact, "the fit is exact, so there is no covariance to fit")
         fail_aliased(outcome, fitted.data, estimates)
         for row, each in enumerate(self.estimates.values()):
             robust = self.inference.is_robust or self.inference.includes_averaging(each)

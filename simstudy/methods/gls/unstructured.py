@@ -41,7 +41,8 @@ class Unstructured:
     def together(self) -> Array:
         """(B|1, m): how many groups have both of each parameter's visits."""
         seen = self.panel.seen * 1.0
-        return np.asarray((seen.mT @ seen)[:, *self._pairs])
+        first, second = self._pairs
+        return np.asarray((seen.mT @ seen)[:, first, second])
 
     @property
     def n_parameters(self) -> Array:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from simstudy.arrays import any_in_row
-from simstudy.methods.likelihood.fitted import Estimated, LikelihoodFit
+from simstudy.inference.estimate import Estimate, F
+from simstudy.methods.likelihood.fitted import LikelihoodFit
 from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.start import find_start
 from simstudy.outcome import Outcome, Status
@@ -15,7 +16,7 @@ COLLINEAR = "the covariates are collinear, or there are fewer rows than coeffici
 INVOLVED = 1e-7  # a share of the gradient, well above the rounding error of orthonormalising
 
 
-def fail_aliased(outcome: Outcome, fitted: LikelihoodFit, estimates: Sequence[Estimated]) -> None:
+def fail_aliased(outcome: Outcome, fitted: LikelihoodFit, estimates: Sequence[Estimate[F]]) -> None:
     model = fitted.fit.model
     if model.aliased is None or not model.aliased.any():
         return

@@ -97,7 +97,7 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
         studies = estimate.fitted.studies
         tau2 = np.broadcast_to(monotone.backward(h0[:, None])[:, 0], len(studies.df))
         above = special.chdtrc(studies.df, np.maximum(studies.at(tau2).squares, 0))
-        return np.select([tau2 == 0, tau2 > 0], [above, 2 * np.minimum(above, 1 - above)], 0)
+        return np.asarray(np.select([tau2 == 0, tau2 > 0], [above, 2 * np.minimum(above, 1 - above)], 0))
 
     def nested_test(self, fitted: MetaFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
         return fitted.wald_test(reduced, self.inference, uncertainty)
