@@ -136,7 +136,7 @@ def _rows_of(value: Value, rows: Array) -> Value:
         if array.shape[1] == 1:
             return array
         if len(rows) == 1:  # five times as quick
-            return array.take(rows[0], axis=1)
+            return np.asarray(array.take(rows[0], axis=1))
         return np.take_along_axis(array, rows[(..., *[None] * (array.ndim - 2))], axis=1)
 
     return replace(value, array=at(value.array), missing=None if value.missing is None else at(value.missing))

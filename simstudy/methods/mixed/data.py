@@ -9,6 +9,7 @@ from simstudy.arrays import Array, Index, numbered, pick
 from simstudy.design.formula import Formula, RandomTerm
 from simstudy.design.frame import ModelFrame
 from simstudy.design.matrix import column_of
+from simstudy.expressions import Name
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,15 @@ class MixedData:
 
 
 def factor_of(term: RandomTerm) -> frozenset[str]:
-    return frozenset(each.label for each in term.groups)
+    return frozenset(group_names(term))
+
+
+def group_names(term: RandomTerm) -> list[str]:
+    """Groups are categories anyway, so factor(g) is g."""
+    return [
+        each.expression.root.name if isinstance(each.expression.root, Name) else each.label
+        for each in term.groups
+    ]
 
 
 def random_formulas(formula: Formula) -> dict[str, Formula]:

@@ -7,11 +7,11 @@ from simstudy.design.formula import Formula, RandomTerm
 from simstudy.design.matrix import Layout
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FitReference
-from simstudy.methods.mixed.data import factor_of, random_formulas
+from simstudy.methods.mixed.data import factor_of, group_names, random_formulas
 
 
 def groups_label(term: RandomTerm) -> str:
-    return ":".join(each.label for each in term.groups)
+    return ":".join(group_names(term))
 
 
 def _split(text: str) -> list[str]:

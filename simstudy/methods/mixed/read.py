@@ -90,7 +90,7 @@ def _read_spec(options: Options, family: Family, formula: Formula) -> MixedSpec:
 
 
 def _check_formula(options: Options, formula: Formula) -> None:
-    seen = set()
+    seen: set[object] = set()
     for term in formula.random:
         own = {(factor_of(term), frozenset(each)) for each in term.terms}
         if own & seen:

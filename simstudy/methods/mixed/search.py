@@ -20,8 +20,7 @@ _NEAR_ENOUGH = 1e-6  # a decrement at which to stop if rounding error hides any 
 _ZERO = 1e-7  # a relative sd this small changes the deviance by less than its rounding error
 _FAR = 1e6  # a relative sd past which the residuals are rounding error
 _EVALUATIONS = 300  # a curved valley near a correlation of ±1 can take a hundred
-# In 29,000 random unbalanced designs, no first search missed a better fit past either of these. An sd of 0 is
-# doubted up to twice as many groups.
+# In 29,000 random unbalanced designs, no first search missed a better fit past either of these.
 _SURE = 3.0  # standard errors from 0
 _MANY_GROUPS = 12.0
 
@@ -85,9 +84,7 @@ def doubtful(found: Minimum, sds: Array, groups: Array) -> Array:
 
     `sds` marks those among the parameters. `groups` (B,) is the least effective number behind any of them.
     """
-    unsure = (found.state != CONVERGED) | (
-        (found.point[:, sds] == 0).any(axis=1) & ~(groups > 2 * _MANY_GROUPS)
-    )
+    unsure = found.state != CONVERGED
     if len(few := np.flatnonzero(~unsure & ~(groups > _MANY_GROUPS))):
         errors = np.sqrt(2 * diagonal_of(invert(found.hessian[few])[0]))
         unsure[few] = ~(np.abs(found.point[few]) > _SURE * errors)[:, sds].all(axis=1)

@@ -182,3 +182,12 @@ def test_small_awkward_designs_converge_alone_as_in_a_batch(family):
         one = {name: values[position] for name, values in data.items()}
         (alone,) = generalised(family, "x + (1 + x | g) + (1 | g:h)", "coef.x", data=one).itertuples()
         assert alone[1:8] == approx(tuple(together.iloc[position][:7]), abs=1e-8, nan_ok=True)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_huge_counts_show_each_groups_effect_exactly(family):
+    rng, g = np.random.default_rng(1), np.repeat(np.arange(12), 6)
+    effects, x = rng.normal(size=(10, 12)), rng.normal(size=(10, 72))
+    data = {"g": g, "x": x, "count": rng.poisson(np.exp(14 + effects[:, g] + 0.2 * x))}
+    found = generalised(family, "x + (1 | factor(g))", "random_sd.g", data=data)
+    assert found.estimate.to_numpy() == approx(effects.std(axis=1), abs=1e-3)

@@ -160,14 +160,19 @@ def _find_mode(
         largest, check = 0.0, 0.0
         for i in range(len(eta)):
             largest, check = max(largest, abs(change[i])), check + change[i]
-        if not math.isfinite(check) or (last and largest < _AT_MODE):
-            return math.isfinite(check)
+        if not math.isfinite(check):
+            return False
         # Since |w′| ≤ w, a step of this length always gains (Sun and Tran-Dinh 2019).
         share = math.log1p(largest) / largest if largest > 1 else 1.0
         for j in range(len(u)):
             u[j] += share * step[j]
         for i in range(len(eta)):
             eta[i] += share * change[i]
+        if last and largest < _AT_MODE:
+            for i in range(len(eta)):  # with large counts, even this step matters to the slopes
+                terms[VALUE, i] += terms[SCORE, i] * change[i]
+                terms[SCORE, i] -= terms[WEIGHT, i] * change[i]
+            return True
     return False
 
 
