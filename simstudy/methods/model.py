@@ -11,7 +11,7 @@ from simstudy.arrays import Array, Index, any_in_row
 from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Expression, FitReference
+from simstudy.expressions import Expression, FitReference, names
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.inference.averaging import without_influence
 from simstudy.inference.estimate import Estimate, F
@@ -105,6 +105,18 @@ class ModelProcedure(Procedure, Generic[F]):
 
     def point_estimator(self, estimands: tuple[str, ...]) -> Self:
         return replace(self, inference=self.inference.estimates_alone(estimands))
+
+    def computes_from(self, response: Expression) -> bool:
+        others = [each for each in self.expressions if each is not response and each not in self.scores]
+        return has_reduction(response) or bool(set(names(response)) & set(names(*others)))
+
+    def needs_more_than(self, response: Expression) -> str:
+        """Why it is not enough for a parametric bootstrap to draw the response again, or else nothing."""
+        if self.computes_from(response):
+            return "redraws the response alone, but this method also computes from it"
+        if any(map(self.inference.includes_averaging, self.estimates.values())):
+            return "redraws the response alone, but this method also averages over the rows that were drawn"
+        return ""
 
     def complete_rows(self, batch: Batch) -> Array | None:
         if has_reduction(*self.inputs):  # as in scale(x), to which incomplete rows matter too

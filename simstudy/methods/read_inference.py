@@ -183,7 +183,7 @@ def read_clusters(options: Options, key: str, text: str) -> tuple[Expression, ..
             if len(ways) > 2 or len(set(ways)) < len(ways):
                 raise InputError(f"{place}: rows can be clustered in one way, or in two different ways")
             parts = [[to_expression(name.strip(), place) for name in re.findall(NAME, way)] for way in ways]
-            found = tuple(map(_combinations, parts))
+            found = tuple(map(combinations, parts))
         else:
             found = (to_expression(text, place),)
         for each in found:
@@ -195,7 +195,7 @@ def read_clusters(options: Options, key: str, text: str) -> tuple[Expression, ..
     return ()
 
 
-def _combinations(columns: list[Expression]) -> Expression:
+def combinations(columns: list[Expression]) -> Expression:
     if len(columns) == 1:
         return columns[0]
     root = Call("interaction", tuple(each.root for each in columns))

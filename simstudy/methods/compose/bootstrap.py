@@ -114,7 +114,13 @@ class Bootstrap(Wrapper):
         if self.resampling == "parametric":
             found[rows] = estimator.redrawn_estimates(batch, streams, list(counts.values()))
             return found
-        labels = set(names(*self.groupings)).difference(names(*(each.expression for each in self.covariates)))
+        covariates = names(*(each.expression for each in self.covariates))
+        innermost_first = names(self._unit)[::-1] if self._unit else []
+        labels = [
+            each
+            for each in dict.fromkeys([*innermost_first, *names(*self.groupings)])
+            if each not in covariates
+        ]
         complete, clusters = self._what_is_drawn(batch)
         for done, count in counts.items():
             copies = resampled(batch, complete, clusters, labels, streams, count)

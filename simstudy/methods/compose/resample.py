@@ -1,6 +1,6 @@
 """Data sets resampled by row or by cluster, as one batch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +14,15 @@ def resampled(
     batch: Batch,
     complete: Array | None,
     clusters: Array | None,
-    labels: Collection[str],
+    labels: Sequence[str],
     streams: Sequence[np.random.Generator],
     count: int,
 ) -> Batch:
     """`count` resamples of each data set in turn, each from its own stream.
 
     Only the `complete` rows (B|1, n) are drawn, or their whole `clusters` (B|1, n). A cluster that is drawn
-    twice is two clusters, so the columns named in `labels` are numbered anew.
+    twice is two clusters, so the first of the columns named in `labels` is numbered anew, and so are any
+    others that nest in the clusters. Groups that cross them, or hold them, stay what they are.
     """
     present = np.ones((1, batch.rows), bool) if batch.padding is None else ~batch.padding
     present = present if complete is None else present & complete
@@ -49,7 +50,12 @@ def resampled(
     )
     if clusters is not None and (names := [name for name in labels if name in copies.columns]):
         draw = padded([part[2] for part in parts])
-        renumbered = {name: _within(copies.columns[name], draw, copies.rows) for name in names}
+        renumbered = {}
+        for name in names:
+            anew = _nests(batch.columns[name], clusters, present) | (name == names[0])
+            anew = np.broadcast_to(anew, batch.size).repeat(count)[:, None]
+            if anew.any():
+                renumbered[name] = _within(copies.columns[name], draw * anew, copies.rows)
         copies = replace(copies, columns={**copies.columns, **renumbered})
     # Every resample has the categories of the data that it came from, whichever of them it happens to lack.
     return replace(copies, start=0, redrawn=frozenset(copies.columns), pilot=batch.pilot or (lambda: batch))
@@ -71,6 +77,16 @@ def _by_cluster(
     starts = np.repeat(firsts[picks].ravel() - (np.cumsum(drawn) - drawn), drawn)
     draw = np.repeat(np.tile(np.arange(len(sizes)), count), drawn)
     return members[starts + np.arange(drawn.sum())], sizes[picks].sum(axis=1), draw
+
+
+def _nests(label: Value, clusters: Array, present: Array) -> Array:
+    """(B|1,): whether each group lies in one cluster, so that they have no more combinations than groups."""
+    rows = present.shape[1]
+    groups = numbered(label.array, rows)
+    alone, combined = (
+        numbered(np.where(present, each, -1), rows).max(axis=1) for each in (groups, groups * rows + clusters)
+    )
+    return np.asarray(alone == combined)
 
 
 def _within(label: Value, draw: Array, rows: int) -> Value:

@@ -164,12 +164,6 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         fail_aliased(outcome, fitted, estimates)
 
     @property
-    def _computes_from_response(self) -> bool:
-        response = self.model.response
-        others = [each for each in self.expressions if each is not response and each not in self.scores]
-        return has_reduction(response) or bool(set(names(response)) & set(names(*others)))
-
-    @property
     def cannot_redraw(self) -> str:
         model = self.model
         if model.estimator == "quasi" or not model.family.drawable:
@@ -178,10 +172,8 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
             return "has no distribution for weighted rows"
         if self.inference.clusters:
             return "draws independent rows, and so ignores the clusters"
-        if self._computes_from_response:
-            return "redraws the response alone, but this method also computes from it"
-        if any(map(self.inference.includes_averaging, self.estimates.values())):
-            return "redraws the response alone, but this method also averages over the rows that were drawn"
+        if reason := self.needs_more_than(model.response):
+            return reason
         if "event" in model.known and model.known["event"].root != Literal(1.0):
             return "would need a model of the censoring"
         return ""
@@ -256,7 +248,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
             or model.weights
         ):
             return None
-        if self._computes_from_response or self.scores:
+        if self.computes_from(model.response) or self.scores:
             return None
         trials = model.known["trials"].root if "trials" in model.known else Literal(1.0)
         most = trials if isinstance(model.family, Binomial) else Literal(np.inf)

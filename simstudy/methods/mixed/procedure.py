@@ -10,13 +10,13 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Call, Expression, FitReference, names, walk
-from simstudy.expressions.evaluate import has_reduction
+from simstudy.expressions import Expression, FitReference, walk
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
+from simstudy.methods.likelihood.aliasing import COLLINEAR, INVOLVED, NEEDS
 from simstudy.methods.likelihood.describe import likelihood_words
 from simstudy.methods.mixed.data import Effects, MixedData, factor_of
 from simstudy.methods.mixed.describe import describe
@@ -28,14 +28,12 @@ from simstudy.methods.mixed.parametric_bootstrap import fixed_part, redrawn
 from simstudy.methods.mixed.recipe import draw_mixed
 from simstudy.methods.mixed.spec import MixedSpec
 from simstudy.methods.model import ModelProcedure
+from simstudy.methods.read_inference import combinations
 from simstudy.methods.recipe import Recipe
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
-NEEDS = "this estimate needs a covariate that is constant, or a level with too few rows"
-COLLINEAR = "the covariates are collinear, or there are fewer rows than coefficients"
-INVOLVED = 1e-7
 _UNIDENTIFIED = (
     "the data do not determine every variance: there may be too few groups, too few rows in each, "
     "or no variation left"
@@ -68,7 +66,7 @@ class MixedMethod(ModelProcedure[MixedFit]):
         """The groups that the formula does not nest in others."""
         terms = {factor_of(term): term for term in self.spec.formula.random}
         outermost = (term for factor, term in terms.items() if not any(other < factor for other in terms))
-        return [_combinations([each.expression for each in term.groups]) for term in outermost]
+        return [combinations([each.expression for each in term.groups]) for term in outermost]
 
     def describe(self, aims: Aims) -> Description:
         return describe(self.spec, self.inference, self.tests_zero, aims)
@@ -127,9 +125,7 @@ class MixedMethod(ModelProcedure[MixedFit]):
                 gradient = np.abs(estimate.dual.origin.gradient[:, 0, fitted.coefficients])
                 involved = (gradient * aliased).max(axis=1) > INVOLVED * gradient.max(axis=1)
                 outcome.fail(involved & (fitted.status < Status.NOT_CONVERGED), Status.SINGULAR, NEEDS, row)
-        if (
-            aliased.any()
-        ):  # a category that a sample happens to lack spoils only the estimates that involve it
+        if aliased.any():  # a category that a sample happens to lack spoils only its own estimates
             lacking = frame.layouts["mean"].lacks_level(frame.variables["mean"], fitted.used)
             outcome.fail(any_in_row(aliased) & ~lacking, Status.SINGULAR, COLLINEAR)
 
@@ -150,13 +146,7 @@ class MixedMethod(ModelProcedure[MixedFit]):
 
     @property
     def cannot_redraw(self) -> str:
-        response = self.spec.model.response
-        others = [each for each in self.expressions if each is not response]
-        if has_reduction(response) or set(names(response)) & set(names(*others)):
-            return "redraws the response alone, but this method also computes from it"
-        if any(map(self.inference.includes_averaging, self.estimates.values())):
-            return "redraws the response alone, but this method also averages over the rows that were drawn"
-        return ""
+        return self.needs_more_than(self.spec.model.response)
 
     def redrawn_estimates(
         self, batch: Batch, streams: Sequence[np.random.Generator], counts: Sequence[int]
@@ -171,12 +161,3 @@ class MixedMethod(ModelProcedure[MixedFit]):
             estimates = self.results(fit_mixed(self.spec, frame, data, None), request).numbers["estimate"]
             parts.append(np.where(np.isnan(y[:, 0]), np.nan, estimates).reshape(-1, batch.size, count))
         return np.concatenate(parts, axis=2)
-
-
-def _combinations(columns: list[Expression]) -> Expression:
-    root = Call("interaction", tuple(each.root for each in columns))
-    return (
-        columns[0]
-        if len(columns) == 1
-        else Expression(root, ":".join(each.text for each in columns), columns[0].place)
-    )

@@ -4,13 +4,14 @@ from contextlib import suppress
 
 from simstudy.design.formula import Formula, parse_formula
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Call, Expression, FitReference, Name, walk
+from simstudy.expressions import Call, Expression, Name
 from simstudy.families.base import Family
 from simstudy.families.normal import Normal
 from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import read_family
 from simstudy.methods.likelihood.spec import ModelSpec
+from simstudy.methods.linear import references
 from simstudy.methods.mixed.data import factor_of
 from simstudy.methods.mixed.generalised.rows import LINKS
 from simstudy.methods.mixed.names import groups_label, named_effects
@@ -114,10 +115,9 @@ def _check_formula(options: Options, formula: Formula) -> None:
 
 def _check_estimate(expression: Expression, model: ModelSpec, is_score: bool) -> None:
     parameters = [each.name for each in model.family.estimated]
-    references = [node for node in walk(expression.root) if isinstance(node, FitReference) and not node.step]
-    if not references and not is_score:
+    if not references(expression) and not is_score:
         raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or random_sd.GROUPS')
-    for node in references:
+    for node in references(expression):
         if node.prefix.startswith("random_"):
             named_effects(node, model.formula)
         elif node.prefix not in ("fit", "coef"):

@@ -94,3 +94,11 @@ def test_the_parametric_bootstrap_draws_new_effects(keys):
     names = "coef.Intercept", "coef.x"
     drawn = fit_all(DATA, *names, **keys, se="bootstrap", resampling="parametric", resamples=300)
     assert drawn.se.to_numpy() == approx(fit_all(DATA, *names, **keys, se="model").se.to_numpy(), rel=0.15)
+
+
+def test_resampling_subjects_keeps_the_items_that_cross_them():
+    rng, g, h = np.random.default_rng(2), np.repeat(np.arange(10), 6), np.tile(np.arange(6), 10)
+    y = rng.normal(size=10)[g] + 5 * rng.normal(size=6)[h] + rng.normal(0, 0.1, 60)
+    keys = {"family": "normal", "formula": "y ~ 1 + (1 | g) + (1 | h)", "resampling": "cluster(g)"}
+    found = fit({"g": g, "h": h, "y": y}, "random_sd.h", **keys, interval="bootstrap", resamples=99)
+    assert (found.lower, found.upper) == approx([y.reshape(10, 6).mean(axis=0).std(ddof=1)] * 2, rel=0.02)
