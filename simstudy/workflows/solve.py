@@ -15,7 +15,7 @@ import pandas as pd
 
 from simstudy.errors import InputError, unknown
 from simstudy.execution.engine import open_engine
-from simstudy.execution.preparation.preflight import can_draw
+from simstudy.execution.preparation.preflight import can_draw, preflight
 from simstudy.execution.progress import Display
 from simstudy.measures.planning import Planned, planned
 from simstudy.measures.rows import Cell
@@ -155,7 +155,7 @@ class _Search:
         goal, origin = self.goal, self.levels[0]
         for place, scenario in enumerate(self.plan_at(origin).scenarios):
             allows = cache(partial(self._allows, place))
-            step = self._step(origin, allows)
+            step = self._step(scenario, origin, allows)
             nudge = step or 1e-4 * (abs(origin) or 1)
             near = next((x for x in (origin + nudge, origin - nudge) if allows(x)), origin)
             neighbour = self.plan_at(near).scenarios[place]
@@ -198,13 +198,14 @@ class _Search:
         rows = int(x) if self.goal.factor == "n" else scenario.rows
         return scenario.methods[method].describe(Aims(rows=rows)).caveats.get(estimand, "")
 
-    def _step(self, origin: float, allows: Callable[[float], bool]) -> int:
+    def _step(self, scenario: Scenario, origin: float, allows: Callable[[float], bool]) -> int:
         """0 if the factor may be fractional; otherwise the least whole step that the study can take."""
         if origin != int(origin) or allows(origin + 0.0137) or allows(origin - 0.0137):
             return 0
         for side, step in product((1, -1), (*_STEPS, abs(int(origin)) or 1)):
             if allows(origin + side * step):
                 return step
+        preflight([scenario], self.plan)  # which names the fault, if no value at all can be drawn
         raise InputError(
             f"{self.plan.source.place('solve', 'factor')}: the study cannot be drawn with any other "
             f"{self.goal.factor} than {origin:g}. Name the factor that sets it, with --factor"

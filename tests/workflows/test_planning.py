@@ -20,6 +20,7 @@ from runner_support import (
 )
 from scipy import optimize, stats
 
+import simstudy
 from simstudy import InputError, replay
 from simstudy.numerics.crossing import Measurement, NoisyCurve, find_crossing
 from simstudy.workflows.check import check
@@ -271,3 +272,15 @@ def test_solve_refuses_a_factor_that_the_design_holds_still(tmp_path):
     }
     with pytest.raises(InputError, match=r"any other n than 20\. Name the factor"):
         solve(study, folder=tmp_path / "out", target=0.8, progress=False)
+
+
+def test_solve_names_the_fault_of_a_study_that_cannot_be_drawn_at_any_n(tmp_path):
+    study = {
+        "factors": {"n": 16},
+        "constants": {"spread": [1, 2]},
+        "data": {"y": "normal(1, spread)"},
+        "estimands": {"mean": 1},
+        "methods": {"t": {"procedure": "t_test", "formula": "y ~ 1"}},
+    }
+    with pytest.raises(simstudy.InputError, match="sd must be a number or a column, but is a vector"):
+        simstudy.solve(study, target=0.8, folder=tmp_path / "out", jobs=1)
