@@ -190,3 +190,10 @@ def test_a_limit_keeps_labels_that_are_read_as_values():
     assert abs(value - 5) < 4 * mcse < 0.05
     with pytest.raises(InputError, match="g labels groups"):
         found({"limit": "m"}, data, SLOPE | {"subset": "g > 1", "formula": "z ~ x + (1 | g)"})
+
+
+def test_an_average_over_groups_of_random_sizes_counts_only_their_rows():
+    data = {"g": "rep(seq(5), times=poisson(2) + 1)", "x": "normal()", "y": "where(bernoulli(0.2), NA, x)"}
+    study = {"data": data, "estimands": {"t": {"truth": {"average": "is_missing(y)", "rows": 20_000}}}}
+    (scenario,) = prepare(make_plan(study | {"seed": 1, "methods": {"m": SLOPE}})).scenarios
+    assert scenario.estimands["t"].truth.root.value == pytest.approx(0.2, abs=0.012)

@@ -171,6 +171,8 @@ def _average(population: Population) -> tuple[float, float]:
             raise InputError("average needs a number or a column of numbers")
         array = np.broadcast_to(value.array, (batch.size, batch.rows if value.column else 1))
         kept = np.broadcast_to(True if value.missing is None else ~value.missing, array.shape)
+        if value.column and batch.padding is not None:
+            kept = kept & ~batch.padding
         if not np.isfinite(array[kept]).all():
             raise InputError(
                 f"{truth.average.text} is not a finite number in some rows, so it has no average"
