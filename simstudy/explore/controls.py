@@ -12,7 +12,7 @@ from simstudy.errors import InputError, unknown
 from simstudy.explore.numbers import Json
 from simstudy.inference.curve import round_values
 from simstudy.study import grid
-from simstudy.study.class_questions import is_number
+from simstudy.study.class_questions import is_number, settable_names
 from simstudy.study.plan import Plan
 
 SCENARIOS = "scenarios"  # the control that picks an entry of that key
@@ -98,15 +98,14 @@ class Control:
 def controls_of(plan: Plan) -> list[Control]:
     """What is solved for, or worked out from other values, follows those and has no control."""
     study = plan.study
-    names = grid.declared(study)
-    derived = {each for name in names for each in grid.derived_from(study, [name]) - {name}}
     controls = [Control(SCENARIOS, [dict(each) for each in study.scenarios])] if study.scenarios else []
-    for name, written in (*study.factors.items(), *study.constants.items()):
-        if name not in derived and name not in grid.sought(study):
-            levels = {_label(each.values[name]): each.values[name] for each in plan.scenarios}
-            controls.append(Control(name, list(levels.values())))
-        elif name in study.factors and isinstance(written, list):
-            controls.append(Control(name, written))
+    for name in settable_names(study):
+        levels = {_label(each.values[name]): each.values[name] for each in plan.scenarios}
+        # As in [2 * m, 3 * m], whose values depend on m.
+        follows = any(
+            name in grid.derived_from(study, [other]) for other in grid.declared(study) if other != name
+        )
+        controls.append(Control(name, study.factors[name] if follows else list(levels.values())))
     return controls
 
 

@@ -4,6 +4,7 @@ import base64
 import gzip
 import itertools
 import json
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ MOST_BYTES = 5_900_000  # small enough to send by mail
 COUNTS = (*range(101), *range(110, 1001, 10))  # of replicates, at which the page can rest
 _SAMPLES = (20, 5, 1)  # with their data and curves: the first number, unless even one setting has no room
 _MOST_SETTINGS = 36  # each takes a second or two
+_SLOW = 6  # seconds for one setting, past which a study keeps to its own levels
 _POINTS = 50  # on a likelihood curve, at most
 
 Levels = dict[str, list[Any]]
@@ -30,8 +32,10 @@ def exported(classroom: Classroom, fixed: Collection[str], progress: Callable[[i
         about = classroom.about()
         room = MOST_BYTES - len(study_page(about).encode()) - 20_000
         for samples in _SAMPLES:
-            packer = _Packer(classroom, about, samples)
-            most = min(room // len(packer.packed(classroom.opening)) - _beyond(about), _MOST_SETTINGS)
+            packer, start = _Packer(classroom, about, samples), time.perf_counter()
+            most = min(room // len(packer.packed(classroom.opening)), _MOST_SETTINGS)
+            if time.perf_counter() - start > _SLOW:
+                fixed = list(classroom.opening)
             while most > 0:
                 levels = grid_of(classroom, most, fixed)
                 grid = [dict(zip(levels, each, strict=True)) for each in itertools.product(*levels.values())]
@@ -48,11 +52,6 @@ def exported(classroom: Classroom, fixed: Collection[str], progress: Callable[[i
                     return study_page(about | {"controls": controls, "export": export}, entries)
                 most = min(len(grid) - 1, len(grid) * room // len(text))
     raise InputError("this study has too many methods and estimands for one page of 6 MB. Leave some out")
-
-
-def _beyond(about: Json) -> int:
-    """A guess at how many settings the questions add."""
-    return len(about["questions"]) // 3
 
 
 def grid_of(classroom: Classroom, most: int, fixed: Collection[str]) -> Levels:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from simstudy.errors import unknown
 from simstudy.plan.source import Problems, Source
-from simstudy.study.grid import sought
+from simstudy.study.grid import declared, derived_from, sought
 from simstudy.study.plan import Scenario
 from simstudy.study.schema import Study
 
@@ -13,16 +13,23 @@ def is_number(item: object) -> bool:
     return isinstance(item, int | float) and not isinstance(item, bool) and abs(item) < 1e300
 
 
+def settable_names(study: Study) -> list[str]:
+    """The factors and constants, less those that are solved for, or worked out in one way from others."""
+    derived = {each for name in declared(study) for each in derived_from(study, [name]) - {name}}
+    factors = [name for name, item in study.factors.items() if name not in derived or isinstance(item, list)]
+    return [*factors, *(name for name in study.constants if name not in derived | sought(study).keys())]
+
+
 def check_class_questions(
     study: Study, scenarios: Sequence[Scenario], source: Source, problems: Problems
 ) -> None:
-    if not scenarios:
+    if not (scenarios and study.questions):
         return
     # The columns that a function makes are not known until it is called.
     columns = (
         [] if scenarios[0].process.function else [name for name in scenarios[0].keys if name != "file rows"]
     )
-    settable = [name for name in (*study.factors, *study.constants) if name not in sought(study)]
+    settable = settable_names(study)
     tests = [name for method in study.methods.values() for name in method.tests]
     for position, question in enumerate(study.questions):
         faults = {

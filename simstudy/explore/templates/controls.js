@@ -81,6 +81,7 @@ function actionButton(text, action, className = "") {
   return button;
 }
 
+const unbroken = (text) => text.replaceAll(" = ", "\u00a0=\u00a0");
 let card = "", prediction = null;
 
 /** Until it is revealed, a question covers the results, and its answer is not on the page. */
@@ -102,11 +103,11 @@ function showQuestion() {
   const more = state.question < about.questions.length;
   holder.replaceChildren(
     element("small", {}, `Question ${state.question} of ${about.questions.length}`),
-    element("h2", {}, question.ask),
+    element("h2", {}, unbroken(question.ask)),
     ...(state.revealed ? [
       element("p", { className: "verdict", hidden: question.correct === null }, `✓ ${question.choices[question.correct]}`),
       element("small", { hidden: prediction === null }, `You said: ${question.choices[prediction]}`),
-      element("p", { className: "answer" }, question.answer),
+      element("p", { className: "answer" }, unbroken(question.answer)),
     ] : [element("div", { className: "choices" }, ...choices)]),
     element("p", { className: "buttons" },
       ...(!state.revealed ? [actionButton("Reveal", "reveal", "main")] : more ? [actionButton("Next question", "ask", "main")] : []),

@@ -19,7 +19,7 @@ function binned(own, count, narrowest) {
   const counts = edges.slice(1).map(() => 0);
   const binOf = (value) => (value === null || value < edges[0] || value > edges.at(-1) ? -1 : Math.max(edges.findIndex((edge) => edge >= value) - 1, 0));
   for (const value of values.slice(0, count)) if (binOf(value) >= 0 && counts.length) counts[binOf(value)] += 1;
-  return { edges, values, counts, binOf, heights: counts.map((each, index) => each / Math.max(count, FEW) / (edges[index + 1] - edges[index])) };
+  return { edges, values, binOf, heights: counts.map((each, index) => each / Math.max(count, FEW) / (edges[index + 1] - edges[index])) };
 }
 
 /** The axis is locked: it grows when it must, and shrinks only when asked to. */
@@ -75,9 +75,9 @@ function paintMany(many, pinned, count, falling) {
       const rest = floor + (scale(heights)[binOf(value)] ?? 0) + 0.015;
       marks.dots([value], [rest + (1 - rest) * falling], falling ? colour : "#f0c000", { marker: "inverted_triangle", size: 14 });
     }
-    manyCharts[column].draw(marks, { x, y: [0, 1], ticks: Math.max(3, Math.round(manyCharts[column].holder.clientWidth / rem() / 3.2)), labels: state.z ? Z_LABELS : null });
+    manyCharts[column].draw(marks, { x, y: [0, 1], ticks: Math.max(4, Math.round(manyCharts[column].holder.clientWidth / rem() / 3.2)), labels: state.z ? Z_LABELS : null });
     manyCharts[column].holder.ariaLabel = `${name}: ${thousands(count)} estimates, and their intervals`;
-    manyCharts[column].counts = bins[column].counts;
+    manyCharts[column].holder.method = name;
   });
 }
 
@@ -99,7 +99,7 @@ async function layOutColumns(names, side) {
     const holder = element("div", { className: "chart", role: "img" });
     $("#many .columns").append(holder);
     manyCharts.push(new Chart(holder, { bare: true }));
-    holder.addEventListener("click", (event) => pickInterval(holder.chart.locate(event)[1]));
+    holder.addEventListener("click", (event) => pickSample(holder.method, ...holder.chart.locate(event)));
   }
   const columns = $("#many .columns");
   for (const old of columns.querySelectorAll(":scope > :not(.chart)")) old.remove();
@@ -109,9 +109,12 @@ async function layOutColumns(names, side) {
   await Promise.all(manyCharts.map((each) => each.made));
 }
 
-function pickInterval(height) {
-  const sample = firstStacked() + Math.min(Math.floor((1 - height / (FLOOR - 0.03)) * STACKED), STACKED - 1) + 1;
-  if (!state.z && sample > firstStacked() && sample <= state.count) change({ sample, data: null });
+/** A click brings back the sample of an interval, or in the histogram the one whose estimate is nearest. */
+function pickSample(method, x, height) {
+  const own = shownNow.many.methods[method], values = (state.z ? own.z : own.estimates).slice(0, Math.min(state.count, source.samples));
+  const place = Math.min(Math.max(Math.floor((1 - height / (FLOOR - 0.03)) * STACKED), 0), STACKED - 1);
+  const sample = 1 + (state.z || height > FLOOR ? nearestIndex(values.map((each) => each ?? Infinity), x) : firstStacked() + place);
+  if (height >= 0 && sample <= state.count) change({ sample, data: null });
 }
 
 let lastDrawn = { key: "" };
@@ -142,7 +145,7 @@ async function drawMany(many, pinned, key) {
   const side = element("div", { className: "side" }, ...(state.z
     ? [element("span"), element("span", {}, "(estimate − truth)/SE\n\nThe curve is the standard normal.")]
     : [
-      element("span", {}, many.label, pinned ? `\n\nGrey: ${settingText(state.pin.settings, state.settings) || "pinned"}` : ""),
+      element("span", {}, many.label.replaceAll("_", "_\u200b"), pinned ? `\n\nGrey: ${settingText(state.pin.settings, state.settings) || "pinned"}` : ""),
       element("span", {}, `${intervals ? "Intervals" : "Samples"}\n${thousands(first + 1)}${last > first + 1 ? `–${thousands(last)}` : ""}`, ...(intervals && many.truth !== null ? ["\n\n", element("b", {}, "✕ misses")] : [])),
     ]));
   panel.querySelector(".measures").replaceChildren(...measureRows(many, names, count));

@@ -3,6 +3,8 @@
 const sampleChart = new Chart($("#sample .chart"));
 const highest = (...lists) => Math.max(0, ...lists.flat(2).filter(Number.isFinite));
 
+const outliving = ([times, shares], time) => shares[times.findLastIndex((each) => each <= time)] ?? 1;
+
 /** Each painter adds the data and then the `models`, and gives the axes. A model has points, curves, a colour and a dash. */
 const PAINTERS = {
   bars(marks, picture, models) {
@@ -58,8 +60,8 @@ const PAINTERS = {
       const outline = [[0, ...times.flatMap((each) => [each, each])], [1, 1, ...shares.flatMap((each) => [each, each])].slice(0, -1)];
       marks.line(...outline, inks().grey, { width: 2.5 });
       marks.dots(times.map((each, index) => (events[index] ? NaN : each)), shares, inks().grey, { marker: "cross", width: 1.5 });
-      const middle = Math.floor(times.length * (0.35 + 0.2 * (group % 3)));
-      if (picture.labels.length && times.length) marks.text(times[middle], shares[middle], `${picture.x} = ${picture.labels[group]}`, inks().ink, { align: "left", right: 6, up: 2 });
+      const middle = Math.floor(times.length * (0.5 - 0.1 * (group % 3))), lowest = picture.steps.every((each) => outliving(each, times[middle]) >= outliving(picture.steps[group], times[middle]));
+      if (picture.labels.length && times.length) marks.text(times[middle], shares[middle], `${picture.x} = ${picture.labels[group]}`, inks().ink, lowest ? { align: "right", right: -4, up: -30 } : { align: "left", right: 6, up: 8 });
     });
     for (const { points, curves, colour, dash } of models) for (const curve of curves) marks.line(points, curve, colour, { dash, width: 2.5 });
     return { x: [0, picture.points.at(-1)], y: [0, 1.03], yLabel: "Share that survive" };

@@ -14,8 +14,8 @@ from simstudy.methods.sample_likelihood import Surface
 from simstudy.numerics.linear_algebra import restricted_inverse
 from simstudy.numerics.newton import maximise
 
-_SIDE = 25
-_REACH = 5.0  # standard errors each way, since a small sample's contours flare out
+_SIDE = 29
+_REACH = 10.0  # standard errors each way, since a small sample's contours flare out
 _MOST_VALUES = 20_000_000  # grid points times rows times parameters
 
 
@@ -40,7 +40,7 @@ def surface_of(problem: Problem, fit: Fit, estimates: Mapping[str, Expression], 
     }
     pair = _pair(problem, moves, estimand)
     # The points crowd towards the peak, where the contours are tightest.
-    offsets = _REACH * np.sinh(1.5 * np.linspace(-1, 1, _SIDE)) / np.sinh(1.5)
+    offsets = _REACH * np.sinh(2.5 * np.linspace(-1, 1, _SIDE)) / np.sinh(2.5)
     axes = [
         np.unique(np.clip(theta[0, i] + offsets * errors[i], model.space.lower[i], model.space.upper[i]))
         for i in pair
