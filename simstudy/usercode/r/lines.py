@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from simstudy.usercode.r.script import Call
 from simstudy.usercode.r.values import is_table, matrices
 
 _CLASSES = {"b": "logical", "i": "integer", "f": "numeric"}
+_RESERVED = re.compile(
+    "if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA|NA_[a-z]+_"
+)
 _WORDS = {
     "nan": "NA",
     "None": "NA",
@@ -25,7 +29,9 @@ _WORDS = {
 
 
 def _name(name: str) -> str:
-    return name if name.isascii() and name.isidentifier() and name[0] != "_" else f"`{name}`"
+    if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and not _RESERVED.fullmatch(name):
+        return name
+    return "`" + re.sub(r"[`\\]", r"\\\g<0>", name) + "`"
 
 
 def _literal(value: Any) -> str:
