@@ -38,7 +38,7 @@ def fit_all(data, *estimates, h0=None, level=0.95, **method):
     """Fit columns of shape (n,) or (replicates, n). Gives a row for each replicate and estimate."""
     method["estimates"] = {text: text for text in estimates}
     source, problems = open_study({"methods": {"m": method}})
-    methods = read_methods(validate(source, problems), {}, list(data), source, problems, simulating=False)
+    methods = read_methods(validate(source, problems), {}, list(data), source, problems, process=None)
     problems.raise_any()
     columns = {name: _value(data[name]) for name in data}
     size, rows = np.broadcast_shapes(*(value.array.shape for value in columns.values()))

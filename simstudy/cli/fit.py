@@ -135,8 +135,8 @@ def command(
     from simstudy.report.fitted import curves_text
     from simstudy.report.plots.likelihood import check_format, draw_curves
     from simstudy.store.tables import write_csv
-    from simstudy.workflows.fit.classroom import response_of, short_study, typed_table
     from simstudy.workflows.fit.fits import fit_table
+    from simstudy.workflows.fit.short_form import response_of, short_study, typed_table
     from simstudy.workflows.folders.outputs import check_output
 
     check_output("--out", out, study, data)

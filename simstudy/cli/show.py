@@ -8,7 +8,7 @@ from simstudy.report.files import REPORT
 from simstudy.report.terminal import print_summary
 from simstudy.report.words import printable, series
 from simstudy.store.manifest import Manifest
-from simstudy.study.slips import ask_for_h0
+from simstudy.study.mistakes import ask_for_h0
 from simstudy.workflows.results import Results
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
-from simstudy.datafiles import doubts
+from simstudy.datafiles import refusals
 from simstudy.datafiles.cells import arrow_text, from_text
 from simstudy.datafiles.frames import categories_of
 from simstudy.datafiles.table import cell_error, notes
@@ -29,14 +29,14 @@ def to_columns(
         if isinstance(column.dtype, pd.CategoricalDtype):
             kind = categories_of(column)
         is_text = not holds_numbers(column)
-        doubts.refuse_unreadable(table, name)
+        refusals.refuse_unreadable(table, name)
         if name in categories:
-            doubts.refuse_merged_codes(table, name)
+            refusals.refuse_merged_codes(table, name)
         elif is_text and not kind:
             stored = name in notes(table).stored_as_text
-            refuse = doubts.refuse_measurements_as_text if stored else doubts.refuse_unread_numbers
+            refuse = refusals.refuse_measurements_as_text if stored else refusals.refuse_unread_numbers
             refuse(table, name, f". For categories, {for_categories.format(name)}")
-        doubts.refuse_stray_spellings(table, name)
+        refusals.refuse_stray_spellings(table, name)
         missing = column.isna().to_numpy()[None]
         array = _texts_of(column) if is_text else column.astype(float).to_numpy(copy=True)
         columns[name] = Value(array[None], True, missing if missing.any() else None, kind)
@@ -57,12 +57,12 @@ def _texts_of(column: pd.Series) -> Array:
 
 def numbers_of(table: pd.DataFrame, name: str) -> Array:
     """A column that has to be numbers, so that text can only be their digits. NaN is missing."""
-    doubts.refuse_unreadable(table, name)
+    refusals.refuse_unreadable(table, name)
     column = table[name]
     if name in notes(table).stored_as_text or isinstance(column.dtype, pd.CategoricalDtype):
         column = from_text({name: arrow_text(column)}, table.index)[name]
     if not holds_numbers(column):
-        doubts.refuse_unread_numbers(table, name)
+        refusals.refuse_unread_numbers(table, name)
         raise cell_error(table, name, int(column.notna().argmax()), "which is not a number")
     numbers: Array = column.astype(float).to_numpy()
     return numbers
@@ -70,8 +70,8 @@ def numbers_of(table: pd.DataFrame, name: str) -> Array:
 
 def labels_of(table: pd.DataFrame, name: str) -> pd.Series:
     """A column that names things. Stata's codes give way to their labels, and no two codes are merged."""
-    doubts.refuse_unreadable(table, name)
-    doubts.refuse_stray_spellings(table, name)
+    refusals.refuse_unreadable(table, name)
+    refusals.refuse_stray_spellings(table, name)
     column, labels = table[name], notes(table).labels.get(name, {})
     codes = column.dropna().unique() if labels else ()
     if not any(code in labels for code in codes):

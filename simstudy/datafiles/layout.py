@@ -48,11 +48,9 @@ def find_separator(lines: Sequence[str], candidates: str) -> str:
         if header is None or (width := len(rows[header])) < 2:
             return 0
         lengths = [len(row) for row in rows[header + 1 :] if _filled(row)]
-        return (
-            1 + lengths.count(width) + sum(length > width for length in lengths) / 2
-            if (not lengths or max(lengths) > 1)
-            else 0
-        )
+        if max(lengths, default=2) < 2:
+            return 0
+        return 1 + lengths.count(width) + sum(length > width for length in lengths) / 2
 
     best = max(candidates, key=agreement)
     return best if agreement(best) else _ONE_COLUMN

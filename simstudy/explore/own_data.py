@@ -37,12 +37,12 @@ def columns_read(scenario: Scenario) -> list[str]:
 
 
 def own_batch(scenario: Scenario, typed: Mapping[str, str]) -> Batch:
-    from simstudy.datafiles.typed import split_typed  # whose package imports pandas
+    from simstudy.datafiles.pasted import split_pasted  # whose package imports pandas
 
     columns = {}
     for name in columns_read(scenario):
         with at(name):
-            cells = split_typed(typed.get(name, "").replace("\N{MINUS SIGN}", "-"))
+            cells = split_pasted(typed.get(name, "").replace("\N{MINUS SIGN}", "-"))
             if wrong := [
                 cell for cell in cells if not (_NUMBER.fullmatch(cell) and math.isfinite(float(cell)))
             ]:

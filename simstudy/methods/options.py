@@ -38,6 +38,7 @@ class Context:
     has_test_rows: bool = False
     fits: Collection[str] = ()  # the steps that are fitted already
     later: Collection[str] = ()  # all the steps, made or not
+    data: Mapping[str, Expression] = field(default_factory=dict)  # how each simulated column is made
 
     @property
     def known(self) -> list[str] | None:

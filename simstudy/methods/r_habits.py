@@ -6,12 +6,15 @@ every fault at once.
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from simstudy.design.surv import split_arguments
+from simstudy.errors import InputError
+from simstudy.expressions import Call, Literal, Name
 from simstudy.expressions.parse import NAME
 from simstudy.families.binomial import Successes
-from simstudy.families.registry import FAMILIES
+from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.r_estimates import refuse_guesses, written_columns
 from simstudy.methods.registry import KINDS
@@ -229,3 +232,19 @@ def _successes(options: Options) -> None:
             given["tests"] = {name: text.replace(pair[0], f"{successes} ") for name, text in tests.items()}
     elif family.name == "binomial":
         given["trials"] = 1
+        _refuse_more_trials(options)
+
+
+def _refuse_more_trials(options: Options) -> None:
+    """The response's own draw may show that a row is not one trial."""
+    response = options.context.data.get(options.given["formula"].partition("~")[0].strip())
+    if response and isinstance(call := response.root, Call) and call.function in DISTRIBUTIONS:
+        with suppress(InputError):  # which is noted where the column is read
+            trials = DISTRIBUTIONS[call.function].arguments(call).get("trials", Literal(1.0))
+            if trials != Literal(1.0):
+                shown = f"{trials.value:g}" if isinstance(trials, Literal) else "..."
+                options.refuse(
+                    "trials",
+                    "the binomial family needs trials, unless each row is one. "
+                    f"Add trials: {trials.name if isinstance(trials, Name) else shown}",
+                )

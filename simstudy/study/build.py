@@ -3,11 +3,9 @@
 import os
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, unknown
 from simstudy.methods.protocol import Method
 from simstudy.plan.source import Problems, Source
 from simstudy.study import grid
@@ -15,15 +13,16 @@ from simstudy.study.class_questions import check_class_questions
 from simstudy.study.constants import read_solved
 from simstudy.study.covariates import with_repeats
 from simstudy.study.estimands import read_estimands
-from simstudy.study.fresh_rows import count_test_rows
+from simstudy.study.held_out import count_test_rows
 from simstudy.study.labels import check_labels
-from simstudy.study.measures import check_questions
+from simstudy.study.measures import check_outcomes_and_measures
 from simstudy.study.methods import option_factors, read_methods
+from simstudy.study.mistakes import check_group_draws
+from simstudy.study.overrides import overridden
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.process import column_keys, count_rows, read_process
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
-from simstudy.study.slips import check_group_draws, check_trials
 from simstudy.study.theory import check_theory
 from simstudy.study.validate import in_our_words, validate
 
@@ -57,87 +56,67 @@ def make_plan(
     source, problems = open_study(study)
     source = overridden(source, {"replicates": replicates, "seed": seed}, settings or {})
     checked = validate(source, problems)
-    drawn = checked.seed is None
     if checked.seed is not None:
         seed = checked.seed
     else:
         seed = secrets.randbelow(10**9) if default_seed is None else default_seed
     grid.check_names(checked, source, problems)
-    before = len(problems.messages)
-    process, known = read_process(checked, source, problems)
-    faulty_data = len(problems.messages) > before
-    check_trials(checked, process, source, problems)
-    estimands = read_estimands(checked, known, source, problems)
-    cells = []
-    with problems.noting():
-        cells = grid.scenario_values(checked, source)
-    check_group_draws(process, [values for _, values in cells], problems)
-    setters = option_factors(checked)
-    if not cells and not setters:
-        read_methods(checked, {}, known, source, problems)
-    variants: dict[str, dict[str, Method]] = {}
-    scenarios, unrepeated = [], process
-    rows_place = source.place(
-        *next(([s, "n"] for s in ("factors", "constants") if "n" in getattr(checked, s)), ["factors"])
-    )
-    for number, (factors, values) in enumerate(cells, 1):
-        if (variant := repr([values.get(name) for name in setters])) not in variants:
-            variants[variant] = read_methods(checked, values, known, source, problems)
-        if "n" not in values and faulty_data:
-            continue  # the column at fault may be the one to give n
-        with problems.noting():
-            process = with_repeats(unrepeated, checked.covariates, values, source)
-            rows = count_rows(process, values, rows_place)
-            values = values if rows is None else {**values, "n": rows}
-            keys = column_keys(process, values, factors)
-            identity = grid.scenario_id(factors)
-            scenarios.append(
-                Scenario(
-                    number,
-                    identity,
-                    factors,
-                    values,
-                    rows,
-                    seed,
-                    process,
-                    keys,
-                    estimands,
-                    checked.level,
-                    variants[variant],
-                    checked.outcomes,
-                    test_rows=count_test_rows(checked.test_data, process, values, source),
-                    solved=read_solved(checked, process, known, values, source),
-                )
-            )
+    scenarios = _scenarios(checked, seed, source, problems)
     check_labels(checked, source, scenarios, problems)
     if scenarios and scenarios[0].methods.keys() == checked.methods.keys():
-        check_questions(checked, scenarios, source, problems)
+        check_outcomes_and_measures(checked, scenarios, source, problems)
     check_theory(checked, scenarios, source, problems)
     check_class_questions(checked, scenarios, source, problems)
     problems.raise_any()
-    return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), drawn)
+    return Plan(checked.model_copy(update={"seed": seed}), source, tuple(scenarios), checked.seed is None)
 
 
-def overridden(source: Source, options: Mapping[str, Any], settings: Mapping[str, Any]) -> Source:
-    document = {**source.document, **{key: value for key, value in options.items() if value is not None}}
-    given = dict(source.options)
-    given |= {(key,): f"--{key}" for key, value in options.items() if value is not None}
-    for name, value in settings.items():
-        sections = {
-            key: part for key in ("factors", "constants") if isinstance(part := document.get(key), Mapping)
-        }
-        listed = document.get("scenarios")
-        entries = (
-            [entry for entry in listed if isinstance(entry, Mapping)] if isinstance(listed, list) else []
-        )
-        if owner := next((key for key, part in sections.items() if name in part), None):
-            document[owner] = {**sections[owner], name: value}
-            given[owner, name] = f"--set {name}"
-        elif any(name in entry for entry in entries):
-            changed = [{**entry, name: value} for entry in entries]
-            document["scenarios"] = [entry for i, entry in enumerate(changed) if entry not in changed[:i]]
-            given |= {("scenarios", i, name): f"--set {name}" for i in range(len(changed))}
-        else:
-            choices = [each for part in (*sections.values(), *entries) for each in part]
-            raise InputError(f"--set {name}: {unknown('factor', name, dict.fromkeys(choices))}")
-    return replace(source, document=document, options=given)
+def _scenarios(study: Study, seed: int, source: Source, problems: Problems) -> list[Scenario]:
+    """Those that have no fault of their own."""
+    before = len(problems.messages)
+    stated, known = read_process(study, source, problems)
+    faulty_data = len(problems.messages) > before
+    estimands = read_estimands(study, known, source, problems)
+    cells = []
+    with problems.noting():
+        cells = grid.scenario_values(study, source)
+    check_group_draws(stated, [values for _, values in cells], problems)
+
+    setters = option_factors(study)
+    if not cells and not setters:
+        read_methods(study, {}, known, source, problems, stated)  # for their faults
+    variants: dict[str, dict[str, Method]] = {}  # the methods are read once for each setting of their options
+    scenarios, place_of_n = [], _place_of_n(study, source)
+    for number, (factors, values) in enumerate(cells, 1):
+        if (variant := repr([values.get(name) for name in setters])) not in variants:
+            variants[variant] = read_methods(study, values, known, source, problems, stated)
+        if "n" not in values and faulty_data:
+            continue  # the column at fault may be the one to give n
+        with problems.noting():
+            process = with_repeats(stated, study.covariates, values, source)
+            rows = count_rows(process, values, place_of_n)
+            values = values if rows is None else {**values, "n": rows}
+            scenario = Scenario(
+                number=number,
+                id=grid.scenario_id(factors),
+                factors=factors,
+                values=values,
+                rows=rows,
+                seed=seed,
+                process=process,
+                keys=column_keys(process, values, factors),
+                estimands=estimands,
+                level=study.level,
+                methods=variants[variant],
+                outcomes=study.outcomes,
+                test_rows=count_test_rows(study.test_data, process, values, source),
+                solved=read_solved(study, process, known, values, source),
+            )
+            scenarios.append(scenario)
+    return scenarios
+
+
+def _place_of_n(study: Study, source: Source) -> str:
+    if "n" in study.factors:
+        return source.place("factors", "n")
+    return source.place("constants", "n") if "n" in study.constants else source.place("factors")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from simstudy.errors import unknown
 from simstudy.plan.source import Problems, Source
-from simstudy.study.grid import declared, derived_from, sought
+from simstudy.study.grid import declared, derived_from, solved_constants
+from simstudy.study.measures import rows_of
 from simstudy.study.plan import Scenario
 from simstudy.study.schema import Study
 
@@ -17,7 +18,10 @@ def settable_names(study: Study) -> list[str]:
     """The factors and constants, less those that are solved for, or worked out in one way from others."""
     derived = {each for name in declared(study) for each in derived_from(study, [name]) - {name}}
     factors = [name for name, item in study.factors.items() if name not in derived or isinstance(item, list)]
-    return [*factors, *(name for name in study.constants if name not in derived | sought(study).keys())]
+    return [
+        *factors,
+        *(name for name in study.constants if name not in derived | solved_constants(study).keys()),
+    ]
 
 
 def check_class_questions(
@@ -30,7 +34,7 @@ def check_class_questions(
         [] if scenarios[0].process.function else [name for name in scenarios[0].keys if name != "file rows"]
     )
     settable = settable_names(study)
-    tests = [name for method in study.methods.values() for name in method.tests]
+    rows = list(dict.fromkeys([*study.estimands, *study.outcomes, *rows_of(scenarios)]))
     for position, question in enumerate(study.questions):
         faults = {
             ("set", name): unknown("factor", name, settable) for name in question.set if name not in settable
@@ -46,7 +50,7 @@ def check_class_questions(
                 for name in question.data
                 if name not in columns
             }
-        if question.estimand not in (None, *(rows := [*study.estimands, *study.outcomes, *tests])):
+        if question.estimand not in (None, *rows):
             faults[("estimand", "")] = unknown("estimand", str(question.estimand), rows)
         if question.correct not in (None, *question.choices):
             faults[("correct", "")] = unknown("choice", str(question.correct), map(str, question.choices))

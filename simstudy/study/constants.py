@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from simstudy.errors import InputError, at
-from simstudy.expressions import Call, Expression, evaluate, names, walk
+from simstudy.errors import InputError
+from simstudy.expressions import Call, Expression, names, walk
 from simstudy.expressions.evaluate import is_reduction
-from simstudy.expressions.values import number
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.mechanism import Process, SolvedConstant, draws_in
 from simstudy.plan.source import Source
@@ -26,7 +25,7 @@ def read_solved(
     source: Source,
 ) -> dict[str, SolvedConstant]:
     """Those of the scenario with these `values`, each after the others that it depends on if that can be."""
-    sought = grid.sought(study)
+    sought = grid.solved_constants(study)
     moving = {name: grid.derived_from(study, [name]) for name in sought}
     found = {}
     for name, stated in sought.items():
@@ -34,8 +33,7 @@ def read_solved(
         statistic = _statistic(stated, known, source.place("constants", name, "solve"))
         target = to_expression(stated.target, source.place("constants", name, "target"))
         check_expression(target, values.keys() - grid.derived_from(study, sought))
-        with at(target.place):
-            wanted = number(evaluate(target.root, grid.scope_of(values)), "the target")
+        wanted = grid.number_of(target, values, "the target")
         low, high = stated.between
         if not low < high:
             raise InputError(

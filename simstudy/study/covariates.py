@@ -10,13 +10,12 @@ import numpy as np
 
 from simstudy import limits
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Value, evaluate
-from simstudy.expressions.values import number
+from simstudy.expressions import Value
 from simstudy.keys import key
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.mechanism import CovariateTable, Process
 from simstudy.plan.source import Source
-from simstudy.study.grid import scope_of
+from simstudy.study.grid import number_of
 from simstudy.study.schema import Covariates
 
 _LOGICAL = "<class 'bool'>"  # the identity of a column of true and false
@@ -50,8 +49,9 @@ def with_repeats(
     for name, item in stated.repeat.items():
         wanted = to_expression(item, source.place("covariates", "repeat", name))
         check_expression(wanted, values)
+        count = number_of(wanted, values, name)
         with at(wanted.place):
-            table = _repeated(table, name, number(evaluate(wanted.root, scope_of(values)), name))
+            table = _repeated(table, name, count)
     return replace(process, covariates=table)
 
 
@@ -68,13 +68,15 @@ def _repeated(table: CovariateTable, name: str, count: float) -> CovariateTable:
         raise InputError(
             f"must be a whole number from 1 that gives at most {limits.ROWS:,} rows, but is {count:g}"
         )
-    numbers = (groups + len(distinct) * np.arange(-(-count // len(distinct)))[:, None]).ravel()
-    rows = (kept := np.flatnonzero(numbers < count)) % table.rows
+    copies = np.arange(np.ceil(count / len(distinct)))
+    numbers = (groups + len(distinct) * copies[:, None]).ravel()
+    kept = np.flatnonzero(numbers < count)
+    rows = kept % table.rows
     columns = {
-        key: replace(
+        column: replace(
             each, array=each.array[:, rows], missing=None if each.missing is None else each.missing[:, rows]
         )
-        for key, each in table.columns.items()
+        for column, each in table.columns.items()
     }
     columns[name] = Value(numbers[None, kept] + 1.0, True)
     return replace(table, columns=columns, rows=len(rows), repeat=(*table.repeat, (name, int(count))))

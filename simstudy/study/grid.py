@@ -65,6 +65,12 @@ def scope_of(values: Mapping[str, Any]) -> Scope:
     return Scope({name: constant(value) for name, value in values.items()})
 
 
+def number_of(expression: Expression, values: Mapping[str, Any], what: str) -> float:
+    """The one number that an expression of a scenario's factors and constants gives."""
+    with at(expression.place):
+        return number(evaluate(expression.root, scope_of(values)), what)
+
+
 def scenario_id(factors: Mapping[str, Any]) -> str:
     # The letter keeps a spreadsheet, or `replay`, from reading an id as a number.
     return "s" + key({name: canonical(value) for name, value in factors.items()})[:11]
@@ -75,13 +81,16 @@ def declared(study: Study) -> list[str]:
     return list(dict.fromkeys([*itertools.chain(*study.scenarios), *study.factors, *study.constants]))
 
 
-def sought(study: Study) -> dict[str, SolvedConstant]:
+def solved_constants(study: Study) -> dict[str, SolvedConstant]:
     return {name: item for name, item in study.constants.items() if isinstance(item, SolvedConstant)}
 
 
 def constants_of(study: Study) -> dict[str, Any]:
     """The middle of its range stands in for one that is yet to be solved."""
-    return {**study.constants, **{name: sum(item.between) / 2 for name, item in sought(study).items()}}
+    return {
+        **study.constants,
+        **{name: sum(item.between) / 2 for name, item in solved_constants(study).items()},
+    }
 
 
 def values_with(given: Mapping[str, Any], solved: Mapping[str, float]) -> dict[str, Any]:
@@ -132,7 +141,7 @@ def scenario_values(study: Study, source: Source) -> list[tuple[dict[str, Any], 
         for combination in itertools.product(*levels.values()):
             given = {**entry, **dict(zip(levels, combination, strict=True))}
             values = _resolve({**constants_of(study), **given}, places)
-            if exclude and _is_excluded(exclude, values):
+            if exclude and number_of(exclude, values, "exclude"):
                 continue
             factors = {name: values[name] for name in given}
             if (identity := scenario_id(factors)) in found:
@@ -142,11 +151,6 @@ def scenario_values(study: Study, source: Source) -> list[tuple[dict[str, Any], 
     if not found:
         raise InputError(f"{source.place('exclude')}: this leaves out every scenario")
     return list(found.values())
-
-
-def _is_excluded(exclude: Expression, values: Mapping[str, Any]) -> bool:
-    with at(exclude.place):
-        return number(evaluate(exclude.root, scope_of(values)), "exclude") != 0
 
 
 def _levels(item: Any, place: str) -> list[Any]:

@@ -16,7 +16,9 @@ from simstudy.study.plan import Scenario, estimands_by_method
 from simstudy.study.schema import Study
 
 
-def check_questions(study: Study, scenarios: Sequence[Scenario], source: Source, problems: Problems) -> None:
+def check_outcomes_and_measures(
+    study: Study, scenarios: Sequence[Scenario], source: Source, problems: Problems
+) -> None:
     for position, name in enumerate(study.outcomes):
         if name in (*study.estimands, *study.outcomes[:position]):
             problems.add(source.place("outcomes"), f'"{name}" is an estimand or an outcome already')

@@ -9,6 +9,7 @@ from simstudy.errors import unknown
 from simstudy.methods.options import Context, Options
 from simstudy.methods.protocol import Method
 from simstudy.methods.read import read_method
+from simstudy.plan.mechanism import Process
 from simstudy.plan.source import Problems, Source
 from simstudy.study import schema
 from simstudy.study.grid import declared
@@ -44,13 +45,13 @@ def read_methods(
     known: Collection[str] | None,
     source: Source,
     problems: Problems,
-    *,
-    simulating: bool = True,
+    process: Process | None,
 ) -> dict[str, Method]:
     """The methods, given the factors' `values`. `known` are the names that they may use, if known yet.
 
-    Real data have no estimands, so unless `simulating` an estimate may have any name, or there may be none.
+    Real data have no `process` and no estimands, so there an estimate may have any name, or be left out.
     """
+    simulating = process is not None
     found: dict[str, Method | None] = {}
     reading: list[str] = []
 
@@ -85,6 +86,7 @@ def read_methods(
         method,
         study.outcomes,
         simulating and study.test_data is not None,
+        data=process.data if process else {},
     )
     return {name: read for name in study.methods if (read := method(name, ""))}
 

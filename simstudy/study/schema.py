@@ -211,7 +211,7 @@ class Method(Keys):
 
 
 NAMED_PARTS = ("estimates", "tests", "hold", "steps", "args")  # whose own keys are names of the user's
-SECOND_FORMULAS = frozenset(list(Method.model_fields)[list(Method.model_fields).index("sd") :])
+SECOND_FORMULAS = ("sd", "sdlog", "shape", "size", "gamma", "dispersion", "zero")
 
 
 class SimulatedTruth(Keys):

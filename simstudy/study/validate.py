@@ -124,6 +124,12 @@ def _for_habit(path: Key, given: Any, study: Mapping[str, Any]) -> str | None:
     return None
 
 
+def _shown(given: Any) -> str:
+    if isinstance(given, list):
+        return "a list"
+    return "a set of keys" if isinstance(given, Mapping) else repr(given)[:60]
+
+
 def _describe(key: Key, detail: Mapping[str, Any]) -> str:
     kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
     if kind == "extra_forbidden":
@@ -137,13 +143,7 @@ def _describe(key: Key, detail: Mapping[str, Any]) -> str:
         return str(context["error"])
     if given is None:
         return "has no value"
-    shown = (
-        "a list"
-        if isinstance(given, list)
-        else "a set of keys"
-        if isinstance(given, Mapping)
-        else repr(given)
-    )
+    shown = _shown(given)
     if key[0:1] == ("methods",) and key[-1] in schema.SECOND_FORMULAS and len(key) == 3:
         return f"give a formula, as {key[-1]}: ~ x. To fix its value, write hold: {{{key[-1]}: {given}}}"
     if kind == "is_instance_of" and context["class"] == "Mapping":
@@ -151,10 +151,10 @@ def _describe(key: Key, detail: Mapping[str, Any]) -> str:
     if kind in _TYPES:
         quoted = isinstance(given, str) and kind in ("int_type", "float_type") and given[:1].isdigit()
         advice = ". Write the number alone, without quotes" if quoted else ""
-        return f"must be {_TYPES[kind]}, but is {shown[:60]}{advice}"
+        return f"must be {_TYPES[kind]}, but is {shown}{advice}"
     if kind == "too_short" and not given:
         return "is empty"
     for bound, words in _BOUNDS.items():
         if bound in context:
-            return f"must be {words} {context[bound]:,.10g}, but is {shown[:60]}"
+            return f"must be {words} {context[bound]:,.10g}, but is {shown}"
     return str(detail["msg"])

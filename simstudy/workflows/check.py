@@ -27,7 +27,7 @@ from simstudy.measures.summary import measure_cells
 from simstudy.outcome import STATUSES, Status
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
-from simstudy.workflows.precision import stopping_rule
+from simstudy.study.stopping import stopping_rule
 from simstudy.workflows.texts import table_text
 
 _TROUBLES = (*STATUSES, "fell back")

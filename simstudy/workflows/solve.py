@@ -29,14 +29,14 @@ from simstudy.store.tables import as_cell
 from simstudy.store.writer import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.grid import declared
+from simstudy.study.mistakes import ask_for_h0, refuse_nothing_random
 from simstudy.study.plan import Plan, Scenario, estimands_by_method
 from simstudy.study.schema import Solve
-from simstudy.study.slips import ask_for_h0, refuse_nothing_random
+from simstudy.study.stopping import stopping_rule
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
 from simstudy.workflows.folders.reuse import Withdrawn
 from simstudy.workflows.folders.search_replicates import SearchReplicates
-from simstudy.workflows.precision import stopping_rule
 
 _CONFIRMING = 4  # times the replicates, for the last evaluation
 _STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 20)  # as where n must divide into equal groups

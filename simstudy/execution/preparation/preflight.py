@@ -11,8 +11,8 @@ from simstudy.execution.block import DrawnBlock
 from simstudy.execution.warm_up import warm_up
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.source import Problems
+from simstudy.study.mistakes import refuse_nothing_random
 from simstudy.study.plan import Plan, Scenario
-from simstudy.study.slips import refuse_nothing_random
 
 _HOPELESS = 100  # replicates, all of which a method that works one time in twenty will hardly fail
 _MOST_VALUES = 10_000_000  # in a block that is drawn only to be tried, which then takes a tenth of a second

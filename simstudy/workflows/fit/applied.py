@@ -21,7 +21,7 @@ from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request, Streams
 from simstudy.outcome import Outcome
 from simstudy.plan.description import Aims
-from simstudy.workflows.fit.reading import Analysis
+from simstudy.workflows.fit.analysis import Analysis
 
 
 @dataclass(frozen=True)

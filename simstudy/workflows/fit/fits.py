@@ -23,9 +23,9 @@ from simstudy.report.fitted import FittedMethod, fits_text
 from simstudy.report.plots.likelihood import draw_curves
 from simstudy.study.build import StudyLike
 from simstudy.usercode.function import unload
+from simstudy.workflows.fit.analysis import Analysis, read_analysis
 from simstudy.workflows.fit.applied import Applied, apply_to
-from simstudy.workflows.fit.plan import write_plan
-from simstudy.workflows.fit.reading import Analysis, read_analysis
+from simstudy.workflows.fit.pilot.write import write_plan
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

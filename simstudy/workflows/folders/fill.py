@@ -17,10 +17,10 @@ from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.plan import Plan
+from simstudy.study.stopping import stopping_rule
 from simstudy.workflows.folders.publish import rearrange
 from simstudy.workflows.folders.reuse import Reuse
 from simstudy.workflows.folders.shards import share
-from simstudy.workflows.precision import stopping_rule
 
 
 class Filling:

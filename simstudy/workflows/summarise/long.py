@@ -10,7 +10,7 @@ import pandas as pd
 
 from simstudy.arrays import Array
 from simstudy.datafiles import labels_of, notes, numbers_of, place
-from simstudy.datafiles.doubts import refuse_merged_codes
+from simstudy.datafiles.refusals import refuse_merged_codes
 from simstudy.errors import InputError, unknown
 from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.outcome import RESULTS, STATUSES, Status

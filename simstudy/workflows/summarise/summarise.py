@@ -20,13 +20,13 @@ from simstudy.workflows.folders.places import path_from, readable
 from simstudy.workflows.folders.publish import refuse_takeover
 from simstudy.workflows.results import Results
 from simstudy.workflows.summarise.columns import Names, Truth, existing, find_roles, split_names
-from simstudy.workflows.summarise.design import (
+from simstudy.workflows.summarise.long import Inference, long_table
+from simstudy.workflows.summarise.scenarios import (
     find_scenarios,
     infer_factors,
     number_replicates,
     refuse_doubtful_pairing,
 )
-from simstudy.workflows.summarise.long import Inference, long_table
 from simstudy.workflows.summarise.store import store_table
 
 

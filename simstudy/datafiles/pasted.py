@@ -5,7 +5,7 @@ import re
 from simstudy.errors import InputError
 
 
-def split_typed(text: str) -> list[str]:
+def split_pasted(text: str) -> list[str]:
     """The cells of `2, 4, 3`, `2 4 3` or `c(2, 4, 3)`."""
     text = re.sub(r"^\s*(?:c?\(|\[)|[)\]]\s*$", "", text).strip()
     if (re.search(r"\d,\d", text) and re.search(r"\d(;|,?\s)", text)) or re.search(r",0\d", text):

@@ -21,10 +21,10 @@ from simstudy.store.atomic import write_atomically
 from simstudy.store.tables import write_csv
 from simstudy.study.build import make_plan
 from simstudy.study.schema import FromFactor
+from simstudy.workflows.fit.analysis import Analysis
 from simstudy.workflows.fit.applied import Applied
-from simstudy.workflows.fit.design import Design, design_of
-from simstudy.workflows.fit.reading import Analysis
-from simstudy.workflows.fit.truths import truth_of
+from simstudy.workflows.fit.pilot.design import Design, design_of
+from simstudy.workflows.fit.pilot.truths import truth_of
 
 _REMARKS = {
     "constants": "The pilot's estimates. Its effect is noisy: put in the smallest one worth finding.",
@@ -39,8 +39,8 @@ def write_plan(path: Path, applied: Applied, analysis: Analysis) -> list[Path]:
     """The study and any file of its covariates. Neither may exist, since a plan is edited by hand."""
     method = applied.method
     files = [path.with_name(f"{path.stem}-covariates.{kind}") for kind in ("csv", "parquet")]
-    for each in filter(Path.exists, (path, *files)):
-        raise InputError(f"{each}: this exists, and may have your edits. Delete it, or choose another name")
+    if taken := next(filter(Path.exists, (path, *files)), None):
+        raise InputError(f"{taken}: this exists, and may have your edits. Delete it, or choose another name")
     with at(method.place), np.errstate(all="ignore"):
         if applied.outcome.failed.all():
             raise InputError("the fit failed, so no plan can draw from it")
@@ -137,13 +137,9 @@ def _method_keys(recipe: Recipe, applied: Applied, analysis: Analysis) -> dict[s
 
 def _written(coefficient: FitReference) -> str:
     owner, name = "coef" + f"[{coefficient.category}]" * bool(coefficient.category), coefficient.name
-    return (
-        f"{owner}.{name}"
-        if name.isidentifier()
-        else f"{owner}['{name}']"
-        if '"' in name
-        else f'{owner}["{name}"]'
-    )
+    if name.isidentifier():
+        return f"{owner}.{name}"
+    return f"{owner}['{name}']" if '"' in name else f'{owner}["{name}"]'
 
 
 def _text(path: Path, study: dict[str, Any], recipe: Recipe) -> str:

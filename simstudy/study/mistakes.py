@@ -2,35 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, Literal, Name, Node, names, walk
-from simstudy.families.registry import DISTRIBUTIONS
+from simstudy.expressions import Call, Expression, Name, Node, names, walk
 from simstudy.plan.mechanism import Process, draws_in
 from simstudy.plan.r_habits import rewritten
-from simstudy.plan.source import Problems, Source
+from simstudy.plan.source import Problems
 from simstudy.study.plan import Plan
-from simstudy.study.schema import Study
-
-
-def check_trials(study: Study, process: Process, source: Source, problems: Problems) -> None:
-    """A binomial fit with no `trials` takes each row as one trial, which the data's own draw may belie."""
-    for name, method in study.methods.items():
-        response = process.data.get(str(method.formula).partition("~")[0].strip())
-        if str(method.family).lower() != "binomial" or method.trials is not None or response is None:
-            continue
-        if isinstance(call := response.root, Call) and call.function in DISTRIBUTIONS:
-            with suppress(InputError):  # which is noted where the column is read
-                trials = DISTRIBUTIONS[call.function].arguments(call).get("trials", Literal(1.0))
-                if trials != Literal(1.0):
-                    shown = f"{trials.value:g}" if isinstance(trials, Literal) else "..."
-                    problems.add(
-                        source.place("methods", name, "trials"),
-                        "the binomial family needs trials, unless each row is one. "
-                        f"Add trials: {trials.name if isinstance(trials, Name) else shown}",
-                    )
 
 
 def check_group_draws(process: Process, scenarios: Sequence[Mapping[str, Any]], problems: Problems) -> None:

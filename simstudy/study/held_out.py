@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from simstudy.errors import InputError, at
-from simstudy.expressions import Call, Name, evaluate, names, walk
-from simstudy.expressions.values import number
+from simstudy.errors import InputError
+from simstudy.expressions import Call, Name, names, walk
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.mechanism import Process, draws_in
 from simstudy.plan.source import Source
 from simstudy.study import schema
-from simstudy.study.grid import scope_of
+from simstudy.study.grid import number_of
 from simstudy.study.process import count_rows
 
 _ONCE = ("per", Name("replicate"))
@@ -26,8 +25,7 @@ def count_test_rows(
         raise InputError(f"{place}: the groups have random sizes, so the number of rows cannot be set")
     expression = to_expression(stated.n, place)
     check_expression(expression, values)
-    with at(place):
-        wanted = number(evaluate(expression.root, scope_of(values)), "n")
+    wanted = number_of(expression, values, "n")
     rows = count_rows(process, {**values, "n": int(wanted) if wanted.is_integer() else wanted}, place)
     _check_shared_draws(process)
     if rows != values.get("n"):

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.datafiles import parse_columns
-from simstudy.datafiles.typed import split_typed
+from simstudy.datafiles.pasted import split_pasted
 from simstudy.errors import InputError, at
 from simstudy.expressions import names, parse
 from simstudy.families.registry import FAMILIES
@@ -71,7 +71,7 @@ def typed_table(items: Sequence[str], response: str = "y") -> pd.DataFrame:
         if name in columns:
             raise InputError(f'--values: {name} is given twice. Name each column, as in "x=1,2,3"')
         with at("--values"):
-            columns[name] = split_typed(text)
+            columns[name] = split_pasted(text)
     if len(lengths := {len(cells) for cells in columns.values()}) > 1:
         raise InputError(f"--values: the columns differ in length: {' and '.join(map(str, sorted(lengths)))}")
     table = parse_columns(columns)

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.errors import at
-from simstudy.expressions import evaluate, names
-from simstudy.expressions.values import number
+from simstudy.expressions import names
 from simstudy.methods.protocol import Method
 from simstudy.plan.expressions import to_expression
 from simstudy.study import grid, schema
-from simstudy.study.build import StudyLike, open_study, overridden
+from simstudy.study.build import StudyLike, open_study
 from simstudy.study.methods import option_factors, read_methods
+from simstudy.study.overrides import overridden
 from simstudy.study.validate import validate
 
 
@@ -41,7 +40,7 @@ def read_analysis(
     source = overridden(source, options, settings)
     checked = validate(source, problems)
     cells = [values for _, values in grid.scenario_values(checked, source)]
-    declared, unsolved = grid.declared(checked), grid.derived_from(checked, grid.sought(checked))
+    declared, unsolved = grid.declared(checked), grid.derived_from(checked, grid.solved_constants(checked))
     values = {
         name: cells[0][name]
         for name in declared
@@ -52,7 +51,7 @@ def read_analysis(
         for name in declared
         if name not in values and any(name in cell for cell in cells)
     }
-    methods = read_methods(checked, varied | values, columns, source, problems, simulating=False)
+    methods = read_methods(checked, varied | values, columns, source, problems, process=None)
     used = [name for method in methods.values() for name in method.reads((), varied)]
     for name, level in varied.items():
         if (name in used and name not in columns) or name in option_factors(checked):
@@ -62,7 +61,7 @@ def read_analysis(
                 f"the study {'solves for' if name in unsolved else 'varies'} {name}, and a method uses it. "
                 f"Give its value, as in --set {name}={level}",
             )
-    scope, h0 = grid.scope_of(values), {}
+    h0 = {}
     for name, estimand in checked.estimands.items():
         if isinstance(estimand, schema.Estimand) and estimand.h0 is not None:
             with problems.noting():
@@ -70,8 +69,7 @@ def read_analysis(
                 if {*varied, *checked.data, *checked.fixed}.intersection(names(stated)):
                     h0[name] = np.nan
                     continue
-                with at(stated.place):
-                    h0[name] = number(evaluate(stated.root, scope), "h0")
+                h0[name] = grid.number_of(stated, values, "h0")
     problems.raise_any()
     # A fixed default, so that a bootstrap of the same data gives the same interval.
     return Analysis(methods, values, h0, checked.level, 1 if checked.seed is None else checked.seed, checked)
