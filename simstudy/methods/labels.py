@@ -7,7 +7,7 @@ changed for that only if the method does not also read it as a value.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from simstudy.expressions import Call, Expression, FitReference, Name, Node, names, walk
+from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, names, walk
 from simstudy.methods.model import ModelProcedure
 from simstudy.methods.protocol import Procedure
 
@@ -19,6 +19,15 @@ def per_of(node: Node) -> Node | None:
 def pers(expressions: Iterable[Expression]) -> list[Expression]:
     """Whatever follows `per=` in them."""
     return [Expression(per) for each in expressions for node in walk(each.root) if (per := per_of(node))]
+
+
+def running_within(expressions: Iterable[Expression]) -> str | None:
+    """The groups of a running total of the data, if there is one. A running count has no order to lose."""
+    for node in (node for each in expressions for node in walk(each.root)):
+        running = isinstance(node, Call) and node.function == "cumsum" and node.arguments != (Literal(1.0),)
+        if running and (per := per_of(node)):
+            return ":".join(names(Expression(per)))
+    return None
 
 
 def read_as_values(procedure: Procedure) -> set[str]:

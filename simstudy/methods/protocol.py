@@ -93,6 +93,11 @@ class Procedure(ABC):
         return [grouping for part in self.parts for grouping in part.groupings]
 
     @property
+    def strata(self) -> list[Expression]:
+        """The groups within which alone it compares rows."""
+        return [each for part in self.parts for each in part.strata]
+
+    @property
     def reads_test_rows(self) -> bool:
         return reads_test_rows(*self.expressions) or any(part.reads_test_rows for part in self.parts)
 

@@ -1,6 +1,7 @@
 """The bootstrap (Efron 1979) around any kind of method: percentile intervals, and standard errors."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
 from simstudy.methods.compose.resample import resampled
 from simstudy.methods.compose.some import for_copies, only, tiles
 from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_all_but_wald
+from simstudy.methods.labels import cannot_tell_apart, pers, read_as_values, running_within
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
@@ -114,16 +116,9 @@ class Bootstrap(Wrapper):
         if self.resampling == "parametric":
             found[rows] = estimator.redrawn_estimates(batch, streams, list(counts.values()))
             return found
-        covariates = names(*(each.expression for each in self.covariates))
-        innermost_first = names(self._unit)[::-1] if self._unit else []
-        labels = [
-            each
-            for each in dict.fromkeys([*innermost_first, *names(*self.groupings)])
-            if each not in covariates
-        ]
         complete, clusters = self._what_is_drawn(batch)
         for done, count in counts.items():
-            copies = resampled(batch, complete, clusters, labels, streams, count)
+            copies = resampled(batch, complete, clusters, self._labels, streams, count)
             outcome = estimator.apply(
                 copies, replace(for_copies(request, count, done), wanted=range(copies.size), reraise=False)
             )
@@ -131,6 +126,14 @@ class Bootstrap(Wrapper):
                 len(rows), batch.size, count
             )
         return found
+
+    @property
+    def _labels(self) -> dict[str, bool]:
+        """The columns that only label groups, and whether each is the innermost of the unit's own."""
+        values = read_as_values(self.inner)
+        own = [name for name in names(self._unit) if name not in values]
+        grouped = names(*self.groupings, *self.strata, *pers(self.expressions))
+        return {name: name in own[-1:] for name in grouped if name not in values}
 
     def _what_is_drawn(self, batch: Batch) -> tuple[Array | None, Array | None]:
         """The rows that take part, unless all do, and their clusters if there are any."""
@@ -260,6 +263,17 @@ def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
         options.refuse(
             gives[0], "groups that cross cannot be resampled. Name one, as resampling: cluster(COLUMN)"
         )
+    if resampling != "parametric":
+        _check_groups(options, gives[0], inner, clusters or inner.units)
     if inner.estimands and set(inner.estimands) <= set(inner.describe(Aims()).tests):
         options.refuse(gives[0], "this method has only tests, so there is no estimate to resample")
     return Bootstrap(inner, gives, resampling, resamples, clusters[0] if clusters else None)
+
+
+def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[Expression]) -> None:
+    if not units and (group := running_within(inner.expressions)):
+        options.refuse(
+            key, f"cumsum needs the rows of each {group} whole and in order. Add resampling: cluster({group})"
+        )
+    if len(units) == 1 and len(own := names(*units)) == 1 and (reason := cannot_tell_apart(inner, own)):
+        options.refuse(key, reason)

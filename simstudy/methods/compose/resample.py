@@ -1,6 +1,6 @@
 """Data sets resampled by row or by cluster, as one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,14 +14,14 @@ def resampled(
     batch: Batch,
     complete: Array | None,
     clusters: Array | None,
-    labels: Sequence[str],
+    labels: Mapping[str, bool],
     streams: Sequence[np.random.Generator],
     count: int,
 ) -> Batch:
     """`count` resamples of each data set in turn, each from its own stream.
 
     Only the `complete` rows (B|1, n) are drawn, or their whole `clusters` (B|1, n). A cluster that is drawn
-    twice is two clusters, so the first of the columns named in `labels` is numbered anew, and so are any
+    twice is two clusters, so the column that is true in `labels` is numbered anew, and so are any
     others that nest in the clusters. Groups that cross them, or hold them, stay what they are.
     """
     present = np.ones((1, batch.rows), bool) if batch.padding is None else ~batch.padding
@@ -52,7 +52,7 @@ def resampled(
         draw = padded([part[2] for part in parts])
         renumbered = {}
         for name in names:
-            anew = _nests(batch.columns[name], clusters, present) | (name == names[0])
+            anew = _nests(batch.columns[name], clusters, present) | labels[name]
             anew = np.broadcast_to(anew, batch.size).repeat(count)[:, None]
             if anew.any():
                 renumbered[name] = _within(copies.columns[name], draw * anew, copies.rows)

@@ -27,6 +27,10 @@ class SurvivalModel(ModelProcedure[F]):
     def covariates(self) -> list[Variable]:
         return self.spec.formula.variables
 
+    @property
+    def strata(self) -> list[Expression]:
+        return list(self.spec.strata)
+
     def frame(self, batch: Batch) -> ModelFrame:
         return self.spec.frame(batch, self.inference.clusters)
 

@@ -54,3 +54,45 @@ def test_a_weighted_fit_that_is_only_scored_needs_no_standard_error(keys):
 def test_a_score_has_no_bootstrap():
     with pytest.raises(InputError, match="only scores its fit"):
         scored(interval="bootstrap")
+
+
+def resampled_se(data, estimate, **method):
+    return fit_all(data, estimate, **method, se="bootstrap", resamples=1000).se[0]
+
+
+def test_a_cluster_that_is_drawn_twice_is_two_groups_after_per():
+    data = data_sets(120, 1, **DATA, pupil="ceiling(cumsum(1) / 2)")
+    totals = data["y"].reshape(30, 4).sum(axis=1)
+    within = data["y"].reshape(30, 2, 2).sum(axis=2).mean(axis=1)
+    for per, values in (("g", totals), ("pupil", within)):
+        method = {"family": "normal", "formula": f"sum(y, per={per}) ~ 1", "resampling": "cluster(g)"}
+        assert resampled_se(data, "fit.mean", **method) == pytest.approx(values.std() / 30**0.5, rel=0.08)
+
+
+def test_a_covariate_made_with_per_leaves_the_groups_of_a_resample_apart():
+    data = data_sets(120, 1, **DATA, m="mean(x, per=g)")
+    made, given = (
+        resampled_se(data, "random_sd.g", family="normal", formula=f"y ~ x + {term} + (1 | g)")
+        for term in ("I(mean(x, per=g))", "m")
+    )
+    assert made == pytest.approx(given)
+
+
+def test_resampled_pairs_are_strata_of_their_own():
+    data = data_sets(120, 1, **DATA, copy="g")
+    method = {"procedure": "cox", "formula": "y ~ x", "resampling": "cluster(g)"}
+    assert resampled_se(data, "coef.x", **method, strata="copy") == pytest.approx(
+        resampled_se(data, "coef.x", **method, strata="g")
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("y ~ cumsum(x, per=g)", r"resampling: cluster\(g\)"),
+        ("y ~ I(g > 5) + (1 | g)", "also read as a value"),
+    ],
+)
+def test_a_bootstrap_that_would_break_up_groups_is_refused(formula, words):
+    with pytest.raises(InputError, match=words):
+        resampled_se(data_sets(40, 1, **DATA), "coef.Intercept", family="normal", formula=formula)
