@@ -25,8 +25,9 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
 }
 # Wine 8 lacks CopyFile2, the snapshot behind getppid, and the ProcessPrng that pydantic links to.
+# And dask waits for the clock to stand still, which Wine's never does.
 SITECUSTOMIZE = """\
-import _winapi, os
+import _winapi, functools, os, time
 
 def getppid():
     import ctypes
@@ -36,6 +37,7 @@ def getppid():
 
 os.getppid = getppid
 del _winapi.CopyFile2
+time.time = functools.partial(lambda: time.time_ns() // 50_000 / 20_000)
 """
 EXPORTS = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 
@@ -85,7 +87,6 @@ def set_up():
     (PYTHON / "DLLs" / "_wmi.pyd").unlink()  # Wine 8 cannot answer its queries
     wheels = ["--platform=win_amd64", f"--python-version={VERSION}", "--only-binary=:all:", "--no-compile"]
     run(sys.executable, "-m", "pip", "install", "--quiet", *wheels, "--target", PACKAGES, *requirements())
-    (PACKAGES / "sitecustomize.py").write_text(SITECUSTOMIZE)
     (PREFIX / "exports.def").write_text(EXPORTS)
     run("ld", "-m", "i386pep", "--shared", "-e", "0", "-o", PYTHON / "bcryptprimitives.dll", "exports.def")
 
@@ -106,6 +107,7 @@ def main(arguments):
         if not (stamp.exists() and stamp.read_text() == wanted):
             set_up()
             stamp.write_text(wanted)
+        (PACKAGES / "sitecustomize.py").write_text(SITECUSTOMIZE)
         mount_checkout()
         return wine("python", "-m", "pytest", *arguments)
     finally:
