@@ -60,6 +60,7 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     if any(".R:" in code for language, code, _ in blocks(page) if language == "yaml"):
         need_r()
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")  # a wider terminal lays tables out otherwise
     shutil.copytree(ROOT / "configs", "configs")
     namespace = {"__name__": "example"}
     for language, code, shown in blocks(page):
