@@ -92,6 +92,7 @@ class FromFactor(Keys):
     """An option that a factor sets."""
 
     factor: str
+    """The factor's name."""
 
 
 Option = Annotated[Annotated[T, Tag("<value>")] | Annotated[FromFactor, Tag("<keys>")], _BY_SHAPE]
@@ -136,10 +137,15 @@ class Method(Keys):
     formula: Option[str] | None = None
     """As in R: log(y) ~ x * C(g)."""
     link: Option[str] | None = None
+    """Such as log or probit. Each family has a default."""
     offset: Expr | None = None
+    """Added to the linear predictor."""
     trials: Expr | None = None
+    """The number of trials in each row."""
     lower: Expr | None = None
+    """The limit below which the response is truncated."""
     upper: Expr | None = None
+    """The limit above which the response is truncated."""
     event: Expr | None = None
     """1 in the rows that are not censored."""
     hold: Mapping[str, Expr] = {}
@@ -178,6 +184,7 @@ class Method(Keys):
     variance: Expr | None = None
     """In a meta-analysis, each study's sampling variance."""
     strata: Expr | None = None
+    """In a survival analysis, rows are compared only within these."""
     entry: Expr | None = None
     """The time at which a row comes to be at risk."""
     ties: Option[str] | None = None
@@ -222,10 +229,14 @@ class SimulatedTruth(Keys):
     limit: str | None = None
     """A method, whose large-sample limit is the truth."""
     rows: Annotated[Whole, Field(ge=1000, le=limits.REPLICATES)] = 2_000_000
+    """How many to simulate in all."""
 
 
 class Estimand(Keys):
+    """A quantity to estimate."""
+
     truth: Annotated[Annotated[Expr, Tag("<value>")] | Annotated[SimulatedTruth, Tag("<keys>")], _BY_SHAPE]
+    """A number, an expression, or a simulated truth."""
     h0: Expr | None = None
     """The value that is tested."""
 
@@ -236,13 +247,16 @@ class Precision(Keys):
     mcse: Mapping[str, Annotated[float, Field(gt=0)]] = Field(min_length=1)
     """For each measure, the largest Monte Carlo SE to accept."""
     max: Count = 1_000_000
+    """The most replicates that a scenario gets."""
 
 
 class Covariates(Keys):
     """Columns taken from a data file."""
 
     file: str
+    """CSV, Excel, Parquet or Stata."""
     columns: Several[str] | None = None
+    """By default, all of them."""
     resample: bool = False
     """Draw n rows with replacement in each replicate, instead of keeping the file's rows."""
     repeat: Mapping[str, Expr] = {}
@@ -255,8 +269,11 @@ class SolvedConstant(Keys):
     solve: Expr
     """A statistic of the data, such as mean(y)."""
     target: Expr
+    """The value that the statistic should have."""
     between: Range
+    """The range of the constant to search."""
     rows: Annotated[Whole, Field(ge=10_000, le=limits.REPLICATES)] = 2_000_000
+    """The size of the sample on which it is solved."""
 
 
 class TestData(Keys):
@@ -270,20 +287,30 @@ class Solve(Keys):
     """What `simstudy solve` looks for."""
 
     factor: str = "n"
+    """The factor or constant to find."""
     between: Range | None = None
+    """The range to search."""
     measure: str = "rejection"
+    """The default, rejection, is power."""
     target: float
+    """The value that the measure should reach."""
     method: str | None = None
+    """By default, each."""
     estimand: str | None = None
+    """By default, each."""
 
 
 class Theory(Keys):
     """The value that theory gives a measure."""
 
     measure: str
+    """Such as bias or coverage."""
     value: Expr
+    """An expression of the factors and constants."""
     method: str | None = None
+    """By default, all."""
     estimand: str | None = None
+    """By default, all."""
 
 
 class Question(Keys):
@@ -313,13 +340,17 @@ class Study(Keys):
 
     title: str = ""
     aim: str = ""
+    """The question that the report opens by answering."""
     notes: str = ""
     """Text for the reader of the report, such as what to look for."""
     seed: Annotated[Whole, Field(ge=0)] | None = None
+    """Without one, a seed is drawn and recorded."""
     replicates: Annotated[
         Annotated[Count, Tag("<value>")] | Annotated[Precision, Tag("<keys>")], _BY_SHAPE
     ] = 1000
+    """The data sets in each scenario, or a precision to reach."""
     level: Annotated[float, Field(gt=0, lt=1), BeforeValidator(_level)] = 0.95
+    """Of intervals. Tests are at 1 - level."""
     factors: Mapping[str, Data] = {}
     """A list is varied, and lists are crossed. n is the number of rows."""
     scenarios: Several[Mapping[str, Data]] = []
@@ -327,6 +358,7 @@ class Study(Keys):
     constants: Mapping[
         str, Annotated[Annotated[Data, Tag("<value>")] | Annotated[SolvedConstant, Tag("<keys>")], _BY_SHAPE]
     ] = {}
+    """Values that are never varied. A list here is one vector."""
     exclude: Expr | None = None
     """Scenarios where this holds are left out."""
     covariates: Covariates | None = None
@@ -342,6 +374,7 @@ class Study(Keys):
     outcomes: Several[str] = []
     """The methods' results that have no true value."""
     methods: Mapping[str, Method] = Field(min_length=1)
+    """The analyses. All see the same data sets."""
     measures: Mapping[str, Expr] = {}
     """Smooth functions of means over the replicates, as in mean(p_value < 0.01)."""
     theory: Several[Theory] = []
