@@ -48,6 +48,11 @@ def resampled(
     copies = batch.with_rows(
         np.repeat(np.arange(batch.size), count), padded([part[0] for part in parts]), lengths
     )
+    if clusters is not None and "n" in copies.values:  # so that sum(y)/n is still the mean
+        drawn = np.broadcast_to(present.sum(axis=1), batch.size).repeat(count)
+        if (lengths != drawn).any():
+            n = Value(copies.values["n"].array * lengths[:, None] / drawn[:, None])
+            copies = replace(copies, values={**copies.values, "n": n})
     if clusters is not None and (names := [name for name in labels if name in copies.columns]):
         draw = padded([part[2] for part in parts])
         renumbered = {}

@@ -96,3 +96,17 @@ def test_resampled_pairs_are_strata_of_their_own():
 def test_a_bootstrap_that_would_break_up_groups_is_refused(formula, words):
     with pytest.raises(InputError, match=words):
         resampled_se(data_sets(40, 1, **DATA), "coef.Intercept", family="normal", formula=formula)
+
+
+def test_n_counts_the_rows_of_a_resample_of_unequal_clusters():
+    data = {"g": "rep(seq(20), times=poisson(3) + 1)", "y": "normal(10, 1)"}
+    method = {"estimates": {"a": "mean(y)", "b": "sum(y) / n"}, "se": "bootstrap", "resampling": "cluster(g)"}
+    found = simulate({"data": data, "estimands": {"a": 10, "b": 10}, "methods": {"m": method}}, 2)
+    assert np.allclose(found.se[found.estimand == "a"], found.se[found.estimand == "b"])
+
+
+def test_an_imputation_that_the_analysis_would_not_see_is_refused():
+    impute = {"columns": {"holed": {"family": "normal", "formula": "holed ~ x"}}}
+    data = data_sets(40, 1, **DATA, high="holed > 0")
+    with pytest.raises(InputError, match="does not read holed"):
+        fit_all(data, "coef.x", family="bernoulli", formula="high ~ x", impute=impute)

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from simstudy.expressions import Call, Expression, Name, walk
+from simstudy.expressions import Call, Expression, Name, names, walk
 from simstudy.methods.compose.impute.chained import ColumnModel
 from simstudy.methods.compose.impute.procedure import Imputation
 from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.r_habits import imputation_advice
+from simstudy.plan.description import listed
 
 _FAMILIES = ("normal", "bernoulli", "categorical")
 
@@ -38,6 +39,12 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
     if (inner := read_inner(options)) is None or not models:
         return None
     _refuse_is_missing(options, [*inner.expressions, *_predictors(models)], columns)
+    if not inner.functions and columns.keys().isdisjoint(names(*inner.expressions)):
+        options.refuse(
+            "impute",
+            f"the analysis does not read {listed(list(columns), 'or')}, so imputing would change nothing. "
+            "Work out any derived column in the formula, or under steps",
+        )
     unpooled = frozenset(inner.estimands if options.resampled else options.context.outcomes)
     if lacking := [name for name in inner.without_se if name not in unpooled]:
         options.refuse(
