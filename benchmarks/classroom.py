@@ -1,6 +1,6 @@
 """The classroom page in headless Chromium: its first picture, and a slider's 1,000 new replicates.
 
-The targets are 3 s and 150 ms. The engine's own time for those replicates is given beside them.
+The targets are 3 s and 150 ms. CPU times, in parentheses, say what a busy machine hides.
 """
 
 import statistics
@@ -8,10 +8,8 @@ import subprocess
 import sys
 import time
 
+import psutil
 from timing import ENVIRONMENT, ROOT, SIMSTUDY, row, table
-
-from simstudy.execution.in_memory import simulate
-from simstudy.study.build import make_plan
 
 sys.path.append(str(ROOT / "tests"))
 from browsers import Browser
@@ -30,42 +28,45 @@ MOVE = """(async (name, by) => {
 })(...arguments)"""
 
 
-def engine_ms(study: object) -> float:
-    scenarios, start = make_plan(study).scenarios, time.perf_counter()
-    for scenario in scenarios:
-        simulate(scenario, range(1000))
-    return 1000 * (time.perf_counter() - start) / len(scenarios)
+def server_cpu(server: subprocess.Popen[str]) -> float:
+    return sum(psutil.Process(server.pid).cpu_times()[:2])
+
+
+def page_cpu(browser: Browser) -> float:
+    """Of the page's main thread, since it was opened."""
+    metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
 
 
 def measure(browser: Browser, lesson: str) -> None:
-    study, start = ROOT / "configs" / f"{lesson}.yaml", time.perf_counter()
-    command = [*SIMSTUDY, "explore", study, "--no-browser", "--port", "0"]
+    command = [*SIMSTUDY, "explore", ROOT / "configs" / f"{lesson}.yaml", "--no-browser", "--port", "0"]
+    start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT) as server:
         try:
             browser.open(server.stdout.readline().split()[-1])
             browser.wait("document.body.ariaBusy === 'false'")
-            first = time.perf_counter() - start
+            first, first_cpu = time.perf_counter() - start, server_cpu(server)
             browser.find("[data-count='1000']").click()
             browser.wait("document.body.ariaBusy === 'false'")
-            many, whole = zip(
-                *(browser.evaluate(MOVE, SLIDERS[lesson], 1) for _ in range(MOVES)), strict=True
-            )
+            browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+            before = server_cpu(server) + page_cpu(browser)
+            moves = [browser.evaluate(MOVE, SLIDERS[lesson], 1) for _ in range(MOVES)]
+            cpu = 1000 * (server_cpu(server) + page_cpu(browser) - before) / MOVES
+            browser.driver.execute_cdp_cmd("Performance.disable", {})
             assert browser.find("#many h2").text == "1,000 samples"
         finally:
             server.terminate()
-    times = (statistics.median(many), max(many), statistics.median(whole), engine_ms(study))
-    row(lesson, f"{first:.1f}", *(f"{each:.0f}" for each in times))
+    many, whole = (statistics.median(each) for each in zip(*moves, strict=True))
+    row(lesson, f"{first:.1f} ({first_cpu:.1f})", f"{many:.0f}", f"{whole:.0f} ({cpu:.0f})")
 
 
 if __name__ == "__main__":
     started = Browser("chromium")
     table(
         "lesson",
-        "command to first picture (s)",
-        "slider to 1,000 on screen (median ms)",
-        "slowest",
-        "all three panels",
-        "the engine alone",
+        "command to first picture, s (server's CPU)",
+        "slider to 1,000 new replicates, ms",
+        "to all three panels, ms (CPU)",
     )
     try:
         for name in SLIDERS:

@@ -177,6 +177,7 @@ def _results(cells: Mapping[Cell, Rows], estimand: str) -> Json:
 
 def _text(value: float, se: float) -> str:
     """To the SE's second digit."""
+    value = float(f"{value:.12g}")  # or a fit's 0.37499999999999994 would round down
     if math.isfinite(value) and 1e-6 < se < 1e6:
         return signed(f"{value + 0.0:.{max(1 - math.floor(math.log10(se)), 0)}f}")
     return signed(rounded(value, se))

@@ -87,7 +87,7 @@ def _with_another(control: Control, levels: list[Any]) -> list[Any]:
     """With the stop that is farthest from these levels."""
     stops = control.stops
     taken = [stops.index(each) for each in levels]
-    best = max(range(len(stops)), key=lambda i: min(abs(i - each) for each in taken))
+    best = max(reversed(range(len(stops))), key=lambda i: min(abs(i - each) for each in taken))
     return sorted({*levels, stops[best]})
 
 

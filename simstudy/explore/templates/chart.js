@@ -12,7 +12,7 @@ const shown = (value, digits = 3) => String(Number(value.toPrecision(digits))).r
 const GLYPHS = {
   area: ["patches", { xs: [], ys: [], fill_color: "", fill_alpha: 0.2 }, { line_color: null }],
   line: ["multi_line", { xs: [], ys: [], line_color: "", line_width: 3, line_alpha: 1, line_dash: [] }, { line_join: "round" }],
-  dot: ["scatter", { x: 0, y: 0, marker: "circle", size: 9, fill_color: "", line_color: "", fill_alpha: 1, line_width: 1 }, {}],
+  dot: ["scatter", { x: 0, y: 0, marker: "circle", size: 9, fill_color: "", line_color: "", fill_alpha: 1, line_width: 1, angle: 0 }, {}],
   text: ["text", { x: 0, y: 0, text: "", text_color: "", text_align: "center", y_offset: 0, x_offset: 0 }, { text_font: FONT, text_baseline: "bottom" }],
 };
 
@@ -29,9 +29,9 @@ class Marks {
     this.all.line.push({ xs: gaps(xs), ys: gaps(ys), line_color, line_width: width * this.scale, line_dash: DASHES[dash], line_alpha: alpha });
   }
 
-  dots(xs, ys, colour, { size = 9, marker, hollow, alpha, width = hollow ? 2 : 0 } = {}) {
+  dots(xs, ys, colour, { size = 9, marker, angle, hollow, alpha, width = hollow ? 2 : 0 } = {}) {
     xs.forEach((x, index) => this.all.dot.push({
-      x: x ?? NaN, y: ys[index] ?? NaN, marker, size: size * this.scale, line_width: width,
+      x: x ?? NaN, y: ys[index] ?? NaN, marker, angle, size: size * this.scale, line_width: width,
       line_color: colour, fill_color: hollow ? inks().paper : colour, fill_alpha: alpha,
     }));
   }
@@ -119,19 +119,21 @@ function table(head, rows) {
   return element("table", {}, element("thead", {}, row(head, "th")), element("tbody", {}, ...rows.map((each) => row(each, "td"))));
 }
 
-/** A panel as a PNG: its charts, and its text where the page has it. */
+/** A panel as a PNG: its charts, its text where the page has it, and the settings beneath. */
 function panelImage(panel) {
-  const box = panel.getBoundingClientRect(), canvas = element("canvas", { width: 2 * box.width, height: 2 * box.height });
+  const box = panel.getBoundingClientRect(), canvas = element("canvas", { width: 2 * box.width, height: 2 * (box.height + 1.5 * rem()) });
   const pen = canvas.getContext("2d");
   pen.setTransform(2, 0, 0, 2, -2 * box.left, -2 * box.top);
   pen.fillStyle = inks().paper;
-  pen.fillRect(box.left, box.top, box.width, box.height);
+  pen.fillRect(box.left, box.top, box.width, canvas.height);
   for (const holder of panel.querySelectorAll(".chart")) {
     const { left, top, width, height } = holder.getBoundingClientRect();
     if (width) pen.drawImage(holder.chart.view.export("png").canvas, left, top, width, height);
   }
   const texts = document.createTreeWalker(panel, NodeFilter.SHOW_TEXT), range = document.createRange();
   pen.textBaseline = "middle";
+  [pen.font, pen.fillStyle] = [`${0.85 * rem()}px ${FONT}`, inks().grey];
+  pen.fillText(settingText(state.settings, {}), box.left + 0.65 * rem(), box.bottom + 0.5 * rem(), box.width - rem());
   while (texts.nextNode()) {
     const node = texts.currentNode, style = getComputedStyle(node.parentElement);
     if (node.parentElement.closest("button") || style.visibility === "hidden") continue;

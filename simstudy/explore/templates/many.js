@@ -33,16 +33,17 @@ function lockedAxis(many, pinned) {
   return state.axis;
 }
 
-/** Half a diamond, at the edge, is the arrowhead of an interval that goes on. */
 function paintIntervals(marks, own, colour, count, [low, high]) {
   const first = firstStacked(), missed = new Set(own.missed), inside = (value) => Math.min(Math.max(value, low), high);
+  const arrowhead = (x, y, side, miss) =>
+    marks.dots([x - (side * (high - low)) / 50], [y], miss ? alertInk() : colour, { marker: "triangle", angle: (-side * Math.PI) / 2, size: 9 });
   for (let index = first; index < Math.min(first + STACKED, count); index += 1) {
     const y = stackHeight(index - first), miss = missed.has(index), estimate = own.estimates[index], half = FLOOR / STACKED;
     if (index === state.sample - 1 && !state.data) marks.area([low, high, high, low], [y - half, y - half, y + half, y + half], "#f0c000", 0.4);
     if (own.lower[index] !== null && own.upper[index] !== null) {
       marks.line([inside(own.lower[index]), inside(own.upper[index])], [y, y], miss ? alertInk() : colour, { width: miss ? 3.5 : 2, alpha: miss ? 1 : 0.75 });
-      if (own.lower[index] < low) marks.dots([low], [y], inks().ink, { marker: "diamond", size: 9 });
-      if (own.upper[index] > high) marks.dots([high], [y], inks().ink, { marker: "diamond", size: 9 });
+      if (own.lower[index] < low) arrowhead(low, y, -1, miss);
+      if (own.upper[index] > high) arrowhead(high, y, 1, miss);
     }
     if (estimate !== null) marks.dots([inside(estimate)], [y], miss ? alertInk() : colour, miss ? { marker: "x", size: 15, width: 3 } : { size: 4 });
   }
