@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
 
@@ -70,6 +71,10 @@ def merged(variants: Sequence[Description], factors: Sequence[str]) -> Descripti
         cause = f" (set by the factor{'s' * (len(factors) > 1)} {listed(factors)})"
         return listed(distinct, word) + cause * (len(distinct) > 1)
 
+    def either_sentence(sentences: Sequence[str]) -> str:
+        text = either([each[:1].lower() + each[1:].removesuffix(".") for each in sentences])
+        return f"{text[:1].upper()}{text[1:]}."
+
     first = variants[0]
     topics = dict.fromkeys(topic for each in variants for topic in each.details)
     return replace(
@@ -77,7 +82,7 @@ def merged(variants: Sequence[Description], factors: Sequence[str]) -> Descripti
         subject=either([each.subject for each in variants]),
         by=either([each.by for each in variants]),
         details={topic: either([each.details.get(topic, "") for each in variants]) for topic in topics},
-        before=tuple(dict.fromkeys(sentence for each in variants for sentence in each.before)),
+        before=tuple(map(either_sentence, zip_longest(*(each.before for each in variants), fillvalue=""))),
         after=tuple(dict.fromkeys(sentence for each in variants for sentence in each.after)),
         caveats={
             name: text

@@ -1,6 +1,8 @@
 """A study's methods, as they stand in a scenario. Their kinds read their keys."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,14 +22,23 @@ def option_factors(study: schema.Study) -> list[str]:
     return sorted({factor for method in study.methods.values() for factor in factors_of(method).values()})
 
 
-def factors_of(method: schema.Method) -> dict[str, str]:
-    """For each of a method's keys that a factor sets, that factor."""
-    settings = _plain(method)
-    return {
-        key: str(each["factor"])
-        for key, each in settings.items()
-        if isinstance(each, dict) and set(each) == {"factor"} and key not in schema.NAMED_PARTS
-    }
+def factors_of(method: schema.Method) -> dict[tuple[str, ...], str]:
+    """For the path to each of a method's keys that a factor sets, that factor."""
+    return dict(_set_by_factors(_plain(method), ()))
+
+
+def _set_by_factors(keys: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Also those of its steps' models, and of its imputation."""
+    for key, each in keys.items() if isinstance(keys, dict) else ():
+        if not isinstance(each, dict):
+            continue
+        if key in ("steps", "columns"):
+            for name, model in each.items():
+                yield from _set_by_factors(model, (*path, key, name))
+        elif key == "impute":
+            yield from _set_by_factors(each, (*path, key))
+        elif set(each) == {"factor"} and key not in schema.NAMED_PARTS:
+            yield (*path, key), str(each["factor"])
 
 
 def _plain(item: Any) -> Any:
@@ -93,11 +104,12 @@ def read_methods(
 
 def _options(name: str, method: schema.Method, values: Mapping[str, Any], context: Context) -> Options:
     factors = factors_of(method)
-    options = Options(("methods", name), _plain(method), context, list(factors))
-    for key, factor in factors.items():
+    options = Options(("methods", name), _plain(method), context, [key for key, *rest in factors if not rest])
+    for (*within, key), factor in factors.items():
+        keys = reduce(getitem, within, options.given)
         if factor in values:
-            options.given[key] = values[factor]
+            keys[key] = values[factor]
         else:
-            options.take(key)
-            options.refuse(key, unknown("factor", factor, values))
+            del keys[key]
+            context.problems.add(options.place(*within, key), unknown("factor", factor, values))
     return options

@@ -171,7 +171,7 @@ class Method(Keys):
     """For each estimand, an expression of the fit, such as coef.x or fit.p."""
     tests: Mapping[str, str] = {}
     """For each name, a nested formula to test against."""
-    subset: Expr | None = None
+    subset: Option[Expr] | None = None
     """Only the rows where this holds are analysed."""
     weights: Option[Expr] | None = None
     """Prior weights, as in R's lm and glm."""
@@ -181,9 +181,9 @@ class Method(Keys):
     """independent(g), exchangeable(g), ar1(time | g) or unstructured(time | g)."""
     quadrature: Option[Whole] | None = None
     """The number of points of adaptive quadrature over one random effect."""
-    variance: Expr | None = None
+    variance: Option[Expr] | None = None
     """In a meta-analysis, each study's sampling variance."""
-    strata: Expr | None = None
+    strata: Option[Expr] | None = None
     """In a survival analysis, rows are compared only within these."""
     entry: Expr | None = None
     """The time at which a row comes to be at risk."""

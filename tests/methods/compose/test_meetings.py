@@ -5,6 +5,9 @@ import pytest
 from fitting import data_sets, fit_all, simulate
 
 from simstudy import InputError
+from simstudy.keys import key
+from simstudy.study.build import make_plan
+from simstudy.study.descriptions import descriptions
 
 DATA = {
     "g": "rep(seq(n/4), each=4)",
@@ -110,3 +113,23 @@ def test_an_imputation_that_the_analysis_would_not_see_is_refused():
     data = data_sets(40, 1, **DATA, high="holed > 0")
     with pytest.raises(InputError, match="does not read holed"):
         fit_all(data, "coef.x", family="bernoulli", formula="high ~ x", impute=impute)
+
+
+def test_factors_set_the_options_of_an_imputation_and_of_a_step():
+    def plan(times, formula, subset, **factors):
+        method = {
+            "subset": subset,
+            "impute": {"times": times, "columns": {"holed": {"family": "normal", "formula": "holed ~ x"}}},
+            "steps": {"m": {"family": "normal", "formula": formula}},
+            "estimates": {"a": "mean(m.fit.mean)"},
+        }
+        study = {"seed": 1, "factors": {"n": 40, **factors}, "data": DATA, "estimands": {"a": 0}}
+        return make_plan(study | {"methods": {"m": method}})
+
+    varied = plan(*({"factor": name} for name in "kfs"), k=[2, 5], f=["holed ~ w"], s=["x > 0"])
+    assert key(varied.scenarios[1].methods) == key(plan(5, "holed ~ w", "x > 0").scenarios[0].methods)
+    imputed, step = descriptions(varied)["m"].before
+    assert " or missing values were imputed 5 times" in imputed and "set by the factor" in imputed
+    assert step.startswith("Step 1 fitted") and "factor" not in step
+    with pytest.raises(InputError, match=r"impute.times: unknown factor"):
+        plan({"factor": "k"}, "holed ~ w", "x > 0")
