@@ -4,6 +4,7 @@ import base64
 import gzip
 import http.client
 import json
+import os
 import re
 import signal
 import subprocess
@@ -39,6 +40,9 @@ def page():
         yield started
 
 
+@pytest.mark.skipif(
+    sys.platform == "win32" and "WINEPREFIX" in os.environ, reason="Wine 8 does not list a process's sockets"
+)
 def test_it_listens_on_the_loopback_address_alone(page):
     own = [each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]
     assert [each.ip for each in own if each.port == page.port] == ["127.0.0.1"]
@@ -85,7 +89,7 @@ def test_a_notebook_gets_a_frame_at_an_address_of_its_own(configs):
             simstudy.explore_study(configs / "fish.yaml", port=page.port)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can catch")
 def test_the_command_serves_until_ctrl_c(configs):
     command = [
         sys.executable,
