@@ -132,8 +132,8 @@ def command(
         raise click.UsageError("Give --out and --plot different files.")
 
     from simstudy.datafiles import read_table
-    from simstudy.report.fitted import curves_text
     from simstudy.report.plots.likelihood import check_format, draw_curves
+    from simstudy.report.terminal.fits import curves_text
     from simstudy.store.tables import write_csv
     from simstudy.workflows.fit.fits import fit_table
     from simstudy.workflows.fit.short_form import response_of, short_study, typed_table

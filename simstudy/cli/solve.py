@@ -26,10 +26,10 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
     The options replace the keys of the study's `solve` section. The exit status is 1 if nothing is found.
     """
     from simstudy.measures.digits import with_mcse
+    from simstudy.report.terminal.frames import table_text
     from simstudy.store.tables import write_csv
     from simstudy.workflows.folders.outputs import check_output
     from simstudy.workflows.solve import solve
-    from simstudy.workflows.texts import table_text
 
     check_output("--out", out, study)
     table = solve(study, between=between and list(between), **given)

@@ -15,9 +15,9 @@ from simstudy.arrays import Array
 from simstudy.measures import pooling
 from simstudy.measures.evidence import MeasureGrid, side, tail_for
 from simstudy.measures.rows import Cell, Rows
-from simstudy.report.design import Factor, varied_factors
-from simstudy.report.fits import FitCounts
-from simstudy.report.stored import StoredTable
+from simstudy.report.factors import Factor, varied_factors
+from simstudy.report.fit_counts import FitCounts
+from simstudy.report.stored_table import StoredTable
 from simstudy.report.words import REJECTIONS, SIZE, is_rate, plain, settings
 from simstudy.store.folder import Folder
 from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, as_cell, read_result
@@ -83,7 +83,11 @@ class Contents:
     @cached_property
     def subjects(self) -> list[str]:
         """The estimands, and then "" if a user's measure is of a method as a whole."""
-        return self.estimands + [""] * any(not estimand for estimand, _ in self.summary.rows)
+        return (
+            [*self.estimands, ""]
+            if any(not estimand for estimand, _ in self.summary.rows)
+            else self.estimands
+        )
 
     def measures(self, estimand: str) -> list[str]:
         """Those that have a value, with the rejection rate divided into its kinds."""
@@ -117,19 +121,14 @@ class Contents:
     @cached_property
     def checks(self) -> int:
         """How many numbers the findings set against a target."""
-        checked = {
-            "bias",
-            "se_ratio",
-            "coverage",
-            "rejection",
-            *self.own_measures,
-            *["mean"] * bool(self.outcomes),
-        }
+        checked = {"bias", "se_ratio", "coverage", "rejection", *self.own_measures}
+        if self.outcomes:
+            checked.add("mean")
         checked |= {f"{name}_difference" for name in ("mse", "rejection", "mean", *self.own_measures)}
         tables = self.summary, self.comparisons
         count = sum(table(*key).present.sum() for table in tables for key in table.rows if key[1] in checked)
         # Each method's values are also pooled, over all scenarios and over each level of each factor.
-        pools = sum(len(each.levels) + 2 for each in self.factors) * bool(self.factors)
+        pools = sum(len(each.levels) + 2 for each in self.factors)
         series = sum(len(self.methods_with(*key)) for key in self.summary.rows if key[1] in checked)
         return int(count) + len(self.exact.frame) + pools * series
 

@@ -1,23 +1,19 @@
-"""The study in words, from its manifest: data, estimands, methods, and a paragraph for a paper."""
+"""The study in words, from its manifest: its factors, its data, its estimands and its measures."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
 from simstudy.measures.registry import BUILT_IN
-from simstudy.plan.description import Description
 from simstudy.report.contents import Contents
 from simstudy.report.hypotheses import stated, tested_value
-from simstudy.report.tables import replicates_text, usual_measures
+from simstudy.report.tables import usual_measures
 from simstudy.report.words import (
     POWER,
-    REJECTIONS,
     SIZE,
     STATUS_RATES,
     UNKNOWN_NULL,
-    counted,
-    in_sentence,
-    nominal,
     plain,
     series,
     shortened,
@@ -34,7 +30,7 @@ _DEFINITIONS = {
 _LONGEST = 400
 
 
-def _shown(value: Any) -> str:
+def brief(value: Any) -> str:
     return shortened(plain(value), _LONGEST)
 
 
@@ -54,13 +50,13 @@ def estimand_text(contents: Contents, estimand: str) -> str:
             else "No true value is given."
         )
     tested = tested_text(contents, estimand)
-    return f"True value: {truth}." + f" It is {tested}." * bool(tested)
+    return f"True value: {truth}." + (f" It is {tested}." if tested else "")
 
 
 def _simulated(found: Iterable[Mapping[str, float] | None]) -> str:
     """The range of a number that is found by simulation in each scenario."""
     values = sorted({(each["value"], each["mcse"]) for each in found if each})
-    ends = dict.fromkeys("{} ± {}".format(*with_mcse(*each)) for each in values[:1] + values[-1:])
+    ends = dict.fromkeys(" ± ".join(with_mcse(*each)) for each in values[:1] + values[-1:])
     return f"{' to '.join(ends)} (Monte Carlo SE)"
 
 
@@ -69,14 +65,14 @@ def factor_rows(contents: Contents) -> dict[str, str]:
     varied = {factor.name: factor.levels for factor in contents.factors}
     first = {**contents.scenarios[0].factors, **contents.study.get("constants", {})}
     levels = {name: varied.get(name, [first.get(name)]) for name in [*contents.manifest.factors, *first]}
-    shown = {name: [_shown(each) for each in values if each is not None] for name, values in levels.items()}
+    shown = {name: [brief(each) for each in values if each is not None] for name, values in levels.items()}
     rows = {
         name: ", ".join(each if len(each) <= 12 else [*each[:8], "…", each[-1]])
         for name, each in shown.items()
     }
     for name in contents.scenarios[0].constants:
         found, rule = _simulated(each.constants.get(name) for each in contents.scenarios), first[name]
-        rows[name] = f"{found}, solved so that {_shown(rule['solve'])} = {_shown(rule['target'])}"
+        rows[name] = f"{found}, solved so that {brief(rule['solve'])} = {brief(rule['target'])}"
     return rows
 
 
@@ -85,6 +81,9 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
     study, found = contents.study, {}
     if covariates := study.get("covariates"):
         how = "resampled in every replicate" if covariates.get("resample") else "the same in every replicate"
+        if repeat := covariates.get("repeat"):
+            groups = series([f"{brief(count)} groups of {name}" for name, count in repeat.items()])
+            how += f" and taken in turn to make {groups}"
         columns = series(covariates.get("columns") or ["its columns"])
         found[f"Covariates, {how}, came from"] = [
             f"{covariates['file']}: {columns}",
@@ -99,7 +98,7 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
     ):
         if lines := study.get(key):
             found[title] = [
-                f"data by {text}" if name == "function" else f"{name} = {_shown(text)}"
+                f"data by {text}" if name == "function" else f"{name} = {brief(text)}"
                 for name, text in lines.items()
             ]
     return found
@@ -112,7 +111,7 @@ def truth_text(contents: Contents, estimand: str) -> str:
     if "truth" in contents.manifest.estimates_from.get("columns", ()):
         return f"in the column {truth}"
     if not isinstance(truth, Mapping):
-        return _shown(truth)
+        return brief(truth)
     text = (
         f"the population average of {truth['average']}"
         if "average" in truth
@@ -127,7 +126,9 @@ def tested_text(contents: Contents, estimand: str) -> str:
     for name in (contents.methods[method] for method in contents.methods_with(estimand, "rejection")):
         testers.setdefault(tested_value(contents.manifest, estimand, name), []).append(name)
     known = {value: names for value, names in testers.items() if value is not None}
-    parts = [_shown(value) + f" by {series(names)}" * (len(testers) > 1) for value, names in known.items()]
+    parts = [
+        brief(value) + (f" by {series(names)}" if len(testers) > 1 else "") for value, names in known.items()
+    ]
     return f"tested against {', and '.join(parts)}" if parts else ""
 
 
@@ -137,100 +138,8 @@ def measures_used(contents: Contents) -> dict[str, str]:
     return {name: text for name, text in (_DEFINITIONS | dict(contents.own_measures)).items() if name in used}
 
 
-def _design(contents: Contents) -> list[str]:
-    study, rows, varied = contents.study, factor_rows(contents), [each.name for each in contents.factors]
-    count, sentences = len(contents.scenarios), []
-    if varied:
-        levels = series([f"{name} ({rows[name]})" for name in varied])
-        sentences.append(f"We varied {levels}, in {counted(count, 'scenario')}.")
-    if held := [f"{name} = {value}" for name, value in rows.items() if name not in varied]:
-        sentences.append(f"We set {series(held, 30)}.")
-    if "exclude" in study:
-        sentences.append(f"Scenarios where {_shown(study['exclude'])} were left out.")
-    sentences += [f"{title} {'; '.join(lines)}." for title, lines in data_rows(contents).items()]
-    if test := study.get("test_data"):
-        sentences.append(f"Each replicate had {_shown(test['n'])} fresh rows as test data.")
-    rule = study.get("replicates")
-    size = f"{'Each scenario' if count > 1 else 'The study'} had {replicates_text(contents)}"
-    if isinstance(rule, Mapping):
-        targets = series([f"{plain(value)} for {in_sentence(name)}" for name, value in rule["mcse"].items()])
-        unmet = sum(bool(each.unmet) for each in contents.scenarios)
-        size += f", aiming at Monte Carlo standard errors of at most {targets}"
-        size += f", which {counted(unmet, 'scenario')} did not reach" * bool(unmet)
-    return [*sentences, f"{size}."]
-
-
-def _method_sentences(descriptions: Mapping[str, Description], name: str) -> list[str]:
-    """The estimates are given where they differ between methods, for nothing else may tell those apart."""
-    own = descriptions[name]
-    differing = [
-        f"{estimand} as {_shown(text)}"
-        for estimand, text in own.estimates.items()
-        if any(other.estimates.get(estimand, text) != text for other in descriptions.values())
-    ]
-    estimated = [f"It estimated {series(differing)}."] * bool(differing)
-    if own.before:
-        opening = [f"The method {name} first prepared the data.", *own.before, f"It then used {own.text}."]
-    else:
-        opening = [f"The method {name} used {own.text}."]
-    return [*opening, *estimated, *own.after]
-
-
-def methods_paragraph(contents: Contents) -> str:
-    """A draft of a paper's account of the study."""
-    manifest, level = contents.manifest, contents.manifest.level
-    truths = {name: truth_text(contents, name) for name in contents.estimands}
-    for name, text in truths.items():
-        if text and (tested := tested_text(contents, name)):
-            truths[name] += f", {tested}"
-    estimands = [
-        f"{name} (true value {text})" if text else name
-        for name, text in truths.items()
-        if not is_only_tested(contents, name) and name not in contents.outcomes
-    ]
-    sentences = _design(contents)
-    if estimands:
-        sentences.append(
-            f"The {'estimands were' if estimands[1:] else 'estimand was'} {series(estimands, 30)}."
-        )
-    if contents.outcomes:
-        sentences.append(f"We recorded {series(contents.outcomes, 30)} in each replicate.")
-    if contents.manifest.is_simulated:
-        if len(contents.methods) > 1:
-            sentences.append(f"Every data set was analysed by {len(contents.methods)} methods.")
-        sentences += [
-            each for name in contents.methods for each in _method_sentences(manifest.descriptions, name)
-        ]
-    else:
-        sentences.append(
-            f"The {'methods were' if contents.methods[1:] else 'method was'} {series(contents.methods, 50)}."
-        )
-    used = measures_used(contents)
-    names = {
-        "se_ratio": "the ratio of the model SE to the empirical SE",
-        "coverage": f"coverage of {nominal(level)} intervals",
-    } | {name: f"{name} = {text}" for name, text in contents.own_measures.items()}
-    names |= {name: f"the {in_sentence(name)} at the {nominal(1 - level)} level" for name in REJECTIONS}
-    if measures := [names.get(name, in_sentence(name)) for name in used]:
-        sentences.append(f"We report {series(measures)}, with Monte Carlo standard errors.")
-    failed, boundary, infinite = (
-        contents.fits.having(f"{name}_rate").sum() for name in ("failure", "boundary", "infinite")
-    )
-    fell_back = contents.fits.fell_back.sum()
-    count = f"{failed + fell_back:,}" if failed or fell_back else "none"
-    sentences.append(f"Of {counted(contents.fits.total.sum(), 'fit')}, {count} failed.")
-    if fell_back:
-        sentences.append(f"In {fell_back:,} of those the method's fallback stood in, and its results count.")
-    sentences += [f"A method's measures leave out its {'other ' * bool(fell_back)}failed fits."] * bool(
-        failed
-    )
-    if boundary:
-        sentences.append(f"We kept {counted(boundary, 'fit')} on a boundary of the parameter space.")
-    if infinite:
-        sentences.append(
-            f"Infinite estimates, from {counted(infinite, 'fit')}, were left out of means and variances only."
-        )
-    software = f"simstudy {manifest.versions.get('simstudy', '')}"
-    if contents.manifest.is_simulated:
-        return " ".join([*sentences, f"The study was run with {software}, with seed {manifest.seed}."])
-    return " ".join([*sentences, f"The estimates were summarised with {software}."])
+def changed_settings(contents: Contents) -> Sequence[str]:
+    """What `--set` changed from the study file, as in "N = 30"."""
+    study, names = contents.study, re.findall(r"""--set ["']?(\w+)=""", contents.manifest.command)
+    values = {**contents.scenarios[0].values, **study.get("constants", {}), **study.get("factors", {})}
+    return [f"{name} = {shortened(plain(values[name]), 60)}" for name in names if name in values]

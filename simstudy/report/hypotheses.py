@@ -1,6 +1,7 @@
 """What each method's p-value tests, and where that is true. No hypothesis is assumed that was not stated."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from simstudy.errors import InputError
 from simstudy.expressions import Scope, constant, evaluate, names, parse
 from simstudy.expressions.values import number
 from simstudy.measures.evidence import is_null
-from simstudy.report.words import REJECTIONS
+from simstudy.plan.description import Description
+from simstudy.report.words import REJECTIONS, series
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest, ScenarioRecord
 
@@ -61,3 +63,30 @@ def rejection_kinds(folder: Folder, estimand: str, tested: Array, spreads: Array
             if (holds := _holds(folder, manifest.scenarios[index], estimand, method, least)) is not None:
                 (null if holds else false)[index] |= testing[index]
     return dict(zip(REJECTIONS, (null, false, ~null & ~false), strict=True))
+
+
+def untested_note(manifest: Manifest) -> str:
+    """A line on the methods that give no p-value for want of an h0, if there are any."""
+    estimands = manifest.study.get("estimands") or {}
+    untested = {
+        method: names
+        for method, each in manifest.descriptions.items()
+        if (names := [name for name in each.untested if name in estimands])
+    }
+    if not untested:
+        return ""
+    first = next(iter(untested.values()))[0]
+    advice = ask_for_h0(first, stated(manifest, first, "truth"), manifest.descriptions.values())
+    return f"No p-value from {series(list(untested))}. {advice}."
+
+
+def ask_for_h0(estimand: str, truth: Any, methods: Iterable[Description]) -> str:
+    """For an estimate that is not a coefficient or a difference, no value to test is assumed."""
+    for method in methods:
+        if ratio := re.fullmatch(r"exp\((coef[^()]*)\)", method.estimates.get(estimand, "")):
+            # A Wald test of the ratio itself against 1 has far less power.
+            return f"For a test, add an estimand on the log scale, and estimate it by {ratio[1]}"
+    shown = truth if isinstance(truth, int | float | str) and "," not in str(truth) else "..."
+    return (
+        f"For a test, give a value to test under estimands, as in {estimand}: {{truth: {shown}, h0: VALUE}}"
+    )

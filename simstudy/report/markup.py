@@ -1,9 +1,7 @@
 """A table, and its Markdown, LaTeX and HTML. Whatever a user wrote stays text in each."""
 
 import json
-import math
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from html import escape
@@ -12,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.report.latex import latex_number, latex_text
+from simstudy.report.latex_table import latex_table
 
 MARKS = {
     "f": "From the finite estimates or intervals only. Leaving out infinite ones can reverse a comparison.",
@@ -20,8 +18,6 @@ MARKS = {
     "x": "Differs from the exact value by more than Monte Carlo error.",
 }
 _CONTINUED = " Continued."
-_ROWS_ON_A_PAGE = 36
-_COLUMNS_ON_A_PAGE = 78  # digits of \footnotesize across the text of an article
 
 
 class Entry(NamedTuple):
@@ -30,6 +26,10 @@ class Entry(NamedTuple):
     text: str
     mcse: str = ""
     marks: str = ""
+
+    def written(self, marks: str, mcse: str) -> str:
+        """With its marks and its Monte Carlo SE, if it has them, each put into a template."""
+        return self.text + (self.marks and marks.format(self.marks)) + (self.mcse and mcse.format(self.mcse))
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Table:
             [":--" if column < self.keys else "--:" for column in range(len(self.head))],
             *(
                 [markdown_text(entry.text) for entry in row[: self.keys]]
-                + [_number(entry, "<sup>{}</sup>", " ({})") for entry in row[self.keys :]]
+                + [entry.written("<sup>{}</sup>", " ({})") for entry in row[self.keys :]]
                 for row in self.rows
             ),
         ]
@@ -84,71 +84,8 @@ class Table:
         return "\n\n".join([markdown_text(self.caption), body, *notes]) + "\n"
 
     def latex(self) -> str:
-        """The table for booktabs. One that is longer than a page needs longtable as well.
-
-        If it is too wide for the page, long labels of scenarios go on lines of their own, the SEs go under
-        their values, and then columns go to a further table.
-        """
-        first = self.factors * (sum(self._widths(stacked=False)[: self.keys]) > _COLUMNS_ON_A_PAGE // 2)
-        for stacked in (False, True):
-            widths = self._widths(stacked=stacked)
-            if sum(widths[first:]) <= _COLUMNS_ON_A_PAGE:
-                return self._latex_part(first, stacked=stacked)
-        room = max(_COLUMNS_ON_A_PAGE - sum(widths[first : self.keys]), _COLUMNS_ON_A_PAGE // 3)
-        count = min(math.ceil(sum(widths[self.keys :]) / room), len(widths) - self.keys)
-        if count <= 1:
-            return self._latex_part(first, stacked=True)
-        return "\n".join(part.latex() for part in self.parts(count))
-
-    def _widths(self, *, stacked: bool) -> list[int]:
-        """In characters, with the gap between columns."""
-
-        def width(entry: Entry) -> int:
-            lengths = len(entry.text + entry.marks), len(entry.mcse) + 2 * bool(entry.mcse)
-            return max(lengths) if stacked else sum(lengths)
-
-        return [
-            2 + max([*map(len, _two_lines(name)), *(width(row[column]) for row in self.rows)])
-            for column, name in enumerate(self.head)
-        ]
-
-    def _latex_part(self, first: int, *, stacked: bool) -> str:
-        """The columns before `first` are given on a line above each scenario's rows."""
-        keys = self.keys - first
-        body: list[str] = []
-        scenarios = [(label, list(rows)) for label, rows in groupby(self.rows, self.scenario)]
-        long = len(self.rows) * (1 + stacked) + 2 * len(scenarios) * bool(first) > _ROWS_ON_A_PAGE
-        columns = "@{}" + "l" * keys + "r" * (len(self.head) - self.keys) + "@{}"
-        names = [*map(latex_text, self.head[first : self.keys]), *map(_latex_heading, self.head[self.keys :])]
-        head = [r"\toprule", _latex_row(names), r"\midrule"]
-        for label, rows in scenarios:
-            body += [r"\addlinespace"] * bool(body and (first or rows[1:]))
-            for line in textwrap.wrap(label, _COLUMNS_ON_A_PAGE - 10) if first else ():
-                body.append(rf"\multicolumn{{{len(names)}}}{{@{{}}l}}{{{latex_text(line)}}} \\" + "*" * long)
-            for row in rows:
-                numbers = [each._replace(mcse="") if stacked else each for each in row[self.keys :]]
-                texts = (latex_text(entry.text) for entry in row[first : self.keys])
-                body.append(_latex_row([*texts, *map(_latex_number, numbers)]))
-                if stacked:
-                    errors = [latex_number(each.mcse and f"({each.mcse})") for each in row[self.keys :]]
-                    body[-1] += "*" * long  # no page break before the SEs
-                    body.append(_latex_row([""] * keys + errors))
-        notes = "".join(rf" \textsuperscript{{{mark}}}{text}" for mark, text in self.notes.items())
-        caption = rf"\caption{{{latex_text(self.caption)}{notes}}}"
-        size = r"\footnotesize\setlength{\tabcolsep}{4pt}"
-        if long:
-            top = [
-                r"% \usepackage{booktabs,longtable}",
-                rf"\begingroup{size}",
-                rf"\begin{{longtable}}{{{columns}}}",
-            ]
-            top += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
-            end = [r"\end{longtable}", r"\endgroup"]
-        else:
-            top = [r"% \usepackage{booktabs}", r"\begin{table}", rf"\centering{size}", caption, r"\smallskip"]
-            top += [rf"\begin{{tabular}}{{{columns}}}", *head]
-            end = [r"\end{tabular}", r"\end{table}"]
-        return "\n".join([*top, *body, r"\bottomrule", *end]) + "\n"
+        """The table for booktabs. One that is longer than a page needs longtable as well."""
+        return latex_table(self)
 
     def html(self) -> str:
         """A row has one label, which stays in view. A scenario with several rows is named above them."""
@@ -184,10 +121,6 @@ class Table:
         return self.markdown()
 
 
-def _number(entry: Entry, marks: str, mcse: str) -> str:
-    return entry.text + (entry.marks and marks.format(entry.marks)) + (entry.mcse and mcse.format(entry.mcse))
-
-
 def html_name(name: str) -> str:
     """A long name may break after an underscore."""
     return escape(name).replace("_", "_<wbr>") if len(name) > 14 else escape(name)
@@ -195,32 +128,8 @@ def html_name(name: str) -> str:
 
 def html_number(entry: Entry) -> str:
     text, mcse = (escape(each).replace("-", "−").replace("inf", "∞") for each in entry[:2])
-    return _number(Entry(text, mcse, entry.marks), "<sup>{}</sup>", " <small>({})</small>")
+    return Entry(text, mcse, entry.marks).written("<sup>{}</sup>", " <small>({})</small>")
 
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~^#@]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _latex_number(entry: Entry) -> str:
-    numbers = Entry(latex_number(entry.text), latex_number(entry.mcse), entry.marks)
-    return _number(numbers, r"\textsuperscript{{{}}}", " ({})")
-
-
-def _two_lines(name: str) -> tuple[str, str]:
-    """A heading broken where it is narrowest."""
-    words = name.split()
-    breaks = [(" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words) + 1)]
-    return min(breaks, key=lambda lines: max(map(len, lines)))
-
-
-def _latex_heading(name: str) -> str:
-    return (
-        r"\shortstack[r]{"
-        + r"\\".join(rf"\strut {latex_text(each)}" for each in _two_lines(name) if each)
-        + "}"
-    )
-
-
-def _latex_row(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"

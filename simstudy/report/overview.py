@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.report.contents import Contents
 from simstudy.report.findings.answer import answered_measures
-from simstudy.report.findings.subject import Subject, subjects
+from simstudy.report.findings.estimator import Estimator, estimators
 from simstudy.report.markup import Entry, Table
 from simstudy.report.tables import entries
 from simstudy.report.words import POWER, SIZE, digits, heading, percent
@@ -28,10 +28,10 @@ class Performance:
     departs: str
 
 
-def _extremes(subject: Subject, measure: str, sides: set[bool]) -> dict[str, int]:
+def _extremes(estimator: Estimator, measure: str, sides: set[bool]) -> dict[str, int]:
     """Too little coverage, or too large a type I error, is worse than any error the other way."""
-    (low, high), value = subject.ends(measure), subject.value(measure)
-    if (target := subject.contents.target(measure)) is None:
+    (low, high), value = estimator.ends(measure), estimator.value(measure)
+    if (target := estimator.contents.target(measure)) is None:
         worst = low if measure == POWER else high if measure in ("rmse", "width", "empirical_se") else None
         return {"lowest": low, "highest": high} if worst is None else {"worst": worst}
     if measure in ("coverage", SIZE) and (measure == SIZE) in sides:
@@ -39,11 +39,11 @@ def _extremes(subject: Subject, measure: str, sides: set[bool]) -> dict[str, int
     return {"worst": low if target - value[low] > value[high] - target else high}
 
 
-def _performance(subject: Subject, measure: str) -> Performance:
-    values, method = subject.values(measure), subject.method
+def _performance(estimator: Estimator, measure: str) -> Performance:
+    values, method = estimator.values(measure), estimator.method
     entry, (present,) = entries(measure, values), np.nonzero(values.present[:, method])
-    targeted = subject.contents.target(measure) is not None
-    sides = {each.high for each in subject.departures(measure)} if targeted else set()
+    targeted = estimator.contents.target(measure) is not None
+    sides = {each.high for each in estimator.departures(measure)} if targeted else set()
     arrows = "".join("▲" if high else "▼" for high in sorted(sides))
     if len(present) == 1:
         return Performance(entry(present[0], method), [], arrows)
@@ -51,7 +51,7 @@ def _performance(subject: Subject, measure: str) -> Performance:
     middle = ranked[[(len(ranked) - 1) // 2, len(ranked) // 2]]
     text, _ = digits(measure, values.value[middle, method].mean(), values.mcse[middle, method].mean())
     marks = "".join(dict.fromkeys("".join(entry(each, method).marks for each in middle).replace("x", "")))
-    extremes = [(word, entry(at, method), at) for word, at in _extremes(subject, measure, sides).items()]
+    extremes = [(word, entry(at, method), at) for word, at in _extremes(estimator, measure, sides).items()]
     return Performance(Entry(text, "", marks), extremes, arrows)
 
 
@@ -102,19 +102,21 @@ class Overview:
             for _, worst, scenario in each.extremes
             for at in [self.contents.scenarios[scenario].number]
         ]
-        caption = f"Each method's median over the scenarios{f' for {self.estimand}' * bool(self.estimand)}, "
+        caption = (
+            f"Each method's median over the scenarios{f' for {self.estimand}' if self.estimand else ''}, "
+        )
         caption += (
             "and its worst value, or both extremes where neither is the worse, with its Monte Carlo SE."
         )
         return Table(caption, ("Measure", "Method", "Median", "Extreme", "Scenario"), rows, 2, 1)
 
 
-def _failures(subject: Subject) -> list[str]:
-    fits, method = subject.contents.fits, subject.method
+def _failures(estimator: Estimator) -> list[str]:
+    fits, method = estimator.contents.fits, estimator.method
 
     def share(rate: str) -> float:
-        if (used := subject.values(rate).used[:, method]).any():
-            return float(np.nansum(subject.value(rate) * used) / used.sum())
+        if (used := estimator.values(rate).used[:, method]).any():
+            return float(np.nansum(estimator.value(rate) * used) / used.sum())
         return float(fits.having(rate)[:, method].sum() / fits.total[:, method].sum())
 
     fell_back = fits.fell_back[:, method].sum() / fits.total[:, method].sum()
@@ -134,11 +136,11 @@ def overview(contents: Contents, estimand: str, lead: str, *, first: bool = Fals
         ]
     cells = {
         (name, measure): {
-            each.method: _performance(each, measure) for each in subjects(contents, name, measure)
+            each.method: _performance(each, measure) for each in estimators(contents, name, measure)
         }
         for name, measure in wanted
         if contents.has(name, measure)
     }
     reporting = {method for each in cells.values() for method in each} | set(contents.methods_with(estimand))
-    failures = {method: _failures(Subject(contents, estimand, method)) for method in sorted(reporting)}
+    failures = {method: _failures(Estimator(contents, estimand, method)) for method in sorted(reporting)}
     return Overview(contents, estimand, cells, failures)

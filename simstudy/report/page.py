@@ -14,19 +14,24 @@ import jinja2
 
 from simstudy.measures.evidence import FALSE_CLAIMS
 from simstudy.report import describe, markup, tables, words
+from simstudy.report.aim import DISTRIBUTION, asked_measure, planned_measure
 from simstudy.report.bokehjs import bokehjs
 from simstudy.report.contents import Contents
+from simstudy.report.describe import changed_settings
+from simstudy.report.diagnostics import diagnose
+from simstudy.report.diagnostics.outliers import FAR
 from simstudy.report.files import stems
-from simstudy.report.findings import ALARMING, Finding, answer, findings, lead
+from simstudy.report.findings import ALARMING, Finding, answer, findings
+from simstudy.report.hypotheses import untested_note
 from simstudy.report.latex import latex_text
+from simstudy.report.lead import lead
 from simstudy.report.markup import Table, markdown_text
+from simstudy.report.methods_paragraph import methods_paragraph
 from simstudy.report.overview import Overview, overview
 from simstudy.report.page_data import page_data
 from simstudy.report.plots.canvas import Plot, image, styled
 from simstudy.report.plots.scales import colour
 from simstudy.report.plots.selection import featured, measure_figures, replicate_figures
-from simstudy.report.question import DISTRIBUTION, asked_measure, changes, planned_measure
-from simstudy.report.survey import FAR, survey
 
 # These keep the page quick, and its print short. It says what they leave out.
 _ESTIMANDS_PLOTTED = 6
@@ -86,7 +91,9 @@ class _Assets:
 
     def pictures(self, stem: str, plots: Iterable[tuple[str, Plot]]) -> dict[str, Picture]:
         found, drawn = {}, dict(plots)
-        names = stems(_FILE_NAMES.get(kind, kind) + "_" * (kind in _FILE_NAMES.values()) for kind in drawn)
+        names = stems(
+            _FILE_NAMES.get(kind, kind) + ("_" if kind in _FILE_NAMES.values() else "") for kind in drawn
+        )
         for (kind, plot), own in zip(drawn.items(), names.values(), strict=True):
             name = f"figures/{stem}-{own}"
             self.files |= {f"{name}.{each}": image(plot.figure, each) for each in self.formats}
@@ -176,6 +183,13 @@ def _headlines(contents: Contents, sections: Sequence[Section], found: Sequence[
     return [*first, *beside, *rest, *alarms[:2]]
 
 
+def _leading_picture(contents: Contents, estimand: str, measure: str) -> str:
+    """What goes above the table of the answer, if anything does."""
+    if measure == planned_measure(contents, estimand):
+        return "chart"
+    return "distributions" if asked_measure(contents) == DISTRIBUTION else ""
+
+
 def _evidence(contents: Contents, finding: Finding) -> str:
     """The address of what shows a finding."""
     if not (finding.measure and contents.has(finding.estimand, finding.measure)):
@@ -197,15 +211,15 @@ def _template(name: str) -> str:
 @styled()
 def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, bytes]]:
     """The page, and the other files by their paths in the results folder."""
-    found, seen = findings(contents), survey(contents)
+    found, diagnostics = findings(contents), diagnose(contents)
     first = estimand, measure = lead(contents, found)
     assets = _Assets(formats, _TABLE_ENTRIES // (3 * len(contents.subjects)))
-    sections, paragraph = _sections(contents, found, assets, first), describe.methods_paragraph(contents)
+    sections, paragraph = _sections(contents, found, assets, first), methods_paragraph(contents)
     assets.files["tables/methods.md"] = f"{markdown_text(paragraph)}\n".encode()
     assets.files["tables/methods.tex"] = f"{latex_text(paragraph)}\n".encode()
     picks, constants = tables.picks_table(contents), tables.constants_table(contents)
     opening = {"estimand": estimand, "measure": measure, "scenario": featured(contents, found, estimand)}
-    data = page_data(contents, seen, opening)
+    data = page_data(contents, diagnostics, opening)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -222,12 +236,11 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         evidence=lambda finding: _evidence(contents, finding),
         colours={name: colour(method) for method, name in enumerate(contents.methods)},
         replicates=tables.replicates_text(contents),
-        changes=changes(contents),
+        changes=changed_settings(contents),
         notes=[" ".join(each.split()) for each in re.split(r"\n\s*\n", contents.study.get("notes", ""))],
-        leads="chart"
-        if measure == planned_measure(contents, estimand)
-        else "distributions" * (asked_measure(contents) == DISTRIBUTION),
+        leads=_leading_picture(contents, estimand, measure),
         topics=_topics(found),
+        untested=untested_note(contents.manifest),
         headlines=_headlines(contents, sections, found),
         false_claims=FALSE_CLAIMS,
         sections=sections,
@@ -238,7 +251,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         constants=assets.listing("constants", constants) if constants.rows else None,
         statuses=assets.listing("statuses", tables.status_table(contents)),
         paragraph=paragraph,
-        survey=seen,
+        diagnostics=diagnostics,
         far=FAR,
         rows_printed=_ROWS_PRINTED,
     )

@@ -9,15 +9,15 @@ from simstudy.arrays import Array
 from simstudy.measures.digits import with_mcse
 from simstudy.measures.terms import diverged, succeeded
 from simstudy.report.contents import Contents
-from simstudy.report.design import Factor, spaced
+from simstudy.report.diagnostics import LISTED, Diagnostics
+from simstudy.report.factors import Factor, spaced
 from simstudy.report.markup import MARKS
+from simstudy.report.plots.factor_axis import positions
 from simstudy.report.plots.grids import layout
-from simstudy.report.plots.measures import positions
-from simstudy.report.plots.replicates import Sample
+from simstudy.report.plots.measure_view import MeasureView
+from simstudy.report.plots.sample import Sample
 from simstudy.report.plots.scales import colour
 from simstudy.report.plots.shapes import Histograms, centre, zips
-from simstudy.report.plots.shown import Shown
-from simstudy.report.survey import LISTED, Survey
 from simstudy.report.tables import measure_column, usual_measures
 from simstudy.report.words import counted, percent, scale, series
 
@@ -46,52 +46,50 @@ def _factor(factor: Factor, curved: bool) -> Plain:
         "levels": factor.texts,
         "codes": factor.codes.tolist(),
         "at": at.tolist(),
-    } | {
         "scale": kind,
         "numeric": factor.numeric,
     }
 
 
-def _method_values(shown: Shown, method: int) -> Plain:
-    contents, scenarios = shown.contents, range(len(shown.contents.scenarios))
-    entry = measure_column(contents, shown.estimand, shown.measure).entry
-    arrays = {"value": shown.value, "mcse": shown.values.mcse * scale(shown.measure)}
-    arrays |= {"exact": shown.exact, "bound": shown.bound}
+def _method_values(view: MeasureView, method: int) -> Plain:
+    contents, scenarios = view.contents, range(len(view.contents.scenarios))
+    entry = measure_column(contents, view.estimand, view.measure).entry
+    arrays = {"value": view.value, "mcse": view.values.mcse * scale(view.measure)}
+    arrays |= {"exact": view.exact, "bound": view.bound}
     found: Plain = {name: _numbers(each[:, method]) for name, each in arrays.items()}
     found["entry"] = [entry(scenario, method) for scenario in scenarios]
     if along := contents.along:
-        curves = {int(line[0]): shown.curve(method, along, line[0]) for line in shown.lines(along)}
+        curves = {int(line[0]): view.curve(method, along, line[0]) for line in view.lines(along)}
         found["curves"] = {first: list(map(_numbers, each)) for first, each in curves.items() if len(each[0])}
     return found
 
 
 def _measure(contents: Contents, estimand: str, measure: str) -> Plain:
-    shown = Shown(contents, estimand, measure, contents.methods_with(estimand, measure))
-    along, kind = layout(shown)
+    view = MeasureView(contents, estimand, measure, contents.methods_with(estimand, measure))
+    along, kind = layout(view)
     return {
         "key": measure,
-        "label": shown.label,
-        "caption": f"{shown.name}.{shown.target_text}",
-        "target": shown.target,
-        "span": shown.span(),
+        "label": view.label,
+        "caption": f"{view.name}.{view.target_text}",
+        "target": view.target,
+        "span": view.span(),
         "x": along.name if along and kind != "factors" else "",
-        "sizes": [(each.method, each.scenario, each.found.size) for each in shown.crossings(along)]
+        "sizes": [(each.method, each.scenario, each.found.size) for each in view.crossings(along)]
         if along
         else [],
-        "methods": {method: _method_values(shown, method) for method in shown.methods},
+        "methods": {method: _method_values(view, method) for method in view.methods},
     }
 
 
 def _bars(shape: Histograms) -> Plain:
-    """Heights are in thousandths of the tallest."""
+    def thousandths(heights: Array) -> list[int]:
+        return [round(each) for each in (1000 * heights / shape.top).tolist()]
+
     methods = {
         method: {
             "edges": _numbers(shape.edges[method], 4),
-            "bars": (1000 * heights / shape.top).round().astype(int).tolist(),
-            "normal": (1000 * shape.normals.get(method, np.empty(0)) / shape.top)
-            .round()
-            .astype(int)
-            .tolist(),
+            "bars": thousandths(heights),
+            "normal": thousandths(shape.normals.get(method, np.empty(0))),
         }
         for method, heights in shape.heights.items()
     }
@@ -103,8 +101,11 @@ def _intervals(sample: Sample, scenario: int) -> Plain:
     rows = sample.rows(scenario, "truth")
     (shapes, span), (truth, relative) = zips(rows, _INTERVALS), centre(rows)
     methods = {
-        method: {"lower": _numbers(each.lower, 3), "upper": _numbers(each.upper, 3)}
-        | {"misses": int(each.misses.sum())}
+        method: {
+            "lower": _numbers(each.lower, 3),
+            "upper": _numbers(each.upper, 3),
+            "misses": int(each.misses.sum()),
+        }
         for method, each in shapes.items()
     }
     return {"span": span, "truth": truth if shapes else None, "relative": relative, "methods": methods}
@@ -126,7 +127,7 @@ def _pictures(contents: Contents, scenario: int, estimand: str) -> Plain:
     }
 
 
-def _scenario(contents: Contents, index: int, survey: Survey, pictured: bool) -> Plain:
+def _scenario(contents: Contents, index: int, diagnostics: Diagnostics, pictured: bool) -> Plain:
     record = contents.scenarios[index]
     notes = [f"{counted(record.replicates, 'replicate')}."]
     for words, numbers in (
@@ -135,7 +136,8 @@ def _scenario(contents: Contents, index: int, survey: Survey, pictured: bool) ->
     ):
         for name, found in numbers.items():
             notes.append("{}: {} ({}).".format(words.format(name), *with_mcse(found["value"], found["mcse"])))
-    notes += [f"The precision asked for was not reached for {series(record.unmet)}."] * bool(record.unmet)
+    if record.unmet:
+        notes.append(f"The precision asked for was not reached for {series(record.unmet)}.")
     estimated = [
         name
         for name in contents.estimands
@@ -148,16 +150,20 @@ def _scenario(contents: Contents, index: int, survey: Survey, pictured: bool) ->
         "note": " ".join(notes),
         "pictures": {name: _pictures(contents, index, name) for name in estimated} if pictured else None,
         "troubles": [
-            {"method": method, "word": word, "count": int(contents.fits.having(rate)[index, method])}
-            | {"replicates": survey.listed[index, method, rate]}
+            {
+                "method": method,
+                "word": word,
+                "count": int(contents.fits.having(rate)[index, method]),
+                "replicates": diagnostics.listed[index, method, rate],
+            }
             for method in range(len(contents.methods))
             for rate, word in LISTED.items()
-            if (index, method, rate) in survey.listed
+            if (index, method, rate) in diagnostics.listed
         ],
     }
 
 
-def page_data(contents: Contents, survey: Survey, opening: Mapping[str, Any]) -> Plain:
+def page_data(contents: Contents, diagnostics: Diagnostics, opening: Mapping[str, Any]) -> Plain:
     """`opening` is what the chart and the scenario show before the reader chooses."""
     count = len(contents.scenarios)
     cells = sum(len(contents.methods_with(estimand)) for estimand in contents.estimands)
@@ -180,5 +186,5 @@ def page_data(contents: Contents, survey: Survey, opening: Mapping[str, Any]) ->
         "factors": [_factor(each, curved and each is contents.along) for each in contents.factors],
         "curved": contents.along.name if contents.along and curved else None,
         "estimands": estimands,
-        "scenarios": [_scenario(contents, index, survey, index in pictured) for index in range(count)],
+        "scenarios": [_scenario(contents, index, diagnostics, index in pictured) for index in range(count)],
     }

@@ -11,10 +11,11 @@ from simstudy.measures.evidence import MeasureGrid
 from simstudy.measures.own import CHOSE
 from simstudy.measures.picks import NOT_COMPARED
 from simstudy.measures.registry import PICKS
+from simstudy.report.aim import wanted_rate
 from simstudy.report.contents import Contents
-from simstudy.report.design import Factor, others
+from simstudy.report.factors import Factor, others
 from simstudy.report.markup import Entry, Table
-from simstudy.report.question import needed_sizes, size_factor, wanted_rate
+from simstudy.report.sample_sizes import needed_sizes, size_factor
 from simstudy.report.words import (
     REJECTIONS,
     STATUS_RATES,
@@ -117,7 +118,7 @@ def performance_table(
         usual_measures(contents, estimand) if measures is None else _divided(contents, estimand, measures)
     )
     caption = f"Performance {of_subject(estimand)}, from {replicates_text(contents)}"
-    caption += f"{' in each scenario' * (len(contents.scenarios) > 1)}. {_IN_PARENTHESES}"
+    caption += f"{' in each scenario' if len(contents.scenarios) > 1 else ''}. {_IN_PARENTHESES}"
     if "se_ratio" in measures:
         caption += " The SE ratio is the model SE over the empirical SE."
     if "coverage" in measures:
@@ -182,7 +183,8 @@ def exact_table(contents: Contents, estimand: str) -> Table:
         bound = contents.exact(estimand, name, "cramer_rao").exact
         if name == "empirical_se" and not np.isnan(bound).all():
             known |= ~np.isnan(bound)
-            columns += [measure_column(contents, estimand, name)] * bool(np.isnan(values.exact).all())
+            if np.isnan(values.exact).all():
+                columns.append(measure_column(contents, estimand, name))
             columns.append(_exact_column("Cramér-Rao bound", name, bound, values))
     caption = f"Simulated and exact values for {estimand}."
     return _assemble(contents, f"{caption} {_IN_PARENTHESES}", cells(known), columns)
@@ -258,7 +260,9 @@ def sample_size_table(contents: Contents, estimand: str) -> Table:
     for each in needed_sizes(contents, estimand):
         size, mcse, side = each.found
         entry = (
-            Entry("≤>"[side > 0] + plain(size)) if side else Entry(f"{math.ceil(size - 1e-9)}", f"{mcse:.1f}")
+            Entry((">" if side > 0 else "≤") + plain(size))
+            if side
+            else Entry(f"{math.ceil(size - 1e-9)}", f"{mcse:.1f}")
         )
         body.append((*_levels(rest, each.scenario), Entry(contents.methods[each.method]), entry))
     name = factor.name if factor else ""

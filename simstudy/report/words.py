@@ -33,11 +33,11 @@ def scale(measure: str) -> int:
 
 
 def heading(measure: str) -> str:
-    return label(measure) + " (%)" * (scale(measure) == 100)
+    return label(measure) + (" (%)" if scale(measure) == 100 else "")
 
 
 def in_sentence(measure: str) -> str:
-    text = label(measure) + " rate" * (measure in ("rejection", UNKNOWN_NULL))
+    text = label(measure) + (" rate" if measure in ("rejection", UNKNOWN_NULL) else "")
     return text if text == measure or text[1].isupper() else text[0].lower() + text[1:]
 
 
@@ -56,17 +56,17 @@ def digits(measure: str, value: float, mcse: float) -> tuple[str, str]:
         return with_mcse(value, mcse)
     # An SE of three units stops the digits at the fourth, and the real one is then put in its last place.
     text, error = with_mcse(value, 3 * unit)
-    return text, "<" * bool(mcse < unit) + error.replace("3", str(max(round(mcse / unit), 1)), 1)
+    return text, ("<" if mcse < unit else "") + error.replace("3", str(max(round(mcse / unit), 1)), 1)
 
 
 def amount(measure: str, value: float, mcse: float) -> str:
     """A value as a sentence gives it: no finer than its error supports, and to three digits at most."""
     if math.isinf(value):
-        return "−" * bool(value < 0) + "∞"
+        return "−∞" if value < 0 else "∞"
     if is_rate(measure):
         return percent(value, 1 if mcse < 0.02 else 0)
     coarse = max(mcse, 3 * _unit(value, 3)) if math.isfinite(mcse) and value else mcse
-    return digits(measure, value, coarse)[0].replace("-", "−") + "%" * (scale(measure) == 100)
+    return digits(measure, value, coarse)[0].replace("-", "−") + ("%" if scale(measure) == 100 else "")
 
 
 def percent(share: float, places: int = 1) -> str:

@@ -66,18 +66,3 @@ def refuse_nothing_random(plan: Plan) -> None:
         f"{plan.source.place('data')}: nothing in this study is random, so every replicate would be the "
         f"same. {advice}"
     )
-
-
-def ask_for_h0(estimand: str, study: Mapping[str, Any]) -> str:
-    """For an estimate that is not a coefficient or a difference, no value to test is assumed."""
-    for method in study["methods"].values():
-        written = method.get("estimates", {}).get(estimand) if isinstance(method, Mapping) else None
-        if ratio := re.fullmatch(r"exp\((coef[^()]*)\)", str(written)):
-            # A Wald test of the ratio itself against 1 has far less power.
-            return f"For a test, add an estimand on the log scale, and estimate it by {ratio[1]}"
-    truth = study["estimands"][estimand]
-    truth = truth.get("truth") if isinstance(truth, Mapping) else truth
-    shown = truth if isinstance(truth, int | float | str) and "," not in str(truth) else "..."
-    return (
-        f"For a test, give a value to test under estimands, as in {estimand}: {{truth: {shown}, h0: VALUE}}"
-    )

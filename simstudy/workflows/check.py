@@ -25,10 +25,10 @@ from simstudy.measures.rows import Cell, Replicates, Rows
 from simstudy.measures.stopping import StoppingRule
 from simstudy.measures.summary import measure_cells
 from simstudy.outcome import STATUSES, Status
+from simstudy.report.terminal.frames import table_text
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.stopping import stopping_rule
-from simstudy.workflows.texts import table_text
 
 _TROUBLES = (*STATUSES, "fell back")
 _PILOT_SCENARIOS = 24

@@ -18,6 +18,7 @@ from simstudy.execution.block import DrawnBlock
 from simstudy.execution.preparation.names import with_returned
 from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.outcome import NUMBERS, STATUSES
+from simstudy.report.terminal.frames import table_text
 from simstudy.store.manifest import Manifest, ScenarioRecord, read_manifest
 from simstudy.study.build import StudyLike
 from simstudy.study.plan import Scenario
@@ -25,7 +26,6 @@ from simstudy.usercode.function import unload
 from simstudy.usercode.r.lines import r_lines
 from simstudy.usercode.r.script import Call, first_call
 from simstudy.workflows.folders.recorded import changes, recorded_plan
-from simstudy.workflows.texts import table_text
 
 
 @dataclass(frozen=True, repr=False)

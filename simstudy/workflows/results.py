@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from simstudy.errors import InputError, unknown
-from simstudy.report import describe, tables
+from simstudy.report import tables
+from simstudy.report.aim import planned_measure
 from simstudy.report.contents import Contents
-from simstudy.report.design import Factor
-from simstudy.report.findings import answer, findings, lead
+from simstudy.report.factors import Factor
+from simstudy.report.findings import answer, findings
+from simstudy.report.lead import lead
 from simstudy.report.markup import Table
-from simstudy.report.question import planned_measure, size_factor
-from simstudy.report.terminal import glimpse, summary_text
+from simstudy.report.methods_paragraph import methods_paragraph
+from simstudy.report.sample_sizes import size_factor
+from simstudy.report.terminal.summary import glimpse, summary_text
 from simstudy.report.words import settings
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest, read_manifest
@@ -26,7 +29,7 @@ from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, wit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from simstudy.report.plots.replicates import Sample
+    from simstudy.report.plots.sample import Sample
 
 ScenarioChoice = int | str | Mapping[str, Any]
 Names = str | Sequence[str]
@@ -122,7 +125,7 @@ class Results:
     @property
     def methods_paragraph(self) -> str:
         """A draft of a paper's account of the study."""
-        return describe.methods_paragraph(self._contents)
+        return methods_paragraph(self._contents)
 
     def table(self, estimand: str | None = None, measures: Names | None = None) -> Table:
         """Measures by scenario and method. It shows in a notebook, and has `.markdown()` and `.latex()`."""
@@ -150,11 +153,11 @@ class Results:
         self, measure: str, estimand: str, methods: Names | None, x: str | None, kind: str | None = None
     ) -> "Figure":
         from simstudy.report.plots.grids import KINDS, measure_plot
-        from simstudy.report.plots.shown import Shown
+        from simstudy.report.plots.measure_view import MeasureView
 
         _chosen("kind", kind or KINDS, KINDS)
-        shown = Shown(self._contents, estimand, measure, self._methods(methods, estimand, measure))
-        return measure_plot(shown, self._factor(x), kind).figure
+        view = MeasureView(self._contents, estimand, measure, self._methods(methods, estimand, measure))
+        return measure_plot(view, self._factor(x), kind).figure
 
     def plot_power(
         self, estimand: str | None = None, *, methods: Names | None = None, x: str | None = None
@@ -281,7 +284,7 @@ class Results:
         methods: Names | None,
         choice: ScenarioChoice | Sequence[ScenarioChoice] | None,
     ) -> "tuple[Sample, list[int]]":
-        from simstudy.report.plots.replicates import Sample
+        from simstudy.report.plots.sample import Sample
         from simstudy.report.plots.selection import featured
 
         contents, estimand = self._contents, self._estimand(name, "mean")

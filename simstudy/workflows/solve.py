@@ -25,13 +25,15 @@ from simstudy.numerics.crossing import Crossing, Measurement, NoisyCurve, find_c
 from simstudy.plan.description import Aims
 from simstudy.plan.mechanism import draws_in
 from simstudy.plan.source import Key
+from simstudy.report.hypotheses import ask_for_h0
 from simstudy.store.tables import as_cell
 from simstudy.store.writer import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
+from simstudy.study.descriptions import descriptions
 from simstudy.study.grid import declared
-from simstudy.study.mistakes import ask_for_h0, refuse_nothing_random
+from simstudy.study.mistakes import refuse_nothing_random
 from simstudy.study.plan import Plan, Scenario, estimands_by_method
-from simstudy.study.schema import Solve
+from simstudy.study.schema import Estimand, Solve
 from simstudy.study.stopping import stopping_rule
 from simstudy.workflows.folders.holding import hold_folder
 from simstudy.workflows.folders.publish import default_folder
@@ -94,7 +96,9 @@ def solve(
         if not rows:
             lacking = f"{source.place('solve')}: no method gives {wanted.estimand or wanted.measure}"
             if wanted.measure == "rejection" and plan.study.estimands:
-                lacking += f". {ask_for_h0(next(iter(plan.study.estimands)), source.document)}"
+                name, truth = next(iter(plan.study.estimands.items()))
+                truth = truth.truth if isinstance(truth, Estimand) else truth
+                lacking += f". {ask_for_h0(name, truth, descriptions(plan).values())}"
             raise InputError(lacking)
     kept = (
         f"Computed {kept_replicates.computed:,} fits, which are kept in"

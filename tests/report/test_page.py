@@ -28,10 +28,10 @@ from simstudy.cli import main
 from simstudy.measures.rows import CHUNK
 from simstudy.report import page_data
 from simstudy.report.contents import Contents
+from simstudy.report.diagnostics import diagnose
 from simstudy.report.files import remove_report, stems
 from simstudy.report.latex import latex_text
 from simstudy.report.markup import Entry, Table
-from simstudy.report.survey import survey
 from simstudy.report.write import write_report
 from simstudy.store.folder import Folder
 
@@ -277,10 +277,10 @@ def test_a_large_grid_stays_small_and_says_what_it_leaves_out(tmp_path, monkeypa
 
 def test_one_enormous_estimate_is_the_first_outlier(tmp_path):
     results = summarised({"estimate": np.r_[NORMAL, 50, 1e24]}, tmp_path, truth=0)
-    found = survey(Contents(results.folder))
-    assert [each.replicate for each in found.outliers[:2]] == [62, 61]
-    assert (found.outliers[1].estimate, found.outliers[1].truth) == (50, 0)
-    assert found.far.total() == 2
+    found = diagnose(Contents(results.folder))
+    assert [each.replicate for each in found.outliers.farthest[:2]] == [62, 61]
+    assert (found.outliers.farthest[1].estimate, found.outliers.farthest[1].truth) == (50, 0)
+    assert found.outliers.far.total() == 2
 
 
 def test_a_fit_fails_once_however_many_of_its_estimands_do(tmp_path):
@@ -298,6 +298,27 @@ def test_a_run_with_other_settings_says_that_its_words_were_not_written_for_it(t
     assert "Changed from the study file: N = 30." in repr(results)
 
 
+def test_the_page_says_which_methods_give_no_p_value_for_want_of_an_h0(tmp_path):
+    results = run(FISH | {"replicates": 20}, tmp_path, report=True)
+    assert re.search(
+        r"No p-value from binomial.* as in survival: \{truth: phi, h0: VALUE\}", page_text(results)
+    )
+
+
+def test_the_methods_paragraph_says_that_a_files_groups_are_repeated(tmp_path):
+    (tmp_path / "pilot.csv").write_text("g,x\n1,0\n1,1\n2,0\n2,2\n")
+    study = {
+        "seed": 1,
+        "replicates": 5,
+        "factors": {"k": 5},
+        "covariates": {"file": str(tmp_path / "pilot.csv"), "repeat": {"g": "k"}},
+        "data": {"y": "normal(mean=x, sd=1)"},
+        "estimands": {"slope": 1},
+        "methods": {"ml": {"family": "normal", "formula": "y ~ x", "estimates": {"slope": "coef.x"}}},
+    }
+    assert "taken in turn to make k groups of g" in run(study, tmp_path / "out").methods_paragraph
+
+
 def test_the_report_reads_replicates_a_chunk_at_a_time(tmp_path, monkeypatch):
     count = 2 * CHUNK + 100
     estimates, late = np.resize(NORMAL, count), np.arange(count) >= count - 3
@@ -306,7 +327,7 @@ def test_the_report_reads_replicates_a_chunk_at_a_time(tmp_path, monkeypatch):
     for whole in ("read", "table"):
         monkeypatch.delattr(Folder, whole, raising=False)
     write_report(results.folder)
-    found = survey(Contents(results.folder))
-    assert found.outliers[0].replicate == CHUNK + 5
+    found = diagnose(Contents(results.folder))
+    assert found.outliers.farthest[0].replicate == CHUNK + 5
     assert found.listed == {(0, 0, "failure_rate"): [count - 2, count - 1, count]}
     assert "Failed: " in repr(results)

@@ -15,9 +15,9 @@ from scipy import stats
 import simstudy
 from simstudy.measures.digits import with_mcse
 from simstudy.report.contents import Contents
-from simstudy.report.plots.replicates import Sample
+from simstudy.report.plots.sample import Sample
 from simstudy.report.plots.shapes import zips
-from simstudy.report.terminal import summary_text
+from simstudy.report.terminal.summary import summary_text
 
 
 @pytest.fixture(scope="module")

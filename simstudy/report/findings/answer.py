@@ -8,18 +8,13 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.measures.pooling import DIRECTED
 from simstudy.measures.sample_size import SampleSize
+from simstudy.report.aim import planned_measure, wanted_rate
 from simstudy.report.contents import Contents
-from simstudy.report.findings.subject import Finding, Subject, scenarios, subjects
-from simstudy.report.findings.weighing import (
-    MOST_NAMED,
-    comparable,
-    leaders,
-    named,
-    reaching,
-    reversal,
-    with_named,
-)
-from simstudy.report.question import needed_sizes, planned_measure, size_factor, wanted_rate
+from simstudy.report.findings.estimator import Estimator, estimators, scenarios
+from simstudy.report.findings.finding import Finding
+from simstudy.report.findings.leaders import comparable, leaders, reversal
+from simstudy.report.findings.naming import MOST_NAMED, named, reaching, with_named
+from simstudy.report.sample_sizes import needed_sizes, size_factor
 from simstudy.report.words import (
     POWER,
     SIZE,
@@ -36,7 +31,7 @@ from simstudy.report.words import (
 _MOST_SIZES = 6
 
 
-def _nearest(methods: Sequence[Subject], measure: str) -> str:
+def _nearest(methods: Sequence[Estimator], measure: str) -> str:
     """A sentence on the best of some methods. An interval that is infinite covers, and is of no use."""
     contents, target = methods[0].contents, methods[0].contents.target(measure) or 0
     finite = [each for each in methods if not np.nanmax(each.value("infinite_rate")) > 0] or methods
@@ -44,11 +39,11 @@ def _nearest(methods: Sequence[Subject], measure: str) -> str:
         return f" Of those, only {named(finite)} gave no infinite estimate."
     nearest, rest = leaders(methods, measure, lambda v: ((v - target) ** 2, 2 * (v - target)))
     names = f"{'are' if nearest[1:] else 'is'} {named(nearest, lambda each: each.range(measure))}"
-    average = " overall" * (len(contents.scenarios) > 1)
-    return f" Of those, the nearest to {nominal(target)}{average} {names}." * bool(rest)
+    average = " overall" if len(contents.scenarios) > 1 else ""
+    return f" Of those, the nearest to {nominal(target)}{average} {names}." if rest else ""
 
 
-def _held(methods: Sequence[Subject], measure: str) -> str:
+def _kept_promise(methods: Sequence[Estimator], measure: str) -> str:
     """Which methods keep the promise of a coverage or of a test's level."""
     contents, above = methods[0].contents, measure == SIZE  # the side on which the promise is broken
     promise, name = nominal(contents.target(measure) or 0), in_sentence(measure) + methods[0].of("for")
@@ -62,7 +57,10 @@ def _held(methods: Sequence[Subject], measure: str) -> str:
     worst = f"{breaks} {promise} with {named(broken, reaching(measure, high=above))}." if broken else ""
     if kept := [each for each in methods if each not in broken]:
         text = f"No {fault} {promise} is found in the {name} with {named(kept, whole='any')}."
-        text += _nearest(kept, measure) * (not above) + f" It {worst}" * bool(broken)
+        if not above:
+            text += _nearest(kept, measure)
+        if broken:
+            text += f" It {worst}"
     else:
         text = f"The {name} {worst}{_nearest(methods, measure)}"
     if not above and (cautious := [each for each in methods if True in sides[each.method]]):
@@ -70,27 +68,25 @@ def _held(methods: Sequence[Subject], measure: str) -> str:
     return text
 
 
-def _bias(methods: Sequence[Subject], measure: str) -> str:
+def _bias(methods: Sequence[Estimator], measure: str) -> str:
     if not (methods := [each for each in methods if each.reliable(measure).any()]):
         return ""
 
-    def sizes(each: Subject) -> Array:
+    def sizes(each: Estimator) -> Array:
         return np.where(each.values(measure).noted[:, each.method], np.nan, abs(each.value(measure)))
 
-    def worst(each: Subject) -> str:
+    def worst(each: Estimator) -> str:
         several = len(each.contents.scenarios) > 1
-        return "at worst " * several + each.amount(measure, int(np.nanargmax(sizes(each))))
+        return ("at worst " if several else "") + each.amount(measure, int(np.nanargmax(sizes(each))))
 
     biased = [each for each in methods if each.departures(measure) or np.isinf(each.value(measure)).any()]
     biased.sort(key=lambda each: np.nanmax(sizes(each)))
-    clear, name = (
-        [each for each in methods if each not in biased],
-        in_sentence(measure) + methods[0].of("for"),
-    )
+    clear = [each for each in methods if each not in biased]
+    name = in_sentence(measure) + methods[0].of("for")
+    if len(clear) == len(methods[0].contents.methods):
+        return f"No {name} is found."
     if not biased:
-        return (
-            f"No {name} is found{f' with {named(clear)}' * (len(clear) < len(methods[0].contents.methods))}."
-        )
+        return f"No {name} is found with {named(clear)}."
     found = f"There is {name} {with_named(biased, worst)}."
     return found + (f" None is found with {named(clear)}." if clear else "")
 
@@ -104,10 +100,12 @@ def _negative(values: Array) -> tuple[Array, Array]:
 
 
 def _where(among: Array) -> str:
-    return f", in the {scenarios(int(among.sum()), len(among))} where all can be compared" * (not among.all())
+    if among.all():
+        return ""
+    return f", in the {scenarios(int(among.sum()), len(among))} where all can be compared"
 
 
-def _precision(methods: Sequence[Subject], measure: str) -> str:
+def _precision(methods: Sequence[Estimator], measure: str) -> str:
     """By the geometric mean over scenarios, since factors can change the scale."""
     among = comparable(methods, measure)
     if (
@@ -120,11 +118,11 @@ def _precision(methods: Sequence[Subject], measure: str) -> str:
     name, where = f"{in_sentence(measure)}{methods[0].of('for')}", _where(among)
     if levels := reversal(methods, measure, _logarithm):
         return f"The {name} is smallest {levels}{where}."
-    average = " on average" * (int(among.sum()) > 1)
+    average = " on average" if int(among.sum()) > 1 else ""
     if not rest:
         return f"No difference in {name} is found between the methods{average}{where}."
 
-    def excess(each: Subject) -> str:
+    def excess(each: Estimator) -> str:
         ratio = np.exp(np.log(each.value(measure)[among] / best[0].value(measure)[among]).mean())
         return f"by {percent(ratio - 1, 0)}" if ratio < 2 else f"{ratio:.1f} times"
 
@@ -132,21 +130,21 @@ def _precision(methods: Sequence[Subject], measure: str) -> str:
     return f"{text} It is larger with {named(rest, excess)}."
 
 
-def _too_ready(methods: Sequence[Subject]) -> str:
+def _too_ready(methods: Sequence[Estimator]) -> str:
     return f" But {named(methods)} may reject too readily." if methods else ""
 
 
-def _level(methods: Sequence[Subject], measure: str) -> str:
+def _untargeted(methods: Sequence[Estimator], measure: str) -> str:
     """Of a measure that has no target, and of which more need not be better."""
     first, among = methods[0], comparable(methods, measure)
-    name = (
-        f"The {'measure ' * (measure in first.contents.own_measures)}{in_sentence(measure)}{first.of('for')}"
-    )
+    article = "The measure" if measure in first.contents.own_measures else "The"
+    name = f"{article} {in_sentence(measure)}{first.of('for')}"
     if first.estimand in first.contents.outcomes and measure == "mean":
         name = f"The mean of {first.estimand}"
     if len(methods) == 1:
         several = len(first.contents.factors) > 1
-        name += f" with {first.name}" * (len(first.contents.methods) > 1)
+        if len(first.contents.methods) > 1:
+            name += f" with {first.name}"
         return f"{name} is {first.span(measure)}.{first.influences(measure) if several else ''}"
     highest, rest = leaders(methods, measure, _negative)
     if levels := reversal(methods, measure, _negative):
@@ -154,9 +152,10 @@ def _level(methods: Sequence[Subject], measure: str) -> str:
         return f"{name} is highest {levels}{_where(among)}.{_too_ready(liberal)}"
     if not rest:
         ranges = f"{name} is, by method: {named(methods, lambda each: each.range(measure))}."
-        return ranges + " They are not found to differ overall." * bool(among.any() and measure in DIRECTED)
+        compared = among.any() and measure in DIRECTED
+        return f"{ranges} They are not found to differ overall." if compared else ranges
     high, low = (named(each, lambda one: one.average(measure, among)) for each in (highest, rest))
-    average = " on average" * (int(among.sum()) > 1)
+    average = " on average" if int(among.sum()) > 1 else ""
     text = f"{name} is highest{average} with {high}, and lower with {low}{_where(among)}."
     liberal = [each for each in highest if measure == POWER and each.overstated_power()]
     return text + _too_ready(liberal)
@@ -168,7 +167,7 @@ def _size_text(found: SampleSize) -> str:
     return f"about {math.ceil(found.size - 1e-9):,}"
 
 
-def sample_size_answer(methods: Sequence[Subject]) -> str:
+def sample_size_answer(methods: Sequence[Estimator]) -> str:
     """It is empty unless the sample size varies."""
     contents, estimand = methods[0].contents, methods[0].estimand
     needed, factor = list(needed_sizes(contents, estimand)), size_factor(contents)
@@ -180,11 +179,12 @@ def sample_size_answer(methods: Sequence[Subject]) -> str:
         if many := len(own) > max(_MOST_SIZES // len(methods), 2):
             own.sort(key=lambda one: (one.found.size, one.found.side))
             own = [own[0], own[-1]]
-        texts = [_size_text(one.found) + f" at {one.where}" * bool(one.where) for one in own]
+        texts = [_size_text(one.found) + (f" at {one.where}" if one.where else "") for one in own]
         text = "from " + " to ".join(texts) if many else series(texts)
-        parts += [f"with {each.name}, " * (len(contents.methods) > 1) + text] * bool(own)
+        if own:
+            parts.append((f"with {each.name}, " if len(contents.methods) > 1 else "") + text)
     text = f"For {wanted_rate(contents, estimand)}{methods[0].of('for')}, {factor.name} must be"
-    text += f"{':' * (len(contents.methods) > 1)} {'; '.join(parts)}."
+    text += f"{':' if len(contents.methods) > 1 else ''} {'; '.join(parts)}."
     rates = contents.summary(estimand, planned_measure(contents, estimand))
     if (rates.present & (rates.used < contents.fits.total)).any():
         text += " A replicate without a p-value counts here as not rejecting."
@@ -192,7 +192,7 @@ def sample_size_answer(methods: Sequence[Subject]) -> str:
     return text + _too_ready(liberal)
 
 
-def _troubles(methods: Sequence[Subject]) -> Iterator[tuple[str, str]]:
+def _troubles(methods: Sequence[Estimator]) -> Iterator[tuple[str, str]]:
     contents = methods[0].contents
     for measure, start in (("infinite_rate", "Estimates are infinite"), ("failure_rate", "Fits fail")):
         if affected := [each for each in methods if np.nanmax(each.value(measure)) > 0]:
@@ -208,7 +208,7 @@ def answered_measures(contents: Contents, estimand: str, lead: str = "") -> list
     usual = [bias if contents.has(estimand, bias) else "mean", "coverage", "rmse", SIZE, POWER, UNKNOWN_NULL]
     same = {"bias": bias} | ({"mean": bias} if contents.has(estimand, bias) else {})
     same |= dict.fromkeys((POWER, UNKNOWN_NULL), planned_measure(contents, estimand))
-    first = [same.get(lead, lead)] * (lead not in (*STATUS_RATES, "rejection"))
+    first = [] if lead in (*STATUS_RATES, "rejection") else [same.get(lead, lead)]
     wanted = dict.fromkeys(
         [
             *first,
@@ -226,13 +226,19 @@ def answer(contents: Contents, estimand: str, lead: str) -> list[Finding]:
     measures = answered_measures(contents, estimand, lead)
     if lead not in (POWER, UNKNOWN_NULL) and contents.has(estimand, "bias"):
         measures = [name for name in measures if name != POWER]
-    judges = {"coverage": _held, SIZE: _held, "bias": _bias, "median_bias": _bias, "rmse": _precision}
+    judges = {
+        "coverage": _kept_promise,
+        SIZE: _kept_promise,
+        "bias": _bias,
+        "median_bias": _bias,
+        "rmse": _precision,
+    }
     found = []
     for measure in measures:
-        methods = subjects(contents, estimand, measure)
+        methods = estimators(contents, estimand, measure)
         text = sample_size_answer(methods) if measure == planned_measure(contents, estimand) else ""
-        found.append((measure, text or judges.get(measure, _level)(methods, measure)))
-    troubles = list(_troubles(subjects(contents, estimand))) if estimand else []
+        found.append((measure, text or judges.get(measure, _untargeted)(methods, measure)))
+    troubles = list(_troubles(estimators(contents, estimand))) if estimand else []
     if troubles:
         place = 0 if lead in STATUS_RATES else len(found)
         found.insert(place, (troubles[0][0], " ".join(text for _, text in troubles)))

@@ -7,49 +7,51 @@ import numpy as np
 from simstudy.measures.evidence import FEWEST
 from simstudy.measures.own import CHOSE
 from simstudy.report.contents import Contents
-from simstudy.report.findings.subject import Finding, Subject, largest
+from simstudy.report.findings.estimator import Estimator, largest
+from simstudy.report.findings.finding import Finding
 from simstudy.report.words import counted, percent, series
 
 
-def moment_cautions(subject: Subject) -> Iterator[Finding]:
-    infinite = np.nan_to_num(subject.value("infinite_rate"))
+def moment_cautions(estimator: Estimator) -> Iterator[Finding]:
+    infinite = np.nan_to_num(estimator.value("infinite_rate"))
     if infinite.any():
         worst = int(infinite.argmax())
         most = "as many as " if np.count_nonzero(infinite) > 1 else ""
         text = (
-            f"{most}{subject.amount('infinite_rate', worst)} of the fits give an infinite estimate"
-            f"{subject.of()}{subject.at(worst)}. Means and SEs then use the finite ones only, so they rank "
-            "no methods. The median bias uses all"
+            f"{most}{estimator.amount('infinite_rate', worst)} of the fits give an infinite estimate"
+            f"{estimator.of()}{estimator.at(worst)}. Means and SEs then use the finite ones only, so they "
+            "rank no methods. The median bias uses all"
         )
-        endless = int(np.isinf(subject.value("median_bias")).sum())
+        endless = int(np.isinf(estimator.value("median_bias")).sum())
         text += f", and is itself infinite in {counted(endless, 'scenario')}." if endless else "."
-        yield subject.finding("Cautions", text, min(10 * infinite[worst], 2), "infinite_rate", worst)
-    if (wild := subject.values("empirical_se").dominated[:, subject.method]).any():
-        worst = largest(wild, subject.value("empirical_se"))
-        more = f" and in {counted(int(wild.sum()) - 1, 'other scenario')}" * bool(wild.sum() > 1)
+        yield estimator.finding("Cautions", text, min(10 * infinite[worst], 2), "infinite_rate", worst)
+    if (wild := estimator.values("empirical_se").dominated[:, estimator.method]).any():
+        worst = largest(wild, estimator.value("empirical_se"))
+        more = f" and in {counted(int(wild.sum()) - 1, 'other scenario')}" if wild.sum() > 1 else ""
         text = (
-            f"a few replicates dominate the spread{subject.of()}{subject.at(worst)}{more}. Its mean and "
+            f"a few replicates dominate the spread{estimator.of()}{estimator.at(worst)}{more}. Its mean and "
             "variance may not exist, so methods are not ranked on them."
         )
-        yield subject.finding("Cautions", text, 0.1, "median_bias", worst)
+        yield estimator.finding("Cautions", text, 0.1, "median_bias", worst)
 
 
-def gap_findings(subject: Subject) -> Iterator[Finding]:
+def gap_findings(estimator: Estimator) -> Iterator[Finding]:
     """A fit can succeed and yet have no interval or p-value, as where its SE does not exist."""
-    fits = subject.values("failure_rate").used[:, subject.method]
-    sound = np.nan_to_num(fits * (1 - subject.value("failure_rate"))).round().astype(int)
+    fits = estimator.values("failure_rate").used[:, estimator.method]
+    sound = np.nan_to_num(fits * (1 - estimator.value("failure_rate"))).round().astype(int)
     names: dict[tuple[int, ...], list[str]] = {}
     for measure, name in (("coverage", "coverage"), ("rejection", "rejection rate")):
-        used = subject.values(measure).used[:, subject.method]
+        used = estimator.values(measure).used[:, estimator.method]
         if used.any() and (used < sound).any():
             names.setdefault(tuple(sound - used), []).append(name)
     for missing, measures in names.items():
         rates = np.array(missing) / np.maximum(sound, 1)
         worst = int(rates.argmax())
         text = f"{sum(missing):,} of {counted(sound.sum(), 'successful fit')} could not be counted in the "
-        text += f"{series(measures)}{subject.of('for')}"
-        text += f", as many as {percent(rates[worst])}{subject.at(worst)}" * (len(rates) > 1)
-        yield subject.finding("Failures", f"{text}.", 5 * rates[worst], "", worst)
+        text += f"{series(measures)}{estimator.of('for')}"
+        if len(rates) > 1:
+            text += f", as many as {percent(rates[worst])}{estimator.at(worst)}"
+        yield estimator.finding("Failures", f"{text}.", 5 * rates[worst], "", worst)
 
 
 def fallback_findings(contents: Contents) -> Iterator[Finding]:
@@ -60,7 +62,8 @@ def fallback_findings(contents: Contents) -> Iterator[Finding]:
         worst = int(rates.argmax())
         text = f"{counts.sum():,} of {counted(fits.sum(), 'fit')} failed and fell back on "
         text += series(list(others), word="or")
-        text += f", as many as {percent(rates[worst])}{contents.at(worst)}" * (len(rates) > 1)
+        if len(rates) > 1:
+            text += f", as many as {percent(rates[worst])}{contents.at(worst)}"
         text += ". Those results count in its measures."
         yield Finding("Failures", (contents.methods[method],), text, 0.05 + rates[worst], scenario=worst)
 
@@ -70,11 +73,11 @@ def choice_findings(contents: Contents) -> Iterator[Finding]:
     for name, description in contents.manifest.descriptions.items():
         method = contents.methods.index(name)
         for estimand in [each for each in contents.estimands if method in contents.methods_with(each)][:1]:
-            subject = Subject(contents, estimand, method)
+            estimator = Estimator(contents, estimand, method)
             for measure in (CHOSE + each for each in description.choices):
-                if np.nan_to_num(subject.value(measure)).any():
-                    text = f"the rate of choosing {measure.removeprefix(CHOSE)} is {subject.span(measure)}."
-                    yield subject.finding("Choices", text, 0.15, measure, subject.ends(measure)[1])
+                if np.nan_to_num(estimator.value(measure)).any():
+                    text = f"the rate of choosing {measure.removeprefix(CHOSE)} is {estimator.span(measure)}."
+                    yield estimator.finding("Choices", text, 0.15, measure, estimator.ends(measure)[1])
 
 
 def error_cautions(contents: Contents) -> Iterator[Finding]:
@@ -106,12 +109,13 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
             contents.estimands,
             key=lambda each: np.nan_to_num(contents.summary(each, "failure_rate").value[worst, method]),
         )
-        subject, count = Subject(contents, estimand, int(method)), failed[:, method].sum()
+        estimator, count = Estimator(contents, estimand, int(method)), failed[:, method].sum()
         text = f"{count:,} of {counted(fits[:, method].sum(), 'fit')} failed"
         if count < fits[:, method].sum():
-            text += f", as many as {percent(rates[worst])}{subject.at(worst)}" * (len(rates) > 1)
+            if len(rates) > 1:
+                text += f", as many as {percent(rates[worst])}{estimator.at(worst)}"
             text += ". The measures describe only the fits that succeeded"
-        yield subject.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
+        yield estimator.finding("Failures", f"{text}.", 0.05 + 5 * rates[worst], "failure_rate", worst)
     boundary = contents.fits.having("boundary_rate")
     sentences = [] if failed.any() or contents.fits.stand_ins else ["No fit failed."]
     if boundary.any():
@@ -121,7 +125,7 @@ def failure_findings(contents: Contents) -> Iterator[Finding]:
             f"{percent(boundary.sum() / fits.sum())} of the fits are on a boundary, and count as estimates."
         )
         if np.ptp(shares):
-            name = f" with {contents.methods[most]}" * bool(np.ptp(shares[worst]))
+            name = f" with {contents.methods[most]}" if np.ptp(shares[worst]) else ""
             sentences.append(f"The share reaches {percent(shares.max())}{name}{contents.at(worst)}.")
     elif contents.fits.knows_boundaries:
         sentences.append("No estimate is on a boundary.")

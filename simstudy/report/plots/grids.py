@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.colors import Normalize
 
 from simstudy.errors import InputError
-from simstudy.report.design import Factor, groups, level_labels, others, spaced
+from simstudy.report.factors import Factor, groups, level_labels, others, spaced
 from simstudy.report.plots.canvas import (
     CHARACTER,
     GREY,
@@ -18,10 +18,10 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
+from simstudy.report.plots.measure_view import MeasureView
 from simstudy.report.plots.measures import MOST_ROWS, dot_plot, factors_plot, line_plot, method_keys
 from simstudy.report.plots.scales import colour
-from simstudy.report.plots.shown import Shown
-from simstudy.report.question import size_factor
+from simstudy.report.sample_sizes import size_factor
 from simstudy.report.words import SIZE, is_rate, scale, series
 
 KINDS = ("lines", "dots", "factors", "nested_loop", "heat_map")
@@ -30,56 +30,56 @@ _FEW_PANELS, _MOST_PANELS = 9, 16
 _MOST_DOTS = 54  # more would be taller than a page
 
 
-def measure_plot(shown: Shown, along: Factor | None = None, kind: str | None = None) -> Plot:
+def measure_plot(view: MeasureView, along: Factor | None = None, kind: str | None = None) -> Plot:
     """The plot of that kind, or of the kind that suits the design."""
-    chosen, suited = layout(shown, along)
+    chosen, suited = layout(view, along)
     if chosen is None:
         if kind not in (None, "dots"):
             raise InputError(f"a plot of kind {kind} needs a factor that varies")
-        return dot_plot(shown)
+        return dot_plot(view)
     match kind or suited:
         case "lines":
-            return line_plot(shown, chosen)
+            return line_plot(view, chosen)
         case "dots":
-            return dot_plot(shown)
+            return dot_plot(view)
         case "factors":
-            return factors_plot(shown, [along] if along else shown.contents.factors)
+            return factors_plot(view, [along] if along else view.contents.factors)
         case "heat_map":
-            return heat_map(shown, chosen)
-    return nested_loop(shown)
+            return heat_map(view, chosen)
+    return nested_loop(view)
 
 
-def layout(shown: Shown, along: Factor | None = None) -> tuple[Factor | None, str]:
+def layout(view: MeasureView, along: Factor | None = None) -> tuple[Factor | None, str]:
     """The factor for the horizontal axis, and the kind of plot that suits the design."""
-    along = along or (size_factor(shown.contents) if shown.is_planned else None)
-    chosen = along or _effect(shown) or shown.contents.along
+    along = along or (size_factor(view.contents) if view.is_planned else None)
+    chosen = along or _effect(view) or view.contents.along
     if chosen is None:
         return None, "dots"
-    count, panel_count = len(chosen.codes), len(shown.lines(chosen))
-    few = count <= MOST_ROWS and count * len(shown.methods) <= _MOST_DOTS
+    count, panel_count = len(chosen.codes), len(view.lines(chosen))
+    few = count <= MOST_ROWS and count * len(view.methods) <= _MOST_DOTS
     if few and not along and (count < 1.5 * panel_count or not chosen.numeric):
         return chosen, "dots"
     return chosen, "lines" if panel_count <= (_MOST_PANELS if along else _FEW_PANELS) else "factors"
 
 
-def _effect(shown: Shown) -> Factor | None:
+def _effect(view: MeasureView) -> Factor | None:
     """A rejection rate runs along the factor that makes the hypothesis true or false."""
-    null = shown.contents.summary(shown.estimand, SIZE).present.any(axis=1)
-    for factor in shown.contents.factors if shown.kind == "rejection" and null.any() else ():
+    null = view.contents.summary(view.estimand, SIZE).present.any(axis=1)
+    for factor in view.contents.factors if view.kind == "rejection" and null.any() else ():
         if factor.numeric and not set(factor.codes[null]) & set(factor.codes[~null]):
             return factor
     return None
 
 
-def _left_out(shown: Shown) -> str:
-    if not shown.any(shown.values.noted):
+def _left_out(view: MeasureView) -> str:
+    if not view.any(view.values.noted):
         return ""
     return " Crosses mark moments that use finite estimates only, or that a few replicates dominate."
 
 
-def _influence(shown: Shown, factor: Factor) -> float:
+def _influence(view: MeasureView, factor: Factor) -> float:
     """The sum of squares between a factor's levels. With the largest outermost, the plot zigzags least."""
-    value = shown.value[:, shown.methods]
+    value = view.value[:, view.methods]
     known = np.isfinite(value)
     parts = [
         (np.where(known, value, 0)[each].sum(0), known[each].sum(0)) for each in groups([factor], len(value))
@@ -88,25 +88,26 @@ def _influence(shown: Shown, factor: Factor) -> float:
 
 
 @styled()
-def nested_loop(shown: Shown) -> Plot:
+def nested_loop(view: MeasureView) -> Plot:
     """Every scenario in a row, sorted by the factors, whose levels are drawn as steps underneath."""
-    contents = shown.contents
-    factors = sorted(contents.factors, key=lambda each: -_influence(shown, each))
+    contents = view.contents
+    factors = sorted(contents.factors, key=lambda each: -_influence(view, each))
     order = np.concatenate(groups(factors, len(contents.scenarios)))
     x, below = np.arange(len(order) + 1), _RUNG * len(factors)
-    keys = method_keys(contents, shown.methods, marker="")
-    keys += [("exact", {"color": INK, "linewidth": 0.5})] * shown.any(~np.isnan(shown.exact))
-    labels = f"{len(order):,} scenarios", shown.label
-    figure, (panel,) = panels([""], labels, shown.estimand, keys, height=2.5, bottom=0.35 + below, wide=True)
-    panel.set(xlim=(0, len(order)), ylim=shown.span(), xticks=[])
+    keys = method_keys(contents, view.methods, marker="")
+    if view.any(~np.isnan(view.exact)):
+        keys.append(("exact", {"color": INK, "linewidth": 0.5}))
+    labels = f"{len(order):,} scenarios", view.label
+    figure, (panel,) = panels([""], labels, view.estimand, keys, height=2.5, bottom=0.35 + below, wide=True)
+    panel.set(xlim=(0, len(order)), ylim=view.span(), xticks=[])
     steps = np.r_[order, order[-1]]
-    if shown.target is not None:
-        panel.axhline(shown.target, **TARGET)
-    for method, width in zip(shown.methods, tapering(len(shown.methods), 0.7), strict=True):
-        own, value = colour(method), shown.value[steps, method]
+    if view.target is not None:
+        panel.axhline(view.target, **TARGET)
+    for method, width in zip(view.methods, tapering(len(view.methods), 0.7), strict=True):
+        own, value = colour(method), view.value[steps, method]
         panel.step(x, value, where="post", color=own, linewidth=width, label=contents.methods[method])
-        panel.step(x, shown.exact[steps, method], where="post", color=INK, linewidth=0.5)
-        noted = np.flatnonzero(shown.values.noted[order, method])
+        panel.step(x, view.exact[steps, method], where="post", color=INK, linewidth=0.5)
+        noted = np.flatnonzero(view.values.noted[order, method])
         panel.plot(noted + 0.5, value[noted], "x", color=own, markersize=3)
     box, tall = panel.get_position(), figure.get_figheight()
     ladder = figure.add_axes((box.x0, 0.3 / tall, box.width, below / tall), xlim=(0, len(order)))
@@ -116,18 +117,18 @@ def nested_loop(shown: Shown) -> Plot:
         heights = row + 0.95 - 0.42 * factor.codes[steps] / (len(factor.levels) - 1)
         ladder.step(x, heights, where="post", color=GREY, linewidth=0.7)
         ladder.text(0, row + 0.38, literal(f"{factor.name}: {', '.join(level_labels(factor))}", 90), size=8)
-    error = np.nanmedian(shown.values.mcse[:, shown.methods]) * scale(shown.measure)
+    error = np.nanmedian(view.values.mcse[:, view.methods]) * scale(view.measure)
     caption = (
-        f"{shown.name} in every scenario. A typical Monte Carlo SE is {error:.2g}. The grey steps give each "
-        f"factor's level, from the first listed at the bottom to the last at the top.{shown.target_text}"
+        f"{view.name} in every scenario. A typical Monte Carlo SE is {error:.2g}. The grey steps give each "
+        f"factor's level, from the first listed at the bottom to the last at the top.{view.target_text}"
     )
-    return Plot(figure, caption + _left_out(shown), shown.alt("Nested-loop plot"))
+    return Plot(figure, caption + _left_out(view), view.alt("Nested-loop plot"))
 
 
 @styled()
-def heat_map(shown: Shown, along: Factor) -> Plot:
+def heat_map(view: MeasureView, along: Factor) -> Plot:
     """A panel for each method, with `along` across and the other factors down."""
-    contents = shown.contents
+    contents = view.contents
     rest = others(contents.factors, along)
     members = groups(rest, len(contents.scenarios))
     rows = np.empty(len(along.codes), int)
@@ -140,27 +141,27 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
         [literal(each, 10) for each in level_labels(along)],
     )
     figure, axes = panels(
-        [contents.methods[method] for method in shown.methods],
+        [contents.methods[method] for method in view.methods],
         (along.name, rest[0].name if len(rest) == 1 else ""),
-        f"{shown.estimand}: {shown.label}",
-        height=2.2 if len(shown.methods) < 4 else 1.6,
+        f"{view.estimand}: {view.label}",
+        height=2.2 if len(view.methods) < 4 else 1.6,
         left=0.5 + CHARACTER * max(map(len, names)),
         right=1.0,
     )
-    low, high = shown.span()
-    centred = shown.target is not None and shown.kind != "rejection" and not shown.is_planned
-    if centred and shown.target is not None:
-        reach = max(shown.target - low, high - shown.target)
-        if is_rate(shown.measure):  # or one dreadful scenario would leave all the others white
-            reach = min(reach, 3 * min(shown.target, 100 - shown.target))
-        colours, norm = "PuOr_r", Normalize(shown.target - reach, shown.target + reach)
+    low, high = view.span()
+    centred = view.target is not None and view.kind != "rejection" and not view.is_planned
+    if centred and view.target is not None:
+        reach = max(view.target - low, high - view.target)
+        if is_rate(view.measure):  # or one dreadful scenario would leave all the others white
+            reach = min(reach, 3 * min(view.target, 100 - view.target))
+        colours, norm = "PuOr_r", Normalize(view.target - reach, view.target + reach)
     else:
         colours, norm = "viridis", Normalize(low, high)
-    for panel, method in zip(axes, shown.methods, strict=True):
+    for panel, method in zip(axes, view.methods, strict=True):
         cells = np.full((len(members), len(along.levels)), np.nan)
-        cells[rows, along.codes] = shown.value[:, method]
+        cells[rows, along.codes] = view.value[:, method]
         drawn = panel.imshow(cells, colours, norm, aspect="auto", origin="lower", interpolation="nearest")
-        noted = shown.values.noted[:, method]
+        noted = view.values.noted[:, method]
         panel.plot(along.codes[noted], rows[noted], "x", color=INK, markersize=3)
         room = panel.get_position().width * figure.get_figwidth() / CHARACTER / (max(map(len, across)) + 2)
         kept = list(range(0, len(across), -(-len(across) // max(int(room), 2))))
@@ -171,10 +172,9 @@ def heat_map(shown: Shown, along: Factor) -> Plot:
     bar = figure.add_axes((1 - 0.85 / width, box.y0, 0.12 / width, box.height))
     figure.colorbar(drawn, bar, ticks=locator(5), format=Ticks())
     lowest, highest = drawn.get_clim()
-    bar.set_ylim(*np.clip([lowest, highest], *((0, 100) if is_rate(shown.measure) else (-np.inf, np.inf))))
-    caption = f"{shown.name} by {series([along.name, *(each.name for each in rest)])}."
-    caption += f" White is {shown.target:g}{'%' * ('%' in shown.label)}." if centred else ""
-    caption += " Values beyond the scale have the colour of its end." * shown.any(
-        (shown.value < lowest) | (shown.value > highest)
-    )
-    return Plot(figure, caption + _left_out(shown), shown.alt("Heat map"))
+    bar.set_ylim(*np.clip([lowest, highest], *((0, 100) if is_rate(view.measure) else (-np.inf, np.inf))))
+    caption = f"{view.name} by {series([along.name, *(each.name for each in rest)])}."
+    caption += f" White is {view.target:g}{'%' if '%' in view.label else ''}." if centred else ""
+    if view.any((view.value < lowest) | (view.value > highest)):
+        caption += " Values beyond the scale have the colour of its end."
+    return Plot(figure, caption + _left_out(view), view.alt("Heat map"))

@@ -126,8 +126,8 @@ def _panel(
     axes.set_xlabel(curve.estimand)
     name = "likelihood" if group[1:] else curve.kind
     if logarithm:
-        axes.set_ylabel(name.replace("likelihood", "log-likelihood") + " − maximum" * bool(base))
+        axes.set_ylabel(name.replace("likelihood", "log-likelihood") + (" − maximum" if base else ""))
     else:
-        axes.set_ylabel(name + " / maximum" * bool(base))
+        axes.set_ylabel(name + (" / maximum" if base else ""))
     axes.ticklabel_format(useOffset=False)
     axes.locator_params(axis="x", nbins=6)

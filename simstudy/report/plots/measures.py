@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
 from simstudy.report.contents import Contents
-from simstudy.report.design import Factor, groups, level_labels, others, spaced
+from simstudy.report.factors import Factor, groups, others
 from simstudy.report.plots.canvas import (
     CHARACTER,
     INK,
@@ -26,8 +25,9 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
+from simstudy.report.plots.factor_axis import level_names, positions, set_axis
+from simstudy.report.plots.measure_view import MeasureView
 from simstudy.report.plots.scales import colour, limits
-from simstudy.report.plots.shown import Shown
 from simstudy.report.words import series
 
 MOST_ROWS = 24
@@ -40,37 +40,38 @@ def method_keys(contents: Contents, methods: Sequence[int], **style: Any) -> lis
     return [(contents.methods[method], look(method) | style) for method in methods]
 
 
-def _keys(shown: Shown, *, curved: bool, dash: str) -> list[Key]:
+def _keys(view: MeasureView, *, curved: bool, dash: str) -> list[Key]:
     keys: list[Key] = []
     if curved:
         keys.append(("exact curve", {"color": INK}))
-    elif shown.any(~np.isnan(shown.exact)):
+    elif view.any(~np.isnan(view.exact)):
         keys.append(("exact", _EXACT | {"marker": dash}))
-    if shown.any(~np.isnan(shown.bound)):
+    if view.any(~np.isnan(view.bound)):
         keys.append(("Cramér-Rao bound", _BOUND | {"marker": dash, "markersize": 11}))
-    if shown.any(shown.off):
+    if view.any(view.off):
         keys.append(("not as theory says", _OFF))
     return keys
 
 
-def _hollow(*shown: Shown) -> str:
-    causes = ["uses finite values only"] * any(each.any(each.values.finite_only) for each in shown)
-    causes += ["is dominated by a few replicates"] * any(each.any(each.values.dominated) for each in shown)
+def _hollow(*views: MeasureView) -> str:
+    causes = ["uses finite values only"] if any(each.any(each.values.finite_only) for each in views) else []
+    if any(each.any(each.values.dominated) for each in views):
+        causes.append("is dominated by a few replicates")
     return f" A hollow point {series(causes, word='or')}, and cannot rank methods." if causes else ""
 
 
-def _caption(shown: Shown, against: str) -> str:
-    text = f"{shown.name}{against}, with 95% Monte Carlo intervals.{shown.target_text}{_hollow(shown)}"
-    if shown.any(~np.isnan(shown.bound)):
+def _caption(view: MeasureView, against: str) -> str:
+    text = f"{view.name}{against}, with 95% Monte Carlo intervals.{view.target_text}{_hollow(view)}"
+    if view.any(~np.isnan(view.bound)):
         text += (
             " A Cramér-Rao bound is for a method's own model, where that is true, and for unbiased estimates."
         )
-    return text + " An arrow marks a value off the scale." * shown.any(shown.beyond)
+    return text + (" An arrow marks a value off the scale." if view.any(view.beyond) else "")
 
 
 def _points(
     panel: Axes,
-    shown: Shown,
+    view: MeasureView,
     method: int,
     scenarios: Array,
     at: Array,
@@ -86,17 +87,17 @@ def _points(
         if not np.isnan(values).all():
             panel.plot(*((values, positions) if flat else (positions, values)), transform=shift, **style)
 
-    value, noted = shown.value[scenarios, method], shown.values.noted[scenarios, method]
+    value, noted = view.value[scenarios, method], view.values.noted[scenarios, method]
     low, high = panel.get_xlim() if flat else panel.get_ylim()
     style = look(method) | {"linestyle": "", "markersize": size if len(at) < 16 or flat else size / 2}
-    draw(at, shown.bound[scenarios, method], **_BOUND, marker="|" if flat else "_")
+    draw(at, view.bound[scenarios, method], **_BOUND, marker="|" if flat else "_")
     if not curved:
-        draw(at, shown.exact[scenarios, method], **_EXACT, marker="|" if flat else "_")
-    ends = (end[scenarios, method] for end in shown.ends)
+        draw(at, view.exact[scenarios, method], **_EXACT, marker="|" if flat else "_")
+    ends = (end[scenarios, method] for end in view.ends)
     draw(segments(at, at), segments(*ends), color=colour(method), linewidth=0.9)
-    draw(at, np.where(noted, np.nan, value), **style, label=shown.contents.methods[method])
+    draw(at, np.where(noted, np.nan, value), **style, label=view.contents.methods[method])
     draw(at, np.where(noted, value, np.nan), **style, markerfacecolor="white")
-    draw(at, np.where(shown.off[scenarios, method], value, np.nan), **_OFF)
+    draw(at, np.where(view.off[scenarios, method], value, np.nan), **_OFF)
     inset = 0.03 * (high - low)
     for beyond, edge, arrows in ((value < low, low + inset, "↓←"), (value > high, high - inset, "↑→")):
         arrow = style | {"marker": f"${arrows[flat]}$", "markersize": 8, "clip_on": False}
@@ -111,9 +112,9 @@ def _shifts(figure: Figure, panel: Axes, count: int, room: float, *, flat: bool 
 
 
 @styled()
-def dot_plot(shown: Shown) -> Plot:
+def dot_plot(view: MeasureView) -> Plot:
     """A row for each scenario, or for each method where there is one scenario."""
-    contents, methods = shown.contents, shown.methods
+    contents, methods = view.contents, view.methods
     scenarios = np.concatenate(groups(contents.factors, len(contents.scenarios)))
     single = len(scenarios) == 1
     names, legend = contents.labels(scenarios, contents.factors, 70)
@@ -121,74 +122,29 @@ def dot_plot(shown: Shown) -> Plot:
     names = [literal(name, 40, 2) for name in names]
     pitch = 0.28 if single else max(0.32, 0.12 + 0.11 * len(methods))
     keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(
-        shown, curved=False, dash="|"
+        view, curved=False, dash="|"
     )
     left = 0.35 + CHARACTER * max(len(line) for name in names for line in name.split("\n"))
     figure, (panel,) = panels(
         [""],
-        (shown.label, ""),
-        shown.estimand,
+        (view.label, ""),
+        view.estimand,
         keys,
         height=max(pitch * len(names), 0.6),
         left=left,
         right=0.3,
     )
-    panel.set(xlim=shown.span(), ylim=(len(names) - 0.5, -0.5))
+    panel.set(xlim=view.span(), ylim=(len(names) - 0.5, -0.5))
     panel.set_yticks(range(len(names)), names)
-    if shown.target is not None:
-        panel.axvline(shown.target, **TARGET)
+    if view.target is not None:
+        panel.axvline(view.target, **TARGET)
     shifts = _shifts(figure, panel, len(methods), 0 if single else pitch, flat=True)
     for row, (method, shift) in enumerate(zip(methods, shifts, strict=True)):
         at = np.array([row]) if single else np.arange(len(scenarios))
-        _points(panel, shown, method, scenarios, at, shift, flat=True)
+        _points(panel, view, method, scenarios, at, shift, flat=True)
     return Plot(
-        figure, _caption(shown, "") + f" The rows are {legend}." * bool(legend), shown.alt("Dot plot")
+        figure, _caption(view, "") + (f" The rows are {legend}." if legend else ""), view.alt("Dot plot")
     )
-
-
-def positions(factor: Factor, curved: bool = False) -> tuple[Array, str]:
-    """Where the levels go, and on what scale: the one that spaces them most evenly, or their ranks."""
-    ranks = np.arange(len(factor.levels), dtype=float)
-    if not factor.numeric:
-        return ranks, "rank"
-    levels = np.array(factor.levels, float)
-    closest = {"linear": np.diff(levels).min() / np.ptp(levels)}
-    if levels[0] > 0 and levels[-1] >= 5 * levels[0]:
-        closest["log"] = np.diff(np.log(levels)).min() / np.ptp(np.log(levels)) / 1.6
-    best = max(closest, key=closest.__getitem__)
-    return (ranks, "rank") if closest[best] < 0.05 and len(levels) < 8 and not curved else (levels, best)
-
-
-def _x_axis(panel: Axes, factor: Factor, at: Array, kind: str, inches: float, names: Sequence[str]) -> None:
-    """Ticks go at the levels, leaving out any whose label would touch the last."""
-    even = np.log(at) if kind == "log" else at
-    low, high = limits(even, margin=0.3 if len(at) == 2 else 0.12 if len(at) < 8 else 0.04)
-    if kind == "log":
-        panel.set_xscale("log")
-        panel.xaxis.set_minor_locator(NullLocator())
-    panel.set_xlim(*(np.exp([low, high]) if kind == "log" else (low, high)))
-    if kind == "linear" and len(at) > 8:
-        return
-    if _is_slanted(factor, names, inches):
-        kept = spaced(range(len(at)), int(inches / 0.17))
-        panel.set_xticks(
-            at[kept], [names[each] for each in kept], rotation=40, ha="right", rotation_mode="anchor"
-        )
-        return
-    centres, kept, edge = (even - low) / (high - low) * inches, [], -np.inf
-    for index, (centre, name) in enumerate(zip(centres, names, strict=True)):
-        if centre - len(name) * CHARACTER / 2 > edge:
-            kept.append(index)
-            edge = centre + len(name) * CHARACTER / 2 + 0.02
-    panel.set_xticks(at[kept], [names[each] for each in kept])
-
-
-def _is_slanted(factor: Factor, names: Sequence[str], inches: float) -> bool:
-    return not factor.numeric and (max(map(len, names)) + 1) * CHARACTER * len(names) > 0.9 * inches
-
-
-def _level_names(factor: Factor) -> list[str]:
-    return [literal(name.replace("-", "−") if factor.numeric else name, 16) for name in level_labels(factor)]
 
 
 def _mark_size(panel: Axes, size: float, power: float, method: int, *, alone: bool) -> None:
@@ -199,32 +155,32 @@ def _mark_size(panel: Axes, size: float, power: float, method: int, *, alone: bo
 
 
 @styled()
-def line_plot(shown: Shown, along: Factor) -> Plot:
+def line_plot(view: MeasureView, along: Factor) -> Plot:
     """`along` runs across, and the other factors tell the panels apart."""
-    contents, methods = shown.contents, shown.methods
+    contents, methods = view.contents, view.methods
     rest = others(contents.factors, along)
-    members = shown.lines(along)
-    curves = [[shown.curve(method, along, each[0]) for method in methods] for each in members]
+    members = view.lines(along)
+    curves = [[view.curve(method, along, each[0]) for method in methods] for each in members]
     curved = any(len(x) for each in curves for x, _ in each)
-    span = shown.span(*(y for lines in curves for _, y in lines))
-    (at, kind), names = positions(along, curved), _level_names(along)
+    span = view.span(*(y for lines in curves for _, y in lines))
+    (at, kind), names = positions(along, curved), level_names(along)
     crossed = len(rest) > 1 and len(members) == np.prod([len(each.levels) for each in rest])
     titles, legend = contents.labels((each[0] for each in members), rest, 40)
     figure, axes = panels(
         titles,
-        (along.name + " (log scale)" * (kind == "log"), shown.label),
-        shown.estimand,
-        method_keys(contents, methods) + _keys(shown, curved=curved, dash="_"),
+        (along.name + (" (log scale)" if kind == "log" else ""), view.label),
+        view.estimand,
+        method_keys(contents, methods) + _keys(view, curved=curved, dash="_"),
         columns=len(rest[-1].levels) if crossed and len(rest[-1].levels) <= 4 else 0,
         bottom=0.5 + (slant := 0 if along.numeric else 0.045 * max(map(len, names))),
         under=slant,
     )
     for panel, scenarios, lines in zip(axes, members, curves, strict=True):
         inches, x = panel.get_position().width * figure.get_figwidth(), at[along.codes[scenarios]]
-        _x_axis(panel, along, at, kind, inches, names)
+        set_axis(panel, along, at, kind, inches, names)
         panel.set_ylim(span)
-        if shown.target is not None:
-            panel.axhline(shown.target, **TARGET)
+        if view.target is not None:
+            panel.axhline(view.target, **TARGET)
         # A curve must stay where it is, and its points on it, so there methods differ in size instead.
         shifts = _shifts(figure, panel, len(methods), 0 if curved else 0.45 * inches / len(at))
         sizes = tapering(len(methods), 3) if curved and len(methods) > 1 else [4.2] * len(methods)
@@ -233,34 +189,30 @@ def line_plot(shown: Shown, along: Factor) -> Plot:
                 panel.plot(*curve, color=colour(method), linewidth=0.45 + size / 10)
             elif along.numeric:
                 faint: Look = {"alpha": 0.3, "linestyle": "--"} if curved else {"alpha": 0.6}
-                panel.plot(x, shown.value[scenarios, method], color=colour(method), transform=shift, **faint)
-            _points(panel, shown, method, scenarios, x, shift, curved=bool(len(curve[0])), size=size)
-        for each in shown.crossings(along):
+                panel.plot(x, view.value[scenarios, method], color=colour(method), transform=shift, **faint)
+            _points(panel, view, method, scenarios, x, shift, curved=bool(len(curve[0])), size=size)
+        for each in view.crossings(along):
             if each.scenario in scenarios:
-                _mark_size(panel, each.found.size, shown.target or 0, each.method, alone=len(methods) == 1)
-    caption = _caption(shown, f", against {along.name}") + f" The panels are {legend}." * bool(legend)
-    caption += " A dotted line marks the size needed, on a curve that bends between the points." * bool(
-        shown.crossings(along)
-    )
+                _mark_size(panel, each.found.size, view.target or 0, each.method, alone=len(methods) == 1)
+    caption = _caption(view, f", against {along.name}") + (f" The panels are {legend}." if legend else "")
+    if view.crossings(along):
+        caption += " A dotted line marks the size needed, on a curve that bends between the points."
     if tied := [each.name for each in contents.factors if each not in (along, *rest)]:
         caption += f" Along with {along.name}, {series(tied)} {'change' if tied[1:] else 'changes'} too."
-    return Plot(figure, caption, shown.alt(f"Line chart against {along.name}"))
+    return Plot(figure, caption, view.alt(f"Line chart against {along.name}"))
 
 
 @styled()
-def factors_plot(shown: Shown, factors: Sequence[Factor]) -> Plot:
+def factors_plot(view: MeasureView, factors: Sequence[Factor]) -> Plot:
     """A panel for each factor, with the mean over the other factors. It suits a grid of any size."""
-    contents, methods = shown.contents, shown.methods
-    names = [_level_names(factor) for factor in factors]
-    longest = max(
-        len(name)
-        for each, own in zip(factors, names, strict=True)
-        for name in own * (not each.numeric) or [""]
-    )
+    contents, methods = view.contents, view.methods
+    names = [level_names(factor) for factor in factors]
+    slanted = [name for each in factors if not each.numeric for name in level_names(each)]
+    longest = max(map(len, slanted), default=0)
     figure, axes = panels(
         [factor.name for factor in factors],
-        ("", shown.label),
-        shown.estimand,
+        ("", view.label),
+        view.estimand,
         method_keys(contents, methods),
         columns=3 if len(factors) > 4 else 0,
         height=2.2 if len(factors) < 4 else 1.6,
@@ -269,34 +221,36 @@ def factors_plot(shown: Shown, factors: Sequence[Factor]) -> Plot:
     )
     for panel, factor, own in zip(axes, factors, names, strict=True):
         inches, (at, kind) = panel.get_position().width * figure.get_figwidth(), positions(factor)
-        _x_axis(panel, factor, at, kind, inches, own)
-        panel.set_ylim(shown.span())
-        if shown.target is not None:
-            panel.axhline(shown.target, **TARGET)
+        set_axis(panel, factor, at, kind, inches, own)
+        panel.set_ylim(view.span())
+        if view.target is not None:
+            panel.axhline(view.target, **TARGET)
         for method, shift in zip(
             methods, _shifts(figure, panel, len(methods), 0.6 * inches / len(at)), strict=True
         ):
             style: Look = look(method) | {"transform": shift}
-            value = shown.value[:, method]
+            value = view.value[:, method]
             known = np.isfinite(value)
             sums, counts = (np.bincount(factor.codes[known], each, len(at)) for each in (value[known], None))
             panel.plot(
                 at[factor.codes], value, **style, linestyle="", markersize=2, markeredgewidth=0, alpha=0.4
             )
             panel.plot(at, sums / counts, **style, label=contents.methods[method])
-    caption = f"{shown.name} against each factor. A line joins the means over the other factors, and a small "
-    caption += f"point is one scenario.{shown.target_text}"
-    caption += " Some of the values use finite estimates only, or are dominated by a few." * shown.any(
-        shown.values.noted
-    )
-    caption += " Some are infinite or off the scale." * shown.any(shown.beyond)
-    return Plot(figure, caption, shown.alt("Line charts by factor"))
+    caption = f"{view.name} against each factor. A line joins the means over the other factors, and a small "
+    caption += f"point is one scenario.{view.target_text}"
+    if view.any(view.values.noted):
+        caption += " Some of the values use finite estimates only, or are dominated by a few."
+    if view.any(view.beyond):
+        caption += " Some are infinite or off the scale."
+    return Plot(figure, caption, view.alt("Line charts by factor"))
 
 
 @styled()
 def standard_error_plot(contents: Contents, estimand: str, methods: Sequence[int]) -> Plot:
     """The model SE against the empirical SE, with a point for each scenario."""
-    empirical, model = (Shown(contents, estimand, name, methods) for name in ("empirical_se", "model_se"))
+    empirical, model = (
+        MeasureView(contents, estimand, name, methods) for name in ("empirical_se", "model_se")
+    )
     keys = method_keys(contents, methods, linestyle="")
     figure, (panel,) = panels([""], (empirical.label, model.label), estimand, keys, height=3.1, right=1.0)
     span = limits(np.array([*empirical.span(bound=False), *model.span()]), margin=0)

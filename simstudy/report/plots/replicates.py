@@ -1,7 +1,6 @@
 """Plots of the replicates themselves: their distribution, their intervals and their standard errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -9,10 +8,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from simstudy.arrays import Array
-from simstudy.errors import InputError
-from simstudy.measures.rows import Rows
 from simstudy.measures.terms import succeeded
-from simstudy.report.contents import Contents
 from simstudy.report.plots.canvas import (
     GREY,
     INK,
@@ -27,15 +23,13 @@ from simstudy.report.plots.canvas import (
     tapering,
 )
 from simstudy.report.plots.measures import method_keys
+from simstudy.report.plots.sample import Sample
 from simstudy.report.plots.scales import colour, limits
 from simstudy.report.plots.shapes import (
     Histograms,
     body,
     centre,
     estimates,
-    histograms,
-    sound_rows,
-    standardised,
     zips,
 )
 from simstudy.report.words import amount, nominal, series
@@ -44,57 +38,6 @@ MOST_OVERLAID = 4
 _POINTS = 1500
 _TRUTH: Look = {"color": INK, "linewidth": 0.9}
 _DOTS: Look = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0, "alpha": 0.45}
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The replicates of one estimand, read when a scenario is first asked for. A picture takes only the first
-    chunk of them, since more would not change it.
-    """
-
-    contents: Contents
-    estimand: str
-    methods: Sequence[int]
-    _read: dict[int, dict[int, Rows]] = field(default_factory=dict)
-
-    def all_rows(self, scenario: int) -> dict[int, Rows]:
-        if scenario not in self._read:
-            contents, columns = self.contents, ("replicate", "truth", "estimate", "se", "lower", "upper")
-            names = {contents.methods[method]: method for method in self.methods}
-            found = next(contents.chunks(scenario, columns, list(names)), {})
-            self._read[scenario] = {
-                method: found[name, self.estimand]
-                for name, method in names.items()
-                if (name, self.estimand) in found
-            }
-        return self._read[scenario]
-
-    def rows(self, scenario: int, *needed: str) -> dict[int, Rows]:
-        """The successful fits of the methods that have finite values in the needed columns."""
-        found = {method: sound_rows(rows) for method, rows in self.all_rows(scenario).items()}
-        return {
-            method: rows
-            for method, rows in found.items()
-            if np.all([np.isfinite(rows[name]) for name in needed], axis=0).any()
-        }
-
-    def histograms(self, scenario: int, *, standard: bool = False) -> Histograms:
-        """Of the estimates, or if `standard` of (estimate − truth)/SE."""
-        rows, model_ses = self.rows(scenario, "estimate"), self.contents.summary(self.estimand, "model_se")
-        if standard:
-            return histograms(standardised(rows), np.ones(len(self.contents.methods)), 3)
-        return histograms(rows, model_ses.value[scenario])
-
-    def heading(self, scenario: int) -> str:
-        return ": ".join(filter(None, [self.estimand, self.contents.label(scenario)]))
-
-    def names(self, methods: Sequence[int] | dict[int, Rows]) -> list[str]:
-        return [self.contents.methods[method] for method in methods]
-
-    def refuse(self, what: str, scenarios: Sequence[int]) -> InputError:
-        return InputError(
-            f"there are no {what} for {self.estimand}{self.contents.at(scenarios[0]) * (len(scenarios) == 1)}"
-        )
 
 
 def _axis_label(relative: bool, what: str = "Estimate") -> str:
@@ -140,7 +83,8 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int], *, standard: boo
     known = any(np.isfinite(shape.truth) for shape in shapes.values())
     keys: list[Key] = method_keys(sample.contents, drawn if len(scenarios) > 1 else [], marker="")
     keys += [("standard normal" if standard else "normal approximation", TARGET)]
-    keys += [("truth", _TRUTH)] * (known and not standard)
+    if known and not standard:
+        keys.append(("truth", _TRUTH))
     label = _axis_label(any(shape.relative for shape in shapes.values()))
     figure, axes = panels(
         titles,
@@ -156,7 +100,7 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int], *, standard: boo
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
         _histogram(panel, shapes[scenario], methods, span)
     what = "Distributions of (estimate − truth)/SE" if standard else "Sampling distributions"
-    caption = f"{what} for {estimand}{sample.contents.at(scenarios[0]) * (len(scenarios) == 1)}"
+    caption = f"{what} for {estimand}{sample.at(scenarios)}"
     caption += ", on one axis. Each panel's heights are scaled to fill it. "
     caption += (
         "A Wald interval or test takes them to be the standard normal, which is the dashed curve."
@@ -189,7 +133,7 @@ def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
             panel.plot(quantiles, heights[-1], **look(method), linestyle="", markersize=2.2)
     for panel in axes:
         panel.set(xlim=(-3.5, 3.5), ylim=limits(*heights))
-    where = sample.contents.at(scenarios[0]) * (len(scenarios) == 1)
+    where = sample.at(scenarios)
     caption = (
         f"Q-Q plots for {sample.estimand}{where}. The finite estimates are standardised by their own mean "
         "and spread. Normal estimates lie on the dashed line. A curve shows skew, and steps show that the "
@@ -250,7 +194,7 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
     if not rows:
         raise sample.refuse("standard errors", [scenario])
     truth, relative = centre(rows)
-    keys: list[Key] = [("empirical SE", TARGET), *[("truth", _TRUTH)] * bool(np.isfinite(truth))]
+    keys: list[Key] = [("empirical SE", TARGET), *([("truth", _TRUTH)] if np.isfinite(truth) else [])]
     figure, axes = panels(sample.names(rows), (_axis_label(relative), "SE"), sample.heading(scenario), keys)
     found = list(estimates(rows).values())
     empirical = sample.contents.summary(sample.estimand, "empirical_se")

@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.report.contents import Contents
-from simstudy.report.design import lines, spaced
+from simstudy.report.factors import lines, spaced
 from simstudy.report.findings import Finding
 from simstudy.report.plots.canvas import Plot
 from simstudy.report.plots.grids import measure_plot
+from simstudy.report.plots.measure_view import MeasureView
 from simstudy.report.plots.replicates import (
     MOST_OVERLAID,
-    Sample,
     agreement_plot,
     distribution_plot,
     qq_plot,
     se_plot,
     zip_plot,
 )
-from simstudy.report.plots.shown import Shown
-from simstudy.report.question import size_factor
+from simstudy.report.plots.sample import Sample
+from simstudy.report.sample_sizes import size_factor
 from simstudy.report.words import POWER, SIZE, STATUS_RATES, series
 
 
@@ -60,7 +60,7 @@ def measure_figures(
     for measure in _measures(contents, found, estimand):
         yield (
             measure,
-            measure_plot(Shown(contents, estimand, measure, contents.methods_with(estimand, measure))),
+            measure_plot(MeasureView(contents, estimand, measure, contents.methods_with(estimand, measure))),
         )
 
 

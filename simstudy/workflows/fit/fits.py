@@ -19,8 +19,8 @@ from simstudy.measures.picks import aic, bic
 from simstudy.methods.capabilities import CurveRequest, NoCurve
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.plan.description import Aims
-from simstudy.report.fitted import FittedMethod, fits_text
 from simstudy.report.plots.likelihood import draw_curves
+from simstudy.report.terminal.fits import FittedMethod, fits_text
 from simstudy.study.build import StudyLike
 from simstudy.usercode.function import unload
 from simstudy.workflows.fit.analysis import Analysis, read_analysis

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from simstudy.inference.curve import LikelihoodCurve, from_log, rounded
 from simstudy.report.words import counted, nominal, printable
@@ -52,16 +52,20 @@ def _joined(parts: Sequence[Sequence[str]]) -> str:
 
 def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    gaps = [
-        [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines
-    ]
     return [
-        "  "
-        + "  ".join(
-            [line[0] + gap[0], *(space + cell for space, cell in zip(gap[1:], line[1:], strict=True))]
-        )
-        for line, gap in zip(lines, gaps, strict=True)
+        "  " + "  ".join([set_cell_size(first, widths[0]), *map(_to_the_right, rest, widths[1:])])
+        for first, *rest in lines
     ]
+
+
+def _to_the_right(cell: str, width: int) -> str:
+    return " " * (width - cell_len(cell)) + cell
+
+
+def _p_value(p: float) -> str:
+    if math.isnan(p):
+        return ""
+    return f"{p:.3g}" if p > 1e-16 else "<1e-16"
 
 
 def _block(block: FittedMethod, level: float) -> list[str]:
@@ -70,19 +74,14 @@ def _block(block: FittedMethod, level: float) -> list[str]:
     columns = [["", *rows["estimand"]]]
     for name, head in heads.items():
         columns.append([head, *map(rounded, rows[name], rows["se"] * (name != "se"))])
-    columns.append(
-        [
-            "p-value",
-            *("" if math.isnan(p) else f"{p:.3g}" if p > 1e-16 else "<1e-16" for p in rows["p_value"]),
-        ]
-    )
-    columns.append(["", *(status * (status != "ok") for status in rows["status"])])
+    columns.append(["p-value", *map(_p_value, rows["p_value"])])
+    columns.append(["", *("" if status == "ok" else status for status in rows["status"])])
     shown = [column for column in columns if any(column[1:])]
     lines = [block.heading, *filter(str.strip, _aligned(list(zip(*shown, strict=True))))]
     fit = rows[["loglik", "aic", "bic", "n_parameters", "n_used"]].astype(float).max()
-    facts = [f"log-likelihood {fit.loglik:.3f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"] * (
-        not math.isnan(fit.loglik)
-    )
+    facts = []
+    if not math.isnan(fit.loglik):
+        facts.append(f"log-likelihood {fit.loglik:.3f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}")
     counts = {"parameter": fit.n_parameters, "row": fit.n_used}
     facts += [counted(int(count), noun) for noun, count in counts.items() if not math.isnan(count)]
     remarks = [", ".join(facts)]

@@ -1,4 +1,4 @@
-"""A finding, the evidence on one method and one estimand, and the phrases from which findings are made."""
+"""The evidence on one method's estimates of one estimand, and the phrases that quote it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,26 +10,9 @@ from simstudy.arrays import Array
 from simstudy.measures.evidence import MeasureGrid, coverage_slack, side
 from simstudy.measures.pooling import Series, difference
 from simstudy.report.contents import Contents
-from simstudy.report.design import Factor, groups
+from simstudy.report.factors import Factor, groups
+from simstudy.report.findings.finding import Finding
 from simstudy.report.words import SIZE, amount, is_rate, series
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`text` follows "With METHODS, " where there are methods. `weight` says how much it matters, and is 0
-    where all is well. The estimand, the measure and the scenario are those that show it best.
-    """
-
-    topic: str
-    methods: tuple[str, ...]
-    text: str
-    weight: float = 0
-    estimand: str = ""
-    measure: str = ""
-    scenario: int | None = None
-
-    def __str__(self) -> str:
-        return f"With {series(self.methods)}, {self.text}" if self.methods else self.text
 
 
 @dataclass(frozen=True)
@@ -44,8 +27,8 @@ class Departure:
 
 
 @dataclass(frozen=True)
-class Subject:
-    """One method and one estimand. Its arrays are (S,)."""
+class Estimator:
+    """One method, for one estimand, over the scenarios. Its arrays are (S,)."""
 
     contents: Contents
     estimand: str
@@ -142,9 +125,8 @@ class Subject:
         """The range, with the places of its ends."""
         low, high = self.ends(measure)
         if self.amount(measure, low) == self.amount(measure, high):
-            return self.amount(measure, low) + self.at(low) * (
-                int(np.isfinite(self.value(measure)).sum()) == 1
-            )
+            alone = np.isfinite(self.value(measure)).sum() == 1
+            return self.amount(measure, low) + (self.at(low) if alone else "")
         return "from " + " to ".join(self.amount(measure, each) + self.at(each) for each in (low, high))
 
     def of(self, word: str = "of") -> str:
@@ -162,19 +144,25 @@ class Subject:
         count, total = int(where.sum()), int(among.sum())
         if count < 2:
             return ""
-        for factor in self.contents.factors if count < total else ():
-            if (where == (among & (factor.codes == factor.codes[where.argmax()]))).all() and (
-                level := self.contents.label(int(where.argmax()), [factor])
-            ):
+        if count >= total:
+            return f" {claim} in {scenarios(count, total)}."
+        first = int(where.argmax())
+        for factor in self.contents.factors:
+            same_level, level = (
+                among & (factor.codes == factor.codes[first]),
+                self.contents.label(first, [factor]),
+            )
+            if level and (where == same_level).all():
                 return f" {claim} in {scenarios(count, count)} with {level}."
-        return f" {claim} in {'at least ' * (count < total)}{scenarios(count, total)}."
+        return f" {claim} in at least {scenarios(count, total)}."
 
     def overstated_power(self) -> str:
         """A sentence on a test that rejects too readily. Without a true hypothesis, only its SE can tell."""
         if self.values(SIZE).present[:, self.method].any():
-            return " But its type I error is too high." * any(each.high for each in self.departures(SIZE))
+            liberal = any(each.high for each in self.departures(SIZE))
+            return " But its type I error is too high." if liberal else ""
         narrow = (self.side("se_ratio") < 0) & (self.side("coverage") < 0)
-        return " But its SE is too small, so it may reject too readily." * bool(narrow.any())
+        return " But its SE is too small, so it may reject too readily." if narrow.any() else ""
 
     def _effect(self, measure: str, factor: Factor) -> tuple[float, list[Array]] | None:
         """How far apart a factor's extreme levels are, other things equal, and their scenarios.
@@ -207,7 +195,7 @@ class Subject:
         if len(factors) == 1:
             return f" It is {quoted}."
         text = f" It depends most on {first.name}, averaging {quoted}"
-        return text + f", and less on {series([each.name for each, _ in rest])}" * bool(rest) + "."
+        return text + (f", and less on {series([each.name for each, _ in rest])}" if rest else "") + "."
 
 
 def scenarios(count: int, total: int) -> str:
@@ -220,5 +208,5 @@ def largest(where: Array, size: Array) -> int:
     return int(np.where(where, np.nan_to_num(size), -np.inf).argmax())
 
 
-def subjects(contents: Contents, estimand: str, measure: str = "") -> list[Subject]:
-    return [Subject(contents, estimand, method) for method in contents.methods_with(estimand, measure)]
+def estimators(contents: Contents, estimand: str, measure: str = "") -> list[Estimator]:
+    return [Estimator(contents, estimand, method) for method in contents.methods_with(estimand, measure)]

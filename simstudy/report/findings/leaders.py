@@ -1,4 +1,4 @@
-"""Weighing methods against each other over many scenarios, and naming them in a sentence."""
+"""Which methods do best over many scenarios, and whether that depends on a factor."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,61 +6,29 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.pooling import difference
-from simstudy.report.design import Factor
-from simstudy.report.findings.subject import Subject
+from simstudy.report.factors import Factor
+from simstudy.report.findings.estimator import Estimator
+from simstudy.report.findings.naming import named
 from simstudy.report.words import series
 
-MOST_NAMED = 6  # methods in one list. The table beside the answer has them all
 Score = Callable[[Array], tuple[Array, Array]]  # each value's score, and its derivative
 
 
-def named(
-    methods: Sequence[Subject], detail: Callable[[Subject], str] = lambda _: "", whole: str = "every"
-) -> str:
-    """Methods with the same detail share it."""
-    shared: dict[str, list[str]] = {}
-    for each in methods:
-        shared.setdefault(detail(each), []).append(each.name)
-    every = len(shared) == 1 and len(methods) == len(methods[0].contents.methods) > 2
-    parts = [
-        (f"{whole} method" if every else series(names, MOST_NAMED)) + f" ({text})" * bool(text)
-        for text, names in shared.items()
-    ]
-    return "; ".join(parts) if 1 < len(parts) < len(methods) else series(parts, MOST_NAMED)
-
-
-def with_named(methods: Sequence[Subject], detail: Callable[[Subject], str]) -> str:
-    """To follow a claim. The only method of a study needs no naming."""
-    return f"with {named(methods, detail)}" if methods[0].contents.methods[1:] else f"({detail(methods[0])})"
-
-
-def reaching(measure: str, *, high: bool) -> Callable[[Subject], str]:
-    """What gives a method's highest value, or its lowest."""
-
-    def detail(each: Subject) -> str:
-        several = np.count_nonzero(~np.isnan(each.value(measure))) > 1
-        return f"{'up' if high else 'down'} to " * bool(several) + each.amount(
-            measure, each.ends(measure)[high]
-        )
-
-    return detail
-
-
-def comparable(methods: Sequence[Subject], measure: str) -> Array:
+def comparable(methods: Sequence[Estimator], measure: str) -> Array:
     """The scenarios in which the methods can be compared."""
     return np.asarray(np.all([each.reliable(measure) for each in methods], axis=0))
 
 
 def leaders(
-    methods: Sequence[Subject], measure: str, score: Score, among: Array | bool = True
-) -> tuple[list[Subject], list[Subject]]:
+    methods: Sequence[Estimator], measure: str, score: Score, among: Array | bool = True
+) -> tuple[list[Estimator], list[Estimator]]:
     """Those with the lowest mean score, up to Monte Carlo error, and the others. Both are best first."""
     among, tail = among & comparable(methods, measure), methods[0].contents.tail
     if not among.any():
         return list(methods), []
     ranked = sorted(methods, key=lambda each: score(each.value(measure)[among])[0].mean())
 
-    def is_behind(other: Subject) -> bool:
+    def is_behind(other: Estimator) -> bool:
         its, best = (each.series(measure, among).scored(score) for each in (other, ranked[0]))
         return difference(its, best, tail) > 0
 
@@ -68,7 +36,7 @@ def leaders(
     return [each for each in ranked if each not in behind], behind
 
 
-def reversal(methods: Sequence[Subject], measure: str, score: Score) -> str:
+def reversal(methods: Sequence[Estimator], measure: str, score: Score) -> str:
     """Who leads at each level of a factor, if no method leads at all of them."""
     shared = comparable(methods, measure)
     scores = np.array([score(each.value(measure)[shared])[0] for each in methods])

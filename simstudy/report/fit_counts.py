@@ -9,7 +9,7 @@ from simstudy.arrays import Array
 from simstudy.measures.rows import Rows
 from simstudy.measures.terms import succeeded
 from simstudy.outcome import Status
-from simstudy.report.stored import StoredTable
+from simstudy.report.stored_table import StoredTable
 from simstudy.store.folder import Folder
 
 _STATUSES = {

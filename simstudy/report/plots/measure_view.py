@@ -8,10 +8,11 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.evidence import MeasureGrid
+from simstudy.report.aim import planned_measure, wanted_power
 from simstudy.report.contents import Contents
-from simstudy.report.design import Factor, lines
+from simstudy.report.factors import Factor, lines
 from simstudy.report.plots.scales import limits
-from simstudy.report.question import Needed, needed_sizes, planned_measure, size_factor, wanted_power
+from simstudy.report.sample_sizes import NeededSize, needed_sizes, size_factor
 from simstudy.report.tables import of_subject
 from simstudy.report.words import (
     REJECTIONS,
@@ -35,7 +36,7 @@ _SHARES = {
 
 
 @dataclass(frozen=True)
-class Shown:
+class MeasureView:
     """One measure of one estimand for some methods. Its arrays are (S, M), on the scale that is shown."""
 
     contents: Contents
@@ -96,7 +97,8 @@ class Shown:
     def name(self) -> str:
         if self.measure in _SHARES:
             return f"Share of fits {_SHARES[self.measure].format(self.estimand)}"
-        return f"{label(self.kind)}{' rate' * (label(self.kind) == 'Rejection')} {of_subject(self.estimand)}"
+        name = "Rejection rate" if label(self.kind) == "Rejection" else label(self.kind)
+        return f"{name} {of_subject(self.estimand)}"
 
     @property
     def target_text(self) -> str:
@@ -115,7 +117,7 @@ class Shown:
         x, y = self.contents.curve(self.estimand, self.measure, method, along, scenario)
         return x, y * scale(self.measure)
 
-    def crossings(self, along: Factor) -> list[Needed]:
+    def crossings(self, along: Factor) -> list[NeededSize]:
         """Where power reaches its target, if `along` is the sample size."""
         found = needed_sizes(self.contents, self.estimand) if self.is_planned else ()
         wanted = along is size_factor(self.contents)
