@@ -137,6 +137,6 @@ def _rows_of(value: Value, rows: Array) -> Value:
             return array
         if len(rows) == 1:  # five times as quick
             return np.asarray(array.take(rows[0], axis=1))
-        return np.take_along_axis(array, rows[(..., *[None] * (array.ndim - 2))], axis=1)
+        return np.asarray(np.take_along_axis(array, rows[(..., *[None] * (array.ndim - 2))], axis=1))
 
     return replace(value, array=at(value.array), missing=None if value.missing is None else at(value.missing))
