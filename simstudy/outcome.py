@@ -86,12 +86,12 @@ class Outcome:
                 where[(statuses == status) & (codes == code)], Status(status), prefix + other.texts[code]
             )
 
-    def lose_inference(self, mask: Array, reason: str) -> None:
+    def lose_inference(self, mask: Array, reason: str, row: int | slice = slice(None)) -> None:
         """Leave some replicates with their estimates, but no standard error, interval or test."""
         if mask.any():
-            self.note(mask, reason)
+            self.note(mask, reason, row)
             for name in RESULTS[1:]:
-                self.numbers[name][:, mask] = np.nan
+                self.numbers[name][row, mask] = np.nan
 
     def extra(self, name: str) -> Array:
         if name not in self.extras:

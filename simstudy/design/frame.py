@@ -49,6 +49,14 @@ class ModelFrame:
             np.full(self.batch.size, float(self.batch.rows)) if self.used is None else self.used.sum(axis=1)
         )
 
+    @property
+    def weights(self) -> Array | None:
+        """(B|1, n) prior weights, with 0 in the rows that are left out. Without any, it is `used`."""
+        if "weights" not in self.columns:
+            return self.used
+        used = np.ones((1, self.batch.rows)) if self.used is None else self.used
+        return np.asarray(self.filled(self.columns["weights"].array) * used)
+
     @cached_property
     def layouts(self) -> dict[str, Layout]:
         return {name: lay_out(each, self.variables[name], self.batch) for name, each in self.formulas.items()}

@@ -1,4 +1,4 @@
-"""The right-hand side of a formula as groups of rows, for the methods that compare groups."""
+"""Rows in groups: by the values of some columns, or by the right-hand side of a formula."""
 
 import numpy as np
 

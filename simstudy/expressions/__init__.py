@@ -2,7 +2,17 @@
 
 from simstudy.expressions.evaluate import Scope, evaluate
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS
-from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, names, walk
+from simstudy.expressions.nodes import (
+    Call,
+    Expression,
+    FitReference,
+    Literal,
+    Name,
+    Node,
+    names,
+    own_references,
+    walk,
+)
 from simstudy.expressions.parse import parse
 from simstudy.expressions.values import Value, constant
 
@@ -20,6 +30,7 @@ __all__ = [
     "constant",
     "evaluate",
     "names",
+    "own_references",
     "parse",
     "walk",
 ]

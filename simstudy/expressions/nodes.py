@@ -52,6 +52,11 @@ class FitReference:
     step: str = ""
 
     @property
+    def indexed_name(self) -> str:
+        """The coefficient's name where the index is an element or a level, as in `coef.x[2]`."""
+        return self.name if self.category is None else f"{self.name}[{self.category}]"
+
+    @property
     def identity(self) -> Identity:
         return Identity(
             "Fitted", prefix=self.prefix, name=self.name, category=self.category, covariates=self.covariates
@@ -92,3 +97,8 @@ def walk(node: Node) -> Iterator[Node]:
 def names(*expressions: Expression | None) -> list[str]:
     """The names that the expressions read, each once, in order of appearance."""
     return list(dict.fromkeys(name for each in expressions if each for name in each.names))
+
+
+def own_references(expression: Expression) -> list[FitReference]:
+    """What an estimate reads of its method's own fit, as against those of earlier steps."""
+    return [node for node in walk(expression.root) if isinstance(node, FitReference) and not node.step]

@@ -39,6 +39,10 @@ def coefficient(layout: Layout, name: str) -> DesignRows:
     return DesignRows(np.eye(len(layout.columns))[None, :, layout.position(name), None])
 
 
+def last_parameter(theta: Array) -> Dual:
+    return Dual(theta[:, -1:], np.eye(theta.shape[1])[None, -1:], linear=True)
+
+
 def settings_of(reference: FitReference, scope: Scope, covariates: Collection[str]) -> dict[str, Value]:
     """The values that `fit.mean(x=1)` gives to some of the `covariates`."""
     for name, _ in reference.covariates:

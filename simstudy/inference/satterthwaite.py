@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Index
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.wald import wald_statistic
 from simstudy.numerics.linear_algebra import dot, invert, times
@@ -22,6 +22,9 @@ class EstimatedCovariance:
     covariance: Array
     slopes: Array
     spread: Array
+
+    def take(self, index: Index) -> "EstimatedCovariance":
+        return EstimatedCovariance(self.covariance[index], self.slopes[index], self.spread[index])
 
     def degrees(self, gradient: Array, besides: Array | float = 0) -> Array:
         """2v²/var(v) for one (B|1, p) contrast, in both methods. v may have a known part `besides`."""

@@ -1,6 +1,6 @@
 """What a method asks of its fit: estimates, and the kinds of standard error, interval and test."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from simstudy.design.formula import Formula
@@ -78,17 +78,20 @@ class Inference:
 
     def averages_other_columns(self, estimate: Expression) -> bool:
         """Whether it averages the response, or any other column that the model does not condition on."""
-        inside = (node for call in walk(estimate.root) if is_reduction(call) for node in walk(call))
         return any(
-            node.name not in self.given
-            if isinstance(node, Name)
-            else isinstance(node, FitReference) and bool(node.step)
-            for node in inside
+            (isinstance(node, Name) and node.name not in self.given)
+            or (isinstance(node, FitReference) and node.step)
+            for node in averaged_nodes(estimate)
         )
 
     def includes_averaging(self, estimate: Expression) -> bool:
         """Whether its standard error allows for which rows were drawn, and not only for the fit."""
         return (self.is_stacked and has_reduction(estimate)) or self.averages_other_columns(estimate)
+
+
+def averaged_nodes(estimate: Expression) -> Iterator[Node]:
+    """All that stands inside its summaries of the rows, such as mean(...)."""
+    return (node for call in walk(estimate.root) if is_reduction(call) for node in walk(call))
 
 
 def tests_zero(node: Node) -> bool:

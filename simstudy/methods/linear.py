@@ -11,19 +11,19 @@ from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame, kept_columns, model_frame
 from simstudy.design.matrix import Layout
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Expression, FitReference, Scope, Value, names, walk
+from simstudy.expressions import Expression, FitReference, Scope, Value, names, own_references
 from simstudy.inference.estimate import Estimate, F
 from simstudy.inference.fitted import FittedModel
 from simstudy.inference.prediction import DesignRows, coefficient, rows_at, settings_of
 from simstudy.inference.settings import Inference
 from simstudy.inference.uncertainty import Uncertainty, joint_p_value
 from simstudy.inference.wald import wald_statistic
-from simstudy.methods.likelihood.aliasing import COLLINEAR, INVOLVED, NEEDS
-from simstudy.methods.options import Options
+from simstudy.methods.aliasing import INVOLVED, fail_aliased, is_collinear
 from simstudy.numerics.linear_algebra import dot, null_projector, orthonormalise, times, unit
-from simstudy.outcome import Outcome, Status
+from simstudy.outcome import Outcome
 
 _EXACT = 1e-26  # a residual sum of squares, beside the response's, that is only rounding error
+_NO_SANDWICH = "the sandwich is of the coefficients alone. Use se: bootstrap"
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,6 @@ class LinearData:
         return np.concatenate([x, self.residuals[:, None]], axis=1)
 
 
-def linear_formula(options: Options) -> Formula | None:
-    formula = options.formula(offset=True)
-    if formula and not formula.terms:
-        options.refuse("formula", "the formula has no coefficient. For an intercept alone, write y ~ 1")
-    return formula
-
-
 def linear_frame(
     batch: Batch, formula: Formula, numbers: Mapping[str, Expression], groups: Sequence[Expression]
 ) -> ModelFrame:
@@ -84,10 +77,7 @@ def linear_data(frame: ModelFrame, weights: Array | None, kept: Array | slice = 
     start = times(x, y)
     residuals = y - times(x.mT, start)
     residuals *= (dot(residuals, residuals) > _EXACT * dot(y, y))[:, None]
-    collinear = any_in_row(aliased)
-    if collinear.any():  # a category that a sample happens to lack spoils only the estimates that involve it
-        collinear = collinear & ~layout.lacks_level(frame.variables["mean"], weights)
-    return LinearData(layout, x, basis, aliased, start, residuals, collinear)
+    return LinearData(layout, x, basis, aliased, start, residuals, is_collinear(frame, aliased, weights))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,8 +93,7 @@ class LinearFit(FittedModel):
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
         layout = self.data.layout
         if reference.prefix == "coef":
-            element = "" if reference.category is None else f"[{reference.category}]"
-            rows = coefficient(layout, reference.name + element)
+            rows = coefficient(layout, reference.indexed_name)
         elif reference.name == "mean":
             settings = settings_of(reference, scope, names(*layout.formula.expressions[1:]))
             rows = rows_at(layout, settings, scope, self.batch.scope)
@@ -138,6 +127,15 @@ class LinearFit(FittedModel):
         statistic = wald_statistic(times(rows, self.theta), rows @ uncertainty.covariance @ rows.mT + idle)
         return joint_p_value(statistic, count, rows, self, inference, uncertainty)
 
+    def judge(self, outcome: Outcome, estimates: Sequence[Estimate[F]]) -> None:
+        """Fail what collinearity leaves open, and give no sandwich to an estimate that reads the spread."""
+        fail_aliased(outcome, estimates, self.data.aliased, self.data.collinear)
+        for row, each in enumerate(estimates):
+            robust = each.inference.is_robust or each.inference.includes_averaging(each.expression)
+            read = own_references(each.expression)
+            if robust and any(node.prefix == "fit" and node.name != "mean" for node in read):
+                outcome.lose_inference(~outcome.failed[row], _NO_SANDWICH, row)
+
 
 def block_diagonal(first: Array, second: Array) -> Array:
     """Of two stacks of square matrices."""
@@ -145,45 +143,3 @@ def block_diagonal(first: Array, second: Array) -> Array:
     whole = np.pad(second, ((0, 0), (width, 0), (width, 0)))
     whole[:, :width, :width] = first
     return whole
-
-
-def fail_aliased(outcome: Outcome, data: LinearData, estimates: Sequence[Estimate[F]]) -> None:
-    for row, estimate in enumerate(estimates if data.aliased.any() else ()):
-        gradient = np.abs(estimate.gradient[:, : data.aliased.shape[1]])
-        involved = (gradient * data.aliased).max(axis=1) > INVOLVED * gradient.max(axis=1)
-        outcome.fail(involved & ~outcome.failed[row], Status.SINGULAR, NEEDS, row)
-    outcome.fail(np.broadcast_to(data.collinear, outcome.size), Status.SINGULAR, COLLINEAR)
-
-
-def references(expression: Expression) -> list[FitReference]:
-    """What an estimate reads of its method's own fit."""
-    return [node for node in walk(expression.root) if isinstance(node, FitReference) and not node.step]
-
-
-def check_references(
-    options: Options, inference: Inference, mean: str, others: Mapping[str, tuple[str, ...]]
-) -> None:
-    """Estimates may read the coefficients, the `mean`, and the `others` with the arguments listed."""
-    forms = [
-        f"fit.{name}{'(' * bool(of)}{'=..., '.join(of)}{'=...)' * bool(of)}" for name, of in others.items()
-    ]
-    for expression in (*inference.estimates.values(), *inference.scores.values()):
-        found = references(expression)
-        sound = (
-            node.prefix == "coef"
-            or (
-                (node.prefix, node.category) == ("fit", None)
-                and (node.name == mean or others.get(node.name) == tuple(sorted(dict(node.covariates))))
-            )
-            for node in found
-        )
-        if not all(sound) or not (found or expression in inference.scores.values()):
-            offered = ", ".join(["coef.NAME", f"fit.{mean}", *forms])
-            options.problems.add(expression.place, f'"{expression.text}" must be made of {offered}')
-
-
-def without_inference(outcome: Outcome, row: int, reason: str) -> None:
-    """Leave one estimand with its estimates alone."""
-    outcome.note(~outcome.failed[row], reason, row)
-    for name in ("se", "lower", "upper", "p_value"):
-        outcome.numbers[name][row] = np.nan

@@ -1,7 +1,7 @@
 """The base of every kind that fits a model: from its fit to estimates, intervals and tests."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Self
 
@@ -15,6 +15,7 @@ from simstudy.expressions import Expression, FitReference, names
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.inference.averaging import without_influence
 from simstudy.inference.estimate import Estimate, F
+from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.settings import Inference, tests_zero
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF, Uncertainty, assess
 from simstudy.inference.wald import Limits, wald_interval, wald_p_value
@@ -59,9 +60,14 @@ class ModelProcedure(Procedure, Generic[F]):
         return {name: FitReference("coef", name) for name in next(iter(frame.layouts.values())).names}
 
     def interval(self, estimate: Estimate[F], level: float) -> Limits:
+        if self.inference.interval == "wald_link":
+            return wald_link(estimate, level)
         return wald_interval(estimate.value, estimate.se, estimate.df, level)
 
     def test(self, estimate: Estimate[F], h0: Array) -> Array:
+        """On the scale of the interval, so that the two agree."""
+        if self.inference.interval == "wald_link":
+            return wald_link_p_value(estimate, h0)
         return wald_p_value(estimate.value, estimate.se, estimate.df, h0)
 
     def nested_test(self, fitted: F, uncertainty: Uncertainty, reduced: Formula) -> Array:
@@ -198,7 +204,7 @@ class ModelProcedure(Procedure, Generic[F]):
                 "a profile limit was not found",
                 row,
             )
-        if (h0 := request.h0.get(name, np.zeros(1) if name in self.tests_zero else None)) is not None:
+        if (h0 := request.null_value(name, self.tests_zero)) is not None:
             numbers["p_value"][row] = self.test(estimate, h0)
             if inference.test != "wald":
                 outcome.note(np.isnan(numbers["p_value"][row]), "the fit under h0 gives no test", row)
@@ -212,6 +218,13 @@ class ModelProcedure(Procedure, Generic[F]):
             outcome.note(
                 slice(None), f"{function}() has no formula for its standard error. Use se: bootstrap", row
             )
+
+
+def with_parameters(found: Mapping[str, FitReference], parameters: Iterable[str]) -> dict[str, FitReference]:
+    """Default estimates, and then `fit.NAME` for each parameter: as NAME, unless a covariate is called that."""
+    return dict(found) | {
+        f"fit.{name}" if name in found else name: FitReference("fit", name) for name in parameters
+    }
 
 
 def on_sound_data(

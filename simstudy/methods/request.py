@@ -1,6 +1,6 @@
 """What a method is asked for, beyond the data. It is never told the truth, or how the columns were made."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,6 +30,10 @@ class Request:
     streams_of: Callable[[str], Streams] | None = None
     through_steps: Mapping[str, Array] = field(default_factory=dict)
     unforeseen: Names | None = None
+
+    def null_value(self, name: str, tests_zero: Collection[str]) -> Array | None:
+        """The value that an estimand is tested against: its h0, or else 0 if it `tests_zero`."""
+        return self.h0.get(name, np.zeros(1) if name in tests_zero else None)
 
     def take(self, index: Index) -> "Request":
         """For some of the batch's replicates. `wanted` is the caller's to renumber."""

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-from simstudy.expressions import Call, Expression, FitReference, walk
-from simstudy.expressions.evaluate import is_reduction
-from simstudy.inference.settings import USUAL_DF, Inference
+from simstudy.expressions import Call, Expression, FitReference
+from simstudy.inference.settings import USUAL_DF, Inference, averaged_nodes
 from simstudy.plan.description import Aims, Description, listed
 
 _INTERVALS = {
@@ -54,8 +53,7 @@ def _standard_errors(inference: Inference) -> str:
 
 
 def _averages_predictions(estimate: Expression) -> bool:
-    inside = (node for call in walk(estimate.root) if is_reduction(call) for node in walk(call))
-    return any(isinstance(node, FitReference) and node.prefix == "fit" for node in inside)
+    return any(isinstance(node, FitReference) and node.prefix == "fit" for node in averaged_nodes(estimate))
 
 
 def _is_exponential(estimate: Expression) -> bool:

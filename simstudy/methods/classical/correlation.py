@@ -13,7 +13,7 @@ from simstudy.expressions import FitReference, Scope, Value
 from simstudy.expressions.statistics import cor, rank
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.fitted import FittedModel
-from simstudy.inference.prediction import DesignRows
+from simstudy.inference.prediction import last_parameter
 from simstudy.inference.reference import two_sided
 from simstudy.inference.wald import Limits, wald_interval
 from simstudy.methods.classical.estimator import Estimator
@@ -33,7 +33,7 @@ class Correlated(FittedModel):
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
         if reference != CORRELATION:
             raise InputError("this method estimates fit.correlation, and nothing else")
-        return Value(DesignRows(np.ones((1, 1, 1))).linear(theta, slice(None)))
+        return Value(last_parameter(theta))
 
 
 @dataclass(frozen=True)

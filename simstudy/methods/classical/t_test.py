@@ -46,8 +46,7 @@ class Means(FittedModel):
         own = [name for each in variables for name in (each.label, *names(each.expression))]
         if reference.name in own and reference.category is None:
             return 1
-        element = "" if reference.category is None else f"[{reference.category}]"
-        return min(self.frame.layouts["y"].position(reference.name + element), 1)
+        return min(self.frame.layouts["y"].position(reference.indexed_name), 1)
 
     def _group(self, scope: Scope) -> DesignRows:
         """Which mean each row of the scope has. It is NaN for a group that the data lack."""

@@ -162,7 +162,7 @@ class Bootstrap(Wrapper):
                     else None
                 )
                 found["lower"], found["upper"] = wald_interval(estimate, se, df, request.level)
-                h0 = request.h0.get(name, np.zeros(1) if name in self.tests_zero else None)
+                h0 = request.null_value(name, self.tests_zero)
                 found["p_value"] = np.full(1, np.nan) if h0 is None else wald_p_value(estimate, se, df, h0)
             if "interval" in self.gives:
                 found["lower"], found["upper"] = _percentiles(estimates[row], request.level)

@@ -9,13 +9,13 @@ from simstudy.arrays import Array
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Expression, FitReference
+from simstudy.expressions import Expression, FitReference, own_references
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.keys import Identity
 from simstudy.methods.correlated import NO_PAIRS, CorrelatedProcedure, correlation_words
 from simstudy.methods.gee.fitted import GeeFit, is_indefinite, solve_equations
-from simstudy.methods.likelihood.aliasing import fail_aliased
+from simstudy.methods.likelihood.aliasing import judge_aliasing
 from simstudy.methods.likelihood.batches import Analyser
 from simstudy.methods.likelihood.describe import model_words
 from simstudy.methods.likelihood.fit import Fit
@@ -23,8 +23,7 @@ from simstudy.methods.likelihood.maximum_likelihood import fit_together
 from simstudy.methods.likelihood.nested import nested_test
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
 from simstudy.methods.likelihood.spec import ModelSpec
-from simstudy.methods.linear import references, without_inference
-from simstudy.methods.model import on_sound_data
+from simstudy.methods.model import on_sound_data, with_parameters
 from simstudy.methods.request import Request
 from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
@@ -84,18 +83,17 @@ class Gee(CorrelatedProcedure[GeeFit]):
         outcome.note(indefinite, "the working correlation is not positive definite")
         outcome.note(fitted.status == Status.NOT_CONVERGED, "the estimating equations were not solved")
         outcome.note((fitted.status == Status.SINGULAR) & (fitted.panel.sizes.max(axis=1) < 2), NO_PAIRS)
-        fail_aliased(outcome, fitted, estimates)
+        judge_aliasing(outcome, fitted, estimates)
         mean = self.model.family.estimated[0].name
         for row, each in enumerate(self.estimates.values() if self.inference.se != "none" else ()):
-            if any(node.prefix == "fit" and node.name != mean for node in references(each)):
-                without_inference(outcome, row, "a working parameter has no SE but the bootstrap's")
+            if any(node.prefix == "fit" and node.name != mean for node in own_references(each)):
+                reason = "a working parameter has no SE but the bootstrap's"
+                outcome.lose_inference(~outcome.failed[row], reason, row)
 
     def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
-        working = ["dispersion", *["correlation"] * (self.correlation.structure in ("exchangeable", "ar1"))]
-        found = super().default_estimates(frame)
-        return found | {
-            f"fit.{name}" if name in found else name: FitReference("fit", name) for name in working
-        }
+        one_correlation = self.correlation.structure in ("exchangeable", "ar1")
+        working = ["dispersion", "correlation"] if one_correlation else ["dispersion"]
+        return with_parameters(super().default_estimates(frame), working)
 
     def describe(self, aims: Aims) -> Description:
         model, asked, correlation = self.model, self.inference, self.correlation

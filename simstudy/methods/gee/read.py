@@ -7,9 +7,9 @@ from simstudy.methods.correlated import SANDWICHES, read_correlation, settable
 from simstudy.methods.gee.procedure import Gee
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import read_model
-from simstudy.methods.linear import check_references
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.read_inference import Offer, read_inference
+from simstudy.methods.read_linear import check_references
 
 _FAMILIES = ("normal", "bernoulli", "binomial", "poisson", "gamma")
 _OFFER = Offer(se=(*SANDWICHES, "model"), nested="wald", cr2_df=None)

@@ -105,11 +105,8 @@ def fit_gls(
     frame: ModelFrame, correlation: Correlation, restricted: bool, kept: Array | slice = slice(None)
 ) -> GlsFit:
     """Of the columns of the design that are `kept`. A row's variance is divided by its prior weight."""
-    weights, log_weights = frame.used, np.zeros(1)
-    if "weights" in frame.columns:
-        prior = frame.filled(frame.columns["weights"].array) * np.ones((1, frame.batch.rows))
-        weights = prior if frame.used is None else prior * frame.used
-        log_weights = np.where(weights > 0, np.log(prior), 0).sum(axis=1)
+    weights = frame.weights
+    log_weights = 0 if weights is None else np.log(np.where(weights > 0, weights, 1)).sum(axis=1)
     data, panel = linear_data(frame, weights, kept), correlation.panel(frame.batch, frame.used)
     structure = (
         Unstructured(panel.to_grid(data.columns), panel)

@@ -13,12 +13,12 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.reference import upper_tail
-from simstudy.inference.satterthwaite import EstimatedCovariance
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.keys import Identity
 from simstudy.methods.correlated import NO_PAIRS, CorrelatedProcedure, correlation_words
 from simstudy.methods.gls.fitted import GlsFit, fit_gls
-from simstudy.methods.linear import fail_aliased, linear_frame, references, without_inference
+from simstudy.methods.linear import linear_frame
+from simstudy.methods.model import with_parameters
 from simstudy.methods.request import Request
 from simstudy.methods.words import described
 from simstudy.numerics.linear_algebra import times
@@ -91,7 +91,7 @@ class Gls(CorrelatedProcedure[GlsFit]):
             some, k = counts == count, fitted.width
             contrasts = rows[some, :count, :k]
             values = times(contrasts, fitted.theta[some, :k])
-            estimated = EstimatedCovariance(*(each[some] for each in vars(fitted.estimated).values()))
+            estimated = fitted.estimated.take(some)
             p_values[some] = (
                 estimated.satterthwaite_test(contrasts, values)
                 if inference.df == "satterthwaite"
@@ -117,22 +117,13 @@ class Gls(CorrelatedProcedure[GlsFit]):
             outcome.note(failed & (fitted.panel.sizes.max(axis=1) < 2), NO_PAIRS)
         exact = ~np.asarray(fitted.data.residuals.any(axis=1))
         outcome.note(exact, "the fit is exact, so there is no covariance to fit")
-        fail_aliased(outcome, fitted.data, estimates)
-        for row, each in enumerate(self.estimates.values()):
-            robust = self.inference.is_robust or self.inference.includes_averaging(each)
-            if robust and any(node.prefix == "fit" and node.name != "mean" for node in references(each)):
-                without_inference(
-                    outcome, row, "the sandwich is of the coefficients alone. Use se: bootstrap"
-                )
+        fitted.judge(outcome, estimates)
 
     def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
         spread = {"independent": ["sd"], "unstructured": []}.get(
             self.correlation.structure, ["sd", "correlation"]
         )
-        found = super().default_estimates(frame)
-        return found | {
-            f"fit.{name}" if name in found else name: FitReference("fit", name) for name in spread
-        }
+        return with_parameters(super().default_estimates(frame), spread)
 
     @property
     def likelihood(self) -> str | None:

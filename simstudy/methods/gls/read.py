@@ -5,9 +5,9 @@ from simstudy.inference.settings import Inference
 from simstudy.methods.correlated import SANDWICHES, read_correlation, settable
 from simstudy.methods.gls.procedure import ESTIMATORS, Gls
 from simstudy.methods.kind import Kind
-from simstudy.methods.linear import check_references, linear_formula
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.read_inference import Offer, read_inference, read_weights
+from simstudy.methods.read_linear import check_references, linear_formula
 
 
 def _objection(inference: Inference, choice: str) -> str | None:

@@ -9,9 +9,8 @@ from simstudy.design.frame import ModelFrame
 from simstudy.design.matrix import Layout
 from simstudy.errors import InputError
 from simstudy.expressions import FitReference, Scope, Value, names
-from simstudy.inference.dual import Dual
 from simstudy.inference.fitted import FittedModel
-from simstudy.inference.prediction import coefficient, rows_at, settings_of
+from simstudy.inference.prediction import coefficient, last_parameter, rows_at, settings_of
 from simstudy.inference.sandwich import Equations
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF
 from simstudy.numerics.linear_algebra import dot, orthonormalise, times
@@ -37,7 +36,7 @@ class TwoStageFit(FittedModel):
         formula = self.layout.formula
         settings = settings_of(reference, scope, names(*formula.expressions[1:]))
         if reference.name == "sd":
-            return Value(np.exp(Dual(theta[:, -1:], np.eye(theta.shape[1])[None, -1:], linear=True)))
+            return Value(np.exp(last_parameter(theta)))
         rows = rows_at(self.layout, settings, scope, self.batch.scope)
         return rows.value(rows.linear(theta, span))
 
@@ -69,10 +68,7 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
             f"{frame.formulas['instruments'].place}: {x.shape[1]} coefficients need as many instruments, but "
             f"there are {z.shape[1]}. List the covariates that are their own instruments too, as in ~ z + x"
         )
-    weights = np.ones((size, rows)) if frame.used is None else frame.used
-    weights = (
-        weights * frame.filled(frame.columns["weights"].array) if "weights" in frame.columns else weights
-    )
+    weights = np.ones((size, rows)) * (1 if frame.weights is None else frame.weights)
     y = frame.filled(frame.response.array) - (
         frame.filled(frame.offsets["mean"].array) if frame.offsets else 0
     )

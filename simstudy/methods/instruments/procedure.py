@@ -16,7 +16,7 @@ from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import wald_statistic
 from simstudy.keys import Identity
 from simstudy.methods.instruments.fitted import TwoStageFit, two_stage
-from simstudy.methods.model import ModelProcedure
+from simstudy.methods.model import ModelProcedure, with_parameters
 from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
@@ -61,7 +61,7 @@ class TwoStage(ModelProcedure[TwoStageFit]):
         return two_stage(frame)
 
     def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
-        return super().default_estimates(frame) | {"sd": FitReference("fit", "sd")}
+        return with_parameters(super().default_estimates(frame), ["sd"])
 
     def nested_test(self, fitted: TwoStageFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
         dropped = np.flatnonzero(~kept_columns(fitted.layout, reduced, fitted.batch))

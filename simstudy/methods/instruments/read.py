@@ -2,19 +2,19 @@
 
 from simstudy.design.formula import parse_formula
 from simstudy.errors import InputError
-from simstudy.expressions import FitReference, walk
+from simstudy.expressions import FitReference, own_references
 from simstudy.inference.settings import USUAL_DF
 from simstudy.methods.instruments.procedure import TwoStage
 from simstudy.methods.kind import Kind
 from simstudy.methods.options import Options
 from simstudy.methods.read_inference import SANDWICHES, Offer, read_inference, read_weights
 
-_OFFER = Offer(
-    se=("model", *(each for each in SANDWICHES if each[:3] not in ("cr2", "cr3"))),
-    interval=("t", "wald"),
-    df=USUAL_DF,
-    nested="wald",
-)
+_OFFER = Offer(se=("model", *SANDWICHES), interval=("t", "wald"), df=USUAL_DF, nested="wald")
+
+
+def _is_offered(reference: FitReference) -> bool:
+    parameter = reference.prefix == "fit" and reference.name in ("mean", "sd")
+    return reference.category is None and (parameter or reference.prefix == "coef")
 
 
 def _read(options: Options) -> TwoStage | None:
@@ -31,20 +31,8 @@ def _read(options: Options) -> TwoStage | None:
     given = [*formula.expressions[1:], *instruments.expressions, *([weights] if weights else [])]
     inference = read_inference(options, _OFFER, formula, given)
     for each in (*inference.estimates.values(), *inference.scores.values()):
-        for node in walk(each.root):
-            own = isinstance(node, FitReference) and not node.step
-            if (
-                own
-                and isinstance(node, FitReference)
-                and (
-                    node.category is not None
-                    or (
-                        node.prefix != "coef"
-                        and (node.prefix, node.name) not in (("fit", "mean"), ("fit", "sd"))
-                    )
-                )
-            ):
-                options.problems.add(each.place, "this fit has coef.NAME, fit.mean and fit.sd")
+        if not all(map(_is_offered, own_references(each))):
+            options.problems.add(each.place, "this fit has coef.NAME, fit.mean and fit.sd")
     return TwoStage(inference, formula, instruments, weights)
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from simstudy.errors import InputError, unknown
-from simstudy.expressions import Expression, FitReference, walk
+from simstudy.expressions import Expression, own_references
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.families.binomial import Binomial
 from simstudy.families.normal import Normal
@@ -52,7 +52,7 @@ def _is_one_proportion(model: ModelSpec) -> bool:
 
 def _estimates_only_spread(model: ModelSpec, inference: Inference) -> bool:
     linear = len(model.formulas) == 1 and not model.hold and model.link.name == "identity"
-    references = (node for each in inference.estimates.values() for node in _references(each))
+    references = (node for each in inference.estimates.values() for node in own_references(each))
     return (
         isinstance(model.family, Normal)
         and linear
@@ -60,13 +60,9 @@ def _estimates_only_spread(model: ModelSpec, inference: Inference) -> bool:
     )
 
 
-def _references(expression: Expression) -> list[FitReference]:
-    return [node for node in walk(expression.root) if isinstance(node, FitReference) and not node.step]
-
-
 def check_estimate(expression: Expression, model: ModelSpec) -> None:
     first, *others = *(parameter.name for parameter in model.family.estimated), *model.family.derived
-    if not (references := _references(expression)):
+    if not (references := own_references(expression)):
         advice = ". For a statistic of the data, leave out family and formula" * has_reduction(expression)
         raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or fit.{first}{advice}')
     prefixes = ["fit", "coef", *(f"{name}_coef" for name in model.formulas if name != first)]

@@ -22,7 +22,7 @@ from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
-from simstudy.methods.likelihood.aliasing import fail_aliased
+from simstudy.methods.likelihood.aliasing import judge_aliasing
 from simstudy.methods.likelihood.batches import Analyser
 from simstudy.methods.likelihood.compiled.newton import compile_for
 from simstudy.methods.likelihood.curve import curve_of
@@ -161,7 +161,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         return nested_test(reduced, fitted, self.inference, uncertainty)
 
     def judge(self, outcome: Outcome, fitted: LikelihoodFit, estimates: Sequence[Estimated]) -> None:
-        fail_aliased(outcome, fitted, estimates)
+        judge_aliasing(outcome, fitted, estimates)
 
     @property
     def cannot_redraw(self) -> str:

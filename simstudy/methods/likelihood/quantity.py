@@ -66,28 +66,23 @@ class Reader:
         model = self.problem.model
         if isinstance(model.family, Ordinal):
             return self._ordinal(node, scope)
-        main = model.predictors[0].parameter.name
-        name = (
-            node.name
-            if node.prefix == "fit"
-            else main
-            if node.prefix == "coef"
-            else node.prefix.removesuffix("_coef")
-        )
+        named = {"fit": node.name, "coef": model.predictors[0].parameter.name}
+        name = named.get(node.prefix, node.prefix.removesuffix("_coef"))
         predictors = [each for each in model.predictors if each.parameter.name == name]
         by_category = predictors[0].parameter.rank == 1
-        if by_category and not (node.prefix != "fit") <= (
-            -1 if node.category is None else node.category
-        ) <= len(predictors):
+        lowest = 0 if node.prefix == "fit" else 1  # the baseline has a probability, but no coefficients
+        if by_category and (node.category is None or not lowest <= node.category <= len(predictors)):
             example = "fit.p[0]" if node.prefix == "fit" else f"coef[1].{node.name}"
             raise InputError(
                 f"name a category up to {len(predictors)}, as in {example}. Category 0 is the baseline"
             )
         if node.prefix != "fit":
             layout = self.problem.layouts[name]
-            element = f"[{node.category}]" if node.category is not None and not by_category else ""
-            predictor = predictors[(node.category or 1) - 1 if by_category else 0]
-            return Value(self._linear(predictor, coefficient(layout, node.name + element)))
+            if by_category:
+                predictor, term = predictors[(node.category or 1) - 1], node.name
+            else:
+                predictor, term = predictors[0], node.indexed_name
+            return Value(self._linear(predictor, coefficient(layout, term)))
         if node.category is not None and not by_category:
             raise InputError(f"fit.{name} is one number, so it takes no index")
         rows = self._rows(node, scope, self.problem.layouts.get(name), predictors[0])
@@ -106,10 +101,9 @@ class Reader:
         model, layout = self.problem.model, self.problem.layouts["location"]
         main = model.predictors[0]
         if node.prefix != "fit":
-            name = node.name + (f"[{node.category}]" if node.category is not None else "")
-            if not layout.columns[layout.position(name)]:
+            if not layout.columns[layout.position(node.indexed_name)]:
                 raise InputError("an ordinal model has fit.thresholds[k] in place of an intercept")
-            return Value(self._linear(main, coefficient(layout, name)))
+            return Value(self._linear(main, coefficient(layout, node.indexed_name)))
         rows = self._rows(node, scope, layout, main)
         eta, intercept = (self._linear(main, each) for each in (rows, coefficient(layout, "Intercept")))
         found = ordinal_quantity(node, model, self.theta, eta, intercept)

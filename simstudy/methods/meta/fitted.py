@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.design.frame import ModelFrame
 from simstudy.expressions import FitReference, Scope, Value
-from simstudy.inference.dual import Dual
 from simstudy.inference.monotone import Monotone
+from simstudy.inference.prediction import last_parameter
 from simstudy.inference.sandwich import Equations
 from simstudy.methods.gls.likelihood import Profile
 from simstudy.methods.linear import LinearFit, block_diagonal, linear_data
@@ -23,7 +23,7 @@ class MetaFit(LinearFit):
     profile: Profile
 
     def read_spread(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
-        tau2 = Dual(theta[:, -1:], np.eye(theta.shape[1])[None, -1:], linear=True)
+        tau2 = last_parameter(theta)
         return Value(np.sqrt(replace(tau2, monotone=Monotone(tau2, bounds=(0, np.inf)))))
 
     def equations(self) -> Equations:

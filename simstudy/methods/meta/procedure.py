@@ -13,16 +13,16 @@ from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
-from simstudy.expressions import Expression, FitReference
+from simstudy.expressions import Expression, FitReference, own_references
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.link_scale import from_link_scale
 from simstudy.inference.monotone import Monotone
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
-from simstudy.methods.linear import fail_aliased, linear_frame, references, without_inference
+from simstudy.methods.linear import linear_frame
 from simstudy.methods.meta.fitted import MetaFit, fit_meta
-from simstudy.methods.model import ModelProcedure
+from simstudy.methods.model import ModelProcedure, with_parameters
 from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe, operand
 from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
@@ -44,7 +44,7 @@ _TAU = FitReference("fit", "tau")
 
 
 def _of_tau_alone(estimate: Estimate[MetaFit]) -> Monotone | None:
-    return estimate.dual.path if set(references(estimate.expression)) == {_TAU} else None
+    return estimate.dual.path if set(own_references(estimate.expression)) == {_TAU} else None
 
 
 @dataclass(frozen=True)
@@ -104,17 +104,12 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
 
     def judge(self, outcome: Outcome, fitted: MetaFit, estimates: Sequence[Estimate[MetaFit]]) -> None:
         outcome.note(fitted.status == Status.SINGULAR, "τ needs more studies than there are coefficients")
-        fail_aliased(outcome, fitted.data, estimates)
-        for row, each in enumerate(self.estimates.values()):
-            robust = self.inference.is_robust or self.inference.includes_averaging(each)
-            if robust and _TAU in references(each):
-                without_inference(
-                    outcome, row, "the sandwich is of the coefficients alone. Use se: bootstrap"
-                )
+        fitted.judge(outcome, estimates)
 
     def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
-        found = super().default_estimates(frame)
-        return found if self.estimator == "common" else found | {"fit.tau" if "tau" in found else "tau": _TAU}
+        return with_parameters(
+            super().default_estimates(frame), [] if self.estimator == "common" else ["tau"]
+        )
 
     @property
     def likelihood(self) -> str | None:
@@ -147,7 +142,7 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
         found = described(
             subject, ESTIMATORS[self.estimator], [text, kind, self.estimator], asked, self.tests_zero, aims
         )
-        of_tau = [name for name, each in self.estimates.items() if set(references(each)) == {_TAU}]
+        of_tau = [name for name, each in self.estimates.items() if set(own_references(each)) == {_TAU}]
         profiled = [f"For {listed(of_tau)}, intervals and tests were the Q-profile's."] * bool(
             of_tau and not asked.is_robust
         )

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
-from simstudy.methods.linear import check_references, linear_formula
 from simstudy.methods.meta.procedure import ESTIMATORS, MetaAnalysis
 from simstudy.methods.options import Options
 from simstudy.methods.read_inference import FEW_CLUSTERS, SANDWICHES, Offer, read_inference
+from simstudy.methods.read_linear import check_references, linear_formula
 
 
 def _objection(inference: Inference, choice: str) -> str | None:

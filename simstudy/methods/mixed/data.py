@@ -1,13 +1,13 @@
 """What a mixed model is fitted to, as arrays."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
-from simstudy.arrays import Array, Index, numbered, pick
+from simstudy.arrays import Array, Index, pick
 from simstudy.design.formula import Formula, RandomTerm
 from simstudy.design.frame import ModelFrame
+from simstudy.design.groups import numbered_groups
 from simstudy.design.matrix import column_of
 from simstudy.expressions import Name
 
@@ -80,12 +80,9 @@ def random_formulas(formula: Formula) -> dict[str, Formula]:
 
 
 def effects_of(formula: Formula, frame: ModelFrame) -> tuple[Effects, ...]:
-    rows = frame.batch.rows
-
     def groups(term: RandomTerm) -> Array:
-        labels = (column_of(each.expression, frame.batch.scope, text=True).array for each in term.groups)
-        codes = (numbered(frame.filled(each), rows) for each in labels)
-        return reduce(lambda outer, inner: numbered(outer * rows + inner, rows), codes)
+        labels = [column_of(each.expression, frame.batch.scope, text=True) for each in term.groups]
+        return numbered_groups(frame, labels)
 
     found = {factor: groups(term) for factor, term in {factor_of(t): t for t in formula.random}.items()}
     return tuple(

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from simstudy.design.formula import Formula
+from simstudy.expressions import FitReference, own_references
 from simstudy.inference.settings import Inference
 from simstudy.methods.likelihood.describe import model_words
 from simstudy.methods.mixed.nesting import drops, keeps_fixed, keeps_random
@@ -45,11 +46,15 @@ def describe(spec: MixedSpec, inference: Inference, tests_zero: Collection[str],
     after = [*found.after, "A fit with a variance of 0 or a correlation of ±1 was kept."]
     caveats = {}
     for name, each in inference.estimates.items():
-        if "random_" in each.text or "fit.sd" in each.text:
+        if any(map(_is_spread, own_references(each))):
             caveats[name] = _SPREAD
         elif not spec.reml and (spec.is_linear or inference.df is None):
             caveats[name] = _SHRUNK if spec.is_linear else _NORMAL
     return replace(found, details=details, after=tuple(after), caveats=caveats | dict(found.caveats))
+
+
+def _is_spread(reference: FitReference) -> bool:
+    return reference.prefix.startswith("random_") or (reference.prefix, reference.name) == ("fit", "sd")
 
 
 def _estimator(spec: MixedSpec) -> tuple[str, str]:

@@ -47,8 +47,7 @@ class MixedFit(FittedModel):
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
         layout, model = self.frame.layouts["mean"], self.spec.model
         if reference.prefix == "coef":
-            element = "" if reference.category is None else f"[{reference.category}]"
-            return Value(self.linear(coefficient(layout, reference.name + element), theta))
+            return Value(self.linear(coefficient(layout, reference.indexed_name), theta))
         if reference.prefix != "fit":
             effects = locate(reference, model.formula, self.frame.layouts)
             return Value(

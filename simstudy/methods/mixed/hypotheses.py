@@ -14,6 +14,7 @@ from simstudy.inference.reference import upper_tail
 from simstudy.inference.settings import Inference
 from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import wald_statistic
+from simstudy.methods.aliasing import INVOLVED
 from simstudy.methods.mixed.data import MixedData, random_formulas
 from simstudy.methods.mixed.fitted import MixedFit
 from simstudy.methods.mixed.generalised.fit import GeneralisedSolution
@@ -33,7 +34,7 @@ def wald_test(fitted: MixedFit, reduced: Formula, inference: Inference, uncertai
     rows = np.broadcast_to(found.basis[:, dropped], (len(found.theta), int(dropped.sum()), span.stop))
     if not found.aliased.any():
         return _wald(fitted, slice(None), rows, inference, uncertainty)
-    values, vectors = np.linalg.eigh(null_projector(unit((unit(rows) * found.aliased[:, None]).mT, 1e-7)))
+    values, vectors = np.linalg.eigh(null_projector(unit((unit(rows) * found.aliased[:, None]).mT, INVOLVED)))
     counts, p_values = (values > 0.5).sum(axis=1), np.full(len(rows), np.nan)
     rows = np.where(any_in_row(found.aliased)[:, None, None], vectors.mT @ unit(rows), rows)
     for count in np.unique(counts[counts > 0]):
@@ -48,7 +49,7 @@ def _wald(
     span, found = fitted.coefficients, fitted.solution
     values, covariance = times(rows, fitted.theta[chosen, span]), fitted.covariance[chosen, span, span]
     if fitted.small_sample:
-        some = type(fitted.small_sample)(*(each[chosen] for each in vars(fitted.small_sample).values()))
+        some = fitted.small_sample.take(chosen)
         if inference.df == "kenward_roger":
             return some.kenward_roger_test(rows, values, covariance)
         return some.satterthwaite_test(rows, values)

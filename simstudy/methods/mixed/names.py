@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from simstudy.design.formula import Formula, RandomTerm
 from simstudy.design.matrix import Layout
+from simstudy.design.surv import split_arguments
 from simstudy.errors import InputError, unknown
 from simstudy.expressions import FitReference
 from simstudy.methods.mixed.data import factor_of, group_names, random_formulas
@@ -14,19 +15,10 @@ def groups_label(term: RandomTerm) -> str:
     return ":".join(group_names(term))
 
 
-def _split(text: str) -> list[str]:
-    """At the commas that are not in brackets."""
-    depths = itertools.accumulate((each in "([") - (each in ")]") for each in text)
-    marked = "".join(
-        "\n" if each == "," and not depth else each for each, depth in zip(text, depths, strict=True)
-    )
-    return [part.strip() for part in marked.split("\n")]
-
-
 def named_effects(reference: FitReference, formula: Formula) -> tuple[list[str], list[int]]:
     """The effects that a reference names, and the positions of the terms that have its groups."""
     effects, _, groups = reference.name.rpartition("|")
-    names = _split(effects or "1")
+    names = split_arguments(effects or "1")
     if (
         len(names) != 1 + (reference.prefix == "random_cor")
         or len(set(names)) < len(names)

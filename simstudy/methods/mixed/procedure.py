@@ -6,17 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row
+from simstudy.arrays import Array
 from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Expression, FitReference, walk
+from simstudy.expressions import Expression, FitReference, own_references
 from simstudy.inference.estimate import Estimate
-from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.uncertainty import Uncertainty
-from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
-from simstudy.methods.likelihood.aliasing import COLLINEAR, INVOLVED, NEEDS
+from simstudy.methods.aliasing import fail_aliased, is_collinear
 from simstudy.methods.likelihood.describe import likelihood_words
 from simstudy.methods.mixed.data import Effects, MixedData, factor_of
 from simstudy.methods.mixed.describe import describe
@@ -27,7 +25,7 @@ from simstudy.methods.mixed.nesting import keeps_random
 from simstudy.methods.mixed.parametric_bootstrap import fixed_part, redrawn
 from simstudy.methods.mixed.recipe import draw_mixed
 from simstudy.methods.mixed.spec import MixedSpec
-from simstudy.methods.model import ModelProcedure
+from simstudy.methods.model import ModelProcedure, with_parameters
 from simstudy.methods.read_inference import combinations
 from simstudy.methods.recipe import Recipe
 from simstudy.methods.request import Request
@@ -87,19 +85,10 @@ class MixedMethod(ModelProcedure[MixedFit]):
 
     def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
         found = super().default_estimates(frame) | every_effect(self.spec.formula, frame.layouts)
-        for each in self.spec.model.family.estimated[1:]:
-            found[f"fit.{each.name}" if each.name in found else each.name] = FitReference("fit", each.name)
-        return found
-
-    def interval(self, estimate: Estimate[MixedFit], level: float) -> Limits:
-        on_link = self.inference.interval == "wald_link"
-        return wald_link(estimate, level) if on_link else super().interval(estimate, level)
+        return with_parameters(found, (each.name for each in self.spec.model.family.estimated[1:]))
 
     def test(self, estimate: Estimate[MixedFit], h0: Array) -> Array:
-        if self.inference.test == "lr":
-            return ratio_test(estimate, h0)
-        on_link = self.inference.interval == "wald_link"
-        return wald_link_p_value(estimate, h0) if on_link else super().test(estimate, h0)
+        return ratio_test(estimate, h0) if self.inference.test == "lr" else super().test(estimate, h0)
 
     def nested_test(self, fitted: MixedFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
         if self.inference.nested_test == "wald" and keeps_random(reduced, self.spec.formula):
@@ -107,27 +96,18 @@ class MixedMethod(ModelProcedure[MixedFit]):
         return nested_ratio_test(fitted, reduced)
 
     def judge(self, outcome: Outcome, fitted: MixedFit, estimates: Sequence[Estimate[MixedFit]]) -> None:
-        aliased, frame = fitted.solution.aliased, fitted.frame
         outcome.note(fitted.status == Status.SINGULAR, _UNIDENTIFIED)
         outcome.note(
             fitted.status == Status.INFINITE, "the groups separate the responses, so an sd is infinite"
         )
         for row, estimate in enumerate(estimates):
-            if any(
-                isinstance(n, FitReference) and n.prefix == "random_cor"
-                for n in walk(estimate.expression.root)
-            ):
+            if any(node.prefix == "random_cor" for node in own_references(estimate.expression)):
                 undefined = np.isnan(estimate.value) & (fitted.status == Status.BOUNDARY)
                 outcome.fail(
                     undefined, Status.SINGULAR, "an effect with a variance of 0 has no correlation", row
                 )
-            if aliased.any():
-                gradient = np.abs(estimate.dual.origin.gradient[:, 0, fitted.coefficients])
-                involved = (gradient * aliased).max(axis=1) > INVOLVED * gradient.max(axis=1)
-                outcome.fail(involved & (fitted.status < Status.NOT_CONVERGED), Status.SINGULAR, NEEDS, row)
-        if aliased.any():  # a category that a sample happens to lack spoils only its own estimates
-            lacking = frame.layouts["mean"].lacks_level(frame.variables["mean"], fitted.used)
-            outcome.fail(any_in_row(aliased) & ~lacking, Status.SINGULAR, COLLINEAR)
+        aliased = fitted.solution.aliased
+        fail_aliased(outcome, estimates, aliased, is_collinear(fitted.frame, aliased, fitted.used))
 
     @property
     def likelihood(self) -> str | None:

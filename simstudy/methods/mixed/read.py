@@ -4,14 +4,13 @@ from contextlib import suppress
 
 from simstudy.design.formula import Formula, parse_formula
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Call, Expression, Name
+from simstudy.expressions import Call, Expression, Name, own_references
 from simstudy.families.base import Family
 from simstudy.families.normal import Normal
 from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import read_family
 from simstudy.methods.likelihood.spec import ModelSpec
-from simstudy.methods.linear import references
 from simstudy.methods.mixed.data import factor_of
 from simstudy.methods.mixed.generalised.rows import LINKS
 from simstudy.methods.mixed.names import groups_label, named_effects
@@ -115,9 +114,9 @@ def _check_formula(options: Options, formula: Formula) -> None:
 
 def _check_estimate(expression: Expression, model: ModelSpec, is_score: bool) -> None:
     parameters = [each.name for each in model.family.estimated]
-    if not references(expression) and not is_score:
+    if not own_references(expression) and not is_score:
         raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or random_sd.GROUPS')
-    for node in references(expression):
+    for node in own_references(expression):
         if node.prefix.startswith("random_"):
             named_effects(node, model.formula)
         elif node.prefix not in ("fit", "coef"):

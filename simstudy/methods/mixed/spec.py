@@ -61,9 +61,6 @@ class MixedSpec:
         with at(self.formula.place):
             known = {name: frame.filled(frame.columns[name].array) for name in self.model.known}
             faults = self.model.family.faults(Observed(frame.filled(frame.response.array), known))
-        if self.weights:
-            weights = frame.columns["weights"].array
-            faults.append((~((weights >= 0) & (weights < np.inf)), "weights must be 0 or more, and finite"))
         return frame.refusing(*faults)
 
     def data(self, frame: ModelFrame) -> MixedData:
@@ -71,12 +68,8 @@ class MixedSpec:
         y = self.model.family.response(np.broadcast_to(y, (len(y), frame.batch.rows)), None)
         offset = frame.filled(frame.offsets["mean"].array) if "mean" in frame.offsets else np.zeros((1, 1))
         trials = frame.filled(frame.columns["trials"].array) if self.model.known else np.ones((1, 1))
-        weights = frame.used
-        if self.weights:
-            prior = frame.filled(frame.columns["weights"].array)
-            weights = prior * (np.ones(frame.batch.rows) if weights is None else weights)
         x, effects = frame.design("mean"), effects_of(self.formula, frame)
-        return MixedData(frame.batch.size, x, y, offset, trials, weights, effects)
+        return MixedData(frame.batch.size, x, y, offset, trials, frame.weights, effects)
 
     def solve(self, data: MixedData) -> Solution:
         family = self.model.family

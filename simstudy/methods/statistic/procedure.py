@@ -92,7 +92,7 @@ class Statistic(ModelProcedure[NoModel]):
         scope = fitted.scope(all_rows=inference.after_steps)
         for name, fields in self.stated.items():
             values = {key: one_number(each, scope, fitted.theta).value[:, 0] for key, each in fields.items()}
-            h0 = request.h0.get(name, np.zeros(1) if name in self.tests_zero else None)
+            h0 = request.null_value(name, self.tests_zero)
             _state(outcome, outcome.estimands.index(name), values, request.level, h0)
         return outcome
 

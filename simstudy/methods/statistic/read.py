@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simstudy.errors import unknown
-from simstudy.expressions import Expression, FitReference, walk
+from simstudy.expressions import Expression, own_references
 from simstudy.methods.kind import Kind
 from simstudy.methods.options import Options
 from simstudy.methods.read_inference import Offer, read_inference
@@ -23,7 +23,7 @@ def _read(options: Options) -> Statistic | None:
     inference = read_inference(options, _OFFER, None, [])
     statistic = Statistic(inference, {name: fields for name, fields in stated.items() if fields})
     for expression in statistic.expressions:
-        if any(isinstance(node, FitReference) and not node.step for node in walk(expression.root)):
+        if own_references(expression):
             options.refuse("family", f"{expression.text} reads a fit, which needs a family and a formula")
             return None
     _refuse_idle_keys(options, statistic)

@@ -12,11 +12,11 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import FitReference
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.estimate import Estimate
-from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.reference import critical_value, upper_tail
 from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
+from simstudy.methods.aliasing import INVOLVED
 from simstudy.methods.capabilities import CurveRequest, NoCurve
 from simstudy.methods.survival.curve import curve_of
 from simstudy.methods.survival.fitted import CoxFit, fit_cox
@@ -31,7 +31,6 @@ from simstudy.numerics.linear_algebra import times, unit
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
-_INVOLVED = 1e-7  # a share of the gradient, well above the rounding error of orthonormalising
 _UNDETERMINED = "this needs a covariate that is collinear, or the same throughout every risk set"
 
 
@@ -58,12 +57,12 @@ class Cox(SurvivalModel[CoxFit]):
     def interval(self, estimate: Estimate[CoxFit], level: float) -> Limits:
         if self.inference.interval == "profile":
             return Profile(estimate, "profile").limits(critical_value(level, estimate.df))
-        return (wald_link if self.inference.interval == "wald_link" else super().interval)(estimate, level)
+        return super().interval(estimate, level)
 
     def test(self, estimate: Estimate[CoxFit], h0: Array) -> Array:
         if (kind := self.inference.test) != "wald":
             return Profile(estimate, f"test: {kind}").p_value(h0, kind)
-        return (wald_link_p_value if self.inference.interval == "wald_link" else super().test)(estimate, h0)
+        return super().test(estimate, h0)
 
     def nested_test(self, fitted: CoxFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
         df = reference_df(fitted, self.inference, uncertainty, np.zeros_like(fitted.theta[:1]))
@@ -74,12 +73,11 @@ class Cox(SurvivalModel[CoxFit]):
     def judge(self, outcome: Outcome, fitted: CoxFit, estimates: Sequence[Estimate[CoxFit]]) -> None:
         peak = fitted.peak
         if peak.aliased.any():
-            finite = replace(
-                fitted, peak=replace(peak, limit=None)
-            )  # a limit can hide what an estimate reads
+            # A limit can hide what an estimate reads.
+            finite = replace(fitted, peak=replace(peak, limit=None))
             for row, estimate in enumerate(estimates):
                 gradient = unit(replace(estimate, fitted=finite).gradient)
-                involved = np.abs(times(peak.aliased, gradient)).max(axis=1) > _INVOLVED
+                involved = np.abs(times(peak.aliased, gradient)).max(axis=1) > INVOLVED
                 outcome.fail(involved, Status.SINGULAR, _UNDETERMINED, row)
         for row, reduced in enumerate(self.inference.tests.values(), len(estimates)):
             outcome.fail(~any_in_row(tested_directions(fitted, reduced)), Status.SINGULAR, _UNDETERMINED, row)

@@ -34,8 +34,7 @@ class CoxFit(FittedModel):
                 f"a Cox model has no {reference.prefix}.{reference.name}. It has log hazard ratios, "
                 f'as in coef["{self.layout.names[1]}"]'
             )
-        element = "" if reference.category is None else f"[{reference.category}]"
-        if not (position := self.layout.position(reference.name + element)):
+        if not (position := self.layout.position(reference.indexed_name)):
             raise InputError("a Cox model has no intercept: that is part of the baseline hazard")
         dual = DesignRows(self.basis[:, position - 1, :, None]).linear(theta, slice(None))
         return Value(replace(dual, limit=self.peak.limit))

@@ -12,7 +12,7 @@ from simstudy.design.groups import formula_groups
 from simstudy.design.matrix import variables_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at
-from simstudy.expressions import Expression, FitReference, Literal, Scope, names, walk
+from simstudy.expressions import FitReference, Literal, Scope, names, own_references
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.prediction import settings_of
 from simstudy.inference.wald import Limits, wald_interval, wald_p_value
@@ -27,10 +27,6 @@ from simstudy.plan.description import Aims, Description
 _BEYOND = "the time is beyond the last at which anyone in the group is at risk"
 _EMPTY = "no row is in the group"
 _MOST_SHOWN = 20  # groups, whose estimates are listed unasked
-
-
-def references_in(expression: Expression) -> list[FitReference]:
-    return [node for node in walk(expression.root) if isinstance(node, FitReference) and not node.step]
 
 
 def group_names(formula: Formula) -> list[str]:
@@ -51,7 +47,7 @@ class KaplanMeier(SurvivalModel[Curves]):
         return frame.refusing((frame.response.array < 0, "the time must be 0 or more"))
 
     def fit(self, frame: ModelFrame) -> Curves:
-        wanted = {node: each for each in self.inference.expressions for node in references_in(each)}
+        wanted = {node: each for each in self.inference.expressions for node in own_references(each)}
         points = [self._point(frame, node, each.place) for node, each in wanted.items()]
         return fit_curves(frame, self.spec.follow_up(frame), points)
 
@@ -88,7 +84,7 @@ class KaplanMeier(SurvivalModel[Curves]):
         return lower, upper
 
     def test(self, estimate: Estimate[Curves], h0: Array) -> Array:
-        plain = super().test(estimate, h0)
+        plain = wald_p_value(estimate.value, estimate.se, estimate.df, h0)
         if self.inference.interval != "wald_link":
             return plain
         return np.where(
@@ -98,7 +94,7 @@ class KaplanMeier(SurvivalModel[Curves]):
     def judge(self, outcome: Outcome, fitted: Curves, estimates: Sequence[Estimate[Curves]]) -> None:
         for name, expression in {**self.estimates, **self.inference.scores}.items():
             row = outcome.estimands.index(name)
-            read = [fitted.references.index(node) for node in references_in(expression)]
+            read = [fitted.references.index(node) for node in own_references(expression)]
             flat = (fitted.covariance[:, read, read] == 0).any(axis=1)
             outcome.status[row, flat & (outcome.status[row] == Status.OK)] = Status.BOUNDARY
             outcome.fail(any_in_row(fitted.unknown[:, read]), Status.SINGULAR, _BEYOND, row)
@@ -110,7 +106,7 @@ class KaplanMeier(SurvivalModel[Curves]):
             return found
         fitted = self.fit(self.frame(batch))
         for expression in self.estimates.values():
-            for k in map(fitted.references.index, references_in(expression)):
+            for k in map(fitted.references.index, own_references(expression)):
                 if fitted.unknown[0, k]:
                     cause = (
                         f"{_BEYOND}, which is {last:g}" if np.isfinite(last := fitted.last[0, k]) else _EMPTY

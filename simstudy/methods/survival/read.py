@@ -1,14 +1,14 @@
 """The keys of cox, kaplan_meier and log_rank."""
 
 from simstudy.design.formula import Formula
-from simstudy.expressions import FitReference
+from simstudy.expressions import FitReference, own_references
 from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
 from simstudy.methods.options import Options
 from simstudy.methods.read_inference import Offer, read_clusters, read_inference, read_weights
 from simstudy.methods.survival.cox import Cox
 from simstudy.methods.survival.fitted import with_intercept
-from simstudy.methods.survival.kaplan_meier import KaplanMeier, references_in
+from simstudy.methods.survival.kaplan_meier import KaplanMeier
 from simstudy.methods.survival.log_rank import LogRank
 from simstudy.methods.survival.spec import SurvivalSpec
 
@@ -65,7 +65,7 @@ def _read_kaplan_meier(options: Options) -> KaplanMeier | None:
     offer = Offer(("model", *_ROBUST), ("wald", "t", "wald_link"), objection=_kaplan_meier_objection)
     inference = read_inference(options, offer, None, formula.expressions[1:])
     for each in (*inference.estimates.values(), *inference.scores.values()):
-        found = references_in(each)
+        found = own_references(each)
         if not found or any(
             (n.prefix, n.category) != ("fit", None) or n.name not in ("survival", "rmst") for n in found
         ):
