@@ -118,10 +118,8 @@ def parse_formula(text: str, place: str = "", *, random: bool = False) -> Formul
         kept = tuple(term for term in terms if term not in offsets)
         if response and any(len(term) == 1 and term[0].expression == response for term in kept):
             raise InputError(f"the response {response.text} is also on the right of the ~")
-        shifts, written = (
-            tuple(term[0].expression for term in offsets),
-            tuple(map(variable, expansion.written)),
-        )
+        shifts = tuple(term[0].expression for term in offsets)
+        written = tuple(map(variable, expansion.written))
         return Formula(response, kept, shifts, text, place, effects, written)
 
 

@@ -133,9 +133,8 @@ class Categorical(Multinomial):
         if observed.y.ndim != 2:
             raise InputError("the response is one category a row. For counts, use the multinomial family")
         wrong = ~COUNT.contains(observed.y) | (observed.y >= limits.CATEGORIES)
-        return [(wrong, f"the response must be a category from 0 to {limits.CATEGORIES - 1}")] * bool(
-            wrong.any()
-        )
+        message = f"the response must be a category from 0 to {limits.CATEGORIES - 1}"
+        return [(wrong, message)] if wrong.any() else []
 
     def response(self, y: Array, levels: int | None) -> Array:
         if levels is None and y.min() > 0:

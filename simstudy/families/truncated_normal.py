@@ -108,9 +108,8 @@ class TruncatedNormal(Family):
 
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         outside = (observed.y < observed.known["lower"]) | (observed.y > observed.known["upper"])
-        return super().faults(observed) + [(outside, "the response must be between lower and upper")] * bool(
-            outside.any()
-        )
+        own = [(outside, "the response must be between lower and upper")] if outside.any() else []
+        return super().faults(observed) + own
 
     def _standardised(
         self, observed: Observed, eta: Sequence[Array]

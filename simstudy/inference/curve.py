@@ -45,7 +45,7 @@ class LikelihoodCurve:
 
     @property
     def kind(self) -> str:
-        return f"{'penalised ' * self.penalised}{'profile ' * self.profiled}likelihood"
+        return likelihood_kind(self.penalised, self.profiled)
 
     @property
     def ratio(self) -> float:
@@ -54,6 +54,11 @@ class LikelihoodCurve:
 
     def between(self, low: float, high: float) -> str:
         return f"{rounded(low, self.se)} to {rounded(high, self.se)}"
+
+
+def likelihood_kind(penalised: bool, profiled: bool) -> str:
+    kind = "profile likelihood" if profiled else "likelihood"
+    return f"penalised {kind}" if penalised else kind
 
 
 def round_values(low: float, high: float, most: int) -> tuple[Array, float]:

@@ -68,8 +68,7 @@ class Dual(np.lib.mixins.NDArrayOperatorsMixin):
         return self.value.size
 
     @property
-    def blur(self) -> Array:
-        """The rounding error of the value."""
+    def rounding_error(self) -> Array:
         return np.zeros(1) if self.noise is None else dot(np.abs(self.gradient), self.noise()[:, None])
 
     @property
@@ -197,9 +196,9 @@ def _snapped(ufunc: Any, inputs: tuple[Any, ...], values: list[Array]) -> list[A
     else:
         return values
     involved = inputs if ufunc in _COMPARISONS else inputs[side : side + 1]
-    blur = sum(each.blur for each in involved if isinstance(each, Dual))
+    rounding_error = sum(each.rounding_error for each in involved if isinstance(each, Dual))
     return [
-        np.where(np.abs(each - point) <= blur, point, each) if i == side else each
+        np.where(np.abs(each - point) <= rounding_error, point, each) if i == side else each
         for i, each in enumerate(values)
     ]
 
@@ -214,10 +213,8 @@ def _through_logarithms(ufunc: Any, inputs: tuple[Any, ...], plain: Dual) -> Dua
         return first
     log = first * inputs[1] if ufunc is np.power else first + others[0] * (1 if ufunc is np.multiply else -1)
     whole, known = np.exp(log), np.isfinite(log.value)
-    value, gradient = (
-        np.where(known, whole.value, plain.value),
-        np.where(known[..., None], whole.gradient, plain.gradient),
-    )
+    value = np.where(known, whole.value, plain.value)
+    gradient = np.where(known[..., None], whole.gradient, plain.gradient)
     return replace(plain, value=value, gradient=gradient, logarithm=log)
 
 

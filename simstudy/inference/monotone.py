@@ -21,8 +21,8 @@ _INVERSES: dict[Any, Map] = {
     np.negative: np.negative,
     np.sqrt: lambda y: np.where(y >= 0, y * y, np.nan),
 }
-_FAR = 1e100
-_GRID = np.geomspace(1e-12, 1e12, 480)
+_FAR = 1e100  # stands for infinity, and a product of three does not overflow
+_GRID = np.geomspace(1e-12, 1e12, 480)  # twenty points to each power of ten
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,10 @@ from simstudy.outcome import Outcome
 
 
 def apply_method(method: Method, batch: Batch, request: Request) -> Outcome:
-    """The results for the whole batch, of which those at `request.wanted` are complete."""
+    """The results for the whole batch, of which those at `request.wanted` are complete.
+
+    Test rows are drawn a tile of replicates at a time, so a method that reads them goes tile by tile.
+    """
     if batch.test is None or not method.reads_test_rows:
         return _apply(method, batch, request)
     tiles = batch.test.positions // batch.test.size

@@ -20,9 +20,9 @@ from simstudy.inference.settings import Inference, tests_zero
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF, Uncertainty, assess
 from simstudy.inference.wald import Limits, wald_interval, wald_p_value
 from simstudy.methods.capabilities import Screening
+from simstudy.methods.prediction_scores import add_score, judge_value
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.request import Request
-from simstudy.methods.scores import add_score, judge_value
 from simstudy.outcome import Outcome, Status
 
 _MISSING_TERM = (
@@ -177,11 +177,8 @@ class ModelProcedure(Procedure, Generic[F]):
                 outcome.fail(np.broadcast_to(lacking, outcome.size), Status.ERROR, _MISSING_TERM, row)
         for row, reduced in enumerate(inference.tests.values(), len(estimates)):
             p_values = outcome.numbers["p_value"][row] = self.nested_test(fitted, uncertainty, reduced)
-            outcome.note(
-                np.broadcast_to(np.isnan(p_values), outcome.size),
-                "this test cannot be computed on these data",
-                row,
-            )
+            untested = np.broadcast_to(np.isnan(p_values), outcome.size)
+            outcome.note(untested, "this test cannot be computed on these data", row)
         for name, expression in inference.scores.items():
             add_score(outcome, name, expression, fitted, self.covariates, inference.after_steps)
         for mask, reason in reversed(uncertainty.gaps):
@@ -208,20 +205,18 @@ class ModelProcedure(Procedure, Generic[F]):
             numbers["p_value"][row] = self.test(estimate, h0)
             if inference.test != "wald":
                 outcome.note(np.isnan(numbers["p_value"][row]), "the fit under h0 gives no test", row)
-        if inference.includes_averaging(estimate.expression):
+        averaging = inference.includes_averaging(estimate.expression)
+        if averaging:
             outcome.note(np.broadcast_to(estimate.fitted.residual_df <= 0, outcome.size), NO_RESIDUAL_DF, row)
         if len(inference.clusters) > 1:
             outcome.note(estimate.variance < 0, "the two-way variance is negative, so no standard error", row)
-        if inference.includes_averaging(estimate.expression) and (
-            function := without_influence(estimate.expression)
-        ):
-            outcome.note(
-                slice(None), f"{function}() has no formula for its standard error. Use se: bootstrap", row
-            )
+        if averaging and (function := without_influence(estimate.expression)):
+            reason = f"{function}() has no formula for its standard error. Use se: bootstrap"
+            outcome.note(slice(None), reason, row)
 
 
 def with_parameters(found: Mapping[str, FitReference], parameters: Iterable[str]) -> dict[str, FitReference]:
-    """Default estimates, and then `fit.NAME` for each parameter: as NAME, unless a covariate is called that."""
+    """Default estimates, and then each parameter: as NAME, or as fit.NAME if a covariate has that name."""
     return dict(found) | {
         f"fit.{name}" if name in found else name: FitReference("fit", name) for name in parameters
     }

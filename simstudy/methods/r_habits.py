@@ -151,9 +151,8 @@ def _model(options: Options, key: str) -> None:
         whole["family"] != "normal" or "|" in str(whole.get("formula")) or whole.keys() & _NOT_WITH_OLS
     ):
         del keys["estimator"]
-    _replace(
-        options, key, keys, ". The t distribution is for drawing only" * (key == "family" and name == "t")
-    )
+    remark = ". The t distribution is for drawing only" if (key, name) == ("family", "t") else ""
+    _replace(options, key, keys, remark)
     if call[2] and "family" in keys:
         _model(options, "family")  # which the call may have given in R's words
 
@@ -171,11 +170,11 @@ def _named(name: str) -> dict[str, str]:
 
 def _working_correlation(options: Options) -> None:
     structure = str(options.given.get("corstr", "independence")).replace("independence", "independent")
-    time = "COLUMN | " * (structure in ("ar1", "unstructured"))
+    time = "COLUMN | " if structure in ("ar1", "unstructured") else ""
     if "corstr" in options:
         _replace(options, "corstr", {})
     keys = {"correlation": f"{structure}({time}{options.given['id']})"}
-    _replace(options, "id", keys, ", where COLUMN numbers the visits" * bool(time))
+    _replace(options, "id", keys, ", where COLUMN numbers the visits" if time else "")
 
 
 def imputation_advice(study: Mapping[str, Any], formula: object) -> str:

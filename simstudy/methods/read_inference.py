@@ -15,7 +15,7 @@ from simstudy.inference.averaging import without_influence
 from simstudy.inference.few_clusters import CORRECTED
 from simstudy.inference.settings import USUAL_DF, Inference, tests_zero
 from simstudy.methods.options import Options, as_choice
-from simstudy.methods.scores import scores_among
+from simstudy.methods.prediction_scores import scores_among
 from simstudy.plan.expressions import to_expression
 
 SANDWICHES = ("hc0", "hc1", "hc2", "hc3", "cluster(COLUMN)", "stacked", "stacked(COLUMN)")
@@ -47,8 +47,9 @@ class Offer:
         """A sandwich has degrees of freedom of its own, in place of those of the model's rules."""
         if se == "model":
             return self
-        df = self.cr2_df if se == "cr2" else USUAL_DF if self.df in self.df_rules else self.df
-        return replace(self, df=df, df_rules=("satterthwaite",) * (se in CORRECTED))
+        df = USUAL_DF if self.df in self.df_rules else self.df
+        rules = ("satterthwaite",) if se in CORRECTED else ()
+        return replace(self, df=self.cr2_df if se == "cr2" else df, df_rules=rules)
 
 
 def read_inference(
@@ -80,9 +81,10 @@ def read_inference(
         if key == "se" and not needs_se(options):
             continue
         if objection := _objection(inference, offer, chosen := getattr(inference, key), key in options):
-            others = ", ".join(each for each in choices if not _objection(inference, offer, each, True))
-            others += ", bootstrap" * (key != "test")
-            options.refuse(key, f"{chosen} {objection}. Here you can choose from: {others.lstrip(', ')}")
+            others = [each for each in choices if not _objection(inference, offer, each, True)]
+            if key != "test":
+                others.append("bootstrap")
+            options.refuse(key, f"{chosen} {objection}. Here you can choose from: {', '.join(others)}")
     if options.context.simulating:
         _refuse_idle_keys(options, inference)
     return inference
@@ -108,8 +110,8 @@ def _objection(inference: Inference, offer: Offer, choice: str, stated: bool) ->
 def _refuse_idle_keys(options: Options, inference: Inference) -> None:
     """Those that could change no result."""
     if inference.scores and not (inference.estimates or inference.tests):
-        bootstrap = ["se"] * options.resampled + ["interval"] * options.percentiles
-        written = {"se", "df", "interval", "test"}.intersection([*options.given, *bootstrap])
+        by_bootstrap = {"se": options.resampled, "interval": options.percentiles}
+        written = {key for key in ("se", "df", "interval", "test") if key in options or by_bootstrap.get(key)}
         for key in sorted(written.difference(options.from_factors, options.defaulted)):
             options.refuse(
                 key, "this method only scores its fit, so it has no standard error, interval or test"

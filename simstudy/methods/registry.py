@@ -51,6 +51,6 @@ def find_kind(options: Options) -> Kind | None:
         known = [name for kind in KINDS if kind.key == key for name in kind.names]
         options.refuse(key, unknown(key, str(options.given[key]), known))
     else:
-        advice = '. For R\'s lm(), add "family: normal" and "estimator: ols"' * ("formula" in options)
+        advice = '. For R\'s lm(), add "family: normal" and "estimator: ols"' if "formula" in options else ""
         options.refuse("family", f"a method needs a family, a procedure or a function{advice}")
     return None

@@ -1,11 +1,12 @@
 """What a method is asked for, beyond the data. It is never told the truth, or how the columns were made."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
+from simstudy.draw.batch import Batch
 from simstudy.errors import Names
 
 Streams = Callable[[int], np.random.Generator]
@@ -42,6 +43,36 @@ class Request:
             for each in (self.h0, self.through_steps)
         )
         return replace(self, h0=h0, through_steps=through_steps)
+
+    def for_copies(self, count: int, first: int = 0) -> "Request":
+        """For `count` copies of each data set in turn, such as its resamples, numbered from `first`."""
+        size = max(map(len, self.h0.values()), default=1)
+        return self.take(np.repeat(np.arange(size), count)).with_streams(
+            lambda streams: lambda copy: substream(streams(copy // count), 1, first + copy % count)
+        )
+
+    def with_streams(self, change: Callable[[Streams], Streams]) -> "Request":
+        """With the same change to its own streams and to those of other methods."""
+        others = self.streams_of
+        return replace(
+            self, streams=change(self.streams), streams_of=others and (lambda name: change(others(name)))
+        )
+
+    def tiles(self, size: int, tile: int) -> Iterator[Array]:
+        """The positions of each tile that holds a wanted replicate.
+
+        The tiles are whole, so that a result's last bits never depend on which others are wanted.
+        """
+        for start in sorted({position // tile * tile for position in self.wanted}):
+            yield np.arange(start, min(start + tile, size))
+
+
+def take_data_sets(batch: Batch, request: Request, chosen: Array) -> tuple[Batch, Request]:
+    """Those at these positions, numbered from 0, each with the stream that it has in the whole batch."""
+    numbers = (batch.start + chosen).tolist()
+    asked = request.take(chosen).with_streams(lambda streams: lambda position: streams(numbers[position]))
+    wanted = np.flatnonzero(np.isin(chosen, request.wanted)).tolist()
+    return replace(batch.take(chosen), start=0), replace(asked, wanted=wanted)
 
 
 def substream(rng: np.random.Generator, *purpose: int) -> np.random.Generator:

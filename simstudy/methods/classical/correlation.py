@@ -25,7 +25,7 @@ _PERFECT = 1 - 1e-15  # which only rounding keeps from 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Correlated(FittedModel):
+class CorrelationFit(FittedModel):
     """θ is r. Fisher's (1921) z = atanh r has the (B,) standard error `z_se`, which is NaN for Spearman's."""
 
     z_se: Array
@@ -37,7 +37,7 @@ class Correlated(FittedModel):
 
 
 @dataclass(frozen=True)
-class Correlation(Estimator[Correlated]):
+class Correlation(Estimator[CorrelationFit]):
     """Any function of the correlation has the delta method's standard error, interval and test."""
 
     @property
@@ -51,7 +51,7 @@ class Correlation(Estimator[Correlated]):
                 raise InputError(f"{self.formula.place}: {variable.label} is text, so it has no correlation")
         return frame
 
-    def fit(self, frame: ModelFrame) -> Correlated:
+    def fit(self, frame: ModelFrame) -> CorrelationFit:
         n, shape = frame.count, (frame.batch.size, frame.batch.rows)
         sides = [
             Value(np.broadcast_to(each.array, shape), True)
@@ -61,7 +61,7 @@ class Correlation(Estimator[Correlated]):
         r = cor(x, y, frame.used).array
         r = np.where(np.abs(r) >= _PERFECT, np.sign(r), r)
         z_se = np.where((n > 3) & (self.name == "pearson"), (n - 3) ** -0.5, np.nan)
-        return Correlated(
+        return CorrelationFit(
             batch=frame.batch,
             theta=r,
             covariance=(((1 - r * r) * z_se[:, None]) ** 2)[:, :, None],
@@ -75,7 +75,7 @@ class Correlation(Estimator[Correlated]):
             z_se=z_se,
         )
 
-    def interval(self, estimate: Estimate[Correlated], level: float) -> Limits:
+    def interval(self, estimate: Estimate[CorrelationFit], level: float) -> Limits:
         if estimate.expression.root != CORRELATION:
             return super().interval(estimate, level)
         r = estimate.value
@@ -84,14 +84,16 @@ class Correlation(Estimator[Correlated]):
         )
         return lower, upper
 
-    def test(self, estimate: Estimate[Correlated], h0: Array) -> Array:
+    def test(self, estimate: Estimate[CorrelationFit], h0: Array) -> Array:
         if estimate.expression.root != CORRELATION:
             return super().test(estimate, h0)
         r, fitted = estimate.value, estimate.fitted
         df, z = fitted.residual_df, np.where(r == h0, 0, np.arctanh(r) - np.arctanh(h0)) / fitted.z_se
         return np.where(h0 == 0, two_sided(r * np.sqrt(df / (1 - r * r)), df), two_sided(z, None))
 
-    def judge(self, outcome: Outcome, fitted: Correlated, estimates: Sequence[Estimate[Correlated]]) -> None:
+    def judge(
+        self, outcome: Outcome, fitted: CorrelationFit, estimates: Sequence[Estimate[CorrelationFit]]
+    ) -> None:
         for row in range(len(estimates) if self.inference.interval != "wald" else 0):
             untested = np.isnan(outcome.numbers["p_value"][row]) & (fitted.n_used > 2)
             if self.name == "spearman" and outcome.estimands[row] in self.tests_zero:
@@ -108,5 +110,5 @@ class Correlation(Estimator[Correlated]):
         details = {"test": "a two-sided t test of no correlation on n - 2 degrees of freedom"}
         if self.name == "spearman":
             return name, details
-        others = " (Wald intervals for functions of it)" * (len(self.tests_zero) < len(self.estimates))
+        others = " (Wald intervals for functions of it)" if len(self.tests_zero) < len(self.estimates) else ""
         return name, details | {"interval": f"Fisher's z intervals{others}"}

@@ -71,9 +71,8 @@ class EverydayTest(SignificanceTest):
 
     def describe(self, aims: Aims) -> Description:
         (name, how), formula = _WORDS[self.name], self.formula.text.strip()
-        how += ", on the residuals from the groups' means" * (
-            self.name == "shapiro" and bool(self.covariates)
-        )
+        if self.name == "shapiro" and self.covariates:
+            how += ", on the residuals from the groups' means"
         return Description(
             f"{name} of {formula} ({how})", f"{formula}, {name.removeprefix('the ')}", tests=self.estimands
         )

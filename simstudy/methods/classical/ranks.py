@@ -52,10 +52,8 @@ def signed_rank(samples: Samples, centre: Array) -> Tested:
 def kruskal_wallis(samples: Samples) -> Tested:
     """Kruskal and Wallis (1952): n − 1 times the share of the ranks' variance that lies between groups."""
     centred, counts = _centred_ranks(samples, samples.y), samples.counts
-    between, squares = (
-        (samples.totals(centred) ** 2 / np.maximum(counts, 1)).sum(axis=1),
-        dot(centred, centred),
-    )
+    between = (samples.totals(centred) ** 2 / np.maximum(counts, 1)).sum(axis=1)
+    squares = dot(centred, centred)
     df = (counts > 0).sum(axis=1) - 1
     p_values = upper_tail((counts.sum(axis=1) - 1) * between / squares, df, None)
     return p_values, ((df == 0, ONE_GROUP), (squares == 0, _ALL_TIED))

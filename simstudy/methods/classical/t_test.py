@@ -110,14 +110,13 @@ class TTest(Estimator[Means]):
 
     @property
     def words(self) -> tuple[str, dict[str, str]]:
-        df, welch = self.inference.df, self.name == "welch"
-        name, se = (
-            ("the one-sample t test", "the sample's own variance")
-            if not self.covariates
-            else ("Welch's t test", "a variance for each group")
-            if welch
-            else ("Student's t test", "a pooled variance")
-        )
+        if not self.covariates:
+            name, se = "the one-sample t test", "the sample's own variance"
+        elif self.name == "welch":
+            name, se = "Welch's t test", "a variance for each group"
+        else:
+            name, se = "Student's t test", "a pooled variance"
+        df = self.inference.df
         rule = "Satterthwaite's" if df == "satterthwaite" and self.covariates else "the residual"
         details = {"se": f"standard errors from {se}"}
         if df is None:

@@ -16,14 +16,13 @@ from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
 from simstudy.methods.compose.resample import resampled
-from simstudy.methods.compose.some import for_copies, only, tiles
 from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_all_but_wald
 from simstudy.methods.labels import cannot_tell_apart, pers, read_as_values, running_within
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
 from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe
-from simstudy.methods.request import Request, substream
+from simstudy.methods.request import Request, substream, take_data_sets
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.numerics.compiled import after_rows, rows_before
 from simstudy.outcome import Outcome, Status
@@ -86,7 +85,7 @@ class Bootstrap(Wrapper):
         return replace(self, inner=self.inner.point_estimator(estimands), gives=())
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
-        whole = list(tiles(request, batch.size, self._tile(batch.rows) if self.gives else 1))
+        whole = list(request.tiles(batch.size, self._tile(batch.rows) if self.gives else 1))
         own = replace(
             request,
             streams=lambda r: substream(request.streams(r), 0),
@@ -98,7 +97,7 @@ class Bootstrap(Wrapper):
         sound = np.asarray(~outcome.failed.all(axis=0))
         for tile in whole:
             if len(chosen := tile[sound[tile]]):
-                part, (some, asked) = outcome.take(chosen), only(batch, request, chosen)
+                part, (some, asked) = outcome.take(chosen), take_data_sets(batch, request, chosen)
                 with np.errstate(all="ignore"), after_rows(rows_before() * self.resamples):
                     self._fill(part, self._estimates(some, outcome.estimands, asked), asked)
                 outcome.put(chosen, part)
@@ -120,7 +119,7 @@ class Bootstrap(Wrapper):
         for done, count in counts.items():
             copies = resampled(batch, complete, clusters, self._labels, streams, count)
             outcome = estimator.apply(
-                copies, replace(for_copies(request, count, done), wanted=range(copies.size), reraise=False)
+                copies, replace(request.for_copies(count, done), wanted=range(copies.size), reraise=False)
             )
             found[rows, :, done : done + count] = outcome.numbers["estimate"].reshape(
                 len(rows), batch.size, count

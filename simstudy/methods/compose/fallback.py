@@ -26,6 +26,6 @@ def with_fallbacks(
             outcome.adopt(row, where, other, "fallback", name)
             for position, reason in zip(where, reasons, strict=True):
                 after = outcome.texts[outcome.message[row, position]]
-                text = f"fell back on {name} after: {reason}" + f"; then: {after}" * bool(after)
-                outcome.message[row, position] = outcome.code(text)
+                text = f"fell back on {name} after: {reason}"
+                outcome.message[row, position] = outcome.code(f"{text}; then: {after}" if after else text)
     return outcome

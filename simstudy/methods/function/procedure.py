@@ -9,6 +9,7 @@ from simstudy.draw.batch import Batch
 from simstudy.errors import at
 from simstudy.expressions import Expression
 from simstudy.keys import Identity
+from simstudy.methods.describe import with_settings
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome
@@ -75,6 +76,6 @@ class FunctionMethod(Procedure):
 
     def describe(self, aims: Aims) -> Description:
         label = self.function.label.replace("\\", "/").rpartition("/")[2]  # a report names no folder
-        given = ", ".join(f"{name} = {value}" for name, value in self.args.items())
+        given = [f"{name} = {value}" for name, value in self.args.items()]
         language = "R" if self.function.is_r else "Python"
-        return Description(f"the {language} function {label}{f' ({given})' * bool(given)}", label)
+        return Description(with_settings(f"the {language} function {label}", given), label)

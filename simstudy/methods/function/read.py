@@ -23,7 +23,7 @@ def _read(options: Options) -> FunctionMethod | None:
         # Without test data, a parameter `test` may have a default or be a factor's.
         given = context.has_test_rows or (context.simulating and function.needs("test"))
         takes_test = given and function.names("test", 1) and "test" not in (*context.values, *args)
-        function.check_call([*context.values, *OFFERED, *args, *["test"] * takes_test], "the data")
+        function.check_call([*context.values, *OFFERED, *args, *(["test"] if takes_test else [])], "the data")
         return FunctionMethod(function, tuple(context.estimands), options.place(), takes_test, args)
     return None
 

@@ -90,10 +90,8 @@ def _infer(outcome: Outcome, row: int, where: Array, request: Request) -> None:
     df, h0 = outcome.extra("df")[row, where], request.h0.get(outcome.estimands[row], np.zeros(1))
     se = np.where(np.isnan(estimate), np.nan, se)
     with np.errstate(all="ignore"):
-        limits, test = (
-            wald_interval(estimate, se, df, request.level),
-            wald_p_value(estimate, se, df, pick(h0, where)),
-        )
+        limits = wald_interval(estimate, se, df, request.level)
+        test = wald_p_value(estimate, se, df, pick(h0, where))
     for name, own, found in zip(("lower", "upper"), (lower, upper), limits, strict=True):
         outcome.numbers[name][row, where] = np.where(np.isnan(lower) & np.isnan(upper), found, own)
     outcome.numbers["p_value"][row, where] = np.where(np.isnan(p_value), test, p_value)

@@ -12,7 +12,7 @@ from simstudy.expressions import Expression, FitReference, Scope, Value
 from simstudy.inference.dual import Dual
 from simstudy.inference.fitted import FittedModel
 from simstudy.inference.sandwich import Equations, Sandwich
-from simstudy.methods.correlated import at_visits, sandwich_by_group, times_named
+from simstudy.methods.correlation_structure import at_visits, sandwich_by_group, times_named
 from simstudy.methods.gee.moments import working_correlation
 from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.fitted import LikelihoodFit
@@ -107,7 +107,8 @@ class _Solver:
         residuals = np.where((root == 0) | self.exact[:, None], 0, terms.score[0] * prior / root)
         squares = dot(residuals, residuals)
         if model.family.name != "normal":
-            residuals[none := squares < _NO_RESIDUALS * model.observed.rows], squares[none] = 0, 0
+            exact = squares < _NO_RESIDUALS * model.observed.rows
+            residuals[exact], squares[exact] = 0, 0
         scale = np.sqrt(np.where(squares > 0, self.weights.sum(axis=1) / squares, 0))[:, None]
         values = np.stack(
             np.broadcast_arrays(residuals * scale * np.sqrt(self.weights), self.weights), axis=1

@@ -13,7 +13,8 @@ from simstudy.expressions import Expression, FitReference, own_references
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.keys import Identity
-from simstudy.methods.correlated import NO_PAIRS, CorrelatedProcedure, correlation_words
+from simstudy.methods.correlation_structure import NO_PAIRS, CorrelatedProcedure, correlation_words
+from simstudy.methods.describe import describe_model
 from simstudy.methods.gee.fitted import GeeFit, is_indefinite, solve_equations
 from simstudy.methods.likelihood.aliasing import judge_aliasing
 from simstudy.methods.likelihood.batches import Analyser
@@ -25,7 +26,6 @@ from simstudy.methods.likelihood.problem import Problem, build_problem, likeliho
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.model import on_sound_data, with_parameters
 from simstudy.methods.request import Request
-from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
@@ -63,14 +63,15 @@ class Gee(CorrelatedProcedure[GeeFit]):
         return solve_equations(fit_together(problem.model), problem, self.correlation, self.by_row)
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
-        """Unlike `fit`, this spends care only on the data sets that need it."""
+        """Unlike `fit`, this looks for separation only in the data sets that may have it."""
 
         def results(fit: Fit, problem: Problem, request: Request) -> Outcome:
             return self.results(solve_equations(fit, problem, self.correlation, self.by_row), request)
 
         with np.errstate(all="ignore"):
             frame = self.frame(batch)
-            problem, analyse = build_problem(self.model, frame), Analyser(self.estimands, results, True, True)
+            problem = build_problem(self.model, frame)
+            analyse = Analyser(self.estimands, results, reads_rows=True, reads_spread=True)
             return on_sound_data(
                 frame, self.estimands, lambda sound: analyse(problem.take(sound), request.take(sound))
             )
@@ -100,7 +101,7 @@ class Gee(CorrelatedProcedure[GeeFit]):
         by = f"generalised estimating equations under {correlation_words(correlation, 'working correlation')}"
         heading = [model.formula.text.strip(), model.family.name, f"{model.link.name} link"]
         subject = model_words(model).replace("the ", "the marginal ", 1)
-        found = described(
+        found = describe_model(
             subject, by, [*heading, f"{correlation.structure} GEE"], asked, self.tests_zero, aims
         )
         plain = asked.estimands if asked.se == "cr0" and asked.df is None else ()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from simstudy.families.registry import FAMILIES
-from simstudy.methods.correlated import SANDWICHES, read_correlation, settable
+from simstudy.methods.correlation_structure import SANDWICHES, correlation_offered, read_correlation
 from simstudy.methods.gee.procedure import Gee
 from simstudy.methods.kind import Kind
 from simstudy.methods.likelihood.read import read_model
@@ -29,8 +29,10 @@ def _read(options: Options) -> Gee | None:
     model = replace(read_model(options, FAMILIES[name], formula), weights=options.expression("weights"))
     options.default("se", f"cr0({correlation.group.text})")
     inference = read_inference(options, _OFFER, formula, [*model.given, *correlation.expressions])
-    spread = dict.fromkeys(["dispersion", *["sd"] * (name == "normal")], ())
-    check_references(options, inference, model.family.estimated[0].name, {**spread, **settable(correlation)})
+    spread = dict.fromkeys(["dispersion", "sd"] if name == "normal" else ["dispersion"], ())
+    check_references(
+        options, inference, model.family.estimated[0].name, {**spread, **correlation_offered(correlation)}
+    )
     return Gee(inference, correlation, model)
 
 

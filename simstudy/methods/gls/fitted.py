@@ -13,11 +13,11 @@ from simstudy.expressions import FitReference, Scope, Value
 from simstudy.inference.dual import Dual
 from simstudy.inference.sandwich import Equations, Sandwich
 from simstudy.inference.satterthwaite import EstimatedCovariance
-from simstudy.methods.correlated import at_visits, sandwich_by_group, times_named
+from simstudy.methods.correlation_structure import at_visits, sandwich_by_group, times_named
 from simstudy.methods.gls.likelihood import Profile
 from simstudy.methods.gls.one_correlation import OneCorrelation, correlation_at
 from simstudy.methods.gls.unstructured import Unstructured
-from simstudy.methods.linear import LinearFit, block_diagonal, linear_data
+from simstudy.methods.linear_fit import LinearFit, block_diagonal, linear_data
 from simstudy.numerics.linear_algebra import times
 from simstudy.outcome import Status
 
@@ -89,9 +89,8 @@ class GlsFit(LinearFit):
             solved = self.panel.solve("unstructured", self.structure.matrices(parameters), x)
         else:
             rho = correlation_at(parameters[:, 1], self.structure.largest)[0]
-            solved = self.panel.solve(self.correlation.structure, rho, x) * np.exp(
-                -2 * parameters[:, :1, None]
-            )
+            precision = np.exp(-2 * parameters[:, :1, None])
+            solved = self.panel.solve(self.correlation.structure, rho, x) * precision
         residuals = self.data.residuals - times(x.mT, self.profile.coefficients)
         scores = np.pad(solved * residuals[:, None], ((0, 0), (0, parameters.shape[1]), (0, 0)))
         bread = block_diagonal(self.profile.covariance, np.zeros_like(self.estimated.spread))

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.methods.linear import LinearData
+from simstudy.methods.linear_fit import LinearData
 from simstudy.numerics.linear_algebra import dot, invert, times
 from simstudy.numerics.newton import Evaluation
 

@@ -11,14 +11,14 @@ import numpy as np
 from simstudy.arrays import Array, Index, cluster_sums, pick
 from simstudy.design.panel import Panel, gathered
 from simstudy.methods.gls.likelihood import Products, Profile
-from simstudy.methods.linear import LinearData
+from simstudy.methods.linear_fit import LinearData
 from simstudy.numerics.linear_algebra import cross_products, dot
 from simstudy.numerics.newton import Evaluation, Maximum, Space, maximise
 
 # Of z. At the lower, a variance is 6e-6 of another, and the likelihood's slope has few digits left.
 _LOWEST, _HIGHEST = -12.0, 25.0
-_STARTS = (-2.5, -1.0, 0.3, 1.5, 3.0)
-_LONGEST_STEP = 2.0
+_STARTS = (-2.5, -1.0, 0.3, 1.5, 3.0)  # of z, to either side of independence, which is 0
+_LONGEST_STEP = 2.0  # in z, since the likelihood levels off to both sides
 
 Terms = tuple[Array, Array, Array, Array]  # M (B, J, K, K), c (B|1, J), a (J,) and l (J,)
 
@@ -45,9 +45,8 @@ def _autoregressive(columns: Array, panel: Panel) -> Terms:
     """For a row z after a row w, (z − φw)²/(1 − φ²) = (z + w)²/2(1 + φ) + (z − w)²/2(1 − φ) − w²."""
     lags, before = panel.lags, gathered(columns, panel.previous)
     distinct = np.union1d(lags[lags > 0], [1])
-    free = cross_products(columns, columns, 1.0 * (lags == 0)) - cross_products(
-        before, before, 1.0 * (lags > 0)
-    )
+    firsts = cross_products(columns, columns, 1.0 * (lags == 0))
+    free = firsts - cross_products(before, before, 1.0 * (lags > 0))
     halves = [_by_class(each, lags, distinct) / 2 for each in (columns + before, columns - before)]
     counts = np.pad(np.tile((lags[..., None] == distinct).sum(axis=1), 2), ((0, 0), (1, 0)))
     signs = np.append(0, np.repeat([1, -1], len(distinct)))

@@ -15,12 +15,12 @@ from simstudy.inference.estimate import Estimate
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.keys import Identity
-from simstudy.methods.correlated import NO_PAIRS, CorrelatedProcedure, correlation_words
+from simstudy.methods.correlation_structure import NO_PAIRS, CorrelatedProcedure, correlation_words
+from simstudy.methods.describe import describe_model, offset_words, with_settings
 from simstudy.methods.gls.fitted import GlsFit, fit_gls
-from simstudy.methods.linear import linear_frame
+from simstudy.methods.linear_fit import linear_frame
 from simstudy.methods.model import with_parameters
 from simstudy.methods.request import Request
-from simstudy.methods.words import described
 from simstudy.numerics.linear_algebra import times
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
@@ -142,11 +142,11 @@ class Gls(CorrelatedProcedure[GlsFit]):
         noun = "covariance" if correlation.structure == "unstructured" else "correlation"
         extras = [
             correlation_words(correlation, noun),
-            *(f"offset = {each.text}" for each in self.formula.offsets if each.text not in text),
+            *offset_words(self.formula),
             *(f"weights = {each.text}" for each in filter(None, [self.weights])),
         ]
-        return described(
-            f"the normal linear model {text} ({', '.join(extras)})",
+        return describe_model(
+            with_settings(f"the normal linear model {text}", extras),
             f"generalised least squares and {ESTIMATORS[self.estimator]}",
             [text, f"{correlation.structure} GLS", self.estimator],
             self.inference,

@@ -2,7 +2,7 @@
 
 from simstudy.expressions import names
 from simstudy.inference.settings import Inference
-from simstudy.methods.correlated import SANDWICHES, read_correlation, settable
+from simstudy.methods.correlation_structure import SANDWICHES, correlation_offered, read_correlation
 from simstudy.methods.gls.procedure import ESTIMATORS, Gls
 from simstudy.methods.kind import Kind
 from simstudy.methods.options import Options, as_choice
@@ -45,7 +45,7 @@ def _read(options: Options) -> Gls | None:
     if inference.nested_test == "lr" and "df" in options:
         options.refuse("df", "a likelihood ratio is referred to chi-square, so it takes no df")
     time = tuple(names(*correlation.expressions[1:])[:1]) if unstructured else ()
-    check_references(options, inference, "mean", {"sd": time, **settable(correlation)})
+    check_references(options, inference, "mean", {"sd": time, **correlation_offered(correlation)})
     return Gls(inference, correlation, formula, estimator, weights)
 
 

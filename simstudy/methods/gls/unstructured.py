@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.arrays import Array, Index, pick
 from simstudy.design.panel import Panel
 from simstudy.methods.gls.likelihood import Products, Profile
-from simstudy.methods.linear import LinearData
+from simstudy.methods.linear_fit import LinearData
 from simstudy.numerics.newton import Evaluation, Maximum, Space, among, maximise
 
 _NEAR = 0.5  # a decrement from which Newton's steps are safe

@@ -15,9 +15,9 @@ from simstudy.inference.reference import upper_tail
 from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import wald_statistic
 from simstudy.keys import Identity
+from simstudy.methods.describe import describe_model
 from simstudy.methods.instruments.fitted import TwoStageFit, two_stage
 from simstudy.methods.model import ModelProcedure, with_parameters
-from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
@@ -88,4 +88,6 @@ class TwoStage(ModelProcedure[TwoStageFit]):
         weights = f"; weights = {self.weights.text}" if self.weights else ""
         subject = f"the linear model {formula} (instruments {instruments}{weights})"
         heading = [formula, f"instruments {instruments}"]
-        return described(subject, "two-stage least squares", heading, self.inference, self.tests_zero, aims)
+        return describe_model(
+            subject, "two-stage least squares", heading, self.inference, self.tests_zero, aims
+        )

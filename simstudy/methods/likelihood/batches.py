@@ -73,10 +73,8 @@ class Analyser:
         count = np.full((len(first), 1), model.observed.count[0, 0])
         observed = Observed(totals[first, None] / count, model.observed.known, count)
         shared = {name: value for name, value in problem.batch.columns.items() if len(value.array) == 1}
-        pooled, batch = (
-            replace(model, observed=observed, size=len(first)),
-            replace(problem.batch, columns=shared),
-        )
+        pooled = replace(model, observed=observed, size=len(first))
+        batch = replace(problem.batch, columns=shared)
         distinct = self._in_tiles(Problem(pooled, batch.take(first), problem.layouts), request)
         distinct.numbers["loglik"] -= pooled.constant()
         outcome = distinct.take(inverse)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from simstudy.expressions import Literal
 from simstudy.inference.settings import Inference
+from simstudy.methods.describe import describe_model, offset_words, with_settings
 from simstudy.methods.likelihood.spec import ModelSpec
-from simstudy.methods.words import described
 from simstudy.plan.description import Aims, Description
 
 _ESTIMATORS = {
@@ -33,25 +33,24 @@ def model_words(model: ModelSpec) -> str:
     }
     defaults["event"] = Literal(1.0)
     extras = [
-        *[f"{model.link.name} link"] * (model.link != first.links[0]),
-        *(f"offset = {each.text}" for each in model.formula.offsets if each.text not in model.formula.text),
+        *([f"{model.link.name} link"] if model.link != first.links[0] else []),
+        *offset_words(model.formula),
         *(f"{key} = {each.text}" for key, each in model.known.items() if each.root != defaults.get(key)),
         *(f"{key} {formula.text.strip()}" for key, formula in model.formulas.items() if key != first.name),
         *([f"weights = {model.weights.text}"] if model.weights else []),
         *(f"{key} held at {each.text}" for key, each in model.hold.items()),
     ]
     name = name if family.drawable else f"the likelihood {family.name}"
-    return f"{name} {model.formula.text.strip()}" + f" ({', '.join(extras)})" * bool(extras)
+    return with_settings(f"{name} {model.formula.text.strip()}", extras)
 
 
 def describe(model: ModelSpec, inference: Inference, tests_zero: Collection[str], aims: Aims) -> Description:
-    heading = [
-        model.formula.text.strip(),
-        model.family.name,
-        f"{model.link.name} link",
-        *[model.estimator] * (model.estimator != "ml"),
-    ]
-    found = described(model_words(model), _ESTIMATORS[model.estimator], heading, inference, tests_zero, aims)
+    heading = [model.formula.text.strip(), model.family.name, f"{model.link.name} link"]
+    if model.estimator != "ml":
+        heading.append(model.estimator)
+    found = describe_model(
+        model_words(model), _ESTIMATORS[model.estimator], heading, inference, tests_zero, aims
+    )
     linear = model.family.name == "normal" and model.link.name == "identity" and len(model.formulas) == 1
     if (
         linear
@@ -78,6 +77,5 @@ def likelihood_words(model: ModelSpec) -> str | None:
         kind = "probability at 0 and density"
     event = model.known.get("event")
     censoring = f" censored unless {event.text}" if event and event.text != "1" else ""
-    return f"{kind} of {''.join(model.response.text.split())}{censoring}" + (
-        f" weighted by {model.weights.text}" if model.weights else ""
-    )
+    weighting = f" weighted by {model.weights.text}" if model.weights else ""
+    return f"{kind} of {''.join(model.response.text.split())}{censoring}{weighting}"

@@ -19,12 +19,10 @@ def wald_test(estimated: Estimated, h0: Array) -> Array:
     estimate, se, interval = estimated.value, estimated.se, estimated.inference.interval
     if interval == "chi_square":
         monotone, df = monotone_of(estimated, interval), estimated.fitted.residual_df
-        shift = (monotone.backward(h0[:, None]) - monotone.origin.value)[:, 0] / monotone.origin.gradient[
-            :, 0, -1
-        ]
-        below = special.chdtr(
-            df, sum_of_squares(estimated) * np.exp(-2 * (estimated.fitted.theta[:, -1] + shift))
-        )
+        origin = monotone.origin
+        shift = (monotone.backward(h0[:, None]) - origin.value)[:, 0] / origin.gradient[:, 0, -1]
+        log_sd = estimated.fitted.theta[:, -1] + shift
+        below = special.chdtr(df, sum_of_squares(estimated) * np.exp(-2 * log_sd))
         return np.where(np.isnan(below), 0, 2 * np.minimum(below, 1 - below))
     if interval == "wald_link":
         return wald_link_p_value(estimated, h0)
@@ -45,11 +43,8 @@ def _one_way(estimated: Estimated, h0: Array, kind: str) -> Array:
     profiled = profile.at(target, DECISIVE if kind == "lr" else np.inf)
     end = profile.at_the_end(np.where(np.isinf(target), np.sign(target), 0))
     level = np.isfinite(end.deviance)
-    profiled.theta[level], profiled.deviance[level], profiled.found[level] = (
-        end.theta[level],
-        end.deviance[level],
-        True,
-    )
+    profiled.theta[level], profiled.deviance[level] = end.theta[level], end.deviance[level]
+    profiled.found[level] = True
     statistic = profiled.deviance if kind == "lr" else _score_statistic(estimated, profiled)
     # A value that the model cannot take, or takes only in the limit, is refuted unless it is the estimate.
     certain = ~possible | (np.isinf(target) & ~level) | (np.isinf(estimated.fitted.fit.peak) & (kind == "lr"))

@@ -63,8 +63,10 @@ def _estimates_only_spread(model: ModelSpec, inference: Inference) -> bool:
 def check_estimate(expression: Expression, model: ModelSpec) -> None:
     first, *others = *(parameter.name for parameter in model.family.estimated), *model.family.derived
     if not (references := own_references(expression)):
-        advice = ". For a statistic of the data, leave out family and formula" * has_reduction(expression)
-        raise InputError(f'"{expression.text}" names nothing fitted. Write coef.NAME, or fit.{first}{advice}')
+        advice = f"Write coef.NAME, or fit.{first}"
+        if has_reduction(expression):
+            advice += ". For a statistic of the data, leave out family and formula"
+        raise InputError(f'"{expression.text}" names nothing fitted. {advice}')
     prefixes = ["fit", "coef", *(f"{name}_coef" for name in model.formulas if name != first)]
     for node in references:
         if node.prefix.startswith("random_"):

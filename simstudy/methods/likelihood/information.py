@@ -47,9 +47,8 @@ class ExpectedInformation:
         if (found := _true_parameters(problem.model, true)) is None:
             return None
         theta = np.tile(found, (batch.size, 1))
-        return problem.model.evaluate(theta, expected=True).information, lambda each: quantity(
-            each, problem, theta
-        )
+        information = problem.model.evaluate(theta, expected=True).information
+        return information, lambda each: quantity(each, problem, theta)
 
 
 def _same_family(one: Family, other: Family) -> bool:

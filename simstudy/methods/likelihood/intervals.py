@@ -32,9 +32,8 @@ def _agresti_coull(y: Array, n: Array, level: float) -> Limits:
 
 
 def _clopper_pearson(y: Array, n: Array, level: float) -> Limits:
-    return special.betaincinv(y, n - y + 1, (1 - level) / 2), special.betaincinv(
-        y + 1, n - y, (1 + level) / 2
-    )
+    lower = special.betaincinv(y, n - y + 1, (1 - level) / 2)
+    return lower, special.betaincinv(y + 1, n - y, (1 + level) / 2)
 
 
 def _jeffreys(y: Array, n: Array, level: float) -> Limits:
@@ -67,10 +66,8 @@ def _for_proportion(limits: Callable[[Array, Array, float], Limits]) -> Callable
 
 
 def sum_of_squares(estimated: Estimated) -> Array:
-    total: Array = estimated.fitted.fit.model.observed.count[:, 0] * np.exp(
-        2 * estimated.fitted.fit.theta[:, -1]
-    )
-    return total
+    fit = estimated.fitted.fit
+    return np.asarray(fit.model.observed.count[:, 0] * np.exp(2 * fit.theta[:, -1]))
 
 
 def chi_square(estimated: Estimated, level: float) -> Limits:

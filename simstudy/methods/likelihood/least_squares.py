@@ -43,6 +43,5 @@ def fit_least_squares(model: Model) -> tuple[Fit, Array]:
     covariance[:, -1, -1] = 0.5 / count
     sound = (pivot > 0) & (pivot * residual > _WELL_CONDITIONED * squares)
     status = np.where(sound, Status.OK, Status.NOT_CONVERGED).astype(np.int8)
-    return Fit(
-        model, model, theta, covariance, -count * (theta[:, -1] + 0.5) - scales, status
-    ), np.flatnonzero(~sound)
+    peak = -count * (theta[:, -1] + 0.5) - scales
+    return Fit(model, model, theta, covariance, peak, status), np.flatnonzero(~sound)

@@ -1,4 +1,4 @@
-"""Maximum likelihood for a batch: a quick pass settles the ordinary fits, and the rest get more care."""
+"""Maximum likelihood for a batch: a quick pass settles the ordinary fits, and `nonregular` the rest."""
 
 import numpy as np
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.expressions import Expression
+from simstudy.inference.curve import likelihood_kind
 from simstudy.inference.reference import critical_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import NoCurve
@@ -53,7 +54,7 @@ class LikelihoodOfSample:
     @property
     def kind(self) -> str:
         model = self._profile().model
-        return f"{'penalised ' * model.penalised}{'profile ' * int(model.rank()[0] > 1)}likelihood"
+        return likelihood_kind(model.penalised, profiled=model.rank()[0] > 1)
 
     @cached_property
     def span(self) -> tuple[float, float]:

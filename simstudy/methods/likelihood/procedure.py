@@ -37,7 +37,7 @@ from simstudy.methods.likelihood.nested import nested_test
 from simstudy.methods.likelihood.of_sample import LikelihoodOfSample
 from simstudy.methods.likelihood.parametric_bootstrap import fitted_distributions, redrawn
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
-from simstudy.methods.likelihood.quantity import everything
+from simstudy.methods.likelihood.quantity import default_references
 from simstudy.methods.likelihood.recipe import begin, finish
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.model import ModelProcedure, on_sound_data
@@ -112,7 +112,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         return corrected(fit_together(problem.model), problem, self.model.estimator)
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
-        """Unlike `fit`, this takes short cuts, and spends care only on the data sets that need it."""
+        """Unlike `fit`, this takes short cuts, and looks for separation only where there may be some."""
         with np.errstate(all="ignore"):
             frame = self.frame(batch)
             width = sum(len(layout.columns) for layout in frame.layouts.values())
@@ -199,15 +199,14 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         if not self.model.family.estimated[0].rank:
             return replace(found, faults=faults)
         levels = ", ".join(f"{i} = {name}" for i, name in enumerate(response.levels()))
-        return Screening(
-            found.used, faults, found.used is not None, (f"Categories: {levels}.",) * response.is_categorical
-        )
+        notes = (f"Categories: {levels}.",) if response.is_categorical else ()
+        return Screening(found.used, faults, found.used is not None, notes)
 
     def default_estimates(self, frame: ModelFrame) -> dict[str, FitReference]:
-        found = everything(self.model, build_problem(self.model, frame))
-        return (
-            dict([found.popitem()]) if self.inference.interval == "chi_square" else found
-        )  # the spread alone
+        found = default_references(self.model, build_problem(self.model, frame))
+        if self.inference.interval == "chi_square":  # which is for the spread alone, and that comes last
+            return dict([found.popitem()])
+        return found
 
     @property
     def likelihood(self) -> str | None:

@@ -145,11 +145,8 @@ class Profile:
         best, _ = maximise_constrained(model, theta, model.space, penalty)
         position, _ = self._constraint(best.theta, which)
         loglik = best.value + 0.5 * stiffness * (position - centre) ** 2
-        deviance = (
-            2
-            * (self.estimated.fitted.fit.peak[which] - loglik)
-            / pick(self.estimated.fitted.dispersion, which)
-        )
+        fitted = self.estimated.fitted
+        deviance = 2 * (fitted.fit.peak[which] - loglik) / pick(fitted.dispersion, which)
         return ProfilePoint(
             best.theta, position, np.maximum(deviance, 0), stiffness * (centre - position), best.stationary
         )
@@ -196,14 +193,10 @@ class Profile:
             centre = targets[live] + result.fall[live] / stiffness[live]
             profiled = self.pulled(live, centre, stiffness[live], result.theta[live])
             gap = targets[live] - profiled.position
-            deviance = profiled.deviance + 2 * profiled.fall * gap / pick(
-                self.estimated.fitted.dispersion, live
-            )
-            result.theta[live], result.fall[live], result.found[live] = (
-                profiled.theta,
-                profiled.fall,
-                profiled.found,
-            )
+            dispersion = pick(self.estimated.fitted.dispersion, live)
+            deviance = profiled.deviance + 2 * profiled.fall * gap / dispersion
+            result.theta[live], result.fall[live] = profiled.theta, profiled.fall
+            result.found[live] = profiled.found
             result.deviance[live] = np.where(profiled.found, deviance, np.nan)
             stiffness[live] *= np.where(np.abs(gap) > previous[live] / 10, 5, 1)
             previous[live] = np.abs(gap)

@@ -142,7 +142,7 @@ class Reader:
         for edge, inwards in edges:
             lowest, highest = (edge, highest) if inwards > 0 else (lowest, edge)
             # An estimate against the edge is there only to within rounding, and is put on it.
-            if self.limit is not None:  # only the fits that needed care can be there
+            if self.limit is not None:  # only a nonregular fit can be there
                 on = np.abs(linear.settled().value - edge) < 1e-9 * self._unit(predictor)
                 gradient = np.where(on[..., None], 0, linear.gradient)
                 linear = replace(linear, value=np.where(on, edge, linear.value), gradient=gradient)
@@ -151,7 +151,7 @@ class Reader:
         return linear.through(predictor.link)
 
 
-def everything(model: ModelSpec, problem: Problem) -> dict[str, FitReference]:
+def default_references(model: ModelSpec, problem: Problem) -> dict[str, FitReference]:
     """Each formula's coefficients, and each estimated parameter that is the same in all rows."""
     if isinstance(model.family, Ordinal):
         return ordinal_parameters(problem)

@@ -54,7 +54,8 @@ def finish(recipe: Recipe, model: ModelSpec, effects: Sequence[str] = ()) -> Non
             elif each.name not in model.hold:
                 given[each.name] = recipe.parameter(each.name)
     draw = f"{family.name}({', '.join(f'{key}={text}' for key, text in given.items())})"
-    draw += f" + {lowest}" * bool(lowest)
+    if lowest:
+        draw += f" + {lowest}"
     if not (family.censored and (ends := _censoring(recipe))):
         recipe.data[recipe.response] = draw
         return

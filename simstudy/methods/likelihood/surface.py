@@ -89,11 +89,10 @@ def _axis(
                 return name, shown
     model = problem.model
     predictor = next(each for each in model.predictors if each.span.start <= position < each.span.stop)
-    name, siblings = (
-        predictor.parameter.name,
-        [p for p in model.predictors if p.parameter is predictor.parameter],
-    )
-    category = f"[{[id(p) for p in siblings].index(id(predictor)) + 1}]" * predictor.parameter.rank
+    name, category = predictor.parameter.name, ""
+    if predictor.parameter.rank:
+        siblings = [each.span for each in model.predictors if each.parameter is predictor.parameter]
+        category = f"[{siblings.index(predictor.span) + 1}]"
     if predictor.x is None and predictor.offset is None and not category:
         return name, predictor.link.inverse(values)
     if name not in problem.layouts:

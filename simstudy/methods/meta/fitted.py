@@ -11,7 +11,7 @@ from simstudy.inference.monotone import Monotone
 from simstudy.inference.prediction import last_parameter
 from simstudy.inference.sandwich import Equations
 from simstudy.methods.gls.likelihood import Profile
-from simstudy.methods.linear import LinearFit, block_diagonal, linear_data
+from simstudy.methods.linear_fit import LinearFit, block_diagonal, linear_data
 from simstudy.methods.meta.heterogeneity import Studies
 from simstudy.numerics.linear_algebra import times
 from simstudy.outcome import Status

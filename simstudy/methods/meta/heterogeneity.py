@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.arrays import Array, Index, pick
 from simstudy.methods.gls.likelihood import Products, Profile
-from simstudy.methods.linear import LinearData
+from simstudy.methods.linear_fit import LinearData
 from simstudy.numerics.linear_algebra import cross_products, dot, times
 from simstudy.numerics.newton import Evaluation, Space, maximise
 
@@ -99,6 +99,5 @@ def _traces(point: Profile) -> tuple[Array, Array]:
     products, covariance = point.products, point.covariance * point.restricted
     turned = covariance @ products.slopes[:, 0, :-1, :-1]
     second = products.curvature(np.pad(covariance, ((0, 0), (0, 1), (0, 1))))[:, 0, 0]
-    return products.log_slopes[:, 0] + np.einsum("bii->b", turned), np.einsum(
-        "bij,bji->b", turned, turned
-    ) - second
+    trace = products.log_slopes[:, 0] + np.einsum("bii->b", turned)
+    return trace, np.einsum("bij,bji->b", turned, turned) - second

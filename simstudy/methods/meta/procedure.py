@@ -20,11 +20,11 @@ from simstudy.inference.monotone import Monotone
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
-from simstudy.methods.linear import linear_frame
+from simstudy.methods.describe import describe_model
+from simstudy.methods.linear_fit import linear_frame
 from simstudy.methods.meta.fitted import MetaFit, fit_meta
 from simstudy.methods.model import ModelProcedure, with_parameters
 from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe, operand
-from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description, listed
 
@@ -139,13 +139,13 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
         kind = "common-effect" if self.estimator == "common" else "random-effects"
         kind += " meta-analysis" if self.formula.terms == ((),) else " meta-regression"
         subject = f"the {kind} {text} (sampling variance = {self.variance.text})"
-        found = described(
+        found = describe_model(
             subject, ESTIMATORS[self.estimator], [text, kind, self.estimator], asked, self.tests_zero, aims
         )
         of_tau = [name for name, each in self.estimates.items() if set(own_references(each)) == {_TAU}]
-        profiled = [f"For {listed(of_tau)}, intervals and tests were the Q-profile's."] * bool(
-            of_tau and not asked.is_robust
-        )
+        after = found.after
+        if of_tau and not asked.is_robust:
+            after = (f"For {listed(of_tau)}, intervals and tests were the Q-profile's.", *after)
         plain = self.estimator != "common" and asked.df is None and not asked.is_robust
         caveats = {name: _TAU_KNOWN for name in asked.estimands if plain and name not in of_tau}
-        return replace(found, after=(*profiled, *found.after), caveats=caveats | dict(found.caveats))
+        return replace(found, after=after, caveats=caveats | dict(found.caveats))

@@ -11,10 +11,9 @@ from simstudy.methods.read_linear import check_references, linear_formula
 
 
 def _objection(inference: Inference, choice: str) -> str | None:
-    return (
-        "rescales the model's se, so it takes no other" * (choice == "hartung_knapp" and inference.is_robust)
-        or None
-    )
+    if choice == "hartung_knapp" and inference.is_robust:
+        return "rescales the model's se, so it takes no other"
+    return None
 
 
 _OFFER = Offer(

@@ -6,10 +6,10 @@ from dataclasses import replace
 from simstudy.design.formula import Formula
 from simstudy.expressions import FitReference, own_references
 from simstudy.inference.settings import Inference
+from simstudy.methods.describe import describe_model
 from simstudy.methods.likelihood.describe import model_words
 from simstudy.methods.mixed.nesting import drops, keeps_fixed, keeps_random
 from simstudy.methods.mixed.spec import MixedSpec
-from simstudy.methods.words import described
 from simstudy.plan.description import Aims, Description
 
 _SPREAD = (
@@ -33,7 +33,7 @@ def describe(spec: MixedSpec, inference: Inference, tests_zero: Collection[str],
     subject += f" with the precision weights {spec.weights.text}" if spec.weights else ""
     by, short = _estimator(spec)
     heading = [model.formula.text.strip(), model.family.name, f"{model.link.name} link", short]
-    found = described(subject, by, heading, inference, tests_zero, aims)
+    found = describe_model(subject, by, heading, inference, tests_zero, aims)
     details = dict(found.details)
     if inference.df == "kenward_roger":
         details["se"] = "Kenward and Roger's adjusted standard errors"
@@ -59,7 +59,7 @@ def _is_spread(reference: FitReference) -> bool:
 
 def _estimator(spec: MixedSpec) -> tuple[str, str]:
     if spec.is_linear:
-        return "restricted " * spec.reml + "maximum likelihood", spec.model.estimator
+        return "restricted maximum likelihood" if spec.reml else "maximum likelihood", spec.model.estimator
     if spec.nodes == 1:
         return "maximum likelihood under Laplace's approximation", "Laplace"
     return (
@@ -74,8 +74,11 @@ def _test(spec: MixedSpec, inference: Inference, name: str, reduced: Formula) ->
         rules = {"satterthwaite": "Satterthwaite's F test", "kenward_roger": "Kenward and Roger's F test"}
         return f"{rules.get(str(inference.df), 'an F test' if inference.df else 'a Wald test')} {against}"
     same, dropped = keeps_fixed(reduced, full), drops(reduced, full)
-    words = f"a {'restricted ' * (spec.reml and same)}likelihood-ratio test {against}"
-    words += " (both refitted by maximum likelihood)" * (spec.reml and not same)
+    words = f"a likelihood-ratio test {against}"
+    if spec.reml and same:
+        words = f"a restricted likelihood-ratio test {against}"
+    elif spec.reml:
+        words += " (both refitted by maximum likelihood)"
     if not dropped:
         return words
     if not same or dropped > 1:

@@ -85,7 +85,7 @@ class MixedFit(FittedModel):
     def _sd(self, effect: int, theta: Array) -> Dual:
         sd: Dual = self._covariance(effect, effect, theta) ** 0.5
         if isinstance(self.solution, GeneralisedSolution):
-            return replace(sd, value=np.where(self.solution.endless[:, effect, None], np.inf, sd.value))
+            return replace(sd, value=np.where(self.solution.infinite_sd[:, effect, None], np.inf, sd.value))
         return sd
 
     def _correlation(self, effects: list[int], theta: Array) -> Dual:

@@ -55,7 +55,7 @@ def _wald(
         return some.satterthwaite_test(rows, values)
     statistic = wald_statistic(values, rows @ covariance @ rows.mT)
     if isinstance(found, GeneralisedSolution):  # a Wald test learns nothing from a coefficient that runs off
-        statistic[any_in_row(found.endless[chosen])] = 0
+        statistic[any_in_row(found.infinite_sd[chosen])] = 0
         if found.limit:
             padded = np.pad(rows, ((0, 0), (0, 0), (0, found.theta.shape[1] - span.stop)))
             statistic[any_in_row(found.limit.take(chosen).tendency(padded) != 0)] = 0

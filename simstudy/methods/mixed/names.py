@@ -64,7 +64,6 @@ def every_effect(formula: Formula, layouts: Mapping[str, Layout]) -> dict[str, F
         named = [("random_sd", groups if name == "1" else f"{name} | {groups}") for name in names]
         named += [("random_cor", f"{a}, {b} | {groups}") for a, b in itertools.combinations(names, 2)]
         for prefix, name in named:
-            found[f"{prefix}.{name}" if name.isidentifier() else f'{prefix}["{name}"]'] = FitReference(
-                prefix, name
-            )
+            label = f"{prefix}.{name}" if name.isidentifier() else f'{prefix}["{name}"]'
+            found[label] = FitReference(prefix, name)
     return found

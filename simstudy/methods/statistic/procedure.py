@@ -19,10 +19,10 @@ from simstudy.inference.uncertainty import assess, reference_df
 from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal
+from simstudy.methods.describe import describe_model
 from simstudy.methods.model import ModelProcedure
 from simstudy.methods.request import Request
 from simstudy.methods.statistic.fitted import NoModel
-from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description, listed
 
@@ -98,14 +98,9 @@ class Statistic(ModelProcedure[NoModel]):
 
     def describe(self, aims: Aims) -> Description:
         texts = [each.text.strip() for each in self.estimates.values()]
-        subject = f"the statistic{'s' * (len(texts) > 1)} {listed(texts)}"
-        found = described(subject, "", ["statistics"], self.inference, self.tests_zero, aims)
-        stated = tuple(
-            f"For {name}, {listed([f'{STATED[key]} {each.text}' for key, each in fields.items()])}."
-            + " The interval was Wald's." * ("se" in fields and not {"lower", "df"} & fields.keys())
-            + " The interval was Student's t." * ("df" in fields and "lower" not in fields)
-            for name, fields in self.stated.items()
-        )
+        subject = f"the {'statistics' if len(texts) > 1 else 'statistic'} {listed(texts)}"
+        found = describe_model(subject, "", ["statistics"], self.inference, self.tests_zero, aims)
+        stated = tuple(_in_words(name, fields) for name, fields in self.stated.items())
         if any("p_value" in fields for fields in self.stated.values()):
             found = replace(found, untested=())
         if self.inference.se == "none":
@@ -126,6 +121,15 @@ class Statistic(ModelProcedure[NoModel]):
         totals = [Call(function, (response.root,)) for function in ("sum", "mean")]
         linear = all(call in totals for call in calls) and not inference.is_robust
         return ByTotal(self, response, Literal(np.inf if linear else 1.0))
+
+
+def _in_words(name: str, fields: Mapping[str, Expression]) -> str:
+    sentence = f"For {name}, {listed([f'{STATED[key]} {each.text}' for key, each in fields.items()])}."
+    if "lower" in fields:
+        return sentence
+    if "df" in fields:
+        return f"{sentence} The interval was Student's t."
+    return f"{sentence} The interval was Wald's." if "se" in fields else sentence
 
 
 def _state(outcome: Outcome, row: int, values: Mapping[str, Array], level: float, h0: Array | None) -> None:

@@ -57,7 +57,9 @@ def _refuse_idle_keys(options: Options, statistic: Statistic) -> None:
     shared = statistic.inference.se != "none" or options.resampled
     if "se" in options and shared and len(own) == len(statistic.estimates):
         options.refuse("se", "every estimate states its own se")
-    replaced = ("se", "lower", "p_value") * options.resampled + ("lower",) * options.percentiles
+    replaced = {"se", "lower", "p_value"} if options.resampled else set()
+    if options.percentiles:
+        replaced.add("lower")
     for name, fields in statistic.stated.items():
         for key in sorted(fields.keys() & replaced):
             options.problems.add(options.place("estimates", name, key), "the bootstrap would replace this")

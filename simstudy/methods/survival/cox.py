@@ -18,6 +18,7 @@ from simstudy.inference.wald import Limits
 from simstudy.keys import Identity
 from simstudy.methods.aliasing import INVOLVED
 from simstudy.methods.capabilities import CurveRequest, NoCurve
+from simstudy.methods.describe import describe_model
 from simstudy.methods.survival.curve import curve_of
 from simstudy.methods.survival.fitted import CoxFit, fit_cox
 from simstudy.methods.survival.maximum import find_peak
@@ -25,7 +26,6 @@ from simstudy.methods.survival.model import SurvivalModel, tiny_follow_up
 from simstudy.methods.survival.nested import nested_statistic, tested_directions
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
 from simstudy.methods.survival.profile import Profile
-from simstudy.methods.words import described
 from simstudy.numerics.gram_schmidt import orthonormalise_in_place
 from simstudy.numerics.linear_algebra import times, unit
 from simstudy.outcome import Outcome, Status
@@ -97,7 +97,7 @@ class Cox(SurvivalModel[CoxFit]):
             return curve_of(self.fit(self.frame(batch)), self.estimates[asked.estimand], asked)
 
     def describe(self, aims: Aims) -> Description:
-        return described(
+        return describe_model(
             f"the Cox proportional hazards model {self.spec.words()}",
             f"maximum partial likelihood ({self.ties.title()}'s approximation for ties)",
             [self.spec.formula.text.strip(), "Cox", f"{self.ties.title()} ties"],

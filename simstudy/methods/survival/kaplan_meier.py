@@ -18,9 +18,9 @@ from simstudy.inference.prediction import settings_of
 from simstudy.inference.wald import Limits, wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import Screening
+from simstudy.methods.describe import describe_model
 from simstudy.methods.survival.model import SurvivalModel, compile_risk_sums
 from simstudy.methods.survival.product_limit import Curves, Point, fit_curves
-from simstudy.methods.words import described
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
@@ -144,7 +144,7 @@ class KaplanMeier(SurvivalModel[Curves]):
     def describe(self, aims: Aims) -> Description:
         heading = [self.spec.formula.text.strip(), "Kaplan-Meier"]
         subject = f"Kaplan-Meier curves of {self.spec.words()}"
-        found = described(subject, "", heading, self.inference, self.tests_zero, aims)
+        found = describe_model(subject, "", heading, self.inference, self.tests_zero, aims)
         details = dict(found.details)
         if self.inference.se == "model":
             details["se"] = "Greenwood's standard errors"

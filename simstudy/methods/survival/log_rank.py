@@ -53,7 +53,7 @@ class LogRank(SignificanceTest):
         return upper_tail(statistic, df, None), gaps
 
     def describe(self, aims: Aims) -> Description:
-        name = "stratified " * bool(self.spec.strata) + "log-rank test"
+        name = "stratified log-rank test" if self.spec.strata else "log-rank test"
         heading = f"{self.formula.text.strip()}, {name}"
         return Description(f"the {name} of {self.spec.words()}", heading, tests=self.estimands)
 

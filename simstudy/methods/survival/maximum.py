@@ -15,7 +15,7 @@ _QUICK = 10  # evaluations, which ordinary data sets do not need half of
 # Newton's method can come to rest on the way to infinity, but then only with a variance above this, in
 # orthonormal coordinates. An ordinary fit has about one over the share of rows that are events.
 _FLAT = 1e5
-STRIDE = 5  # the most that a careful step moves η, unless that only doubles it
+LONGEST_STEP = 5  # the most that one step of a full search moves η, unless that only doubles it
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def find_peak(likelihood: PartialLikelihood, held: Array | None = None, start: A
     """The parameters stay at their `start` along the (B, P, P) projector `held`."""
     size, width, rows = likelihood.x.shape
     start = np.zeros((size, width)) if start is None else start
-    best = climb(likelihood, np.arange(size), start, held, quickly=True)
+    best = newton_search(likelihood, np.arange(size), start, held, quickly=True)
     spread = np.einsum("bii->b", best.covariance) * likelihood.mean_weight
     aliased = np.zeros((size, width, width))
     peak = Peak(likelihood, best, aliased, aliased.copy() if held is None else held.copy())
@@ -55,7 +55,9 @@ def find_peak(likelihood: PartialLikelihood, held: Array | None = None, start: A
     part = likelihood.take(doubtful)
     limit, strata, aliased[doubtful] = find_monotone(part, peak.pinned[doubtful])
     peak.pinned[doubtful] += aliased[doubtful] + limit.null
-    again = climb(part.within(strata), np.arange(len(doubtful)), start[doubtful], peak.pinned[doubtful])
+    again = newton_search(
+        part.within(strata), np.arange(len(doubtful)), start[doubtful], peak.pinned[doubtful]
+    )
     best.put(doubtful, again)
     if not limit.runs_off.any():
         return peak
@@ -66,7 +68,7 @@ def find_peak(likelihood: PartialLikelihood, held: Array | None = None, start: A
     )
 
 
-def climb(
+def newton_search(
     likelihood: PartialLikelihood, chosen: Array, start: Array, pinned: Array | None, *, quickly: bool = False
 ) -> Maximum:
     """Newton's method for the chosen data sets. The weights' scale has no say in when it stops."""
@@ -77,6 +79,8 @@ def climb(
         return Evaluation(point.value / by, point.score / by[:, None], point.information / by[:, None, None])
 
     free = np.full(start.shape[1], np.inf)
-    space = Space(-free, free, pinned, None if quickly else likelihood.reach[chosen] / STRIDE, step_growth=1)
+    space = Space(
+        -free, free, pinned, None if quickly else likelihood.reach[chosen] / LONGEST_STEP, step_growth=1
+    )
     best = maximise(objective, start, space, range(_QUICK if quickly else 200))
     return replace(best, value=best.value * scale, covariance=best.covariance / scale[:, None, None])

@@ -7,6 +7,7 @@ from simstudy.design.formula import Formula
 from simstudy.design.frame import kept_columns
 from simstudy.inference.uncertainty import Uncertainty
 from simstudy.inference.wald import wald_statistic
+from simstudy.methods.aliasing import INVOLVED
 from simstudy.methods.survival.fitted import CoxFit, with_intercept
 from simstudy.methods.survival.maximum import find_peak
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
@@ -20,10 +21,8 @@ def tested_directions(fitted: CoxFit, reduced: Formula) -> Array:
 
     What the data say nothing of, such as a category that they lack, is no part of the test.
     """
-    kept, aliased = (
-        kept_columns(fitted.layout, with_intercept(reduced), fitted.batch)[1:],
-        fitted.peak.aliased,
-    )
+    kept = kept_columns(fitted.layout, with_intercept(reduced), fitted.batch)[1:]
+    aliased = fitted.peak.aliased
     free = np.broadcast_to(null_projector(unit(fitted.basis[:, ~kept])), aliased.shape)
     return null_projector(np.concatenate([free, aliased], axis=1))
 
@@ -35,7 +34,7 @@ def nested_statistic(fitted: CoxFit, tested: Array, kind: str, uncertainty: Unce
         spread = np.einsum("bii->b", covariance)[:, None, None]
         statistic = wald_statistic(times(tested, fitted.theta), covariance + (identity - tested) * spread)
         if peak.limit is not None:  # a Wald test learns nothing from a coefficient that runs off
-            statistic = np.where(np.abs(tested @ peak.limit.null).max(axis=(1, 2)) > 1e-7, 0, statistic)
+            statistic = np.where(np.abs(tested @ peak.limit.null).max(axis=(1, 2)) > INVOLVED, 0, statistic)
         return statistic
     small = find_peak(peak.likelihood, tested)
     if kind == "lr":

@@ -66,7 +66,8 @@ class PartialLikelihood:
         size, width = theta.shape
         point = Evaluation(np.empty(size), np.empty((size, width)), np.empty((size, width, width)))
         chosen = np.arange(len(self.x))[index]
-        _evaluate(self.sets, self.x, self._offset, chosen, np.array(theta, order="C"), *vars(point).values())
+        into = point.value, point.score, point.information
+        _evaluate(self.sets, self.x, self._offset, chosen, np.array(theta, order="C"), *into)
         return point
 
     def scores(self, theta: Array) -> Array:
@@ -125,7 +126,7 @@ def _evaluate(
 
 @kernel(inline=True, reorder=True)
 def _risks(sets: RiskSets, b: int, x: Array, offset: Array, theta: Array, risk: Array) -> float:
-    """Fill in w·exp η, and give the events' Σ wη. A large η is taken from its mid-range, to span 1,400."""
+    """Fill in w·exp η, and give the events' Σ wη. Large η are centred, so that exp does not overflow."""
     count, weights, deaths = sets.size[b], sets.weights[b], sets.deaths[b]
     for i in range(count):
         risk[i] = offset[i]

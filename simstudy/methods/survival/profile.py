@@ -8,7 +8,7 @@ from simstudy.inference.link_scale import from_link_scale, monotone_of
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.wald import Limits
 from simstudy.methods.survival.fitted import CoxFit
-from simstudy.methods.survival.maximum import STRIDE, climb, find_peak
+from simstudy.methods.survival.maximum import LONGEST_STEP, find_peak, newton_search
 from simstudy.methods.survival.nested import score_statistic
 from simstudy.numerics.linear_algebra import dot, times, unit
 from simstudy.outcome import Status
@@ -37,7 +37,7 @@ class Profile:
         """The log-likelihood, which is NaN where it was not found, and the θ that gives it."""
         theta, direction = self.peak.best.theta[chosen], self.direction[chosen]
         start = theta + direction * (position - dot(theta, direction))[:, None]
-        best = climb(self.peak.remaining, chosen, start, self.peak.pinned[chosen])
+        best = newton_search(self.peak.remaining, chosen, start, self.peak.pinned[chosen])
         return np.where(best.stationary, best.value, np.nan), best.theta
 
     def loglik(self, values: Array) -> tuple[Array, Array]:
@@ -66,7 +66,7 @@ class Profile:
         """The profile is concave, so Newton's method closes in from either side. It is mirrored to run up."""
         fitted, likelihood, best = self.fitted, self.peak.remaining, side * self.best
         goal = fitted.loglik - critical**2 / 2
-        stride = STRIDE / dot(likelihood.reach, np.abs(self.direction))
+        stride = LONGEST_STEP / dot(likelihood.reach, np.abs(self.direction))
         se = np.sqrt(dot(times(fitted.covariance, self.direction), self.direction))
         last = np.where(np.isfinite(best), best, 0)
         position = np.where(np.isfinite(best), best + np.minimum(critical * se, np.abs(best) + stride), 0)

@@ -13,6 +13,7 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
 from simstudy.families.domains import BINARY, REAL
 from simstudy.keys import Identity
+from simstudy.methods.describe import offset_words, with_settings
 from simstudy.methods.survival.risk_sets import FollowUp
 
 _DOMAINS = {"event": BINARY, "entry": REAL}
@@ -42,18 +43,12 @@ class SurvivalSpec:
     @property
     def settings(self) -> list[str]:
         """Those that make the risk sets, in words."""
+        columns = [f"{key} = {each.text}" for key, each in self.columns.items()]
         strata = " and ".join(each.text for each in self.strata)
-        return [f"{key} = {each.text}" for key, each in self.columns.items()] + [f"strata = {strata}"] * bool(
-            strata
-        )
+        return [*columns, f"strata = {strata}"] if strata else columns
 
     def words(self) -> str:
-        """As in "time ~ arm (event = died)"."""
-        formula = self.formula
-        extras = self.settings + [
-            f"offset = {each.text}" for each in formula.offsets if each.text not in formula.text
-        ]
-        return formula.text.strip() + f" ({', '.join(extras)})" * bool(extras)
+        return with_settings(self.formula.text.strip(), [*self.settings, *offset_words(self.formula)])
 
     def frame(self, batch: Batch, clusters: Sequence[Expression] = ()) -> ModelFrame:
         frame = model_frame(batch, {"time": self.formula}, self.columns, [*self.strata, *clusters])

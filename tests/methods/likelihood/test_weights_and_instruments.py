@@ -78,3 +78,11 @@ def test_a_negative_weight_fails_its_replicate_alone():
         "ok",
         "error",
     ]
+
+
+def test_a_covariate_called_sd_keeps_its_row_under_instruments():
+    rows = DATA.dropna().rename(columns={"x": "sd"}).assign(const=1.0)
+    method = {"family": "normal", "formula": "y ~ dose + sd", "instruments": "~ z + sd"}
+    found = simstudy.fit_data({"methods": {"m": method}}, rows).estimates.set_index("estimand").estimate
+    wanted = IV2SLS(rows.y, rows[["const", "dose", "sd"]], rows[["const", "z", "sd"]]).fit()
+    assert [found["sd"], found["fit.sd"]] == pytest.approx([wanted.params["sd"], wanted.mse_resid**0.5])

@@ -4,12 +4,12 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array, Index
-from simstudy.methods.compose.impute.draws import Chance, Gaps, inverse_root
+from simstudy.methods.compose.impute.draws import MissingCells, RandomNumbers, inverse_root
 from simstudy.numerics.linear_algebra import cross_products, dot, times
 from simstudy.numerics.newton import Evaluation, Space, maximise
 
 
-def category_codes(x: Array, codes: Array, gaps: Gaps, chance: Chance, count: int) -> Array:
+def category_codes(x: Array, codes: Array, gaps: MissingCells, random: RandomNumbers, count: int) -> Array:
     """Codes from 0 to count − 1 for the gaps, given the (R, n) `codes` of the observed rows."""
     at_gaps, (x, codes, weights) = gaps.design(x), _augmented(x, codes, gaps.observed, count)
     basis, _ = inverse_root(cross_products(x, x, weights))  # in which the design is orthonormal
@@ -30,9 +30,9 @@ def category_codes(x: Array, codes: Array, gaps: Gaps, chance: Chance, count: in
         range(100),
     )
     root, _ = inverse_root(objective(best.theta, slice(None)).information)
-    drawn = (best.theta + times(root, chance.normals(width))).reshape(size, count - 1, -1)
+    drawn = (best.theta + times(root, random.normals(width))).reshape(size, count - 1, -1)
     eta = np.pad(times(drawn[gaps.copies], at_gaps), ((0, 0), (1, 0)))
-    uniform = chance.for_gaps(gaps.counts, np.random.Generator.random)
+    uniform = random.for_gaps(gaps.counts, np.random.Generator.random)
     found = (special.softmax(eta, axis=1).cumsum(axis=1)[:, :-1] <= uniform[:, None]).sum(axis=1)
     return np.where(best.stationary[gaps.copies], found, np.nan)
 

@@ -14,7 +14,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Value
 from simstudy.keys import Identity
 from simstudy.methods.compose.impute.categories import category_codes
-from simstudy.methods.compose.impute.draws import Chance, Gaps, matched_values, normal_values
+from simstudy.methods.compose.impute.draws import MissingCells, RandomNumbers, matched_values, normal_values
 from simstudy.outcome import Outcome, Status
 
 
@@ -33,15 +33,15 @@ class ColumnModel:
 
 
 def impute(
-    batch: Batch, models: Mapping[str, ColumnModel], cycles: int, chance: Chance
+    batch: Batch, models: Mapping[str, ColumnModel], cycles: int, random: RandomNumbers
 ) -> tuple[Batch, Outcome]:
     """`times` completed copies of each data set in turn, and an outcome that says where that failed."""
     failures = Outcome.empty([""], batch.size)
-    copies = batch.take(np.repeat(np.arange(batch.size), chance.times))
+    copies = batch.take(np.repeat(np.arange(batch.size), random.times))
     copies = replace(
         copies, start=0, redrawn=copies.redrawn | models.keys(), pilot=batch.pilot or (lambda: batch)
     )
-    columns = {name: _Column(name, model, copies, chance, failures) for name, model in models.items()}
+    columns = {name: _Column(name, model, copies, random, failures) for name, model in models.items()}
     copies = replace(
         copies, columns={**copies.columns, **{name: each.value for name, each in columns.items()}}
     )
@@ -57,15 +57,15 @@ class _Column:
     random."""
 
     def __init__(
-        self, name: str, model: ColumnModel, copies: Batch, chance: Chance, outcome: Outcome
+        self, name: str, model: ColumnModel, copies: Batch, random: RandomNumbers, outcome: Outcome
     ) -> None:
-        self.name, self.model, self.chance = name, model, chance
+        self.name, self.model, self.random = name, model, random
         given, shape = copies.columns[name], (copies.size, copies.rows)
         present = np.ones(shape, bool) if copies.padding is None else ~copies.padding
         observed = present if given.missing is None else present & ~given.missing
         missing = present & ~observed
         sets, rows = np.nonzero(missing)
-        self.gaps = Gaps(observed * 1.0, sets, rows, missing.sum(axis=1)[:: chance.times])
+        self.gaps = MissingCells(observed * 1.0, sets, rows, missing.sum(axis=1)[:: random.times])
         self.failed, self.outcome = np.zeros(copies.size, bool), outcome
         self._fail(np.flatnonzero(any_in_row(missing) & ~any_in_row(observed)), "no row has it")
         array = np.broadcast_to(given.array, shape).copy()
@@ -73,7 +73,7 @@ class _Column:
         self.value = Value(array, True, copies.padding, given.kind)
         self._members = np.argsort(~observed, axis=1, kind="stable")
         picks = (
-            chance.for_gaps(self.gaps.counts, np.random.Generator.random)
+            random.for_gaps(self.gaps.counts, np.random.Generator.random)
             * observed.sum(axis=1)[self.gaps.copies]
         )
         self._fill(array[self.gaps.copies, self._members[self.gaps.copies, picks.astype(np.intp)]])
@@ -91,8 +91,8 @@ class _Column:
 
     def _fail(self, copies: Array, reason: str) -> None:
         """A data set fails in all its copies, for the first reason that is found."""
-        sets = np.unique(copies[~self.failed[copies]] // self.chance.times)
-        self.failed.reshape(-1, self.chance.times)[sets] = True
+        sets = np.unique(copies[~self.failed[copies]] // self.random.times)
+        self.failed.reshape(-1, self.random.times)[sets] = True
         self.outcome.fail(sets, Status.ERROR, f"{self.name} cannot be imputed: {reason}")
 
     def _fill(self, values: Array) -> None:
@@ -104,9 +104,9 @@ class _Column:
             return self._redraw_categories(x)
         y = np.where(gaps.observed > 0, self.value.array, 0)
         values = (
-            matched_values(x, y, gaps, self.chance, model.donors)
+            matched_values(x, y, gaps, self.random, model.donors)
             if model.donors
-            else normal_values(x, y, gaps, self.chance)
+            else normal_values(x, y, gaps, self.random)
         )
         self._fail(gaps.copies[lost := ~np.isfinite(values)], "too few rows have it")
         return self._fill(np.where(lost, 0, values))
@@ -136,7 +136,7 @@ class _Column:
 
     def _redraw_categories(self, x: Array) -> None:
         """A data set's categories are those that it has, so data sets with equally many go together."""
-        array, gaps, times = self.value.array, self.gaps, self.chance.times
+        array, gaps, times = self.value.array, self.gaps, self.random.times
         filled = np.where(gaps.observed > 0, array, np.take_along_axis(array, self._members[:, :1], axis=1))
         binary = self.model.family == "bernoulli"
         codes = np.nan_to_num(filled).astype(np.intp) if binary else numbered(filled, array.shape[1])
@@ -150,14 +150,18 @@ class _Column:
             if not len(chosen):
                 continue
             sets, among = chosen[::times] // times, np.isin(gaps.copies, chosen)
-            some = Gaps(
+            some = MissingCells(
                 gaps.observed[chosen],
                 np.searchsorted(chosen, gaps.copies[among]),
                 gaps.rows[among],
                 gaps.counts[sets],
             )
             drawn = category_codes(
-                x[chosen], codes[chosen], some, Chance([self.chance.streams[b] for b in sets], times), count
+                x[chosen],
+                codes[chosen],
+                some,
+                RandomNumbers([self.random.streams[b] for b in sets], times),
+                count,
             )
             copies, lost = gaps.copies[among], np.isnan(drawn)
             self._fail(copies[lost], "its model did not converge")

@@ -15,7 +15,7 @@ _ALIASED = 1e-11  # a pivot, relative to its diagonal, at which a column is take
 
 
 @dataclass(frozen=True)
-class Chance:
+class RandomNumbers:
     """Random numbers for all the copies. A data set's come from its own stream, in an order that it alone
     sets."""
 
@@ -35,7 +35,7 @@ class Chance:
 
 
 @dataclass(frozen=True)
-class Gaps:
+class MissingCells:
     """Where a column is `observed`, as (R, n) weights of 0 and 1, and the `copies` and `rows` where it is
     not.
 
@@ -69,28 +69,28 @@ def inverse_root(matrices: Array) -> tuple[Array, Array]:
     return root.transpose(2, 0, 1), rank
 
 
-def _posterior(x: Array, y: Array, gaps: Gaps, chance: Chance) -> tuple[Array, Array, Array]:
+def _posterior(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers) -> tuple[Array, Array, Array]:
     """The least-squares coefficients, and a draw of them and of σ under the prior 1/σ² (Rubin 1987)."""
     root, rank = inverse_root(cross_products(x, x, gaps.observed))
     estimate = times(root, times(root.transpose(0, 2, 1), np.vecdot(x, (y * gaps.observed)[:, None])))
     residuals = (y - (estimate[:, None] @ x)[:, 0]) * gaps.observed
-    df = (gaps.observed.sum(axis=1) - rank).reshape(-1, chance.times)
-    sd = np.sqrt(dot(residuals, residuals) / chance.each(lambda rng, b: rng.chisquare(np.maximum(df[b], 1))))
+    df = (gaps.observed.sum(axis=1) - rank).reshape(-1, random.times)
+    sd = np.sqrt(dot(residuals, residuals) / random.each(lambda rng, b: rng.chisquare(np.maximum(df[b], 1))))
     sd = np.where(df.ravel() > 0, sd, np.nan)
-    return estimate, estimate + sd[:, None] * times(root, chance.normals(x.shape[1])), sd
+    return estimate, estimate + sd[:, None] * times(root, random.normals(x.shape[1])), sd
 
 
-def normal_values(x: Array, y: Array, gaps: Gaps, chance: Chance) -> Array:
+def normal_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers) -> Array:
     """NaN where there are no more observed rows than coefficients."""
-    _, drawn, sd = _posterior(x, y, gaps, chance)
-    noise = chance.for_gaps(gaps.counts, np.random.Generator.standard_normal)
+    _, drawn, sd = _posterior(x, y, gaps, random)
+    noise = random.for_gaps(gaps.counts, np.random.Generator.standard_normal)
     return np.asarray(dot(gaps.design(x), drawn[gaps.copies]) + sd[gaps.copies] * noise)
 
 
-def matched_values(x: Array, y: Array, gaps: Gaps, chance: Chance, donors: int) -> Array:
+def matched_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers, donors: int) -> Array:
     """Predictive mean matching of type 1: the value of one of the observed rows with the nearest
     predictions."""
-    estimate, drawn, sd = _posterior(x, y, gaps, chance)
+    estimate, drawn, sd = _posterior(x, y, gaps, random)
     predicted = np.where(gaps.observed > 0, dot(x.transpose(0, 2, 1), estimate[:, None]), np.inf)
     order = np.argsort(predicted, axis=1, kind="stable")
     predicted, wanted = np.take_along_axis(predicted, order, axis=1), dot(gaps.design(x), drawn[gaps.copies])
@@ -101,7 +101,7 @@ def matched_values(x: Array, y: Array, gaps: Gaps, chance: Chance, donors: int) 
     nearest = np.argsort(
         np.where(inside, np.abs(predicted[copies, window] - wanted[:, None]), np.inf), axis=1, kind="stable"
     )
-    which, among_ties = (chance.for_gaps(gaps.counts, np.random.Generator.random) for _ in range(2))
+    which, among_ties = (random.for_gaps(gaps.counts, np.random.Generator.random) for _ in range(2))
     everyone = np.arange(len(wanted))
     donor = predicted[
         gaps.copies, window[everyone, nearest[everyone, (which * np.minimum(donors, count)).astype(np.intp)]]

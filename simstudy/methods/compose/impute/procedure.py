@@ -12,11 +12,10 @@ from simstudy.expressions import Expression
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.compose.impute.chained import ColumnModel, impute
-from simstudy.methods.compose.impute.draws import Chance
+from simstudy.methods.compose.impute.draws import RandomNumbers
 from simstudy.methods.compose.impute.pooling import pooled
-from simstudy.methods.compose.some import for_copies, only, tiles
 from simstudy.methods.compose.wrapper import Wrapper
-from simstudy.methods.request import Request
+from simstudy.methods.request import Request, take_data_sets
 from simstudy.outcome import Outcome
 from simstudy.plan.description import Aims, Description, listed
 
@@ -70,18 +69,18 @@ class Imputation(Wrapper):
     def apply(self, batch: Batch, request: Request) -> Outcome:
         batch, outcome = self.narrowed(batch), None
         # With nothing wanted, one data set still shows any mistake in the method.
-        for chosen in [*tiles(request, batch.size, self.grain(batch.rows))] or [np.zeros(1, np.intp)]:
+        for chosen in [*request.tiles(batch.size, self.grain(batch.rows))] or [np.zeros(1, np.intp)]:
             with np.errstate(all="ignore"):
-                part = self._pooled(*only(batch, request, chosen))
+                part = self._pooled(*take_data_sets(batch, request, chosen))
             outcome = outcome or Outcome.empty(part.estimands, batch.size)
             outcome.put(chosen, part)
         assert outcome
         return outcome
 
     def _pooled(self, batch: Batch, request: Request) -> Outcome:
-        chance = Chance([request.streams(position) for position in range(batch.size)], self.times)
-        copies, failures = impute(batch, self.columns, self.cycles, chance)
-        each = self.inner.apply(copies, replace(for_copies(request, self.times), wanted=range(copies.size)))
+        random = RandomNumbers([request.streams(position) for position in range(batch.size)], self.times)
+        copies, failures = impute(batch, self.columns, self.cycles, random)
+        each = self.inner.apply(copies, replace(request.for_copies(self.times), wanted=range(copies.size)))
         h0 = dict.fromkeys(self.tests_zero, np.zeros(1)) | dict(request.h0)
         outcome = pooled(each, self.times, request.level, h0, set(each.estimands) - self.unpooled)
         outcome.fail_as(failures, "")
@@ -89,7 +88,7 @@ class Imputation(Wrapper):
 
     def seen_by_inner(self, batch: Batch) -> Batch:
         with np.errstate(all="ignore"):
-            return impute(batch, self.columns, 1, Chance([np.random.default_rng(0)], 1))[0]
+            return impute(batch, self.columns, 1, RandomNumbers([np.random.default_rng(0)], 1))[0]
 
     def screen(self, batch: Batch) -> Screening:
         """Rows that the analysis leaves out still inform the imputations, so none is taken away."""
@@ -105,7 +104,7 @@ class Imputation(Wrapper):
             f"{name} by {_in_words(each)} ({each.formula.text.strip()})"
             for name, each in self.columns.items()
         ]
-        chained = f", by {self.cycles} cycles of chained equations" * (len(models) > 1)
+        chained = f", by {self.cycles} cycles of chained equations" if len(models) > 1 else ""
         before = [f"Missing values were imputed {self.times} times{chained}: {listed(models)}."]
         if any(each.family != "normal" for each in self.columns.values()):
             before.append("Pseudo-observations (White, Daniel and Royston 2010) guarded against separation.")

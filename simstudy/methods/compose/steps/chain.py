@@ -60,8 +60,8 @@ def expressions_of(step: Step) -> list[Expression]:
     return step.expressions if isinstance(step, FitStep) else [step]
 
 
-def references(expressions: Iterable[Expression]) -> list[FitReference]:
-    """Those to a step's fit, each after any that it contains."""
+def step_references(expressions: Iterable[Expression]) -> list[FitReference]:
+    """The references to a step's fit, each after any that it contains."""
     nodes = (node for each in expressions for node in reversed([*walk(each.root)]))
     return list(dict.fromkeys(node for node in nodes if isinstance(node, FitReference) and node.step))
 
@@ -69,7 +69,7 @@ def references(expressions: Iterable[Expression]) -> list[FitReference]:
 def steps_read(expressions: Iterable[Expression]) -> set[str]:
     """The names that these read, with those of the steps whose fits they do."""
     expressions = list(expressions)
-    return {*names(*expressions), *(each.step for each in references(expressions))}
+    return {*names(*expressions), *(each.step for each in step_references(expressions))}
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Chain:
     def seen_by(self, expressions: Iterable[Expression]) -> Batch:
         """The batch, with a column for each reference that these make to a step's fit."""
         batch = self.batch
-        for reference in references(expressions):
+        for reference in step_references(expressions):
             value = self._prediction(reference, batch)
             batch = replace(batch, columns={**batch.columns, spelling(reference): value})
         return batch

@@ -13,7 +13,6 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import Screening
-from simstudy.methods.compose.some import only
 from simstudy.methods.compose.steps.chain import (
     Chain,
     FitStep,
@@ -25,7 +24,7 @@ from simstudy.methods.compose.steps.chain import (
 from simstudy.methods.compose.steps.stacking import through_steps
 from simstudy.methods.compose.wrapper import Wrapper
 from simstudy.methods.protocol import Procedure
-from simstudy.methods.request import Request
+from simstudy.methods.request import Request, take_data_sets
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
@@ -114,9 +113,8 @@ class Steps(Wrapper):
             request = replace(request, through_steps=self._influences(chain, request))
         outcome = self.inner.apply(data, request)
         for fitted in chain.fits.values():
-            outcome.status[(outcome.status == Status.OK) & (fitted.status == Status.BOUNDARY)] = (
-                Status.BOUNDARY
-            )
+            at_boundary = (outcome.status == Status.OK) & (fitted.status == Status.BOUNDARY)
+            outcome.status[at_boundary] = Status.BOUNDARY
         return outcome
 
     def _influences(self, chain: Chain, request: Request) -> dict[str, Array]:
@@ -127,18 +125,15 @@ class Steps(Wrapper):
                 self.steps,
                 lambda each: estimator.apply(self._for_inner(each), request).numbers["estimate"],
             )
-        return dict(
-            zip(
-                estimator.estimands,
-                np.broadcast_to(found, (len(estimator.estimands), *found.shape[1:])),
-                strict=True,
-            )
-        )
+        by_estimand = np.broadcast_to(found, (len(estimator.estimands), *found.shape[1:]))
+        return dict(zip(estimator.estimands, by_estimand, strict=True))
 
     def _despite(self, failure: StepFailed, batch: Batch, request: Request) -> Outcome:
         """The replicates in which a step failed fail, and the others start again."""
         failed = failure.failed
-        rest = self.apply(*only(batch, request, np.flatnonzero(~failed))) if not failed.all() else None
+        rest = (
+            self.apply(*take_data_sets(batch, request, np.flatnonzero(~failed))) if not failed.all() else None
+        )
         outcome = Outcome.empty(rest.estimands if rest else self.estimands or ("",), batch.size)
         if rest:
             outcome.put(np.flatnonzero(~failed), rest)
@@ -164,7 +159,7 @@ class Steps(Wrapper):
             if isinstance(step, FitStep):
                 model = step.model.describe(Aims())
                 rows = f" to the rows where {step.subset.text}" if step.subset else ""
-                by = f" by {model.by}" * bool(model.by)
+                by = f" by {model.by}" if model.by else ""
                 sentences.append(f"Step {number} fitted {model.subject}{rows}{by}, as {name}.")
             else:
                 sentences.append(f"Step {number} computed {name} = {step.text}.")

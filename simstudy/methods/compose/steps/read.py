@@ -7,7 +7,7 @@ from simstudy.expressions import Call, Expression, Literal, Node, walk
 from simstudy.expressions.evaluate import is_average, is_reduction
 from simstudy.expressions.functions import CONDITIONS
 from simstudy.keys import spelling
-from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, references, steps_read
+from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, step_references, steps_read
 from simstudy.methods.compose.steps.procedure import Steps
 from simstudy.methods.compose.subset import Subset
 from simstudy.methods.compose.wrapper import Reader
@@ -75,7 +75,7 @@ def _wanted(step: str, readers: Sequence[Expression], steps: Collection[str]) ->
     """The average of each thing that is read of a step's fit, over the rows that have it."""
     found = {}
     for reader in readers:
-        for reference in (each for each in references([reader]) if each.step == step):
+        for reference in (each for each in step_references([reader]) if each.step == step):
             settings = tuple(
                 pair for pair in reference.covariates if steps_read([Expression(pair[1])]).isdisjoint(steps)
             )
@@ -143,7 +143,7 @@ def _cannot_stack(method: Steps) -> str | None:
             continue
         statistics = [node for node in walk(step.root) if isinstance(node, Call) and across_clusters(node)]
         if call := next((each for each in statistics if not is_average(each)), None):
-            groups = " within groups that se: stacked(COLUMN) does not name" * bool(per_of(call))
+            groups = " within groups that se: stacked(COLUMN) does not name" if per_of(call) else ""
             return f"the step {name} uses {call.function}(){groups}"
         if statistics or estimated & steps_read([step]):
             estimated.add(name)

@@ -91,12 +91,8 @@ def sides_of(model: Model, predictor: Predictor, space: Space, used: Array) -> I
     """
     x, everyone = predictor.design, np.arange(model.size)
     x = np.broadcast_to(x, (model.size, *x.shape[1:]))
-    centred = (
-        x
-        - (predictor.sums(np.ones((1, 1)), model.observed.weights, x.shape[2]) / model.observed.count)[
-            ..., None
-        ]
-    )
+    means = predictor.sums(np.ones((1, 1)), model.observed.weights, x.shape[2]) / model.observed.count
+    centred = x - means[..., None]
     whitened = gram_inverse(predictor, model, space) @ centred * model.observed.count[..., None]
     radius = np.sqrt(np.abs(np.einsum("bkn,bkn->bn", whitened, centred))) * used
     novelty = 2 * radius

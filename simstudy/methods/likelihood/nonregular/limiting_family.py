@@ -17,9 +17,7 @@ from simstudy.outcome import Status
 
 _FAR = 15.0  # standard deviations from the mean to the data. A search along the ridge stalls past 25
 _RIDGE_NOISE = 1e-7  # of the log-likelihood that far out
-_RIDGE_HEIGHT = (
-    1e-2  # more than a maximum that far out stands above its limit, so the limit is of another form
-)
+_RIDGE_HEIGHT = 1e-2  # no maximum that far out stands so far above its limit, unless that has another form
 
 
 def _has_limiting_family(model: Model) -> bool:
@@ -70,12 +68,8 @@ def with_limiting_groups(fit: Fit) -> Fit:
     status[chosen[gain < -_RIDGE_HEIGHT]] = Status.NOT_CONVERGED
     wins = np.flatnonzero(gain > -_RIDGE_NOISE)
     at = chosen[wins]
-    theta[at], covariance[at], peaks[at], status[at] = (
-        rest.theta[wins],
-        rest.covariance[wins],
-        peak[wins],
-        Status.BOUNDARY,
-    )
+    theta[at], covariance[at] = rest.theta[wins], rest.covariance[wins]
+    peaks[at], status[at] = peak[wins], Status.BOUNDARY
     gone = np.zeros(z.shape, bool)
     gone[at] = far.gone[wins]
     limit = fit.limit.with_some(at, far.limit.take(wins))

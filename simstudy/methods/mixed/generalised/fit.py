@@ -11,7 +11,7 @@ from simstudy.families.links import LINKS
 from simstudy.methods.mixed.coordinates import orthogonal
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.generalised.objective import Objective, Response
-from simstudy.methods.mixed.generalised.separation import endless_effects, separation
+from simstudy.methods.mixed.generalised.separation import infinite_sds, separation
 from simstudy.methods.mixed.generalised.tree import tree_of
 from simstudy.methods.mixed.linear.fit import effective_groups, is_identified, problems
 from simstudy.methods.mixed.search import CONVERGED, STUCK, Minimum, doubtful, try_others
@@ -27,10 +27,10 @@ _CERTAIN = 1e-5  # a row's information. Under separation, the search comes to re
 
 @dataclass(frozen=True, kw_only=True)
 class GeneralisedSolution(Solution):
-    """The coefficients may run off to a `limit`. `endless` (B, Q) marks the effects whose sd does."""
+    """The coefficients may run off to a `limit`. `infinite_sd` (B, Q) marks the effects whose sd does."""
 
     limit: Limit | None
-    endless: Array
+    infinite_sd: Array
 
 
 def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
@@ -59,17 +59,17 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     found = _search(objective, near.point, start, identified, groups)
 
     emptied = np.broadcast_to(~any_in_row(given[:, 3]), data.size)
-    endless = endless_effects(objective, data.effects, found.point, -found.value / 2) & identified[:, None]
+    infinite_sd = infinite_sds(objective, data.effects, found.point, -found.value / 2) & identified[:, None]
     inverse, pivot = invert(found.hessian)
     spreads = found.point[:, p:][:, _sds(objective)[p:]]
     status = np.zeros(data.size, np.int8)
     status[(spreads == 0).any(axis=1) | any_in_row(gone)] = Status.BOUNDARY
     status[found.state != CONVERGED] = Status.NOT_CONVERGED
     status[~identified | ((found.state == CONVERGED) & ~(pivot > 0))] = Status.SINGULAR
-    status[emptied], status[any_in_row(endless)] = Status.BOUNDARY, Status.INFINITE
+    status[emptied], status[any_in_row(infinite_sd)] = Status.BOUNDARY, Status.INFINITE
 
     theta, covariance = found.point, 2 * inverse
-    theta[emptied, :p], theta[emptied, p:], theta[any_in_row(endless)] = 0, np.nan, np.nan
+    theta[emptied, :p], theta[emptied, p:], theta[any_in_row(infinite_sd)] = 0, np.nan, np.nan
     covariance[emptied] = 0
     if limit is not None:
         free = np.eye(theta.shape[1]) - limit.null
@@ -83,13 +83,13 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     return GeneralisedSolution(
         theta=theta,
         covariance=covariance,
-        loglik=np.where(any_in_row(endless), np.nan, loglik),
+        loglik=np.where(any_in_row(infinite_sd), np.nan, loglik),
         status=status,
         basis=fixed.basis,
         aliased=aliased,
         effect_basis=effect_basis,
         limit=limit,
-        endless=endless,
+        infinite_sd=infinite_sd,
     )
 
 

@@ -39,25 +39,27 @@ def separation(objective: Objective, suspects: Array, width: int) -> tuple[Limit
     return Limit.along(np.zeros((size, width))).with_some(suspects, limit) if gone.any() else None, gone
 
 
-def endless_effects(objective: Objective, effects: Sequence[Effects], point: Array, loglik: Array) -> Array:
+def infinite_sds(objective: Objective, effects: Sequence[Effects], point: Array, loglik: Array) -> Array:
     """(B, Q): the effects whose sd grows without end, though Laplace's approximation has a maximum.
 
     That is so where each group has only successes or only failures, and where such a limit beats the fit.
     It is taken to be so where a huge sd lets the fit put every trial on its right side.
     """
     size, pattern, p = len(point), objective.pattern, objective.x.shape[1]
-    endless = np.zeros((size, sum(pattern.widths)), bool)
+    infinite_sd = np.zeros((size, sum(pattern.widths)), bool)
     if not objective.response.is_binomial:
-        return endless
+        return infinite_sd
     sds = np.linalg.norm(pattern.triangle(point[:, p : p + pattern.size]), axis=2)
     for each, span in zip(effects, pattern.spans, strict=True):
         if () in each.term.terms:
-            endless[:, span.start] = _beaten(objective, each.groups, point[:, :p], sds[:, span.start], loglik)
+            infinite_sd[:, span.start] = _beaten(
+                objective, each.groups, point[:, :p], sds[:, span.start], loglik
+            )
     huge = sds > _HUGE_SD
     if len(chosen := np.flatnonzero(huge.any(axis=1))):
         sided = objective.evaluate(chosen, point[chosen])[2][:, 1] > np.log(0.5)
-        endless[chosen] |= huge[chosen] & sided[:, None]
-    return endless
+        infinite_sd[chosen] |= huge[chosen] & sided[:, None]
+    return infinite_sd
 
 
 def _beaten(objective: Objective, groups: Array, beta: Array, sd: Array, loglik: Array) -> Array:

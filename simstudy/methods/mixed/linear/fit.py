@@ -149,15 +149,15 @@ def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> Li
 
     # Given θ, log σ² has variance 2/ν, and it moves with θ as log RSS does.
     free = 2 * invert(pattern.in_theta(at.gradient, at.hessian, jacobian)[1])[0]
-    drift = -times(jacobian.mT, at.shares)[:, None]
-    through = np.concatenate([drift, jacobian], axis=1)
+    log_rss_slopes = -times(jacobian.mT, at.shares)[:, None]
+    through = np.concatenate([log_rss_slopes, jacobian], axis=1)
     observed = through @ free @ through.mT
     observed[:, 0, 0] += 2 / nu
 
     # The entries of σΛ, then σ, which is 0 where the random effects leave nothing for it.
     theta = np.column_stack([beta, sigma[:, None] * found.point, sigma * (found.state != RAN_OFF)])
     p, half = beta.shape[1], theta[:, beta.shape[1] :, None] / 2
-    through = half * drift + sigma[:, None, None] * np.eye(pattern.size + 1, pattern.size)
+    through = half * log_rss_slopes + sigma[:, None, None] * np.eye(pattern.size + 1, pattern.size)
     covariance = np.zeros((*theta.shape, theta.shape[1]))
     covariance[:, :p, :p] = whitening.mT @ whitening * (sigma**2)[:, None, None]
     covariance[:, p:, p:] = through @ free @ through.mT + half * half.mT * (2 / nu)[:, None, None]

@@ -1,7 +1,8 @@
 """Standard errors, intervals and tests in words, for the description of any kind that fits a model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
+from simstudy.design.formula import Formula
 from simstudy.expressions import Call, Expression, FitReference
 from simstudy.inference.settings import USUAL_DF, Inference, averaged_nodes
 from simstudy.plan.description import Aims, Description, listed
@@ -37,19 +38,14 @@ _RATIO_SCALE = (
 def _standard_errors(inference: Inference) -> str:
     by = listed([each.text.strip() for each in inference.clusters])
     if inference.is_stacked:
-        return (
-            "sandwich standard errors of all the estimating equations stacked"
-            + f", clustered by {by}" * bool(by)
-        )
-    known = ", taking the steps as known" * inference.after_steps
+        stacked = "sandwich standard errors of all the estimating equations stacked"
+        return f"{stacked}, clustered by {by}" if by else stacked
+    known = ", taking the steps as known" if inference.after_steps else ""
     if by:
         kind = "" if inference.se == "cluster" else f"{inference.se.upper()} "
         return f"{kind}standard errors clustered by {by}{known}"
-    return (
-        f"model-based standard errors{known}"
-        if inference.se == "model"
-        else f"{inference.se.upper()} robust standard errors{known}"
-    )
+    kind = "model-based" if inference.se == "model" else f"{inference.se.upper()} robust"
+    return f"{kind} standard errors{known}"
 
 
 def _averages_predictions(estimate: Expression) -> bool:
@@ -79,35 +75,43 @@ def _averaging(inference: Inference, aims: Aims) -> tuple[list[str], dict[str, s
     return sentences, {name: _CONDITIONAL.format(mend) for name in plain if name in aims.sampled}
 
 
-def described(
-    subject: str, by: str, heading: list[str], inference: Inference, tests_zero: Collection[str], aims: Aims
-) -> Description:
-    """A model that is the `subject`, fitted `by` something, with its inference. `heading` is in short."""
+def _details(inference: Inference, tested: Collection[str]) -> dict[str, str]:
     details, df = {"se": _standard_errors(inference)}, inference.df
     if inference.estimates:
         details["interval"] = _INTERVALS[inference.interval]
         if df is not None and df != USUAL_DF:
-            details["interval"] += (
-                f" on {_DEGREES[df] if isinstance(df, str) else df.text} degrees of freedom"
-            )
-    if any(name in aims.tested or name in tests_zero for name in inference.estimates):
+            rule = _DEGREES[df] if isinstance(df, str) else df.text
+            details["interval"] += f" on {rule} degrees of freedom"
+    if any(name in tested for name in inference.estimates):
         details["test"] = "t tests" if inference.test == "wald" and df else f"{_TESTS[inference.test]} tests"
+    by_f = df and not inference.is_robust and inference.nested_test != "score"
     for name, reduced in inference.tests.items():
-        kind = f"a {_TESTS[inference.nested_test]} test"
-        kind = "an F test" if df and not inference.is_robust and inference.nested_test != "score" else kind
+        kind = "an F test" if by_f else f"a {_TESTS[inference.nested_test]} test"
         details[f"tests.{name}"] = f"{kind} ({name}) against {reduced.text.strip()}"
+    return details
+
+
+def _in_short(inference: Inference) -> Iterator[str]:
+    if inference.is_robust:
+        yield f"{inference.se} SE"
+    yield f"{inference.interval} interval"
+    if inference.test != "wald":
+        yield f"{inference.test} test"
+
+
+def describe_model(
+    subject: str, by: str, heading: list[str], inference: Inference, tests_zero: Collection[str], aims: Aims
+) -> Description:
+    """A model that is the `subject`, fitted `by` something, with its inference. `heading` is in short."""
+    details = _details(inference, {*aims.tested, *tests_zero})
     sentences, caveats = _averaging(inference, aims)
     if inference.interval in ("wald", "t") and inference.test == "wald":
         ratios = (name for name, each in inference.estimates.items() if _is_exponential(each))
         caveats = dict.fromkeys(ratios, _RATIO_SCALE) | caveats
-    short = [
-        *[f"{inference.se} SE"] * inference.is_robust,
-        f"{inference.interval} interval",
-        *[f"{inference.test} test"] * (inference.test != "wald"),
-    ]
+    lacks_h0 = "test" not in details and not inference.tests and inference.se != "none"
     return Description(
         subject,
-        ", ".join([*heading, *short]),
+        ", ".join([*heading, *_in_short(inference)]),
         by,
         details,
         after=tuple(sentences),
@@ -115,7 +119,15 @@ def described(
         tests=tuple(inference.tests),
         nulls=dict.fromkeys(tests_zero, "0"),
         caveats=caveats,
-        untested=()
-        if "test" in details or inference.tests or inference.se == "none"
-        else (*inference.estimates,),
+        untested=tuple(inference.estimates) if lacks_h0 else (),
     )
+
+
+def offset_words(formula: Formula) -> list[str]:
+    """Those given under the key `offset`, which the formula's text does not show."""
+    return [f"offset = {each.text}" for each in formula.offsets if each.text not in formula.text]
+
+
+def with_settings(text: str, settings: Sequence[str]) -> str:
+    """As in "time ~ arm (event = died)"."""
+    return f"{text} ({', '.join(settings)})" if settings else text

@@ -50,14 +50,15 @@ def correlation_words(correlation: Correlation, noun: str) -> str:
     """As in "an exchangeable working correlation within clinic"."""
     kind = _IN_WORDS.get(correlation.structure, correlation.structure)
     over = f" over {correlation.time.label}" if correlation.time else ""
-    return f"a{'n' * (kind[0] in 'aeiou')} {kind} {noun}{over} within {correlation.group.text}"
+    article = "an" if kind[0] in "aeiou" else "a"
+    return f"{article} {kind} {noun}{over} within {correlation.group.text}"
 
 
-def settable(correlation: Correlation) -> dict[str, tuple[str, ...]]:
+def correlation_offered(correlation: Correlation) -> dict[str, tuple[str, ...]]:
     """`fit.correlation`, if there is one, with the arguments that it needs."""
     if correlation.structure == "independent":
         return {}
-    return {"correlation": ("first", "second") * (correlation.structure == "unstructured")}
+    return {"correlation": ("first", "second") if correlation.structure == "unstructured" else ()}
 
 
 def at_visits(matrices: Array, settings: Sequence[Array], times: Array, panel: Panel) -> Array:
@@ -79,9 +80,9 @@ def sandwich_by_group(
     equations: Equations, kind: str, clusters: Sequence[Array], panel: Panel, by_row: bool
 ) -> Sandwich:
     """Where no clusters are named they are the groups, unless the method asked for one `by_row`."""
-    found = sandwich(equations, kind, clusters or [panel.groups] * (not by_row))
     if not clusters:
-        return found
+        return sandwich(equations, kind, [] if by_row else [panel.groups])
+    found = sandwich(equations, kind, clusters)
     split = np.logical_and.reduce(np.broadcast_arrays(*map(panel.splits, clusters)))
     reason = "a group of correlated rows lies in more than one cluster, so no standard error"
     return replace(found, gaps=(*found.gaps, (split, reason)))
