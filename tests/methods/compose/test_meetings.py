@@ -133,3 +133,24 @@ def test_factors_set_the_options_of_an_imputation_and_of_a_step():
     assert step.startswith("Step 1 fitted") and "factor" not in step
     with pytest.raises(InputError, match=r"impute.times: unknown factor"):
         plan({"factor": "k"}, "holed ~ w", "x > 0")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"family": "bernoulli", "formula": "is_missing(holed) ~ x"},
+        {"family": "lognormal", "formula": "I(w - 1.4) ~ x"},  # which is negative in some of the other rows
+        {"family": "normal", "formula": "holed ~ x + (1 | g)"},
+        {"family": "normal", "formula": "holed ~ x", "correlation": "exchangeable(g)"},
+        {"family": "normal", "formula": "holed ~ x", "correlation": "exchangeable(g)", "estimator": "gee"},
+        {"family": "normal", "formula": "holed ~ x", "instruments": "~ y", "estimator": "ols"},
+        {"procedure": "cox", "formula": "holed ~ x"},
+        {"procedure": "meta_analysis", "formula": "holed ~ x", "variance": "w - 1.4"},
+    ],
+)
+def test_a_step_fits_its_subset_as_a_method_would(model):
+    data, model = data_sets(120, 2, **DATA), model | {"subset": "w > 1.4"}
+    wanted = fit_all(data, "coef.x", **model).estimate
+    assert np.allclose(
+        fit_all(data, "m.coef.x", steps={"m": model}, se="bootstrap", resamples=19).estimate, wanted
+    )

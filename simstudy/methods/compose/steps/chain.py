@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.draw.kinds import kind_of
 from simstudy.errors import at
@@ -39,18 +40,15 @@ class FitStep:
     def expressions(self) -> list[Expression]:
         return [*self.model.inputs, *([self.subset] if self.subset else [])]
 
-    def data(self, batch: Batch) -> Batch:
-        """With the response missing outside the subset."""
+    def frame(self, batch: Batch) -> ModelFrame:
+        """In which the rows outside the subset are not in use."""
+        frame = self.model.frame(batch)
         if self.subset is None:
-            return batch
-        outside, columns = ~rows_where(self.subset, batch), dict(batch.columns)
-        for name in columns.keys() & names(self.model.inputs[0]):
-            value = columns[name]
-            blanked = with_missing(
-                value.array, True, outside if value.missing is None else outside | value.missing
-            )
-            columns[name] = replace(blanked, kind=value.kind)
-        return replace(batch, columns=columns)
+            return frame
+        kept = rows_where(self.subset, batch)
+        used = kept * (np.ones((batch.size, 1)) if frame.used is None else frame.used)
+        faults = tuple(replace(each, rows=each.rows & kept) for each in frame.faults)
+        return replace(frame, used=used, faults=faults)
 
 
 Step = FitStep | Expression
@@ -111,9 +109,7 @@ class Chain:
                 if isinstance(step, Expression):
                     chain.add_column(name, step, None)
                 else:
-                    chain.fits[name] = step.model.fit(
-                        step.model.frame(step.data(chain.seen_by(step.expressions)))
-                    )
+                    chain.fits[name] = step.model.fit(step.frame(chain.seen_by(step.expressions)))
         return chain
 
     def add_column(
@@ -137,7 +133,7 @@ class Chain:
     def add_fit(self, name: str, step: FitStep) -> None:
         """Raise StepFailed if the fit fails on any data set, or does not determine what is wanted of it."""
         model, everyone = step.model, np.arange(self.batch.size)
-        frame = model.frame(step.data(self.seen_by(step.expressions)))
+        frame = step.frame(self.seen_by(step.expressions))
         outcome = on_sound_data(frame, [""], lambda sound: Outcome.empty([""], len(everyone[sound])))
         if not outcome.failed.any():
             self.fits[name] = model.fit(frame)
