@@ -50,7 +50,7 @@ def test_a_timeout_ends_the_functions_own_subprocesses(tmp_path, monkeypatch):
 
 
 def workers(process):
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, OSError):  # one that is just starting may have no command line yet
         family = psutil.Process(process.pid).children(recursive=True)
         return [each.pid for each in family if "popen_loky" in str(each.cmdline())]
     return []
