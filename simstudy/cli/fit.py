@@ -137,7 +137,7 @@ def command(
     from simstudy.store.tables import write_csv
     from simstudy.workflows.fit.fits import fit_table
     from simstudy.workflows.fit.short_form import response_of, short_study, typed_table
-    from simstudy.workflows.folders.outputs import check_output
+    from simstudy.workflows.folders.overwrites import check_output
 
     check_output("--out", out, study, data)
     check_output("--write-study", write_study, study, data)

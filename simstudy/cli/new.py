@@ -8,7 +8,7 @@ import click
 def command(name: str) -> None:
     """Copy an example to NAME.yaml here, to edit.
 
-    `simstudy examples` lists the names. Any Python file that the example needs is copied too.
+    `simstudy examples` lists the names. Any file that the example needs is copied too.
     """
     from simstudy.workflows.examples import copy_example
 

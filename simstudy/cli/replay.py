@@ -23,8 +23,8 @@ def command(
     """
     from simstudy.store.manifest import read_manifest
     from simstudy.store.tables import csv_text, write_csv
-    from simstudy.workflows.folders.outputs import check_output
-    from simstudy.workflows.folders.recorded import recorded_study
+    from simstudy.workflows.folders.overwrites import check_output
+    from simstudy.workflows.folders.recorded_plan import recorded_study
     from simstudy.workflows.replay import replay
 
     check_output("--out", out, *recorded_study(folder, read_manifest(folder), study))

@@ -14,7 +14,7 @@ from simstudy.cli import options
 def command(folder: Path, **given: Any) -> None:
     """Recompute some stored replicates, and say whether they match.
 
-    The exit status is 1 if they do not. This runs any Python that the study names.
+    The exit status is 1 if they do not. This runs any Python or R that the study names.
     """
     from simstudy.workflows.verify import verify
 

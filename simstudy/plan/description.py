@@ -53,10 +53,14 @@ class Description:
 
     @property
     def text(self) -> str:
-        parts = [self.subject, *[f"fitted by {self.by}"] * bool(self.by)]
+        parts = [self.subject]
+        if self.by:
+            parts.append(f"fitted by {self.by}")
         if self.details:
             parts.append(f"with {listed(list(self.details.values()))}")
-        return ", ".join(parts + [f"and {self.fallback} where that failed"] * bool(self.fallback))
+        if self.fallback:
+            parts.append(f"and {self.fallback} where that failed")
+        return ", ".join(parts)
 
 
 def listed(phrases: Sequence[str], word: str = "and") -> str:

@@ -56,7 +56,7 @@ class Scenario(Mechanism):
         used = names(*(expression for each in estimands.values() for expression in each.expressions))
         used += chosen.reads(self.keys, self.values)
         inputs = {name: self.keys.get(name, canonical(self.values.get(name))) for name in (*used, "")}
-        tested = [self.test_rows] * chosen.reads_test_rows
+        tested = [self.test_rows] if chosen.reads_test_rows else []
         return key(self.seed, self.id, self.rows, self.level, chosen, estimands, inputs, *tested)
 
 

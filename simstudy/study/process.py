@@ -69,7 +69,7 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
 
 def _refuse_misplaced_sizes(process: Process) -> None:
     columns = {**process.fixed, **process.data}
-    for expression in list(columns.values())[bool(process.random_sizes) :]:
+    for expression in list(columns.values())[1 if process.random_sizes else 0 :]:
         if isinstance(expression.root, Call) and expression.root.function == "rep":
             counts = (
                 *expression.root.arguments[1:],

@@ -75,8 +75,8 @@ def versions() -> dict[str, str]:
 
 def numerical_versions(methods: Iterable[Method], with_pandas: bool) -> dict[str, str]:
     """Those that enter the content keys of these methods' work. Only users' functions compute with pandas."""
-    libraries = {name: versions()[name] for name in ("numpy", "scipy", *["pandas"] * with_pandas)}
-    return {"source": source_version(methods), **libraries}
+    libraries = ("numpy", "scipy", "pandas") if with_pandas else ("numpy", "scipy")
+    return {"source": source_version(methods), **{name: versions()[name] for name in libraries}}
 
 
 def differences(there: Mapping[str, str], here: Mapping[str, str], word: str = "here") -> list[str]:

@@ -19,11 +19,12 @@ from simstudy.store.stale import read_stale
 from simstudy.store.tables import CURVES, EXACT
 from simstudy.store.writer import PENDING, add_piece, is_intact
 from simstudy.study.versions import differences
+from simstudy.workflows.folders.destination import check_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.finish import finish
-from simstudy.workflows.folders.holding import hold_folder
-from simstudy.workflows.folders.ledger import Ledger
-from simstudy.workflows.folders.places import path_from, recorded_file
-from simstudy.workflows.folders.publish import check_folder, drawn_seed, rearrange, refuse_takeover
+from simstudy.workflows.folders.lock import hold_folder
+from simstudy.workflows.folders.paths import path_from, recorded_file
+from simstudy.workflows.folders.publish import rearrange
+from simstudy.workflows.folders.recorded_inputs import RecordedInputs
 from simstudy.workflows.folders.shards import owner
 from simstudy.workflows.results import Results
 
@@ -52,14 +53,15 @@ def merge(
     manifest = replace(
         first, scenarios=records, shard=None, file=file, drawn_seed=drawn_seed(first, previous)
     )
-    pieces, ledgers = _whole_pieces(shards, manifest), _agreeing_ledgers(shards)
+    pieces, inputs = _whole_pieces(shards, manifest), _agreeing_inputs(shards)
     with hold_folder(folder) as previous:
         if previous is None:
             write_manifest(folder, replace(manifest, complete=False))
-        if vouched := {key for ledger in ledgers for key in ledger.keys}:  # what is here may be of older code
+        if vouched := {key for each in inputs for key in each.keys}:  # what is here may be of older code
             strike(folder, take_inventory(folder), vouched)
-            (ledger := Ledger.read(folder)).take_over(ledgers)
-            ledger.write(folder)
+            recorded = RecordedInputs.read(folder)
+            recorded.take_over(inputs)
+            recorded.write(folder)
         for piece in pieces:
             add_piece(folder, piece.read_bytes(), PENDING)
         wanted = {
@@ -126,22 +128,22 @@ def _unlike(manifest: Manifest, first: Manifest) -> str:
         return f"it is a shard of another study, which differs in {', '.join(edited)}"
     if versions := differences(manifest.versions, first.versions, "not"):
         return f"it was made with {'; '.join(versions)}"
-    advice = ". If a function returns some names only now and then, list them under returns" * bool(
-        first.code
-    )
-    return f"it is a shard of another study, with other scenarios or true values{advice}"
+    reason = "it is a shard of another study, with other scenarios or true values"
+    if first.code:
+        reason += ". If a function returns some names only now and then, list them under returns"
+    return reason
 
 
-def _agreeing_ledgers(shards: Shards) -> list[Ledger]:
+def _agreeing_inputs(shards: Shards) -> list[RecordedInputs]:
     """Each with each, since an input that is seldom used is known only to some."""
-    ledgers = {folder: Ledger.read(folder) for folder, _ in shards.values()}
-    for one, other in combinations(ledgers, 2):
-        if reason := ledgers[other].conflict(ledgers[one]):
+    inputs = {folder: RecordedInputs.read(folder) for folder, _ in shards.values()}
+    for one, other in combinations(inputs, 2):
+        if reason := inputs[other].conflict(inputs[one]):
             raise InputError(
                 f"{other}: this does not belong with {one}: {reason}.\n"
                 "Run the shards again: only what is out of date is computed"
             )
-    return list(ledgers.values())
+    return list(inputs.values())
 
 
 def _whole_pieces(shards: Shards, manifest: Manifest) -> list[Path]:

@@ -25,7 +25,7 @@ from simstudy.study.plan import Scenario
 from simstudy.usercode.function import unload
 from simstudy.usercode.r.lines import r_lines
 from simstudy.usercode.r.script import Call, first_call
-from simstudy.workflows.folders.recorded import changes, recorded_plan
+from simstudy.workflows.folders.recorded_plan import changes, recorded_plan
 
 
 @dataclass(frozen=True, repr=False)

@@ -37,10 +37,10 @@ Names = str | Sequence[str]
 
 def _require_finished(path: Path, manifest: Manifest) -> None:
     if not manifest.complete:
-        raise InputError(
-            f"{path}: this run is not finished. If it has stopped, run it again: only what is missing is "
-            f"computed{f' ({manifest.command})' * bool(manifest.command)}"
-        )
+        advice = "If it has stopped, run it again: only what is missing is computed"
+        if manifest.command:
+            advice += f" ({manifest.command})"
+        raise InputError(f"{path}: this run is not finished. {advice}")
 
 
 def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:

@@ -15,11 +15,11 @@ from simstudy.report.write import figure_formats
 from simstudy.store.manifest import read_manifest
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.stopping import stopping_rule
+from simstudy.workflows.folders.destination import check_folder, default_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.fill import Filling
 from simstudy.workflows.folders.finish import finish
-from simstudy.workflows.folders.holding import hold_folder
+from simstudy.workflows.folders.lock import hold_folder
 from simstudy.workflows.folders.provenance import command_for, make_manifest
-from simstudy.workflows.folders.publish import check_folder, default_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.reuse import Reuse, Withdrawn
 from simstudy.workflows.folders.shards import Shard, check_shard
 from simstudy.workflows.results import Results

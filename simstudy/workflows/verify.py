@@ -23,7 +23,7 @@ from simstudy.study.build import StudyLike
 from simstudy.study.plan import Plan
 from simstudy.workflows.folders.agreement import COMPARED, TOLERANCE, gaps
 from simstudy.workflows.folders.audit import table_faults
-from simstudy.workflows.folders.recorded import changes, recorded_plan
+from simstudy.workflows.folders.recorded_plan import changes, recorded_plan
 
 _SLOW_REPLICATES = 20  # in a block, for a method that takes them one at a time
 _SHOWN = 10
@@ -81,32 +81,34 @@ def verify(
 ) -> Verdict:
     """Check the files' checksums, the tables against the replicates, and `sample` random blocks of them.
 
-    The blocks are drawn and fitted again from the manifest, which runs any Python that the study names.
+    The blocks are drawn and fitted again from the manifest, which runs any code that the study names.
     `study` is as for `replay`. The verdict is true if everything matches to 1e-8, relatively.
     """
     path = Path(folder)
     manifest = read_manifest(path)
     if not manifest.complete:
         raise InputError(f"{path}: this run is not finished. Run the study again first")
-    largest = 0.0
     with open_engine(jobs, None, Display(progress)) as engine:
         plan = recorded_plan(path, manifest, study)
+
+        def failed(faults: list[str]) -> Verdict:
+            return Verdict(0, 0, 0.0, faults, changes(path, manifest, plan))
+
         pieces = pieces_in(path / REPLICATES)
         if altered := [f"{piece} is damaged, or was altered" for piece in pieces if not is_intact(piece)]:
-            return Verdict(0, 0, largest, altered, changes(path, manifest, plan))
+            return failed(altered)
         try:
             faults = list(table_faults(Folder(path, manifest), TOLERANCE))
         except DamagedError as error:
-            return Verdict(0, 0, largest, [str(error)], changes(path, manifest, plan))
+            return failed([str(error)])
         inventory, units = Inventory.of(pieces), _sample(plan, manifest, sample)
         fresh: list[bytes] = []
         try:
             engine.compute(units, fresh.append)
         except UnforeseenNames as found:
-            return Verdict(
-                0, 0, largest, [f"nothing is stored for {found.listed}"], changes(path, manifest, plan)
-            )
-    reader = Reader()
+            return failed([f"nothing is stored for {found.listed}"])
+
+    reader, largest = Reader(), 0.0
     for key, cells in decode(fresh, ("replicate", *COMPARED)).items():
         own = [unit for unit in units if key in unit.keys.values()]
         spans = [range(unit.start, unit.stop) for unit in own]

@@ -82,7 +82,7 @@ def test_studies_from_python_get_folders_of_their_own(tmp_path, monkeypatch):
     ],
 )
 def test_a_wrong_study_writes_nothing_and_disturbs_nothing(tmp_path, monkeypatch, changes, cause):
-    monkeypatch.setattr("simstudy.workflows.folders.holding._WORTH_KEEPING", 1e6)
+    monkeypatch.setattr("simstudy.workflows.folders.lock._WORTH_KEEPING", 1e6)
     run(study(), tmp_path / "old")
     before, file = files(tmp_path / "old"), write(tmp_path, study(**changes))
     (tmp_path / "empty").mkdir()

@@ -128,8 +128,7 @@ def _described(fault: Fault, method: Method, table: pd.DataFrame) -> str:
 def _left_out(table: pd.DataFrame, used: Array) -> str:
     gone = table.loc[~used]
     lacking = ", ".join(gone.columns[gone.isna().any()])
-    numbers = ", ".join(map(str, gone.index[:5])) + ", ..." * (len(gone) > 5)
-    return (
-        f"Left out {len(gone):,} of {len(table):,} rows for missing values{f' in {lacking}' * bool(lacking)} "
-        f"(row{'s' * (len(gone) > 1)} {numbers})."
-    )
+    cause = f"missing values in {lacking}" if lacking else "missing values"
+    numbers = ", ".join(map(str, gone.index[:5])) + (", ..." if len(gone) > 5 else "")
+    rows = "rows" if len(gone) > 1 else "row"
+    return f"Left out {len(gone):,} of {len(table):,} rows for {cause} ({rows} {numbers})."

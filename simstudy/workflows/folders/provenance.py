@@ -19,7 +19,7 @@ from simstudy.study.plan import Plan, Scenario
 from simstudy.study.schema import Covariates
 from simstudy.study.versions import versions
 from simstudy.usercode import UserFunction
-from simstudy.workflows.folders.places import path_from, readable, relative
+from simstudy.workflows.folders.paths import path_from, readable, relative
 
 
 def scenario_record(scenario: Scenario, replicates: int) -> ScenarioRecord:

@@ -23,7 +23,7 @@ from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction
 from simstudy.usercode.inputs import guard, is_file
 from simstudy.workflows.folders.agreement import COMPARED, Sample, as_sample, differing
-from simstudy.workflows.folders.ledger import Ledger
+from simstudy.workflows.folders.recorded_inputs import RecordedInputs
 
 # Replicates that are computed again for one method: some in every scenario, and more where there are few
 # scenarios, as long as that is a small share of the work that is spared.
@@ -40,7 +40,7 @@ class Reuse:
 
     def __init__(self, folder: Path, home: Path, engine: Engine) -> None:
         self.folder, self.home, self.engine = folder, home.resolve(), engine
-        self.ledger = Ledger.read(folder)
+        self.recorded = RecordedInputs.read(folder)
         self._checked: set[str] = set()
         self._functions: dict[str, UserFunction] = {}  # by digest
         self._noted: dict[str, set[str]] = {}
@@ -59,37 +59,37 @@ class Reuse:
         for unit in units.values():
             for function in unit.scenario.functions(unit.keys):
                 self._check_inputs(function)
-        self._check_replicates(inventory, {k: unit for k, unit in units.items() if k in self.ledger.keys})
+        self._check_replicates(inventory, {k: unit for k, unit in units.items() if k in self.recorded.keys})
         # In this order, so that a kill between the two leaves no stale work vouched for.
-        strike(self.folder, inventory, units.keys() - self.ledger.keys.keys())
-        self.ledger.keys |= {key: _digests(unit) for key, unit in units.items()}
-        withdrawn = self._checked - self.ledger.keys.keys()
+        strike(self.folder, inventory, units.keys() - self.recorded.keys.keys())
+        self.recorded.keys |= {key: _digests(unit) for key, unit in units.items()}
+        withdrawn = self._checked - self.recorded.keys.keys()
         self._checked = (self._checked | units.keys()) - withdrawn
         if withdrawn:
             raise Withdrawn
 
     def start_afresh(self, inventory: Inventory, keys: Sequence[str]) -> None:
-        self.ledger = Ledger()
-        self.ledger.write(self.folder)
+        self.recorded = RecordedInputs()
+        self.recorded.write(self.folder)
         strike(self.folder, inventory, keys)
 
     def compute(self, units: Sequence[Unit], keep: Callable[[bytes], object]) -> None:
         """As the engine does. What a piece rests on is written before the piece is."""
-        self.ledger.write(self.folder)
+        self.recorded.write(self.folder)
         self.engine.compute(units, keep, self._note)
 
     def _check_inputs(self, function: UserFunction) -> None:
         if function.digest in self._functions:
             return
         self._functions[function.digest] = function
-        record = self.ledger.inputs.get(function.digest, {})
+        record = self.recorded.inputs.get(function.digest, {})
         if changed := changed_inputs(function, record, self.home):
             self.engine.display.say(
                 f"{function.label} uses {', '.join(changed[:3])}, which changed. It is run again."
             )
-            self.ledger.distrust([function.digest])
+            self.recorded.distrust([function.digest])
             record = {}
-        self.ledger.inputs[function.digest] = record | record_inputs(function.files, self.home)
+        self.recorded.inputs[function.digest] = record | record_inputs(function.files, self.home)
         self._noted[function.digest] = set(function.files)
 
     def _note(self, used: Mapping[str, set[str]]) -> None:
@@ -102,8 +102,8 @@ class Reuse:
                 states = {name: state for name, state in function.states(new).items() if state}
                 self._guards.append(guard(each for each in states.items() if is_file(each[0])))
                 # What was recorded first stands, so that an edit since then is noticed by the next run.
-                self.ledger.inputs[digest] = record_inputs(states, self.home) | self.ledger.inputs[digest]
-                self.ledger.write(self.folder)
+                self.recorded.inputs[digest] = record_inputs(states, self.home) | self.recorded.inputs[digest]
+                self.recorded.write(self.folder)
 
     def _check_replicates(self, inventory: Inventory, units: Mapping[str, Unit]) -> None:
         scenarios, chosen = Counter(name for unit in units.values() for name in unit.keys), {}
@@ -123,10 +123,10 @@ class Reuse:
             for key in found.names:
                 self._give_up(chosen[key], "now returns other names")
             return self._check_replicates(
-                inventory, {k: u for k, u in units.items() if k in self.ledger.keys}
+                inventory, {k: u for k, u in units.items() if k in self.recorded.keys}
             )
         for key, sample in now.items():
-            if key in self.ledger.keys and (unlike := differing(stored[key], sample)):
+            if key in self.recorded.keys and (unlike := differing(stored[key], sample)):
                 # What has no true value may never come out the same, as the seconds that a fit takes.
                 unsteady = differing(sample, self._sample([chosen[key]]).get(key, {}))
                 if unlike - unsteady:
@@ -138,7 +138,7 @@ class Reuse:
 
     def _give_up(self, unit: Unit, reason: str) -> None:
         self.engine.display.say(f"{next(iter(unit.keys))} {reason}. Its results are computed again.")
-        self.ledger.distrust(_digests(unit))
+        self.recorded.distrust(_digests(unit))
 
     def _sample(self, units: Sequence[Unit]) -> dict[str, Sample]:
         """The units' numbers, by key. One that has lost a fit to a crash or a timeout is left out."""
@@ -157,7 +157,7 @@ class Reuse:
             if key in self._checked
         ]
         once, again = self._sample(units), self._sample(units)
-        self.ledger.samples = {
+        self.recorded.samples = {
             key: {
                 name: once[key][name].tolist() for name in once[key].keys() - differing(once[key], again[key])
             }

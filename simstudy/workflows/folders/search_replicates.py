@@ -17,7 +17,7 @@ from simstudy.store.writer import UNUSED, add_piece
 from simstudy.study.content_keys import content_keys
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.versions import versions
-from simstudy.workflows.folders.places import readable
+from simstudy.workflows.folders.paths import readable
 from simstudy.workflows.folders.reuse import Reuse
 
 

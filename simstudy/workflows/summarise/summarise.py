@@ -15,9 +15,9 @@ from simstudy.store.manifest import ESTIMATES_FROM, Manifest
 from simstudy.store.writer import claim
 from simstudy.study.measures import check_measures
 from simstudy.study.versions import versions
+from simstudy.workflows.folders.destination import refuse_takeover
 from simstudy.workflows.folders.finish import finish
-from simstudy.workflows.folders.places import path_from, readable
-from simstudy.workflows.folders.publish import refuse_takeover
+from simstudy.workflows.folders.paths import path_from, readable
 from simstudy.workflows.results import Results
 from simstudy.workflows.summarise.columns import Names, Truth, existing, find_roles, split_names
 from simstudy.workflows.summarise.long import Inference, long_table

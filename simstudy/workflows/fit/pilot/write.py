@@ -136,7 +136,7 @@ def _method_keys(recipe: Recipe, applied: Applied, analysis: Analysis) -> dict[s
 
 
 def _written(coefficient: FitReference) -> str:
-    owner, name = "coef" + f"[{coefficient.category}]" * bool(coefficient.category), coefficient.name
+    owner, name = "coef" + (f"[{coefficient.category}]" if coefficient.category else ""), coefficient.name
     if name.isidentifier():
         return f"{owner}.{name}"
     return f"{owner}['{name}']" if '"' in name else f'{owner}["{name}"]'

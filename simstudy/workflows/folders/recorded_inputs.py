@@ -13,12 +13,12 @@ from simstudy.execution.preparation.inputs import Record, shown
 from simstudy.store.atomic import write_atomically
 from simstudy.workflows.folders.agreement import differing
 
-LEDGER = "inputs.json"
+INPUTS_FILE = "inputs.json"
 _BETWEEN_MACHINES = 1e-4  # a user's optimiser may stop a step sooner on one of them
 
 
 @dataclass
-class Ledger:
+class RecordedInputs:
     """`inputs` has a record for each function, by its digest. `keys` are those whose stored work rests on
     these records, each with its functions: work under any other key is not reused, if it ran users' code.
 
@@ -30,21 +30,21 @@ class Ledger:
     samples: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path) -> "Ledger":
+    def read(cls, folder: Path) -> "RecordedInputs":
         with suppress(OSError, ValueError, TypeError):
-            return cls(**json.loads((folder / LEDGER).read_bytes()))
+            return cls(**json.loads((folder / INPUTS_FILE).read_bytes()))
         return cls()
 
     def write(self, folder: Path) -> None:
         text = json.dumps(vars(self), sort_keys=True)
-        if text != json.dumps(vars(Ledger.read(folder)), sort_keys=True):
-            write_atomically(folder / LEDGER, text.encode())
+        if text != json.dumps(vars(RecordedInputs.read(folder)), sort_keys=True):
+            write_atomically(folder / INPUTS_FILE, text.encode())
 
     def distrust(self, functions: Collection[str]) -> None:
         """Give up the work that ran all these functions, also what the study does not want at present."""
         self.keys = {key: ran for key, ran in self.keys.items() if not set(functions) <= set(ran)}
 
-    def conflict(self, other: "Ledger") -> str:
+    def conflict(self, other: "RecordedInputs") -> str:
         """Why the work of two shards cannot be joined, if it cannot."""
         for function, record in self.inputs.items():
             theirs = other.inputs.get(function, {})
@@ -59,7 +59,7 @@ class Ledger:
                 return "your functions gave other numbers there, for the same replicates"
         return ""
 
-    def take_over(self, shards: Sequence["Ledger"]) -> None:
+    def take_over(self, shards: Sequence["RecordedInputs"]) -> None:
         """Vouch for the shards' work, in place of any other that ran their functions."""
         for function in {function for shard in shards for function in shard.inputs}:
             record = {

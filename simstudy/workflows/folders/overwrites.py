@@ -14,10 +14,20 @@ from simstudy.store.stale import STALE
 from simstudy.store.writer import PENDING, UNUSED
 from simstudy.study.build import StudyLike, open_study
 from simstudy.usercode import find_function
-from simstudy.workflows.folders.ledger import LEDGER
+from simstudy.workflows.folders.recorded_inputs import INPUTS_FILE
 
 _NOT_CSV = (".xlsx", ".parquet", ".dta", ".py", ".r", ".yaml", ".yml", ".json")
-_OF_RESULTS = (manifest.FILE, PREPARED, LEDGER, STALE, REPORT, REPLICATES, PENDING, UNUSED, *tables.COLUMNS)
+_OF_RESULTS = (
+    manifest.FILE,
+    PREPARED,
+    INPUTS_FILE,
+    STALE,
+    REPORT,
+    REPLICATES,
+    PENDING,
+    UNUSED,
+    *tables.COLUMNS,
+)
 _OF_REPORTS = ("figures", "tables")
 
 

@@ -1,4 +1,4 @@
-"""The plan that made a results folder, rebuilt from its manifest. This runs any Python that it names."""
+"""The plan that made a results folder, rebuilt from its manifest. This runs any code that it names."""
 
 import os
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ from simstudy.store.manifest import Manifest
 from simstudy.study.build import StudyLike, make_plan
 from simstudy.study.plan import Plan
 from simstudy.study.versions import differences
-from simstudy.workflows.folders.ledger import Ledger
-from simstudy.workflows.folders.places import recorded_file
+from simstudy.workflows.folders.paths import recorded_file
 from simstudy.workflows.folders.provenance import code_digests, functions_of_plan, versions_for
+from simstudy.workflows.folders.recorded_inputs import RecordedInputs
 
 
 def _functions_from_python(item: Any) -> list[str]:
@@ -58,7 +58,7 @@ def changes(folder: Path, manifest: Manifest, plan: Plan) -> list[str]:
     """How the versions, and the user's files, differ from those that were recorded."""
     now = code_digests(plan)
     edited = [f"{name} has changed" for name, digest in manifest.code.items() if now.get(name) != digest]
-    records, home = Ledger.read(folder).inputs, plan.source.folder.resolve()
+    records, home = RecordedInputs.read(folder).inputs, plan.source.folder.resolve()
     for function in functions_of_plan(plan):
         changed = changed_inputs(function, records.get(function.digest, {}), home)
         edited += [f"{name} has changed" for name in changed]
