@@ -12,7 +12,7 @@ _ASKING = {
     POWER: r"\bpower|sample size|how many",
     "coverage": r"\bcover|interval",
     "bias": r"\bbias",
-    "rmse": r"\br?mse\b|squared error|precis|efficien|accura",
+    "rmse": r"\br?mse\b|squared error|precis|\b(in)?efficien|accura",
     DISTRIBUTION: DISTRIBUTION,
 }
 

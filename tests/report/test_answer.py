@@ -7,6 +7,7 @@ import pytest
 from report_support import FISH, MEAN, POWER, normal_study, page_text, run, said, summarised
 from statsmodels.stats.power import TTestIndPower
 
+from simstudy.report.aim import asked_measure
 from simstudy.report.contents import Contents
 from simstudy.report.overview import overview
 
@@ -109,3 +110,12 @@ def test_measures_that_never_vary_are_still_ranked(tmp_path):
     assert re.match(
         r"The measure rows is highest with whole \(10\S*\), and lower with half \(5", results.answer[0]
     )
+
+
+def test_coefficients_in_the_aim_do_not_ask_for_efficiency(tmp_path):
+    def asked(aim):
+        results = run(FISH | {"aim": aim, "replicates": 20}, tmp_path)
+        return asked_measure(Contents(results.folder))
+
+    assert asked("What becomes of the coefficients?") == ""
+    assert asked("Which is the more efficient?") == "rmse"
