@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -23,14 +23,7 @@ def columns_of(
     """
     columns: list[Column] = []
     for term, contrasted in zip(formula.terms, _contrasted(formula, levels), strict=True):
-        choices = [
-            range(each in contrasted, levels[each])
-            if each in levels
-            else range(widths[each])
-            if each in widths
-            else [None]
-            for each in term
-        ]
+        choices = [_choices(each, each in contrasted, levels, widths) for each in term]
         if len(columns) + math.prod(map(len, choices)) > limits.COEFFICIENTS:
             raise InputError(
                 f"{formula.place}: a model may have at most {limits.COEFFICIENTS:,} coefficients. "
@@ -41,6 +34,15 @@ def columns_of(
         return columns
     aliased = _aliased(_in_order_of_r(columns, formula), levels)
     return [column for column in columns if column not in aliased]
+
+
+def _choices(
+    variable: Variable, contrasted: bool, levels: Mapping[Variable, int], widths: Mapping[Variable, int]
+) -> Sequence[int | None]:
+    """The levels or the elements of a variable that get a column. A plain number has the one, None."""
+    if variable in levels:
+        return range(1 if contrasted else 0, levels[variable])
+    return range(widths[variable]) if variable in widths else [None]
 
 
 def _contrasted(formula: Formula, levels: Mapping[Variable, int]) -> list[set[Variable]]:
@@ -58,7 +60,9 @@ def _contrasted(formula: Formula, levels: Mapping[Variable, int]) -> list[set[Va
         for i, term in enumerate(terms)
     ]
     if () not in formula.terms:
-        next((each for term, each in zip(terms, found, strict=True) if term & levels.keys()), set()).clear()
+        with_factors = [i for i, term in enumerate(terms) if term & levels.keys()]
+        if with_factors:
+            found[with_factors[0]] = set()
     return found
 
 

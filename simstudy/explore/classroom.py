@@ -19,8 +19,8 @@ from simstudy.explore.likelihoods import Detail
 from simstudy.explore.many import exact_values, many_samples
 from simstudy.explore.numbers import Json, listed, signed
 from simstudy.explore.setting import Setting
-from simstudy.inference.curve import rounded
 from simstudy.measures.rows import Cell, Rows
+from simstudy.numerics.rounding import rounded
 from simstudy.outcome import STATUSES
 from simstudy.report.plots.scales import colour
 from simstudy.study.plan import Plan, estimands_by_method

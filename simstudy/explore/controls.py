@@ -10,7 +10,7 @@ from typing import Any
 
 from simstudy.errors import InputError, unknown
 from simstudy.explore.numbers import Json
-from simstudy.inference.curve import round_values
+from simstudy.numerics.rounding import round_values
 from simstudy.study import grid
 from simstudy.study.class_questions import is_number, settable_names
 from simstudy.study.plan import Plan

@@ -9,11 +9,11 @@ from contourpy import contour_generator
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 from simstudy.explore.numbers import Json, listed
-from simstudy.inference.curve import round_values
 from simstudy.keys import key
 from simstudy.methods.capabilities import NoCurve
 from simstudy.methods.protocol import Method
 from simstudy.methods.sample_likelihood import Models, SampleLikelihood
+from simstudy.numerics.rounding import round_values
 
 _MOST_ROWS = 20_000  # past which a hundred fits of one sample would keep a class waiting
 _RATIOS = (0.01, 0.05, 0.2, 0.5, 0.8)  # of the likelihood to its maximum, at the contours

@@ -16,8 +16,8 @@ from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Name, Value, names
-from simstudy.inference.curve import round_values
 from simstudy.methods.protocol import Procedure
+from simstudy.numerics.rounding import round_values
 from simstudy.study.plan import Scenario
 
 _MOST_BARS, _MOST_GROUPS = 40, 6

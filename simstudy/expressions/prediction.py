@@ -58,7 +58,7 @@ def _logistic_slope(x: Array, y: Array, weights: Array) -> Array:
         score = np.einsum("bkn,bn->bk", design, w * (y[index] - p))
         return Evaluation(value, score, (design * (w * p * (1 - p))[:, None]) @ design.swapaxes(1, 2))
 
-    found = maximise(loglik, np.zeros((len(x), 2)), Space(np.full(2, -np.inf), np.full(2, np.inf)))
+    found = maximise(loglik, np.zeros((len(x), 2)), Space.unbounded(2))
     return np.where(found.stationary, found.theta[:, 1], np.nan)
 
 

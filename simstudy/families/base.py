@@ -257,14 +257,11 @@ class Family(Distribution):
 
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         """Rows outside the support, before `response`, as masks each with what must hold instead."""
-        checks = [("the response", self.support, observed.y)]
+        faults = self.support.faults("the response", observed.y)
         domains = {"event": BINARY} | {parameter.name: parameter.domain for parameter in self.parameters}
-        checks += [(name, domains[name], values) for name, values in observed.known.items()]
-        return [
-            (~domain.contains(values), f"{name} must be {domain.words}")
-            for name, domain, values in checks
-            if not domain.contains_all(values)
-        ]
+        for name, values in observed.known.items():
+            faults += domains[name].faults(name, values)
+        return faults
 
     @abstractmethod
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms: ...

@@ -11,8 +11,8 @@ from simstudy.families.links import Derivatives
 
 OVERDISPERSIONS = tuple(2.5**power for power in range(-6, 3))  # at which to look for a second maximum
 _BERNOULLI_NUMBERS = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30)
-_GUIDE = 4096
-_STRIDE = 8
+_GUIDE = 4096  # cells, which outnumber the values of any table. The streams depend on it
+_STRIDE = 8  # steps of the recursion between checks for the draws that are done
 
 
 def log_factorial(counts: Array) -> Array:
@@ -42,7 +42,7 @@ def zeros_escape(observed: Observed) -> list[Escape]:
 
 
 def from_table(rng: np.random.Generator, shape: tuple[int, int], probabilities: Array) -> Array:
-    """Draw 0, 1, ... by inverting the distribution function.
+    """Draw 0, 1, ... by inverting the distribution function, with a guide table (Chen and Asau 1974).
 
     Most cells of a fine grid on (0, 1) lie within one value's interval, so one look-up settles them.
     """
@@ -78,9 +78,8 @@ def by_recursion(
     mass: Array = np.broadcast_to(zero, shape).flatten()
     ratio = np.broadcast_to(ratio, shape).ravel()
     pieces = (slice(start, start + 16_000) for start in range(0, len(left), 16_000))  # each stays in cache
-    counts = np.concatenate([advance(left[part], mass[part], ratio[part], 0) for part in pieces]).astype(
-        float
-    )
+    steps = [advance(left[part], mass[part], ratio[part], 0) for part in pieces]
+    counts = np.concatenate(steps).astype(float)
     live: Array = np.arange(len(left))
     k = _STRIDE
     while len(going := np.flatnonzero((left > 0) & (mass > 1e-300))):

@@ -16,7 +16,7 @@ _BEND = 0.01  # the second difference to aim for: a step of a tenth of a row's s
 _ROUGH = 0.004  # the most by which halving the step may change the curvature, as a share of it
 _LONGEST = 0.25  # on the log and logit scales
 _SEARCHES = 24
-_SHARES = (1, 0.5, 0.25)
+_SHARES = (1, 0.5, 0.25)  # of the step, for which `_extrapolate` has its weights
 
 Density = Callable[[Sequence[Array]], Array]
 

@@ -34,6 +34,10 @@ class Domain:
         ends = self._between(np.array([values.min(), values.max()])).all()
         return bool(ends and (not self.whole or np.array_equal(values, np.rint(values))))
 
+    def faults(self, name: str, values: Array) -> list[tuple[Array, str]]:
+        """The mask of any values outside, with what must hold instead."""
+        return [] if self.contains_all(values) else [(~self.contains(values), f"{name} must be {self.words}")]
+
     def require(self, name: str, values: Array) -> None:
         if values.size and not self.contains_all(values):
             raise InputError(f"{name} must be {self.words}, but is {values[~self.contains(values)][0]:.10g}")

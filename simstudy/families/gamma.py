@@ -71,7 +71,7 @@ class Gamma(Family):
         exact = residual_variance(observed, observed.y, fitted, guide) == 0
         log_ratio = observed.y - fitted
         shift = np.log1p(observed.mean(np.expm1(log_ratio)))
-        # log k − ψ(k) equals this gap at the maximum; Thom's approximation solves that.
+        # log k − ψ(k) equals this gap at the maximum; Thom's (1958) approximation solves that.
         gap = np.maximum(shift - observed.mean(log_ratio), 1e-30)
         k = (1 + np.sqrt(1 + 4 * gap / 3)) / (4 * gap)
         return fitted + shift, np.where(exact, np.inf, np.log(k))

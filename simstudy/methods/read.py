@@ -3,8 +3,8 @@
 from functools import partial
 
 from simstudy.errors import unknown
-from simstudy.methods.compose.bootstrap import read_bootstrap
 from simstudy.methods.compose.impute.read import read_imputation
+from simstudy.methods.compose.read_bootstrap import read_bootstrap
 from simstudy.methods.compose.steps.read import read_steps
 from simstudy.methods.compose.subset import read_subset
 from simstudy.methods.options import Options

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_CLEAR = 3.0  # Monte Carlo SEs
-_WIDENINGS = 8
-_HALVINGS = 40
+_CLEAR = 3.0  # Monte Carlo SEs, which noise exceeds on one side about once in 700
+_WIDENINGS = 8  # each about doubles the range, and so the cost of a point if x is a sample size
+_HALVINGS = 40  # which use up the twelve digits that x is given
 
 
 class Measurement(NamedTuple):

@@ -24,9 +24,8 @@ def invert(matrices: Array) -> tuple[Array, Array]:
     chunk = max(1, _SWEEP_VALUES // max(size, 1) ** 2)
     if len(matrices) > chunk:
         parts = [invert(matrices[start : start + chunk]) for start in range(0, len(matrices), chunk)]
-        return np.concatenate([inverse for inverse, _ in parts]), np.concatenate(
-            [least for _, least in parts]
-        )
+        inverses, pivots = map(np.concatenate, zip(*parts, strict=True))
+        return inverses, pivots
     work = matrices.transpose(1, 2, 0).copy()
     diagonal = np.abs(np.einsum("iib->ib", work))
     pivots = np.empty_like(diagonal)

@@ -50,6 +50,10 @@ class Space:
     step_weights: Array | None = None
     step_growth: float = 0
 
+    @classmethod
+    def unbounded(cls, width: int, pinned: Array | None = None) -> "Space":
+        return cls(np.full(width, -np.inf), np.full(width, np.inf), pinned)
+
     def take(self, index: Index) -> "Space":
         pinned, step_weights = (
             None if each is None else pick(each, index) for each in (self.pinned, self.step_weights)
@@ -197,11 +201,8 @@ def _direction(point: Evaluation, theta: Array, space: Space) -> tuple[Array, Ar
     covariance, definite = restricted_inverse(point.information, space.pinned)
     step = times(covariance, point.score)
     columns = _bounded(space)
-    edge = np.flatnonzero(
-        ((theta[:, columns] <= space.lower[columns]) | (theta[:, columns] >= space.upper[columns])).any(
-            axis=1
-        )
-    )
+    on_bound = (theta[:, columns] <= space.lower[columns]) | (theta[:, columns] >= space.upper[columns])
+    edge = np.flatnonzero(on_bound.any(axis=1))
     if len(edge):
         # A parameter stays at its bound while the gradient, or else the step, points outwards.
         at, score, pinned = theta[edge], point.score[edge], space.take(edge).pinned

@@ -89,12 +89,10 @@ def find_limit(rows: Array, rising: Array, falling: Array) -> tuple[Limit, Array
         live, found, new = live[new.any(axis=1)], found[new.any(axis=1)], new[new.any(axis=1)]
         strict[live] |= new
         direction[live] += found
-    null = (
-        null_projector(rows * ((rising | falling) & ~strict)[:, :, None]) * any_in_row(strict)[:, None, None]
-    )
-    return Limit(
-        null, unit((walls * strict[:, :, None]) @ null, _NOTHING), unit(times(null, direction))
-    ), strict
+    null = null_projector(rows * ((rising | falling) & ~strict)[:, :, None])
+    null *= any_in_row(strict)[:, None, None]
+    walls = unit((walls * strict[:, :, None]) @ null, _NOTHING)
+    return Limit(null, walls, unit(times(null, direction))), strict
 
 
 def project(walls: Array, targets: Array) -> Array:

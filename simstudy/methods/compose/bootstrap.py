@@ -1,7 +1,6 @@
 """The bootstrap (Efron 1979) around any kind of method: percentile intervals, and standard errors."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,11 +15,9 @@ from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
 from simstudy.methods.compose.resample import resampled
-from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_all_but_wald
-from simstudy.methods.labels import cannot_tell_apart, pers, read_as_values, running_within
-from simstudy.methods.options import Options, as_choice
+from simstudy.methods.compose.wrapper import Wrapper
+from simstudy.methods.labels import pers, read_as_values
 from simstudy.methods.protocol import Procedure
-from simstudy.methods.read_inference import read_clusters
 from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe
 from simstudy.methods.request import Request, substream, take_data_sets
 from simstudy.methods.sample_likelihood import SampleLikelihood
@@ -29,7 +26,6 @@ from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
 _BATCH_VALUES = 400_000  # resamples times rows. The streams depend on it
-_FEWEST = 19  # resamples, with which the extremes are a 90% interval
 
 
 @dataclass(frozen=True)
@@ -179,11 +175,8 @@ class Bootstrap(Wrapper):
         how = f"({self.resampling}{by}; resamples: {self.resamples})"
         details, heading = dict(inner.details), inner.heading
         if "se" in self.gives:
-            details = (
-                {"se": "", "interval": "Wald intervals"}
-                | details
-                | {"se": f"bootstrap standard errors {how}"}
-            )
+            details = {"se": "", "interval": "Wald intervals"} | details  # in that order
+            details["se"] = f"bootstrap standard errors {how}"
             heading += ", bootstrap SE"
         if "interval" in self.gives:
             details["interval"] = f"percentile bootstrap intervals {how}"
@@ -204,10 +197,8 @@ class Bootstrap(Wrapper):
 
     @property
     def by_total(self) -> ByTotal | None:
-        inner, unknown = (
-            self.inner.by_total,
-            ("lower", "upper", *(("se", "p_value") if "se" in self.gives else ())),
-        )
+        inner = self.inner.by_total
+        unknown = ("lower", "upper", "se", "p_value") if "se" in self.gives else ("lower", "upper")
         return inner and replace(inner, unknown=tuple(dict.fromkeys([*inner.unknown, *unknown])))
 
     @property
@@ -232,47 +223,3 @@ def _spread(estimates: Array) -> Array:
     count, values = finite.sum(axis=1), np.where(finite, estimates, 0)
     squares = (finite * (values - (values.sum(axis=1) / count)[:, None]) ** 2).sum(axis=1)
     return np.where(np.isinf(estimates).any(axis=1), np.inf, np.sqrt(squares / (count - 1)))
-
-
-def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
-    gives = tuple(key for key in ("interval", "se") if as_choice(str(options.given.get(key))) == "bootstrap")
-    if not gives:
-        for key in ("resampling", "resamples"):
-            if options.take(key) is not None and not {"interval", "se"}.intersection(options.from_factors):
-                options.refuse(key, "this applies only with interval: bootstrap or se: bootstrap")
-        return read_inner(options)
-    for key in gives:
-        options.take(key)
-    options.resampled, options.percentiles = "se" in gives, "interval" in gives
-    if options.resampled:
-        refuse_all_but_wald(options, "would not use the bootstrap's se")
-    resamples, clusters = options.whole("resamples", 999, _FEWEST), None
-    if match := re.fullmatch(r"\s*cluster\s*\((.*)\)\s*", str(options.get("resampling")), re.IGNORECASE):
-        resampling, clusters = "nonparametric", read_clusters(options, "resampling", match[1])
-    else:
-        resampling = options.choice(
-            "resampling", ("nonparametric", "parametric", "cluster(COLUMN)"), "nonparametric"
-        )
-    if (inner := read_inner(options)) is None:
-        return None
-    options.context.check(*clusters or ())
-    if resampling == "parametric" and (objection := inner.cannot_redraw):
-        options.refuse("resampling", f"parametric {objection}. Use nonparametric")
-    if resampling != "parametric" and len(clusters or inner.units) > 1:
-        options.refuse(
-            gives[0], "groups that cross cannot be resampled. Name one, as resampling: cluster(COLUMN)"
-        )
-    if resampling != "parametric":
-        _check_groups(options, gives[0], inner, clusters or inner.units)
-    if inner.estimands and set(inner.estimands) <= set(inner.describe(Aims()).tests):
-        options.refuse(gives[0], "this method has only tests, so there is no estimate to resample")
-    return Bootstrap(inner, gives, resampling, resamples, clusters[0] if clusters else None)
-
-
-def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[Expression]) -> None:
-    if not units and (group := running_within(inner.expressions)):
-        options.refuse(
-            key, f"cumsum needs the rows of each {group} whole and in order. Add resampling: cluster({group})"
-        )
-    if len(units) == 1 and len(own := names(*units)) == 1 and (reason := cannot_tell_apart(inner, own)):
-        options.refuse(key, reason)

@@ -84,7 +84,7 @@ class Unstructured:
         variances = (squares + (squares.sum(axis=1) / seen.sum(axis=1))[:, None]) / (seen + 1)
         start = np.where(searched[:, None], variances[:, first] * (first == second), np.nan)
         pinned = None if self.together.all() else (self.together == 0)[:, None] * np.eye(count)
-        space = Space(np.full(count, -np.inf), np.full(count, np.inf), pinned)
+        space = Space.unbounded(count, pinned)
         near = maximise(partial(objective, scoring=True), start, space, _SCORING_STEPS, _NEAR)
         best = maximise(objective, near.theta, space, _NEWTON_STEPS)
         # With few complete groups the likelihood is unbounded, and those steps can pass its finite maximum.

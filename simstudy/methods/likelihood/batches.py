@@ -10,7 +10,7 @@ from simstudy.families.saddle_point import HUGE
 from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.maximum_likelihood import fit_model
 from simstudy.methods.likelihood.problem import Problem
-from simstudy.methods.likelihood.tally import is_plain, tallied
+from simstudy.methods.likelihood.tally import has_exchangeable_counts, tallied
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome
 
@@ -32,7 +32,7 @@ class Analyser:
         model = problem.model
         if self.top_category is not None:
             return self._by_categories(problem, request, self.top_category)
-        if self.reads_rows or request.through_steps or problem.weighted or not is_plain(model):
+        if self.reads_rows or request.through_steps or problem.weighted or not has_exchangeable_counts(model):
             return self._in_tiles(problem, request)
         same_h0 = all(len(h0) == 1 for h0 in request.h0.values())
         if (

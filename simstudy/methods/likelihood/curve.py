@@ -11,7 +11,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression
 from simstudy.families.base import Observed
 from simstudy.families.binomial import trials_of
-from simstudy.inference.curve import LikelihoodCurve, Search, round_values
+from simstudy.inference.curve import LikelihoodCurve, Search
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.reference import critical_value
 from simstudy.inference.settings import Inference
@@ -27,6 +27,7 @@ from simstudy.methods.likelihood.profile_search import limit_of
 from simstudy.methods.likelihood.quantity import quantity
 from simstudy.methods.likelihood.ratios import equations
 from simstudy.methods.likelihood.spec import ModelSpec
+from simstudy.numerics.rounding import round_values
 
 _POINTS = 81
 _REACH = 3.2  # the curve runs until the likelihood has fallen to exp(−3.2²/2), or 0.6%, of its maximum

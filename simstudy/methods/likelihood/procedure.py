@@ -38,7 +38,7 @@ from simstudy.methods.likelihood.of_sample import LikelihoodOfSample
 from simstudy.methods.likelihood.parametric_bootstrap import fitted_distributions, redrawn
 from simstudy.methods.likelihood.problem import Problem, build_problem, likelihood_frame
 from simstudy.methods.likelihood.quantity import default_references
-from simstudy.methods.likelihood.recipe import begin, finish
+from simstudy.methods.likelihood.recipe import draw_response, replace_response
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.model import ModelProcedure, on_sound_data
 from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe
@@ -216,8 +216,8 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         if self.inference.clusters:
             raise InputError(IGNORES_CLUSTERS)
         recipe = Recipe(frame := self.frame(batch), self.fit(frame))
-        begin(recipe, self.model)
-        finish(recipe, self.model)
+        replace_response(recipe, self.model)
+        draw_response(recipe, self.model)
         return recipe
 
     def curve(self, batch: Batch, asked: CurveRequest) -> LikelihoodCurve:

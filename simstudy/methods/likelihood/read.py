@@ -75,13 +75,18 @@ def read_model(options: Options, family: Family, formula: Formula) -> ModelSpec:
         options.refuse("estimator", "ols has the identity link and one estimated variance. Use ml")
     if estimator == "firth" and link != first.links[0]:
         options.refuse("link", f"firth needs the {first.links[0].name} link. Use that, or the estimator ml")
-    response = formula.response
-    if response and isinstance(response.root, Call) and response.root.function == "[,]" and not first.rank:
+    if not first.rank:
+        refuse_several_responses(options, formula)
+    family = family.holding(hold)
+    return ModelSpec(family, formulas, link, _known(options, family), hold, estimator)
+
+
+def refuse_several_responses(options: Options, formula: Formula) -> None:
+    """As in `cbind(a, b) ~ x`."""
+    if formula.response and isinstance(root := formula.response.root, Call) and root.function == "[,]":
         options.refuse(
             "formula", "this family has one response column. For successes, write y ~ x with trials: N"
         )
-    family = family.holding(hold)
-    return ModelSpec(family, formulas, link, _known(options, family), hold, estimator)
 
 
 def read_family(options: Options) -> Family | None:

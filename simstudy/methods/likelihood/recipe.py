@@ -22,7 +22,7 @@ _INVERSES = {
 }
 
 
-def begin(recipe: Recipe, model: ModelSpec) -> None:
+def replace_response(recipe: Recipe, model: ModelSpec) -> None:
     if model.estimator == "quasi" or not model.family.drawable:
         raise InputError(
             "this model has no distribution to draw a plan from. Fit a built-in family, not by quasi"
@@ -32,7 +32,7 @@ def begin(recipe: Recipe, model: ModelSpec) -> None:
     recipe.replaces(model.response, model.given, model.known.get("event"))
 
 
-def finish(recipe: Recipe, model: ModelSpec, effects: Sequence[str] = ()) -> None:
+def draw_response(recipe: Recipe, model: ModelSpec, effects: Sequence[str] = ()) -> None:
     """Draw the response, with any random `effects` added to the main linear predictor."""
     family, first = model.family, model.family.estimated[0]
     given = {key: each.text for key, each in {**model.known, **model.hold}.items() if key != "event"}
@@ -45,7 +45,8 @@ def finish(recipe: Recipe, model: ModelSpec, effects: Sequence[str] = ()) -> Non
     else:
         for each in family.estimated:
             if each.name in model.formulas:
-                main, key = each is first, next(iter(recipe.frame.layouts)) if each is first else each.name
+                main = each is first
+                key = next(iter(recipe.frame.layouts)) if main else each.name
                 prefixes = ("b", "coef") if main else (each.name, f"{each.name}_coef")
                 linear = recipe.linear(key, prefixes[0], partial(FitReference, prefixes[1]))
                 inverse = _INVERSES[(model.link if main else each.links[0]).name]

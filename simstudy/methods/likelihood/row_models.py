@@ -70,10 +70,8 @@ class RowModels:
         model = self.problem.model
         if model.family.name not in MOMENTS:
             return None
-        scope, reader = (
-            Scope({**self.problem.batch.values, **columns}),
-            Reader(self.problem, self.theta, None, None),
-        )
+        scope = Scope({**self.problem.batch.values, **columns})
+        reader = Reader(self.problem, self.theta, None, None)
         given = {name: each.mean(axis=1, keepdims=True) for name, each in model.observed.known.items()}
         for name in (each.name for each in model.family.estimated):
             values = reader.read(FitReference("fit", name), scope).array.value

@@ -41,8 +41,7 @@ class ModelSpec:
 
     @property
     def weights_are_precisions(self) -> bool:
-        """As in R, a normal row's variance is σ²/w. In the other families, w multiplies its
-        log-likelihood."""
+        """As in R, a normal row's variance is σ²/w. In other families, w multiplies its log-likelihood."""
         return self.weights is not None and "ols" in self.family.estimators
 
     @property

@@ -61,11 +61,8 @@ class _Regressions:
         if predictor.parameter is not self.model.predictors[0].parameter:
             # A second formula is on the log scale, which cannot start at the parameter's limit. Within
             # a factor of 100 of 1, the likelihood has not yet levelled off.
-            low, high = (
-                (1e-2, 1e2)
-                if np.isfinite(predictor.parameter.bounds[0]) or self.model.family.constrained
-                else (0, np.inf)
-            )
+            limited = np.isfinite(predictor.parameter.bounds[0]) or self.model.family.constrained
+            low, high = (1e-2, 1e2) if limited else (0, np.inf)
             return self.solve(predictor, predictor.link.forward(np.clip(natural, low, high)))
         linear = predictor.link.forward(natural)
         if not predictor.edges and np.isfinite(linear.sum()):

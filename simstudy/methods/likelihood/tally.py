@@ -8,13 +8,12 @@ from simstudy.families.base import Observed
 from simstudy.methods.likelihood.model import Model
 
 
-def is_plain(model: Model) -> bool:
-    """Whether the rows are exchangeable counts."""
+def has_exchangeable_counts(model: Model) -> bool:
     return model.family.discrete and model.observed.y.ndim == 2 and model.is_exchangeable
 
 
 def tallied(model: Model) -> Model:
-    """A plain model with one row for each value of y, where that saves enough rows to repay it."""
+    """Such a model with one row for each value of y, where that saves enough rows to repay it."""
     observed = model.observed
     top = int(observed.y.max()) + 1
     if observed.y.min() < 0 or top > observed.rows / 1.5 or not model.family.support.whole:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.inference.curve import round_values
 from simstudy.methods.sample_likelihood import NewtonStep
+from simstudy.numerics.rounding import round_values
 
 _ROUNDS, _GRID = 3, 12
 _MOST_STEPS = 8

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from simstudy.design.formula import Formula, parse_formula
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Call, Expression, Name, own_references
+from simstudy.expressions import Expression, Name, own_references
 from simstudy.families.base import Family
 from simstudy.families.normal import Normal
 from simstudy.inference.settings import Inference
 from simstudy.methods.kind import Kind
-from simstudy.methods.likelihood.read import read_family
+from simstudy.methods.likelihood.read import read_family, refuse_several_responses
 from simstudy.methods.likelihood.spec import ModelSpec
 from simstudy.methods.mixed.data import factor_of
 from simstudy.methods.mixed.generalised.rows import LINKS
@@ -102,14 +102,7 @@ def _check_formula(options: Options, formula: Formula) -> None:
                 options.refuse(
                     "formula", f"{root.name} is a factor or a constant, and not a column of groups"
                 )
-    if (
-        formula.response
-        and isinstance(formula.response.root, Call)
-        and formula.response.root.function == "[,]"
-    ):
-        options.refuse(
-            "formula", "this family has one response column. For successes, write y ~ x with trials: N"
-        )
+    refuse_several_responses(options, formula)
 
 
 def _check_estimate(expression: Expression, model: ModelSpec, is_score: bool) -> None:

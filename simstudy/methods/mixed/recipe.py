@@ -7,7 +7,7 @@ from simstudy.design.formula import RandomTerm
 from simstudy.design.matrix import Layout
 from simstudy.errors import InputError
 from simstudy.expressions import FitReference, Name
-from simstudy.methods.likelihood.recipe import begin, finish
+from simstudy.methods.likelihood.recipe import draw_response, replace_response
 from simstudy.methods.mixed.data import random_formulas
 from simstudy.methods.mixed.names import groups_label
 from simstudy.methods.mixed.spec import MixedSpec
@@ -20,10 +20,10 @@ _ALL_DIGITS = 15  # for correlations at the boundary, which rounding could make 
 def draw_mixed(recipe: Recipe, spec: MixedSpec) -> None:
     if spec.weights:
         raise InputError("a plan cannot be drawn from a weighted fit")
-    begin(recipe, spec.model)
+    replace_response(recipe, spec.model)
     terms = zip(spec.formula.random, random_formulas(spec.formula), strict=True)
     effects = [each for term, key in terms for each in _effects(recipe, term, recipe.frame.layouts[key])]
-    finish(recipe, spec.model, effects)
+    draw_response(recipe, spec.model, effects)
 
 
 def _effects(recipe: Recipe, term: RandomTerm, layout: Layout) -> list[str]:

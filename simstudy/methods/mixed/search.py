@@ -1,4 +1,8 @@
-"""Newton's method for many deviances at once, which leaves saddle points and lands exactly on 0."""
+"""Newton's method for many deviances at once, which leaves saddle points and lands exactly on 0.
+
+A deviance is even in each column of Λ, so a variance of 0 is always stationary, and `numerics/newton.py`
+would stop there. This search steps along negative curvature (Nocedal and Wright 2006, section 3.4).
+"""
 
 import math
 from collections.abc import Callable, Iterable

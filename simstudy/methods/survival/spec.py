@@ -53,15 +53,10 @@ class SurvivalSpec:
     def frame(self, batch: Batch, clusters: Sequence[Expression] = ()) -> ModelFrame:
         frame = model_frame(batch, {"time": self.formula}, self.columns, [*self.strata, *clusters])
         time, columns = frame.response.array, {key: value.array for key, value in frame.columns.items()}
-        wanted = [
-            ("the time", REAL, time),
-            *((key, each, columns[key]) for key, each in _DOMAINS.items() if key in columns),
-        ]
-        checks = [
-            (~domain.contains(values), f"{name} must be {domain.words}")
-            for name, domain, values in wanted
-            if not domain.contains_all(values)
-        ]
+        checks = REAL.faults("the time", time)
+        for key, domain in _DOMAINS.items():
+            if key in columns:
+                checks += domain.faults(key, columns[key])
         if "entry" in columns:
             checks.append((columns["entry"] >= time, "entry must be before the time"))
         return frame.refusing(*checks)

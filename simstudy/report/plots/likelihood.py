@@ -10,7 +10,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.inference.curve import LikelihoodCurve, from_log, rounded
+from simstudy.inference.curve import LikelihoodCurve
+from simstudy.numerics.rounding import from_log, rounded
 from simstudy.report.words import nominal
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 from rich.cells import cell_len, set_cell_size
 
-from simstudy.inference.curve import LikelihoodCurve, from_log, rounded
+from simstudy.inference.curve import LikelihoodCurve
+from simstudy.numerics.rounding import from_log, rounded
 from simstudy.report.words import counted, nominal, printable
 
 _MEANINGS = {

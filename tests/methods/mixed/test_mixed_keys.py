@@ -9,6 +9,9 @@ from pytest import approx
 import simstudy
 from simstudy import InputError
 from simstudy.plan.description import Aims
+from simstudy.study.build import open_study
+from simstudy.study.methods import read_methods
+from simstudy.study.validate import validate
 
 MODEL = {"family": "normal", "formula": "y ~ x + (1 + x | g)", "estimates": {"a": "coef.x"}}
 LOGIT = {"family": "bernoulli", "formula": "sick ~ x + (1 | g)"}
@@ -102,3 +105,12 @@ def test_resampling_subjects_keeps_the_items_that_cross_them():
     keys = {"family": "normal", "formula": "y ~ 1 + (1 | g) + (1 | h)", "resampling": "cluster(g)"}
     found = fit({"g": g, "h": h, "y": y}, "random_sd.h", **keys, interval="bootstrap", resamples=99)
     assert (found.lower, found.upper) == approx([y.reshape(10, 6).mean(axis=0).std(ddof=1)] * 2, rel=0.02)
+
+
+def test_only_an_estimate_of_spread_gets_that_caveat():
+    estimates = {"slope": "coef.random_dose", "spread": "random_sd.g"}
+    method = {"family": "normal", "formula": "y ~ random_dose + (1 | g)", "estimates": estimates}
+    source, problems = open_study({"methods": {"m": method}})
+    columns = ["y", "random_dose", "g"]
+    methods = read_methods(validate(source, problems), {}, columns, source, problems, process=None)
+    assert list(methods["m"].describe(Aims()).caveats) == ["spread"]

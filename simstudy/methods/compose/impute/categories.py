@@ -23,12 +23,7 @@ def category_codes(x: Array, codes: Array, gaps: MissingCells, random: RandomNum
             theta.reshape(len(theta), count - 1, -1), x[index], observed[index], weights[index]
         )
 
-    best = maximise(
-        objective,
-        np.zeros((size, width)),
-        Space(np.full(width, -np.inf), np.full(width, np.inf), idle),
-        range(100),
-    )
+    best = maximise(objective, np.zeros((size, width)), Space.unbounded(width, idle), range(100))
     root, _ = inverse_root(objective(best.theta, slice(None)).information)
     drawn = (best.theta + times(root, random.normals(width))).reshape(size, count - 1, -1)
     eta = np.pad(times(drawn[gaps.copies], at_gaps), ((0, 0), (1, 0)))

@@ -20,8 +20,7 @@ from simstudy.outcome import Outcome, Status
 
 @dataclass(frozen=True)
 class ColumnModel:
-    """`family` is normal, bernoulli or categorical. With `donors`, a normal model matches predictive
-    means."""
+    """`family` is normal, bernoulli or categorical. `donors` are for predictive mean matching."""
 
     family: str
     formula: Formula
@@ -53,8 +52,7 @@ def impute(
 
 
 class _Column:
-    """One column in all the copies. Its `value` is changed in place, and starts with observed values at
-    random."""
+    """One column in all the copies. Its `value` starts as random observed values, and changes in place."""
 
     def __init__(
         self, name: str, model: ColumnModel, copies: Batch, random: RandomNumbers, outcome: Outcome

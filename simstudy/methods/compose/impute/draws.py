@@ -16,8 +16,7 @@ _ALIASED = 1e-11  # a pivot, relative to its diagonal, at which a column is take
 
 @dataclass(frozen=True)
 class RandomNumbers:
-    """Random numbers for all the copies. A data set's come from its own stream, in an order that it alone
-    sets."""
+    """Random numbers for all the copies. Each data set has its own stream, and its own order of draws."""
 
     streams: Sequence[np.random.Generator]
     times: int
@@ -36,10 +35,9 @@ class RandomNumbers:
 
 @dataclass(frozen=True)
 class MissingCells:
-    """Where a column is `observed`, as (R, n) weights of 0 and 1, and the `copies` and `rows` where it is
-    not.
+    """The `copies` and `rows` where a column is missing, and how many each data set has: (B,) `counts`.
 
-    `counts` (B,) are the gaps in each data set.
+    `observed` (R, n) is 1 where the column has a value, and otherwise 0.
     """
 
     observed: Array
@@ -88,8 +86,7 @@ def normal_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers)
 
 
 def matched_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers, donors: int) -> Array:
-    """Predictive mean matching of type 1: the value of one of the observed rows with the nearest
-    predictions."""
+    """Predictive mean matching of type 1: the value of a row with a near prediction."""
     estimate, drawn, sd = _posterior(x, y, gaps, random)
     predicted = np.where(gaps.observed > 0, dot(x.transpose(0, 2, 1), estimate[:, None]), np.inf)
     order = np.argsort(predicted, axis=1, kind="stable")

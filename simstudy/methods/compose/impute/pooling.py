@@ -47,8 +47,7 @@ def pooled(
 
 
 def _degrees(share: Array, times: int, complete: Array) -> Array:
-    """`share` is λ, the part of the variance that is due to missing data. `complete` is NaN or ∞ for the
-    normal."""
+    """`share` is λ, the variance's part due to missing data. `complete` is NaN or ∞ for the normal."""
     observed = np.where(
         np.isfinite(complete), (complete + 1) / (complete + 3) * complete * (1 - share), np.inf
     )

@@ -1,0 +1,59 @@
+"""The keys of the bootstrap: `interval` or `se`, with `resampling` and `resamples`."""
+
+import re
+from collections.abc import Sequence
+
+from simstudy.expressions import Expression, names
+from simstudy.methods.compose.bootstrap import Bootstrap
+from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
+from simstudy.methods.labels import cannot_tell_apart, running_within
+from simstudy.methods.options import Options, as_choice
+from simstudy.methods.protocol import Procedure
+from simstudy.methods.read_inference import read_clusters
+from simstudy.plan.description import Aims
+
+_FEWEST = 19  # resamples, with which the extremes are a 90% interval
+
+
+def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
+    gives = tuple(key for key in ("interval", "se") if as_choice(str(options.given.get(key))) == "bootstrap")
+    if not gives:
+        for key in ("resampling", "resamples"):
+            if options.take(key) is not None and not {"interval", "se"}.intersection(options.from_factors):
+                options.refuse(key, "this applies only with interval: bootstrap or se: bootstrap")
+        return read_inner(options)
+    for key in gives:
+        options.take(key)
+    options.resampled, options.percentiles = "se" in gives, "interval" in gives
+    if options.resampled:
+        refuse_all_but_wald(options, "would not use the bootstrap's se")
+    resamples, clusters = options.whole("resamples", 999, _FEWEST), None
+    if match := re.fullmatch(r"\s*cluster\s*\((.*)\)\s*", str(options.get("resampling")), re.IGNORECASE):
+        resampling, clusters = "nonparametric", read_clusters(options, "resampling", match[1])
+    else:
+        resampling = options.choice(
+            "resampling", ("nonparametric", "parametric", "cluster(COLUMN)"), "nonparametric"
+        )
+    if (inner := read_inner(options)) is None:
+        return None
+    options.context.check(*clusters or ())
+    if resampling == "parametric" and (objection := inner.cannot_redraw):
+        options.refuse("resampling", f"parametric {objection}. Use nonparametric")
+    if resampling != "parametric" and len(clusters or inner.units) > 1:
+        options.refuse(
+            gives[0], "groups that cross cannot be resampled. Name one, as resampling: cluster(COLUMN)"
+        )
+    if resampling != "parametric":
+        _check_groups(options, gives[0], inner, clusters or inner.units)
+    if inner.estimands and set(inner.estimands) <= set(inner.describe(Aims()).tests):
+        options.refuse(gives[0], "this method has only tests, so there is no estimate to resample")
+    return Bootstrap(inner, gives, resampling, resamples, clusters[0] if clusters else None)
+
+
+def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[Expression]) -> None:
+    if not units and (group := running_within(inner.expressions)):
+        options.refuse(
+            key, f"cumsum needs the rows of each {group} whole and in order. Add resampling: cluster({group})"
+        )
+    if len(units) == 1 and len(own := names(*units)) == 1 and (reason := cannot_tell_apart(inner, own)):
+        options.refuse(key, reason)
