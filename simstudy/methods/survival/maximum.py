@@ -78,9 +78,8 @@ def newton_search(
         point, by = likelihood.evaluate(theta, chosen[index]), scale[index]
         return Evaluation(point.value / by, point.score / by[:, None], point.information / by[:, None, None])
 
-    free = np.full(start.shape[1], np.inf)
-    space = Space(
-        -free, free, pinned, None if quickly else likelihood.reach[chosen] / LONGEST_STEP, step_growth=1
-    )
+    space = Space.unbounded(start.shape[1], pinned)
+    if not quickly:
+        space = replace(space, step_weights=likelihood.reach[chosen] / LONGEST_STEP, step_growth=1)
     best = maximise(objective, start, space, range(_QUICK if quickly else 200))
     return replace(best, value=best.value * scale, covariance=best.covariance / scale[:, None, None])
