@@ -7,7 +7,6 @@ import numpy as np
 from simstudy.draw.batch import Batch, HeldOut
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
-from simstudy.errors import InputError
 from simstudy.keys import key
 from simstudy.plan.mechanism import Mechanism, draws_in
 
@@ -23,14 +22,18 @@ def with_test_rows(scenario: Mechanism, batch: Batch) -> Batch:
     return replace(batch, test=HeldOut(tiles, tiles.size, np.arange(batch.size)))
 
 
+def with_rows(scenario: Mechanism, rows: int) -> Mechanism:
+    """The scenario that draws so many test rows."""
+    keys = {name: key("test rows", each, rows) for name, each in scenario.keys.items()}
+    return replace(scenario, rows=rows, values={**scenario.values, "n": rows}, keys=keys)
+
+
 class _Tiles:
     """Called with a number, this gives the test rows of that run of `size` replicates."""
 
     def __init__(self, scenario: Mechanism, training: Batch, rows: int) -> None:
         self.size, self._training = max(_TILE_VALUES // rows, 1), training
-        values = {**scenario.values, "n": rows}
-        keys = {name: key("test rows", each, rows) for name, each in scenario.keys.items()}
-        self._mechanism = replace(scenario, rows=rows, values=values, keys=keys)
+        self._mechanism = with_rows(scenario, rows)
         self._held: dict[int, Batch] = {}
 
     def __call__(self, number: int) -> Batch:
@@ -49,12 +52,4 @@ class _Tiles:
         shared = {
             name: value for name, value in single.items() if name in written and draws_in(written[name])
         }
-        test = draw(self._mechanism, Block(training.start, training.start + training.size), shared=shared)
-        for name in single.keys() - written.keys():
-            if process.function and (single[name].array != test.columns[name].array).any():
-                raise InputError(
-                    f"{process.function.place}: {process.function.label} returns one {name} for a data set, "
-                    "and another for its test rows, which may then be of another population. Let it return "
-                    f"columns only, and make {name} and what depends on it below the function"
-                )
-        return test
+        return draw(self._mechanism, Block(training.start, training.start + training.size), shared=shared)

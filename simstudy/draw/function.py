@@ -67,7 +67,7 @@ class _Maker:
 
 
 @contextmanager
-def _making(batch: Batch, scenario: Mechanism, reraise: bool = False) -> Iterator[_Maker]:
+def making(batch: Batch, scenario: Mechanism, reraise: bool = False) -> Iterator[_Maker]:
     function = scenario.process.function
     assert function is not None
     keywords = {name: scenario.values[name] for name in function.takes(scenario.values)}
@@ -79,7 +79,7 @@ def add_made(batch: Batch, scenario: Mechanism, reraise: bool) -> Batch:
     """The batch with the function's columns. An exception is a bad draw, so an error of the study."""
     parts: list[_Made] = []
     values = 0
-    with _making(batch, scenario, reraise) as maker:
+    with making(batch, scenario, reraise) as maker:
         for position in range(1 if maker.size else batch.size):
             rng = stream(scenario.seed, scenario.keys["function calls"], batch.start + position)
             parts.append(made := maker.make(position, rng))
@@ -96,7 +96,7 @@ def ignores_streams(batch: Batch, scenario: Mechanism) -> bool:
     One that makes different data from the same stream raises InputError.
     """
     contents, after = [], []
-    with _making(batch, scenario) as maker:
+    with making(batch, scenario) as maker:
         maker.call.seed(rng := stream(0, 0))
         idle = maker.call.next_draws(rng)
         for number in (0, 0, 1):

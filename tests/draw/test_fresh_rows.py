@@ -169,7 +169,7 @@ def test_a_score_passes_through_steps_and_choose(tmp_path):
 
 def own_slope(rng, n):
     b, x = rng.normal(), rng.normal(size=n)
-    return {"b": b, "x": x, "y": b * x + rng.normal(size=n)}
+    return {"x": x, "y": b * x + rng.normal(size=n)}
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,11 @@ def own_slope(rng, n):
             {"data": {"b": 1, "x": "normal(0, 1)", "y": "normal(x * t(5, per=replicate), 1)"}},
             "line of its own",
         ),
-        ({"data": {"function": own_slope}}, "another population"),
+        ({"data": {"function": own_slope, "b": 1}}, "rng.normal .* another population"),
+        (
+            {"data": {"function": lambda n: {"x": np.random.rand(n), "y": np.random.rand(n)}, "b": 1}},
+            "parameter rng",
+        ),
         (
             {"methods": {"f": {"function": by_hand}}, "measures": {"m": "mean(se.honset)"}},
             'Did you mean "honest"',
@@ -198,3 +202,14 @@ def own_slope(rng, n):
 def test_what_cannot_be_honoured_is_refused(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         run(study(**changes), tmp_path)
+
+
+@pytest.mark.parametrize("rows", [20, 500])
+def test_a_function_that_draws_only_rows_makes_test_rows(rows, tmp_path):
+    def by_row(rng, n):
+        return {"x": rng.permutation(n) / n + [rng.normal() for _ in range(n)], "noise": rng.normal(size=n)}
+
+    data = {"function": by_row, "b": "normal(0, 3, per=replicate)", "y": "b * x + noise"}
+    changes = {"data": data, "test_data": {"n": rows}, "replicates": 40}
+    found = run(study(**changes), tmp_path).estimates
+    assert found.query("estimand == 'honest'").estimate.mean() == pytest.approx(1.1, abs=0.2)

@@ -21,7 +21,7 @@ from runner_support import (
     write,
 )
 
-from simstudy.execution import engine
+from simstudy.execution import local
 from simstudy.workflows.folders import fill
 
 # Each fit reads the environment, which is no part of its key: the trouble is passing, as with memory.
@@ -114,8 +114,8 @@ def test_a_killed_worker_costs_nothing(tmp_path, monkeypatch):
 
 def test_a_workers_reply_is_too_short_to_be_cut_by_its_death(tmp_path, monkeypatch):
     """The run would wait for ever for the rest. A pipe takes 512 bytes at once on any system."""
-    replies, collect = [], engine.collect
-    monkeypatch.setattr(engine, "collect", lambda *given: replies.append(given) or collect(*given))
+    replies, collect = [], local.collect
+    monkeypatch.setattr(local, "collect", lambda *given: replies.append(given) or collect(*given))
     use_workers(monkeypatch)
     run(study(replicates=5000), tmp_path, jobs=2)
     assert replies and all(len(pickle.dumps(done)) < 512 and not spool.exists() for spool, done in replies)

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import draw
+from simstudy.draw.fresh_rows import with_rows
 from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError, Names, RunError
 from simstudy.execution import sandbox
 from simstudy.execution.sandboxed_block import held, hold
 from simstudy.methods.apply import apply_method
 from simstudy.methods.protocol import Method
+from simstudy.plan.mechanism import Mechanism
 from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction
 from simstudy.usercode.faults import FAULTS, with_traceback
@@ -56,11 +59,18 @@ def try_data(scenario: Scenario) -> Trial:
 
 def _try_data(scenario: Scenario) -> Trial:
     from simstudy.draw.function import ignores_streams  # which imports pandas
+    from simstudy.draw.shared_parameters import refuse_shared_parameters
+
+    def inputs_of(each: Mechanism) -> Batch:
+        return draw(replace(each, process=replace(each.process, function=None, data={})), block)
 
     block = Block(0, min(2, next(blocks(scenario, 0, 1)).size))
     assert scenario.process.function
     batch = draw(scenario, block)
-    inputs = draw(replace(scenario, process=replace(scenario.process, function=None, data={})), block)
+    inputs = inputs_of(scenario)
+    if rows := scenario.test_rows:
+        other = with_rows(scenario, 2 * rows if rows == scenario.rows else rows)
+        refuse_shared_parameters((inputs, scenario), (inputs_of(other), other))
     others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
     identical = ignores_streams(inputs, scenario) and not others_vary
     return Trial(seen=_seen([scenario.process.function]), succeeded=True, identical=identical)

@@ -1,6 +1,6 @@
 """A method that has only estimates, each an expression of the data or of earlier steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
@@ -14,6 +14,7 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Call, Expression, Literal, Name, names, walk
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.expressions.values import NA, any_missing
+from simstudy.inference.estimate import Estimate
 from simstudy.inference.fitted import one_number
 from simstudy.inference.uncertainty import assess, reference_df
 from simstudy.inference.wald import wald_interval, wald_p_value
@@ -34,6 +35,10 @@ STATED = {
     "p_value": "the p-value was",
     "df": "the degrees of freedom were",
 }
+_N_COUNTS_MISSING = (
+    "an average skips missing values, but n counts them. For the rows that have y, write "
+    "sum(not is_missing(y)), and for all rows, sum(1)"
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,12 @@ class Statistic(ModelProcedure[NoModel]):
             residual_df=count - 1,
             loglik=np.full(1, np.nan),
         )
+
+    def judge(self, outcome: Outcome, fitted: NoModel, estimates: Sequence[Estimate[NoModel]]) -> None:
+        for row, estimate in enumerate(estimates):
+            if "n" in names(estimate.expression, *self.stated.get(outcome.estimands[row], {}).values()):
+                skipped = estimate.averages.has_missing_term(fitted.scope().weights)
+                outcome.fail(np.broadcast_to(skipped, outcome.size), Status.ERROR, _N_COUNTS_MISSING, row)
 
     def results(self, fitted: NoModel, request: Request) -> Outcome:
         outcome, inference = super().results(fitted, request), self.inference

@@ -98,3 +98,10 @@ def test_enumeration_reaches_what_depends_on_the_total_alone():
     assert exact("poisson(0.3)", "(sum(y) + 1)/(n + 2)")[0]["p", "bias"] == pytest.approx(3.4 / 10 - 0.3)
     assert exact("bernoulli(0.3)", "var(y)")[0]["p", "bias"] == pytest.approx(0.21 - 0.3)
     assert exact("poisson(0.3)", "var(y)") == exact("bernoulli(0.3)", "mean(cumsum(y))") == []
+
+
+@pytest.mark.parametrize(("count", "status"), [("n", "error"), ("sum(not is_missing(y))", "ok")])
+def test_n_is_not_taken_for_the_rows_that_an_average_used(count, status):
+    row = fit({"estimate": "mean(y)", "se": f"sd(y) / sqrt({count})"}, {"y": [1, np.nan, 3, 5]})
+    assert row.status == status
+    assert row.se == pytest.approx(2 / 3**0.5 if status == "ok" else np.nan, nan_ok=True)
