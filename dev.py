@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 TASKS = {
-    "test": ("test", [["-m", "pytest", "-n", "auto"]]),
+    "test": ("test", [["-m", "pytest", "-n", "auto", "--dist", "worksteal"]]),
     "lint": ("test,lint", [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]),
     "docs": ("docs", [["-m", "sphinx", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "site"]]),
     "bench": ("test", [["benchmarks"]]),
