@@ -80,7 +80,7 @@ async function update() {
   shownNow.settings = state.settings;
   if (stepped) await attempt(["#sample", "#likelihood"], showSample);
   if (!(await attempt(["#many"], showMany))) return void ["#sample", "#likelihood"].map((each) => $(each).classList.add("stale"));
-  await Promise.race([Promise.all(manyCharts.map((each) => each.view.ready)), new Promise((resolve) => setTimeout(resolve, 1000))]);
+  await nextFrame();
   performance.clearMarks();
   performance.mark("many");
   if (!stepped && !dirty) await attempt(["#sample", "#likelihood"], showSample);
