@@ -4,6 +4,7 @@ A few rows at one side of the covariates can be fitted very closely, or written 
 may so have a maximum of its own, and each start tilts the dispersion towards one of them.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -74,7 +75,8 @@ def _targets(model: Model, predictor: Predictor, theta: Array, space: Space) -> 
         level = model.observed.mean(predictor.linear(theta))
         yield from (level + slope * side for side in sides for slope in (1.5, 5))
         return
-    sign = predictor.link.forward(predictor.parameter.scale.inverse(np.array(np.e)))  # of more overdispersion
+    # The side of more overdispersion.
+    sign = predictor.link.forward(predictor.parameter.scale.inverse(np.array(math.e)))
     resisting = used & _resists_overdispersion(model, predictor, theta)
     yield np.zeros((1, 1))
     for side in sides:
