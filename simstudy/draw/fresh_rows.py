@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.draw.batch import Batch, HeldOut
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
+from simstudy.errors import InputError
 from simstudy.keys import key
 from simstudy.plan.mechanism import Mechanism, draws_in
 
@@ -52,4 +53,12 @@ class _Tiles:
         shared = {
             name: value for name, value in single.items() if name in written and draws_in(written[name])
         }
-        return draw(self._mechanism, Block(training.start, training.start + training.size), shared=shared)
+        test = draw(self._mechanism, Block(training.start, training.start + training.size), shared=shared)
+        for name in single.keys() - written.keys():
+            if process.function and (single[name].array != test.columns[name].array).any():
+                raise InputError(
+                    f"{process.function.place}: {process.function.label} returns one {name} for a data set, "
+                    "and another for its test rows, which may then be of another population. Let it return "
+                    f"columns only, and make {name} and what depends on it below the function"
+                )
+        return test

@@ -167,6 +167,11 @@ def test_a_score_passes_through_steps_and_choose(tmp_path):
     assert found["best", "if_line"] == pytest.approx(scores["line"][line].mean())
 
 
+def shrinking_slope(rng, n):
+    b, x = 2 / n**0.5, rng.normal(size=n)
+    return {"b": b, "x": x, "y": b * x + rng.normal(size=n)}
+
+
 def own_slope(rng, n):
     b, x = rng.normal(), rng.normal(size=n)
     return {"x": x, "y": b * x + rng.normal(size=n)}
@@ -188,6 +193,7 @@ def own_slope(rng, n):
             {"data": {"b": 1, "x": "normal(0, 1)", "y": "normal(x * t(5, per=replicate), 1)"}},
             "line of its own",
         ),
+        ({"data": {"function": shrinking_slope}}, "returns one b .* another population"),
         ({"data": {"function": own_slope, "b": 1}}, "rng.normal .* another population"),
         (
             {"data": {"function": lambda n: {"x": np.random.rand(n), "y": np.random.rand(n)}, "b": 1}},
