@@ -115,7 +115,13 @@ class Engine:
         import joblib
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        from simstudy.execution.local import collect, perform_into, signals_held, start_worker
+        from simstudy.execution.local import (
+            collect,
+            perform_into,
+            quiet_cancelling,
+            signals_held,
+            start_worker,
+        )
 
         outgrown, work = False, perform if self.cluster else partial(perform_into, self._spool)
 
@@ -140,24 +146,26 @@ class Engine:
         parallel = joblib.Parallel(
             workers, return_as="generator_unordered", batch_size=1, pre_dispatch=workers + 1, **options
         )
-        results: Generator[Any, None, None] | None = None
         try:
-            with signals_held():
-                results = parallel(calls())
-            for done in results:
-                self._deaths = 0
-                yield done if self.cluster else collect(self._spool, done)
-                outgrown = bool(self.cluster) and self.cluster.threads() > 1.2 * workers
+            with quiet_cancelling(), ExitStack() as stack:
+                with signals_held():
+                    results = parallel(calls())
+                    stack.callback(_cancel, results)
+                for done in results:
+                    self._deaths = 0
+                    yield done if self.cluster else collect(self._spool, done)
+                    outgrown = bool(self.cluster) and self.cluster.threads() > 1.2 * workers
         except (TerminatedWorkerError, sandbox.Lost) as error:
             # From now on the fitting is done in sandboxes, which can tell which fit a death belongs to.
             self._schedule.recall()
             self._isolated, self._deaths = True, self._deaths + 1
             if self._deaths == _DEATHS_IN_A_ROW:
                 raise RunError(f"the workers keep dying: {error}") from None
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
-                if results:
-                    results.close()
+
+
+def _cancel(results: Generator[Any, None, None]) -> None:
+    with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
+        results.close()
 
 
 @contextmanager

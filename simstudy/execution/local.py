@@ -40,6 +40,24 @@ def signals_held() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def quiet_cancelling() -> Iterator[None]:
+    """If work is cancelled while a task waits to be sent, a thread of joblib 1.6 kills the workers, looks for
+    that task, and ends with a KeyError. It had nothing left to do, so its traceback is not printed."""
+    before = threading.excepthook
+
+    def hook(raised: threading.ExceptHookArgs) -> None:
+        flags = getattr(raised.thread, "executor_flags", None)
+        if not (raised.exc_type is KeyError and flags and flags.kill_workers):
+            before(raised)
+
+    threading.excepthook = hook
+    try:
+        yield
+    finally:
+        threading.excepthook = before
+
+
 def start_worker(parent: int, spool: Path) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it. A new `spool` makes joblib start new workers."""
 

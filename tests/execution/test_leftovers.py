@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from functools import partial
 
@@ -84,6 +85,33 @@ def test_a_signal_while_workers_start_leaves_none(tmp_path, name, status):
                 os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == status
     wait_for(lambda: not any(map(running, started)), 20)
+    assert re.fullmatch("Interrupted.\n.*Run the same command again to go on.\n", said)
+
+
+INTERRUPTED_BEFORE_A_TASK_IS_SENT = """
+import _thread, sys
+from joblib.externals.loky.process_executor import _ExecutorManagerThread as Manager
+from simstudy.cli import main
+
+send, interrupts = Manager.add_call_item_to_queue, [_thread.interrupt_main]
+
+def send_late(self):
+    if interrupts:
+        interrupts.pop()()
+    if self.executor_flags.shutdown:
+        send(self)
+
+Manager.add_call_item_to_queue = send_late
+sys.exit(main())
+"""
+
+
+def test_an_interrupt_before_a_task_is_sent_shows_no_traceback(tmp_path):
+    file = write(tmp_path, study(replicates=100_000_000))
+    listening = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    words = ["run", file, "--out", tmp_path / "out", "--jobs", "2"]
+    command = [sys.executable, "-c", listening + INTERRUPTED_BEFORE_A_TASK_IS_SENT, *words]
+    said = subprocess.run(command, capture_output=True, text=True, timeout=100).stderr
     assert re.fullmatch("Interrupted.\n.*Run the same command again to go on.\n", said)
 
 
