@@ -23,7 +23,7 @@ def with_test_rows(scenario: Mechanism, batch: Batch) -> Batch:
     return replace(batch, test=HeldOut(tiles, tiles.size, np.arange(batch.size)))
 
 
-def with_rows(scenario: Mechanism, rows: int) -> Mechanism:
+def for_test_rows(scenario: Mechanism, rows: int) -> Mechanism:
     """The scenario that draws so many test rows."""
     keys = {name: key("test rows", each, rows) for name, each in scenario.keys.items()}
     return replace(scenario, rows=rows, values={**scenario.values, "n": rows}, keys=keys)
@@ -34,7 +34,7 @@ class _Tiles:
 
     def __init__(self, scenario: Mechanism, training: Batch, rows: int) -> None:
         self.size, self._training = max(_TILE_VALUES // rows, 1), training
-        self._mechanism = with_rows(scenario, rows)
+        self._mechanism = for_test_rows(scenario, rows)
         self._held: dict[int, Batch] = {}
 
     def __call__(self, number: int) -> Batch:

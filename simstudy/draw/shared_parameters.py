@@ -38,21 +38,24 @@ class _Counting(np.random.Generator):
         return counted
 
 
-def refuse_shared_parameters(*sizes: tuple[Batch, Mechanism]) -> None:
+def refuse_shared_parameters(one: tuple[Batch, Mechanism], other: tuple[Batch, Mechanism]) -> None:
     """Given the function's inputs at two numbers of rows. What it draws alike at both is not for a row."""
-    draws = []
-    for inputs, scenario in sizes:
-        with making(inputs, scenario) as maker:
-            if maker.function.is_r or not maker.function.names("rng"):
-                raise InputError(
-                    "with test_data, the data must come from expressions, or from a Python function that "
-                    "draws with its parameter rng. Otherwise the test rows could be of another population"
-                )
-            maker.make(0, rng := _Counting())
-            draws.append(rng.draws)
-            if len(draws) > 1 and (
-                once := [key for key, count in draws[0].items() if draws[1][key] == count]
-            ):
-                raise InputError(
-                    f"draws something by rng.{once[0][0]} whatever the number of rows, {_ADVICE}"
-                )
+    draws, function = _draws(*one), one[1].process.function
+    assert function is not None
+    again = _draws(*other)
+    if once := [key[0] for key, count in draws.items() if again[key] == count]:
+        raise InputError(
+            f"{function.place}: {function.label} draws something by rng.{once[0]} whatever the number of "
+            f"rows, {_ADVICE}"
+        )
+
+
+def _draws(inputs: Batch, scenario: Mechanism) -> Counter[tuple[Any, ...]]:
+    with making(inputs, scenario) as maker:
+        if maker.function.is_r or not maker.function.names("rng"):
+            raise InputError(
+                "with test_data, the data must come from expressions, or from a Python function that "
+                "draws with its parameter rng. Otherwise the test rows could be of another population"
+            )
+        maker.make(0, rng := _Counting())
+    return rng.draws

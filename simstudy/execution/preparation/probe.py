@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import draw
-from simstudy.draw.fresh_rows import with_rows
+from simstudy.draw.fresh_rows import for_test_rows
 from simstudy.draw.seeds import Block, blocks
 from simstudy.errors import InputError, Names, RunError
 from simstudy.execution import sandbox
@@ -69,7 +69,7 @@ def _try_data(scenario: Scenario) -> Trial:
     batch = draw(scenario, block)
     inputs = inputs_of(scenario)
     if rows := scenario.test_rows:
-        other = with_rows(scenario, 2 * rows if rows == scenario.rows else rows)
+        other = for_test_rows(scenario, 2 * rows if rows == scenario.rows else rows)
         refuse_shared_parameters((inputs, scenario), (inputs_of(other), other))
     others_vary = inputs.redrawn or any(name in batch.redrawn for name in scenario.process.data)
     identical = ignores_streams(inputs, scenario) and not others_vary
