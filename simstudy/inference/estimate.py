@@ -13,6 +13,7 @@ from simstudy.inference.dual import Dual
 from simstudy.inference.fitted import FittedModel
 from simstudy.inference.settings import Inference
 from simstudy.inference.uncertainty import Uncertainty, reference_df
+from simstudy.inference.wald import Limits
 from simstudy.numerics.linear_algebra import dot
 
 F = TypeVar("F", bound=FittedModel)
@@ -85,3 +86,9 @@ class Estimate(Generic[F]):
     @cached_property
     def df(self) -> Array | None:
         return reference_df(self.fitted, self.inference, self.uncertainty, self.gradient)
+
+    def wald_interval(self, level: float) -> Limits:
+        return self.inference.scale_of(self.expression).interval(self.value, self.se, self.df, level)
+
+    def wald_p_value(self, h0: Array) -> Array:
+        return self.inference.scale_of(self.expression).p_value(self.value, self.se, self.df, h0)

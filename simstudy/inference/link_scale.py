@@ -24,6 +24,9 @@ def monotone_of(
 def on_link_scale(estimated: Estimate[F], monotone: Monotone) -> tuple[Array, Array]:
     """The linear predictor in the limit, and its standard error."""
     variance = estimated.uncertainty.variance(monotone.origin.gradient[:, 0])
+    if estimated.through_steps is not None:  # which change the variance by the same factor on any scale
+        known = estimated.uncertainty.variance(estimated.gradient)
+        variance = variance * np.where(known > 0, estimated.variance / known, 1)
     value = estimated.without_noise(monotone.origin.settled(), variance)
     return value, np.where(np.isfinite(value), np.sqrt(variance), np.inf)
 

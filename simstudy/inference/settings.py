@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from simstudy.design.formula import Formula
 from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, walk
 from simstudy.expressions.evaluate import has_reduction, is_reduction
+from simstudy.inference.scale import OWN_SCALE, Scale, log_scale_of
 from simstudy.keys import Identity
 
 USUAL_DF = "usual"
@@ -20,6 +21,7 @@ class Inference:
     `tests` are nested formulas, and `nested_test` is their kind. `given` are the names that the model
     conditions on, with the factors and constants. The fit may come `after_steps`. `scores` get no inference.
     A fit that has estimating equations by row `can_stack` them with those of later steps.
+    With `own_scale`, even a ratio's Wald interval is the estimate ± a multiple of its standard error.
     """
 
     estimates: Mapping[str, Expression]
@@ -34,6 +36,7 @@ class Inference:
     after_steps: bool = False
     scores: Mapping[str, Expression] = field(default_factory=dict)
     can_stack: bool = False
+    own_scale: bool = False
 
     @property
     def identity(self) -> Identity:
@@ -45,6 +48,7 @@ class Inference:
             tests=self.tests,
             nested_test=self.nested_test,
             scores=self.scores or None,
+            own_scale=self.own_scale or None,
         )
 
     @property
@@ -75,6 +79,9 @@ class Inference:
         return replace(
             self, estimates=estimates, se="none", interval="wald", df=None, test="wald", tests={}, scores={}
         )
+
+    def scale_of(self, estimate: Expression) -> Scale:
+        return (None if self.own_scale else log_scale_of(estimate.root)) or OWN_SCALE
 
     def averages_other_columns(self, estimate: Expression) -> bool:
         """Whether it averages the response, or any other column that the model does not condition on."""

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from simstudy.design.formula import Formula
-from simstudy.expressions import Call, Expression, FitReference
+from simstudy.expressions import Expression, FitReference
+from simstudy.inference.scale import log_scale_of
 from simstudy.inference.settings import USUAL_DF, Inference, averaged_nodes
 from simstudy.plan.description import Aims, Description, listed
 
@@ -31,7 +32,7 @@ _CONDITIONAL = (
 )
 _RATIO_SCALE = (
     "The interval and test of exp(...) are the delta method's, on the ratio's own scale. For those on the "
-    "log scale, as R gives, estimate what is inside the brackets."
+    "log scale, as R gives, leave out the key interval."
 )
 
 
@@ -50,10 +51,6 @@ def _standard_errors(inference: Inference) -> str:
 
 def _averages_predictions(estimate: Expression) -> bool:
     return any(isinstance(node, FitReference) and node.prefix == "fit" for node in averaged_nodes(estimate))
-
-
-def _is_exponential(estimate: Expression) -> bool:
-    return isinstance(estimate.root, Call) and estimate.root.function == "exp"
 
 
 def _averaging(inference: Inference, aims: Aims) -> tuple[list[str], dict[str, str]]:
@@ -105,9 +102,11 @@ def describe_model(
     """A model that is the `subject`, fitted `by` something, with its inference. `heading` is in short."""
     details = _details(inference, {*aims.tested, *tests_zero})
     sentences, caveats = _averaging(inference, aims)
-    if inference.interval in ("wald", "t") and inference.test == "wald":
-        ratios = (name for name, each in inference.estimates.items() if _is_exponential(each))
+    ratios = [name for name, each in inference.estimates.items() if log_scale_of(each.root)]
+    if inference.own_scale:
         caveats = dict.fromkeys(ratios, _RATIO_SCALE) | caveats
+    elif ratios and inference.interval in ("wald", "t", "hartung_knapp") and inference.se != "none":
+        sentences.append(f"For {listed(ratios)}, Wald and t inference was on the log scale.")
     lacks_h0 = "test" not in details and not inference.tests and inference.se != "none"
     return Description(
         subject,

@@ -16,9 +16,10 @@ from simstudy.expressions.evaluate import has_reduction
 from simstudy.inference.averaging import without_influence
 from simstudy.inference.estimate import Estimate, F
 from simstudy.inference.link_scale import wald_link, wald_link_p_value
+from simstudy.inference.scale import Scale
 from simstudy.inference.settings import Inference, tests_zero
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF, Uncertainty, assess
-from simstudy.inference.wald import Limits, wald_interval, wald_p_value
+from simstudy.inference.wald import Limits
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.prediction_scores import add_score, judge_value
 from simstudy.methods.protocol import Procedure
@@ -62,19 +63,23 @@ class ModelProcedure(Procedure, Generic[F]):
     def interval(self, estimate: Estimate[F], level: float) -> Limits:
         if self.inference.interval == "wald_link":
             return wald_link(estimate, level)
-        return wald_interval(estimate.value, estimate.se, estimate.df, level)
+        return estimate.wald_interval(level)
 
     def test(self, estimate: Estimate[F], h0: Array) -> Array:
         """On the scale of the interval, so that the two agree."""
         if self.inference.interval == "wald_link":
             return wald_link_p_value(estimate, h0)
-        return wald_p_value(estimate.value, estimate.se, estimate.df, h0)
+        return estimate.wald_p_value(h0)
 
     def nested_test(self, fitted: F, uncertainty: Uncertainty, reduced: Formula) -> Array:
         raise NotImplementedError
 
     def judge(self, outcome: Outcome, fitted: F, estimates: Sequence[Estimate[F]]) -> None:
         """Mark any further failures, or give reasons of the kind's own. The estimates are the first rows."""
+
+    def against_missing_terms(self, estimand: str) -> str:
+        """Why an average in this estimate may not skip rows, or else nothing."""
+        return _MISSING_TERM if self.inference.after_steps else ""
 
     @property
     def estimands(self) -> tuple[str, ...]:
@@ -103,6 +108,10 @@ class ModelProcedure(Procedure, Generic[F]):
     @property
     def tests_zero(self) -> Collection[str]:
         return [name for name, each in self.estimates.items() if tests_zero(each.root)]
+
+    def scale_of(self, estimand: str) -> Scale:
+        estimate = self.estimates.get(estimand)
+        return self.inference.scale_of(estimate) if estimate else super().scale_of(estimand)
 
     @property
     def without_se(self) -> Collection[str]:
@@ -172,9 +181,10 @@ class ModelProcedure(Procedure, Generic[F]):
             if inference.se != "none":
                 self._add_inference(outcome, row, estimate, request)
             judge_value(outcome, row, estimate.value, estimate.expression, fitted)
-            if inference.after_steps:
-                lacking = estimate.averages.has_missing_term(fitted.batch.scope.weights)
-                outcome.fail(np.broadcast_to(lacking, outcome.size), Status.ERROR, _MISSING_TERM, row)
+            if reason := self.against_missing_terms(outcome.estimands[row]):
+                rows = fitted.scope(all_rows=inference.after_steps).weights
+                lacking = estimate.averages.has_missing_term(rows)
+                outcome.fail(np.broadcast_to(lacking, outcome.size), Status.ERROR, reason, row)
         for row, reduced in enumerate(inference.tests.values(), len(estimates)):
             p_values = outcome.numbers["p_value"][row] = self.nested_test(fitted, uncertainty, reduced)
             untested = np.broadcast_to(np.isnan(p_values), outcome.size)

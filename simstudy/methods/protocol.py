@@ -15,6 +15,7 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression, names
 from simstudy.expressions.evaluate import reads_test_rows
 from simstudy.inference.curve import LikelihoodCurve
+from simstudy.inference.scale import OWN_SCALE, Scale
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
 from simstudy.methods.recipe import Recipe
@@ -146,6 +147,10 @@ class Procedure(ABC):
     def tests_zero(self) -> Collection[str]:
         """The estimands that are tested against 0 where no h0 is stated."""
         return ()
+
+    def scale_of(self, estimand: str) -> Scale:
+        """The scale on which to make a Wald interval for it, or to pool its estimates."""
+        return OWN_SCALE
 
     @property
     def without_se(self) -> Collection[str]:

@@ -13,6 +13,7 @@ from simstudy.expressions.groups import refuse_arithmetic
 from simstudy.expressions.parse import NAME
 from simstudy.inference.averaging import without_influence
 from simstudy.inference.few_clusters import CORRECTED
+from simstudy.inference.scale import log_scale_of
 from simstudy.inference.settings import USUAL_DF, Inference, tests_zero
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.prediction_scores import scores_among
@@ -75,6 +76,10 @@ def read_inference(
         scores,
         "stacked" in offer.se,
     )
+    if interval in ("wald", "t") and "interval" in options:
+        inference = replace(
+            inference, own_scale=any(log_scale_of(e.root) for e in inference.estimates.values())
+        )
     if inference.df is not None and "interval" not in options and interval == "wald":
         inference = replace(inference, interval="t")
     for key, choices in (("se", offer.se), ("interval", offer.interval), ("test", offer.test)):

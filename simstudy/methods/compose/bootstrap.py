@@ -11,7 +11,6 @@ from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, names
 from simstudy.inference.curve import LikelihoodCurve
-from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
 from simstudy.methods.compose.resample import resampled
@@ -150,15 +149,17 @@ class Bootstrap(Wrapper):
                 continue
             found: dict[str, Array] = {}
             if "se" in self.gives:
-                found["se"] = se = _spread(estimates[row])
+                scale = self.scale_of(name)
+                found["se"] = _spread(estimates[row])
+                se = scale.se_back(estimate, _spread(scale.to(estimates[row])))
                 df = (
                     np.nan_to_num(outcome.extras["df"][row], nan=np.inf, posinf=np.inf)
                     if "df" in outcome.extras
                     else None
                 )
-                found["lower"], found["upper"] = wald_interval(estimate, se, df, request.level)
+                found["lower"], found["upper"] = scale.interval(estimate, se, df, request.level)
                 h0 = request.null_value(name, self.tests_zero)
-                found["p_value"] = np.full(1, np.nan) if h0 is None else wald_p_value(estimate, se, df, h0)
+                found["p_value"] = np.full(1, np.nan) if h0 is None else scale.p_value(estimate, se, df, h0)
             if "interval" in self.gives:
                 found["lower"], found["upper"] = _percentiles(estimates[row], request.level)
             for field, values in found.items():

@@ -12,6 +12,7 @@ from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, Value, names
 from simstudy.inference.fitted import one_number
+from simstudy.inference.scale import OWN_SCALE, Scale
 from simstudy.keys import Identity
 from simstudy.methods.apply import apply_method
 from simstudy.methods.protocol import Method, Procedure
@@ -61,6 +62,10 @@ class Choice(Procedure):
     @property
     def tests_zero(self) -> Collection[str]:
         return [name for name in self.estimands if all(name in each.tests_zero for each in self._used)]
+
+    def scale_of(self, estimand: str) -> Scale:
+        scales = {each.scale_of(estimand) for each in self._used}
+        return scales.pop() if len(scales) == 1 else OWN_SCALE
 
     @property
     def without_se(self) -> Collection[str]:

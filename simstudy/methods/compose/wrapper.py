@@ -6,6 +6,7 @@ from typing import Self
 
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
+from simstudy.inference.scale import Scale
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
@@ -51,6 +52,9 @@ class Wrapper(Procedure):
     @property
     def tests_zero(self) -> Collection[str]:
         return self.inner.tests_zero
+
+    def scale_of(self, estimand: str) -> Scale:
+        return self.inner.scale_of(estimand)
 
     @property
     def without_se(self) -> Collection[str]:

@@ -6,7 +6,6 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.inference.link_scale import monotone_of, wald_link_p_value
 from simstudy.inference.reference import upper_tail
-from simstudy.inference.wald import wald_p_value
 from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.intervals import sum_of_squares
 from simstudy.methods.likelihood.profile import DECISIVE, Profile, ProfilePoint
@@ -16,7 +15,7 @@ from simstudy.numerics.linear_algebra import dot, restricted_inverse, times
 
 def wald_test(estimated: Estimated, h0: Array) -> Array:
     """On the interval's scale and reference distribution, so that the two agree."""
-    estimate, se, interval = estimated.value, estimated.se, estimated.inference.interval
+    interval = estimated.inference.interval
     if interval == "chi_square":
         monotone, df = monotone_of(estimated, interval), estimated.fitted.residual_df
         origin = monotone.origin
@@ -26,7 +25,7 @@ def wald_test(estimated: Estimated, h0: Array) -> Array:
         return np.where(np.isnan(below), 0, 2 * np.minimum(below, 1 - below))
     if interval == "wald_link":
         return wald_link_p_value(estimated, h0)
-    return wald_p_value(estimate, se, estimated.df, h0)
+    return estimated.wald_p_value(h0)
 
 
 def likelihood_test(estimated: Estimated, h0: Array) -> Array:

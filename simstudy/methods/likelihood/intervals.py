@@ -7,16 +7,13 @@ from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.families.binomial import trials_of
+from simstudy.inference.estimate import Estimate
 from simstudy.inference.link_scale import monotone_of, wald_link
 from simstudy.inference.reference import critical_value
-from simstudy.inference.wald import Limits, around, wald_interval
+from simstudy.inference.wald import Limits, around
 from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.profile_interval import profile_interval
 from simstudy.methods.likelihood.quantity import quantity
-
-
-def wald(estimated: Estimated, level: float) -> Limits:
-    return wald_interval(estimated.value, estimated.se, estimated.df, level)
 
 
 def _wilson(y: Array, n: Array, level: float) -> Limits:
@@ -87,8 +84,8 @@ PROPORTION_INTERVALS = {
     "jeffreys": _for_proportion(_jeffreys),
 }
 INTERVALS: dict[str, Callable[[Estimated, float], Limits]] = {
-    "wald": wald,
-    "t": wald,
+    "wald": Estimate.wald_interval,
+    "t": Estimate.wald_interval,
     "wald_link": wald_link,
     "profile": profile_interval,
     **PROPORTION_INTERVALS,

@@ -77,6 +77,7 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
             df=None if asked.df == USUAL_DF else asked.df,
             nested_test="wald" if by_wald else None,
             scores=asked.scores or None,
+            own_scale=(asked.own_scale and asked.se != "none") or None,
         )
 
     @property

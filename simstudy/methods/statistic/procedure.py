@@ -1,6 +1,6 @@
 """A method that has only estimates, each an expression of the data or of earlier steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
@@ -14,10 +14,9 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Call, Expression, Literal, Name, names, walk
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.expressions.values import NA, any_missing
-from simstudy.inference.estimate import Estimate
 from simstudy.inference.fitted import one_number
+from simstudy.inference.scale import OWN_SCALE, Scale
 from simstudy.inference.uncertainty import assess, reference_df
-from simstudy.inference.wald import wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal
 from simstudy.methods.describe import describe_model
@@ -59,6 +58,9 @@ class Statistic(ModelProcedure[NoModel]):
     def without_se(self) -> list[str]:
         return [name for name in super().without_se if "se" not in self.stated.get(name, ())]
 
+    def scale_of(self, estimand: str) -> Scale:
+        return OWN_SCALE if "se" in self.stated.get(estimand, ()) else super().scale_of(estimand)
+
     def point_estimator(self, estimands: tuple[str, ...]) -> Self:
         return replace(super().point_estimator(estimands), stated={})
 
@@ -90,11 +92,9 @@ class Statistic(ModelProcedure[NoModel]):
             loglik=np.full(1, np.nan),
         )
 
-    def judge(self, outcome: Outcome, fitted: NoModel, estimates: Sequence[Estimate[NoModel]]) -> None:
-        for row, estimate in enumerate(estimates):
-            if "n" in names(estimate.expression, *self.stated.get(outcome.estimands[row], {}).values()):
-                skipped = estimate.averages.has_missing_term(fitted.scope().weights)
-                outcome.fail(np.broadcast_to(skipped, outcome.size), Status.ERROR, _N_COUNTS_MISSING, row)
+    def against_missing_terms(self, estimand: str) -> str:
+        reads_n = "n" in names(self.estimates[estimand], *self.stated.get(estimand, {}).values())
+        return super().against_missing_terms(estimand) or (_N_COUNTS_MISSING if reads_n else "")
 
     def results(self, fitted: NoModel, request: Request) -> Outcome:
         outcome, inference = super().results(fitted, request), self.inference
@@ -104,7 +104,7 @@ class Statistic(ModelProcedure[NoModel]):
         for name, fields in self.stated.items():
             values = {key: one_number(each, scope, fitted.theta).value[:, 0] for key, each in fields.items()}
             h0 = request.null_value(name, self.tests_zero)
-            _state(outcome, outcome.estimands.index(name), values, request.level, h0)
+            _state(outcome, outcome.estimands.index(name), values, self.scale_of(name), request.level, h0)
         return outcome
 
     def describe(self, aims: Aims) -> Description:
@@ -143,7 +143,9 @@ def _in_words(name: str, fields: Mapping[str, Expression]) -> str:
     return f"{sentence} The interval was Wald's." if "se" in fields else sentence
 
 
-def _state(outcome: Outcome, row: int, values: Mapping[str, Array], level: float, h0: Array | None) -> None:
+def _state(
+    outcome: Outcome, row: int, values: Mapping[str, Array], scale: Scale, level: float, h0: Array | None
+) -> None:
     """Put in the results that are stated, and those that follow from a standard error."""
     numbers = {name: array[row] for name, array in outcome.numbers.items()}
     if "df" in values:
@@ -153,9 +155,9 @@ def _state(outcome: Outcome, row: int, values: Mapping[str, Array], level: float
         estimate, se = numbers["estimate"], values.get("se", numbers["se"])
         df = outcome.extras["df"][row] if "df" in outcome.extras else None
         df = None if df is None else np.where(np.isnan(df) & ("df" not in values), np.inf, df)
-        found["lower"], found["upper"] = wald_interval(estimate, se, df, level)
+        found["lower"], found["upper"] = scale.interval(estimate, se, df, level)
         if h0 is not None:
-            found["p_value"] = wald_p_value(estimate, se, df, h0)
+            found["p_value"] = scale.p_value(estimate, se, df, h0)
     sound = ~outcome.failed[row]
     for key, array in (found | dict(values)).items():
         if key != "df":

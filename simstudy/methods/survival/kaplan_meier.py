@@ -84,7 +84,7 @@ class KaplanMeier(SurvivalModel[Curves]):
         return lower, upper
 
     def test(self, estimate: Estimate[Curves], h0: Array) -> Array:
-        plain = wald_p_value(estimate.value, estimate.se, estimate.df, h0)
+        plain = estimate.wald_p_value(h0)
         if self.inference.interval != "wald_link":
             return plain
         return np.where(

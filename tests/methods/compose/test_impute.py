@@ -4,6 +4,7 @@ from fitting import data_sets, fit_all, simulate
 from scipy import stats
 
 from simstudy import InputError
+from simstudy.inference.scale import OWN_SCALE
 from simstudy.methods.compose.impute.pooling import pooled
 from simstudy.outcome import Outcome
 
@@ -19,7 +20,7 @@ def test_rubins_rules():
     copies = Outcome.empty(["a"], 4)
     copies.numbers["estimate"][:], copies.numbers["se"][:] = [1.0, 1.4, 0.7, 1.2], [0.5, 0.6, 0.4, 0.55]
     copies.extra("df")[:] = 18
-    found = pooled(copies, 4, 0.95, {"a": np.zeros(1)}, ["a"])
+    found = pooled(copies, 4, 0.95, {"a": np.zeros(1)}, ["a"], [OWN_SCALE])
     variance, df = 0.379583333, 8.64536986  # R's mice::pool.scalar with n = 20 and k = 2
     assert found.numbers["se"].item() ** 2 == pytest.approx(variance)
     assert found.extra("df").item() == pytest.approx(df)

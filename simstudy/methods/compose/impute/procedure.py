@@ -82,7 +82,8 @@ class Imputation(Wrapper):
         copies, failures = impute(batch, self.columns, self.cycles, random)
         each = self.inner.apply(copies, replace(request.for_copies(self.times), wanted=range(copies.size)))
         h0 = dict.fromkeys(self.tests_zero, np.zeros(1)) | dict(request.h0)
-        outcome = pooled(each, self.times, request.level, h0, set(each.estimands) - self.unpooled)
+        scales = [self.scale_of(name) for name in each.estimands]
+        outcome = pooled(each, self.times, request.level, h0, set(each.estimands) - self.unpooled, scales)
         outcome.fail_as(failures, "")
         return outcome
 
