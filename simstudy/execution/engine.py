@@ -15,8 +15,9 @@ from simstudy.errors import InputError, Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
 from simstudy.execution.progress import Display
 from simstudy.execution.schedule import Schedule
+from simstudy.execution.tasks import Done, Task, Unit
 from simstudy.execution.warm_up import warm_up
-from simstudy.execution.work import Done, Task, Unit, perform
+from simstudy.execution.work import perform
 from simstudy.numerics.kernel_cache import NOTICE, on_compiling
 from simstudy.study.versions import versions
 from simstudy.usercode.inputs import guard

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from simstudy.execution import sandbox
 from simstudy.execution.preparation.names import with_returned
-from simstudy.execution.work import Task, Unit, perform
+from simstudy.execution.tasks import Task, Unit
+from simstudy.execution.work import perform
 from simstudy.measures.rows import MEASURED, Cell, Rows
 from simstudy.store.rows import decode
 from simstudy.study.plan import Scenario

@@ -18,7 +18,8 @@ from pathlib import Path
 
 from joblib.externals.loky.backend import resource_tracker
 
-from simstudy.execution.work import Done, Task, perform
+from simstudy.execution.tasks import Done, Task
+from simstudy.execution.work import perform
 from simstudy.store.atomic import write_atomically
 
 

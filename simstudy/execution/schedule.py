@@ -10,9 +10,9 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from simstudy.execution.work import Done, Task, Unit
+from simstudy.execution.tasks import Done, Task, Unit
 from simstudy.numerics.compiled import LONG_RUN
-from simstudy.store.pieces import PIECE_ROWS, SEGMENT_ROWS
+from simstudy.store.segments import PIECE_ROWS, SEGMENT_ROWS
 
 _SHORTEST, _LONGEST = 0.15, 30.0  # seconds
 _SHARE_OF_TIME_SPENT = 0.2

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from simstudy.arrays import Array
 from simstudy.outcome import RESULTS
 
@@ -24,6 +26,13 @@ class Rows:
     """
 
     columns: Mapping[str, Array]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """A copy of them, end to end."""
+        return cls(
+            {name: np.concatenate([each.columns[name] for each in parts]) for name in parts[0].columns}
+        )
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows, chunk_size
 from simstudy.outcome import LABELS
-from simstudy.store.pieces import Segment
+from simstudy.store.segments import Segment
 
 _HELD_VALUES = 16_000_000  # the first 130 MB are read once and held. The rest are read again in every pass
 
@@ -19,6 +19,15 @@ class Run(NamedTuple):
     segment: Segment
     span: range
     read: Callable[[Sequence[str]], Chunk]
+
+    def cells(self, columns: Sequence[str]) -> Chunk:
+        cells, start = self.read(columns), self.segment.start
+        if self.span == self.segment.span:
+            return cells
+        return {
+            cell: rows.take(slice(self.span.start - start, self.span.stop - start))
+            for cell, rows in cells.items()
+        }
 
 
 def cells_in(runs: Sequence[Run]) -> list[Cell]:
@@ -48,10 +57,10 @@ def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str], step: in
         stop = min(start + step, span.stop)
         opened = [(run, rows) for run, rows in opened if run.span.stop > start]
         while waiting and waiting[-1].span.start < stop:
-            opened.append((run := waiting.pop(), run.read(columns)))
+            opened.append((run := waiting.pop(), run.cells(columns)))
         parts: dict[Cell, list[tuple[int, Rows]]] = {cell: [] for cell in cells}
         for run, held in opened:
-            first, last, offset = max(run.span.start, start), min(run.span.stop, stop), run.segment.start
+            first, last, offset = max(run.span.start, start), min(run.span.stop, stop), run.span.start
             for cell, rows in held.items():
                 parts[cell].append((first - start, rows.take(slice(first - offset, last - offset))))
         yield {cell: _joined(parts[cell], stop - start, columns) for cell in cells}
@@ -60,7 +69,7 @@ def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str], step: in
 def _joined(parts: Sequence[tuple[int, Rows]], size: int, columns: Sequence[str]) -> Rows:
     """Each part is given with the place of its first row. They are copied, so that their segments can go."""
     if sum(len(rows) for _, rows in parts) == size:
-        return Rows({name: np.concatenate([rows[name] for _, rows in parts]) for name in columns})
+        return Rows.joined([rows for _, rows in parts])
     joined = {name: _absent(name, size) for name in columns}
     for first, rows in parts:
         for name, values in joined.items():

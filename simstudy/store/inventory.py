@@ -12,10 +12,13 @@ from typing import Any, NamedTuple
 
 from simstudy.measures.rows import MEASURED, Cell, Replicates, Rows
 from simstudy.store.chunks import replicates_in
-from simstudy.store.folder import REPLICATES, Reader, Stored, pieces_in, stored_in
+from simstudy.store.folder import REPLICATES
 from simstudy.store.manifest import read_manifest
-from simstudy.store.pieces import PIECE_ROWS, Segment, excerpt, pack, weight
-from simstudy.store.rows import gather
+from simstudy.store.pieces import pack
+from simstudy.store.reader import Reader, Stored, pieces_in, stored_in
+from simstudy.store.row_groups import excerpt, regrouped
+from simstudy.store.rows import end_to_end
+from simstudy.store.segments import PIECE_ROWS, Segment, weight
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.stale import Stale, read_stale, write_stale
 from simstudy.store.writer import PENDING, UNUSED, add_piece, claim, is_intact
@@ -97,10 +100,7 @@ class Inventory:
         self, key: str, spans: Spans, reader: Reader, columns: Sequence[str] = MEASURED
     ) -> dict[Cell, Rows]:
         chosen = sorted(self.choose(key, spans), key=lambda each: each[1].start)
-        return gather(
-            [replace(stored.segment, start=span.start, stop=span.stop) for stored, span in chosen],
-            (excerpt(stored.segment, reader.table(stored, columns), span, 0)[1] for stored, span in chosen),
-        )
+        return end_to_end(reader.run(stored, span).cells(columns) for stored, span in chosen)
 
 
 def _singles(replicates: Sequence[int]) -> Spans:
@@ -161,7 +161,7 @@ def settle(folder: Path, inventory: Inventory, wanted: Mapping[str, Want]) -> In
         _move(path, folder / UNUSED, "damaged-")
     kept = [_move(path, folder / REPLICATES) for path in inventory.pieces if path in whole]
     parts = [
-        (Stored(stored.segment, moved, stored.group), span, wanted[stored.segment.key].scenario)
+        (replace(stored, path=moved), span, wanted[stored.segment.key].scenario)
         for path, moved in set_aside.items()
         for stored in inventory.pieces[path]
         for span in taken.get(stored, [])
@@ -169,7 +169,7 @@ def settle(folder: Path, inventory: Inventory, wanted: Mapping[str, Want]) -> In
     parts.sort(key=lambda part: (part[2], part[1].start))
     reader = Reader()
     excerpts = (excerpt(each.segment, reader.table(each), span, scenario) for each, span, scenario in parts)
-    kept += [add_piece(folder, content) for content in pack(excerpts)]
+    kept += [add_piece(folder, content) for content in pack(regrouped(excerpts))]
     for path, moved in set_aside.items():
         if all(all_wanted(stored.segment) for stored in inventory.pieces[path]):
             moved.unlink(missing_ok=True)  # replicates/ now has all that it held

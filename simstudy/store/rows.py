@@ -1,18 +1,26 @@
 """Stored replicates as arrays: what the store hands to summaries and figures."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from simstudy.arrays import Array
-from simstudy.measures.rows import MEASURED, Cell, Rows
+from simstudy.measures.rows import MEASURED, Cell, Chunk, Rows
 from simstudy.outcome import STATUSES
-from simstudy.store.pieces import Segment, open_piece, segments_of
+from simstudy.store.pieces import layout_of, open_piece
+from simstudy.store.row_groups import COUNTS
+from simstudy.store.segments import Segment
 
 
-def _decode(name: str, column: pa.Array) -> Array:
+def to_arrays(table: pa.Table) -> dict[str, Array]:
+    return {
+        name: _to_array(name, column.combine_chunks() if column.num_chunks > 1 else column.chunk(0))
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def _to_array(name: str, column: pa.Array) -> Array:
     values: Array
     if not isinstance(column, pa.DictionaryArray):
         values = column.to_numpy(zero_copy_only=False)
@@ -23,40 +31,33 @@ def _decode(name: str, column: pa.Array) -> Array:
     else:  # a null is ""
         texts = np.array([*column.dictionary.to_pylist(), ""], object)
         values = texts.take(column.indices.fill_null(-1).to_numpy())
-    return values
+    return values.astype(float, copy=False) if name in COUNTS else values
 
 
-def gather(segments: Sequence[Segment], tables: Iterable[pa.Table]) -> dict[Cell, Rows]:
-    """Join one scenario's segments, given in order, into rows for each method and estimand.
+def cells_of(segment: Segment, arrays: Mapping[str, Array], rows: range) -> Chunk:
+    """The segment that has these rows of a row group, as views of its arrays."""
+    return {
+        (segment.method, estimand): Rows(
+            {name: each[row : row + segment.size] for name, each in arrays.items()}
+        )
+        for estimand, row in zip(segment.estimands, rows[:: segment.size], strict=True)
+    }
 
-    The `tables` are taken one at a time, so that only one need be in memory.
-    """
-    sizes: Counter[Cell] = Counter()
-    for segment in segments:
-        sizes.update({(segment.method, estimand): segment.size for estimand in segment.estimands})
-    cells: dict[Cell, dict[str, Array]] = {cell: {} for cell in sizes}
-    filled = dict.fromkeys(sizes, 0)
-    for segment, table in zip(segments, tables, strict=True):
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            values = _decode(name, column.combine_chunks() if column.num_chunks > 1 else column.chunk(0))
-            for estimand, part in zip(segment.estimands, values.reshape(-1, segment.size), strict=True):
-                columns = cells[cell := (segment.method, estimand)]
-                if name not in columns:
-                    columns[name] = np.empty(sizes[cell], part.dtype)
-                elif part.dtype.kind == "f":  # a count with gaps, after some without
-                    columns[name] = columns[name].astype(float, copy=False)
-                columns[name][filled[cell] : filled[cell] + segment.size] = part
-        for estimand in segment.estimands:
-            filled[segment.method, estimand] += segment.size
-    return {cell: Rows(columns) for cell, columns in cells.items()}
+
+def end_to_end(chunks: Iterable[Chunk]) -> dict[Cell, Rows]:
+    parts: dict[Cell, list[Rows]] = {}
+    for chunk in chunks:
+        for cell, rows in chunk.items():
+            parts.setdefault(cell, []).append(rows)
+    return {cell: Rows.joined(each) for cell, each in parts.items()}
 
 
 def decode(pieces: Iterable[bytes], columns: Sequence[str] = MEASURED) -> dict[str, dict[Cell, Rows]]:
     """The rows of pieces that are in memory, by content key."""
-    parts: dict[str, list[tuple[Segment, pa.Table]]] = {}
+    parts: dict[str, dict[int, Chunk]] = {}
     for piece in map(open_piece, pieces):
-        for group, segment in enumerate(segments_of(piece)):
-            parts.setdefault(segment.key, []).append((segment, piece.read_row_group(group, columns)))
-    for held in parts.values():
-        held.sort(key=lambda part: part[0].start)
-    return {key: gather(*zip(*held, strict=True)) for key, held in parts.items()}
+        for group, held in enumerate(layout_of(piece)):
+            arrays = to_arrays(piece.read_row_group(group, columns, use_threads=False))
+            for segment, rows in held.items():
+                parts.setdefault(segment.key, {})[segment.start] = cells_of(segment, arrays, rows)
+    return {key: end_to_end(held[start] for start in sorted(held)) for key, held in parts.items()}

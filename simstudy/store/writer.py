@@ -12,9 +12,10 @@ from filelock import FileLock, SoftFileLease, Timeout
 from simstudy.errors import InputError, RunError
 from simstudy.keys import key
 from simstudy.store.atomic import write_atomically
-from simstudy.store.folder import REPLICATES, pieces_in
+from simstudy.store.folder import REPLICATES
 from simstudy.store.manifest import FILE, DamagedError, Manifest, read_manifest
 from simstudy.store.pieces import open_piece, segments_of
+from simstudy.store.reader import pieces_in
 from simstudy.store.stale import read_stale, write_stale
 
 PENDING = "pending"

@@ -20,7 +20,7 @@ from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import prepare
 from simstudy.execution.progress import disk_space, duration
 from simstudy.execution.schedule import guessed_seconds
-from simstudy.execution.work import Unit
+from simstudy.execution.tasks import Unit
 from simstudy.measures.rows import Cell, Replicates, Rows
 from simstudy.measures.stopping import StoppingRule
 from simstudy.measures.summary import measure_cells

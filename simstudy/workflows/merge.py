@@ -11,9 +11,10 @@ from simstudy.execution.preparation.answers import add_answers, read_answers
 from simstudy.execution.progress import Display
 from simstudy.report.write import figure_formats
 from simstudy.store.atomic import write_atomically
-from simstudy.store.folder import REPLICATES, pieces_in
+from simstudy.store.folder import REPLICATES
 from simstudy.store.inventory import Inventory, Want, strike, take_inventory
 from simstudy.store.manifest import Manifest, read_manifest, write_manifest
+from simstudy.store.reader import pieces_in
 from simstudy.store.spans import without
 from simstudy.store.stale import read_stale
 from simstudy.store.tables import CURVES, EXACT

@@ -11,12 +11,13 @@ from simstudy.draw.seeds import block_size
 from simstudy.errors import InputError, UnforeseenNames
 from simstudy.execution.engine import open_engine
 from simstudy.execution.progress import Display
-from simstudy.execution.work import Unit
+from simstudy.execution.tasks import Unit
 from simstudy.measures.rows import Rows
 from simstudy.outcome import STATUSES
-from simstudy.store.folder import REPLICATES, Folder, Reader, pieces_in
+from simstudy.store.folder import REPLICATES, Folder
 from simstudy.store.inventory import Inventory
 from simstudy.store.manifest import DamagedError, Manifest, read_manifest
+from simstudy.store.reader import Reader, pieces_in
 from simstudy.store.rows import decode
 from simstudy.store.writer import is_intact
 from simstudy.study.build import StudyLike

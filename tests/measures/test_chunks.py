@@ -112,7 +112,7 @@ def test_a_folder_that_is_read_again_in_every_pass_gives_the_same_tables(tmp_pat
     monkeypatch.setattr("simstudy.store.chunks._HELD_VALUES", room)
     assert all(len(table) and table.equals(held[name]) for name, table in summarise_folder(folder).items())
     (scenario,) = folder.manifest.scenarios
-    whole = folder.read(scenario, ["estimate", "truth", "message"])["ols", "slope"]
+    whole = folder.table().to_pandas().query("method == 'ols'").sort_values("replicate")
     parts = [chunk["ols", "slope"] for chunk in folder.chunks(scenario, ["message"], ["ols"])]
     assert np.array_equal(np.concatenate([each["message"] for each in parts]), whole["message"])
     median = held["summary.csv"].query("method == 'ols' and measure == 'median_bias'")["value"].item()

@@ -12,6 +12,7 @@ from scipy import stats
 
 from simstudy import InputError
 from simstudy.store import pieces
+from simstudy.store.row_groups import SCHEMA
 from simstudy.store.writer import add_piece
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.replay import replay
@@ -100,9 +101,9 @@ def test_verify_holds_the_replicates_to_1e_8(out, tmp_path, change, status):
         piece = pieces.open_piece(path.read_bytes())
         path.unlink()
         tables = [piece.read_row_group(group) for group in range(piece.num_row_groups)]
-        place = pieces.SCHEMA.get_field_index("se")
+        place = SCHEMA.get_field_index("se")
         altered = [each.set_column(place, "se", pc.multiply(each["se"], 1 + change)) for each in tables]
-        add_piece(copy, pieces.encode(zip(pieces.segments_of(piece), altered, strict=True)))
+        add_piece(copy, pieces.encode(zip(pieces.layout_of(piece), altered, strict=True)))
     finish(copy, report=False)
     result = cli("verify", copy)
     assert (result.exit_code, "se is" in result.stdout) == (status, bool(status))

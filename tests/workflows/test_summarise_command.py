@@ -11,7 +11,6 @@ from scipy import stats
 
 import simstudy
 from simstudy.cli import main
-from simstudy.store import pieces
 from simstudy.store.tables import COMMON, COMPARISONS, read_result
 from simstudy.workflows.summarise import summarise_estimates
 
@@ -245,7 +244,12 @@ def test_the_size_of_the_pieces_does_not_change_a_bit(monkeypatch):
     frame = estimates(400)
     frame.loc[5, "b"] = np.nan
     summarise(frame, "whole", **NAMES)
-    monkeypatch.setattr(pieces, "PIECE_ROWS", 170)
+    for size in (
+        "workflows.summarise.store.PIECE_ROWS",
+        "store.pieces.PIECE_ROWS",
+        "store.row_groups.GROUP_ROWS",
+    ):
+        monkeypatch.setattr(f"simstudy.{size}", 170)
     summarise(frame, "cut", **NAMES)
     assert len(list(Path("cut/replicates").iterdir())) > 6
     for name in ("summary.csv", COMPARISONS, COMMON):

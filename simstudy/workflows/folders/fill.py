@@ -10,10 +10,11 @@ from simstudy.exact.write import write_exact
 from simstudy.execution.engine import fits_in
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.execution.preparation.prepare import remember
-from simstudy.execution.work import Unit
-from simstudy.store.folder import REPLICATES, Reader
+from simstudy.execution.tasks import Unit
+from simstudy.store.folder import REPLICATES
 from simstudy.store.inventory import Want, settle, strike, take_inventory
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
+from simstudy.store.reader import Reader
 from simstudy.store.spans import Spans, within, without
 from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.plan import Plan

@@ -14,10 +14,10 @@ import numpy as np
 from simstudy.errors import UnforeseenNames
 from simstudy.execution.engine import Engine
 from simstudy.execution.preparation.inputs import changed_inputs, record_inputs
-from simstudy.execution.work import Unit
-from simstudy.store.folder import Reader
+from simstudy.execution.tasks import Unit
 from simstudy.store.inventory import Inventory, strike
 from simstudy.store.pieces import open_piece, segments_of
+from simstudy.store.reader import Reader
 from simstudy.store.rows import decode
 from simstudy.study.plan import Scenario
 from simstudy.usercode import UserFunction

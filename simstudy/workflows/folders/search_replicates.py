@@ -8,11 +8,11 @@ from simstudy.errors import UnforeseenNames
 from simstudy.execution.engine import Engine, fits_in
 from simstudy.execution.preparation.names import with_returned
 from simstudy.execution.preparation.prepare import prepare, remember
-from simstudy.execution.work import Unit
+from simstudy.execution.tasks import Unit
 from simstudy.measures.rows import Replicates
-from simstudy.store.folder import Reader
 from simstudy.store.inventory import take_inventory
 from simstudy.store.manifest import Manifest, write_manifest
+from simstudy.store.reader import Reader
 from simstudy.store.writer import UNUSED, add_piece
 from simstudy.study.content_keys import content_keys
 from simstudy.study.plan import Plan, Scenario

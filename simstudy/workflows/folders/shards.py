@@ -1,7 +1,7 @@
 """Dividing a study among jobs that never speak to one another."""
 
 from simstudy.errors import InputError
-from simstudy.execution.work import Unit
+from simstudy.execution.tasks import Unit
 from simstudy.store.spans import Spans
 from simstudy.study.plan import Plan, Scenario
 

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from simstudy.arrays import Array
 from simstudy.execution.progress import Display
 from simstudy.keys import key
 from simstudy.outcome import RESULTS, Outcome, Status
-from simstudy.store import pieces
 from simstudy.store.inventory import Want, take_inventory
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
+from simstudy.store.pieces import pack
+from simstudy.store.row_groups import Fitted, row_groups
+from simstudy.store.segments import PIECE_ROWS, Segment
 from simstudy.store.writer import PENDING, add_piece
 from simstudy.study.grid import scenario_id
 from simstudy.workflows.folders.publish import rearrange
@@ -41,7 +42,7 @@ def store_table(
     counts = long.groupby("scenario")["replicate"].max().to_numpy() + 1
     records, wanted = [], {}
 
-    def parts() -> Iterator[tuple[pieces.Segment, pa.Table]]:
+    def parts() -> Iterator[Fitted]:
         for index, factors in enumerate(scenarios):
             identity, count, keys = scenario_id(factors), int(counts[index]), {}
             for method in (name for name in manifest.methods if (index, name) in cells):
@@ -52,7 +53,7 @@ def store_table(
                 yield from _segments(keys[method], index + 1, method, outcome, truths)
             records.append(ScenarioRecord(index + 1, identity, factors, count, keys, factors))
 
-    for piece in pieces.pack(parts()):
+    for piece in pack(row_groups(parts())):
         add_piece(folder, piece, PENDING)
     manifest = replace(manifest, scenarios=tuple(records))
     rearrange(folder, manifest, take_inventory(folder), wanted, previous, Display(True).say)
@@ -83,12 +84,10 @@ def _digest(outcome: Outcome, truths: Array) -> list[Any]:
     return [digest.hexdigest(), outcome.estimands, outcome.texts]
 
 
-def _segments(
-    content: str, scenario: int, method: str, outcome: Outcome, truths: Array
-) -> Iterator[tuple[pieces.Segment, pa.Table]]:
-    size = max(pieces.PIECE_ROWS // len(outcome.estimands), 1)
+def _segments(content: str, scenario: int, method: str, outcome: Outcome, truths: Array) -> Iterator[Fitted]:
+    size = max(PIECE_ROWS // len(outcome.estimands), 1)
     for start in range(0, outcome.size, size):
         part = slice(start, min(start + size, outcome.size))
-        segment = pieces.Segment(content, scenario, method, outcome.estimands, part.start, part.stop)
+        segment = Segment(content, scenario, method, outcome.estimands, part.start, part.stop)
         true = dict(zip(outcome.estimands, truths[:, part], strict=True))
-        yield segment, pieces.to_table(segment, outcome.take(part), true)
+        yield Fitted(segment, outcome.take(part), true)
