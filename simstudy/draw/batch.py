@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Array, Index
-from simstudy.expressions import Scope, Value
+from simstudy.expressions import Call, Scope, Value
 from simstudy.expressions.values import with_missing
 
 
@@ -41,7 +41,8 @@ class Batch:
     Data sets may have different `lengths` (B,); the rows past a data set's length are missing in every
     column. `notes` (B,) holds a user's function's warnings, and any other remark on a data set.
 
-    `pilot` gives the scenario's first block, which settles what must be alike in all its blocks.
+    `pilot` gives the scenario's first block, which settles what must be alike in all its blocks. `reduce` is
+    called for any average of the rows, as in a `Scope`.
     """
 
     size: int
@@ -58,6 +59,7 @@ class Batch:
     given: Mapping[str, Any] = field(default_factory=dict)
     pilot: Callable[[], "Batch"] | None = field(default=None, repr=False, compare=False)
     test: HeldOut | None = field(default=None, repr=False, compare=False)
+    reduce: Callable[[Call, Scope], Value] | None = field(default=None, repr=False, compare=False)
 
     @property
     def padding(self) -> Array | None:
@@ -68,9 +70,8 @@ class Batch:
     def scope(self) -> Scope:
         padding, test = self.padding, self.test
         weights = None if padding is None else 1.0 - padding
-        return Scope(
-            {**self.values, **self.columns}, weights, test=(lambda: test.batch().scope) if test else None
-        )
+        tested = (lambda: test.batch().scope) if test else None
+        return Scope({**self.values, **self.columns}, weights, reduce=self.reduce, test=tested)
 
     def take(self, index: Index) -> "Batch":
         """Some of the data sets. A slice keeps their numbering."""

@@ -3,9 +3,9 @@
 A row's influence is the sum, over those calls, of its influence on the call times the estimate's slope in it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
 from simstudy.numerics.linear_algebra import dot
 
-STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
+_STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
 
 
 def without_influence(expression: Expression) -> str | None:
@@ -47,21 +47,34 @@ class Averages:
         found = (any_in_row(mask if weights is None else mask & (weights > 0)) for mask in masks)
         return reduce(np.logical_or, found, np.zeros(1, bool))
 
-    def influence(self, again: Callable[["Averages"], Dual], weights: Array | None) -> Array:
-        """(B|1, n|1) influences on the expression that `again` evaluates anew."""
-        total = np.zeros((1, 1))
+    def influences(self, weights: Array | None) -> Iterator[tuple[Call, Array]]:
+        """Each average of a column that has been evaluated, with the rows' (B|1, n) influences on it."""
         for call, (argument, _) in self.seen.items():
             if argument.column and not argument.rank:
-                own = influence_on(call.function, argument, weights)
-                step = STEP * np.sqrt(dot(own, own))[:, None]
-                up, down = (
-                    again(replace(self, nudged=(call, move))).settled().value for move in (step, -step)
-                )
-                total = total + finite_or_zero(own * (up - down) / (2 * step))
+                yield call, _influence_on(call.function, argument, weights)
+
+    def influence(self, again: Callable[["Averages"], Dual], weights: Array | None) -> Array:
+        """(B|1, n|1) influences on the expression that `again` evaluates anew."""
+
+        def nudged(call: Call, by: Array) -> Array:
+            return again(replace(self, nudged=(call, by))).settled().value.T
+
+        total = np.zeros((1, 1))
+        for call, own in self.influences(weights):
+            total = total + finite_or_zero(carried(own, partial(nudged, call))[0])
         return total
 
 
-def influence_on(function: str, argument: Value, weights: Array | None) -> Array:
+def carried(influence: Array, estimates: Callable[[Array], Array]) -> Array:
+    """From (B|1, n) influences on a parameter, those on the (E, B) `estimates` that a (B|1, 1) change in it
+    gives. Their slope is a central difference."""
+    influence = np.nan_to_num(influence)
+    by = _STEP * np.sqrt(dot(influence, influence))[:, None]
+    slope = np.where(by[:, 0] > 0, (estimates(by) - estimates(-by)) / (2 * by[:, 0]), 0)
+    return np.asarray(slope[:, :, None] * influence)
+
+
+def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
     values: Array = argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
     rows = np.ones(values.shape) if weights is None else weights
     used = rows if argument.missing is None else rows * ~argument.missing

@@ -20,6 +20,7 @@ from simstudy.inference.scale import Scale
 from simstudy.inference.settings import Inference, tests_zero
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF, Uncertainty, assess
 from simstudy.inference.wald import Limits
+from simstudy.methods.averaged_inputs import through_averages
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.prediction_scores import add_score, judge_value
 from simstudy.methods.protocol import Procedure
@@ -172,8 +173,9 @@ class ModelProcedure(Procedure, Generic[F]):
         outcome.status[:] = fitted.status
         for name in ("loglik", "n_used", "n_parameters"):
             outcome.numbers[name][:] = getattr(fitted, name)
+        indirect = self._indirect_influences(fitted.batch, request)
         estimates = [
-            Estimate(expression, fitted, inference, uncertainty, request.through_steps.get(name))
+            Estimate(expression, fitted, inference, uncertainty, indirect.get(name))
             for name, expression in inference.estimates.items()
         ]
         for row, estimate in enumerate(estimates):
@@ -198,6 +200,20 @@ class ModelProcedure(Procedure, Generic[F]):
                 outcome.fail(fitted.status == status, status, message)
         self.judge(outcome, fitted, estimates)
         return outcome
+
+    def _indirect_influences(self, batch: Batch, request: Request) -> Mapping[str, Array]:
+        """The rows' influences on each estimate by way of earlier steps, and of averages in its inputs."""
+        if not (self.inference.is_stacked and has_reduction(*self.inputs)):
+            return request.through_steps
+        estimator, plain = self.point_estimator(self.estimands), replace(request, wanted=range(batch.size))
+        own = through_averages(
+            estimator.inputs, batch, lambda each: estimator.apply(each, plain).numbers["estimate"]
+        )
+        rows = np.broadcast_to(own, (len(self.estimates), *own.shape[1:]))
+        return {
+            name: row + request.through_steps.get(name, 0)
+            for name, row in zip(self.estimates, rows, strict=True)
+        }
 
     def _add_inference(self, outcome: Outcome, row: int, estimate: Estimate[F], request: Request) -> None:
         numbers, inference, name = outcome.numbers, self.inference, outcome.estimands[row]

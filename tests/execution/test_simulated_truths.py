@@ -192,6 +192,32 @@ def test_a_limit_keeps_labels_that_are_read_as_values():
         found({"limit": "m"}, data, SLOPE | {"subset": "g > 1", "formula": "z ~ x + (1 | g)"})
 
 
+EARLY = {"x": "normal()", "z": "normal(x, 1)"}
+SPREAD = {"family": "normal", "formula": "z ~ x", "estimates": {"t": "fit.sd^2"}}  # 0.6 on five rows
+
+
+@pytest.mark.parametrize(
+    ("data", "subset"),
+    [
+        ({"i": "cumsum(1)"}, "i <= 5"),
+        ({"i": "rank(x)"}, "i <= n/4"),
+        ({"g": "rep(seq(5), each=4)"}, "cumsum(1, per=g) == 1"),
+    ],
+)
+def test_a_subset_of_a_set_size_is_taken_from_each_copy_of_the_design(data, subset):
+    ((value, mcse),) = found({"limit": "m"}, EARLY | data, SPREAD | {"subset": subset})
+    assert abs(value - 1) < 4 * mcse < 0.05
+
+
+@pytest.mark.parametrize(
+    ("subset", "words"),
+    [("cumsum(1) <= 5", "Make cumsum.* a column"), ("cumsum(1, per=x > 0) <= 3", "used only 6 of")],
+)
+def test_a_subset_that_cannot_grow_has_no_limit(subset, words):
+    with pytest.raises(InputError, match=words):
+        found({"limit": "m"}, EARLY, SPREAD | {"subset": subset})
+
+
 def test_an_average_over_groups_of_random_sizes_counts_only_their_rows():
     data = {"g": "rep(seq(5), times=poisson(2) + 1)", "x": "normal()", "y": "where(bernoulli(0.2), NA, x)"}
     study = {"data": data, "estimands": {"t": {"truth": {"average": "is_missing(y)", "rows": 20_000}}}}

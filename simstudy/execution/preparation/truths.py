@@ -17,7 +17,7 @@ from simstudy.expressions import Call, Expression, Name, Value, evaluate, names,
 from simstudy.expressions.evaluate import is_reduction
 from simstudy.keys import key
 from simstudy.methods.apply import apply_method
-from simstudy.methods.labels import cannot_tell_apart, pers, read_as_values
+from simstudy.methods.labels import cannot_tell_apart, per_of, pers, read_as_values
 from simstudy.methods.protocol import Method
 from simstudy.methods.request import Request
 from simstudy.outcome import Status
@@ -27,6 +27,9 @@ from simstudy.study.plan import Scenario
 _SAMPLES = 20  # the fewest independent samples, from whose spread the Monte Carlo SE comes
 _FITTED_ROWS = 100_000  # the most in one fit, whose bias is then about 1/100 of the Monte Carlo SE
 _AVERAGED_ROWS = 1_000
+_LEAST_SHARE = 0.01  # of a sample, that a fit must use: 1,000 rows, on which its bias is 1/7 of that SE
+_RUNNING = ("cumsum", "rank")
+_GROWING = (*_RUNNING, "sum", "min", "max")  # statistics that mean something else in a larger sample
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def population_of(scenario: Scenario, estimand: str, truth: SimulatedTruth) -> P
     process, needed = _needed(scenario.process, reads, scenario.values)
     values = {name: value for name, value in scenario.values.items() if name in needed}
     cut = replace(scenario, process=process, values=values, estimands={}, methods={})
-    if _has_free_size(cut, truth):
+    if _has_free_size(cut, truth, method):
         rows = min(truth.rows // _SAMPLES, _FITTED_ROWS) if method else _AVERAGED_ROWS
         cut = replace(cut, rows=rows, values=values | ({"n": rows} if "n" in values else {}))
     design = {name: scenario.keys[name] for name in process.fixed}
@@ -63,6 +66,13 @@ def _point_estimator(scenario: Scenario, estimand: str, truth: SimulatedTruth) -
     method = scenario.methods[str(truth.limit)].changed(lambda each: each.point_estimator((estimand,)))
     if estimand not in method.estimands:
         raise InputError(f"{truth.place}: the method {method.name} does not estimate {estimand}")
+    for each in method.expressions:
+        running = (call for call in _calls(each) if call.function in _RUNNING and not per_of(call))
+        if each not in method.procedure.estimates.values() and (call := next(running, None)):
+            raise InputError(
+                f'{truth.place}: {method.name} has no limit, since "{each.text}" depends on the number of '
+                f"rows. Make {call.function}(...) a column of the data, which keeps its meaning"
+            )
     return method
 
 
@@ -82,14 +92,14 @@ def _calls(*expressions: Expression | None) -> Iterator[Call]:
     return (node for each in expressions if each for node in walk(each.root) if isinstance(node, Call))
 
 
-def _has_free_size(scenario: Scenario, truth: SimulatedTruth) -> bool:
+def _has_free_size(scenario: Scenario, truth: SimulatedTruth, method: Method | None) -> bool:
     """Whether a sample of any size may be drawn. If not, the scenario's own design is repeated."""
     process = scenario.process
     expressions = [*process.data.values(), *([truth.average] if truth.average else [])]
     if (
         process.fixed
         or (process.covariates and not process.covariates.resample)
-        or "n" in names(*expressions)
+        or "n" in names(*expressions, *(method.expressions if method else ()))
     ):
         return False
     for call in _calls(*expressions):
@@ -98,7 +108,7 @@ def _has_free_size(scenario: Scenario, truth: SimulatedTruth) -> bool:
             and isinstance(owner := call.arguments[0], Name)
             and owner.name not in scenario.values
         )
-        if "per" in dict(call.keywords) or (across_rows and truth.average):
+        if per_of(call) or call.function in _GROWING or (across_rows and truth.average):
             return False
     if process.function:
         return bool(truth.limit) and process.function.names("n") and "n" in scenario.values
@@ -231,6 +241,11 @@ def _estimate(population: Population, method: Method, copies: Batch, sample: int
     if not np.isfinite(estimate := outcome.numbers["estimate"][row, 0]):
         reason = outcome.texts[outcome.message[row, 0]] or Status(outcome.status[row, 0]).name.lower()
         raise InputError(f"{method.name} gave no finite estimate on {batch.rows:,} rows: {reason}")
+    if (used := outcome.numbers["n_used"][row, 0]) < _LEAST_SHARE * batch.rows:
+        raise InputError(
+            f"{method.name} used only {used:,.0f} of a sample's {batch.rows:,} rows, so its estimate is no "
+            "limit. Take the limit of a method whose rows grow with the sample"
+        )
     return float(estimate)
 
 
@@ -258,7 +273,7 @@ def _end_to_end(batch: Batch, scenario: Scenario, method: Method) -> Batch:
     _refuse_group_effects(method, groups, batch)
     if reason := cannot_tell_apart(method.procedure, [*groups, *_whole_groupings(method)]):
         raise InputError(f"{method.name} has no limit that can be computed, since {reason}")
-    groups |= set(names(*method.procedure.groupings)) & batch.columns.keys()
+    groups |= set(names(*method.procedure.groupings, *pers(method.expressions))) & batch.columns.keys()
     groups -= read_as_values(method.procedure)
     present = np.ones((batch.size, batch.rows), bool) if batch.padding is None else ~batch.padding
 

@@ -1,6 +1,7 @@
 """The bootstrap (Efron 1979) around any kind of method: percentile intervals, and standard errors."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -101,17 +102,17 @@ class Bootstrap(Wrapper):
     def _estimates(self, batch: Batch, estimands: tuple[str, ...], request: Request) -> Array:
         """(E, B, R) estimates, NaN where a fit failed. Each replicate has its own stream."""
         streams = [request.streams(position) for position in range(batch.size)]
-        step = max(1, _BATCH_VALUES // batch.rows)
-        counts = {done: min(step, self.resamples - done) for done in range(0, self.resamples, step)}
         estimator = self.inner.with_estimands(estimands).point_estimator(estimands)
         found = np.full((len(estimands), batch.size, self.resamples), np.nan)
         rows = [estimands.index(name) for name in estimator.estimands]
         batch = self.narrowed(batch)
         if self.resampling == "parametric":
-            found[rows] = estimator.redrawn_estimates(batch, streams, list(counts.values()))
+            for part, some in _without_padding(batch):
+                counts = list(self._counts(some).values())
+                found[rows, part] = estimator.redrawn_estimates(some, streams[part], counts)
             return found
         complete, clusters = self._what_is_drawn(batch)
-        for done, count in counts.items():
+        for done, count in self._counts(batch).items():
             copies = resampled(batch, complete, clusters, self._labels, streams, count)
             outcome = estimator.apply(
                 copies, replace(request.for_copies(count, done), wanted=range(copies.size), reraise=False)
@@ -120,6 +121,11 @@ class Bootstrap(Wrapper):
                 len(rows), batch.size, count
             )
         return found
+
+    def _counts(self, batch: Batch) -> dict[int, int]:
+        """How many resamples to make at a time, by the number of the first."""
+        step = max(1, _BATCH_VALUES // batch.rows)
+        return {done: min(step, self.resamples - done) for done in range(0, self.resamples, step)}
 
     @property
     def _labels(self) -> dict[str, bool]:
@@ -205,6 +211,16 @@ class Bootstrap(Wrapper):
     @property
     def information(self) -> Information | None:
         return self.inner.information
+
+
+def _without_padding(batch: Batch) -> Iterator[tuple[slice, Batch]]:
+    """Its data sets, one by one if their lengths differ, so that what is drawn for each is its own affair."""
+    if batch.lengths is None:
+        yield slice(None), batch
+        return
+    for position, length in enumerate(batch.lengths):
+        one = batch.with_rows(np.array([position]), np.arange(length)[None], length[None])
+        yield slice(position, position + 1), one
 
 
 def _percentiles(estimates: Array, level: float) -> tuple[Array, Array]:

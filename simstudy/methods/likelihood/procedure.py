@@ -138,7 +138,11 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         def results(fit: Fit, problem: Problem, request: Request) -> Outcome:
             return self.results(corrected(fit, problem, self.model.estimator), request)
 
-        read = [*estimates, *asked.expressions]
+        read = [
+            *estimates,
+            *asked.expressions,
+            *(filter(has_reduction, self.inputs) if asked.is_stacked else ()),
+        ]
         reads_rows = (
             asked.after_steps or has_reduction(*read) or bool(frame.batch.columns.keys() & names(*read))
         )

@@ -154,3 +154,16 @@ def test_a_step_fits_its_subset_as_a_method_would(model):
     assert np.allclose(
         fit_all(data, "m.coef.x", steps={"m": model}, se="bootstrap", resamples=19).estimate, wanted
     )
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + (1 | g)"])
+def test_a_parametric_bootstrap_draws_only_for_a_data_sets_own_rows(formula):
+    data = data_sets(40, 3, **DATA)
+    method = {"family": "normal", "formula": formula, "resampling": "parametric", "resamples": 19}
+    kept = data["w"] > 1.4
+    assert kept[0].sum() < kept.sum(axis=1).max()
+    together = fit_all(data, "coef.x", **method, se="bootstrap", subset="w > 1.4")
+    alone = fit_all(
+        {name: each[0, kept[0]] for name, each in data.items()}, "coef.x", **method, se="bootstrap"
+    )
+    assert together.se[0] == pytest.approx(alone.se[0])

@@ -58,7 +58,33 @@ def two_stages(b, x, a, y, **_):
     return [*scores, residual, e * residual]
 
 
+def centred(b, x, a, y, **_):
+    residual = y - b[1] - b[4] * a - (b[2] + b[3] * a) * (x - b[0])
+    return [x - b[0], residual, a * residual, x * residual, a * x * residual]
+
+
+def standardised(b, x, y, **_):
+    residual = y - b[2] - b[3] * (x - b[0]) / (b[1] * 150 / 149) ** 0.5
+    return [x - b[0], (x - b[0]) ** 2 - b[1], residual, x * residual]
+
+
+def stabilised(b, x, a, y, **_):
+    e, scores = logistic(a, x, b)
+    return [*scores, a - b[2], (a * b[2] / e + (1 - a) * (1 - b[2]) / (1 - e)) * (y - b[3])]
+
+
+CENTRED = {"family": "normal", "formula": "y ~ a * center(x)"}
 CASES = {
+    "centring": (centred, 5, "coef.a", CENTRED),
+    "centring in a step": (centred, 5, "m.coef.a", {"steps": {"m": CENTRED}}),
+    "a prediction after centring": (centred, 5, "mean(fit.mean(a=1) - fit.mean(a=0))", CENTRED),
+    "scaling": (standardised, 4, 'coef["scale(x)"]', {"family": "normal", "formula": "y ~ scale(x)"}),
+    "stabilised weights": (
+        stabilised,
+        4,
+        "coef.Intercept",
+        WEIGHTED | {"formula": "y ~ 1", "weights": "a*mean(a)/e + (1 - a)*mean(1 - a)/(1 - e)"},
+    ),
     "weighting": (weighting, 4, "coef.a", WEIGHTED),
     "doubly robust": (
         doubly_robust,
@@ -105,6 +131,19 @@ def test_stacked_standard_errors(case, se):
         influence = influence.reshape(30, 5).sum(axis=1) if "(" in se else influence
         assert found.estimate[i] == pytest.approx(root[-1], abs=1e-7)
         assert found.se[i] == pytest.approx(np.linalg.norm(influence), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"formula": "y ~ a * I(x - median(x))", "se": "stacked"}, "uses median"),
+        ({"formula": "y ~ a * I(x > mean(x))", "se": "stacked"}, "jumps as an average changes"),
+        (WEIGHTED | {"tests": {"all": "y ~ 1"}}, "nested test has no stacked covariance"),
+    ],
+)
+def test_what_stacking_would_take_as_known_is_refused(keys, words):
+    with pytest.raises(InputError, match=words):
+        fit_all(data_sets(150, 1, **DATA), "coef.a", **{"family": "normal"} | keys)
 
 
 @pytest.mark.parametrize("se", ["model", "hc0"])

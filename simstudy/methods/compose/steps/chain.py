@@ -98,19 +98,33 @@ class Chain:
     changed: set[str] = field(default_factory=set)
 
     def nudged(self, steps: Mapping[str, Step], nudge: Nudge) -> "Chain":
-        """Every step that depends on the nudged one is done again."""
-        chain = Chain(self.batch, dict(self.fits), self.averages, dict(self.predictions), nudge, {nudge.step})
+        chain, step = self._changing(nudge.step, nudge), steps[nudge.step]
+        if isinstance(step, Expression):
+            assert isinstance(nudge.parameter, Call)
+            averages = replace(self.averages[nudge.step], nudged=(nudge.parameter, nudge.by))
+            chain.add_column(nudge.step, step, averages)
+        return chain._followed_through(steps)
+
+    def refitted(self, steps: Mapping[str, Step], name: str, batch: Batch) -> "Chain":
+        """With that step fitted to another `batch`."""
+        chain, step = self._changing(name, None), steps[name]
+        assert isinstance(step, FitStep)
+        chain.fits[name] = step.model.fit(step.frame(batch))
+        return chain._followed_through(steps)
+
+    def _changing(self, name: str, nudge: Nudge | None) -> "Chain":
+        return Chain(self.batch, dict(self.fits), self.averages, dict(self.predictions), nudge, {name})
+
+    def _followed_through(self, steps: Mapping[str, Step]) -> "Chain":
+        """Every step that depends on a changed one is done again."""
         for name, step in steps.items():
-            if isinstance(step, Expression) and name == nudge.step:
-                assert isinstance(nudge.parameter, Call)
-                chain.add_column(name, step, replace(self.averages[name], nudged=(nudge.parameter, nudge.by)))
-            elif name != nudge.step and chain.changed & steps_read(expressions_of(step)):
-                chain.changed.add(name)
+            if name not in self.changed and self.changed & steps_read(expressions_of(step)):
+                self.changed.add(name)
                 if isinstance(step, Expression):
-                    chain.add_column(name, step, None)
+                    self.add_column(name, step, None)
                 else:
-                    chain.fits[name] = step.model.fit(step.frame(chain.seen_by(step.expressions)))
-        return chain
+                    self.fits[name] = step.model.fit(step.frame(self.seen_by(step.expressions)))
+        return self
 
     def add_column(
         self, name: str, expression: Expression, averages: Averages | None, data: Scope | None = None

@@ -5,8 +5,13 @@ from dataclasses import replace
 
 from simstudy.expressions import Call, Expression, Literal, Node, walk
 from simstudy.expressions.evaluate import is_average, is_reduction
-from simstudy.expressions.functions import CONDITIONS
 from simstudy.keys import spelling
+from simstudy.methods.averaged_inputs import (
+    across_clusters,
+    has_no_equation,
+    is_step_function,
+    why_inputs_cannot_stack,
+)
 from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, step_references, steps_read
 from simstudy.methods.compose.steps.procedure import Steps
 from simstudy.methods.compose.subset import Subset
@@ -18,14 +23,19 @@ from simstudy.methods.protocol import Procedure
 
 _OF_METHODS = ("estimates", "tests", "se", "df", "interval", "test", "steps", "impute", "fallback", "timeout")
 _UNUSED = "nothing uses this step"
-_JUMPS = (*CONDITIONS, "floor", "ceiling", "round", "cut", "%", "//")
 _SMOOTH = ("cumsum", "sum", "mean", "var", "sd")
-_INSTEAD = "Use se: bootstrap, which redoes every step; or hc0 or cr0(COLUMN), which take the steps as known"
+_INSTEAD = "Use se: bootstrap, which redoes it all; or hc0 or cr0(COLUMN), which take that as known"
+_NO_JOINT_TEST = (
+    "a nested test has no stacked covariance. Give the coefficient under estimates, which tests it; "
+    "or state se: hc0 or cr0(COLUMN), which take the steps and averages as known"
+)
 
 
 def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Procedure | None:
     if not (written := options.take("steps")):
-        return read_inner(options)
+        if isinstance(inner := read_inner(options), ModelProcedure) and _is_stacked(inner):
+            _check_stacking(options, Steps(inner, {}, True))
+        return inner
     contexts, steps = {}, dict[str, Step | None]()
     for name, item in written.items():
         contexts[name] = context = replace(options.context, later=list(written))
@@ -59,16 +69,19 @@ def read_steps(options: Options, read_inner: Reader, read_kind: Reader) -> Proce
         if (step := steps[name]) is None:
             return None
         readers += expressions_of(step)
-    core = inner.inner if isinstance(inner, Subset) else inner
-    stacked = (
-        isinstance(core, ModelProcedure)
-        and core.inference.is_stacked
-        and bool(core.estimates or core.inference.tests)
-    )
+    stacked = _is_stacked(inner.inner if isinstance(inner, Subset) else inner)
     method = Steps(inner, {name: step for name, step in steps.items() if step}, stacked)
     if len(options.problems.messages) == faults:  # a refused key may be what reads a step
         _check_use(options, method)
     return method
+
+
+def _is_stacked(core: Procedure) -> bool:
+    return (
+        isinstance(core, ModelProcedure)
+        and core.inference.is_stacked
+        and bool(core.estimates or core.inference.tests)
+    )
 
 
 def _wanted(step: str, readers: Sequence[Expression], steps: Collection[str]) -> dict[str, Expression]:
@@ -114,25 +127,31 @@ def _check_use(options: Options, method: Steps) -> None:
     for name, step in method.steps.items():
         if name not in read and not (method.open_ended and isinstance(step, Expression)):
             options.problems.add(options.place("steps", name), _UNUSED)
-    if method.stacked and (cause := _cannot_stack(method)):
+    if method.stacked:
+        _check_stacking(options, method)
+
+
+def _check_stacking(options: Options, method: Steps) -> None:
+    if cause := _cannot_stack(method):
         options.problems.add(
             options.place("se"), f"there is no stacked standard error, since {cause}. {_INSTEAD}"
         )
+    elif "tests" in options and (options.after_steps or _averages_anything(method)):
+        options.problems.add(options.place("tests"), _NO_JOINT_TEST)
+
+
+def _averages_anything(method: Steps) -> bool:
+    """Outside its estimates."""
+    made = (each for each in method.expressions if each not in method.estimates.values())
+    return any(is_average(node) for each in made for node in walk(each.root))
 
 
 def _cannot_stack(method: Steps) -> str | None:
-    """The estimate must be a smooth function of the steps' parameters, on which each row has an influence.
-
-    A statistic within each cluster, such as a cumulative weight, is part of that cluster's own equations.
-    """
+    """The estimate must be a smooth function of the steps' parameters, on which each row has an influence."""
     if isinstance(method.inner, Subset):
         return "the subset depends on a step"
     estimated: set[str] = set()
     clusters = [unit.root for unit in method.inner.units]
-
-    def across_clusters(node: Node) -> bool:
-        return is_reduction(node) and [per_of(node)] != clusters
-
     for name, step in method.steps.items():
         if isinstance(step, FitStep):
             if step.model.units or not step.model.inference.can_stack:
@@ -141,10 +160,9 @@ def _cannot_stack(method: Steps) -> str | None:
                 return f"the subset of the step {name} depends on an earlier fit"
             estimated.add(name)
             continue
-        statistics = [node for node in walk(step.root) if isinstance(node, Call) and across_clusters(node)]
+        statistics = [*across_clusters(step.root, clusters)]
         if call := next((each for each in statistics if not is_average(each)), None):
-            groups = " within groups that se: stacked(COLUMN) does not name" if per_of(call) else ""
-            return f"the step {name} uses {call.function}(){groups}"
+            return f"the step {name} {has_no_equation(call)}"
         if statistics or estimated & steps_read([step]):
             estimated.add(name)
     scores = [each for part in method.walk() for each in part.scores]
@@ -152,12 +170,12 @@ def _cannot_stack(method: Steps) -> str | None:
         nodes = (node for node in walk(each.root) if _jumps(node, clusters))
         if any(estimated & steps_read([Expression(node)]) for node in nodes):
             return f'"{each.text}" jumps as the fit of a step changes'
-    return None
+    models = (part.point_estimator(()) for part in method.walk() if isinstance(part, ModelProcedure))
+    columns = (step for step in method.steps.values() if isinstance(step, Expression))
+    return why_inputs_cannot_stack([*columns, *(each for model in models for each in model.inputs)], clusters)
 
 
 def _jumps(node: Node, clusters: Sequence[Node]) -> bool:
-    if not isinstance(node, Call) or node.function == "is_missing":
+    if isinstance(node, Call) and node.function in _SMOOTH and [per_of(node)] == clusters:
         return False
-    if node.function in _SMOOTH and [per_of(node)] == clusters:
-        return False
-    return node.function in _JUMPS or (is_reduction(node) and not is_average(node))
+    return is_step_function(node) or (is_reduction(node) and not is_average(node))

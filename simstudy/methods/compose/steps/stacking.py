@@ -7,24 +7,35 @@ difference, so it needs nothing of the method but its estimates.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.draw.batch import Batch
 from simstudy.expressions import Call
-from simstudy.inference.averaging import STEP, influence_on
-from simstudy.methods.compose.steps.chain import Chain, Nudge, Step
-from simstudy.numerics.linear_algebra import dot
+from simstudy.inference.averaging import carried
+from simstudy.methods.averaged_inputs import through_averages
+from simstudy.methods.compose.steps.chain import Chain, FitStep, Nudge, Step
 
 
 def through_steps(chain: Chain, steps: Mapping[str, Step], estimates: Callable[[Chain], Array]) -> Array:
     """(E|1, B|1, n|1) influences on the (E, B) `estimates` that follow from a chain."""
+
+    def nudged(name: str, parameter: int | Call, by: Array) -> Array:
+        return estimates(chain.nudged(steps, Nudge(name, parameter, by)))
+
+    def refitted(name: str, batch: Batch) -> Array:
+        return estimates(chain.refitted(steps, name, batch))
+
     total = np.zeros((1, 1, 1))
-    for step, parameter, influence in _parameters(chain):
-        by = STEP * np.sqrt(dot(influence, influence))[:, None]
-        up, down = (estimates(chain.nudged(steps, Nudge(step, parameter, move))) for move in (by, -by))
-        slope = np.where(by[:, 0] > 0, (up - down) / (2 * by[:, 0]), 0)
-        total = total + slope[:, :, None] * influence
+    for name, parameter, influence in _parameters(chain):
+        total = total + carried(influence, partial(nudged, name, parameter))
+    for name, step in steps.items():
+        if isinstance(step, FitStep):
+            total = total + through_averages(
+                step.model.inputs, chain.fits[name].batch, partial(refitted, name)
+            )
     return total
 
 
@@ -41,10 +52,5 @@ def _parameters(chain: Chain) -> Iterator[tuple[str, int | Call, Array]]:
             if any(moves[position] for moves in read):
                 yield name, position, sandwich.influence(np.eye(width)[None, position])
     for name, averages in chain.averages.items():
-        for call, (argument, _) in averages.seen.items():
-            if argument.column and not argument.rank:
-                yield (
-                    name,
-                    call,
-                    np.nan_to_num(influence_on(call.function, argument, chain.batch.scope.weights)),
-                )
+        for call, influence in averages.influences(chain.batch.scope.weights):
+            yield name, call, influence
