@@ -5,8 +5,8 @@ import os
 import queue
 import subprocess
 import sys
-import time
 from pathlib import Path
+from time import monotonic, sleep
 from types import SimpleNamespace
 
 import pandas as pd
@@ -55,10 +55,10 @@ def start(*words, **options):
 
 
 def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
+    deadline = monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+        assert monotonic() < deadline
+        sleep(0.005)
 
 
 def replicates(folder):

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -121,9 +122,18 @@ def test_without_flock_a_live_run_keeps_others_out_and_a_killed_one_does_not(tmp
     def flock(*_):
         raise OSError(refusal, os.strerror(refusal))
 
+    def sleep(seconds):
+        """A waiting run's clock moves only here, and not before a live run has had its turn to renew."""
+        before = marker.stat().st_mtime_ns
+        wait_for(lambda: not alive or marker.stat().st_mtime_ns != before)
+        slept.append(seconds)
+
+    marker, slept, alive = tmp_path / writer.LEASE, [], True
     monkeypatch.setattr("fcntl.flock", flock)
-    monkeypatch.setattr(writer, "_LEASE_SECONDS", 1.5)
-    marker = tmp_path / writer.LEASE
+    monkeypatch.setattr(writer, "_LEASE_SECONDS", 0.4)
+    monkeypatch.setattr(time, "sleep", sleep)
+    for clock in ("monotonic", "perf_counter"):
+        monkeypatch.setattr(time, clock, lambda: sum(slept))
     with writer.claim(tmp_path):
         left = marker.read_text().replace(socket.gethostname(), "another-node")
         if refusal == errno.ENOSYS:
@@ -131,5 +141,6 @@ def test_without_flock_a_live_run_keeps_others_out_and_a_killed_one_does_not(tmp
                 pass
     assert not marker.exists() and "another-node" in left
     marker.write_text(left)
+    waited, alive = sum(slept), False
     with writer.claim(tmp_path):
-        assert "another-node" not in marker.read_text()
+        assert "another-node" not in marker.read_text() and sum(slept) - waited >= 0.4
