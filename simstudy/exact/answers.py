@@ -1,4 +1,4 @@
-"""All that is known exactly of a scenario: by enumeration, from stated theory, and as a bound."""
+"""A scenario's exact measures: by enumeration, or else from stated theory."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +8,6 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.exact.cases import find_cases
-from simstudy.exact.cramer_rao import cramer_rao
 from simstudy.exact.enumeration import enumerate_cases
 from simstudy.expressions import Scope
 from simstudy.study.grid import scope_of
@@ -16,14 +15,14 @@ from simstudy.study.plan import Scenario
 from simstudy.study.theory import Statement
 
 Found = dict[tuple[str, str, str], Array]  # for a method, an estimand and a measure, (G,) values
+Place = tuple[Scenario, dict[str, Array]]  # a scenario, perhaps with G values for one of its factors
 
 
-def enumerated_at(places: Sequence[tuple[Scenario, dict[str, Array]]]) -> list[Found]:
-    """All at once, so that scenarios and curves share their fits. Each n would need fits of its own."""
+def enumerated_at(places: Sequence[Place]) -> list[Found]:
+    """All at once, so that scenarios and curves share their fits."""
     cases = [
         (position, method, case)
         for position, (scenario, sweep) in enumerate(places)
-        if "n" not in sweep
         for method, case in find_cases(scenario, sweep).items()
     ]
     found: list[Found] = [{} for _ in places]
@@ -48,13 +47,11 @@ def stated_by(theory: Sequence[Statement], scenario: Scenario, scope: Scope) -> 
 
 
 def answers_of(
-    scenario: Scenario, enumerated: Found, theory: Sequence[Statement], *, bounded: bool
+    scenario: Scenario, enumerated: Found, theory: Sequence[Statement]
 ) -> Iterator[tuple[str, str, str, float, str]]:
+    """Each one's method, estimand, measure, value and source."""
     for label, values in enumerated.items():
         yield *label, values.item(), "enumeration"
     for label, values in stated_by(theory, scenario, scope_of(scenario.values)).items():
         if label not in enumerated and not np.isnan(values.item()):
             yield *label, values.item(), "theory"
-    for series, variance in cramer_rao(scenario).items() if bounded else ():
-        yield *series, "variance", variance, "cramer_rao"
-        yield *series, "empirical_se", variance**0.5, "cramer_rao"

@@ -96,7 +96,7 @@ def _case(
     total, rate = found
     for part in parts:
         # Where a row can exceed the method's trials, whether the fit fails depends on more than the total.
-        if (most := _one_count(part.most, scope)) is None or (most < total.trials and total.rows > 1):
+        if (most := _trials(part.most, scope)) is None or (most < total.trials and total.rows > 1):
             return None
     reads = [
         name for part in parts for name in names(*part.procedure.expressions) if name != response.root.name
@@ -105,7 +105,7 @@ def _case(
     if any(name not in scope.values or len(scope.values[name].array) > 1 for name in reads):
         return None
     points = max((len(values) for values in sweep.values()), default=1)
-    truths, h0, untested = _aims(method, scenario, scope)
+    truths, h0, untested = _truths_and_nulls(method, scenario, scope)
     by_total = FitByTotal(
         replace(method, procedure=parts[0].procedure),
         response.root.name,
@@ -132,7 +132,7 @@ def _distribution(
         return None
     parameter = drawn.family.estimated[0]
     rate = numbers_of(drawn.arguments[parameter.name], scope)
-    trials = _one_count(
+    trials = _trials(
         drawn.arguments.get("trials", Literal(np.inf if isinstance(drawn.family, Poisson) else 1.0)), scope
     )
     if rate is None or trials is None or not parameter.domain.contains_all(rate):
@@ -140,7 +140,7 @@ def _distribution(
     return Total(scenario.rows, trials), rate
 
 
-def _aims(
+def _truths_and_nulls(
     method: Method, scenario: Scenario, scope: Scope
 ) -> tuple[dict[str, Array], dict[str, float], set[str]]:
     """The truths that are known exactly, each h0 that is one number, and the estimands whose h0 is not."""
@@ -159,11 +159,9 @@ def _aims(
     return truths, h0, untested
 
 
-def _one_count(node: Node, scope: Scope) -> float | None:
+def _trials(node: Node, scope: Scope) -> float | None:
     """The largest count that a row can have, if that is one number."""
     most = numbers_of(node, scope)
-    return (
-        most.item()
-        if most is not None and len(most) == 1 and (np.isinf(most) or COUNT.contains_all(most))
-        else None
-    )
+    if most is None or len(most) > 1:
+        return None
+    return most.item() if np.isinf(most) or COUNT.contains_all(most) else None

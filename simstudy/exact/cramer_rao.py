@@ -17,22 +17,24 @@ from simstudy.exact.response import drawn_from
 from simstudy.expressions import Expression, evaluate, names
 from simstudy.inference.dual import Dual
 from simstudy.keys import key
+from simstudy.measures.rows import Cell
 from simstudy.methods.capabilities import Information
 from simstudy.study.plan import Scenario
 
 # For a method and an estimand: the bound, and its relative SE.
-Bounds = dict[tuple[str, str], tuple[float, float]]
+Bounds = dict[Cell, tuple[float, float]]
+Estimates = dict[Cell, Expression]
 
-Estimates = dict[tuple[str, str], Expression]
 _PILOT_ROWS, _MOST_ROWS = 20_000, 1_000_000
 _COMPARED_ROWS = 1000  # enough that data sets of counts are not all alike by chance
 _FEWEST_DATA_SETS = 20  # enough to tell how precise an average is
 _MOST_VALUES = 20_000_000
 _MOST_PRODUCTS = 4_000_000_000  # about half a second of matrix products
-_AIM, _WORST = 0.005, 0.02  # relative SEs of a bound whose information is averaged over draws
+# The relative SE of a bound whose information is averaged over draws: that aimed at, and the most allowed.
+_TARGET_ERROR, _MOST_ERROR = 0.005, 0.02
 
 
-def cramer_rao(scenario: Scenario) -> dict[tuple[str, str], float]:
+def cramer_rao(scenario: Scenario) -> dict[Cell, float]:
     """The least variance of an unbiased estimate, for each method and estimand that has one."""
     if scenario.process.function:
         return {}
@@ -48,7 +50,7 @@ def cramer_rao(scenario: Scenario) -> dict[tuple[str, str], float]:
                 bounds |= _bounds(scenario, likelihood, estimates)
         except InputError:  # a parameter is itself drawn within the call, or these extra draws met a bad one
             continue
-    return {series: bound for series, (bound, error) in bounds.items() if error <= _WORST}
+    return {cell: bound for cell, (bound, error) in bounds.items() if error <= _MOST_ERROR}
 
 
 def _bounds(scenario: Scenario, likelihood: Information, estimates: Estimates) -> Bounds:
@@ -61,9 +63,9 @@ def _bounds(scenario: Scenario, likelihood: Information, estimates: Estimates) -
         true = {name: evaluate(node, batch.scope).array for name, node in drawn.arguments.items()}
         return likelihood.at_truth(drawn.family, true, batch)
 
-    def over(size: int) -> Bounds:
+    def averaged_over(size: int) -> Bounds:
         found = at_truth(batch := draw(scenario, Block(0, size)))
-        return _evaluate(*found, estimates, truths(scenario, batch)) if found else {}
+        return _from_information(*found, estimates, truths(scenario, batch)) if found else {}
 
     # Two data sets show cheaply that most wrong models are wrong.
     if not (found := at_truth(probe := draw(scenario, Block(0, 2)))):
@@ -71,21 +73,29 @@ def _bounds(scenario: Scenario, likelihood: Information, estimates: Estimates) -
     expressions = [*map(Expression, drawn.arguments.values()), *estimates.values()]
     if probe.redrawn.isdisjoint([*given, *names(*expressions)]):
         # Some families only estimate part of their information. Then it differs between data sets.
-        bounds = over(max(_COMPARED_ROWS // probe.rows, 2))
+        bounds = averaged_over(max(_COMPARED_ROWS // probe.rows, 2))
         if bounds and all(error < 1e-9 for _, error in bounds.values()):
             return bounds
-    width = found[0].shape[1]
-    most = min(_MOST_ROWS // probe.rows, _MOST_VALUES // (max(probe.rows, width) * width))
-    most = min(most, _MOST_PRODUCTS // (probe.rows * width**2))
+    most = _affordable(probe.rows, found[0].shape[1])
     size = max(_PILOT_ROWS // probe.rows, _FEWEST_DATA_SETS)
     if size > most:
         return {}
-    bounds = over(size)
+    bounds = averaged_over(size)
     error = max((error for _, error in bounds.values()), default=0)
-    return over(min(int(size * (error / _AIM) ** 2), most)) if error > _AIM else bounds
+    return (
+        averaged_over(min(int(size * (error / _TARGET_ERROR) ** 2), most))
+        if error > _TARGET_ERROR
+        else bounds
+    )
 
 
-def _evaluate(
+def _affordable(rows: int, parameters: int) -> int:
+    """The most data sets whose information there is the memory and the time for."""
+    values, products = max(rows, parameters) * parameters, rows * parameters**2
+    return min(_MOST_ROWS // rows, _MOST_VALUES // values, _MOST_PRODUCTS // products)
+
+
+def _from_information(
     information: Array,
     value_of: Callable[[Expression], Dual],
     estimates: Estimates,

@@ -59,7 +59,7 @@ def drawn_from(response: Expression, scenario: Scenario, given: Collection[str] 
             case Call("+" | "-" | "*" | "/" as operator, terms):
                 for position, term in enumerate(terms[:1] if operator == "/" else terms):
                     if (found := follow(term)) and found.family.name == "normal":
-                        return _moved(found, operator, terms[:position] + terms[position + 1 :])
+                        return _affine(found, operator, terms[:position] + terms[position + 1 :])
             case Call(function) if function.lower() in FAMILIES and "per" not in dict(node.keywords):
                 family = FAMILIES[function.lower()]
                 return Drawn(family, family.arguments(node))
@@ -68,7 +68,7 @@ def drawn_from(response: Expression, scenario: Scenario, given: Collection[str] 
     return follow(response.root)
 
 
-def _moved(normal: Drawn, operator: str, others: tuple[Node, ...]) -> Drawn:
+def _affine(normal: Drawn, operator: str, others: tuple[Node, ...]) -> Drawn:
     mean, sd = (Call(operator, (normal.arguments[name], *others)) for name in ("mean", "sd"))
     scaled = operator in ("*", "/")
     return replace(

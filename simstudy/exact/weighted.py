@@ -32,7 +32,7 @@ def _sum(*factors: Array) -> Array:
     return np.asarray(np.einsum("gw,gw->g", *factors)[:, None])
 
 
-def _certain(value: Array) -> Values:
+def _without_error(value: Array) -> Values:
     return Values(value, 0 * value, np.where(np.isnan(value), 0, np.inf))
 
 
@@ -48,7 +48,7 @@ class _Enumerated(Population):
         return weights
 
     def share(self, event: Term, among: Term) -> Values:
-        return _certain(_sum(self._among(among(self.first)), event(self.first)).clip(max=1))
+        return _without_error(_sum(self._among(among(self.first)), event(self.first)).clip(max=1))
 
     @once
     def mean(self, term: Term) -> Values:
@@ -58,7 +58,7 @@ class _Enumerated(Population):
         terms = weights * np.where(weights > 0, values, 0)
         mean, size = terms.sum(axis=1, keepdims=True), np.abs(terms).sum(axis=1, keepdims=True)
         mean = np.where(np.abs(mean) <= _ROUNDING * size, 0, mean)
-        return _certain(np.where(_sum(np.abs(terms), self.cut) <= _ROUNDING * size, mean, np.nan))
+        return _without_error(np.where(_sum(np.abs(terms), self.cut) <= _ROUNDING * size, mean, np.nan))
 
     def median(self, term: Term) -> Values:
         """NaN where exactly half the probability is on each side of a gap, as a sample's never settles."""
@@ -72,4 +72,4 @@ class _Enumerated(Population):
             for half in (0.5 - _ROUNDING, 0.5 + _ROUNDING)
         )
         noise = _ROUNDING * _sum(weights, np.where(np.isfinite(values), np.abs(values), 0))
-        return _certain(np.where((low == high) & ~np.isnan(below[:, -1:]), low, np.nan)).beyond(noise)
+        return _without_error(np.where((low == high) & ~np.isnan(below[:, -1:]), low, np.nan)).beyond(noise)

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from simstudy.exact.answers import Found, answers_of, enumerated_at, stated_by
-from simstudy.exact.lines import Line, find_lines
-from simstudy.expressions import Scope, Value
+from simstudy.exact.answers import Place, answers_of, enumerated_at
+from simstudy.exact.cramer_rao import cramer_rao
+from simstudy.exact.curves import Line, curve_table, find_lines, stated_along
 from simstudy.keys import key
 from simstudy.plan.source import Problems
 from simstudy.store.atomic import write_atomically
-from simstudy.store.tables import COLUMNS, CURVES, EXACT, as_cell, write_csv
+from simstudy.store.tables import COLUMNS, CURVES, EXACT, write_csv
 from simstudy.study.content_keys import content_keys
-from simstudy.study.grid import scope_of
 from simstudy.study.plan import Plan
 from simstudy.study.theory import Statement, read_theory
 
@@ -52,42 +50,22 @@ def write_exact(plan: Plan, folder: Path) -> None:
 def _tables(
     plan: Plan, theory: Sequence[Statement], lines: Sequence[Line]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    count = len(plan.scenarios)
-    enumerated = enumerated_at(
-        [(each, {}) for each in plan.scenarios] + [(line.scenario, {line.along: line.grid}) for line in lines]
-    )
-    points = [
-        (scenario.id, *row)
-        for scenario, found in zip(plan.scenarios, enumerated[:count], strict=True)
-        for row in answers_of(scenario, found, theory, bounded=count <= _MOST_BOUNDS)
-    ]
-    exact = pd.DataFrame(points, columns=COLUMNS[EXACT])
-    # The dots show an enumeration where there is one, so a stated curve would not pass through them.
-    counted = {each.id: found.keys() for each, found in zip(plan.scenarios, enumerated[:count], strict=True)}
-    curves = []
-    for line, found in zip(lines, enumerated[count:], strict=True):
-        scope = Scope({**scope_of(line.scenario.values).values, line.along: Value(line.grid[:, None])})
-        stated = stated_by(theory, line.scenario, scope)
-        found |= {
-            series: values for series, values in stated.items() if series not in counted[line.scenario.id]
-        }
+    places: list[Place] = [(each, {}) for each in plan.scenarios]
+    places += [(line.scenario, {line.along: line.grid}) for line in lines if line.enumerable]
+    enumerated = iter(enumerated_at(places))
+    at_points = {scenario.id: next(enumerated) for scenario in plan.scenarios}
+    points, curves = [], []
+    for scenario in plan.scenarios:
+        points += [(scenario.id, *row) for row in answers_of(scenario, at_points[scenario.id], theory)]
+        for cell, variance in cramer_rao(scenario).items() if len(plan.scenarios) <= _MOST_BOUNDS else ():
+            points.append((scenario.id, *cell, "variance", variance, "cramer_rao"))
+            points.append((scenario.id, *cell, "empirical_se", variance**0.5, "cramer_rao"))
+    for line in lines:
+        found = next(enumerated) if line.enumerable else {}
+        # The dots show an enumeration where there is one, so a stated curve would not pass through them.
+        dots = at_points[line.scenario.id]
+        found |= {label: values for label, values in stated_along(line, theory).items() if label not in dots}
         if found:
-            curves.append(_curve(line, found))
-    columns = [*plan.factors, *COLUMNS[CURVES]]
+            curves.append(curve_table(line, found))
+    exact, columns = pd.DataFrame(points, columns=COLUMNS[EXACT]), [*plan.factors, *COLUMNS[CURVES]]
     return exact, pd.concat(curves).reindex(columns=columns) if curves else pd.DataFrame()
-
-
-def _curve(line: Line, found: Found) -> pd.DataFrame:
-    size = len(line.grid)
-    labels = np.repeat(np.array(list(found), dtype=object), size, axis=0)
-    factors = {name: as_cell(v) for name, v in line.scenario.factors.items()}
-    table = pd.DataFrame(
-        {
-            **factors,
-            line.along: np.tile(line.grid, len(found)),
-            "along": line.along,
-            **dict(zip(("method", "estimand", "measure"), labels.T, strict=True)),
-            "exact": np.concatenate([np.broadcast_to(values, size) for values in found.values()]),
-        }
-    )
-    return table[table["exact"].notna()]

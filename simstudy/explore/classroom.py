@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -17,12 +16,11 @@ from simstudy.explore import own_data, sample
 from simstudy.explore.controls import Settings, controls_of, opening_settings
 from simstudy.explore.likelihoods import Detail
 from simstudy.explore.many import exact_values, many_samples
-from simstudy.explore.numbers import Json, listed, signed
+from simstudy.explore.numbers import Json, to_json
+from simstudy.explore.sample_results import results_in_words
 from simstudy.explore.setting import Setting
-from simstudy.measures.rows import Cell, Rows
-from simstudy.numerics.rounding import rounded
-from simstudy.outcome import STATUSES
 from simstudy.report.plots.scales import colour
+from simstudy.report.words import paragraphs
 from simstudy.study.plan import Plan, estimands_by_method
 
 T = TypeVar("T")
@@ -57,7 +55,7 @@ class Classroom:
             "name": self.plan.name,
             "title": study.title or self.plan.name,
             "aim": study.aim,
-            "notes": [" ".join(each.split()) for each in re.split(r"\n\s*\n", study.notes) if each.strip()],
+            "notes": paragraphs(study.notes),
             "seed": study.seed,
             "level": study.level,
             "controls": [each.described() for each in self.controls],
@@ -65,7 +63,7 @@ class Classroom:
             "methods": [{"name": name, "colour": colour(i)} for i, name in enumerate(self.methods)],
             "estimands": [name for name in dict.fromkeys([*study.estimands, *rows]) if name in rows],
             "columns": own_data.columns_read(scenarios[0]),
-            "normal": listed(np.exp(-(np.linspace(-4.5, 4.5, 91) ** 2) / 2) / np.sqrt(2 * np.pi), 0.4),
+            "normal": to_json(np.exp(-(np.linspace(-4.5, 4.5, 91) ** 2) / 2) / np.sqrt(2 * np.pi), 0.4),
             "questions": self.questions(),
         }
 
@@ -110,11 +108,11 @@ class Classroom:
         self, settings: Settings, methods: Sequence[str], estimand: str, indices: range, detail: Detail
     ) -> list[Json]:
         setting = self.setting(settings)
-        found = _safely(
+        found = _sandboxed(
             setting, sample.of_replicates, setting.scenario, indices, self._checked(methods), estimand, detail
         )
         return [
-            each | {"results": _results(setting.replicate(methods, index), estimand)}
+            each | {"results": results_in_words(setting.replicate(methods, index), estimand)}
             for index, each in zip(indices, found, strict=True)
         ]
 
@@ -128,9 +126,9 @@ class Classroom:
     ) -> Json:
         scenario = (setting := self.setting(settings)).scenario
         batch = own_data.own_batch(scenario, typed)
-        results = _results(own_data.own_results(scenario, batch, self._checked(methods)), estimand)
+        results = results_in_words(own_data.own_results(scenario, batch, self._checked(methods)), estimand)
         h0 = own_data.tested_values(scenario, batch)
-        found = _safely(setting, sample.of_own_data, scenario, batch, h0, methods, estimand, detail)
+        found = _sandboxed(setting, sample.of_own_data, scenario, batch, h0, methods, estimand, detail)
         return found | {"results": results}
 
     def exact(self, settings: Settings, estimand: str) -> Json:
@@ -144,40 +142,10 @@ class Classroom:
         return methods
 
 
-def _safely(setting: Setting, function: Callable[..., T], *arguments: Any) -> T:
+def _sandboxed(setting: Setting, function: Callable[..., T], *arguments: Any) -> T:
     if not setting.scenario.runs_user_code:
         return function(*arguments)
     try:
         return sandbox.call(function, *arguments)
     except sandbox.Lost as lost:
         raise RunError(f"The study's own code failed on this sample: {lost}") from None
-
-
-def _results(cells: Mapping[Cell, Rows], estimand: str) -> Json:
-    """Each method's numbers on one sample, to the digits that its SE supports."""
-    found = {}
-    for (method, name), rows in cells.items():
-        if name == estimand:
-            estimate, se, lower, upper, p_value = (
-                float(rows[each][0]) for each in ("estimate", "se", "lower", "upper", "p_value")
-            )
-            found[method] = {
-                "estimate": _text(estimate, se),
-                "se": "" if math.isnan(se) else signed(f"{se:#.2g}" if 0 < se < 9.95 else f"{se:,.0f}"),
-                "interval": ""
-                if math.isnan(lower + 0 * math.atan(upper))
-                else f"{_text(lower, se)} to {_text(upper, se)}",
-                "p_value": "" if math.isnan(p_value) else "<0.001" if p_value < 0.001 else f"{p_value:.2g}",
-                "limits": [listed(lower), listed(upper)],
-                "status": STATUSES[rows["status"][0]].replace("_", " "),
-                "message": str(rows["message"][0]),
-            }
-    return found
-
-
-def _text(value: float, se: float) -> str:
-    """To the SE's second digit."""
-    value = float(f"{value:.12g}")  # or a fit's 0.37499999999999994 would round down
-    if math.isfinite(value) and 1e-6 < se < 1e6:
-        return signed(f"{value + 0.0:.{max(1 - math.floor(math.log10(se)), 0)}f}")
-    return signed(rounded(value, se))

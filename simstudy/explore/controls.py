@@ -3,7 +3,6 @@
 A study reads a text as arithmetic or as an option, so a text from the page only ever picks a level.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,13 +16,6 @@ from simstudy.study.plan import Plan
 
 SCENARIOS = "scenarios"  # the control that picks an entry of that key
 Settings = Mapping[str, Any]  # for each control a number, a list of numbers, or the label of a level
-_LADDER = sorted(
-    {
-        *range(21),
-        25,
-        *(size * 10**power for size in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80) for power in range(7)),
-    }
-)
 _LONGEST_VECTOR = 8  # that can be typed
 
 
@@ -62,20 +54,13 @@ class Control:
         if self.kind != "slider":
             return self.own
         low, high = min(self.levels), max(self.levels)
-        if self.name == "n" or (low >= 0 and high >= 1 and not any(level % 1 for level in self.levels)):
+        if self.name == "n":
             # Past 1,500 rows, a thousand replicates are a long run, which may wait for the compiler.
-            top = min(max(4 * high, 10), max(high, 1500)) if self.name == "n" else max(4 * high, 10)
-            bottom = low / 2 if self.name == "n" else low / 10
-            more: list[Any] = [each for each in _LADDER if bottom < each <= top]
+            more = _whole_stops(low / 2, min(4 * high, max(high, 1500)))
+        elif low >= 0 and high >= 1 and not any(level % 1 for level in self.levels):
+            more = _whole_stops(low / 10, 4 * high)
         else:
-            size = max(abs(low), abs(high))
-            if size < 1:  # perhaps a probability or a correlation
-                ends = (-0.999 if low < 0 else 0.001 * (low > 0), 0.999)
-            else:
-                ends = (2 * low if low < 0 else low / 4, 2 * high if high > 0 else size / 2)
-            if 0 < size < 0.02:
-                ends = (min(4 * low, low / 4), 4 * size)
-            more = [float(f"{each:.12g}") + 0.0 for each in round_values(*ends, 101)[0]]
+            more = _fractional_stops(low, high)
         return sorted({*self.levels, *more})
 
     def level(self, setting: object) -> Any:
@@ -93,6 +78,24 @@ class Control:
 
     def described(self) -> Json:
         return {"name": self.name, "kind": self.kind, "stops": self.stops, "levels": self.own}
+
+
+def _whole_stops(above: float, most: float) -> list[float]:
+    round_sizes = (
+        size * 10**power for size in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80) for power in range(7)
+    )
+    return [each for each in (*range(21), *round_sizes) if above < each <= max(most, 10)]
+
+
+def _fractional_stops(low: float, high: float) -> list[float]:
+    size = max(abs(low), abs(high))
+    if 0 < size < 0.02:
+        ends = min(4 * low, low / 4), 4 * size
+    elif size < 1:  # perhaps a probability or a correlation
+        ends = -0.999 if low < 0 else 0.001 * (low > 0), 0.999
+    else:
+        ends = 2 * low if low < 0 else low / 4, 2 * high if high > 0 else size / 2
+    return [float(f"{each:z.12g}") for each in round_values(*ends, 101)[0]]
 
 
 def controls_of(plan: Plan) -> list[Control]:
@@ -124,7 +127,3 @@ def opening_settings(plan: Plan, controls: Sequence[Control]) -> Settings:
         )
 
     return {each.name: first(each) for each in controls}
-
-
-def combinations(levels: Mapping[str, Sequence[Any]]) -> int:
-    return math.prod(map(len, levels.values()))

@@ -1,41 +1,43 @@
 """The page as one file: its answers computed ahead on a grid of settings, as many as there is room for."""
 
-import base64
-import gzip
 import itertools
 import json
-import time
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from simstudy.errors import InputError, RunError
 from simstudy.execution import sandbox
+from simstudy.execution.schedule import guessed_seconds
+from simstudy.execution.work import Unit
 from simstudy.explore.classroom import Classroom
-from simstudy.explore.controls import Control, Settings, combinations
+from simstudy.explore.controls import Control, Settings
 from simstudy.explore.likelihoods import Detail
 from simstudy.explore.numbers import Json
 from simstudy.explore.page import study_page
+from simstudy.report.templating import packed
 
 MOST_BYTES = 5_900_000  # small enough to send by mail
 COUNTS = (*range(101), *range(110, 1001, 10))  # of replicates, at which the page can rest
 _SAMPLES = (20, 5, 1)  # with their data and curves: the first number, unless even one setting has no room
 _MOST_SETTINGS = 36  # each takes a second or two
-_SLOW = 6  # seconds for one setting, past which a study keeps to its own levels
+_SLOW = 1  # seconds for a setting's replicates, by the schedule's guess, which no machine's speed moves
 _POINTS = 50  # on a likelihood curve, at most
 
 Levels = dict[str, list[Any]]
 
 
 def exported(classroom: Classroom, fixed: Collection[str], progress: Callable[[int, int], None]) -> str:
-    """The controls that are `fixed` get no values beyond the study's own."""
+    """The controls that are `fixed` get no values beyond the study's own, nor do any of a slow study."""
     with sandbox.session():
         about = classroom.about()
         room = MOST_BYTES - len(study_page(about).encode()) - 20_000
+        scenario = classroom.setting({}).scenario
+        if guessed_seconds(Unit(scenario, {name: name for name in scenario.methods}, 0, COUNTS[-1])) >= _SLOW:
+            fixed = list(classroom.opening)
         for samples in _SAMPLES:
-            packer, start = _Packer(classroom, about, samples), time.perf_counter()
+            packer = _Packer(classroom, about, samples)
             most = min(room // len(packer.packed(classroom.opening)), _MOST_SETTINGS)
-            if time.perf_counter() - start > _SLOW:
-                fixed = list(classroom.opening)
             while most > 0:
                 levels = grid_of(classroom, most, fixed)
                 grid = [dict(zip(levels, each, strict=True)) for each in itertools.product(*levels.values())]
@@ -58,22 +60,26 @@ def grid_of(classroom: Classroom, most: int, fixed: Collection[str]) -> Levels:
     """The study's own levels: fewer if they make more than `most` settings, and more if there is room."""
     controls, opening = classroom.controls, classroom.opening
     levels = {each.name: each.own for each in controls}
-    while combinations(levels) > most:
+    while _count(levels) > most:
         name = max(levels, key=lambda each: len(levels[each]))
         own = levels[name]
         # From the middle outwards, so that the ends go last.
-        spare = sorted((i for i, v in enumerate(own) if v != opening[name]), key=lambda i: _gap(own, i))[0]
+        spare = min((i for i, v in enumerate(own) if v != opening[name]), key=lambda i: _gap(own, i))
         levels[name] = own[:spare] + own[spare + 1 :]
     sliders = [each for each in controls if each.kind == "slider" and each.name not in fixed]
     growing = [each for each in sliders if len(each.levels) > 1]
     while growing:
         control = min(growing, key=lambda each: len(levels[each.name]))
         more = levels | {control.name: _with_another(control, levels[control.name])}
-        if more == levels or combinations(more) > most:
+        if more == levels or _count(more) > most:
             growing.remove(control)
         else:
             levels = more
     return levels
+
+
+def _count(levels: Levels) -> int:
+    return math.prod(map(len, levels.values()))
 
 
 def _gap(levels: Sequence[Any], position: int) -> float:
@@ -106,8 +112,7 @@ class _Packer:
                 if settings == self.classroom.opening:
                     raise
                 answers = {"error": str(error)}
-            text = json.dumps(answers, allow_nan=False, separators=(",", ":"))
-            self._packed[name] = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+            self._packed[name] = packed(answers)
         return self._packed[name]
 
     def _answers(self, settings: Settings) -> Json:

@@ -8,7 +8,7 @@ from contourpy import contour_generator
 
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
-from simstudy.explore.numbers import Json, listed
+from simstudy.explore.numbers import Json, to_json
 from simstudy.keys import key
 from simstudy.methods.capabilities import NoCurve
 from simstudy.methods.protocol import Method
@@ -62,16 +62,16 @@ def likelihoods(
                 "methods": names,
                 "kind": each.kind,
                 "top": int(np.abs(values - each.estimate).argmin()) if np.isfinite(each.estimate) else None,
-                "loglik": listed(trace.loglik, 1, 4),
+                "loglik": to_json(trace.loglik, 1, 4),
                 "score": [float(f"{score:.3g}") if np.isfinite(score) else None for score in trace.score],
-                "quadratic": listed(trace.quadratic.clip(-99), 1),
-                "interval": listed(np.array([lower, upper]), width, 4),
+                "quadratic": to_json(trace.quadratic.clip(-99), 1),
+                "interval": to_json(np.array([lower, upper]), width, 4),
                 "cutoff": cutoff,
                 "models": over_data(each, trace.models),
                 **(_searches(each, width, truths) if detail.searches else {}),
             }
         )
-    return {"values": listed(values), "curves": curves, "absent": absent}
+    return {"values": to_json(values), "curves": curves, "absent": absent}
 
 
 def _axis(spans: Sequence[tuple[float, float]], marked: Sequence[float], points: int) -> Array:
@@ -87,15 +87,15 @@ def _axis(spans: Sequence[tuple[float, float]], marked: Sequence[float], points:
 def _searches(likelihood: SampleLikelihood, width: float, truths: Mapping[str, float]) -> Json:
     return {
         "grid": [
-            [listed(values, width, 6), listed(heights, 1, 3), int(heights.argmax())]
+            [to_json(values, width, 6), to_json(heights, 1, 3), int(heights.argmax())]
             for values, heights in likelihood.grid_search()
         ],
         "newton": [
             {
-                "value": listed(step.value, width, 5),
-                "loglik": listed(step.loglik, 1),
-                "ends": listed(step.values[[0, -1]], width, 4),
-                "parabola": listed(step.parabola, 1),
+                "value": to_json(step.value, width, 5),
+                "loglik": to_json(step.loglik, 1),
+                "ends": to_json(step.values[[0, -1]], width, 4),
+                "parabola": to_json(step.parabola, 1),
             }
             for step in likelihood.newton_steps()
         ],
@@ -116,8 +116,8 @@ def _surface(likelihood: SampleLikelihood, truths: Mapping[str, float]) -> Json:
     contours = [
         {
             "ratio": ratio,
-            "x": listed(line[:, 0], np.ptp(line[:, 0])),
-            "y": listed(line[:, 1], np.ptp(line[:, 1])),
+            "x": to_json(line[:, 0], np.ptp(line[:, 0])),
+            "y": to_json(line[:, 1], np.ptp(line[:, 1])),
         }
         for ratio in _RATIOS
         for line in (np.asarray(each)[::3] for each in tracer.lines(np.sqrt(-2 * np.log(ratio))))
@@ -125,7 +125,7 @@ def _surface(likelihood: SampleLikelihood, truths: Mapping[str, float]) -> Json:
     return {
         "names": surface.names,
         "contours": contours,
-        "peak": listed(np.array(surface.peak)),
-        "truth": listed(np.array([truths.get(name, np.nan) for name in surface.names])),
+        "peak": to_json(np.array(surface.peak)),
+        "truth": to_json(np.array([truths.get(name, np.nan) for name in surface.names])),
         "profiled": surface.profiled,
     }

@@ -5,19 +5,21 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.explore.numbers import Json, listed, signed
+from simstudy.explore.numbers import Json, to_json
 from simstudy.explore.setting import Setting
 from simstudy.measures.averages import Measured
 from simstudy.measures.digits import with_mcse
 from simstudy.measures.registry import BUILT_IN
 from simstudy.measures.rows import ABSENT, Replicates, Rows
 from simstudy.measures.summary import Questions, measure_cells
-from simstudy.measures.terms import misses, succeeded
+from simstudy.measures.terms import succeeded
 from simstudy.report.plots import shapes
+from simstudy.report.words import typeset
 
 _SPREADS = ("empirical_se", "model_se", "rmse")
 _ALWAYS = ("bias", *_SPREADS, "coverage", "rejection", "mean", "sd")
 _IF_ANY = ("infinite_rate", "failure_rate")
+_SHOWN = (*_ALWAYS, *_IF_ANY)
 
 
 def many_samples(setting: Setting, cells: Mapping[str, Rows], estimand: str, counts: Sequence[int]) -> Json:
@@ -41,20 +43,18 @@ def many_samples(setting: Setting, cells: Mapping[str, Rows], estimand: str, cou
         ends += [np.quantile(each, [0.02, 0.98]) for limit in (lower, upper) if len(each := _finite(limit))]
         kept = slice(max(counts))
         methods[name] = {
-            "estimates": listed(estimate[kept], width, 4),
-            "lower": listed(lower[kept], width, 4),
-            "upper": listed(upper[kept], width, 4),
-            "missed": np.flatnonzero(
-                np.logical_or(*misses(*(rows[c] for c in ("lower", "upper", "truth"))))[kept]
-            ).tolist(),
-            "edges": listed(np.linspace(0, 1, 21) if tests_only else plain.edges.get(position, np.empty(0))),
-            "z": listed(z[kept], 1),
-            "z_edges": listed(standardised.edges.get(position, np.empty(0))),
+            "estimates": to_json(estimate[kept], width, 4),
+            "lower": to_json(lower[kept], width, 4),
+            "upper": to_json(upper[kept], width, 4),
+            "missed": np.flatnonzero(shapes.missed(rows)[kept]).tolist(),
+            "edges": to_json(np.linspace(0, 1, 21) if tests_only else plain.edges.get(position, np.empty(0))),
+            "z": to_json(z[kept], 1),
+            "z_edges": to_json(standardised.edges.get(position, np.empty(0))),
         }
     low, high = np.concatenate(ends).min(), np.concatenate(ends).max()
     return {
         "label": f"p-value of {estimand}" if tests_only else estimand + " − truth" * plain.relative,
-        "truth": listed(plain.truth),
+        "truth": to_json(plain.truth),
         # A few wild intervals must not squeeze the histogram out of sight.
         "span": [0, 1]
         if tests_only
@@ -80,6 +80,7 @@ def _measures(
     """For each measure and method: the value with its Monte Carlo SE at each count."""
     if not (size := max(counts)):
         cells = {}
+    # The first so many replicates are a cell of their own, so that one pass measures them all.
     first = {
         (f"{count} {name}", estimand): Rows(
             {
@@ -91,10 +92,10 @@ def _measures(
         for count in counts
     }
     scenario = setting.scenario
-    asked = Questions(scenario.level, scenario.outcomes, only=(*_ALWAYS, *_IF_ANY))
+    asked = Questions(scenario.level, scenario.outcomes, only=_SHOWN)
     found = measure_cells(Replicates.of(first), asked) if first else {}
     table: list[Json] = []
-    for measure in (*_ALWAYS, *_IF_ANY):
+    for measure in _SHOWN:
         about = BUILT_IN[measure]
         by_method = {
             name: [found[f"{count} {name}", estimand].get(measure) for count in counts] for name in cells
@@ -121,14 +122,14 @@ def _text(measured: Measured | None, measure: str) -> str:
     value, mcse = with_mcse(*(each * (100 if is_rate else 1) for each in measured[:2]))
     if measure in _SPREADS:  # three digits are plenty from the back row
         value, _ = with_mcse(measured.value, max(measured.mcse, measured.value / 49))
-    return signed(f"{value}{'%' * (is_rate and bool(value))} {mcse}")
+    return typeset(f"{value}{'%' * (is_rate and bool(value))} {mcse}")
 
 
 def exact_values(setting: Setting, estimand: str) -> Json:
     """By measure and method. They can take as long as the replicates, so the page asks for them later."""
     values: dict[str, dict[str, str]] = {}
     for (method, name, measure), value in setting.exact.items():
-        if name == estimand and measure in (*_ALWAYS, *_IF_ANY):
+        if name == estimand and measure in _SHOWN:
             values.setdefault(measure, {})[method] = _exact_text(value, BUILT_IN[measure].is_rate)
     bounds = {
         method: _exact_text(each) for (method, name), each in setting.bounds.items() if name == estimand
@@ -137,4 +138,4 @@ def exact_values(setting: Setting, estimand: str) -> Json:
 
 
 def _exact_text(value: float, is_rate: bool = False) -> str:
-    return f"{100 * value:.1f}%" if is_rate else signed(f"{value + 0.0:.3g}")
+    return f"{100 * value:.1f}%" if is_rate else typeset(f"{value + 0.0:.3g}")

@@ -13,8 +13,9 @@ from simstudy.draw.batch import Batch
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
 from simstudy.errors import InputError
-from simstudy.explore.numbers import Json, listed
-from simstudy.explore.picture import Columns, Picture
+from simstudy.explore.numbers import Json, to_json
+from simstudy.explore.picture import Picture
+from simstudy.explore.subject import Columns
 from simstudy.expressions import Value, names
 from simstudy.methods.sample_likelihood import Models
 from simstudy.study.plan import Scenario
@@ -29,7 +30,7 @@ def data_marks(picture: Picture, batch: Batch) -> Json:
         "kind": picture.kind,
         "response": subject.response.text,
         "x": subject.x,
-        "points": listed(picture.points, np.ptp(picture.points), 4),
+        "points": to_json(picture.points, np.ptp(picture.points), 4),
         "labels": list(picture.labels),
         "rows": len(found.y),
         "notes": [],
@@ -41,8 +42,8 @@ def data_marks(picture: Picture, batch: Batch) -> Json:
         x = found.x if picture.groups is None else np.argmax(_groups(picture, found), axis=0)
         dots = np.linspace(0, len(x) - 1, min(len(x), _MOST_DOTS)).astype(int)
         marks["dots"] = [
-            listed(x[dots], np.ptp(picture.points)),
-            listed(found.y[dots], np.ptp(picture.y_span)),
+            to_json(x[dots], np.ptp(picture.points)),
+            to_json(found.y[dots], np.ptp(picture.y_span)),
         ]
         marks["alone"] = len(subject.covariates) == 1
         marks["span"] = list(picture.y_span)
@@ -50,7 +51,7 @@ def data_marks(picture: Picture, batch: Batch) -> Json:
         marks["notes"] += ["others held fixed"] * (len(subject.covariates) > 1)
     else:
         heights = _heights(picture, found.y, picture.edges)
-        marks |= {"heights": listed(heights, heights.max()), "edges": listed(_edges(picture))}
+        marks |= {"heights": to_json(heights, heights.max()), "edges": to_json(_edges(picture))}
         if beyond := round(len(found.y) * (1 - heights @ np.diff(_edges(picture)))):
             marks["notes"].append(f"{beyond} beyond the axis")
     return marks
@@ -89,7 +90,7 @@ def _kaplan_meier(found: Columns, rows: Array) -> tuple[Array, Array, Array]:
 def _thinned(steps: tuple[Array, Array, Array]) -> list[list[float]]:
     times, shares, events = steps
     some = np.linspace(0, len(times) - 1, min(len(times), _MOST_DOTS)).astype(int)
-    return [listed(times[some], times.max(initial=0), 4), listed(shares[some], 0.5), listed(events[some])]
+    return [to_json(times[some], times.max(initial=0), 4), to_json(shares[some], 0.5), to_json(events[some])]
 
 
 def _new_rows(picture: Picture, batch: Batch, reference: Batch) -> dict[str, Value]:
@@ -148,8 +149,8 @@ def true_curves(picture: Picture, scenario: Scenario, population: Batch) -> Json
     else:
         curves = [*band]
     return {
-        "points": listed(points, np.ptp(points), 4),
-        "curves": listed(np.array(curves), np.nanmax(np.abs(curves)), 4),
+        "points": to_json(points, np.ptp(points), 4),
+        "curves": to_json(np.array(curves), np.nanmax(np.abs(curves)), 4),
     }
 
 

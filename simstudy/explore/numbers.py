@@ -11,7 +11,7 @@ Json = dict[str, Any]
 _FAR = 1e300  # stands for infinity
 
 
-def listed(values: Array | float, scale: float | None = None, digits: int = 3) -> Any:
+def to_json(values: Array | float, scale: float | None = None, digits: int = 3) -> Any:
     """Nested lists, with None for NaN. They keep so many digits of `scale`, or all without one."""
     values = np.asarray(values, float)
     if scale is not None and 1e-280 < scale < math.inf:
@@ -21,7 +21,3 @@ def listed(values: Array | float, scale: float | None = None, digits: int = 3) -
     cells = np.array(values, object)
     cells[np.isnan(values)] = None
     return cells.tolist()
-
-
-def signed(text: str) -> str:
-    return text.replace("-", "−").replace("inf", "∞")

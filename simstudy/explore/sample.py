@@ -17,8 +17,9 @@ from simstudy.errors import InputError
 from simstudy.execution.block import DrawnBlock
 from simstudy.explore.likelihoods import Detail, likelihoods
 from simstudy.explore.marks import data_marks, model_curves, true_curves
-from simstudy.explore.numbers import Json, listed
-from simstudy.explore.picture import Picture, picture_of, subject_of
+from simstudy.explore.numbers import Json, to_json
+from simstudy.explore.picture import Picture, picture_of
+from simstudy.explore.subject import subject_of
 from simstudy.keys import key
 from simstudy.methods.sample_likelihood import Models, SampleLikelihood
 from simstudy.study.plan import Scenario
@@ -27,42 +28,38 @@ _POPULATION_ROWS = 200_000  # which put a true curve within about a pixel
 
 
 @dataclass(frozen=True)
-class _Backdrop:
-    """What all of a scenario's samples share."""
+class _Population:
+    """What all of a scenario's samples share: a great many `rows`, and what is read off them."""
 
     picture: Picture | None
     truth: Json | None
-    population: Batch
+    rows: Batch
 
 
-_latest: dict[str, _Backdrop] = {}
+_latest: dict[str, _Population] = {}
 
 
-def _backdrop(scenario: Scenario) -> _Backdrop:
+def _population(scenario: Scenario) -> _Population:
     name = key(scenario.seed, scenario.keys, scenario.values, [*scenario.methods.values()])
-    if (found := _latest.get(name)) is None:
-        population = draw(scenario, next(blocks(scenario, 0, 1)))
+    if name not in _latest:
+        rows = draw(scenario, next(blocks(scenario, 0, 1)))
         if scenario.rows and not scenario.process.function:
-            width = max((value.array[0, 0].size for value in population.columns.values()), default=1)
+            width = max((value.array[0, 0].size for value in rows.columns.values()), default=1)
+            count = _POPULATION_ROWS // (scenario.rows * (1 + width // 10)) + 1
             with suppress(InputError):  # a rare bad draw, which the replicates that have it report
-                population = draw(
-                    scenario, Block(0, _POPULATION_ROWS // (scenario.rows * (1 + width // 10)) + 1)
-                )
-        subject = subject_of(scenario, population.take(slice(1)))
-        picture = picture_of(subject, population) if subject else None
-        found = _Backdrop(
-            picture, true_curves(picture, scenario, population) if picture else None, population
-        )
+                rows = draw(scenario, Block(0, count))
+        subject = subject_of(scenario, rows.take(slice(1)))
+        picture = picture_of(subject, rows) if subject else None
         _latest.clear()
-        _latest[name] = found
-    return found
+        _latest[name] = _Population(picture, true_curves(picture, scenario, rows) if picture else None, rows)
+    return _latest[name]
 
 
 @np.errstate(all="ignore")
 def of_replicates(
     scenario: Scenario, indices: range, methods: Sequence[str], estimand: str, detail: Detail
 ) -> list[Json]:
-    backdrop, found = _backdrop(scenario), []
+    population, found = _population(scenario), []
     for block in blocks(scenario, indices.start, indices.stop):
         drawn = DrawnBlock(scenario, block)
         h0 = drawn.request(methods[0], ()).h0
@@ -72,7 +69,7 @@ def of_replicates(
                 for each in (drawn.truths, h0)
             )
             batch = drawn.batch.take(slice(index, index + 1))
-            found.append(_sample(scenario, batch, backdrop, truths, tested, methods, estimand, detail))
+            found.append(_sample(scenario, batch, population, truths, tested, methods, estimand, detail))
     return found
 
 
@@ -86,42 +83,42 @@ def of_own_data(
     detail: Detail,
 ) -> Json:
     """The class's numbers have no truth. They keep the study's bars if they fit among them."""
-    usual = _backdrop(scenario).picture
+    usual = _population(scenario).picture
     subject = subject_of(replace(scenario, methods={name: scenario.methods[name] for name in methods}), batch)
     picture = picture_of(subject, batch, margin=0.3) if subject else None
     if subject and usual and usual.kind == "bars" and np.isin(subject.columns(batch).y, usual.points).all():
         picture = replace(usual, subject=subject)
-    return _sample(scenario, batch, _Backdrop(picture, None, batch), {}, h0, methods, estimand, detail)
+    return _sample(scenario, batch, _Population(picture, None, batch), {}, h0, methods, estimand, detail)
 
 
 def _sample(
     scenario: Scenario,
     batch: Batch,
-    backdrop: _Backdrop,
+    population: _Population,
     truths: Mapping[str, float],
     h0: Mapping[str, float],
     methods: Sequence[str],
     estimand: str,
     detail: Detail,
 ) -> Json:
-    picture = backdrop.picture
+    picture = population.picture
 
     def over_data(likelihood: SampleLikelihood, models: Models) -> object:
         if picture is None or likelihood.response != picture.subject.response:
             return None
-        curves: Array | None = model_curves(picture, models, batch, backdrop.population)
+        curves: Array | None = model_curves(picture, models, batch, population.rows)
         if curves is None:
             return None
         banded = picture.kind in ("scatter", "groups")
-        return listed(curves, float(np.ptp(picture.y_span) if banded else np.nanmedian(curves.max(axis=2))))
+        return to_json(curves, float(np.ptp(picture.y_span) if banded else np.nanmedian(curves.max(axis=2))))
 
     truth, tested = truths.get(estimand, np.nan), h0.get(estimand, np.nan)
     marked = [truth, tested, np.nan if detail.at is None else detail.at]
     estimating = [scenario.methods[name] for name in methods if estimand in scenario.methods[name].estimands]
     return {
-        "picture": picture and data_marks(picture, batch) | {"truth": backdrop.truth},
-        "truth": listed(truth),
-        "h0": listed(tested),
+        "picture": picture and data_marks(picture, batch) | {"truth": population.truth},
+        "truth": to_json(truth),
+        "h0": to_json(tested),
         "likelihood": likelihoods(
             estimating, batch, estimand, scenario.level, marked, truths, detail, over_data
         ),

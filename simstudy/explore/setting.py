@@ -87,7 +87,7 @@ class Setting:
         """By method, estimand and measure."""
         theory = read_theory(self.plan.study, [self.scenario], self.plan.source, Problems())
         (enumerated,) = enumerated_at([(self.scenario, {})])
-        found = {row[:3]: row[3] for row in answers_of(self.scenario, enumerated, theory, bounded=False)}
+        found = {row[:3]: row[3] for row in answers_of(self.scenario, enumerated, theory)}
         roots = {"mse": "rmse", "variance": "empirical_se"}
         return {(m, e, roots[k]): v**0.5 for (m, e, k), v in found.items() if k in roots and v >= 0} | found
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.report.latex_table import latex_table
+from simstudy.report.words import typeset
 
 MARKS = {
     "f": "From the finite estimates or intervals only. Leaving out infinite ones can reverse a comparison.",
@@ -127,7 +128,7 @@ def html_name(name: str) -> str:
 
 
 def html_number(entry: Entry) -> str:
-    text, mcse = (escape(each).replace("-", "−").replace("inf", "∞") for each in entry[:2])
+    text, mcse = (typeset(escape(each)) for each in entry[:2])
     return Entry(text, mcse, entry.marks).written("<sup>{}</sup>", " <small>({})</small>")
 
 

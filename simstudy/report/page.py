@@ -1,21 +1,15 @@
 """Putting the report together: its answer, its figures, its tables and its text."""
 
 import base64
-import gzip
-import json
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.resources import files
+from pathlib import Path
 from urllib.parse import urlencode
-
-import jinja2
 
 from simstudy.measures.evidence import FALSE_CLAIMS
 from simstudy.report import describe, markup, tables, words
 from simstudy.report.aim import DISTRIBUTION, asked_measure, planned_measure
-from simstudy.report.bokehjs import bokehjs
 from simstudy.report.contents import Contents
 from simstudy.report.describe import changed_settings
 from simstudy.report.diagnostics import diagnose
@@ -32,6 +26,7 @@ from simstudy.report.page_data import page_data
 from simstudy.report.plots.canvas import Plot, image, styled
 from simstudy.report.plots.scales import colour
 from simstudy.report.plots.selection import featured, measure_figures, replicate_figures
+from simstudy.report.templating import packed, rendered
 
 # These keep the page quick, and its print short. It says what they leave out.
 _ESTIMANDS_PLOTTED = 6
@@ -42,7 +37,6 @@ _COLUMNS_PRINTED = 8  # of numbers, which then fit across A4 at 8 pt
 _TABLE_ENTRIES = 60_000
 _DISTRIBUTIONS = ("distribution", "standardised")
 _FILE_NAMES = {words.SIZE: "type_1_error", words.POWER: "power", words.UNKNOWN_NULL: "rejection"}
-_SCRIPTS = ("charts.js", "explore.js", "scenario.js", "tables.js", "report.js")
 
 
 @dataclass(frozen=True)
@@ -204,10 +198,6 @@ def _topics(found: Sequence[Finding]) -> dict[str, list[Finding]]:
     return topics
 
 
-def _template(name: str) -> str:
-    return (files("simstudy.report") / "templates" / name).read_text(encoding="utf-8")
-
-
 @styled()
 def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, bytes]]:
     """The page, and the other files by their paths in the results folder."""
@@ -219,15 +209,9 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
     assets.files["tables/methods.tex"] = f"{latex_text(paragraph)}\n".encode()
     picks, constants = tables.picks_table(contents), tables.constants_table(contents)
     opening = {"estimand": estimand, "measure": measure, "scenario": featured(contents, found, estimand)}
-    data = page_data(contents, diagnostics, opening)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    page = environment.from_string(_template("report.html")).render(
-        style=_template("report.css"),
-        library=bokehjs(),
-        script="\n".join(map(_template, _SCRIPTS)),
-        data=base64.b64encode(gzip.compress(json.dumps(data, allow_nan=False).encode(), 6, mtime=0)).decode(),
+    page = rendered(
+        Path(__file__).with_name("templates") / "report.html",
+        data=packed(page_data(contents, diagnostics, opening)),
         contents=contents,
         manifest=contents.manifest,
         describe=describe,
@@ -237,7 +221,7 @@ def build(contents: Contents, formats: Sequence[str]) -> tuple[str, dict[str, by
         colours={name: colour(method) for method, name in enumerate(contents.methods)},
         replicates=tables.replicates_text(contents),
         changes=changed_settings(contents),
-        notes=[" ".join(each.split()) for each in re.split(r"\n\s*\n", contents.study.get("notes", ""))],
+        notes=words.paragraphs(contents.study.get("notes", "")),
         leads=_leading_picture(contents, estimand, measure),
         topics=_topics(found),
         untested=untested_note(contents.manifest),

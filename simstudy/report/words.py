@@ -1,12 +1,14 @@
 """How measures, factor values, numbers and lists are worded, wherever they are shown."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
 from simstudy.measures.own import CHOSE
 from simstudy.measures.registry import BUILT_IN, RATES
+from simstudy.plan.description import listed
 
 # A rejection rate where the hypothesis is true, where it is false, and where that is not known. No measure of
 # a user's can have these names.
@@ -62,11 +64,11 @@ def digits(measure: str, value: float, mcse: float) -> tuple[str, str]:
 def amount(measure: str, value: float, mcse: float) -> str:
     """A value as a sentence gives it: no finer than its error supports, and to three digits at most."""
     if math.isinf(value):
-        return "−∞" if value < 0 else "∞"
+        return typeset(str(value))
     if is_rate(measure):
         return percent(value, 1 if mcse < 0.02 else 0)
     coarse = max(mcse, 3 * _unit(value, 3)) if math.isfinite(mcse) and value else mcse
-    return digits(measure, value, coarse)[0].replace("-", "−") + ("%" if scale(measure) == 100 else "")
+    return typeset(digits(measure, value, coarse)[0]) + ("%" if scale(measure) == 100 else "")
 
 
 def percent(share: float, places: int = 1) -> str:
@@ -97,6 +99,14 @@ def settings(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {plain(value)}" for name, value in values.items())
 
 
+def paragraphs(text: str) -> list[str]:
+    return [" ".join(each.split()) for each in re.split(r"\n\s*\n", text) if each.strip()]
+
+
+def typeset(number: str) -> str:
+    return number.replace("-", "−").replace("inf", "∞")
+
+
 def printable(text: str) -> str:
     """Without the characters that a terminal would act on."""
     return "".join(character if character.isprintable() else " " for character in text)
@@ -114,7 +124,7 @@ def series(items: Sequence[str], most: int = 12, word: str = "and") -> str:
     """As in "a, b and c"."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} others"]
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return listed(items, word)
 
 
 def counted(count: int, noun: str) -> str:

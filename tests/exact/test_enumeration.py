@@ -210,6 +210,14 @@ def test_no_curve_along_a_factor_that_a_constant_is_made_from(tmp_path):
     assert not (tmp_path / "curves.csv").exists()
 
 
+def test_no_curve_along_a_factor_that_sets_a_methods_option(tmp_path):
+    document = proportion(p=[0.2, 0.4], interval="t", df={"factor": "k"})
+    document["factors"]["k"] = [2, 30]
+    table = exact_table(document, tmp_path, "enumeration")
+    assert table.query("p == 0.2 and measure == 'coverage'")["exact"].nunique() == 2
+    assert set(pd.read_csv(tmp_path / "curves.csv")["along"]) == {"p"}
+
+
 def test_fits_are_shared_and_done_again_only_after_a_change(tmp_path, monkeypatch):
     calls, apply = [], enumeration.apply_method
     monkeypatch.setattr(enumeration, "apply_method", lambda *given: calls.append(1) or apply(*given))

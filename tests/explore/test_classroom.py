@@ -206,6 +206,14 @@ def test_data_that_one_model_cannot_take_leave_the_other(asker):
     assert sample["results"]["poisson"]["estimate"] == "0.63"
 
 
+def test_an_estimate_that_rounds_to_zero_has_no_sign(asker):
+    ask = asker(
+        LINE
+        | {"methods": {"m": {"family": "normal", "formula": "y ~ 1", "estimates": {"slope": "fit.mean"}}}}
+    )
+    assert ask("sample", data={"y": "-1, 0, 0.999"})["results"]["m"]["estimate"] == "0.00"
+
+
 def test_an_excluded_setting_says_so(asker):
     with pytest.raises(InputError, match="The study excludes this setting: b == 0"):
         asker(LINE | {"exclude": "b == 0"})("many", count=1, settings={"b": 0})

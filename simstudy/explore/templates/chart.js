@@ -2,8 +2,6 @@
 
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 const alertInk = () => (isDark() ? "#ff8f85" : "#b3261e");
-const gaps = (values) => values.map((each) => each ?? NaN);
-const evenly = ([low, high], count) => Array.from({ length: count }, (_, index) => low + ((high - low) * index) / (count - 1));
 const extent = (values) => [Math.min(...values), Math.max(...values)];
 const DASHES = { dashed: [9, 5], dotted: [3, 4] };
 const shown = (value, digits = 3) => String(Number(value.toPrecision(digits))).replace("-", "−");

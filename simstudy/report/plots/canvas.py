@@ -24,7 +24,7 @@ from matplotlib.ticker import Formatter, MaxNLocator
 
 from simstudy.arrays import Array
 from simstudy.report.plots.scales import colour
-from simstudy.report.words import shortened
+from simstudy.report.words import shortened, typeset
 
 _MARKERS = "osD^vPX<>p*hd"  # which tell methods apart in grey
 INK, GREY = "#1d2329", "#6b7480"
@@ -122,7 +122,7 @@ def tick_texts(values: Sequence[float]) -> list[str]:
     exponent = int(f"{max(map(abs, values), default=0):.9e}".partition("e")[2])
     if exponent >= 5 or "e" in "".join(texts):
         texts = [f"{value / 10.0**exponent:.10g}e{exponent}" if value else "0" for value in values]
-    return [text.replace("-", "−") for text in texts]
+    return [typeset(text) for text in texts]
 
 
 class Ticks(Formatter):

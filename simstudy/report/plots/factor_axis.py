@@ -13,6 +13,7 @@ from simstudy.report.plots.canvas import (
     literal,
 )
 from simstudy.report.plots.scales import limits
+from simstudy.report.words import typeset
 
 
 def positions(factor: Factor, curved: bool = False) -> tuple[Array, str]:
@@ -57,4 +58,4 @@ def _is_slanted(factor: Factor, names: Sequence[str], inches: float) -> bool:
 
 
 def level_names(factor: Factor) -> list[str]:
-    return [literal(name.replace("-", "−") if factor.numeric else name, 16) for name in level_labels(factor)]
+    return [literal(typeset(name) if factor.numeric else name, 16) for name in level_labels(factor)]

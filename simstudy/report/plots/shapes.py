@@ -18,6 +18,10 @@ def sound_rows(rows: Rows) -> Rows:
     return rows if good.all() else rows.take(good)
 
 
+def missed(rows: Rows) -> Array:
+    return np.asarray(np.logical_or(*misses(rows["lower"], rows["upper"], rows["truth"])))
+
+
 def centre(rows: Mapping[int, Rows]) -> tuple[float, bool]:
     """Where the truth is drawn, and whether it varies, so that it is taken from every estimate."""
     truth = np.concatenate([each["truth"] for each in rows.values()] or [np.empty(0)])
@@ -151,10 +155,10 @@ def zips(rows: Mapping[int, Rows], lines: int) -> tuple[dict[int, Zip], tuple[fl
         estimate = np.where(np.isfinite(estimate), estimate, (lower + upper) / 2)
         # The error as a share of the interval's arm on that side: |z| over its critical value, for Wald.
         reach = np.nan_to_num(abs(estimate / (estimate - np.where(estimate > 0, lower, upper))), posinf=1e300)
-        missed = np.logical_or(*misses(*(each[name][stated] for name in ("lower", "upper", "truth"))))
+        miss = missed(each.take(stated))
         centile = (np.arange(min(lines, len(lower))) + 0.5) / min(lines, len(lower))
-        chosen = np.lexsort((reach.astype(np.float32), missed))[(centile * len(lower)).astype(int)]
-        found[method] = Zip(100 * centile, lower[chosen] + truth, upper[chosen] + truth, missed[chosen])
+        chosen = np.lexsort((reach.astype(np.float32), miss))[(centile * len(lower)).astype(int)]
+        found[method] = Zip(100 * centile, lower[chosen] + truth, upper[chosen] + truth, miss[chosen])
     ends = (np.r_[each.lower, each.upper] for each in found.values())
     span = limits(
         np.array([body(each[np.isfinite(each)]) for each in ends if np.isfinite(each).any()]), truth

@@ -1,7 +1,9 @@
-// What the chart and the scenario view share: elements, controls, colours and Bokeh figures.
+// What the report's page and the classroom's share: elements, controls, colours and Bokeh figures.
 "use strict";
 
 const FONT = "system-ui, sans-serif";
+const gaps = (values) => values.map((each) => each ?? NaN);
+const evenly = ([low, high], count) => Array.from({ length: count }, (_, index) => low + ((high - low) * index) / (count - 1));
 
 /** JSON that was gzipped, and written in base 64. */
 function unpack(text) {

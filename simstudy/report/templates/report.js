@@ -27,7 +27,7 @@ function startViews(data) {
   });
 }
 
-document.querySelectorAll(".lively table").forEach(enliven);
+document.querySelectorAll(".sortable table").forEach(makeSortable);
 unpack(document.body.dataset.report).then(startViews);
 
 // On paper, folded sentences are unfolded.

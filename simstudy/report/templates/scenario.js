@@ -25,11 +25,10 @@ function bands(data, shape, label, fill) {
 }
 
 function histogram(data, shape, label) {
-  const spread = ([low, high], count) => Array.from({ length: count }, (_, index) => low + ((high - low) * index) / (count - 1));
   return bands(data, shape, label, (figure, own, floor, room, color) => {
     const { edges } = own, heights = (values) => values.map((each) => floor + (room * Math.min(each, 1000)) / 1000);
     figure.quad({ left: edges.slice(0, -1), right: edges.slice(1), bottom: floor, top: heights(own.bars), color, fill_alpha: 0.6, line_color: null });
-    figure.line({ x: spread(shape.span, own.normal.length), y: heights(own.normal), color: inks().grey, line_dash: "dashed" });
+    figure.line({ x: evenly(shape.span, own.normal.length), y: heights(own.normal), color: inks().grey, line_dash: "dashed" });
   });
 }
 

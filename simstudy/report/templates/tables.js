@@ -4,7 +4,7 @@ function sortValue(row, column) {
   return parseFloat(row.cells[column].textContent.replaceAll("−", "-").replace(/[,≤>]/g, "").replace("∞", "Infinity"));
 }
 
-function enliven(table) {
+function makeSortable(table) {
   const body = table.tBodies[0], names = JSON.parse(table.dataset.keys), rows = [];
   let group = null, order = null;
   for (const row of body.rows) {

@@ -106,7 +106,7 @@ function drawMethod(data, view, panel, { figure, place, ticks, step }, method, [
   const of = (values) => scenarios.map((at) => values[at] ?? NaN), edge = (high - low) / 60;
   const levels = grouped(scenarios, panel.x ? [panel.x] : []);
   const line = { x: levels.map(([at]) => across(at)), y: levels.map((each) => each.reduce((sum, at) => sum + own.value[at], 0) / each.length) };
-  if (curve) figure.line({ x: curve[0].map(place), y: curve[1].map((each) => each ?? NaN), color });
+  if (curve) figure.line({ x: curve[0].map(place), y: gaps(curve[1]), color });
   else if (panel.x?.numeric || means) figure.line({ ...line, color, line_width: 1.6 });
   if (means) figure.scatter({ ...line, color, marker, size: 8 });
   else {
