@@ -18,6 +18,10 @@ class SampleSize(NamedTuple):
     mcse: float
     side: int
 
+    @property
+    def rounded_up(self) -> int:
+        return math.ceil(self.size - 1e-9)  # √n is squared again, which can overshoot a whole number
+
 
 def sample_size(sizes: Array, powers: Array, replicates: Array, target: float) -> SampleSize:
     """Where the curve rises to the target for the last time. `sizes` are in increasing order.

@@ -6,7 +6,7 @@ from simstudy.design.formula import Formula
 from simstudy.expressions import Expression, FitReference
 from simstudy.inference.scale import log_scale_of
 from simstudy.inference.settings import USUAL_DF, Inference, averaged_nodes
-from simstudy.plan.description import Aims, Description, listed
+from simstudy.plan.description import FROM_SE, Aims, Description, listed
 
 _INTERVALS = {
     "wald": "Wald intervals",
@@ -119,6 +119,7 @@ def describe_model(
         nulls=dict.fromkeys(tests_zero, "0"),
         caveats=caveats,
         untested=tuple(inference.estimates) if lacks_h0 else (),
+        interval_uses_se=inference.interval in FROM_SE,
     )
 
 

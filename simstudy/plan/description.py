@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any
 
+FROM_SE = ("wald", "t", "wald_link")  # the intervals that are an estimate ± a multiple of its SE
+
 
 @dataclass(frozen=True)
 class Aims:
@@ -28,6 +30,7 @@ class Description:
     has the value that is tested where the study states none. `caveats` has, for an estimand, a sentence on
     why its intervals may be too short, and what mends that. `choices` are the methods that it picks among.
     A method that has no test at all, but would have with an h0, names its estimands as `untested`.
+    Unless `interval_uses_se`, a wrong SE cannot explain its coverage.
     """
 
     subject: str
@@ -43,6 +46,7 @@ class Description:
     fallback: str = ""
     choices: tuple[str, ...] = ()
     untested: tuple[str, ...] = ()
+    interval_uses_se: bool = True
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Description":
@@ -88,6 +92,7 @@ def merged(variants: Sequence[Description], factors: Sequence[str]) -> Descripti
         details={topic: either([each.details.get(topic, "") for each in variants]) for topic in topics},
         before=tuple(map(either_sentence, zip_longest(*(each.before for each in variants), fillvalue=""))),
         after=tuple(dict.fromkeys(sentence for each in variants for sentence in each.after)),
+        interval_uses_se=any(each.interval_uses_se for each in variants),
         caveats={
             name: text
             for name, text in first.caveats.items()

@@ -3,7 +3,7 @@
 import re
 
 from simstudy.report.contents import Contents
-from simstudy.report.words import POWER, SIZE, UNKNOWN_NULL, nominal
+from simstudy.report.words import POWER, SIZE, STATUS_RATES, UNKNOWN_NULL, nominal
 
 DISTRIBUTION = "sampling distribution"
 # Words of an aim or a title, and the measure that they ask for. The first that the study has is taken.
@@ -56,3 +56,21 @@ def wanted_power(contents: Contents) -> float:
         return float(solved["target"])
     stated = re.search(r"\b([1-9]\d) ?% power|power of ([1-9]\d) ?%", " ".join(_words(contents)))
     return int(stated[1] or stated[2]) / 100 if stated else 0.8
+
+
+def answered_measures(contents: Contents, estimand: str, lead: str = "") -> list[str]:
+    """The measures by which the methods are judged at a glance, with `lead` first."""
+    bias = "median_bias" if contents.summary(estimand, "bias").finite_only.any() else "bias"
+    usual = [bias if contents.has(estimand, bias) else "mean", "coverage", "rmse", SIZE, POWER, UNKNOWN_NULL]
+    same = {"bias": bias} | ({"mean": bias} if contents.has(estimand, bias) else {})
+    same |= dict.fromkeys((POWER, UNKNOWN_NULL), planned_measure(contents, estimand))
+    first = [] if lead in (*STATUS_RATES, "rejection") else [same.get(lead, lead)]
+    wanted = dict.fromkeys(
+        [
+            *first,
+            *(contents.own_measures if lead in contents.own_measures else ()),
+            *usual,
+            *contents.own_measures,
+        ]
+    )
+    return [name for name in wanted if contents.has(estimand, name)]

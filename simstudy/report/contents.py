@@ -5,7 +5,7 @@ Scenarios and methods are given by position, from 0. S counts the scenarios and 
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from simstudy.arrays import Array
 from simstudy.measures import pooling
 from simstudy.measures.evidence import MeasureGrid, side, tail_for
 from simstudy.measures.rows import Cell, Rows
+from simstudy.measures.targets import Evidence
 from simstudy.report.factors import Factor, varied_factors
 from simstudy.report.fit_counts import FitCounts
 from simstudy.report.stored_table import StoredTable
-from simstudy.report.words import REJECTIONS, SIZE, is_rate, plain, settings
+from simstudy.report.words import REJECTIONS, SIZE, is_rate, plain, settings, stored_name
 from simstudy.store.folder import Folder
 from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, as_cell, read_result
 
@@ -32,6 +33,7 @@ class Contents:
         self.folder, self.manifest = folder, folder.manifest
         self.study: Mapping[str, Any] = folder.manifest.study
         self.scenarios, self.methods = folder.manifest.scenarios, folder.manifest.methods
+        self._evidence: dict[tuple[str, str, int], Evidence] = {}
 
     @cached_property
     def summary(self) -> StoredTable:
@@ -70,8 +72,8 @@ class Contents:
     def curve(self, estimand: str, measure: str, method: int, along: Factor, at: int) -> tuple[Array, Array]:
         """The exact curve through a scenario, which is empty if there is none."""
         levels = (plain(as_cell(each.value(at))) for each in self.factors if each is not along)
-        measure = "rejection" if measure in REJECTIONS else measure
-        return self._curves.get((along.name, estimand, measure, self.methods[method], *levels), _NO_CURVE)
+        key = along.name, estimand, stored_name(measure), self.methods[method], *levels
+        return self._curves.get(key, _NO_CURVE)
 
     @cached_property
     def estimands(self) -> list[str]:
@@ -83,11 +85,7 @@ class Contents:
     @cached_property
     def subjects(self) -> list[str]:
         """The estimands, and then "" if a user's measure is of a method as a whole."""
-        return (
-            [*self.estimands, ""]
-            if any(not estimand for estimand, _ in self.summary.rows)
-            else self.estimands
-        )
+        return [*self.estimands, *{estimand for estimand, _ in self.summary.rows} & {""}]
 
     def measures(self, estimand: str) -> list[str]:
         """Those that have a value, with the rejection rate divided into its kinds."""
@@ -169,7 +167,7 @@ class Contents:
         present = self.summary(estimand, measure).present if measure else self.present(estimand)
         return [int(each) for each in np.flatnonzero(present.any(axis=0))]
 
-    def twins(self, estimand: str) -> list[list[int]]:
+    def same_estimates(self, estimand: str) -> list[list[int]]:
         """The methods with estimates, grouped where these differ by 0 in every replicate."""
         found: list[list[int]] = []
         for first in self.methods_with(estimand, "mean"):
@@ -196,12 +194,25 @@ class Contents:
         """(S,) Monte Carlo SEs of a simulated truth, and 0 for any other."""
         return np.array([each.truths.get(estimand, {}).get("mcse", 0.0) for each in self.scenarios])
 
-    def directions(self, estimand: str, measure: str, method: int) -> Array:
+    def evidence(self, estimand: str, measure: str, method: int) -> Evidence:
+        if (key := (estimand, measure, method)) not in self._evidence:
+            self._evidence[key] = Evidence(
+                **{name: each[:, method] for name, each in vars(self.summary(estimand, measure)).items()},
+                measure=stored_name(measure),
+                is_rate=is_rate(measure),
+                target=self.target(measure),
+                tail=self.tail,
+                truth_error=self.truth_error(estimand),
+                spread=self.summary(estimand, "empirical_se").value[:, method],
+                directions=partial(self._directions_of, estimand, stored_name(measure), method),
+            )
+        return self._evidence[key]
+
+    def _directions_of(self, estimand: str, measure: str, method: int) -> Array:
         """(S, BATCHES) directions of a measure's Monte Carlo errors, which tell how they are correlated."""
-        place = pooling.DIRECTED.get("rejection" if measure in REJECTIONS else measure)
-        if place is None or (estimand, method) not in self._directions:
+        if measure not in pooling.DIRECTED or (estimand, method) not in self._directions:
             return np.zeros((len(self.scenarios), pooling.BATCHES))
-        return self._directions[estimand, method][:, place]
+        return self._directions[estimand, method][:, pooling.DIRECTED[measure]]
 
     @cached_property
     def _directions(self) -> dict[tuple[str, int], Array]:

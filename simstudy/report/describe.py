@@ -14,6 +14,7 @@ from simstudy.report.words import (
     SIZE,
     STATUS_RATES,
     UNKNOWN_NULL,
+    between,
     plain,
     series,
     shortened,
@@ -56,8 +57,7 @@ def estimand_text(contents: Contents, estimand: str) -> str:
 def _simulated(found: Iterable[Mapping[str, float] | None]) -> str:
     """The range of a number that is found by simulation in each scenario."""
     values = sorted({(each["value"], each["mcse"]) for each in found if each})
-    ends = dict.fromkeys(" ± ".join(with_mcse(*each)) for each in values[:1] + values[-1:])
-    return f"{' to '.join(ends)} (Monte Carlo SE)"
+    return between(" ± ".join(with_mcse(*each)) for each in values[:1] + values[-1:]) + " (Monte Carlo SE)"
 
 
 def factor_rows(contents: Contents) -> dict[str, str]:
@@ -85,13 +85,7 @@ def data_rows(contents: Contents) -> dict[str, list[str]]:
             groups = series([f"{brief(count)} groups of {name}" for name, count in repeat.items()])
             how += f" and taken in turn to make {groups}"
         columns = series(covariates.get("columns") or ["its columns"])
-        found[f"Covariates, {how}, came from"] = [
-            f"{covariates['file']}: {columns}",
-            *(
-                f"its groups of {name} were taken in turn until there were {count}"
-                for name, count in covariates.get("repeat", {}).items()
-            ),
-        ]
+        found[f"Covariates, {how}, came from"] = [f"{covariates['file']}: {columns}"]
     for key, title in (
         ("fixed", "Once for all replicates, we generated"),
         ("data", "In each replicate, we generated"),

@@ -47,7 +47,7 @@ class FitCounts:
         return self._counts[rate]
 
     @cached_property
-    def stand_ins(self) -> dict[int, dict[str, Array]]:
+    def fallbacks(self) -> dict[int, dict[str, Array]]:
         """For each method that failed and fell back, the (S,) numbers of times that each other stood in."""
         found: dict[int, dict[str, Array]] = {}
         for name in (name for name, each in self._manifest.descriptions.items() if each.fallback):
@@ -64,7 +64,7 @@ class FitCounts:
     @cached_property
     def fell_back(self) -> Array:
         counts = np.zeros_like(self.total)
-        for method, others in self.stand_ins.items():
+        for method, others in self.fallbacks.items():
             counts[:, method] = sum(others.values())
         return counts
 

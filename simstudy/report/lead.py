@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from simstudy.report.aim import DISTRIBUTION, asked_measure, planned_measure
+from simstudy.report.aim import DISTRIBUTION, answered_measures, asked_measure, planned_measure
 from simstudy.report.contents import Contents
-from simstudy.report.findings.answer import answered_measures
 from simstudy.report.findings.finding import Finding
 from simstudy.report.sample_sizes import needed_sizes, size_factor
 from simstudy.report.words import POWER

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from simstudy.report.aim import answered_measures
 from simstudy.report.contents import Contents
-from simstudy.report.findings.answer import answered_measures
 from simstudy.report.findings.estimator import Estimator, estimators
 from simstudy.report.markup import Entry, Table
 from simstudy.report.tables import entries
@@ -30,7 +30,7 @@ class Performance:
 
 def _extremes(estimator: Estimator, measure: str, sides: set[bool]) -> dict[str, int]:
     """Too little coverage, or too large a type I error, is worse than any error the other way."""
-    (low, high), value = estimator.ends(measure), estimator.value(measure)
+    (low, high), value = estimator[measure].ends, estimator[measure].value
     if (target := estimator.contents.target(measure)) is None:
         worst = low if measure == POWER else high if measure in ("rmse", "width", "empirical_se") else None
         return {"lowest": low, "highest": high} if worst is None else {"worst": worst}
@@ -40,7 +40,7 @@ def _extremes(estimator: Estimator, measure: str, sides: set[bool]) -> dict[str,
 
 
 def _performance(estimator: Estimator, measure: str) -> Performance:
-    values, method = estimator.values(measure), estimator.method
+    values, method = estimator.contents.summary(estimator.estimand, measure), estimator.method
     entry, (present,) = entries(measure, values), np.nonzero(values.present[:, method])
     targeted = estimator.contents.target(measure) is not None
     sides = {each.high for each in estimator.departures(measure)} if targeted else set()
@@ -115,8 +115,8 @@ def _failures(estimator: Estimator) -> list[str]:
     fits, method = estimator.contents.fits, estimator.method
 
     def share(rate: str) -> float:
-        if (used := estimator.values(rate).used[:, method]).any():
-            return float(np.nansum(estimator.value(rate) * used) / used.sum())
+        if (used := estimator[rate].used).any():
+            return float(np.nansum(estimator[rate].value * used) / used.sum())
         return float(fits.having(rate)[:, method].sum() / fits.total[:, method].sum())
 
     fell_back = fits.fell_back[:, method].sum() / fits.total[:, method].sum()

@@ -15,7 +15,9 @@ from simstudy.report.describe import changed_settings
 from simstudy.report.diagnostics import diagnose
 from simstudy.report.diagnostics.outliers import FAR
 from simstudy.report.files import stems
-from simstudy.report.findings import ALARMING, Finding, answer, findings
+from simstudy.report.findings import findings
+from simstudy.report.findings.answer import answer
+from simstudy.report.findings.finding import ALARMING, Finding
 from simstudy.report.hypotheses import untested_note
 from simstudy.report.latex import latex_text
 from simstudy.report.lead import lead

@@ -1,6 +1,5 @@
 """Tables of measures, before they take the form of text, HTML, Markdown or LaTeX."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -229,7 +228,7 @@ def constants_table(contents: Contents) -> Table:
 def status_table(contents: Contents) -> Table:
     rates = STATUS_RATES if contents.fits.knows_boundaries else STATUS_RATES[1:]
     counts = {"Fits": contents.fits.total} | {label(rate): contents.fits.having(rate) for rate in rates}
-    counts |= {"Failed and fell back": contents.fits.fell_back} if contents.fits.stand_ins else {}
+    counts |= {"Failed and fell back": contents.fits.fell_back} if contents.fits.fallbacks else {}
     totals = [each.sum(axis=0) for each in counts.values()]
     body = [
         (Entry(name), *(Entry(f"{total[method]:,}") for total in totals))
@@ -259,11 +258,9 @@ def sample_size_table(contents: Contents, estimand: str) -> Table:
     rest = others(contents.factors, factor) if factor else []
     for each in needed_sizes(contents, estimand):
         size, mcse, side = each.found
-        entry = (
-            Entry((">" if side > 0 else "≤") + plain(size))
-            if side
-            else Entry(f"{math.ceil(size - 1e-9)}", f"{mcse:.1f}")
-        )
+        entry = Entry(str(each.found.rounded_up), f"{mcse:.1f}")
+        if side:
+            entry = Entry((">" if side > 0 else "≤") + plain(size))
         body.append((*_levels(rest, each.scenario), Entry(contents.methods[each.method]), entry))
     name = factor.name if factor else ""
     caption = f"The {name} that gives {wanted_rate(contents, estimand)} for {estimand}, interpolated "

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from simstudy.measures.digits import with_mcse
@@ -22,6 +22,10 @@ _ALSO_IN_PERCENT = {"relative_bias", "coverage_difference", "rejection_differenc
 
 def is_rate(measure: str) -> bool:
     return measure in _RATES or measure.startswith(CHOSE)
+
+
+def stored_name(measure: str) -> str:
+    return "rejection" if measure in REJECTIONS else measure
 
 
 def label(measure: str) -> str:
@@ -125,6 +129,11 @@ def series(items: Sequence[str], most: int = 12, word: str = "and") -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} others"]
     return listed(items, word)
+
+
+def between(ends: Iterable[str]) -> str:
+    """As in "0.1 to 0.3", or "0.1" if they are alike."""
+    return " to ".join(dict.fromkeys(ends))
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from simstudy.plan.description import Description
+from simstudy.plan.description import FROM_SE, Description
 
 _FELL_BACK = re.compile(r"fell back on (.+?) after: ")
 _APART = ("estimates", "tests", "fallback", "timeout", "family", "function", "formula")
@@ -43,6 +43,7 @@ def _described(keys: Mapping[str, Any]) -> Description:
             name: "0" for name, text in estimates.items() if re.fullmatch(r"\w*coef(\[[^]]*]|\.\w+)+", text)
         },
         fallback=keys.get("fallback", ""),
+        interval_uses_se=str(keys.get("interval", "wald")).lower() in FROM_SE,
     )
 
 

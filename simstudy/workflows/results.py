@@ -15,7 +15,8 @@ from simstudy.report import tables
 from simstudy.report.aim import planned_measure
 from simstudy.report.contents import Contents
 from simstudy.report.factors import Factor
-from simstudy.report.findings import answer, findings
+from simstudy.report.findings import findings
+from simstudy.report.findings.answer import answer
 from simstudy.report.lead import lead
 from simstudy.report.markup import Table
 from simstudy.report.methods_paragraph import methods_paragraph

@@ -316,7 +316,8 @@ def test_the_methods_paragraph_says_that_a_files_groups_are_repeated(tmp_path):
         "estimands": {"slope": 1},
         "methods": {"ml": {"family": "normal", "formula": "y ~ x", "estimates": {"slope": "coef.x"}}},
     }
-    assert "taken in turn to make k groups of g" in run(study, tmp_path / "out").methods_paragraph
+    paragraph = run(study, tmp_path / "out").methods_paragraph
+    assert "taken in turn to make k groups of g" in paragraph and paragraph.count("taken in turn") == 1
 
 
 def test_the_report_reads_replicates_a_chunk_at_a_time(tmp_path, monkeypatch):

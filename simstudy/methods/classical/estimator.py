@@ -19,7 +19,7 @@ from simstudy.methods.classical.samples import of_zeros_and_ones
 from simstudy.methods.model import ModelProcedure
 from simstudy.methods.request import Request
 from simstudy.methods.significance import SignificanceTest, Tested
-from simstudy.plan.description import Aims, Description
+from simstudy.plan.description import FROM_SE, Aims, Description
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Estimator(ModelProcedure[F]):
             details=details,
             estimates={key: each.text for key, each in {**self.estimates, **self.inference.scores}.items()},
             nulls=dict.fromkeys(self.tests_zero, "0"),
+            interval_uses_se=self.inference.interval in FROM_SE,
         )
 
 

@@ -189,7 +189,10 @@ class Bootstrap(Wrapper):
             details["interval"] = f"percentile bootstrap intervals {how}"
             heading = re.sub(r", \w+ interval", "", heading) + ", bootstrap interval"
         after = () if "se" in self.gives else inner.after
-        return replace(inner, heading=heading, details=details, after=after, caveats={})
+        uses_se = inner.interval_uses_se and "interval" not in self.gives
+        return replace(
+            inner, heading=heading, details=details, after=after, caveats={}, interval_uses_se=uses_se
+        )
 
     @property
     def likelihood(self) -> str | None:

@@ -4,11 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simstudy.arrays import Array as Array
-from simstudy.measures.rows import Rows as Rows
-from simstudy.measures.terms import succeeded as succeeded
-from simstudy.outcome import STATUSES as STATUSES
-from simstudy.outcome import Status as Status
 from simstudy.report.contents import Contents
 from simstudy.report.diagnostics.messages import Messages
 from simstudy.report.diagnostics.outliers import Outliers

@@ -1,36 +1,18 @@
 """What a study found, in sentences computed from its numbers.
 
-A departure from a target, or a difference between methods, is claimed only where `measures.evidence` or
-`measures.pooling` allows it.
+A departure from a target, or a difference between methods, is claimed only where `measures.targets` or
+`measures.ranking` allows it.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from simstudy.report.aim import DISTRIBUTION, asked_measure, planned_measure
 from simstudy.report.contents import Contents
 from simstudy.report.findings import cautions, departures, rankings
-from simstudy.report.findings.answer import answer, answered_measures
 from simstudy.report.findings.estimator import estimators
 from simstudy.report.findings.finding import Finding
 from simstudy.report.findings.on_target import on_target_findings
-from simstudy.report.sample_sizes import needed_sizes, size_factor
-from simstudy.report.words import POWER
-
-__all__ = [
-    "ALARMING",
-    "DISTRIBUTION",
-    "POWER",
-    "Finding",
-    "answer",
-    "answered_measures",
-    "asked_measure",
-    "findings",
-    "needed_sizes",
-    "planned_measure",
-    "size_factor",
-]
 
 _OF_EACH_METHOD = (
     departures.coverage_findings,
@@ -47,11 +29,11 @@ _OF_THE_STUDY = (
     on_target_findings,
     departures.theory_findings,
     cautions.failure_findings,
+    cautions.boundary_findings,
     cautions.fallback_findings,
     cautions.choice_findings,
     cautions.error_cautions,
 )
-ALARMING = 5  # the weight of what puts the whole study in doubt: too few replicates, or theory gainsaid
 
 
 @np.errstate(all="ignore")
@@ -62,7 +44,7 @@ def findings(contents: Contents) -> list[Finding]:
     found += [finding for find in _OF_THE_STUDY for finding in find(contents)]
     merged: dict[tuple[str, str], Finding] = {}
     for finding in sorted(found, key=lambda each: -each.weight):
-        # Two pairs of twins are not four of a kind.
+        # Two pairs of methods with the same estimates stay two pairs.
         key = finding.text, finding.methods[0] if len(finding.methods) > 1 else ""
         first = merged.get(key)
         merged[key] = replace(first, methods=first.methods + finding.methods) if first else finding

@@ -1,14 +1,15 @@
 """Where a method misses its target: coverage, bias, the size of a test, the bound, and theory."""
 
-import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.evidence import FEWEST, miss_rate, side
+from simstudy.measures.evidence import FEWEST
+from simstudy.measures.targets import Departure, against_bound, explains_coverage, is_lopsided
 from simstudy.report.contents import Contents
-from simstudy.report.findings.estimator import Departure, Estimator, largest, scenarios
+from simstudy.report.findings.estimator import Estimator, largest, scenarios
 from simstudy.report.findings.finding import Finding
 from simstudy.report.hypotheses import stated, tested_value
 from simstudy.report.words import (
@@ -25,21 +26,14 @@ from simstudy.report.words import (
 
 
 def _se_error(estimator: Estimator, scenario: int) -> str:
-    ratio = estimator.value("se_ratio")[scenario]
+    ratio = estimator["se_ratio"].value[scenario]
     if ratio >= 1.95:
         return f"{ratio:.1f} times too large"
     return f"{percent(abs(ratio - 1), 0)} too {'large' if ratio > 1 else 'small'}"
 
 
 def _bias_in_se(estimator: Estimator, measure: str = "bias") -> Array:
-    return np.asarray(estimator.value(measure) / estimator.value("empirical_se"))
-
-
-def _is_built_on_se(estimator: Estimator) -> bool:
-    """Whether the interval may be the estimate ± a multiple of the SE."""
-    description = estimator.contents.manifest.descriptions.get(estimator.name)
-    words = description.details.get("interval", "") if description else ""
-    return not words or bool(re.search(r"\b(wald|wald_link|t)\b", words.lower()))
+    return np.asarray(estimator[measure].value / estimator["empirical_se"].value)
 
 
 def _caveat(estimator: Estimator) -> str:
@@ -49,31 +43,29 @@ def _caveat(estimator: Estimator) -> str:
     return f" {caveat}" if caveat else ""
 
 
-def _reasons(estimator: Estimator, scenario: int, *, high: bool) -> str:
-    """What else is amiss in a scenario, and would by itself move the coverage a quarter as far, or more."""
-    level, miss, reasons = estimator.contents.manifest.level, 1 - estimator.value("coverage")[scenario], []
-
-    def explains(ratio: float, bias: float) -> bool:
-        return bool((miss_rate(level, ratio, bias) - (1 - level)) / (miss - (1 - level)) > 0.25)
-
-    ratio, bias = estimator.value("se_ratio")[scenario], abs(_bias_in_se(estimator)[scenario])
-    boundary, infinite = (estimator.value(rate)[scenario] for rate in ("boundary_rate", "infinite_rate"))
-    built_on_se = _is_built_on_se(estimator)
+def _reasons(estimator: Estimator, scenario: int, *, high: bool) -> dict[str, str]:
+    """What else is amiss in a scenario, and would by itself move the coverage much of the way."""
+    manifest, coverage, reasons = estimator.contents.manifest, estimator["coverage"].value[scenario], {}
+    explains, miss = partial(explains_coverage, manifest.level, coverage), 1 - coverage
+    ratio, bias = estimator["se_ratio"].value[scenario], abs(_bias_in_se(estimator)[scenario])
+    boundary, infinite = (estimator[rate].value[scenario] for rate in ("boundary_rate", "infinite_rate"))
+    description = manifest.descriptions.get(estimator.name)
+    uses_se = not description or description.interval_uses_se
     # More than the misses would mean that some other parameter is on its boundary.
-    if not high and built_on_se and 0.25 * miss < boundary <= miss + 1e-12:
-        reasons.append(f"{estimator.amount('boundary_rate', scenario)} of the fits are on the boundary")
+    if not high and uses_se and 0.25 * miss < boundary <= miss + 1e-12:
+        reasons["boundary"] = f"{estimator.amount('boundary_rate', scenario)} of the fits are on the boundary"
     if high and infinite > 0.01:
-        reasons.append(f"{estimator.amount('infinite_rate', scenario)} of the fits give an infinite estimate")
-    if estimator.side("bias")[scenario] and explains(1, bias):
-        reasons.append(f"the bias is {bias:.1f} times the empirical SE")
-    if estimator.side("se_ratio")[scenario] and built_on_se and explains(ratio, 0):
-        reasons.append(f"its SE is {_se_error(estimator, scenario)}")
-    low = estimator.value("miss_low")[scenario] / miss
-    misses = miss * estimator.values("coverage").used[scenario, estimator.method]
-    if not (reasons or high) and abs(low - 0.5) > max(0.25, 2 / np.sqrt(misses)):
+        share = estimator.amount("infinite_rate", scenario)
+        reasons["infinite"] = f"{share} of the fits give an infinite estimate"
+    if estimator["bias"].side()[scenario] and explains(bias=bias):
+        reasons["bias"] = f"the bias is {bias:.1f} times the empirical SE"
+    if estimator["se_ratio"].side()[scenario] and uses_se and explains(se_ratio=ratio):
+        reasons["se"] = f"its SE is {_se_error(estimator, scenario)}"
+    low = estimator["miss_low"].value[scenario] / miss
+    if not (reasons or high) and is_lopsided(low, miss * estimator["coverage"].used[scenario]):
         share = percent(round(max(low, 1 - low), 9), 0).replace("100%", "all")
-        reasons.append(f"{share} of the misses fall {'below' if low > 0.5 else 'above'} the truth")
-    return f": {series(reasons)}" if reasons else ""
+        reasons["skew"] = f"{share} of the misses fall {'below' if low > 0.5 else 'above'} the truth"
+    return reasons
 
 
 def _rate_weight(rate: float, target: float) -> float:
@@ -91,7 +83,7 @@ def _rate(
     estimator: Estimator, measure: str, departure: Departure, claim: str
 ) -> tuple[str, str, int, float]:
     """A rate against its target: the figure with its place, further sentences, the scenario and a weight."""
-    target, value, where = estimator.contents.target(measure) or 0, estimator.value(measure), departure.where
+    target, value, where = estimator.contents.target(measure) or 0, estimator[measure].value, departure.where
     worst, word = _worst(departure, value - target), "above" if departure.high else "below"
     there = estimator.amount(measure, worst) + estimator.at(worst)
     if departure.pooled:
@@ -101,10 +93,8 @@ def _rate(
         more = f" It is {word} in {share} of them, and reaches {there}."
     else:
         figure, rate, more = there, value[worst], estimator.extent(claim, where, ~np.isnan(value))
-        usable = estimator.reliable(measure)
-        if not where[usable].all() and estimator.pooled_side(measure, usable) == (
-            1 if departure.high else -1
-        ):
+        usable, sign = estimator[measure].reliable, 1 if departure.high else -1
+        if not where[usable].all() and estimator[measure].pooled_side(usable) == sign:
             whole = scenarios(int(usable.sum()), len(usable))
             more += f" Over {whole} it averages {estimator.average(measure, usable)}."
     errors = (1 - np.mean(rate), 1 - target) if measure == "coverage" else (np.mean(rate), target)
@@ -117,15 +107,16 @@ def coverage_findings(estimator: Estimator) -> Iterator[Finding]:
     for index, each in enumerate(estimator.departures("coverage")):
         claim = f"It covers too {'often' if each.high else 'rarely'}"
         figure, more, worst, weight = _rate(estimator, "coverage", each, claim)
-        reasons = "" if each.pooled else _reasons(estimator, worst, high=each.high)
-        if "its SE" in reasons:
+        reasons = {} if each.pooled else _reasons(estimator, worst, high=each.high)
+        if "se" in reasons:
             blamed.add(each.high)
-        text = f"the interval{estimator.of('for')} covers {figure}{reasons}.{more}"
+        because = f": {series([*reasons.values()])}" if reasons else ""
+        text = f"the interval{estimator.of('for')} covers {figure}{because}.{more}"
         text += "" if index else estimator.influences("coverage", worst)
         if not each.high:
             text += _caveat(estimator)
         yield estimator.finding("Coverage", text, weight, "coverage", worst)
-    ratio = estimator.value("se_ratio")
+    ratio = estimator["se_ratio"].value
     for each in estimator.departures("se_ratio"):
         worst = _worst(each, np.log(ratio))
         if abs(ratio[worst] - 1) > 0.05 and each.high not in blamed:
@@ -137,7 +128,7 @@ def coverage_findings(estimator: Estimator) -> Iterator[Finding]:
 
 
 def _bias_text(estimator: Estimator, measure: str, departure: Departure, worst: int) -> str:
-    word, relative = "high" if departure.high else "low", abs(estimator.value("relative_bias")[worst])
+    word, relative = "high" if departure.high else "low", abs(estimator["relative_bias"].value[worst])
     text = (
         f"the estimate{estimator.of()} is too {word} {'on average' if measure == 'bias' else 'at the median'}"
     )
@@ -147,33 +138,30 @@ def _bias_text(estimator: Estimator, measure: str, departure: Departure, worst: 
     text += f": its {in_sentence(measure)} is {estimator.amount(measure, worst)}"
     if measure == "bias" and relative < 10:
         text += f" ({percent(relative, int(relative < 0.1))} of the truth)"
-    among = ~np.isnan(estimator.value(measure))
+    among = estimator[measure].present
     return f"{text}{estimator.at(worst)}.{estimator.extent(f'It is too {word}', departure.where, among)}"
 
 
 def bias_findings(estimator: Estimator) -> Iterator[Finding]:
     for measure in ("bias", "median_bias"):
-        value, shares = estimator.value(measure), estimator.value("relative_bias")
+        value, shares = estimator[measure].value, estimator["relative_bias"].value
         for index, each in enumerate(estimator.departures(measure)):
             if measure == "median_bias":  # it speaks where the mean cannot
-                each = Departure(each.high, each.where & estimator.values("bias").noted[:, estimator.method])
+                each = Departure(each.high, each.where & estimator["bias"].noted)
             if each.where.any():
                 # As a share of the truth where there is one, because factors can change the scale.
                 relative = measure == "bias" and np.isfinite(shares[each.where]).all()
                 worst = _worst(each, np.sign(value) * abs(shares) if relative else value)
-                text = _bias_text(estimator, measure, each, worst) + (
-                    "" if index else estimator.influences(measure, worst)
-                )
+                text = _bias_text(estimator, measure, each, worst)
+                text += "" if index else estimator.influences(measure, worst)
                 sizes = np.nan_to_num(_bias_in_se(estimator, measure)[each.where], nan=0.1)
                 weight = 2.5 * (abs(sizes.mean()) if each.pooled else abs(sizes).max())
                 yield estimator.finding("Bias", text, min(weight, 4), measure, worst)
 
 
 def rejection_findings(estimator: Estimator) -> Iterator[Finding]:
-    contents = estimator.contents
-    claim = (
-        f"{estimator.estimand} = {plain(tested_value(contents.manifest, estimator.estimand, estimator.name))}"
-    )
+    contents, estimand = estimator.contents, estimator.estimand
+    claim = f"{estimand} = {plain(tested_value(contents.manifest, estimand, estimator.name))}"
     for index, each in enumerate(estimator.departures(SIZE)):
         figure, more, worst, weight = _rate(
             estimator, SIZE, each, f"It is too {'high' if each.high else 'low'}"
@@ -184,34 +172,23 @@ def rejection_findings(estimator: Estimator) -> Iterator[Finding]:
             text += _caveat(estimator)
         yield estimator.finding("Tests", text, 0.99 * weight, SIZE, worst)
     # A study that sets its own h0, or has the null among its scenarios, is asking about power.
-    asked = (
-        contents.has(estimator.estimand, SIZE)
-        or stated(contents.manifest, estimator.estimand, "h0") is not None
-    )
-    asked = asked or not contents.has(estimator.estimand, "bias")
-    if (estimator.value(POWER) < (np.inf if asked else 0.9)).any():
+    asked = contents.has(estimand, SIZE) or stated(contents.manifest, estimand, "h0") is not None
+    asked = asked or not contents.has(estimand, "bias")
+    if (estimator[POWER].value < (np.inf if asked else 0.9)).any():
         text = f"the power to reject {claim} is {estimator.span(POWER)}.{estimator.overstated_power()}"
-        yield estimator.finding("Tests", text, 0.15 if asked else 0.01, POWER, estimator.ends(POWER)[0])
-    if not np.isnan(estimator.value(UNKNOWN_NULL)).all():
-        text = f"the rejection rate for {estimator.estimand} is {estimator.span(UNKNOWN_NULL)}."
-        yield estimator.finding("Tests", text, 0.1, UNKNOWN_NULL, estimator.ends(UNKNOWN_NULL)[1])
+        yield estimator.finding("Tests", text, 0.15 if asked else 0.01, POWER, estimator[POWER].ends[0])
+    if estimator[UNKNOWN_NULL].present.any():
+        text = f"the rejection rate for {estimand} is {estimator.span(UNKNOWN_NULL)}."
+        yield estimator.finding("Tests", text, 0.1, UNKNOWN_NULL, estimator[UNKNOWN_NULL].ends[1])
 
 
-def against_bound(estimator: Estimator) -> tuple[Array, Array]:
-    """The variance over the bound where the estimate seems unbiased, else NaN, and its side of 1.
-
-    Where covariates are redrawn, the bound is itself an average that is good to about 0.5%.
-    """
-    contents, values = estimator.contents, estimator.values("variance")
-    bound = contents.exact(estimator.estimand, "variance", "cramer_rao").exact
-    ratio = np.where(values.reliable, values.value / bound, np.nan)[:, estimator.method]
-    ratio[(estimator.side("bias") != 0) | np.isinf(ratio)] = np.nan
-    signs = side(values, bound, contents.tail, error=0.005 * bound)[:, estimator.method]
-    return ratio, np.where(np.isnan(ratio), 0, signs)
+def efficiency(estimator: Estimator) -> tuple[Array, Array]:
+    bound = estimator.contents.exact(estimator.estimand, "variance", "cramer_rao").exact[:, estimator.method]
+    return against_bound(estimator["variance"], estimator["bias"], bound)
 
 
 def bound_findings(estimator: Estimator) -> Iterator[Finding]:
-    ratio, signs = against_bound(estimator)
+    ratio, signs = efficiency(estimator)
     if (signs > 0).any():
         worst = largest(signs > 0, ratio)
         text = f"the variance{estimator.of()} is {ratio[worst]:.2f} times the Cramér-Rao bound"

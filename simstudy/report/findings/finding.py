@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from simstudy.report.words import series
 
+ALARMING = 5  # the weight of what puts the whole study in doubt: too few replicates, or theory gainsaid
+
 
 @dataclass(frozen=True)
 class Finding:

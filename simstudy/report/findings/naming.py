@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from simstudy.report.findings.estimator import Estimator
 from simstudy.report.words import series
 
@@ -34,8 +32,8 @@ def reaching(measure: str, *, high: bool) -> Callable[[Estimator], str]:
     """What gives a method's highest value, or its lowest."""
 
     def detail(each: Estimator) -> str:
-        extreme = each.amount(measure, each.ends(measure)[high])
-        several = np.count_nonzero(~np.isnan(each.value(measure))) > 1
+        extreme = each.amount(measure, each[measure].ends[high])
+        several = each[measure].present.sum() > 1
         return f"{'up' if high else 'down'} to {extreme}" if several else extreme
 
     return detail

@@ -1,46 +1,27 @@
 """What is as it should be, or cannot yet be told from it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.measures.evidence import FEWEST, tail_for
 from simstudy.report.contents import Contents
-from simstudy.report.findings.departures import against_bound
+from simstudy.report.findings.departures import efficiency
 from simstudy.report.findings.estimator import Estimator, estimators
 from simstudy.report.findings.finding import Finding
-from simstudy.report.words import SIZE, in_sentence, nominal, percent, series
+from simstudy.report.words import SIZE, between, in_sentence, nominal, percent, series
 
 _TOPICS = {"bias": "Bias", "coverage": "Coverage", SIZE: "Tests"}
 
 
-def _is_settled(estimator: Estimator, measure: str) -> bool:
-    """To be called on target, a method must pass a sharper check than the one that a claim must fail: it
-    allows for this method's scenarios alone. Between the two, the question is left open, unless the exact
-    values answer it.
-    """
-    values, among = estimator.values(measure), ~np.isnan(estimator.value(measure))
-    gaps = abs(values.exact - estimator.contents.target(measure))[among, estimator.method]
-    if (gaps <= 1e-6 * values.mcse[among, estimator.method]).all():
-        return True
-    if (values.used[among, estimator.method] < FEWEST).any():
-        return False
-    alone = estimator.side(measure, tail_for(int(among.sum()))).any()
-    return not (alone or estimator.pooled_side(measure, among, tail_for(1)))
-
-
 def _is_clear(estimator: Estimator, measure: str) -> bool:
-    """Whether no departure is shown. A bias that is noted, or has no spread, could not show one."""
-    values, among = estimator.values(measure), ~np.isnan(estimator.value(measure))
-    untold = ~values.reliable | (~(values.mcse > 0) & (values.value != 0))
-    return not (
-        estimator.departures(measure) or (measure == "bias" and untold[among, estimator.method].any())
-    )
+    """Whether no departure is shown, where one could have been."""
+    return not estimator.departures(measure) and (measure != "bias" or estimator[measure].could_depart)
 
 
 def _is_efficient(estimator: Estimator) -> bool:
-    ratio, signs = against_bound(estimator)
+    ratio, signs = efficiency(estimator)
     return bool((abs(ratio - 1) < 0.1).all() and not signs.any())
 
 
@@ -56,7 +37,7 @@ def _grouped(found: Iterable[Estimator]) -> Iterator[list[Estimator]]:
 
 
 def _span(rates: Array) -> str:
-    return " to ".join(dict.fromkeys(map(percent, (np.nanmin(rates), np.nanmax(rates)))))
+    return between(map(percent, (np.nanmin(rates), np.nanmax(rates))))
 
 
 def _verdict(group: Sequence[Estimator], measure: str, *, settled: bool) -> str:
@@ -64,12 +45,12 @@ def _verdict(group: Sequence[Estimator], measure: str, *, settled: bool) -> str:
         return "the estimate{} shows no bias beyond Monte Carlo error."
     if measure == "bias":
         return "the estimate{} may have a small bias. More replicates would tell."
-    found = np.concatenate([each.value(measure) for each in group])
+    found = np.concatenate([each[measure].value for each in group])
     name = f"{'the ' if measure == SIZE else ''}{in_sentence(measure)}{{}} is {_span(found)}"
     target = group[0].contents.target(measure) or 0
     if settled:
         return f"{name}, within Monte Carlo error of {nominal(target)}."
-    exact = group[0].values(measure).exact[~np.isnan(found), group[0].method]
+    exact = group[0][measure].exact[group[0][measure].present]
     if not np.isnan(exact).any():
         return f"{name}, and its exact value is {_span(exact)}."
     word = "above" if np.nanmean(found) > target else "below"
@@ -88,18 +69,16 @@ def on_target_findings(contents: Contents) -> Iterator[Finding]:
             _TOPICS.get(measure, "Precision"), methods, text.format(names), 0, estimands[0], measure
         )
 
-    twins: dict[tuple[int, ...], list[Estimator]] = {}
+    same: dict[tuple[int, ...], list[Estimator]] = defaultdict(list)
     for estimand in contents.estimands:
-        for alike in contents.twins(estimand):
+        for alike in contents.same_estimates(estimand):
             if len(alike) > 1:
-                twins.setdefault(tuple(alike), []).extend(
-                    Estimator(contents, estimand, each) for each in alike
-                )
-    for group in twins.values():
+                same[*alike] += [Estimator(contents, estimand, each) for each in alike]
+    for group in same.values():
         yield remark("the estimates{} are the same.", group, "mean")
     for measure in _TOPICS:
         every = (each for name in contents.estimands for each in estimators(contents, name, measure))
-        clear = [(each, _is_settled(each, measure)) for each in every if _is_clear(each, measure)]
+        clear = [(each, each[measure].is_on_target) for each in every if _is_clear(each, measure)]
         for group in _grouped(each for each, settled in clear if settled):
             yield remark(_verdict(group, measure, settled=True), group, measure)
         for each in (each for each, settled in clear if not settled):

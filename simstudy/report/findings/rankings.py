@@ -20,16 +20,21 @@ def _advantage(estimator: Estimator, other: int, measure: str) -> tuple[Array, A
     return signs if estimator.method == later else -signs, values.present[:, later]
 
 
+def _against(estimator: Estimator, other: int, measure: str, scenario: int) -> str:
+    """As in "with wald: 81% against 74% at n = 10"."""
+    rival = replace(estimator, method=other)
+    ours, theirs = estimator.amount(measure, scenario), rival.amount(measure, scenario)
+    return f"with {rival.name}: {ours} against {theirs}{estimator.at(scenario)}"
+
+
 def smaller_mse(estimator: Estimator) -> Iterator[Finding]:
     contents = estimator.contents
-    common, own = contents.common(estimator.estimand, "mse"), estimator.values("mse")
+    common, own = contents.common(estimator.estimand, "mse"), contents.summary(estimator.estimand, "mse")
     mse = np.where(own.noted, np.nan, np.where(common.present, common.value, own.value))
     beaten: dict[tuple[float, int, str], list[str]] = {}
     for other, name in enumerate(contents.methods):
-        (signs, among), gain = (
-            _advantage(estimator, other, "mse"),
-            1 - mse[:, estimator.method] / mse[:, other],
-        )
+        signs, among = _advantage(estimator, other, "mse")
+        gain = 1 - mse[:, estimator.method] / mse[:, other]
         if (smaller := (signs < 0) & (gain > 0.01)).any():
             best = largest(smaller, gain)
             share = round(gain[best], 2 if gain[best] < 0.99 else 5)
@@ -45,23 +50,20 @@ def smaller_mse(estimator: Estimator) -> Iterator[Finding]:
 
 def more_power(estimator: Estimator) -> Iterator[Finding]:
     """More rejections are better only at the same type I error, so the study must show that too."""
-    contents, value = estimator.contents, estimator.value(POWER)
+    contents, value = estimator.contents, estimator[POWER].value
     sized, wins = contents.methods_with(estimator.estimand, SIZE), []
     for other in sized if estimator.method in sized else ():
-        gain = value - estimator.values(POWER).value[:, other]
+        gain = value - replace(estimator, method=other)[POWER].value
         better = (_advantage(estimator, other, "rejection")[0] > 0) & (gain > 0.02)
         if better.any():
             best = largest(better, gain)
             wins.append((gain[best], best, other))
     if wins:
         (most, best, other), *rest = sorted(wins, key=lambda each: -each[0])
-        rates = (each.amount(POWER, best) for each in (estimator, replace(estimator, method=other)))
-        text = f"the test{estimator.of()} has more power than with {contents.methods[other]}: "
-        text += f"{' against '.join(rates)}{estimator.at(best)}."
+        text = f"the test{estimator.of()} has more power than {_against(estimator, other, POWER, best)}."
         if rest:
-            text += (
-                f" It also beats {series([contents.methods[each[2]] for each in rest], 4)} in some scenario."
-            )
+            beaten = series([contents.methods[each[2]] for each in rest], 4)
+            text += f" It also beats {beaten} in some scenario."
         yield estimator.finding("Tests", text + estimator.overstated_power(), 0.15 + most / 2, POWER, best)
 
 
@@ -70,7 +72,7 @@ def other_measures(estimator: Estimator) -> Iterator[Finding]:
     contents = estimator.contents
     means = ["mean"] if estimator.estimand in contents.outcomes else []
     for measure in (*means, *contents.own_measures):
-        if np.isnan(value := estimator.value(measure)).all():
+        if np.isnan(value := estimator[measure].value).all():
             continue
         name = f"the mean of {estimator.estimand}" if measure == "mean" else measure + estimator.of("for")
         text = f"{name} is {estimator.span(measure)}."
@@ -78,9 +80,8 @@ def other_measures(estimator: Estimator) -> Iterator[Finding]:
         for other in contents.methods_with(estimator.estimand, measure):
             signs, among = _advantage(estimator, other, measure)
             if (signs > 0).any():
-                best = largest(signs > 0, value - estimator.values(measure).value[:, other])
-                pair = (each.amount(measure, best) for each in (estimator, replace(estimator, method=other)))
-                text += f" It is higher than with {contents.methods[other]}: {' against '.join(pair)}"
-                text += f"{estimator.at(best)}.{estimator.extent('That holds', signs > 0, among)}"
+                best = largest(signs > 0, value - replace(estimator, method=other)[measure].value)
+                text += f" It is higher than {_against(estimator, other, measure, best)}."
+                text += estimator.extent("That holds", signs > 0, among)
         topic = "Outcomes" if measure == "mean" else "Own measures"
-        yield estimator.finding(topic, text, 0.19, measure, estimator.ends(measure)[1])
+        yield estimator.finding(topic, text, 0.19, measure, estimator[measure].ends[1])

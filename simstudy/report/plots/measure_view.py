@@ -11,13 +11,13 @@ from simstudy.measures.evidence import MeasureGrid
 from simstudy.report.aim import planned_measure, wanted_power
 from simstudy.report.contents import Contents
 from simstudy.report.factors import Factor, lines
+from simstudy.report.findings.estimator import Estimator
 from simstudy.report.plots.scales import limits
 from simstudy.report.sample_sizes import NeededSize, needed_sizes, size_factor
 from simstudy.report.tables import of_subject
 from simstudy.report.words import (
     REJECTIONS,
     SIZE,
-    amount,
     heading,
     is_rate,
     label,
@@ -144,11 +144,6 @@ class MeasureView:
         return bool(where[:, self.methods].any())
 
     def alt(self, kind: str) -> str:
-        ranges = []
-        for method in self.methods:
-            value, mcse = self.values.value[:, method], self.values.mcse[:, method]
-            ends = (
-                amount(self.measure, value[at], mcse[at]) for at in (np.nanargmin(value), np.nanargmax(value))
-            )
-            ranges.append(f"{self.contents.methods[method]} {' to '.join(dict.fromkeys(ends))}")
+        methods = (Estimator(self.contents, self.estimand, method) for method in self.methods)
+        ranges = [f"{each.name} {each.range(self.measure)}" for each in methods]
         return f"{kind}. {self.name}: {series(ranges)}."

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from simstudy.arrays import Array
+from simstudy.measures.sample_size import SampleSize
 from simstudy.report.contents import Contents
 from simstudy.report.factors import Factor, groups, others
 from simstudy.report.plots.canvas import (
@@ -147,11 +148,11 @@ def dot_plot(view: MeasureView) -> Plot:
     )
 
 
-def _mark_size(panel: Axes, size: float, power: float, method: int, *, alone: bool) -> None:
+def _mark_size(panel: Axes, found: SampleSize, power: float, method: int, *, alone: bool) -> None:
     floor = panel.get_ylim()[0]
-    panel.plot([size, size], [floor, power], ":", color=colour(method))
+    panel.plot([found.size] * 2, [floor, power], ":", color=colour(method))
     if alone:
-        panel.annotate(f"{np.ceil(size):,.0f}", (size, floor), (3, 4), textcoords="offset points")
+        panel.annotate(f"{found.rounded_up:,}", (found.size, floor), (3, 4), textcoords="offset points")
 
 
 @styled()
@@ -193,7 +194,7 @@ def line_plot(view: MeasureView, along: Factor) -> Plot:
             _points(panel, view, method, scenarios, x, shift, curved=bool(len(curve[0])), size=size)
         for each in view.crossings(along):
             if each.scenario in scenarios:
-                _mark_size(panel, each.found.size, view.target or 0, each.method, alone=len(methods) == 1)
+                _mark_size(panel, each.found, view.target or 0, each.method, alone=len(methods) == 1)
     caption = _caption(view, f", against {along.name}") + (f" The panels are {legend}." if legend else "")
     if view.crossings(along):
         caption += " A dotted line marks the size needed, on a curve that bends between the points."

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.report.contents import Contents
 from simstudy.report.factors import lines, spaced
-from simstudy.report.findings import Finding
+from simstudy.report.findings.finding import Finding
 from simstudy.report.plots.canvas import Plot
 from simstudy.report.plots.grids import measure_plot
 from simstudy.report.plots.measure_view import MeasureView
@@ -71,7 +71,12 @@ def replicate_figures(
     sample = Sample(contents, estimand, contents.methods_with(estimand))
 
     # Two methods with the same estimates make a point. More only repeat it.
-    twins = [method for group in contents.twins(estimand) for method in group[1:] if len(sample.methods) > 2]
+    twins = [
+        method
+        for group in contents.same_estimates(estimand)
+        for method in group[1:]
+        if len(sample.methods) > 2
+    ]
     distinct = Sample(contents, estimand, [each for each in sample.methods if each not in twins])
 
     def explained(plot: Plot) -> Plot:

@@ -86,7 +86,7 @@ def _statuses(contents: Contents) -> list[str]:
             f"{contents.methods[method]} {counts[method]:,} ({percent(counts[method] / fits[method])})"
             for method in np.flatnonzero(counts)
         ]
-        if each or (rate == "failure_rate" and not contents.fits.stand_ins):
+        if each or (rate == "failure_rate" and not contents.fits.fallbacks):
             lines.append(f"{name}: {', '.join(each)}." if each else "No fit failed.")
     failures = contents.fits.having("failure_rate")
     return lines + [
