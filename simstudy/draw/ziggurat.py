@@ -1,10 +1,11 @@
-"""NumPy's normal sampler, bit for bit, compiled together with its generator.
+"""NumPy's normal and uniform samplers, bit for bit, compiled together with their generator.
 
 That is Marsaglia and Tsang's (2000) ziggurat on Doty-Humphrey's SFC64. NumPy calls the generator through a
 pointer and branches on a random sign, which makes it five times slower.
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -67,6 +68,14 @@ def _fill_normal(words: Array, out: Array, cores: Array, widths: Array, heights:
     words[0], words[1], words[2], words[3] = state
 
 
+@kernel
+def _fill_uniform(words: Array, out: Array) -> None:
+    state = words[0], words[1], words[2], words[3]
+    for i in range(len(out)):
+        out[i], state = _next_uniform(state)
+    words[0], words[1], words[2], words[3] = state
+
+
 @cache
 def _layers() -> tuple[Array, Array, Array]:
     """NumPy's tables, which Numba ships. The first two are doubled, for the two signs."""
@@ -75,11 +84,15 @@ def _layers() -> tuple[Array, Array, Array]:
     return np.tile(ki_double, 2), np.concatenate([wi_double, -wi_double]), fi_double
 
 
-def compiled_normal(bits: np.random.BitGenerator, size: Any) -> Array:
+def _drawn(bits: np.random.BitGenerator, size: Any, fill: Callable[..., None], *tables: Array) -> Array:
     values, state = np.empty(size), bits.state
-    _fill_normal(state["state"]["state"], values.reshape(-1), *_layers())
+    fill(state["state"]["state"], values.reshape(-1), *tables)
     bits.state = state
     return values
+
+
+def compiled_normal(bits: np.random.BitGenerator, size: Any) -> Array:
+    return _drawn(bits, size, _fill_normal, *_layers())
 
 
 @cache
@@ -96,6 +109,11 @@ class CompiledGenerator(np.random.Generator):
         if size is None or args or kwargs or not _is_numpys():
             return super().standard_normal(size, *args, **kwargs)
         return compiled_normal(self.bit_generator, size)
+
+    def random(self, size: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if size is None or args or kwargs or not _is_numpys():
+            return super().random(size, *args, **kwargs)
+        return _drawn(self.bit_generator, size, _fill_uniform)
 
 
 def quickest(rng: np.random.Generator) -> np.random.Generator:

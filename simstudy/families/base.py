@@ -15,6 +15,7 @@ from simstudy.expressions import Call, Literal, Node
 from simstudy.expressions.evaluate import bind
 from simstudy.families.domains import BINARY, NON_NEGATIVE, PROBABILITY, REAL, Domain
 from simstudy.families.links import IDENTITY, Link
+from simstudy.families.row import RowFormulas
 from simstudy.keys import Identity
 
 
@@ -121,28 +122,11 @@ class Terms:
     """Each row's log-likelihood, without `Family.constant`, and its derivatives on the working scales.
 
     `score[i]` is ∂ℓ/∂η_i. `information[i, j]`, for i ≤ j, is −∂²ℓ/∂η_i∂η_j. All broadcast to (B, n).
-    Where ℓ = value − log(divisor), saying so lets several rows share one logarithm.
     """
 
     value: Array
     score: Sequence[Array]
     information: Mapping[tuple[int, int], Array]
-    divisor: Array | None = None
-
-    @property
-    def loglik(self) -> Array:
-        return self.value if self.divisor is None else self.value - np.log(self.divisor)
-
-    def total(self, observed: Observed) -> Array:
-        """The log-likelihood summed over the rows, (B,)."""
-        if self.divisor is None or observed.weights is not None or self.divisor.shape[1] < 32:
-            return observed.total(self.loglik)[:, 0]
-        whole = self.divisor.shape[1] // 8 * 8
-        products = self.divisor[:, :whole].reshape(len(self.divisor), 8, -1).prod(axis=1)
-        logs = np.log(products).sum(axis=1) + np.log(self.divisor[:, whole:]).sum(axis=1)
-        if len(overflowed := np.flatnonzero(np.isinf(logs))):
-            logs[overflowed] = np.log(self.divisor[overflowed]).sum(axis=1)
-        return np.asarray(observed.total(self.value)[:, 0] - logs)
 
     def products(self) -> dict[tuple[int, int], Array]:
         """The products of the scores, whose expectation is the expected information."""
@@ -154,14 +138,14 @@ class Terms:
         information = {
             pair: np.where(rows, other.information[pair], mine) for pair, mine in self.information.items()
         }
-        return Terms(np.where(rows, other.loglik, self.loglik), score, information)
+        return Terms(np.where(rows, other.value, self.value), score, information)
 
     def plus(self, other: "Terms", weight: float) -> "Terms":
         score = [mine + weight * theirs for mine, theirs in zip(self.score, other.score, strict=True)]
         information = {
             pair: mine + weight * other.information[pair] for pair, mine in self.information.items()
         }
-        return Terms(self.loglik + weight * other.loglik, score, information)
+        return Terms(self.value + weight * other.value, score, information)
 
 
 @dataclass(frozen=True)
@@ -212,6 +196,7 @@ class Family(Distribution):
     levels_off = False  # the likelihood can stay positive as a second parameter goes to 0 or ∞
     collapsed: float | None = None  # the second predictor, once the rows that stay are fitted exactly
     single_precision = False  # `terms` and `guess` keep float32 as it is, so the first steps may use it
+    formulas: RowFormulas | None = None  # what `terms` computes with, if a kernel can too
 
     @property
     def estimated(self) -> tuple[Parameter, ...]:

@@ -10,7 +10,10 @@ from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, T
 from simstudy.families.counting import from_table, log_choose
 from simstudy.families.domains import BINARY, COUNT, PROBABILITY
 from simstudy.families.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
+from simstudy.families.row import Row, RowFormulas
 from simstudy.families.saddle_point import HUGE, half_deviance, saturated
+from simstudy.numerics.compiled import Real, formula
+from simstudy.numerics.quick_exp import quick_exp, quick_log
 
 TRIALS = Parameter("trials", COUNT, known=True)
 P = Parameter("p", PROBABILITY, LOGIT, (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY))
@@ -66,6 +69,21 @@ class Successes(Family):
         return [Escape((1,), rising=observed.y > 0, falling=observed.y < trials_of(observed))]
 
 
+@formula
+def _row(y: Real, trials: Real, eta: Real, _: Real) -> Row:
+    odds = quick_exp(eta)
+    total = odds + 1
+    failing = 1 / total
+    mean = odds * failing * trials
+    return Row(y * eta - quick_log(total) * trials, y - mean, mean * failing)
+
+
+@formula
+def _start(y: Real, trials: Real) -> tuple[Real, Real]:
+    """For p between 0.1 and 0.9, logit p is about 5(p − ½)."""
+    return trials / 5, y - trials / 2
+
+
 def _huge_terms(y: Array, trials: Array, log_odds: Array) -> Terms:
     """The successes and the failures as two Poisson counts, given their total."""
     log_p, log_q, log_trials = special.log_expit(log_odds), special.log_expit(-log_odds), np.log(trials)
@@ -80,6 +98,7 @@ class Binomial(Successes):
     estimators = ("ml", "quasi", "firth")
     sum_is_sufficient = True
     single_precision = True
+    formulas = RowFormulas(_row, _start)
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         trials, p = given["trials"], given["p"]
@@ -94,15 +113,9 @@ class Binomial(Successes):
         # Beyond 700, e^η overflows and p is 1 to the last bit.
         extreme = not eta[0].max() <= 700
         log_odds = np.minimum(eta[0], 700.0) if extreme else eta[0]
-        odds = np.exp(log_odds)
-        total = odds + 1
-        mean = np.divide(odds, total, out=odds)
-        value = observed.y * log_odds
-        if trials is not _ONE:
-            mean, value = mean * trials, value - np.log(total) * trials
-        if extreme:
-            value = value - (trials - observed.y) * (eta[0] - log_odds)
-        terms = Terms(value, (observed.y - mean,), {(0, 0): mean / total}, total if trials is _ONE else None)
+        row = _row(observed.y, trials, log_odds, None)
+        value = row.value - (trials - observed.y) * (eta[0] - log_odds) if extreme else row.value
+        terms = Terms(value, (row.score,), {(0, 0): row.information})
         if trials.max() > HUGE:
             return terms.replaced(trials > HUGE, _huge_terms(observed.y, trials, eta[0]))
         return terms

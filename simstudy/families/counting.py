@@ -8,6 +8,8 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.families.base import Escape, Guide, Observed, tabulated
 from simstudy.families.links import Derivatives
+from simstudy.numerics.compiled import Real, formula
+from simstudy.numerics.quick_exp import quick_log
 
 OVERDISPERSIONS = tuple(2.5**power for power in range(-6, 3))  # at which to look for a second maximum
 _BERNOULLI_NUMBERS = (1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30)
@@ -117,13 +119,17 @@ def log_rising(t: Array, m: Array) -> Derivatives:
     return result[0], result[1], result[2]
 
 
+@formula
+def rising_term(t: Real, j: Real) -> tuple[Real, Real, Real]:
+    """log(1 + tj), with two derivatives in t."""
+    factor = j * t + 1
+    ratio = j / factor
+    return quick_log(factor), ratio, -ratio * ratio
+
+
 def _rising_by_table(t: Array, m: Array, top: int) -> Derivatives:
-    j = np.arange(top, dtype=t.dtype)[:, None]
     table = np.zeros((top + 1, 3, len(t)), t.dtype)
-    factor = j * t[:, 0] + 1
-    np.log(factor, out=table[1:, 0])
-    ratio = np.divide(j, factor, out=table[1:, 1])
-    np.multiply(ratio, -ratio, out=table[1:, 2])
+    table[1:, 0], table[1:, 1], table[1:, 2] = rising_term(t[:, 0], np.arange(top, dtype=t.dtype)[:, None])
     if len(t) > 100:
         for count in range(2, top + 1):  # faster than cumsum, which runs down each short column
             table[count] += table[count - 1]

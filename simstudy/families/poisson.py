@@ -9,7 +9,10 @@ from simstudy.families.base import Escape, Family, Guide, Observed, Parameter, T
 from simstudy.families.counting import by_recursion, from_table, log_factorial, rough_log_mean, zeros_escape
 from simstudy.families.domains import COUNT, NON_NEGATIVE, Domain
 from simstudy.families.links import IDENTITY, LOG
+from simstudy.families.row import Row, RowFormulas
 from simstudy.families.saddle_point import HUGE, half_deviance, saturated
+from simstudy.numerics.compiled import Real, formula
+from simstudy.numerics.quick_exp import quick_exp, quick_log
 
 MEAN = Parameter("mean", Domain("between 0 and 1e15", 0, 1e15, closed_below=True), LOG, (LOG, IDENTITY))
 
@@ -32,11 +35,24 @@ class Counts(Family):
         return zeros_escape(observed)
 
 
+@formula
+def _row(y: Real, trials: Real, eta: Real, _: Real) -> Row:
+    mean = quick_exp(eta)
+    return Row(y * eta - mean, y - mean, mean)
+
+
+@formula
+def _start(y: Real, trials: Real) -> tuple[Real, Real]:
+    """One scoring step from a mean of y + ½."""
+    return y + 0.5, (y + 0.5) * quick_log(y + 0.5) - 0.5
+
+
 class Poisson(Counts):
     name = "poisson"
     parameters = (MEAN,)
     estimators = ("ml", "quasi", "firth")
     sum_is_sufficient = True
+    formulas: RowFormulas | None = RowFormulas(_row, _start)
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         mean = given["mean"]
@@ -48,11 +64,9 @@ class Poisson(Counts):
         return rng.poisson(mean, shape).astype(float)
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
-        y, mean = observed.y, np.exp(eta[0])
-        value = y * eta[0] - mean
-        if y.max() > HUGE:
-            value = np.where(y > HUGE, -half_deviance(y, eta[0]), value)
-        return Terms(value, (y - mean,), {(0, 0): mean})
+        y, row = observed.y, _row(observed.y, None, eta[0], None)
+        value = np.where(y > HUGE, -half_deviance(y, eta[0]), row.value) if y.max() > HUGE else row.value
+        return Terms(value, (row.score,), {(0, 0): row.information})
 
     def cumulants(self, observed: Observed, eta: Sequence[Array]) -> tuple[Array, Array]:
         mean = np.exp(eta[0])
@@ -66,6 +80,7 @@ class _QuasiPoisson(Poisson):
     """The objective has the units of y, so a tiny or huge y is rescaled. The dispersion undoes that."""
 
     support = NON_NEGATIVE
+    formulas = None
 
     def terms(self, observed: Observed, eta: Sequence[Array]) -> Terms:
         terms, top = super().terms(observed, eta), observed.y.max(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""A design that is stacked into a matrix only if something needs that, which least squares does not."""
+"""A design that is stacked into a matrix only if something needs that, which the kernels do not."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,11 @@ import numpy as np
 
 from simstudy.arrays import Array, Index, pick
 from simstudy.numerics.compiled import is_long_run, kernel
-from simstudy.numerics.normal_equations import add_up, normal_equations, own, packed
+from simstudy.numerics.normal_equations import WIDEST, add_up, normal_equations, own, packed
 
-_MOST_UNSTACKED = 8  # columns. Fewer are padded to this, so that one compilation serves every width
+_BLOCKS = (
+    8  # the most columns that go unstacked. Fewer are padded, so that one compilation serves every width
+)
 
 
 @dataclass(frozen=True)
@@ -28,42 +30,58 @@ class Columns:
 
     def take(self, index: Index) -> "Columns | Array":
         size, width, rows = self.shape
-        if size == 1 or "matrix" in vars(self) or not isinstance(index, slice):
+        if size == 1 or "matrix" in vars(self):
             return pick(self.matrix, index)
-        return Columns(
-            tuple(pick(part, index) for part in self.parts), (len(range(size)[index]), width, rows)
-        )
+        count = len(range(size)[index] if isinstance(index, slice) else index)
+        return Columns(tuple(pick(part, index) for part in self.parts), (count, width, rows))
 
 
-def normal_equations_of(x: Columns | Array, weights: Array | None, values: Array) -> tuple[Array, Array]:
-    """As `normal_equations`, to the last bit. A long run stacks one data set at a time, within the cache."""
-    if not isinstance(x, Columns):
-        return normal_equations(x, weights, values)
+def blocks_of(x: Columns | Array, rows: int) -> tuple[Array, ...]:
+    """A design as (B|1, k, n) blocks of its columns, for `stack`."""
+    if isinstance(x, Columns):
+        blocks = [part[:, None] for part in x.parts] if len(x.parts) <= _BLOCKS else [x.matrix]
+    else:
+        blocks = [x]
+    padding = packed(np.empty((1, 0, rows)), rows)
+    return *(packed(each, rows) for each in blocks), *[padding] * (_BLOCKS - len(blocks))
+
+
+@kernel(inline=True)
+def stack(blocks: tuple[Array, ...], replicate: int, x: Array) -> None:
+    """Copy one data set's columns into the (k, n) `x`, which then stays in the processor's cache."""
+    column = 0
+    for position in range(len(blocks)):
+        block = own(blocks[position], replicate)
+        for j in range(len(block)):
+            for i in range(block.shape[1]):
+                x[column, i] = block[j, i]
+            column += 1
+
+
+def sums_of_products(x: Columns | Array, weights: Array | None, y: Array) -> tuple[Array, Array, Array]:
+    """XᵀWX, XᵀWy and yᵀWy. A long run reads the rows only once."""
     size, width, rows = x.shape
-    if (
-        size == 1
-        or width > _MOST_UNSTACKED
-        or (weights is not None and weights.shape[1] == 1)
-        or not is_long_run()
-    ):
-        return normal_equations(x.matrix, weights, values)
-    parts = [packed(part, rows) for part in x.parts]
-    padded = (*parts, *parts[:1] * (_MOST_UNSTACKED - width))
-    products, sums = np.empty((size, width, width)), np.empty((size, width))
+    if size < max(len(y), 1 if weights is None else len(weights)) or width > WIDEST or not is_long_run():
+        weighted = y if weights is None else y * weights
+        matrix = x.matrix if isinstance(x, Columns) else x
+        return *normal_equations(matrix, weights, weighted), np.vecdot(weighted, y)
+    found = np.empty((size, width, width)), np.empty((size, width)), np.empty(size)
     _stack_and_add_up(
-        padded, packed(1 if weights is None else weights, rows), packed(values, rows), products, sums
+        blocks_of(x, rows), packed(1 if weights is None else weights, rows), packed(y, rows), *found
     )
-    return products, sums
+    return found
 
 
 @kernel(reorder=True)
 def _stack_and_add_up(
-    parts: tuple[Array, ...], weights: Array, values: Array, products: Array, sums: Array
+    blocks: tuple[Array, ...], weights: Array, y: Array, products: Array, sums: Array, squares: Array
 ) -> None:
-    x = np.empty((sums.shape[1], values.shape[1]))
+    x, weighted = np.empty((sums.shape[1], y.shape[1])), np.empty(y.shape[1])
     for b in range(len(sums)):
-        for j in range(len(x)):
-            part = own(parts[j], b)
-            for i in range(len(part)):
-                x[j, i] = part[i]
-        add_up(x, own(weights, b), own(values, b), products[b], sums[b])
+        stack(blocks, b, x)
+        own_y, own_weights, total = own(y, b), own(weights, b), 0.0
+        for i in range(len(weighted)):
+            weighted[i] = own_y[i] * own_weights[i]
+            total += weighted[i] * own_y[i]
+        add_up(x, own_weights, weighted, products[b], sums[b])
+        squares[b] = total

@@ -26,6 +26,7 @@ from simstudy.numerics.kernel_cache import KernelCache, digest
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Real = Any  # in a formula: a number, or an array of them
 
 LONG_RUN = 1_500_000  # rows. NumPy gets through fewer in less time than Numba takes to load
 _rows_before = ContextVar("rows_before", default=0)
@@ -55,9 +56,16 @@ def after_rows(count: int) -> Iterator[None]:
 
 
 class Kernel(Generic[P, R]):
-    def __init__(self, function: Callable[P, R], *, inline: bool, reorder: bool) -> None:
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        inline: bool,
+        reorder: bool,
+        on_arrays: Callable[P, R] | None = None,
+    ) -> None:
         update_wrapper(self, function)
-        self.function = cast(FunctionType, function)
+        self.function, self.on_arrays = cast(FunctionType, function), on_arrays
         self.options = {
             "error_model": "numpy",
             "nogil": True,
@@ -68,7 +76,7 @@ class Kernel(Generic[P, R]):
         }
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        result: R = self._dispatcher(*args, **kwargs)
+        result: R = (self.on_arrays or self._dispatcher)(*args, **kwargs)
         return result
 
     @cached_property
@@ -100,6 +108,14 @@ def kernel(function: Any = None, /, *, inline: bool = False, reorder: bool = Fal
     """
     declare = partial(Kernel, inline=inline, reorder=reorder)
     return declare if function is None else declare(function)
+
+
+def formula(function: Callable[P, R], on_arrays: Callable[..., Any] | None = None) -> Kernel[P, R]:
+    """Arithmetic that is written once: a kernel applies it to numbers, and Python to NumPy's arrays.
+
+    It may call other formulas. Where NumPy has its own way, as for `exp`, that is given as `on_arrays`.
+    """
+    return Kernel(function, inline=True, reorder=True, on_arrays=on_arrays or function)
 
 
 def _names(code: CodeType) -> list[str]:

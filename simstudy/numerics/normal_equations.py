@@ -44,6 +44,14 @@ def own(array: Array, replicate: int) -> Array:
     return part
 
 
+@kernel(inline=True)
+def scratch(count: int, rows: int) -> Array:
+    """An empty (count, rows) array that starts on a cache line, so that no vector lies across two."""
+    room = np.empty(count * rows + 8)
+    first = -np.int64(room.ctypes.data) % 64 // 8
+    return room[first : first + count * rows].reshape(count, rows)
+
+
 @kernel(inline=True, reorder=True)
 def plus(sums: Four, factor: float, terms: Four) -> Four:
     return (

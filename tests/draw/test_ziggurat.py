@@ -1,4 +1,4 @@
-"""The compiled normal sampler is NumPy's, bit for bit."""
+"""The compiled samplers are NumPy's, bit for bit."""
 
 import numpy as np
 from scipy import stats
@@ -21,6 +21,8 @@ def test_other_draws_go_on_from_where_it_stopped():
     def draws(rng):
         # An odd number of small integers leaves half a word waiting in the generator.
         parts = rng.integers(0, 9, 3, np.uint32), rng.standard_normal(501), rng.integers(0, 9, 3, np.uint32)
-        return np.hstack([*parts, rng.standard_normal(), stats.skewnorm.rvs(2, size=9, random_state=rng)])
+        return np.hstack(
+            [*parts, rng.random(301), rng.standard_normal(), stats.skewnorm.rvs(2, size=9, random_state=rng)]
+        )
 
     assert np.array_equal(*map(draws, generators(2)))

@@ -165,7 +165,7 @@ def _searches(loglik: Callable[[Array], Array], low: float, high: float) -> list
 def _closed_form(spec: ModelSpec, problem: Problem, expression: Expression) -> list[Search]:
     model, (main, *held) = problem.model, problem.model.predictors
     same_in_all_rows = (
-        main.x is None
+        main.columns is None
         and main.offset is None
         and all(np.ptp(each.offset) == 0 for each in held if each.offset is not None)
     )

@@ -7,7 +7,7 @@ from simstudy.families.links import IDENTITY
 from simstudy.families.normal import Normal
 from simstudy.methods.likelihood.fit import Fit
 from simstudy.methods.likelihood.model import Model
-from simstudy.numerics.columns import normal_equations_of
+from simstudy.numerics.columns import sums_of_products
 from simstudy.numerics.linear_algebra import dot, invert, times
 from simstudy.outcome import Status
 
@@ -20,7 +20,7 @@ def is_least_squares(model: Model) -> bool:
     if not isinstance(model.family, Normal) or model.aliased is not None:
         return False
     mean, sd = model.predictors
-    return mean.columns is not None and mean.link is IDENTITY and sd.x is None and sd.size == 1
+    return mean.columns is not None and mean.link is IDENTITY and sd.columns is None and sd.size == 1
 
 
 def fit_least_squares(model: Model) -> tuple[Fit, Array]:
@@ -31,11 +31,10 @@ def fit_least_squares(model: Model) -> tuple[Fit, Array]:
         weights = np.exp(-2 * sd.offset) * (np.ones((1, observed.rows)) if weights is None else weights)
         scales = observed.total(sd.offset)[:, 0]
     y = observed.y if mean.offset is None else observed.y - mean.offset
-    weighted = y if weights is None else y * weights
     assert mean.columns is not None
-    gram, sums = normal_equations_of(mean.columns, weights, weighted)
+    gram, sums, squares = sums_of_products(mean.columns, weights, y)
     inverse, pivot = invert(gram)
-    coefficients, squares, count = times(inverse, sums), np.vecdot(weighted, y), observed.count[:, 0]
+    coefficients, count = times(inverse, sums), observed.count[:, 0]
     residual = np.broadcast_to(squares - dot(coefficients, sums), size)
     theta, covariance = np.empty((size, model.width)), np.zeros((size, model.width, model.width))
     theta[:, :-1], theta[:, -1] = coefficients, 0.5 * np.log(residual / count)

@@ -43,7 +43,7 @@ class Model:
     @property
     def _has_family_constraint(self) -> bool:
         # A second formula is on the log scale, which keeps its parameter inside.
-        return self.family.constrained and self.predictors[-1].x is None
+        return self.family.constrained and self.predictors[-1].columns is None
 
     @property
     def constrained(self) -> bool:
@@ -53,7 +53,7 @@ class Model:
     def is_exchangeable(self) -> bool:
         """Whether there are no covariates, and the known quantities are the same throughout."""
         offsets = (each.offset for each in self.predictors if each.offset is not None)
-        no_design = all(each.x is None for each in self.predictors)
+        no_design = all(each.columns is None for each in self.predictors)
         return no_design and all(each.size == 1 for each in (*self.observed.known.values(), *offsets))
 
     @cached_property
@@ -61,9 +61,9 @@ class Model:
         lower, upper = np.full(self.width, -np.inf), np.full(self.width, np.inf)
         step_weights = None
         for each in self.predictors:
-            if each.x is None and each.link is each.parameter.scale:
+            if each.columns is None and each.link is each.parameter.scale:
                 lower[each.span], upper[each.span] = each.parameter.bounds
-            elif each.x is not None and each.parameter is not self.predictors[0].parameter:
+            elif each.columns is not None and each.parameter is not self.predictors[0].parameter:
                 # A long step could land where the likelihood has levelled off, as it does for a large size.
                 step_weights = np.zeros((self.size, self.width)) if step_weights is None else step_weights
                 step_weights[:, each.span] = np.abs(each.x).max(axis=2) / _LONGEST_STEP
@@ -97,7 +97,7 @@ class Model:
             return self
         predictors, aliased = [], np.zeros((self.size, self.width), bool)
         for each in self.predictors:
-            if each.x is not None:
+            if each.columns is not None:
                 x, basis, aliased[:, each.span] = orthonormalise(each.x, self.observed.weights)
                 each = replace(each, columns=x, basis=basis)
             predictors.append(each)
@@ -164,7 +164,7 @@ class Model:
                 height, slope, bend = np.log(-np.expm1(gap)), -odds, odds * (1 + odds)
             value = value + barrier * height
             score[0], information[0, 0] = score[0] + barrier * slope, information[0, 0] + barrier * bend
-        return Terms(value, score, information, terms.divisor)
+        return Terms(value, score, information)
 
     def tiles(self, count: int) -> Iterator[slice]:
         """`count` replicates, in groups small enough to stay in cache."""
@@ -183,7 +183,7 @@ class Model:
             model = self.take(part if isinstance(index, slice) else index[part])
             into = Evaluation(point.value[part], point.score[part], point.information[part])
             terms = model.terms(theta[part], barrier=barrier, expected=expected)
-            into.value[:] = terms.total(model.observed)
+            into.value[:] = model.observed.total(terms.value)[:, 0]
             model._accumulate(terms.score, terms.information, into)
             if self.penalised:
                 eta = model.working(theta[part])
@@ -202,7 +202,7 @@ class Model:
         """Sum the rows' derivatives in η into derivatives in θ."""
         weights, rows = self.observed.weights, self.observed.rows
         for i, mine in enumerate(self.predictors):
-            if mine.x is not None:
+            if mine.columns is not None:
                 pair = (each if weights is None else each * weights for each in (information[i, i], score[i]))
                 into.information[:, mine.span, mine.span], into.score[:, mine.span] = normal_equations(
                     mine.x, *pair
@@ -211,11 +211,11 @@ class Model:
                 into.score[:, mine.span] = mine.sums(score[i], weights, rows)
         for (i, j), curvature in information.items():
             left, right = self.predictors[i], self.predictors[j]
-            if not left.size or not right.size or (i == j and left.x is not None):
+            if not left.size or not right.size or (i == j and left.columns is not None):
                 continue
-            if left.x is None or right.x is None:
-                sums = (right if left.x is None else left).sums(curvature, weights, rows)
-                block = sums[:, None] if left.x is None else sums[:, :, None]
+            if left.columns is None or right.columns is None:
+                sums = (right if left.columns is None else left).sums(curvature, weights, rows)
+                block = sums[:, None] if left.columns is None else sums[:, :, None]
             else:
                 block = cross_products(left.x, right.x, curvature if weights is None else curvature * weights)
             into.information[:, left.span, right.span] = block

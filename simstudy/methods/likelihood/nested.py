@@ -104,7 +104,7 @@ def _reduced(model: Model, kept: Array) -> Model:
         size = each.size
         if any(each is main for main in model.main):
             size = int(kept.sum())
-            each = replace(each, columns=each.design[:, kept] if size and each.x is not None else None)
+            each = replace(each, columns=each.design[:, kept] if size and each.columns is not None else None)
         predictors.append(replace(each, span=slice(start, start + size)))
         start += size
     return replace(model, predictors=tuple(predictors))

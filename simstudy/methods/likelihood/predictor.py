@@ -41,12 +41,12 @@ class Predictor:
     @property
     def design(self) -> Array:
         """`x`, with a constant's spelt out."""
-        return np.ones((1, self.size, 1)) if self.x is None else self.x
+        return np.ones((1, self.size, 1)) if self.columns is None else self.x
 
     @property
     def saturates(self) -> bool:
         """Whether the likelihood levels off both ways: in an overdispersion, or the odds of extra zeros."""
-        return (bool(self.parameter.probes) or self.parameter == ZERO) and self.x is not None
+        return (bool(self.parameter.probes) or self.parameter == ZERO) and self.columns is not None
 
     def take(self, index: Index) -> "Predictor":
         def picked(array: Array | None) -> Array | None:
@@ -59,13 +59,13 @@ class Predictor:
 
     def sums(self, values: Array, weights: Array | None, rows: int) -> Array:
         """Σ weight·value·x over the rows, (B|1, k)."""
-        if self.x is None:
+        if self.columns is None:
             return row_sum(values, weights, rows)[:, None]
         return column_sums(self.x, values if weights is None else values * weights)
 
     def change(self, theta: Array) -> Array:
         """θ[span]·x, (B, n|1)."""
-        if self.x is None:
+        if self.columns is None:
             return theta[:, self.span] if self.size else np.zeros((1, 1), theta.dtype)
         product: Array = (
             theta[:, self.span] @ self.x[0]

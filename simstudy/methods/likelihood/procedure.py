@@ -24,7 +24,7 @@ from simstudy.keys import Identity
 from simstudy.methods.capabilities import ByTotal, CurveRequest, Information, NoCurve, Screening
 from simstudy.methods.likelihood.aliasing import judge_aliasing
 from simstudy.methods.likelihood.batches import Analyser
-from simstudy.methods.likelihood.compiled.newton import compile_for
+from simstudy.methods.likelihood.compiled_search import compile_for
 from simstudy.methods.likelihood.curve import curve_of
 from simstudy.methods.likelihood.describe import describe, likelihood_words
 from simstudy.methods.likelihood.fit import Fit

@@ -62,7 +62,7 @@ class RowModels:
         unknown = np.isnan(self.theta.sum(axis=1, keepdims=True))
         sound = [spread(np.where(unknown, each[np.argmin(unknown) % len(each)], each)) for each in eta]
         density = np.where(
-            outside, 0, np.exp(model.family.terms(at, sound).loglik + model.family.constant(at))
+            outside, 0, np.exp(model.family.terms(at, sound).value + model.family.constant(at))
         )
         return np.where(unknown, np.nan, density.reshape(len(density), len(rows), -1).mean(axis=1))
 

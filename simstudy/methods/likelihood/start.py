@@ -42,7 +42,7 @@ class _Regressions:
     def solve(self, predictor: Predictor, linear: Array) -> Array:
         observed, weights = self.model.observed, self.model.observed.weights
         target = linear if predictor.offset is None else linear - predictor.offset
-        if predictor.x is None:
+        if predictor.columns is None:
             return target if target.shape[1] == 1 else observed.mean(target)
         if id(predictor.x) in self.solvers:
             gram, sums = None, predictor.sums(target, weights, observed.rows)
@@ -85,7 +85,7 @@ class _Regressions:
 
     def rounding(self) -> Array:
         main = self.model.predictors[0]
-        pivot = np.ones(1) if main.x is None else self.solver(main)[1]
+        pivot = np.ones(1) if main.columns is None else self.solver(main)[1]
         # A hundred roundings in the sums, and ten that the normal equations magnify by their condition.
         return np.asarray(3e-14 + 2e-15 / pivot[:, None])
 
@@ -106,7 +106,7 @@ def find_start(model: Model) -> Start:
     ):
         if predictor.size:
             start.theta[:, predictor.span] = regressions.coefficients(predictor, guess)
-        if predictor.x is not None:
+        if predictor.columns is not None:
             _, pivot, squares = regressions.solver(predictor)
             np.minimum(start.pivot, pivot, out=start.pivot)
             start.norms[:, predictor.span] = np.sqrt(squares)
@@ -125,7 +125,7 @@ def moved_to(values: Array, predictor: Predictor, theta: Array, model: Model, sp
     """θ with one linear predictor as near to (B|1, n|1) values as its formula allows."""
     observed, move = model.observed, np.zeros(theta.shape)
     gap = values - predictor.linear(theta)
-    if predictor.x is None:
+    if predictor.columns is None:
         move[:, predictor.span] = observed.mean(gap)
     else:
         sums = predictor.sums(gap, observed.weights, observed.rows)

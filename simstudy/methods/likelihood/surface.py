@@ -93,7 +93,7 @@ def _axis(
     if predictor.parameter.rank:
         siblings = [each.span for each in model.predictors if each.parameter is predictor.parameter]
         category = f"[{siblings.index(predictor.span) + 1}]"
-    if predictor.x is None and predictor.offset is None and not category:
+    if predictor.columns is None and predictor.offset is None and not category:
         return name, predictor.link.inverse(values)
     if name not in problem.layouts:
         return f"{name}{category}, on its working scale", values

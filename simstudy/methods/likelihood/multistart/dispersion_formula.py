@@ -26,7 +26,7 @@ _COLLAPSED = np.log(1000)  # a ratio between rows' spreads that real heterosceda
 
 def tilted_starts(model: Model, best: Maximum, space: Space) -> Iterator[Array]:
     for predictor in model.predictors[len(model.main) :]:
-        if predictor.x is None or not model.family.exact_derivatives:
+        if predictor.columns is None or not model.family.exact_derivatives:
             continue
         doubtful = best.stationary & ~_is_well_determined(predictor, best)
         if not predictor.saturates and doubtful.any():
@@ -47,7 +47,7 @@ def is_spurious(model: Model, theta: Array) -> Array:
     """
     spurious = np.zeros(len(theta), bool)
     for predictor in model.predictors[len(model.main) :]:
-        if predictor.x is not None and not predictor.saturates:
+        if predictor.columns is not None and not predictor.saturates:
             spurious |= np.ptp(predictor.change(theta), axis=1) > _COLLAPSED
     return spurious
 
@@ -115,6 +115,6 @@ def _resists_overdispersion(model: Model, predictor: Predictor, theta: Array) ->
             np.full((1, 1), np.exp(log)) if each.span == predictor.span else each.working(theta)
             for each in model.predictors
         ]
-        return model.family.terms(model.observed, eta).loglik
+        return model.family.terms(model.observed, eta).value
 
     return loglik(SATURATED) < loglik(SATURATED - 1) - 0.5

@@ -17,7 +17,7 @@ _CLEAR = 1.5  # standard errors from 0. In simulations, no estimate past 0.9 was
 def overdispersed_starts(model: Model, objective: Objective, best: Maximum, space: Space) -> list[Array]:
     last = model.predictors[-1]
     probes, j = last.parameter.probes, last.span.start
-    if not probes or last.x is not None or not last.size or model.is_exchangeable:
+    if not probes or last.columns is not None or not last.size or model.is_exchangeable:
         return []
     estimate = best.theta[:, j]
     doubtful = best.stationary & (estimate <= _CLEAR * np.sqrt(best.covariance[:, j, j]))

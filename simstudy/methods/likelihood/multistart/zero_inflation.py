@@ -39,7 +39,7 @@ def inflation_starts(model: Model, best: Maximum, space: Space) -> Iterator[Arra
         np.full((1, 1), _FEW), moved_to(mean.link.forward(level * (1 - share)), mean, theta, model, space)
     )
     yield with_zero(share, flat)
-    if mean.x is not None and not mean.link.has_units:
+    if mean.columns is not None and not mean.link.has_units:
         sparse = positive.sum(axis=1, keepdims=True) < _SPARSE * model.width
         for side in sides_of(model, mean, space, used) if sparse.any() else ():
             tilt = side - observed.total(side * observed.y) / observed.total(observed.y)
@@ -49,7 +49,7 @@ def inflation_starts(model: Model, best: Maximum, space: Space) -> Iterator[Arra
             for slope, rows in ((2, sparse), (5 / nearest, observed.total(np.abs(tilt) * positive) < 1e-6)):
                 target = np.where(rows, np.log(level) + slope * tilt, np.nan)
                 yield with_zero(share / 2, moved_to(target, mean, theta, model, space))
-    if zero.x is not None:
+    if zero.columns is not None:
         for side in sides_of(model, zero, space, used):
             cut = _cut(side, positive, used)
             yield from (moved_to(each * cut, zero, theta, model, space) for each in _STEEPNESS)

@@ -80,7 +80,7 @@ def _left_open(remaining: Model) -> Array:
     projector = np.zeros((remaining.size, remaining.width, remaining.width))
     weights = remaining.observed.weights
     for each in remaining.predictors[len(remaining.main) :]:
-        if each.x is not None and weights is not None:
+        if each.columns is not None and weights is not None:
             unseen = null_projector((each.x * (weights > 0)[:, None]).transpose(0, 2, 1))
             projector[:, each.span, each.span] = unseen - remaining.space.pinned[:, each.span, each.span]
     return projector
@@ -94,4 +94,4 @@ def _fits_exactly(remaining: Model, pinned: Array) -> Array:
     free = main.size - diagonal_of(pinned)[:, main.span].sum(axis=1)
     weights = remaining.observed.weights
     rows = remaining.observed.rows if weights is None else (weights > 0).sum(axis=1)
-    return np.asarray((rows < free + 0.5) & (spread.x is None and spread.size > 0))
+    return np.asarray((rows < free + 0.5) & (spread.columns is None and spread.size > 0))

@@ -22,7 +22,7 @@ _RIDGE_HEIGHT = 1e-2  # no maximum that far out stands so far above its limit, u
 
 def _has_limiting_family(model: Model) -> bool:
     scale = model.predictors[-1]
-    return model.family.limiting_family is not None and scale.x is None and scale.size == 1
+    return model.family.limiting_family is not None and scale.columns is None and scale.size == 1
 
 
 def _limiting_model(model: Model) -> Model:
@@ -51,7 +51,7 @@ def with_limiting_groups(fit: Fit) -> Fit:
 
     The search has then crept far along the ridge, and stopped wherever rounding left it.
     """
-    if fit.model.family.limiting_family is None or fit.model.predictors[-1].x is None:
+    if fit.model.family.limiting_family is None or fit.model.predictors[-1].columns is None:
         return fit
     assert fit.limit is not None
     mean, log_sd = fit.model.working(fit.theta)

@@ -85,7 +85,11 @@ def _leaving(model: Model, start: Array, space: Space) -> tuple[Array, Array]:
     Far out the log-likelihood is a quadratic in exp(∓θ), which has no maximum exactly if Newton's step in θ
     exceeds ½.
     """
-    free = [each for each in model.predictors[1:] if each.x is None and each.size and not each.link.has_units]
+    free = [
+        each
+        for each in model.predictors[1:]
+        if each.columns is None and each.size and not each.link.has_units
+    ]
     if not free:
         return start, np.zeros(start.shape)
     rough = maximise(model.evaluate, start, space, enough=1e-3)

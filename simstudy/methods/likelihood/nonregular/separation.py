@@ -86,7 +86,7 @@ def without_rows(model: Model, gone: Array) -> Model:
     kept = weights.argmax(axis=1)[:, None, None]
     predictors = tuple(
         each
-        if each.x is None
+        if each.columns is None
         else replace(each, columns=np.where(gone[:, None], np.take_along_axis(each.x, kept, axis=2), each.x))
         for each in model.predictors
     )
