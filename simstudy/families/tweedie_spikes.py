@@ -35,7 +35,7 @@ def spikes(family: Family, observed: Observed, eta: Sequence[Array], power: Arra
     for part in np.array_split(np.arange(len(step)), 1 + len(step) * observed.rows // 100_000):
         chosen, some = replicate[part], observed.take(replicate[part])
         at = pick(eta[0], chosen), centre[chosen] + _GRID[step[part], None], pick(power, chosen)
-        heights[chosen, step[part] + 1] = family.terms(some, at).total(some)
+        heights[chosen, step[part] + 1] = some.total(family.terms(some, at).value)[:, 0]
     inner = heights[:, 1:-1]
     peaks = np.where((inner > heights[:, :-2]) & (inner >= heights[:, 2:]), inner, -np.inf)
     best = np.argsort(-peaks, axis=1)[:, :_KEPT]

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.numerics.compiled import Real, formula
 
-LARGEST_EXPONENT = 30.0  # in size, up to which `quick_exp` has thirteen digits
+LARGEST_EXPONENT = 30.0  # in size, of a linear predictor that needs no guard against overflow
 _EVEN_SERIES = tuple(1 / math.factorial(power) for power in range(10, -1, -2))
 _ODD_SERIES = tuple(1 / math.factorial(power) for power in range(11, 0, -2))
 _ARTANH_SERIES = tuple(1 / power for power in range(21, 0, -2))  # sixteen digits, up to 0.172
@@ -14,7 +14,7 @@ _ROOT_HALF = np.sqrt(0.5).view(np.int64)
 
 
 def _exp(x: Real) -> Real:
-    """2^k·exp(r), with x = k·log 2 + r. The odd and even terms of Taylor's series are summed side by side."""
+    """2^k·exp(r), where x = k·log 2 + r, by Taylor's series. It has thirteen digits, for |x| up to 700."""
     k = np.rint(x * (1 / math.log(2))) if abs(x) <= 700 else 0.0
     r = x - k * math.log(2)
     square, even, odd = r * r, 0.0, 0.0

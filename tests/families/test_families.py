@@ -194,16 +194,16 @@ def terms(name, observed, eta):
 @pytest.mark.parametrize(("name", "point"), POINTS)
 def test_density_agrees_with_scipy(name, point):
     y, observed, eta = sampled(name, point, 200)
-    ours = terms(name, observed, eta).loglik + FAMILIES[name].constant(observed)
+    ours = terms(name, observed, eta).value + FAMILIES[name].constant(observed)
     np.testing.assert_allclose(ours[0], CASES[name].density(y, **point), rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("spread", [1, 300])
-def test_rows_that_share_a_logarithm_keep_their_sum(spread):
+def test_the_bernoulli_likelihood_holds_at_extreme_log_odds(spread):
     _, observed, _ = sampled("bernoulli", {"p": 0.5}, 203)
     eta = spread * np.random.default_rng(1).normal(size=(1, 203))
     with np.errstate(over="ignore"):
-        total = terms("bernoulli", observed, [eta]).total(observed)
+        total = terms("bernoulli", observed, [eta]).value.sum(axis=1)
     assert total == pytest.approx(special.log_expit(eta * (2 * observed.y - 1)).sum(), rel=1e-12)
 
 
@@ -216,7 +216,7 @@ def test_derivatives_agree_with_finite_differences(name, point, by_row):
     for i in range(len(eta)):
         h = 1e-4 / np.sqrt(np.abs(at.information[i, i]).mean() + 1)
         up, down = (terms(name, observed, [v + s * h * (j == i) for j, v in enumerate(eta)]) for s in (1, -1))
-        pairs = [(at.score[i], (up.loglik - down.loglik) / (2 * h))]
+        pairs = [(at.score[i], (up.value - down.value) / (2 * h))]
         pairs += [(at.information[j, i], (down.score[j] - up.score[j]) / (2 * h)) for j in range(i + 1)]
         for analytic, numeric in pairs:
             analytic, numeric = np.broadcast_arrays(analytic, numeric)
@@ -333,8 +333,8 @@ def test_rising_sums_agree_with_term_by_term_sums():
 @pytest.mark.parametrize("name", FAMILIES)
 def test_parameters_that_are_not_numbers_spoil_their_own_replicate_alone(name):
     _, observed, eta = sampled(name, CASES[name].points[0], 50)
-    both = terms(name, observed, [np.concatenate([value, value * np.nan]) for value in eta]).loglik
-    np.testing.assert_allclose(both[:1], terms(name, observed, eta).loglik)
+    both = terms(name, observed, [np.concatenate([value, value * np.nan]) for value in eta]).value
+    np.testing.assert_allclose(both[:1], terms(name, observed, eta).value)
     assert np.isnan(both[1]).all()
 
 

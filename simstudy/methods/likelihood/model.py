@@ -66,7 +66,7 @@ class Model:
             elif each.columns is not None and each.parameter is not self.predictors[0].parameter:
                 # A long step could land where the likelihood has levelled off, as it does for a large size.
                 step_weights = np.zeros((self.size, self.width)) if step_weights is None else step_weights
-                step_weights[:, each.span] = np.abs(each.x).max(axis=2) / _LONGEST_STEP
+                step_weights[:, each.span] = np.abs(each.design).max(axis=2) / _LONGEST_STEP
         pinned = None if self.aliased is None else self.aliased[:, :, None] * np.eye(self.width)
         # An overdispersion that tends to a step needs slopes in the thousands, which fixed steps never reach.
         return Space(
@@ -98,7 +98,7 @@ class Model:
         predictors, aliased = [], np.zeros((self.size, self.width), bool)
         for each in self.predictors:
             if each.columns is not None:
-                x, basis, aliased[:, each.span] = orthonormalise(each.x, self.observed.weights)
+                x, basis, aliased[:, each.span] = orthonormalise(each.design, self.observed.weights)
                 each = replace(each, columns=x, basis=basis)
             predictors.append(each)
         return replace(self, predictors=tuple(predictors), aliased=aliased)
@@ -111,7 +111,10 @@ class Model:
 
         known = {name: single(values) for name, values in self.observed.known.items()}
         observed = Observed(single(self.observed.y), known, single(self.observed.weights))
-        predictors = tuple(replace(p, columns=single(p.x), offset=single(p.offset)) for p in self.predictors)
+        predictors = tuple(
+            replace(p, columns=p.columns if p.columns is None else single(p.design), offset=single(p.offset))
+            for p in self.predictors
+        )
         return replace(self, observed=observed, predictors=predictors)
 
     def working(self, theta: Array) -> list[Array]:
@@ -205,7 +208,7 @@ class Model:
             if mine.columns is not None:
                 pair = (each if weights is None else each * weights for each in (information[i, i], score[i]))
                 into.information[:, mine.span, mine.span], into.score[:, mine.span] = normal_equations(
-                    mine.x, *pair
+                    mine.design, *pair
                 )
             elif mine.size:
                 into.score[:, mine.span] = mine.sums(score[i], weights, rows)
@@ -217,7 +220,9 @@ class Model:
                 sums = (right if left.columns is None else left).sums(curvature, weights, rows)
                 block = sums[:, None] if left.columns is None else sums[:, :, None]
             else:
-                block = cross_products(left.x, right.x, curvature if weights is None else curvature * weights)
+                block = cross_products(
+                    left.design, right.design, curvature if weights is None else curvature * weights
+                )
             into.information[:, left.span, right.span] = block
             if i != j:
                 into.information[:, right.span, left.span] = block.transpose(0, 2, 1)

@@ -18,7 +18,7 @@ SATURATED = 40.0  # a log overdispersion or log odds past which, either way, no 
 class Predictor:
     """link(parameter) = θ[span]·x + offset.
 
-    `columns` make up `x`, which is (B|1, k, n), or None for a constant. A held parameter has an empty span,
+    `columns` make up x, which is (B|1, k, n). A constant has none. A held parameter has an empty span,
     and its value as the offset. Where the design has been orthonormalised, the coefficients are `basis`
     (B|1, k, k) times θ[span].
     """
@@ -35,13 +35,11 @@ class Predictor:
         return int(self.span.stop - self.span.start)
 
     @property
-    def x(self) -> Array | None:
-        return self.columns.matrix if isinstance(self.columns, Columns) else self.columns
-
-    @property
     def design(self) -> Array:
-        """`x`, with a constant's spelt out."""
-        return np.ones((1, self.size, 1)) if self.columns is None else self.x
+        """x, with a constant's spelt out."""
+        if self.columns is None:
+            return np.ones((1, self.size, 1))
+        return self.columns.matrix if isinstance(self.columns, Columns) else self.columns
 
     @property
     def saturates(self) -> bool:
@@ -61,16 +59,16 @@ class Predictor:
         """Σ weight·value·x over the rows, (B|1, k)."""
         if self.columns is None:
             return row_sum(values, weights, rows)[:, None]
-        return column_sums(self.x, values if weights is None else values * weights)
+        return column_sums(self.design, values if weights is None else values * weights)
 
     def change(self, theta: Array) -> Array:
         """θ[span]·x, (B, n|1)."""
         if self.columns is None:
             return theta[:, self.span] if self.size else np.zeros((1, 1), theta.dtype)
         product: Array = (
-            theta[:, self.span] @ self.x[0]
-            if len(self.x) == 1
-            else (theta[:, None, self.span] @ self.x)[:, 0]
+            theta[:, self.span] @ self.design[0]
+            if len(self.design) == 1
+            else (theta[:, None, self.span] @ self.design)[:, 0]
         )
         return product
 

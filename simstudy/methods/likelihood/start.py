@@ -44,11 +44,11 @@ class _Regressions:
         target = linear if predictor.offset is None else linear - predictor.offset
         if predictor.columns is None:
             return target if target.shape[1] == 1 else observed.mean(target)
-        if id(predictor.x) in self.solvers:
+        if id(predictor.design) in self.solvers:
             gram, sums = None, predictor.sums(target, weights, observed.rows)
         else:
             gram, sums = normal_equations(
-                predictor.x, weights, target if weights is None else target * weights
+                predictor.design, weights, target if weights is None else target * weights
             )
         return times(self.solver(predictor, gram)[0], sums)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from fitting import data_sets, fit_all
 
+from simstudy.methods.likelihood import maximum_likelihood
 from simstudy.numerics.compiled import after_rows
 
 NUMBERS = ["estimate", "se", "lower", "upper", "p_value", "loglik"]
@@ -44,6 +45,21 @@ def test_a_long_run_gives_the_numbers_of_a_short_one(y, method):
         long = fit_all(data, "coef.x", **method)
     assert list(long.status) == list(short.status)
     np.testing.assert_allclose(long[NUMBERS], short[NUMBERS], rtol=1e-8, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("y", "method"),
+    [
+        ("binomial(m, expit(x + z))", {"family": "binomial", "trials": "m"}),
+        ("poisson(exp(3 + x/2 + z))", {"family": "poisson", "weights": "m", "se": "model"}),
+        ("negative_binomial(mean=exp(1 + z), size=1)", {"family": "negative_binomial"}),
+    ],
+)
+def test_the_kernel_leaves_no_ordinary_data_set_to_numpy(y, method, monkeypatch):
+    data = data_sets(200, 30, x="normal()", z="uniform(0, 1)", m="poisson(3)", y=y)
+    monkeypatch.delattr(maximum_likelihood, "_quick")
+    with after_rows(10**9):
+        assert set(fit_all(data, "coef.x", formula="y ~ x + offset(z)", **method).status) == {"ok"}
 
 
 @pytest.mark.parametrize("level", [0, 30, 1e4, 1e9])

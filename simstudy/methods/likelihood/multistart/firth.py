@@ -19,8 +19,9 @@ _STRONG_PULL = 0.1  # the squared distance to the plain maximum, in standard err
 
 def firth_starts(model: Model, best: Maximum, space: Space) -> list[Array]:
     """One towards the plain likelihood's maximum, and one towards 0."""
-    if not model.penalised or (x := model.predictors[0].x) is None:
+    if not model.penalised or model.predictors[0].columns is None:
         return []
+    x = model.predictors[0].design
     exposed = leverages(x, model.observed.weights, space.pinned).max(axis=1) > _HIGH_LEVERAGE
     if not exposed.any():
         return []

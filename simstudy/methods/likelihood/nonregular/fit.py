@@ -81,7 +81,7 @@ def _left_open(remaining: Model) -> Array:
     weights = remaining.observed.weights
     for each in remaining.predictors[len(remaining.main) :]:
         if each.columns is not None and weights is not None:
-            unseen = null_projector((each.x * (weights > 0)[:, None]).transpose(0, 2, 1))
+            unseen = null_projector((each.design * (weights > 0)[:, None]).transpose(0, 2, 1))
             projector[:, each.span, each.span] = unseen - remaining.space.pinned[:, each.span, each.span]
     return projector
 

@@ -87,7 +87,9 @@ def without_rows(model: Model, gone: Array) -> Model:
     predictors = tuple(
         each
         if each.columns is None
-        else replace(each, columns=np.where(gone[:, None], np.take_along_axis(each.x, kept, axis=2), each.x))
+        else replace(
+            each, columns=np.where(gone[:, None], np.take_along_axis(each.design, kept, axis=2), each.design)
+        )
         for each in model.predictors
     )
     return replace(model, predictors=predictors, observed=replace(model.observed, weights=weights))
