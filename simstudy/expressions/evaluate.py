@@ -164,7 +164,10 @@ def _statistic(call: Call, bound: dict[str, Node], scope: Scope) -> Value:
     rowwise = call if call.function in ("rank", "cumsum") else per
     for name in names(Expression(rowwise)) if rowwise and scope.observed else ():
         if scope.values.get(name) is not data.values.get(name):
-            raise InputError(f"{name} cannot be set, since {call.function}() needs it in every row")
+            raise InputError(
+                f"{call.function}() reads {name} across the fitted rows, so it has no value for test rows, "
+                f"or with {name} set. Make it a column under data, and use that column here"
+            )
     arguments = [_evaluate(bound[name], data) for name in function.parameters[: function.required]]
     columns = [_in_every_row(each, data) for each in arguments[: function.reduces]]
     if per is None:

@@ -97,6 +97,7 @@ FUNCTIONS: dict[str, Function] = {
     "is_missing": Function(is_missing, ("x",)),
     "interaction": Function(groups.interaction, required=2),
     "cut": Function(bases.cut, ("x", "breaks", "labels", "include.lowest", "right"), 2),
+    "c": Function(vectors.joined),
     "rep": Function(vectors.rep, ("values", "times", "each", "length"), positional=2),
     "seq": Function(vectors.seq, ("from", "to", "by", "length")),
     "diag": Function(matrices.diag, ("x",)),

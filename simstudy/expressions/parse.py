@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from simstudy import limits
 from simstudy.errors import InputError, at
+from simstudy.expressions.functions import CONDITIONS
 from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node
 
 NAME = r"`[^`]+`|[^\W\d]\w*(?:\.\w+)*"
@@ -38,6 +39,8 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
+# R's operators that bind more tightly than * does. Python has no such level, so a ~ marks them.
+_TIGHT = {"%%": " %~", "%/%": " //~", "%*%": " @~", ":": " *~"}
 _FROM_R = {
     "plogis": "expit",
     "qlogis": "logit",
@@ -50,13 +53,10 @@ _SKIP = ("mean", "sum", "sd", "var", "min", "max", "median", "quantile")  # miss
 _SKIP_MISSING = [("na.rm", Name(word)) for word in ("TRUE", "True", "true")]
 _ADVICE = (
     (r"^\s*$", "it is empty"),
-    (r"&", 'write "and" for &'),
-    (r"\|", 'write "or" for |'),
-    (r"!(?!=)", 'write "not" for !'),
-    (r"%\*%", "write @ for %*%"),
-    (r"%%", "write % for %%"),
+    (r"\|", 'write "or" for |. One draw a group is written normal(0, 1, per=id)'),
+    (r"%in%", 'write g == "a" or g == "b" for g %in% c("a", "b")'),
+    (r"\bif\b.*\belse\b", "write where(condition, yes, no)"),
     (r"(?<![\w.])\d+\.?\d*\s*(?![eE][-+]?\d)[^\W\d_]", "write a product with *, as in 2*x"),
-    (r"\d\s*:\s*\w", "write seq(1, 5) for 1:5"),
     (r"\w\s*=[^=,()]+,[^=,]+[,)]", "arguments with a name come last"),
     (r"^[^(]*[^=<>!(]=[^=]", "write == to compare, and give the value alone after the colon"),
 )
@@ -85,6 +85,10 @@ def _read(text: str) -> Node:
 
     text = _COMBINED_GROUPS.sub(lambda found: f"{found[1]}interaction({found[2].replace(':', ',')})", text)
     masked = " ".join(_TOKEN.sub(mask, text).replace("^", "**").split())
+    if "~" in masked or "%in%" in text:
+        raise _unreadable(text)
+    masked = re.sub("|".join(map(re.escape, _TIGHT)), lambda found: _TIGHT[found[0]], masked)
+    masked = re.sub("!(?!=)", " not ", re.sub("&&?", " and ", masked)).strip()
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(masked, mode="eval").body
@@ -102,7 +106,7 @@ def _too_deep() -> InputError:
 def _unreadable(text: str) -> InputError:
     advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, text)), "")
     if text.count("(") > text.count(")"):
-        advice = "a ( is never closed. Inside { }, YAML splits at every comma: put the expression in quotes"
+        advice = "a ( is never closed"
     elif text.count("(") < text.count(")") or text.count("[") != text.count("]"):
         advice = "its brackets do not match"
     shown = text if len(text) <= 80 else f"{text[:77]}..."
@@ -151,6 +155,8 @@ class _Converter:
                     terms.append(_negate(term) if isinstance(node.op, ast.Sub) else term)
                     node = node.left
                 return Call("+", (*down(node), *reversed(terms)))
+            case ast.BinOp(op=ast.Mult() | ast.Div() | ast.Mod() | ast.FloorDiv() | ast.MatMult()):
+                return self._product(node, depth)
             case ast.BinOp() if type(node.op) in _OPERATORS:
                 return Call(_OPERATORS[type(node.op)], down(node.left, node.right))
             case ast.BoolOp():
@@ -180,6 +186,26 @@ class _Converter:
                 )
         raise _unreadable(self.text)
 
+    def _product(self, whole: ast.BinOp, depth: int) -> Node:
+        """As in R, the colon is worked out first, then %% and its kin, and then the rest from the left."""
+        node: ast.expr = whole
+        links: list[tuple[int, str, ast.expr]] = []  # each operator's turn, its name, and its right side
+        # A left side in brackets starts later than the whole.
+        while isinstance(node, ast.BinOp) and node.col_offset == whole.col_offset:
+            if (sign := _OPERATORS[type(node.op)]) == "^":
+                break
+            match node.right:
+                case ast.UnaryOp(op=ast.Invert(), operand=right):
+                    links.insert(0, (0, "seq", right) if sign == "*" else (1, sign, right))
+                case right:
+                    links.insert(0, (2, sign, right))
+            node = node.left
+        sides = [self.convert(each, depth + len(links)) for each in (node, *(link[2] for link in links))]
+        while links:
+            first = min(range(len(links)), key=lambda i: links[i][0])
+            sides[first : first + 2] = [Call(links.pop(first)[1], tuple(sides[first : first + 2]))]
+        return sides[0]
+
     def _call(self, head: Node, arguments: tuple[Node, ...], pairs: list[ast.keyword], depth: int) -> Node:
         keywords: dict[str, Node] = {}
         for pair in pairs:
@@ -204,6 +230,12 @@ def _in_our_words(call: Call) -> Call:
     keywords = tuple(
         pair for pair in call.keywords if pair not in _SKIP_MISSING or call.function not in _SKIP
     )
+    if call.function == "c" and {*map(type, call.arguments)} == {Literal} and not keywords:
+        return Call("[,]", call.arguments)
+    if call.function in ("as.numeric", "as.integer") and len(call.arguments) == 1 and not keywords:
+        (inner,) = call.arguments
+        if call.function == "as.numeric" or (isinstance(inner, Call) and inner.function in CONDITIONS):
+            return Call("*", (Literal(1.0), inner))
     if call.function in ("plogis", "qlogis") and (len(call.arguments) != 1 or keywords):
         return call
     return Call(_FROM_R.get(call.function, call.function), call.arguments, keywords)

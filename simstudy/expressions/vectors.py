@@ -32,6 +32,22 @@ def make_list(*items: Value) -> Value:
     return Value(np.stack(arrays, axis=2), any(item.column for item in items), any_missing(items))
 
 
+def joined(*items: Value) -> Value:
+    """R's `c(0, rep(1, 2))` is 0 1 1."""
+    _plain(*items)
+    if any(item.column for item in items):
+        raise InputError(
+            "c() joins numbers and vectors, but a column or a draw has a value for every row already. "
+            "Make a column of groups, and let the draw depend on it, as in normal(mean=[0, 2][group], sd=1)"
+        )
+    if len({item.is_text for item in items}) > 1 or any(i.rank > 1 or i.missing is not None for i in items):
+        raise InputError("c() joins numbers or texts, with no matrix and nothing missing")
+    arrays = [item.array if item.rank else item.array[..., None] for item in items]
+    copies = max(map(len, arrays))
+    _check_length(sum(each.shape[2] for each in arrays), copies)
+    return Value(np.concatenate([np.broadcast_to(each, (copies, *each.shape[1:])) for each in arrays], 2))
+
+
 def index(owner: Value, position: Value) -> Value:
     """`beta[0]` and `effects[group]` pick from a vector; `y[0]` picks a row of a column."""
     _plain(owner, position)

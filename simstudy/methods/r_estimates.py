@@ -7,13 +7,13 @@ from typing import Any
 from simstudy.expressions.parse import NAME
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import Options, as_choice
-from simstudy.plan.r_habits import our_keyword
+from simstudy.plan.r_calls import our_keyword
 
 # As in fit.x, beta_x, coef$x, coef(x), fit.coef["x"] and coef(fit)[2].
 _GUESS = re.compile(
     rf"""(?<![\w.`"'])
     (?P<head>(?:(?:fit|model)[.$])?(?:coef\w*?|fixef|params|beta|b)(?:\(\w*\))?|fit|model)
-    (?:[.$_](?P<after>(?:{NAME})(?::(?:{NAME}))*)
+    (?:[.$_](?P<after>\(Intercept\)|(?:{NAME})(?::(?:{NAME}))*)
       |\[\[?["']?(?P<index>\(Intercept\)|[\w.:]+)["']?]]?
       |\(["']?(?P<call>[\w.:]+)["']?\)
     )(?![\w.\[(])""",
@@ -28,6 +28,9 @@ def first_coefficient(options: Options) -> str:
     """The estimate that is most often wanted."""
     if options.given.get("procedure") in ("pearson", "spearman"):
         return "fit.correlation"
+    family = FAMILIES.get(as_choice(str(options.given.get("family"))))
+    if family and not _covariates(options):
+        return f"fit.{family.estimated[0].name}"
     return _coefficient(next(iter(_covariates(options)), "Intercept"), options)
 
 

@@ -7,8 +7,10 @@ every fault at once.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from simstudy.design.formula import parse_formula
 from simstudy.design.surv import split_arguments
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Literal, Name
@@ -16,7 +18,7 @@ from simstudy.expressions.parse import NAME
 from simstudy.families.binomial import Successes
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.methods.options import Options, as_choice
-from simstudy.methods.r_estimates import refuse_guesses, written_columns
+from simstudy.methods.r_estimates import first_coefficient, written_columns
 from simstudy.methods.registry import KINDS
 
 _LM = "family: normal; estimator: ols"
@@ -44,11 +46,13 @@ _MODELS = {
     "wilcox wilcoxtest mannwhitney": "procedure: wilcoxon",
     "kruskal kruskaltest": "procedure: kruskal_wallis",
     "chisq chisqtest chisquared proptest": "procedure: chi_square",
+    "binomtest": "family: bernoulli; interval: clopper_pearson",
     "fishertest": "procedure: fisher",
     "cor cortest": "procedure: pearson",
     "shapirotest": "procedure: shapiro",
-    "rma": "procedure: meta_analysis; variance: COLUMN",
+    "rma rmauni meta metagen metafor": "procedure: meta_analysis; variance: COLUMN",
 }
+_MAY_ESTIMATE = ("t_test", "welch", "pearson", "spearman")
 _NOT_WITH_OLS = {"link", "random", "correlation", "hold", "sd"}
 # Keys under which people name a model. The first two are ours.
 _NAMING = ("family", "procedure", "model", "method", "type", "analysis", "fit", "test", "function")
@@ -61,14 +65,28 @@ _ARGUMENTS = {
     "weight": "weights: {}",
     "exposure": "offset: log({})",
     "nAGQ": "quadrature: {}",
-    "R B nboot": "interval: bootstrap; resamples: {}",
+    "R B nboot n_boot bootstrap": "resamples: {}",
+    "vi": "variance: {}",
+    "sei": "variance: ({})^2",
+}
+_HARTUNG_KNAPP = {"knha hksj hk": "interval: hartung_knapp"}
+_HETEROGENEITY = {
+    "dl": "estimator: dersimonian_laird",
+    "pm": "estimator: paule_mandel",
+    "fe ee fixed": "estimator: common",
 }
 # Keys with values of R's, and our lines.
 _CHOICES = {
     "se": {"robust sandwich white": "se: hc3", "boot": "se: bootstrap"},
-    "interval": {"percentile boot": "interval: bootstrap", "exact": "interval: clopper_pearson"},
-    "test": {"lrt likelihood_ratio": "test: lr", "rao": "test: score"},
-    "estimator": {"lm least_squares": "estimator: ols"},
+    "interval": {
+        "percentile perc boot bca basic": "interval: bootstrap",
+        "exact": "interval: clopper_pearson",
+        **_HARTUNG_KNAPP,
+    },
+    "test": {"lrt likelihood_ratio": "test: lr", "rao": "test: score", **_HARTUNG_KNAPP},
+    "estimator": {"lm least_squares": "estimator: ols", "mle": "estimator: ml", **_HETEROGENEITY},
+    "method": {"reml": "estimator: reml", "ml": "estimator: ml", **_HETEROGENEITY},
+    "ddf": {"satterthwaite": "df: satterthwaite", "kenward_roger": "df: kenward_roger"},
     "robust": {"true": "se: hc3"},
     **{key: {"true": "estimator: reml", "false": "estimator: ml"} for key in ("REML", "reml")},
 }
@@ -79,8 +97,7 @@ _ADVICE = {
     "alpha conf.level": "this is set for the whole study, as level: 0.95 for tests at 5%",
     "alternative": "tests are two-sided, so leave this out. For one side, add to the study "
     "measures: {one_sided: mean(p_value < 0.1 and estimate > 0)}",
-    "m imputations": "leave this out. The number of imputations is times, under impute",
-    "na.action missing": "incomplete rows are left out, as in R. To impute them, use the key impute",
+    "correct": "leave this out: no continuity correction is made",
 }
 
 
@@ -91,20 +108,29 @@ def read_habits(options: Options) -> None:
     for key in _NAMING:
         if isinstance(options.given.get(key), str) and key not in parameters:
             _model(options, key)
+    _own_function(options)
+    _imputation(options)
+    _propensity(options)
+    if as_choice(str(options.given.get("se"))) in ("cluster", "clustered", "robust") and "cluster" in options:
+        _replace(options, "se", {})
     if "id" in options and ("corstr" in options or options.given.get("estimator") == "gee"):
         _working_correlation(options)
     for key in [key for key in options.given if key not in parameters]:
-        if keys := _looked_up(_ARGUMENTS, key):
-            _replace(options, key, _keys(keys.format(options.given[key])))
+        if key == "bootstrap" and options.given[key] is True:
+            _replace(options, key, {"interval": "bootstrap"})
+        elif keys := _looked_up(_ARGUMENTS, key):
+            asks = "resamples" in keys and not options.given.keys() & {"interval", "se"}
+            _replace(options, key, _keys("interval: bootstrap; " * asks + keys.format(options.given[key])))
         elif choice := _looked_up(_CHOICES.get(key, {}), as_choice(str(options.given[key]))):
-            _replace(options, key, _keys(choice))
+            other_bootstrap = as_choice(str(options.given[key])) in ("bca", "basic")
+            _replace(options, key, _keys(choice), ". That is the percentile interval" * other_bootstrap)
         elif advice := _looked_up(_ADVICE, key):
             options.take(key)
             options.refuse(key, advice)
     if isinstance(options.given.get("formula"), str):
         _formula(options)
         _successes(options)
-    refuse_guesses(options)
+        _tested_terms(options)
 
 
 def _looked_up(table: Mapping[str, str], word: str) -> str | None:
@@ -119,10 +145,12 @@ def _replace(options: Options, key: str, keys: Mapping[str, Any], remark: str = 
     """Refuse a line, and give those that replace it. Keys that the method has already stay as they are."""
     typed = options.given.pop(key)
     new = {name: value for name, value in keys.items() if name not in options}
+    if "variance" in new and "COLUMN" in new["variance"] and options.given.keys() & {"vi", "sei"}:
+        del new["variance"]
     lines = " and ".join(f'"{name}: {value}"' for name, value in new.items())
     advice = f'in place of "{key}: {typed}", write {lines}' if new else f'leave out "{key}: {typed}"'
     options.problems.add(options.place(key), advice + remark)
-    usable = {name: value for name, value in new.items() if "COLUMN" not in value}
+    usable = {name: value for name, value in new.items() if not re.search("COLUMN|^{", value)}
     options.given.update({name: int(value) if value.isdecimal() else value for name, value in usable.items()})
 
 
@@ -130,6 +158,8 @@ def _model(options: Options, key: str) -> None:
     """As in `family: gaussian`, `model: lm(y ~ x)` and `family: binomial(link="probit")`."""
     given, text = options.given, options.given[key].strip()
     if key == "test" and given.keys() & _NAMING[:2]:
+        if "." in text and _named(as_choice(text)):  # as in cor.test, beside method: spearman
+            _replace(options, key, {})
         return
     if not (call := re.fullmatch(r"(?:\w+::)?([\w. -]+?)\s*(?:\((.*)\))?", text)):
         if key in _NAMING[2:] and "~" in text:
@@ -146,12 +176,20 @@ def _model(options: Options, key: str) -> None:
             keys[word or "link"] = value
     if name == "t.test" and re.search(r"var.equal\W*T", f"{text} {given}"):
         keys = {**keys, "procedure": "t_test"}
+    if name == "prop.test" and re.search(r"~ *1 *$", str(given.get("formula"))):
+        keys = {"family": "bernoulli", "interval": "wilson"}
     whole = keys | {other: value for other, value in given.items() if other != key}
     if keys.get("estimator") == "ols" and (
         whole["family"] != "normal" or "|" in str(whole.get("formula")) or whole.keys() & _NOT_WITH_OLS
     ):
         del keys["estimator"]
     remark = ". The t distribution is for drawing only" if (key, name) == ("family", "t") else ""
+    estimands = options.context.estimands
+    if whole.get("procedure") in _MAY_ESTIMATE and len(estimands) == 1 and "estimates" not in given:
+        estimate = first_coefficient(replace(options, given=whole))
+        remark = (
+            f'. That only tests. To estimate too, add "estimates: {{{next(iter(estimands))}: {estimate}}}"'
+        )
     _replace(options, key, keys, remark)
     if call[2] and "family" in keys:
         _model(options, "family")  # which the call may have given in R's words
@@ -177,16 +215,89 @@ def _working_correlation(options: Options) -> None:
     _replace(options, "id", keys, ", where COLUMN numbers the visits" if time else "")
 
 
-def imputation_advice(study: Mapping[str, Any], formula: object) -> str:
+def _own_function(options: Options) -> None:
+    """The file and the function's name go in one key, and the function names its own results."""
+    given = options.given
+    for key in [key for key in ("r", "R", "python", "file", "script", "source") if key in given]:
+        if re.fullmatch(r".+\.(R|r|py):\w+", str(given[key])):
+            _replace(options, key, {"function": given[key]})
+        elif re.fullmatch(r"[\w.]+", str(given.get("function"))):
+            _replace(options, "function", {"function": f"{given[key]}:{given['function']}"})
+            _replace(options, key, {})
+    if isinstance(given.get("function"), str) and (estimates := options.take("estimates")):
+        name = next(iter(estimates))
+        in_r = ".r:" in given["function"].lower()
+        result = "list(NAME = list(estimate = b, se = s))" if in_r else '{"NAME": {"estimate": b, "se": s}}'
+        result = result.replace("NAME", name)
+        options.refuse("estimates", f"leave this out: a function names its results, as in {result}")
+
+
+def imputation_advice(options: Options, times: int = 20) -> str:
     """The key `impute` for the columns that have NA in them, each from the others of the formula."""
-    columns = written_columns(study)
-    used = [name for name in dict.fromkeys(re.findall(NAME, str(formula))) if name in columns]
+    columns = written_columns(options.context.source.document)
+    used = [
+        each for each in dict.fromkeys(re.findall(NAME, str(options.given.get("formula")))) if each in columns
+    ]
     models = []
     for name in [name for name in used if re.search(r"\bNA\b", str(columns[name]))] or ["x"]:
         others = " + ".join(each for each in used if each != name) or "y"
         models.append(f"{name}: {{family: normal, formula: {name} ~ {others}}}")
-    line = f"impute: {{times: 20, columns: {{{', '.join(models)}}}}}"
+    line = f"impute: {{times: {times}, columns: {{{', '.join(models)}}}}}"
     return f'each column to impute needs a model, as in "{line}". For a 0/1 column, the family is bernoulli'
+
+
+def _imputation(options: Options) -> None:
+    times = 20
+    for key in [key for key in ("m", "imputations") if isinstance(options.given.get(key), int)]:
+        times = options.whole(key, times, 2)
+        options.take(key)
+        options.refuse(key, "leave this out. The number of imputations is times, under impute")
+    if not isinstance(options.given.get("impute", {}), Mapping):
+        options.take("impute")
+        options.refuse("impute", imputation_advice(options, times))
+    for key in [key for key in ("missing", "na.action", "imputation", "mice") if key in options]:
+        if re.search("omit|exclude|complete|listwise|drop", str(options.take(key))):
+            options.refuse(key, "leave this out: incomplete rows are left out unasked, as in R")
+        else:
+            options.refuse(key, f"the key is impute, and {imputation_advice(options, times)}")
+
+
+def _propensity(options: Options) -> None:
+    for key in [key for key in ("propensity", "propensity_score", "ps", "ipw", "iptw") if key in options]:
+        if model := re.fullmatch(rf"({NAME}) *~.*", str(options.given[key])):
+            treated = model[1]
+            keys = {
+                "steps": f"{{ps: {{family: bernoulli, formula: {model[0]}}}}}",
+                "weights": f"{treated}/ps.fit.p + (1 - {treated})/(1 - ps.fit.p)",
+            }
+            _replace(options, key, keys, ", for inverse probability weights")
+            options.take("weights")  # which cannot be read without the step
+
+
+def _tested_terms(options: Options) -> None:
+    """`test: a:b` names a term, but a test is of the formula against itself without that term."""
+    given = options.given
+    if not isinstance(given.get("test"), str) and not given.get("tests"):
+        return
+    try:
+        formula = parse_formula(given["formula"], random=True)
+    except InputError:  # which is noted where it is read
+        return
+
+    def without(text: object) -> str | None:
+        parts = {part.strip() for part in str(text).split(":")}
+        holders = [term for term in formula.terms if parts <= {each.label for each in term}]
+        alone = len(holders) == 1 and len(holders[0]) == len(parts)
+        return f"{given['formula']} - {text}" if alone else None
+
+    for name, text in given.get("tests", {}).items():
+        if reduced := without(text):
+            options.problems.add(options.place("tests", name), f'in place of "{text}", write: {reduced}')
+            given["tests"] = {**given["tests"], name: reduced}
+    if "tests" not in given and (reduced := without(term := given.get("test"))):
+        name = str(term).replace(":", "_")
+        _replace(options, "test", {"tests": f"{{{name}: {reduced}}}"})
+        given["tests"] = {name: reduced}
 
 
 def _formula(options: Options) -> None:

@@ -9,13 +9,14 @@ from simstudy.methods.compose.steps.read import read_steps
 from simstudy.methods.compose.subset import read_subset
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Method, Procedure
-from simstudy.methods.r_estimates import first_coefficient
+from simstudy.methods.r_estimates import first_coefficient, refuse_guesses
 from simstudy.methods.r_habits import read_habits
 from simstudy.methods.registry import find_kind
 
 
 def read_method(name: str, options: Options) -> Method | None:
     """None where a fault, which is noted, leaves too little to go on with."""
+    read_habits(options)
     other, timeout = options.take("fallback"), options.take("timeout")
     procedure = _read_composed(options)
     place = options.place("fallback")
@@ -40,13 +41,18 @@ def read_method(name: str, options: Options) -> Method | None:
 def _read_composed(options: Options) -> Procedure | None:
     """From the outside in: the bootstrap, imputation, steps and the kind. A subset may come before any."""
     kind = partial(read_subset, read_inner=_read_kind)
-    steps = partial(read_subset, read_inner=partial(read_steps, read_inner=kind, read_kind=_read_kind))
+    steps = partial(read_subset, read_inner=partial(read_steps, read_inner=kind, read_kind=_read_step))
     imputation = partial(read_imputation, read_inner=steps)
     return read_subset(options, partial(read_bootstrap, read_inner=imputation))
 
 
-def _read_kind(options: Options) -> Procedure | None:
+def _read_step(options: Options) -> Procedure | None:
     read_habits(options)
+    return _read_kind(options)
+
+
+def _read_kind(options: Options) -> Procedure | None:
+    refuse_guesses(options)
     kind = find_kind(options)
     procedure = kind.read(options) if kind else None
     if kind:

@@ -47,10 +47,15 @@ def find_kind(options: Options) -> Kind | None:
     for kind in KINDS:
         if kind.key == key and (not kind.names or word in kind.names) and kind.claims(options):
             return kind
+    known = [name for kind in KINDS if kind.key == "procedure" for name in kind.names]
     if key == "procedure":
-        known = [name for kind in KINDS if kind.key == key for name in kind.names]
         options.refuse(key, unknown(key, str(options.given[key]), known))
     else:
-        advice = '. For R\'s lm(), add "family: normal" and "estimator: ols"' if "formula" in options else ""
-        options.refuse("family", f"a method needs a family, a procedure or a function{advice}")
+        advice = (
+            f"A statistic is written estimates: {{{next(iter(options.context.estimands), 'NAME')}: mean(y)}}"
+        )
+        if "formula" in options:
+            advice = f"The procedures are {', '.join(known)}. "
+            advice += 'For R\'s lm(), add "family: normal" and "estimator: ols"'
+        options.refuse("family", f"a method needs a family, a procedure or a function. {advice}")
     return None

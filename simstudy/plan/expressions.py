@@ -1,5 +1,6 @@
 """A study's expressions: read from what YAML gave, and checked to name only what exists."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +21,8 @@ from simstudy.expressions import (
 from simstudy.expressions.evaluate import bind, reads_test_rows
 from simstudy.expressions.functions import OPERATORS
 from simstudy.families.registry import DISTRIBUTIONS, find_distribution
-from simstudy.plan.r_habits import our_keyword, refuse_habits, rewritten, with_our_operators
+from simstudy.plan.r_calls import our_keyword, rewritten
+from simstudy.plan.r_habits import refuse_habits, with_our_draws
 
 _PER = ("replicate", "row")
 
@@ -30,7 +32,7 @@ def to_expression(item: Any, place: str) -> Expression:
     if isinstance(item, list):
         return _list_expression(item, place)
     try:
-        expression = parse(item, place)
+        expression = with_our_draws(parse(item, place))
     except InputError:
         if line := _line_to_type(str(item)):
             raise InputError(f'{place}: cannot read "{item}". Write: {line}') from None
@@ -39,10 +41,13 @@ def to_expression(item: Any, place: str) -> Expression:
 
 
 def _line_to_type(text: str) -> str:
+    """These are not simply accepted: in normal(0, 1 | id) the bar stands for groups, and R counts from 1."""
+    line = re.sub(r""""[^"]*"|'[^']*'|( *\|\|? *)""", lambda found: " or " if found[1] else found[0], text)
+    line = re.sub(r"\[ *, *([1-9]\d?) *]", lambda found: f"[{int(found[1]) - 1}]", line)
+    line = re.sub(r"\b\w+::(?=\w)", "", line)  # R's package
     with suppress(InputError):
-        if line := with_our_operators(text):
-            parse(line)
-            return rewritten(line)
+        parse(line)
+        return "" if re.search(r",[^()]*\| *\w+ *\)", text) else rewritten(line)
     return ""
 
 

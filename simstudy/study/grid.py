@@ -107,7 +107,8 @@ def derived_from(study: Study, sources: Iterable[str]) -> set[str]:
         return set(names(_arithmetic(item))) if isinstance(item, str) else set()
 
     found, parts = set(sources), (study.constants, study.factors, *study.scenarios)
-    while more := {name for part in parts for name, item in part.items() if read(item) & found} - found:
+    reads = [(name, read(_as_arithmetic(name, item))) for part in parts for name, item in part.items()]
+    while more := {name for name, used in reads if used & found} - found:
         found |= more
     return found
 
@@ -155,8 +156,11 @@ def scenario_values(study: Study, source: Source) -> list[tuple[dict[str, Any], 
 
 def _levels(item: Any, place: str) -> list[Any]:
     if isinstance(item, str):
-        if re.fullmatch(r"[-\d.eE]+(\s*[,;]?\s+[-\d.eE]+)+|c\(.*\)|\d+:\d+", item) and not _arithmetic(item):
-            raise InputError(f'{place}: "{item}" is one text. Write a list in brackets, as [10, 30, 100]')
+        if ends := re.fullmatch(r"(-?\d+):(\d+)", item):
+            raise InputError(f'{place}: "{item}" may be a ratio. Write: seq({ends[1]}, {ends[2]})')
+        if re.fullmatch(r"[-\d.eE]+(\s*[,;]?\s+[-\d.eE]+)+", item) and not _arithmetic(item):
+            listed = ", ".join(re.split(r"\s*[,;]?\s+", item))
+            raise InputError(f'{place}: "{item}" is one text, and a list has brackets. Write: [{listed}]')
         if (expression := _arithmetic(item)) and set(names(expression)) <= set(BUILT_IN_NAMES):
             item = _resolve({"": item}, {"": place})[""]
     levels = item if isinstance(item, list) else [item]
@@ -172,8 +176,8 @@ def _levels(item: Any, place: str) -> list[Any]:
 
 @lru_cache(maxsize=4096)
 def _arithmetic(text: str) -> Expression | None:
-    """The expression in a value such as `1/3` or `log(2)`. A label such as `low` or `18-24` has none."""
-    if re.fullmatch(r"\d+(-\d+)+", text):
+    """The expression in a value such as `1/3` or `log(2)`. The labels `low`, `18-24` and `2:1` have none."""
+    if re.fullmatch(r"\d+(-\d+)+|[^(]*:.*", text):
         return None
     try:
         expression = parse(text)
@@ -186,6 +190,11 @@ def _arithmetic(text: str) -> Expression | None:
         return None  # such as ns(3) or var(1)
     is_number = isinstance(expression.root, Name) and expression.root.name in ("inf", "Inf", "pi")
     return expression if calls or is_number else None
+
+
+def _as_arithmetic(name: str, item: Any) -> Any:
+    """A bare name is a label, but the number of rows cannot be one: `n: studies`."""
+    return f"1*{item}" if name == "n" and isinstance(item, str) and item.isidentifier() else item
 
 
 def _resolve(given: Mapping[str, Any], places: Mapping[str, str]) -> dict[str, Any]:
@@ -217,7 +226,7 @@ def _resolve(given: Mapping[str, Any], places: Mapping[str, str]) -> dict[str, A
                 raise InputError(
                     f"{places[name]}: values may refer to others at most {limits.EXPRESSION_DEPTH} deep"
                 )
-            values[name] = compute(given[name], (*waiting, name))
+            values[name] = compute(_as_arithmetic(name, given[name]), (*waiting, name))
             if isinstance(values[name], list):
                 _check_vector(values[name], places[name])
         return values[name]

@@ -7,7 +7,7 @@ from typing import Any
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Name, Node, names, walk
 from simstudy.plan.mechanism import Process, draws_in
-from simstudy.plan.r_habits import rewritten
+from simstudy.plan.r_calls import R_DRAWS, draws_numbers, rewritten
 from simstudy.plan.source import Problems
 from simstudy.study.plan import Plan
 
@@ -20,8 +20,10 @@ def check_group_draws(process: Process, scenarios: Sequence[Mapping[str, Any]], 
     }
 
     def is_column_drawn(node: Node, groups: str) -> bool:
-        is_normal = isinstance(node, Call) and node.function in ("normal", "rnorm")
-        return is_normal and {*names(Expression(node))} <= {*numbers, groups}
+        is_drawn = (
+            isinstance(node, Call) and node.function in ("normal", *R_DRAWS) and draws_numbers(node.function)
+        )
+        return is_drawn and {*names(Expression(node))} <= {*numbers, groups}
 
     for each in columns.values():
         text, indexed = each.text, False

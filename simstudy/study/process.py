@@ -1,5 +1,6 @@
 """How a study's data arise: its columns checked in order, their number of rows, and their keys."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -47,6 +48,11 @@ def read_process(study: Study, source: Source, problems: Problems) -> tuple[Proc
                     function = replace(find_function(item, source.folder), place=place)
                     function.check_call([*known, "rng", *(["size"] if function.batched else [])])
                 continue
+            if len(parts := re.split(", *", name)) > 1 and re.match(r"r?mvr?norm", str(item)):
+                whole = "_".join(parts)
+                picks = "".join(f' and "{part}: {whole}[{i}]"' for i, part in enumerate(parts))
+                problems.add(place, f'in place of "{name}: {item}", write "{whole}: {item}"{picks}')
+                known += parts
             if name in known:
                 what = "the number of rows" if name == "n" else "already a factor, a constant or a column"
                 problems.add(place, f'"{name}" is {what}. Give this column another name')

@@ -16,6 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from simstudy import limits
 from simstudy.errors import InputError
 from simstudy.plan.source import Key, Problems, Source
+from simstudy.study.scanner import ExpressionScanner
 
 _WHOLE = re.compile(r"[-+]?[0-9][0-9_]{0,99}")
 _DECIMAL = re.compile(r"[-+]?(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -67,9 +68,11 @@ def _compose(text: str, path: Path) -> Node | None:
     for number, line in enumerate(lines, 1):
         if line.count("[") - line.count("]") + line.count("{") - line.count("}") > 5 * limits.FILE_DEPTH:
             raise InputError(f"{path}:{number}: a study may be nested at most {limits.FILE_DEPTH} deep")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = ExpressionScanner
     try:
         with warnings.catch_warnings(action="ignore"):
-            root: Node | None = YAML(typ="safe", pure=True).compose(text)
+            root: Node | None = yaml.compose(text)
     except RecursionError:
         raise InputError(f"{path}:1: a study may be nested at most {limits.FILE_DEPTH} deep") from None
     except MarkedYAMLError as error:
@@ -105,7 +108,7 @@ def _explain(error: MarkedYAMLError, line: str) -> str:
     if "quoted" in context:
         return "a quotation mark is never closed"
     if "flow" in context:
-        return "a [ or { is not closed properly. Inside them, put an expression with brackets in quotes"
+        return "a [ or { is not closed properly, or a comma is missing between its items"
     if re.search(r""":\s+["'\[{].*["'\]}]\s*[^\s#]""", line):
         return "a value that starts with a quotation mark or a bracket and goes on needs quotes around it all"
     if "block" in context:
@@ -173,15 +176,12 @@ class _Builder:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         first_lines: dict[str, int] = {}
-        split = False
         for name_node, value_node in node.value:
             line = name_node.start_mark.line + 1
             if not isinstance(name_node, ScalarNode):
                 raise InputError(f"{self.path}:{line}: a key must be a plain name")
             name = name_node.value
-            if split:  # the remaining pieces of the same expression
-                split = name.count(")") <= name.count("(")
-            elif name == "<<":
+            if name == "<<":
                 for other in value_node.value if isinstance(value_node, SequenceNode) else [value_node]:
                     if not isinstance(other, MappingNode):
                         raise InputError(f"{self.path}:{line}: << merges a mapping, as in <<: *base")
@@ -193,11 +193,7 @@ class _Builder:
                 )
             else:
                 self.lines[(*key, name)] = first_lines[name] = line
-                own[name] = value = self.build(value_node, (*key, name))
-                # The expression reader names this cause when it meets the unclosed bracket.
-                split = (
-                    bool(node.flow_style) and isinstance(value, str) and value.count("(") > value.count(")")
-                )
+                own[name] = self.build(value_node, (*key, name))
         return merged | own
 
     def check_commas(self, node: SequenceNode, key: Key) -> None:

@@ -12,7 +12,9 @@ from pydantic import (
     Field,
     FiniteFloat,
     PlainValidator,
+    SkipValidation,
     Tag,
+    ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
@@ -125,6 +127,28 @@ FamilyChoice = Annotated[
 ]
 
 
+def _second_formula(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, int | float):
+        key = info.field_name
+        raise ValueError(f"give a formula, as {key}: ~ x. To fix its value, write hold: {{{key}: {value}}}")
+    return value
+
+
+def _named_parts(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str | list):
+        what = "estimand" if info.field_name == "estimates" else "test"
+        part = value if isinstance(value, str) else "coef.x" if what == "estimand" else "y ~ 1"
+        raise ValueError(f"give each {what} by its name, as in {info.field_name}: {{NAME: {part}}}")
+    return value
+
+
+Estimate = Annotated[
+    Annotated[Expr, Tag("<value>")] | Annotated[Mapping[str, Expr], Tag("<keys>")], _BY_SHAPE
+]
+_NAMED = BeforeValidator(_named_parts)
+SecondFormula = Annotated[Option[str] | None, BeforeValidator(_second_formula)]
+
+
 class Method(Keys):
     """One way to analyse a data set. A key named after a second parameter is its formula: `sd: ~ x`."""
 
@@ -164,12 +188,9 @@ class Method(Keys):
     """For the bootstrap: how many. The default is 999."""
     test: Option[str] | None = None
     """wald, lr or score."""
-    estimates: Mapping[
-        str,
-        Annotated[Annotated[Expr, Tag("<value>")] | Annotated[Mapping[str, Expr], Tag("<keys>")], _BY_SHAPE],
-    ] = {}
+    estimates: Annotated[Mapping[str, Estimate], _NAMED] = {}
     """For each estimand, an expression of the fit, such as coef.x or fit.p."""
-    tests: Mapping[str, str] = {}
+    tests: Annotated[Mapping[str, str], _NAMED] = {}
     """For each name, a nested formula to test against."""
     subset: Option[Expr] | None = None
     """Only the rows where this holds are analysed."""
@@ -193,7 +214,7 @@ class Method(Keys):
         str, Annotated[Annotated[Expr, Tag("<value>")] | Annotated["Method", Tag("<keys>")], _BY_SHAPE]
     ] = {}
     """Fits and columns that are made first, top to bottom."""
-    impute: Mapping[str, Any] = {}
+    impute: SkipValidation[Mapping[str, Any]] = {}  # its reader says what to type for anything else
     """Multiple imputation: times, cycles, and a model for each of the columns."""
     choose: Any = None
     """In place of a family: rules that pick another method's result, or {lowest: aic, among: [a, b]}."""
@@ -208,17 +229,16 @@ class Method(Keys):
     timeout: Annotated[float, Field(gt=0)] | None = None
     """Seconds that one replicate's fit may take."""
     # Any second parameter may have a formula. These are spelt out for type checkers and editors.
-    sd: Option[str] | None = None
-    sdlog: Option[str] | None = None
-    shape: Option[str] | None = None
-    size: Option[str] | None = None
-    gamma: Option[str] | None = None
-    dispersion: Option[str] | None = None
-    zero: Option[str] | None = None
+    sd: SecondFormula = None
+    sdlog: SecondFormula = None
+    shape: SecondFormula = None
+    size: SecondFormula = None
+    gamma: SecondFormula = None
+    dispersion: SecondFormula = None
+    zero: SecondFormula = None
 
 
 NAMED_PARTS = ("estimates", "tests", "hold", "steps", "args")  # whose own keys are names of the user's
-SECOND_FORMULAS = ("sd", "sdlog", "shape", "size", "gamma", "dispersion", "zero")
 
 
 class SimulatedTruth(Keys):

@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from simstudy.errors import unknown
-from simstudy.methods.r_habits import imputation_advice
 from simstudy.plan.source import Key, Problems, Source
 from simstudy.study import schema
 
@@ -43,6 +42,8 @@ _SYNONYMS = {
     "estimands": "truth truths true_values",
     "methods": "models model method analysis analyses",
 }
+# Nothing else in a study depends on these.
+_LEAVES = [(key,) for key in ("measures", "metrics", "performance", "theory", "solve", "questions")]
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
@@ -75,9 +76,9 @@ def validate(source: Source, problems: Problems) -> schema.Study:
     except ValidationError as error:
         for detail in error.errors():
             key = _key(detail["loc"])
-            message = _for_habit(key, detail["input"], source.document) or _describe(key, detail)
+            message = _for_habit(key, detail["input"]) or _describe(key, detail)
             problems.add(source.place(*key), message, final=True)
-            if len(key) < 2 and isinstance(detail["input"], Mapping | list):
+            if len(key) < 2 and isinstance(detail["input"], Mapping | list) and key not in _LEAVES:
                 document = None  # a whole section is lost, and all else would seem wrong
             document = _patched(document, key)
         try:
@@ -95,9 +96,13 @@ def _patched(document: Any, key: Key) -> Any:
     rest = {name: value for name, value in document.items() if name != key[0]}
     if key[0] in ("factors", "constants", "fixed", "data", "estimands") and len(key) > 1:
         return {**document, key[0]: {**document[key[0]], key[1]: 1}}
-    if key[0] == "methods" and len(key) > 2:
-        method = {name: value for name, value in document["methods"][key[1]].items() if name != key[2]}
-        return {**document, "methods": {**document["methods"], key[1]: method}}
+    if key[0] == "methods" and len(key) > 1:
+        methods = dict(document["methods"])
+        if len(key) > 2:
+            methods[key[1]] = {name: value for name, value in methods[key[1]].items() if name != key[2]}
+        else:  # a text such as lm(y ~ x) is then told its keys
+            methods[key[1]] = {"model": str(methods[key[1]])}
+        return {**document, "methods": methods}
     return document if key[0] in ("scenarios", "covariates", "data", "fixed", "factors") else rest
 
 
@@ -105,15 +110,18 @@ def _key(location: Key) -> Key:
     return tuple(part for part in location if part not in ("<value>", "<keys>", "<factor>", "[key]"))
 
 
-def _for_habit(path: Key, given: Any, study: Mapping[str, Any]) -> str | None:
+def _for_habit(path: Key, given: Any) -> str | None:
     """What to type instead, where the key or its value is as other programs have it."""
-    if len(path) == 3 and path[::2] == ("methods", "impute"):
-        return imputation_advice(study, study["methods"][path[1]].get("formula"))
     key = path[0] if len(path) == 1 else None
     if key in ("data", "covariates") and isinstance(given, str):
         return (
             f"to simulate from a file's columns, write covariates: {{file: {given}}}, and draw the response "
             f"under data. To analyse the file as it is: simstudy fit STUDY --data {given}"
+        )
+    if key in ("measures", "metrics", "performance") and isinstance(given, list | str):
+        return (
+            "leave this out: bias, rmse, coverage, power and the other usual measures are always in "
+            "summary.csv. Your own have a name and a formula, as in measures: {strict: mean(p_value < 0.01)}"
         )
     if key == "alpha" and isinstance(given, float):
         return f'in place of "alpha: {given}", write "level: {1 - given:g}"'
@@ -144,8 +152,6 @@ def _describe(key: Key, detail: Mapping[str, Any]) -> str:
     if given is None:
         return "has no value"
     shown = _shown(given)
-    if key[0:1] == ("methods",) and key[-1] in schema.SECOND_FORMULAS and len(key) == 3:
-        return f"give a formula, as {key[-1]}: ~ x. To fix its value, write hold: {{{key[-1]}: {given}}}"
     if kind == "is_instance_of" and context["class"] == "Mapping":
         kind = "dict_type"
     if kind in _TYPES:

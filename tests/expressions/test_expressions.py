@@ -77,7 +77,7 @@ def test_values(text, expected):
         ("v[3]", "from 0 to 2"),
         ("v + [1, 2]", "differ in size"),
         ("kind + 1", "text"),
-        ("x > 1 & x < 3", 'write "and"'),
+        ("x > 1 | x < 3", 'write "or"'),
         ("(1).real", "cannot read"),
         ("[y for y in v]", "cannot read"),
         ("exp(1, 2)", "2 arguments"),

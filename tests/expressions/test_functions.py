@@ -212,5 +212,5 @@ def test_functions_that_carry_a_gradient(estimate, same):
 
 
 def test_a_covariate_that_is_ranked_cannot_be_set():
-    with pytest.raises(InputError, match="x cannot be set"):
+    with pytest.raises(InputError, match="no value for test rows, or with x set"):
         fit(DATA, "fit.mean(x=1)", family="normal", formula="z ~ rank(x)")

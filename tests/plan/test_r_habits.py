@@ -24,6 +24,12 @@ def drawn(text, n=20):
             "ifelse(normal() > 0, pmin(t(3), 1), pmax(0, 1))",
             "where(normal() > 0, minimum(t(3), 1), maximum(0, 1))",
         ),
+        ("2 + 3*rnorm(n)", "2 + 3*normal(mean=0, sd=1)"),
+        ("rnorm(n, rnorm(1, 5), sd = 2)", "normal(mean=normal(mean=5, sd=1, per=replicate), sd=2)"),
+        ("rbinom(n, 1, plogis(-1 + runif(n, max=2)))", "bernoulli(p=expit(-1 + uniform(low=0, high=2)))"),
+        ("rnbinom(n, mu=3, size=2)", "negative_binomial(mean=3, size=2)"),
+        ("sample(0:1, n, replace = TRUE)", "bernoulli(p=0.5)"),
+        ("as.numeric(normal() > 0 & !(t(3) > 0))", "1*(normal() > 0 and not (t(3) > 0))"),
         ("normal(mean(normal(), na.rm=TRUE))", "normal(mean(normal()))"),
     ],
 )
@@ -40,11 +46,11 @@ def advice(text):
 @pytest.mark.parametrize(
     ("typed", "line"),
     [
-        ("2 + 3*rnorm(n)", "2 + 3*normal(mean=0, sd=1)"),
-        ("rnorm(n, rnorm(1, 5), sd = 2)", "normal(mean=normal(mean=5, sd=1, per=replicate), sd=2)"),
-        ("rbinom(n, 1, plogis(-1 + runif(n, max=2)))", "bernoulli(p=plogis(-1 + uniform(low=0, high=2)))"),
-        ("rnbinom(n, mu=3, size=2)", "negative_binomial(mean=3, size=2)"),
-        ("rep(c(0, 1), each=n/2)", "rep([0, 1], each=n/2)"),
+        ("sample(rep(0:1, n/2))", "(rep(0:1, n/2))[rank(uniform(0, 1)) - 1]"),
+        ("mvrnorm(n, c(0, 0), matrix(c(1, .5, .5, 2), 2))", "mvnormal(mean=c(0, 0), cov=[[1, .5], [.5, 2]])"),
+        ("matrix(c(1, 2, 3, 4, 5, 6), ncol=3)[0, 1] + t(3)", """'[[1, 3, 5], [2, 4, 6]][0, 1] + t(3)'"""),
+        ("MASS::mvrnorm(n, c(0, 0), diag(2))[, 2]", "mvnormal(mean=c(0, 0), cov=diag(2))[1]"),
+        ("normal() > 1 | t(3) > 1", "normal() > 1 or t(3) > 1"),
         ("normal(n)", "normal()"),
         ("normal(n, 0, 1) + binomial(n, 0.5)", "normal(0, 1) + binomial(n, 0.5)"),
         ("binomial(n, 1, 0.5)", "binomial(1, 0.5)"),
@@ -53,7 +59,7 @@ def advice(text):
 )
 def test_the_line_to_type_is_built_from_the_users_and_runs(typed, line):
     assert advice(typed) == line
-    assert drawn(line).shape[1] == 20
+    assert drawn(line.strip("'")).shape[1] == 20
 
 
 @pytest.mark.parametrize(
@@ -63,16 +69,57 @@ def test_the_line_to_type_is_built_from_the_users_and_runs(typed, line):
         ("rgamma(n, 1 + 1, scale=3)", stats.gamma(2, scale=3)),
         ("rweibull(n, 1 + 1, 2 + 1)", stats.weibull_min(2, scale=3)),
         ("rnbinom(n, 3, 0.1 + 0.2)", stats.nbinom(3, 0.3)),
+        ("weibull(shape=2, scale=2 + 1)", stats.weibull_min(2, scale=3)),
+        ("gamma(shape=2, rate=1 + 2)", stats.gamma(2, scale=1 / 3)),
+        ("exponential(mean=1 + 2)", stats.expon(scale=3)),
+        ("normal(mean=5, var=4)", stats.norm(5, 2)),
+        ("sample(c(1, 5), n, TRUE, prob = c(3, 1))", stats.rv_discrete(values=([1, 5], [0.75, 0.25]))),
+        ("sample(1:12, size = n, replace = TRUE)", stats.randint(1, 13)),
     ],
 )
-def test_a_line_in_other_parameters_has_the_same_distribution(typed, law):
-    values = drawn(advice(typed), 20_000)
+def test_other_parameters_give_the_same_distribution(typed, law):
+    values = drawn(typed if typed.startswith(("r", "sample")) else advice(typed), 20_000)
     assert (values.mean(), values.std()) == pytest.approx((law.mean(), law.std()), rel=0.03)
 
 
 @pytest.mark.parametrize("text", ["binomial(n, 0.5)", "chisq(n)", "t(n)", "normal(mean=n)", "poisson(n / 2)"])
 def test_n_may_be_trials_or_degrees_of_freedom_or_named(text):
     assert np.isfinite(drawn(text)).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rnorm(5)",
+        "rt(n, 3, ncp=1)",
+        "rnorm(n, 0, 1, 2)",
+        "rgamma(n, shape=runif(n))",
+        "c(rnorm(n), rnorm(n))",
+        "normal(0, 1 | n)",
+        "as.integer(normal())",
+    ],
+)
+def test_what_would_not_mean_what_it_does_in_r_is_refused(text):
+    with pytest.raises(InputError):
+        drawn(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "in_r"),
+    [
+        ("1:4 - 1", [0, 1, 2, 3]),
+        ("-1:2", [-1, 0, 1, 2]),
+        ("2*0:3", [0, 2, 4, 6]),
+        ("(2*0):3", [0, 1, 2, 3]),
+        ("1:2^2", [1, 2, 3, 4]),
+        ("3 * 1:4 %% 2", [3, 0, 3, 0]),
+        ("(3 * 1:4) %% 2", [1, 0, 1, 0]),
+        ("12 / 4:7 %/% 2 %% 4", [6, 6, 4, 4]),
+        ("c(rep(0, n - 3), 5:6, n)", [0, 5, 6, 4]),
+    ],
+)
+def test_operators_bind_as_in_r(text, in_r):
+    assert drawn(text, 4)[0].tolist() == in_r
 
 
 def test_an_argument_cannot_be_given_in_both_spellings():

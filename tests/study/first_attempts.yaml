@@ -1041,3 +1041,266 @@ methods:
     estimates:
       intercept: fit.intercept
       slope: fit.slope
+---
+title: Three two-sample tests
+seed: 1
+replicates: 2000
+factors:
+  n1: 10
+  n2: [10, 40]
+  sd2: [1, 3]
+  n: n1 + n2
+data:
+  group: rep(c(0, 1), times = c(n1, n2))
+  y: normal(mean=0, sd=ifelse(group == 1, sd2, 1))
+estimands:
+  difference: 0
+methods:
+  student: {test: t.test, formula: y ~ group, var.equal: true}
+  welch: {test: t.test, formula: y ~ group}
+  wilcoxon: {test: wilcox.test, formula: y ~ group}
+---
+title: Intervals for a proportion
+seed: 2
+replicates: 5000
+factors:
+  n: [10, 30, 100]
+  p: [0.05, 0.2, 0.5]
+data:
+  y: bernoulli(p)
+estimands:
+  p: p
+methods:
+  wald: {family: binomial, formula: y ~ 1, link: identity, interval: wald, estimates: {p: coef.Intercept}}
+  wilson: {test: prop.test, formula: y ~ 1, correct: false}
+  exact: {test: binom.test, formula: y ~ 1}
+---
+title: Firth
+seed: 3
+replicates: 2000
+factors:
+  n: [30, 60, 200]
+  beta: log(2)
+data:
+  x1: normal(0, 1)
+  x2: bernoulli(0.3)
+  y: binomial(size=1, prob=plogis(-1 + beta*x1 + 0.5*x2))
+estimands:
+  logOR: beta
+methods:
+  ml: {family: binomial, formula: y ~ x1 + x2, estimates: {logOR: coef.x1}}
+  firth: {family: binomial, formula: y ~ x1 + x2, estimator: firth, estimates: {logOR: coef.x1}}
+---
+title: Baseline adjustment
+seed: 4
+replicates: 2000
+factors:
+  n: 100
+  rho: [0.2, 0.5, 0.8]
+  effect: [0, 5]
+data:
+  arm: rep(0:1, each = n/2)
+  baseline: normal(mean=50, sd=10)
+  followup: normal(mean=50 + rho*(baseline - 50) + effect*arm, sd=10*sqrt(1 - rho^2))
+  change: followup - baseline
+estimands:
+  effect: effect
+methods:
+  post: {family: normal, formula: followup ~ arm, estimator: ols, estimates: {effect: coef.arm}}
+  change: {family: normal, formula: change ~ arm, estimator: ols, estimates: {effect: coef.arm}}
+  ancova: {family: normal, formula: followup ~ arm + baseline, estimator: ols, estimates: {effect: coef.arm}}
+---
+title: Cluster trial four ways
+seed: 5
+replicates: 1000
+factors:
+  clusters: [10, 30]
+  m: 20
+  icc: [0.01, 0.1]
+  n: clusters * m
+data:
+  cluster: rep(1:clusters, each = m)
+  treat: cluster %% 2
+  u: normal(mean=0, sd=sqrt(icc), per=cluster)
+  y: normal(mean=0.3*treat + u, sd=sqrt(1 - icc))
+estimands:
+  effect: 0.3
+methods:
+  naive: {family: normal, formula: y ~ treat, estimator: ols, estimates: {effect: coef.treat}}
+  sandwich: {family: normal, formula: y ~ treat, estimator: ols, se: cluster, cluster: cluster, estimates: {effect: coef.treat}}
+  mixed: {family: normal, formula: y ~ treat + (1 | cluster), estimator: reml, estimates: {effect: coef.treat}}
+  gee: {family: normal, formula: y ~ treat, estimator: gee, id: cluster, corstr: exchangeable, estimates: {effect: coef.treat}}
+---
+title: Dropout
+seed: 6
+replicates: 1000
+factors:
+  n: [100, 300]
+  hr: [1, 0.7]
+data:
+  trt: bernoulli(0.5)
+  t: exponential(rate=0.1*hr^trt)
+  cens: uniform(min=0, max=30)
+  time: pmin(t, cens, 24)
+  status: as.numeric(t <= pmin(cens, 24))
+estimands:
+  loghr: log(hr)
+methods:
+  cox: {family: cox, formula: Surv(time, status) ~ trt, estimates: {loghr: coef.trt}}
+  logrank: {test: logrank, formula: Surv(time, status) ~ trt}
+---
+title: Counts with effort
+seed: 7
+replicates: 1000
+factors:
+  n: 60
+  theta: [0.5, 2, 10]
+data:
+  habitat: sample(c("forest", "meadow", "wetland"), n, replace = TRUE)
+  effort: uniform(1, 5)
+  count: negative_binomial(mu=effort*exp(1 + 0.5*(habitat == "meadow")), size=theta)
+estimands:
+  meadow: 0.5
+methods:
+  poisson: {family: poisson, formula: count ~ habitat + offset(log(effort)), estimates: {meadow: coef.habitatmeadow}}
+  quasi: {family: quasipoisson, formula: count ~ habitat + offset(log(effort)), estimates: {meadow: coef.habitatmeadow}}
+  negbin: {family: negative_binomial, formula: count ~ habitat + offset(log(effort)), estimates: {meadow: coef.habitatmeadow}}
+  logged: {family: normal, formula: log((count + 1)/effort) ~ habitat, estimator: ols, estimates: {meadow: coef.habitatmeadow}}
+---
+title: Few studies
+seed: 8
+replicates: 2000
+factors:
+  k: [3, 5, 20]
+  tau2: [0, 0.1]
+  n: k
+data:
+  vi: uniform(0.02, 0.2)
+  yi: normal(mean=0.4, sd=sqrt(vi + tau2))
+estimands:
+  mu: 0.4
+methods:
+  fixed: {family: meta, formula: yi ~ 1, variance: vi, estimator: fixed, estimates: {mu: coef.intercept}}
+  dl: {family: meta, formula: yi ~ 1, variance: vi, estimator: DL, estimates: {mu: coef.intercept}}
+  hksj: {family: meta, formula: yi ~ 1, variance: vi, estimator: reml, test: knha, estimates: {mu: coef.intercept}}
+---
+title: Missing covariate
+seed: 9
+replicates: 500
+factors:
+  n: 300
+data:
+  z: normal(mean=0, sd=1)
+  x: normal(mean=0.5*z, sd=1)
+  y: normal(mean=1 + 0.5*x + 0.5*z, sd=1)
+  miss: bernoulli(plogis(-1.5 + y))
+  xobs: ifelse(miss == 1, NA, x)
+estimands:
+  b: 0.5
+methods:
+  full: {family: normal, formula: y ~ x + z, estimator: ols, estimates: {b: coef.x}}
+  cc: {family: normal, formula: y ~ xobs + z, estimator: ols, estimates: {b: coef.xobs}}
+  mi: {family: normal, formula: y ~ xobs + z, estimator: ols, missing: mi, imputations: 20, estimates: {b: coef.xobs}}
+---
+title: Propensity weights
+seed: 10
+replicates: 1000
+factors:
+  n: 500
+  confounding: [0, 0.5, 1]
+data:
+  age: normal(mean=0, sd=1)
+  sex: bernoulli(0.5)
+  a: bernoulli(plogis(confounding*age + 0.3*sex))
+  y: 2*a + age + 0.5*sex + normal(mean=0, sd=1)
+estimands:
+  ate: 2
+methods:
+  crude: {family: normal, formula: y ~ a, estimator: ols, estimates: {ate: coef.a}}
+  adjusted: {family: normal, formula: y ~ a + age + sex, estimator: ols, estimates: {ate: coef.a}}
+  iptw: {family: normal, formula: y ~ a, estimator: ols, propensity: a ~ age + sex, se: hc0, estimates: {ate: coef.a}}
+---
+title: Skewed bootstrap
+seed: 11
+replicates: 1000
+factors:
+  n: [10, 30, 100]
+data:
+  y: lognormal(meanlog=0, sdlog=1)
+estimands:
+  mean: exp(0.5)
+  median: 1
+methods:
+  t: {family: normal, formula: y ~ 1, estimator: ols, estimates: {mean: coef.(Intercept)}}
+  percentile: {estimates: {mean: mean(y), median: median(y)}, interval: bootstrap, B: 499}
+  bca: {estimates: {mean: mean(y), median: median(y)}, interval: bca, B: 499}
+---
+title: Two-way ANOVA
+seed: 12
+replicates: 1000
+factors:
+  per_cell: [10, 20, 40]
+  n: 6*per_cell
+  d: [0, 0.8]
+data:
+  drug: gl(2, 3*per_cell, labels = c("placebo", "active"))
+  dose: factor(rep(1:3, length.out = n))
+  y: rnorm(n, mean = 0.3*(drug == "active") + d*(drug == "active")*(dose == 3), sd = 1)
+methods:
+  anova: {family: normal, formula: y ~ drug*dose, estimator: ols, test: drug:dose}
+---
+title: Growth curves
+seed: 13
+replicates: 500
+factors:
+  subjects: [30, 60]
+  visits: 5
+  n: subjects*visits
+data:
+  id: rep(1:subjects, each = visits)
+  time: rep(0:(visits - 1), times = subjects)
+  trt: rbinom(subjects, 1, 0.5)[id]
+  b0: rnorm(subjects, 0, 2)[id]
+  b1: rnorm(subjects, 0, 0.5)[id]
+  y: normal(mean=10 + b0 + (1 + b1 + 0.4*trt)*time, sd=1)
+estimands:
+  interaction: 0.4
+methods:
+  intercepts: {family: normal, formula: y ~ trt*time + (1 | id), estimates: {interaction: coef.trt:time}}
+  slopes: {family: normal, formula: y ~ trt*time + (time | id), df: satterthwaite, estimates: {interaction: coef.trt:time}}
+---
+title: Attenuation
+seed: 14
+replicates: 2000
+factors:
+  n: [20, 100]
+  rho: 0.5
+  reliability: seq(0.6, 1, by = 0.2)
+data:
+  x, y: mvnormal(mean=[0, 0], cov=[[1, rho], [rho, 1]])
+  xo: sqrt(reliability)*x + sqrt(1 - reliability)*normal(0, 1)
+  yo: sqrt(reliability)*y + sqrt(1 - reliability)*normal(0, 1)
+estimands:
+  rho: rho
+methods:
+  pearson: {test: cor.test, formula: ~ xo + yo}
+  spearman: {test: cor.test, formula: ~ xo + yo, method: spearman}
+  corrected: {estimates: {rho: cor(xo, yo)/reliability}}
+---
+title: Own instrumental variables
+seed: 15
+replicates: 1000
+factors:
+  n: 200
+  strength: [0.1, 0.5]
+data:
+  z: normal(0, 1)
+  u: normal(0, 1)
+  x: strength*z + u + normal(0, 1)
+  y: 0.5*x + u + t(df=5)
+estimands:
+  beta: 0.5
+methods:
+  ols: {family: normal, formula: y ~ x, estimator: ols, estimates: {beta: coef.x}}
+  iv: {python: iv.py, function: tsls, estimates: {beta: estimate}}
+measures: [bias, rmse, coverage, median_bias]

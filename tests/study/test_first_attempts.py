@@ -15,6 +15,7 @@ from simstudy.cli import main
 from simstudy.errors import InputError, unknown
 from simstudy.execution.preparation.preflight import preflight
 from simstudy.study.build import make_plan
+from simstudy.study.reader import read_text
 from simstudy.workflows.examples import starters
 
 ATTEMPTS = (Path(__file__).parent / "first_attempts.yaml").read_text(encoding="utf-8").split("---\n")[1:]
@@ -44,16 +45,25 @@ def refusal(source):
     return str(error.value)
 
 
+def obeyed_in_braces(line, key, text):
+    """For a method that is written on one line."""
+    added = re.findall(r'(?:write|and|add|as in) "(.*?)"', text)
+    without = re.sub(rf"(?<=[{{ ]){re.escape(key)}: ({{.*?}}|[^,}}]*),? ?", "", line, count=1)
+    return without.replace("{", "{" + "".join(f"{each}, " for each in added), 1)
+
+
 def obeyed(study, messages):
     """The study once every line that the messages give is typed in, with no thought."""
     lines = dict(enumerate(study.splitlines(), 1))
     for message in messages.splitlines():
-        number, text = re.fullmatch(r".*?:(\d+): \S+: (.*)", message).groups()
+        number, place, text = re.fullmatch(r".*?:(\d+): (.+?): (.*)", message).groups()
         line = lines[number := int(number)]
         indent = " " * (len(line) - len(line.lstrip()))
         if found := re.search(r'in place of "(.*)", write: (.*)', text):
             before, _, after = line.rpartition(found[1])
             line = before + found[2] + after
+        elif (key := re.fullmatch(r"methods\.\w+\.(.*)", place)) and re.match(r"  \w+: {", line):
+            line = obeyed_in_braces(line, key[1], text)
         elif found := re.search(r'in place of ".*?", write ("[^"]*"(?: and "[^"]*")*)', text):
             line = "\n".join(indent + each for each in re.findall('"(.*?)"', found[1]))
         elif found := re.search(r"Write: (.*?)(?:\. [A-Z].*| \(or .*)?$", text):
@@ -74,6 +84,9 @@ def obeyed(study, messages):
 @pytest.mark.parametrize("text", ATTEMPTS, ids=lambda text: text.split("\n")[0].removeprefix("title: "))
 def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
     (path := tmp_path / "s.yaml").write_text(text)
+    (tmp_path / "iv.py").write_text(
+        "def tsls(data):\n    return {'beta': data.z.cov(data.y) / data.z.cov(data.x)}"
+    )
     try:
         plan = make_plan(path)
     except InputError as error:
@@ -127,6 +140,43 @@ def test_one_message_gives_the_keys(method, advice):
 def test_a_name_of_the_users_is_not_taken_for_a_guess():
     estimates = {"b": 'coef.x - beta[1] + b_x + coef["(Intercept)"] + fit.mean(x=1)'}
     tried(study({"estimates": estimates}, constants={"beta": [0, 1], "b_x": 2}))
+
+
+def test_an_expression_keeps_its_commas_and_brackets_inside_braces():
+    text = """a: {b: cor(x, y), c: coef["x:z"], d: [f(1, 2), 3], e: g(1), f: "h(", i: j[0, 1] } # (k, l)"""
+    expected = {
+        "b": "cor(x, y)",
+        "c": 'coef["x:z"]',
+        "d": ["f(1, 2)", 3],
+        "e": "g(1)",
+        "f": "h(",
+        "i": "j[0, 1]",
+    }
+    assert read_text(text, Path("s.yaml"))[0].document == {"a": expected}
+
+
+def test_n_may_name_a_factor_but_a_ratio_stays_a_label():
+    plan = make_plan(study(factors={"m": "c(20, 30)", "n": "m", "ratio": ["2:1"], "kind": "m"}))
+    assert [each.factors for each in plan.scenarios] == [
+        {"m": m, "n": m, "ratio": "2:1", "kind": "m"} for m in (20, 30)
+    ]
+
+
+def test_faults_of_shape_do_not_hide_the_others():
+    methods = {
+        "a": "lm(y ~ x)",
+        "b": {"family": "gaussian", "formula": "y ~ x", "sd": 1, "estimates": "coef.x"},
+    }
+    message = refusal(study(methods=methods, measures=["bias"]))
+    for part in ('"formula: y ~ x"', "hold: {sd: 1}", "{NAME: coef.x}", '"family: normal"', "summary.csv"):
+        assert part in message
+
+
+def test_a_statistic_by_group_in_a_formula_has_no_value_on_test_rows():
+    method = {"formula": "y ~ I(x - mean(x, per=z))", "estimates": {"b": "on_test(mean(fit.mean))"}}
+    message = refusal(study(method, test_data={"n": 30}, estimands={}, outcomes=["b"]))
+    assert "no value for test rows" in message
+    assert "Make it a column under data" in message
 
 
 def test_a_data_file_is_pointed_to_covariates_and_fit():

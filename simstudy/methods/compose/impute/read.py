@@ -25,9 +25,7 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
         and columns
         and all(isinstance(each, Mapping) for each in columns.values())
     ):
-        own.refuse(
-            "columns", imputation_advice(options.context.source.document, options.given.get("formula"))
-        )
+        own.refuse("columns", imputation_advice(options, times))
         columns = {}
     else:
         own.refuse_unasked(None)
