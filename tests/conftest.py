@@ -3,8 +3,18 @@ import os
 from pathlib import Path
 
 from browsers import browser, started_browser
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 __all__ = ["browser", "started_browser"]
+
+# Property tests try the same examples in every run, however slow the machine. Hypothesis would mix in
+# constants from whichever of our modules the earlier tests had imported, and has no setting against that.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_configure():

@@ -165,7 +165,7 @@ def test_a_frame_keeps_its_categories_and_its_missing_values():
     assert values(as_table(frame)) == {"g": [1, 2], "n": [1, None], "b": [None, 1]}
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from([*'xy01.,;\t "-#٣e\n\n', "NA", "inf", "TRUE", "234"]), max_size=25))
 def test_any_text_gives_a_table_or_a_message(tmp_path_factory, parts):
     try:

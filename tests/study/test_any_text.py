@@ -23,9 +23,7 @@ from simstudy.methods.request import Request
 from simstudy.study.build import make_plan
 from simstudy.study.reader import read_text
 
-SEEDED = settings(
-    derandomize=True, database=None, deadline=None, max_examples=int(os.environ.get("EXAMPLES", 120))
-)
+EXAMPLES = settings(max_examples=int(os.environ.get("EXAMPLES", 120)))
 ATOMS = [
     "x",
     "g",
@@ -143,7 +141,7 @@ def study(data=None, **method):
     return document
 
 
-@SEEDED
+@EXAMPLES
 @given(SOUP)
 def test_parsing_any_text_executes_nothing(text):
     called = []
@@ -157,19 +155,19 @@ def test_parsing_any_text_executes_nothing(text):
     assert not {"eval", "exec", "open", "system"} & {function.__name__ for function in called}
 
 
-@SEEDED
+@EXAMPLES
 @given(st.one_of(DRAWN, SOUP))
 def test_any_column(text):
     attempt(study({"z": text}, formula="y ~ x + z"))
 
 
-@SEEDED
+@EXAMPLES
 @given(expressions([*FITTED * 3, *ATOMS], list(FUNCTIONS)), st.sampled_from(list(INTERVALS)[:4]))
 def test_any_estimate(text, interval):
     attempt(study(estimates={"a": text}, interval=interval))
 
 
-@SEEDED
+@EXAMPLES
 @given(
     st.sampled_from(list(FAMILIES)),
     st.sampled_from(["y", "g", "(y > 0)", "exp(x)", "cbind(y, g)", "w", "h", "c", "1"]),
@@ -198,7 +196,7 @@ def test_any_method(family, response, terms, known, options):
     attempt(study(family=family, formula=formula, estimates=estimates, **trials | known, **options))
 
 
-@SEEDED
+@EXAMPLES
 @given(
     st.integers(0, len(STUDY)),
     st.integers(0, 12),
@@ -250,14 +248,14 @@ def first_batch(source):
     return scenario, draw(scenario, Block(0, 3))
 
 
-@SEEDED
+@EXAMPLES
 @given(valid_numbers())
 def test_a_valid_column_has_its_value(case):
     columns = {name: value.array for name, value in first_batch(study({"z": case[0]}))[1].columns.items()}
     np.testing.assert_allclose(*np.broadcast_arrays(columns["z"], case[1](columns)), atol=1e-12)
 
 
-@SEEDED
+@EXAMPLES
 @given(
     st.recursive(
         st.sampled_from(["x", "w", "C(g)", "c", "I(x > 0)", "log(y + 1)", "`h`"]),
@@ -272,7 +270,7 @@ def test_a_valid_formula_reads_all_its_variables(terms, end):
     assert (() in formula.terms) == (end not in (" - 1", " + 0"))
 
 
-@settings(SEEDED, max_examples=30)
+@settings(max_examples=30)
 @given(valid_numbers(), st.sampled_from(["({}) + coef.x", "fit.mean(x={})"]))
 def test_a_valid_estimate_is_made(case, form):
     estimates = {"a": form.format(f"mean({case[0]})")}
@@ -287,7 +285,7 @@ def test_a_valid_estimate_is_made(case, form):
     )
 
 
-@settings(SEEDED, max_examples=30)
+@settings(max_examples=30)
 @given(st.integers(1, STUDY.count("\n")), st.sampled_from(["  # a: [b", "   ", "\n", "\n# ~"]))
 def test_comments_and_blank_lines_change_nothing(line, text):
     lines = STUDY.splitlines()

@@ -1,3 +1,4 @@
+import glob
 import itertools
 import os
 import random
@@ -219,7 +220,7 @@ EDITS = st.one_of(
 )
 
 
-@settings(max_examples=10, deadline=None, derandomize=True, database=None)
+@settings(max_examples=10)
 @given(st.lists(EDITS, min_size=4, max_size=6))
 def test_any_sequence_of_edits_equals_a_fresh_run(tmp_path_factory, edits):
     folder, document = tmp_path_factory.mktemp("edits"), study()
@@ -234,7 +235,6 @@ def test_any_sequence_of_edits_equals_a_fresh_run(tmp_path_factory, edits):
 SPANS = st.lists(st.builds(range, st.integers(0, 30), st.integers(0, 30)), max_size=6)
 
 
-@settings(derandomize=True, database=None)
 @given(SPANS, SPANS)
 def test_spans_subtract_as_sets_do(first, second):
     left = without(without([range(30)], first), second)
@@ -242,7 +242,8 @@ def test_spans_subtract_as_sets_do(first, second):
 
 
 def pieces(folder):
-    return len(list(folder.glob("*/[!.]*.parquet")))
+    """Unlike Path.glob, this passes over a folder that the run removes meanwhile."""
+    return len(glob.glob("*/*.parquet", root_dir=folder))  # noqa: PTH207
 
 
 LONG = study(factors={"n": [300, 400], "b": 0.5}, replicates=25_000)
