@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Array, Index, pick
 from simstudy.numerics.compiled import is_long_run, kernel
-from simstudy.numerics.normal_equations import WIDEST, add_up, normal_equations, own, packed
+from simstudy.numerics.normal_equations import WIDEST, add_up, normal_equations, own, packed, scratch
 
 _BLOCKS = (
     8  # the most columns that go unstacked. Fewer are padded, so that one compilation serves every width
@@ -76,7 +76,7 @@ def sums_of_products(x: Columns | Array, weights: Array | None, y: Array) -> tup
 def _stack_and_add_up(
     blocks: tuple[Array, ...], weights: Array, y: Array, products: Array, sums: Array, squares: Array
 ) -> None:
-    x, weighted = np.empty((sums.shape[1], y.shape[1])), np.empty(y.shape[1])
+    x, weighted = scratch(sums.shape[1], y.shape[1]), scratch(1, y.shape[1])[0]
     for b in range(len(sums)):
         stack(blocks, b, x)
         own_y, own_weights, total = own(y, b), own(weights, b), 0.0
