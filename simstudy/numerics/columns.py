@@ -46,16 +46,17 @@ def blocks_of(x: Columns | Array, rows: int) -> tuple[Array, ...]:
     return *(packed(each, rows) for each in blocks), *[padding] * (_BLOCKS - len(blocks))
 
 
-@kernel(inline=True)
+@kernel(borrows=True)
 def stack(blocks: tuple[Array, ...], replicate: int, x: Array) -> None:
     """Copy one data set's columns into the (k, n) `x`, which then stays in the processor's cache."""
-    column = 0
-    for position in range(len(blocks)):
-        block = own(blocks[position], replicate)
+    column = position = 0
+    while column < len(x):
+        block = blocks[position][min(replicate, len(blocks[position]) - 1)]
         for j in range(len(block)):
-            for i in range(block.shape[1]):
-                x[column, i] = block[j, i]
-            column += 1
+            source, target = block[j], x[column + j]
+            for i in range(len(source)):
+                target[i] = source[i]
+        column, position = column + len(block), position + 1
 
 
 def sums_of_products(x: Columns | Array, weights: Array | None, y: Array) -> tuple[Array, Array, Array]:

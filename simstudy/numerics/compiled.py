@@ -62,6 +62,7 @@ class Kernel(Generic[P, R]):
         *,
         inline: bool,
         reorder: bool,
+        borrows: bool = False,
         on_arrays: Callable[P, R] | None = None,
     ) -> None:
         update_wrapper(self, function)
@@ -70,7 +71,8 @@ class Kernel(Generic[P, R]):
             "error_model": "numpy",
             "nogil": True,
             "forceinline": inline,
-            # Stated even when off, or it is inherited from whichever caller is compiled first.
+            # These two are always stated, or they are inherited from the caller that is compiled first.
+            "_nrt": not borrows,
             # Never nnan or ninf, under which isnan(nan) is false.
             "fastmath": {"contract", "reassoc"} if reorder else False,
         }
@@ -99,14 +101,21 @@ class Kernel(Generic[P, R]):
 @overload
 def kernel(function: Callable[P, R], /) -> Kernel[P, R]: ...
 @overload
-def kernel(*, inline: bool = False, reorder: bool = False) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
-def kernel(function: Any = None, /, *, inline: bool = False, reorder: bool = False) -> Any:
+def kernel(
+    *, inline: bool = False, reorder: bool = False, borrows: bool = False
+) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
+def kernel(
+    function: Any = None, /, *, inline: bool = False, reorder: bool = False, borrows: bool = False
+) -> Any:
     """`inline` puts a small kernel's code into its callers.
 
     `reorder` lets sums be regrouped and products fused, without which a loop that adds up is not vectorised.
     The last bits then depend on the processor and on the arrays' layout, as they do in BLAS.
+
+    One that `borrows` its arrays does not count references to them, which takes 10 ns each time. It must not
+    make or return an array, nor get one from another kernel, such as `own`: that would never be freed.
     """
-    declare = partial(Kernel, inline=inline, reorder=reorder)
+    declare = partial(Kernel, inline=inline, reorder=reorder, borrows=borrows)
     return declare if function is None else declare(function)
 
 

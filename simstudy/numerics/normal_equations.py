@@ -62,7 +62,7 @@ def plus(sums: Four, factor: float, terms: Four) -> Four:
     )
 
 
-@kernel(inline=True, reorder=True)
+@kernel(inline=True, reorder=True, borrows=True)
 def add_up(x: Array, weights: Array, values: Array, products: Array, sums: Array) -> None:
     """For one design: two columns against four, so that ten sums stay in registers. The last pads a block."""
     width, rows = x.shape

@@ -72,7 +72,7 @@ def compile_for(family: Family) -> None:
             maximise_compiled(Model(family, Observed(ones), predictors, 1))
 
 
-@kernel(inline=True, reorder=True)
+@kernel(inline=True, reorder=True, borrows=True)
 def _predict(x: Array, theta: Array, offset: Array, eta: Array) -> None:
     for i in range(len(eta)):
         eta[i] = offset[i]
@@ -96,7 +96,7 @@ def _exceeding(y: Array, weights: Array) -> Array:
     return counts[:top]
 
 
-@kernel(inline=True)
+@kernel(inline=True, borrows=True)
 def _solve(matrix: Array, vector: Array, factors: Array) -> float:
     """Put M⁻¹v in the vector, by Gaussian elimination. Gives vᵀM⁻¹v, or NaN unless M is positive definite."""
     size, form = len(vector), 0.0
