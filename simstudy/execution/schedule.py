@@ -114,7 +114,8 @@ class Schedule:
 
     def _split(self, unit: Unit, at: int) -> tuple[Unit, Unit]:
         first, rest = unit.split(at)
-        self._left += guessed_seconds(first) + guessed_seconds(rest) - guessed_seconds(unit)
+        if rest.size:
+            self._left += guessed_seconds(first) + guessed_seconds(rest) - guessed_seconds(unit)
         return first, rest
 
     def record(self, done: Done) -> list[Unit]:

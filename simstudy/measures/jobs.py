@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from simstudy.measures.own import OwnMeasure
 from simstudy.measures.questions import Questions
 from simstudy.measures.registry import Measure
 from simstudy.measures.rows import CHUNK, MEASURED, Cell, Chunk, Replicates, chunk_size
-from simstudy.measures.sample import Columns, Job, Sample, in_passes
+from simstudy.measures.sample import Columns, Job, Sample, in_passes, once
 
+T = TypeVar("T")
 Measures = dict[str, Measured]
 Contrast = tuple[str, str, str]  # an estimand, a method and its reference
 Chunks = Sequence[Chunk]  # one of each scenario
@@ -64,23 +65,26 @@ class Jobs:
             self._add_own(subjects(measure), f"{name}_difference", measure)
 
     def add_picks(self, tables: Sequence[dict[Cell, Measures]]) -> None:
-        for position, (scenario, table) in enumerate(zip(self._scenarios, tables, strict=True)):
-            if len(scenario.likelihoods) < 2:
-                continue
-            for methods, apart in picks.rivalries(scenario.cells, scenario.likelihoods):
-                described = [scenario.likelihoods[name] for name in methods]
-                judge = partial(
-                    picks.obstacle, likelihoods=described, n=scenario.values.get("n"), apart=apart
-                )
+        """Scenarios go together if they have the same rivals."""
+        alike: dict[str, list[int]] = {}
+        for position, scenario in enumerate(self._scenarios):
+            if len(scenario.likelihoods) > 1:
+                alike.setdefault(repr((scenario.cells, scenario.likelihoods)), []).append(position)
+        for group in (group for positions in alike.values() for group in self._in_groups(positions)):
+            first, n = self._scenarios[group[0]], [self._scenarios[each].values.get("n") for each in group]
+            for methods, apart in picks.rivalries(first.cells, first.likelihoods):
+                described = [first.likelihoods[name] for name in methods]
+                judge = once(partial(picks.obstacles, likelihoods=described, n=n, apart=apart))
                 self._add(
-                    partial(_fits, position, methods),
+                    partial(_fits, group, methods),
                     {
                         name: partial(_picked, each, judge, len(methods))
                         for name, each in registry.PICKS.items()
                     },
                     [
-                        [table.setdefault(cell, {}) for cell in scenario.cells if cell[0] == name]
+                        [tables[position].setdefault(cell, {}) for cell in first.cells if cell[0] == name]
                         for name in methods
+                        for position in group
                     ],
                 )
 
@@ -117,16 +121,19 @@ class Jobs:
             self._jobs.append((Sample(view, self._start, self._size, self._questions.level), asked))
             self._places.append(places)
 
+    def _in_groups(self, subjects: Sequence[T]) -> list[Sequence[T]]:
+        """As many go together as fill a chunk."""
+        most = CHUNK // (min(self._size, chunk_size(len(self._start[0]))) if self._start else 1)
+        return [subjects[start : start + most] for start in range(0, len(subjects), most)]
+
     def _add_groups(
         self,
         subjects: Sequence[_Subject],
         view: Callable[[Sequence[_Subject], Chunks], Columns],
         computed: Mapping[str, Callable[[Sample], Values]],
     ) -> None:
-        """As many subjects go together as fill a chunk. A comparison that the rows cannot give has no row."""
-        width = min(self._size, chunk_size(len(self._start[0]))) if self._start else 1
-        most = CHUNK // width
-        for group in (subjects[start : start + most] for start in range(0, len(subjects), most)):
+        """A comparison that the rows cannot give has no row."""
+        for group in self._in_groups(subjects):
             each = {
                 name: partial(_each, compute, len(group[0].cells) == 1) for name, compute in computed.items()
             }
@@ -186,15 +193,20 @@ def _own_fields(measure: OwnMeasure, group: Sequence[_Subject], chunks: Chunks) 
     return _joined(parts, parts[0], (len(group),))
 
 
-def _fits(position: int, methods: Sequence[str], chunks: Chunks) -> Columns:
-    return picks.whole_fits(chunks[position], methods)
+def _fits(positions: Sequence[int], methods: Sequence[str], chunks: Chunks) -> Columns:
+    return picks.whole_fits([chunks[position] for position in positions], methods)
 
 
 def _each(compute: Callable[[Sample], Values], blanks: bool, sample: Sample) -> Answers:
     return [each if blanks or each.used else None for each in compute(sample).each()]
 
 
-def _picked(measure: Measure, judge: Callable[[Sample], str | None], rivals: int, sample: Sample) -> Answers:
-    if (reason := judge(sample)) is None:
-        return measure.compute(sample).each()
-    return [NOTHING._replace(note=picks.NOT_COMPARED + reason) if reason else None] * rivals
+def _picked(
+    measure: Measure, judge: Callable[[Sample], list[str | None]], rivals: int, sample: Sample
+) -> Answers:
+    reasons = judge(sample) * rivals
+    found = measure.compute(sample).each() if None in reasons else [NOTHING] * len(reasons)
+    return [
+        each if reason is None else NOTHING._replace(note=picks.NOT_COMPARED + reason) if reason else None
+        for each, reason in zip(found, reasons, strict=True)
+    ]

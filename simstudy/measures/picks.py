@@ -1,6 +1,6 @@
 """How often AIC = 2k − 2ℓ and BIC = k log n − 2ℓ pick each of the models that answer the same question.
 
-Columns here are (M, W), for M rival methods.
+Columns here are (M, G, W), for M rival methods in G scenarios.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +17,8 @@ from simstudy.measures.sample import Columns, Part, Sample, Term, once
 FIT_COLUMNS = ("loglik", "n_used", "n_parameters")
 NOT_COMPARED = "not compared: "
 OBSERVED = " in the rows that have "  # in a likelihood's description, before the columns that can be missing
+_OTHER_ROWS = "the methods leave out different rows for missing values"
+_NEVER_ALL = "in no replicate do all the methods have a likelihood"
 # A difference of log-likelihoods has no unit, so this tolerance can be absolute.
 _TIE = 1e-6
 
@@ -51,28 +53,36 @@ def rivalries(cells: Sequence[Cell], likelihoods: Mapping[str, str]) -> Iterator
             yield [name for name in groups if name in group], reason
 
 
-def whole_fits(chunk: Chunk, methods: Sequence[str]) -> Columns:
+def whole_fits(chunks: Sequence[Chunk], methods: Sequence[str]) -> Columns:
     """Their FIT_COLUMNS. One estimand can fail, and lose its log-likelihood, where the fit stands."""
-    fits = [[rows for (method, _), rows in chunk.items() if method == name] for name in methods]
+    fits = [[rows for cell, rows in chunk.items() if cell[0] == name] for name in methods for chunk in chunks]
     return {
-        column: np.array([reduce(np.fmax, (rows[column] for rows in fit)) for fit in fits], float)
+        column: np.array([reduce(np.fmax, (rows[column] for rows in fit)) for fit in fits], float).reshape(
+            len(methods), len(chunks), -1
+        )
         for column in FIT_COLUMNS
     }
 
 
-def obstacle(sample: Sample, likelihoods: Sequence[str], n: int | None, apart: str) -> str | None:
-    """Why these rivals get no picks: "" where no reason is owed, and None if they do get them.
+def obstacles(
+    sample: Sample, likelihoods: Sequence[str], n: Sequence[int | None], apart: str
+) -> list[str | None]:
+    """Why these rivals get no picks in each scenario: "" where no reason is owed, and None if they get them.
 
-    A data set has `n` rows, and `apart` is the group's reason from `rivalries`.
+    Its data sets have `n` rows, and `apart` is the group's reason from `rivalries`.
     """
     models, rows = _models(sample), sample.extent(_rows_used)
     # Equally many rows are not the same rows if different columns made them go.
-    dropped = len(set(likelihoods)) > 1 and ((rows.low < (n or np.inf)) | (rows.high > (n or 0))).any()
-    if dropped or sample.count(_differ_in_rows).any():
-        return "the methods leave out different rows for missing values"
-    if len(models) > 1 and not sample.count(_complete).any():
-        return "in no replicate do all the methods have a likelihood"
-    return None if len(set(models)) > 1 else apart
+    whole = np.array([each or np.nan for each in n])[:, None]
+    dropped = (len(set(likelihoods)) > 1) & ~np.isnan(rows.low) & ((rows.low != whole) | (rows.high != whole))
+    uneven = (dropped | (sample.count(_differ_in_rows) > 0)).any(axis=0)
+    never_complete = (len(models) > 1) & (sample.count(_complete)[0] == 0)
+    reasons = np.select(
+        [uneven, never_complete, ~models.any(axis=0)],
+        np.array([_OTHER_ROWS, _NEVER_ALL, apart], object),
+        np.array(None),
+    )
+    return list(reasons.ravel())
 
 
 @once
@@ -89,19 +99,19 @@ def _differ_in_rows(part: Part) -> Array:
 
 
 def _differences(part: Part) -> Array:
-    """For each two methods, the number of replicates in which they fit different models."""
+    """(M, G, M): for each two methods, the number of replicates in which they fit different models."""
     loglik, parameters = part["loglik"], part["n_parameters"]
     apart = (
         (loglik > own + _TIE) | (own > loglik + _TIE) | (parameters != k)
         for own, k in zip(loglik, parameters, strict=True)
     )
-    return np.hstack([count(each & _complete(part)) for each in apart])
+    return np.concatenate([count(each & _complete(part)) for each in apart], axis=-1)
 
 
 @once
-def _models(sample: Sample) -> list[int]:
-    """For each method, the first that fits the same model, as those do that differ only in the interval."""
-    return list((sample.total(_differences) == 0).argmax(axis=1))
+def _models(sample: Sample) -> Array:
+    """(M, G, 1): the first method that fits the same model, as those do that differ only in the interval."""
+    return np.asarray((sample.total(_differences) == 0).argmax(axis=-1, keepdims=True))
 
 
 def aic_pick(sample: Sample) -> Values:
@@ -126,9 +136,9 @@ def _credit(criterion: Term) -> Term:
 
     def credit(part: Part) -> Array:
         models = _models(part.sample)
-        scores = criterion(part)[models]
+        scores = criterion(part)[models[..., 0], np.arange(models.shape[1])]
         wins = scores <= scores.min(axis=0) + _TIE
-        distinct = np.unique(models, return_index=True)[1]
-        return only(_complete(part), wins / wins[distinct].sum(axis=0))
+        is_first = np.array([(model != models[:place]).all(axis=0) for place, model in enumerate(models)])
+        return only(_complete(part), wins / (wins & is_first).sum(axis=0))
 
     return credit

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -87,8 +88,11 @@ class Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    document = {"format": FORMAT, "written_by": "simstudy", **vars(manifest)}
-    text = json.dumps(document, indent=1, ensure_ascii=False, default=vars)
+    document: dict[str, Any] = {"format": FORMAT, "written_by": "simstudy", **vars(manifest)}
+    spelt = partial(json.dumps, ensure_ascii=False, default=vars)
+    # A line for each scenario. Indenting them too would be five times slower.
+    scenarios = ",\n  ".join(map(spelt, document.pop("scenarios")))
+    text = spelt(document, indent=1).removesuffix("\n}") + f',\n "scenarios": [\n  {scenarios}\n ]\n}}'
     # The undecodable bytes of a path become JSON's own escapes.
     write_atomically(folder / FILE, text.encode(errors="backslashreplace"))
 

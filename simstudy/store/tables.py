@@ -1,11 +1,13 @@
 """The tables of a results folder, as CSV that a spreadsheet opens as text and numbers, never as formulas."""
 
+import csv
 import io
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simstudy.errors import InputError, quoted
@@ -28,6 +30,7 @@ COLUMNS = {
     CURVES: ("along", "method", "estimand", "measure", "exact"),
 }
 _NUMBERS = {"scenario": int, "used": int, "value": float, "mcse": float, "exact": float}
+_ROWS_AT_ONCE = 20_000
 
 # An apostrophe tells a spreadsheet that a cell is text. A text that already has one there gets another,
 # so that reading can always take one off.
@@ -52,9 +55,21 @@ def _map_texts(table: pd.DataFrame, change: Callable[[object], object]) -> pd.Da
     return table.rename(columns=change)
 
 
+def _cells(column: pd.Series) -> list[object]:
+    """Spelling numbers is most of the work of a table, so each is spelt once."""
+    if column.dtype != float:
+        return list(column.astype(object).where(column.notna(), "").tolist())
+    codes, numbers = pd.factorize(column + 0.0)
+    return list(np.array([*map(repr, numbers.tolist()), ""], object).take(codes).tolist())
+
+
 def csv_text(table: pd.DataFrame) -> str:
-    text = io.StringIO()
-    _map_texts(table, _guarded).to_csv(text, index=False, lineterminator="\n")
+    table, text = _map_texts(table, _guarded), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(table.columns)
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        columns = (_cells(column) for _, column in table.iloc[start : start + _ROWS_AT_ONCE].items())
+        writer.writerows(zip(*columns, strict=True))
     return text.getvalue()
 
 
@@ -68,13 +83,9 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 def read_csv(content: bytes, texts: Sequence[str]) -> pd.DataFrame:
     """Read what `write_csv` wrote. The columns `texts` stay text even if they are blank, numbers or NA."""
     table = pd.read_csv(
-        io.BytesIO(content),
-        converters=dict.fromkeys(texts, str),
-        keep_default_na=False,
-        na_values=[""],
+        io.BytesIO(content), dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values=[""]
     )
-    for name in table.columns.intersection(list(texts)):
-        table[name] = table[name].astype(object).fillna("")
+    table = table.fillna(dict.fromkeys(texts, ""))
     return _map_texts(table, _unguarded)
 
 

@@ -16,7 +16,7 @@ from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
 from simstudy.execution.engine import WORTH_WORKERS, cores
 from simstudy.execution.in_memory import simulate
-from simstudy.execution.preparation.preflight import preflight
+from simstudy.execution.preparation.preflight import preflight, spread
 from simstudy.execution.preparation.prepare import prepare
 from simstudy.execution.progress import disk_space, duration
 from simstudy.execution.schedule import guessed_seconds
@@ -34,7 +34,7 @@ _TROUBLES = (*STATUSES, "fell back")
 _PILOT_SCENARIOS = 24
 _PILOT_SECONDS = 4.0
 _PILOT_REPLICATES = 20_000
-_SEGMENT_BYTES = 2_500  # headers and footer, whatever the number of rows
+_PIECE_BYTES, _SEGMENT_BYTES = 2_300, 150  # headers and the index, whatever the number of rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +110,7 @@ def check(
     with sandbox.session():
         plan = prepare(plan)
         preflight(plan.scenarios, plan)
-        chosen = _spread(plan.scenarios)
+        chosen = spread(plan.scenarios, _PILOT_SCENARIOS)
         pilots = {each.number: _pilot(each, rule, _PILOT_SECONDS / len(chosen)) for each in chosen}
     first = plan.scenarios[0]
     data = to_frame(DrawnBlock(first, next(blocks(first, 0, 1))).batch, 0)
@@ -135,15 +135,6 @@ def check(
     )
 
 
-def _spread(scenarios: tuple[Scenario, ...]) -> list[Scenario]:
-    """The first, the last, and others in steps of the golden ratio, which fall in with no factor's cycle."""
-    count = len(scenarios)
-    if count <= _PILOT_SCENARIOS:
-        return list(scenarios)
-    places = {int(step * (math.sqrt(5) - 1) / 2 % 1 * count) for step in range(_PILOT_SCENARIOS - 1)}
-    return [scenarios[place] for place in sorted({*places, count - 1})]
-
-
 def _unit(scenario: Scenario, replicates: int) -> Unit:
     return Unit(scenario, {name: name for name in scenario.methods}, 0, replicates)
 
@@ -163,7 +154,7 @@ def _pilot(scenario: Scenario, rule: StoppingRule, seconds: float) -> _Pilot:
     summarising = time.perf_counter() - begun
     most = math.ceil(min(max([rule.fewest, *rule.needed(replicates).values()]), most))
     overhead = _SEGMENT_BYTES * len(scenario.methods)
-    size = overhead + max(done.size - overhead, 30 * tried * len(cells)) * most / tried
+    size = overhead + max(done.size - _PIECE_BYTES - overhead, 30 * tried * len(cells)) * most / tried
     # Summarising a few replicates is all overhead, which does not grow with their number.
     growth = most / max(tried, min(most, _PILOT_REPLICATES))
     return _Pilot(

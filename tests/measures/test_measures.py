@@ -237,6 +237,24 @@ def test_likelihoods_of_different_things_are_not_compared(kinds, used, reason):
     assert math.isnan(found.value) and found.note.startswith(NOT_COMPARED) and reason in found.note
 
 
+def test_each_of_several_scenarios_has_its_own_picks_or_its_own_reason_for_none():
+    rivals = [
+        (fit([-9, -9]), fit([-9, -1], 2)),
+        (fit([-9, -9]), fit([-9, -9])),
+        (fit([-9, -9]), fit([-1, -1], used=90)),
+        (fit([-9, -9]), fit([np.nan, np.nan])),
+        (fit([-1, -1]), fit([-9, -2])),
+    ]
+    scenarios = [
+        Replicates.of({("a", "e"): a, ("b", "e"): b}, likelihoods={"a": "y", "b": "y"}) for a, b in rivals
+    ]
+    half, same, uneven, never, always = (
+        each.measures["a", "e"].get("aic_pick") for each in summarise(scenarios, Questions(0.95))
+    )
+    assert (half.value, same, always.value) == (0.5, None, 1)
+    assert "different rows" in uneven.note and "in no replicate" in never.note
+
+
 def test_a_limit_that_equals_the_truth_but_for_rounding_covers_it():
     lower, upper = np.array([0.1 + 0.2, 0.1, 0.3 + 1e-9, 0.1 + 0.2]), np.array([0.5, 0.7 - 0.4, 0.5, np.inf])
     for shift in (0, -0.3):

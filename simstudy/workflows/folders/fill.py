@@ -8,7 +8,7 @@ from pathlib import Path
 from simstudy.errors import UnforeseenNames
 from simstudy.exact.write import write_exact
 from simstudy.execution.engine import fits_in
-from simstudy.execution.preparation.preflight import preflight
+from simstudy.execution.preparation.preflight import preflight_work
 from simstudy.execution.preparation.prepare import remember
 from simstudy.execution.tasks import Unit
 from simstudy.store.folder import REPLICATES
@@ -48,7 +48,7 @@ class Filling:
         self.reuse.admit(self.inventory, wanted)
         records = [replace(record, replicates=self.rule.fewest) for record in self.manifest.scenarios]
         units = [unit for record in records for unit in self._missing(record)]
-        preflight(list({unit.scenario.number: unit.scenario for unit in units}.values()), self.plan)
+        preflight_work(units, self.plan)
         self._begin()
         if self.manifest.shard:
             self.reuse.sample_for_merge(wanted)

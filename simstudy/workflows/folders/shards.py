@@ -29,7 +29,7 @@ def share(scenario: Scenario, replicates: int, shard: Shard | None, whole: bool)
     """
     number, count = shard or (1, 1)
     part = (number - owner(scenario.number, count)) % count
-    if whole:
+    if whole or count == 1:
         return [] if part else [range(replicates)]
     unit = Unit(scenario, dict.fromkeys(scenario.methods, ""), 0, replicates)
     start, stop = (unit.edge_before(replicates * each // count) for each in (part, part + 1))
