@@ -19,8 +19,8 @@ from simstudy.inference.wald import Limits, wald_interval, wald_p_value
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.describe import describe_model
-from simstudy.methods.survival.model import SurvivalModel, compile_risk_sums
-from simstudy.methods.survival.product_limit import Curves, Point, fit_curves
+from simstudy.methods.survival.model import SurvivalModel, tiny_follow_up
+from simstudy.methods.survival.product_limit import Curves, Point, compile_curves, fit_curves
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
 
@@ -40,7 +40,7 @@ class KaplanMeier(SurvivalModel[Curves]):
         return Identity("KaplanMeier", spec=self.spec, inference=self.inference)
 
     def warm_up(self) -> None:
-        compile_risk_sums()
+        compile_curves(tiny_follow_up())
 
     def frame(self, batch: Batch) -> ModelFrame:
         frame = super().frame(batch)

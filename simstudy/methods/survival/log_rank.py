@@ -12,14 +12,16 @@ from simstudy.expressions import Expression
 from simstudy.inference.reference import upper_tail
 from simstudy.keys import Identity
 from simstudy.methods.significance import SignificanceTest, Tested
-from simstudy.methods.survival.model import compile_risk_sums
-from simstudy.methods.survival.risk_sets import FollowUp, in_order, risk_sets
-from simstudy.methods.survival.risk_sums import at_risk, ratio, tie_totals
+from simstudy.methods.survival.model import tiny_follow_up
+from simstudy.methods.survival.risk_sets import FollowUp, RiskSets, gather, risk_sets
+from simstudy.methods.survival.risk_sums import sum_at_risk, sum_over_tie
 from simstudy.methods.survival.spec import SurvivalSpec
+from simstudy.numerics.compiled import kernel
 from simstudy.numerics.linear_algebra import times
+from simstudy.numerics.normal_equations import add_up, own, packed
 from simstudy.plan.description import Aims, Description
 
-_TILE_VALUES = 200_000  # data sets times groups times rows, so that they stay in cache
+_TILE_VALUES = 1_000_000  # data sets times groups squared, so that memory stays bounded
 _NO_VARIANCE = 1e-13  # for each event, which is only rounding error
 
 
@@ -36,14 +38,15 @@ class LogRank(SignificanceTest):
         return self.spec.expressions
 
     def warm_up(self) -> None:
-        compile_risk_sums()
+        with np.errstate(all="ignore"):
+            _statistic(tiny_follow_up(), np.array([[0, 1]]))
 
     def frame(self, batch: Batch) -> ModelFrame:
         return self.spec.frame(batch)
 
     def p_values(self, frame: ModelFrame, h0: Array) -> Tested:
         rows, groups = self.spec.follow_up(frame), formula_groups(frame)
-        tile = max(1, _TILE_VALUES // ((groups.max() + 1) * frame.batch.rows))
+        tile = max(1, _TILE_VALUES // (groups.max() + 1) ** 2)
         parts = [slice(start, start + tile) for start in range(0, frame.batch.size, tile)]
         statistic, df = np.hstack([_statistic(rows.take(part), pick(groups, part)) for part in parts])
         gaps = (
@@ -61,14 +64,42 @@ class LogRank(SignificanceTest):
 def _statistic(rows: FollowUp, groups: Array) -> Array:
     """(O − E)′V⁻(O − E), and the rank of V. At each time, the groups' events are hypergeometric."""
     sets, count = risk_sets(rows), groups.max() + 1
-    members = in_order(sets, groups[:, None] == np.arange(count)[:, None])
-    deaths, risk = sets.deaths[:, None], at_risk(sets, members)
-    total = risk.sum(axis=1, keepdims=True)
-    shares, spread = ratio(risk, total), deaths * ratio(total - tie_totals(sets, deaths), total - 1)
-    excess = ((members - shares) * deaths).sum(axis=2)
-    weighted = spread * shares
-    variance = weighted.sum(axis=2)[:, :, None] * np.eye(count) - weighted @ shares.transpose(0, 2, 1)
-    values, vectors = np.linalg.eigh(variance)
-    real = values > _NO_VARIANCE * count * deaths.sum(axis=2)
-    parts = np.where(real, times(vectors.transpose(0, 2, 1), excess) ** 2 / values, 0)
+    excess, products = _compare(sets, packed(groups, groups.shape[1], np.intp), count)
+    products *= 1 - np.eye(count)
+    values, vectors = np.linalg.eigh(products.sum(axis=2)[:, :, None] * np.eye(count) - products)
+    real = values > _NO_VARIANCE * count * sets.deaths.sum(axis=1, keepdims=True)
+    parts = np.where(real, times(vectors.mT, excess) ** 2 / values, 0)
     return np.array([parts.sum(axis=1), real.sum(axis=1)])
+
+
+@kernel(reorder=True)
+def _compare(sets: RiskSets, groups: Array, count: int) -> tuple[Array, Array]:
+    """O − E, and Σ d(n − d)/(n − 1)·ppᵀ over the times, where the groups have shares p of the n at risk."""
+    size, rows = sets.order.shape
+    excess, products, expected = np.empty((size, count)), np.empty((size, count, count)), np.empty(count)
+    shares, tree = np.empty((count, rows)), np.empty(2 * rows)
+    group, members, risk, died = np.empty(rows), np.empty(rows), np.empty(rows), np.empty(rows)
+    for b in range(size):
+        deaths = sets.deaths[b]
+        gather(own(groups, b), sets.order[b], sets.size[b], group)
+        for i in range(rows):
+            died[i], risk[i] = deaths[i], 0
+        sum_over_tie(sets, b, died)
+        for k in range(count):
+            observed, share = 0.0, shares[k]
+            for i in range(rows):
+                members[i] = group[i] == k
+                observed += members[i] * deaths[i]
+            excess[b, k] = observed
+            sum_at_risk(sets, b, members, share, tree)
+            for i in range(rows):
+                risk[i] += share[i]
+        for k in range(count):
+            for i in range(rows):
+                shares[k, i] = shares[k, i] / risk[i] if died[i] > 0 else 0.0
+        for i in range(rows):
+            risk[i] = died[i] * (risk[i] - died[i]) / (risk[i] - 1) if died[i] > 0 and risk[i] > 1 else 0.0
+        add_up(shares, risk, died, products[b], expected)
+        for k in range(count):
+            excess[b, k] -= expected[k]
+    return excess, products

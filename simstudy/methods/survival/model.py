@@ -10,8 +10,7 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
 from simstudy.inference.estimate import F
 from simstudy.methods.model import ModelProcedure
-from simstudy.methods.survival.risk_sets import FollowUp, in_order, risk_sets
-from simstudy.methods.survival.risk_sums import at_risk
+from simstudy.methods.survival.risk_sets import FollowUp
 from simstudy.methods.survival.spec import SurvivalSpec
 
 
@@ -42,8 +41,3 @@ class SurvivalModel(ModelProcedure[F]):
 def tiny_follow_up() -> FollowUp:
     one = np.ones((1, 1))
     return FollowUp(np.array([[1.0, 2.0]]), one, one, np.zeros((1, 1), np.intp), None)
-
-
-def compile_risk_sums() -> None:
-    sets = risk_sets(tiny_follow_up())
-    at_risk(sets, in_order(sets, np.ones((1, 1, 1))))

@@ -1,12 +1,13 @@
 """Cox's (1972) partial likelihood: ℓ = Σ w·(η − log Σ w·exp η), over the events and then their risk sets."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from simstudy.arrays import Array, Index, pick
+from simstudy.arrays import Array, Index, any_in_row, pick, surely_finite
 from simstudy.methods.survival.risk_sets import FollowUp, RiskSets, by_row, in_order, risk_sets
 from simstudy.methods.survival.risk_sums import (
     at_risk,
@@ -20,6 +21,11 @@ from simstudy.numerics.compiled import kernel
 from simstudy.numerics.newton import Evaluation
 from simstudy.numerics.normal_equations import add_up, own
 from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp
+
+_SMALLEST = 1e-300  # total risk, below which it has lost digits
+_SMALLEST_IN_BAND = 1e-100  # which leaves room for any weights
+_SERIES = tuple(2 / power for power in range(19, 0, -2))
+_ROOT_HALF = np.float64(0.5**0.5).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -63,57 +69,84 @@ class PartialLikelihood:
         return replace(self, rows=replace(self.rows, strata=strata))
 
     def evaluate(self, theta: Array, index: Index = slice(None)) -> Evaluation:
-        size, width = theta.shape
-        point = Evaluation(np.empty(size), np.empty((size, width)), np.empty((size, width, width)))
         chosen = np.arange(len(self.x))[index]
-        into = point.value, point.score, point.information
-        _evaluate(self.sets, self.x, self._offset, chosen, np.array(theta, order="C"), *into)
+        point = self._within(self.sets, chosen, theta)
+        if surely_finite(point.information):
+            return point
+        lost = np.flatnonzero(any_in_row(~np.isfinite(point.information)) & np.isfinite(theta.sum(axis=1)))
+        part = self.take(chosen[lost])
+        bands = [
+            part._within(sets, np.arange(len(lost)), theta[lost]) for sets, _ in part._bands(theta[lost])
+        ]
+        for name, array in vars(point).items():
+            array[lost] = sum(getattr(each, name) for each in bands)
         return point
+
+    def _within(self, sets: RiskSets, chosen: Array, theta: Array) -> Evaluation:
+        return Evaluation(*_evaluate(sets, self.x, self._offset, chosen, np.array(theta, order="C")))
+
+    def _bands(self, theta: Array) -> Iterator[tuple[RiskSets, Array]]:
+        """The likelihood as a sum over bands of events, each with (B, 1, n) w·exp η on its own scale.
+
+        There is one band, unless an outlier puts some risk sets further below others than a float can reach.
+        """
+        sets, eta = self.sets, theta[:, None] @ self.x + self._offset
+        pending = sets.share > 0
+        while True:
+            needed = (while_at_risk(sets, 1.0 * pending[:, None]) > 0) & (sets.weights > 0)[:, None]
+            top = eta.max(axis=2, keepdims=True, where=needed, initial=-np.inf)
+            risk = np.where(needed, np.exp(eta - top), 0)
+            total = np.take_along_axis(at_risk(sets, risk)[:, 0], sets.start, axis=1)
+            now = pending & ~(total < _SMALLEST_IN_BAND)
+            band = sets._replace(
+                weights=sets.weights * needed[:, 0], deaths=sets.deaths * now, share=sets.share * now
+            )
+            yield band, risk * sets.weights[:, None]
+            if not (pending := pending & ~now).any():
+                return
 
     def scores(self, theta: Array) -> Array:
         """(B, P, n): each row's weight times its score residual (Lin and Wei 1989), by row."""
-        sets, x = self.sets, self.x
-        eta = theta[:, None] @ x + self._offset
-        middle = (eta.max(axis=2, keepdims=True) + eta.min(axis=2, keepdims=True)) / 2
-        risk, share = sets.weights[:, None] * np.exp(eta - middle), sets.share[:, None]
-        total = at_risk(sets, risk)
-        means, hazard = ratio(at_risk(sets, risk * x), total), ratio(share, total)
-        died = ratio(tie_totals(sets, share * means), tie_totals(sets, share))
-        expected = risk * (x * while_at_risk(sets, hazard) - while_at_risk(sets, hazard * means))
-        return by_row(sets, sets.deaths[:, None] * (x - died) - expected)
+        x, scores = self.x, np.zeros(self.x.shape)
+        for sets, risk in self._bands(theta):
+            share, total = sets.share[:, None], at_risk(sets, risk)
+            means, hazard = ratio(at_risk(sets, risk * x), total), ratio(share, total)
+            died = ratio(tie_totals(sets, share * means), tie_totals(sets, share))
+            expected = risk * (x * while_at_risk(sets, hazard) - while_at_risk(sets, hazard * means))
+            scores += sets.deaths[:, None] * (x - died) - expected
+        return by_row(self.sets, scores)
 
 
 @kernel(reorder=True)
 def _evaluate(
-    sets: RiskSets,
-    designs: Array,
-    offsets: Array,
-    chosen: Array,
-    theta: Array,
-    value: Array,
-    score: Array,
-    information: Array,
-) -> None:
-    """With a row's `expected` events e, the score is Σ(δ − e)x and the information Σe·xxᵀ − Σδ·x̄x̄ᵀ."""
-    _, width, rows = designs.shape
+    sets: RiskSets, designs: Array, offsets: Array, chosen: Array, theta: Array
+) -> tuple[Array, Array, Array]:
+    """With a row's `expected` events e, the score is Σ(δ − e)x and the information Σe·xxᵀ − Σδ·x̄x̄ᵀ.
+
+    The information is not finite if an event's risk set has too small a total.
+    """
+    size, width, rows = len(chosen), designs.shape[1], designs.shape[2]
+    value, score, information = np.empty(size), np.empty((size, width)), np.empty((size, width, width))
     risk, inverse, expected, work = np.empty(rows), np.empty(rows), np.empty(rows), np.empty(rows)
     means, tree = np.empty((width, rows)), np.empty(2 * rows)
     between, unused = np.empty((width, width)), np.empty(width)
     for place, b in enumerate(chosen):
         x, count, deaths, share = designs[b], sets.size[b], sets.deaths[b], sets.share[b]
-        total = _risks(sets, b, x, own(offsets, b)[0], theta[place], risk)
+        total = _risks(x, own(offsets, b)[0], theta[place], sets.weights[b], deaths, risk)
         sum_at_risk(sets, b, risk, inverse, tree)
-        value[place] = total - _sum_of_logs(inverse, share, count)
-        for i in range(count):
-            inverse[i] = 1 / inverse[i]
+        for i in range(rows):
+            at_risk = inverse[i] if share[i] > 0 else 1.0
+            total -= share[i] * _log(at_risk)
+            inverse[i] = 1 / at_risk if at_risk > _SMALLEST else np.inf
             work[i] = share[i] * inverse[i]
+        value[place] = total
         sum_while_at_risk(sets, b, work, expected, tree)
         for k in range(width):
             for i in range(count):
                 work[i] = risk[i] * x[k, i]
             sum_at_risk(sets, b, work, means[k], tree)
             for i in range(rows):
-                means[k, i] = means[k, i] * inverse[i] if i < count else 0.0
+                means[k, i] = means[k, i] * inverse[i] if share[i] > 0 else 0.0
         for i in range(rows):
             expected[i] = expected[i] * risk[i] if i < count else 0.0
             work[i] = deaths[i] - expected[i]
@@ -122,46 +155,43 @@ def _evaluate(
         for k in range(width):
             for j in range(width):
                 information[place, k, j] -= between[k, j]
+    return value, score, information
 
 
 @kernel(inline=True, reorder=True)
-def _risks(sets: RiskSets, b: int, x: Array, offset: Array, theta: Array, risk: Array) -> float:
-    """Fill in w·exp η, and give the events' Σ wη. Large η are centred, so that exp does not overflow."""
-    count, weights, deaths = sets.size[b], sets.weights[b], sets.deaths[b]
-    for i in range(count):
+def _risks(x: Array, offset: Array, theta: Array, weights: Array, deaths: Array, risk: Array) -> float:
+    """Fill in w·exp η, and give the events' Σ wη. Large η are taken from the largest, lest exp overflow."""
+    rows = len(risk)
+    for i in range(rows):
         risk[i] = offset[i]
     for k in range(len(theta)):
         coefficient = theta[k]
-        for i in range(count):
+        for i in range(rows):
             risk[i] += coefficient * x[k, i]
     large, total = 0, 0.0
-    for i in range(count):
+    for i in range(rows):
         large += abs(risk[i]) > LARGEST_EXPONENT
     if not large:
-        for i in range(count):
+        for i in range(rows):
             total += deaths[i] * risk[i]
             risk[i] = weights[i] * quick_exp(risk[i])
         return total
-    least, most = np.inf, -np.inf
-    for i in range(count):
-        least, most = min(least, risk[i]), max(most, risk[i])
-    for i in range(count):
-        eta = risk[i] - (least + most) / 2
-        total += deaths[i] * eta
-        risk[i] = weights[i] * math.exp(eta)
+    top = -np.inf
+    for i in range(rows):
+        top = max(top, risk[i]) if weights[i] > 0 else top
+    for i in range(rows):
+        total += deaths[i] * (risk[i] - top) if weights[i] > 0 else 0.0
+        risk[i] = weights[i] * math.exp(risk[i] - top) if weights[i] > 0 else 0.0
     return total
 
 
-@kernel
-def _sum_of_logs(values: Array, weights: Array, count: int) -> float:
-    """Σ weight·log value. A logarithm is slow, so values of weight 1 are multiplied while that is safe."""
-    total, product = 0.0, 1.0
-    for i in range(count):
-        weight, value = weights[i], values[i]
-        if weight * weight == weight and 1e-100 < value < 1e100:
-            product *= weight * value + (1 - weight)
-            if not 1e-200 < product < 1e200:
-                total, product = total + math.log(product), 1.0
-        elif weight > 0:
-            total += weight * math.log(value)
-    return total + math.log(product)
+@kernel(inline=True, reorder=True)
+def _log(x: float) -> float:
+    """Of 2ᵏm with m near 1, by the series for 2·atanh((m − 1)/(m + 1))."""
+    bits = np.float64(x).view(np.int64)
+    k = (bits - _ROOT_HALF) >> 52
+    m = np.int64(bits - (k << 52)).view(np.float64)
+    s, series = (m - 1) / (m + 1), 0.0
+    for coefficient in _SERIES:
+        series = series * (s * s) + coefficient
+    return float(np.int32(k) * math.log(2) + s * series)

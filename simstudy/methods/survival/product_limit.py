@@ -6,6 +6,7 @@ log(1 − d/n), Greenwood's (1926) variance is Σ g²·d/(n(n − d)).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from simstudy.expressions import FitReference, Scope, Value
 from simstudy.inference.fitted import FittedModel
 from simstudy.inference.prediction import DesignRows
 from simstudy.inference.sandwich import Equations
-from simstudy.methods.survival.risk_sets import FollowUp, RiskSets, by_row, in_order, risk_sets
-from simstudy.methods.survival.risk_sums import at_risk, ratio, tie_totals, while_at_risk
+from simstudy.methods.survival.risk_sets import FollowUp, RiskSets, by_row, in_order, latest_tied, risk_sets
+from simstudy.methods.survival.risk_sums import sum_at_risk, sum_over_tie, tie_totals, while_at_risk
+from simstudy.numerics.compiled import kernel
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,12 @@ class Point:
     time: Array
 
 
-@dataclass(frozen=True)
-class _Hazards:
+class _Hazards(NamedTuple):
     """(B, P, n) by position, for the members of each point. A tie has its `slope` g/(n − d) at its start."""
 
-    sets: RiskSets
     members: Array
     hazard: Array
+    g: Array
     slope: Array
 
 
@@ -49,6 +50,7 @@ class Curves(FittedModel):
     references: Sequence[FitReference]
     last: Array
     unknown: Array
+    sets: RiskSets
     hazards: _Hazards
 
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
@@ -57,7 +59,7 @@ class Curves(FittedModel):
 
     def equations(self) -> Equations:
         """The infinitesimal jackknife: a row's score is its weight times the estimates' slopes in that."""
-        sets, members, hazard, slope = vars(self.hazards).values()
+        sets, (members, hazard, _, slope) = self.sets, self.hazards
         expected = sets.weights[:, None] * while_at_risk(sets, slope * hazard)
         scores = members * (expected - sets.deaths[:, None] * tie_totals(sets, slope))
         bread = np.broadcast_to(np.eye(len(self.references)), self.covariance.shape)
@@ -67,27 +69,15 @@ class Curves(FittedModel):
 def fit_curves(frame: ModelFrame, rows: FollowUp, points: Sequence[Point]) -> Curves:
     sets, size = risk_sets(rows), frame.batch.size
     members = in_order(sets, np.stack(np.broadcast_arrays(*(each.members for each in points)), axis=1))
-    horizon = np.stack([np.broadcast_to(each.time, (size, 1)) for each in points], axis=1)
-    time = np.where(sets.weights[:, None] > 0, in_order(sets, rows.time[:, None]), np.inf)
-    risk = at_risk(sets, members * sets.weights[:, None])
-    counted = (sets.start == np.arange(frame.batch.rows))[:, None] & (time <= horizon)
-    died = counted * tie_totals(sets, members * sets.deaths[:, None])
-    hazard = ratio(died, risk)
-    survival = np.cumprod(1 - hazard, axis=2)
-
-    steps = np.diff(np.minimum(time, horizon), axis=2, prepend=0, append=horizon)
-    area = np.cumsum((survival * steps[:, :, 1:])[:, :, ::-1], axis=2)[:, :, ::-1]  # from each time on
+    horizon = np.hstack([np.broadcast_to(each.time, (size, 1)) for each in points])
     is_area = np.array([each.reference.name == "rmst" for each in points])
-    g = counted * np.where(is_area[:, None], area, survival[:, :, -1:])
-    slope = ratio(g, risk - died)
-
+    hazards = _Hazards(members, *np.empty((3, *members.shape)))
+    values, survival, last = _follow(sets, horizon, latest_tied(horizon), is_area, hazards)
     # Two groups share no rows, so only the points of one curve are correlated.
-    covariance = (slope * hazard) @ g.transpose(0, 2, 1) * (members @ members.transpose(0, 2, 1) > 0)
-    values = np.where(is_area, steps[:, :, 0] + area[:, :, 0], survival[:, :, -1])
-    last = np.where(members > 0, time, -np.inf).max(axis=2)
+    covariance = (hazards.slope * hazards.hazard) @ hazards.g.mT * (members @ members.mT > 0)
     return Curves(
         batch=frame.batch,
-        theta=np.where(np.isnan(horizon[:, :, 0]), np.nan, values),
+        theta=np.where(np.isnan(horizon), np.nan, values),
         covariance=covariance,
         status=np.zeros(size, np.int8),
         used=frame.used,
@@ -97,6 +87,60 @@ def fit_curves(frame: ModelFrame, rows: FollowUp, points: Sequence[Point]) -> Cu
         loglik=np.full(1, np.nan),
         references=[each.reference for each in points],
         last=last,
-        unknown=(horizon[:, :, 0] > last) & (survival[:, :, -1] > 0),
-        hazards=_Hazards(sets, members, hazard, slope),
+        unknown=~(horizon <= latest_tied(last)) & (survival > 0) & ~np.isnan(horizon),
+        sets=sets,
+        hazards=hazards,
     )
+
+
+def compile_curves(rows: FollowUp) -> None:
+    sets, one = risk_sets(rows), np.ones((1, 1))
+    hazards = _Hazards(*(in_order(sets, one[None]) for _ in range(4)))
+    _follow(sets, one, one, np.ones(1, bool), hazards)
+    while_at_risk(sets, hazards.hazard)
+
+
+@kernel
+def _follow(sets: RiskSets, horizon: Array, latest: Array, is_area: Array, found: _Hazards) -> Array:
+    """Fill in the hazards up to the `latest` time. Gives each point's value, survival and last time."""
+    size, width, rows = found.members.shape
+    results, risk, tree = np.empty((3, size, width)), np.empty(rows), np.empty(2 * rows)
+    for b in range(size):
+        count, time, weights, deaths = sets.size[b], sets.time[b], sets.weights[b], sets.deaths[b]
+        for p in range(width):
+            members, hazard = found.members[b, p], found.hazard[b, p]
+            g, slope = found.g[b, p], found.slope[b, p]
+            end = np.searchsorted(time[:count], latest[b, p], "right")
+            for i in range(rows):
+                g[i], hazard[i], slope[i] = members[i] * weights[i], members[i] * deaths[i] * (i < end), 0
+            sum_at_risk(sets, b, g, risk, tree)
+            sum_over_tie(sets, b, hazard)
+            for i in range(end):
+                died = hazard[i]
+                hazard[i] = died / risk[i] if died > 0 else 0.0
+                slope[i] = 1 / (risk[i] - died) if risk[i] > died > 0 else 0.0
+            survival = 1.0
+            for i in range(end):
+                survival *= 1 - hazard[i]
+                g[i] = survival
+            value = _areas(g, time, end, horizon[b, p]) if is_area[p] else survival
+            for i in range(rows):
+                g[i] = (g[i] if is_area[p] else survival) if i < end else 0.0
+                slope[i] *= g[i]
+            last = count - 1
+            while last >= 0 and not members[last]:
+                last -= 1
+            results[0, b, p], results[1, b, p] = value, survival
+            results[2, b, p] = time[last] if last >= 0 else -np.inf
+    return results
+
+
+@kernel
+def _areas(curve: Array, time: Array, count: int, horizon: float) -> float:
+    """Replace a curve by its area from each time to the horizon, and give the area from 0."""
+    area, end = 0.0, horizon
+    for i in range(count - 1, -1, -1):
+        begin = min(time[i], horizon)
+        area += curve[i] * (end - begin)
+        curve[i], end = area, begin
+    return area + end

@@ -1,4 +1,4 @@
-"""The two sums that survival analysis is made of: over a risk set, and over a row's time at risk.
+"""The sums that survival analysis is made of: over a risk set, a row's time at risk, and a tie.
 
 Under Efron's (1977) rule, each of d tied events counts for 1 − l/d in the risk set of the l-th, from l = 0.
 With late entry the sums go through a binary tree. Subtracting the rows that have yet to enter would be
@@ -35,6 +35,16 @@ def sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: 
     for i in range(sets.size[b]):
         earlier += values[i]
         sums[i] = earlier
+
+
+@kernel(inline=True)
+def sum_over_tie(sets: RiskSets, b: int, sums: Array) -> None:
+    """In place: the start of each tie of data set b gets the sum of its values, and the rest of it 0."""
+    start = sets.start[b]
+    for i in range(0 if sets.plain[b] else sets.size[b]):
+        if start[i] != i:
+            sums[start[i]] += sums[i]
+            sums[i] = 0
 
 
 @kernel
@@ -126,7 +136,7 @@ def while_at_risk(sets: RiskSets, values: Array) -> Array:
 
 
 def tie_totals(sets: RiskSets, values: Array) -> Array:
-    """At each position, the sum of (B, k, n) values over its tie. They must be 0 past the rows in use."""
+    """At each position, the sum of (B, k, n) values over its tie."""
     size, width, rows = values.shape
     cells = sets.start[:, None] + rows * np.arange(size * width).reshape(size, width, 1)
     totals: Array = np.bincount(cells.ravel(), values.ravel(), values.size)[cells]

@@ -43,3 +43,15 @@ def test_it_agrees_with_r(name):
     ours = fit_all(stacked_sets(HERE / "data.csv"), *estimates, **method)
     theirs = pd.read_csv(HERE / "from_r.csv", index_col=[0, 1]).loc[name]
     np.testing.assert_allclose(ours[theirs.index].T, theirs, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["entry", "log_rank_strata", "km", "km_entry", "rmst"])
+def test_times_that_differ_by_rounding_are_tied(name):
+    """As when they are differences of ages or of dates."""
+    data, (estimates, method) = stacked_sets(HERE / "data.csv"), METHODS[name]
+    begun = 10 ** np.random.default_rng(1).uniform(0, 3.3, data["time"].shape)
+    rounded = {key: (begun + data[key] / 7 - begun) * 7 for key in ("time", "e")}
+    assert len(np.unique(rounded["time"])) > len(np.unique(data["time"]))
+    ours = fit_all(data | rounded, *estimates, **method)
+    theirs = pd.read_csv(HERE / "from_r.csv", index_col=[0, 1]).loc[name]
+    np.testing.assert_allclose(ours[theirs.index].T, theirs, rtol=1e-6)

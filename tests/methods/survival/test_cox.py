@@ -172,3 +172,26 @@ def test_fit_shows_every_coefficient_and_compares_only_on_the_same_risk_sets():
 def test_refusals(keys, message):
     with pytest.raises(InputError, match=message):
         simstudy.fit_data({"methods": {"m": COX | keys}}, DATA)
+
+
+@pytest.mark.parametrize("change", [lambda time: 10 ** (-30 / time), lambda time: -1 / time])
+def test_only_the_order_of_the_times_matters_however_small_they_are(change):
+    moved = fit(DATA | {"time": change(DATA["time"])}, "coef.arm", **COX)
+    assert moved.estimate == pytest.approx(fit(DATA, "coef.arm", **COX).estimate, rel=1e-10)
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_outliers_may_put_the_risks_further_apart_than_a_float_reaches(late):
+    x = np.concatenate([[9000, 3000, -2000, -5000], DATA["x"][4:]])
+    time = stats.rankdata(np.log(DATA["time"]) - x - np.linspace(0, 1e-3, len(x)))
+    entry, died = np.floor(time / 3) * late, np.where(np.abs(x) > 1000, 1, DATA["died"])
+    keys = COX | {"formula": "time ~ x"} | ({"entry": "entry"} if late else {})
+    data = {"time": time, "x": x, "died": died, "entry": entry}
+    row, robust = (fit(data, "coef.x", se=se, **keys) for se in ("model", "hc0"))
+    heights = [loglik((row.estimate + step) * x, time, died, entry) for step in (-1e-3, 0, 1e-3)]
+    assert row.status == "ok"
+    assert row.loglik == pytest.approx(heights[1])
+    assert heights[0] == pytest.approx(heights[2], abs=1e-7)
+    assert row.se == pytest.approx((-np.diff(heights, 2)[0] / 1e-6) ** -0.5, rel=1e-4)
+    # Those four rows fail first or last for certain, so they say nothing.
+    assert robust.se == pytest.approx(fit({k: v[4:] for k, v in data.items()}, "coef.x", se="hc0", **keys).se)
