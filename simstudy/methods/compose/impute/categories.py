@@ -11,9 +11,9 @@ from simstudy.numerics.newton import Evaluation, Space, maximise
 
 def category_codes(x: Array, codes: Array, gaps: MissingCells, random: RandomNumbers, count: int) -> Array:
     """Codes from 0 to count − 1 for the gaps, given the (R, n) `codes` of the observed rows."""
-    at_gaps, (x, codes, weights) = gaps.design(x), _augmented(x, codes, gaps.observed, count)
+    design, (x, codes, weights) = x, _augmented(x, codes, gaps.observed, count)
     basis, _ = inverse_root(cross_products(x, x, weights))  # in which the design is orthonormal
-    x, at_gaps = basis.transpose(0, 2, 1) @ x, np.einsum("gk,gkj->gj", at_gaps, basis[gaps.copies])
+    x = basis.mT @ x
     size, width = len(x), (count - 1) * x.shape[1]
     observed = codes[:, None] == np.arange(1, count)[:, None]
     idle = np.tile(~basis.any(axis=1), count - 1)[:, :, None] * np.eye(width)
@@ -26,7 +26,7 @@ def category_codes(x: Array, codes: Array, gaps: MissingCells, random: RandomNum
     best = maximise(objective, np.zeros((size, width)), Space.unbounded(width, idle), range(100))
     root, _ = inverse_root(objective(best.theta, slice(None)).information)
     drawn = (best.theta + times(root, random.normals(width))).reshape(size, count - 1, -1)
-    eta = np.pad(times(drawn[gaps.copies], at_gaps), ((0, 0), (1, 0)))
+    eta = np.pad(gaps.predict(design, drawn @ basis.mT).T, ((0, 0), (1, 0)))
     uniform = random.for_gaps(gaps.counts, np.random.Generator.random)
     found = (special.softmax(eta, axis=1).cumsum(axis=1)[:, :-1] <= uniform[:, None]).sum(axis=1)
     return np.where(best.stationary[gaps.copies], found, np.nan)

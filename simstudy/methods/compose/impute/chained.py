@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from simstudy import limits
-from simstudy.arrays import Array, any_in_row, numbered
+from simstudy.arrays import Array, any_in_row, numbered, surely_finite
 from simstudy.design.formula import Formula
 from simstudy.design.matrix import lay_out, variables_of
 from simstudy.draw.batch import Batch
@@ -62,19 +63,21 @@ class _Column:
         present = np.ones(shape, bool) if copies.padding is None else ~copies.padding
         observed = present if given.missing is None else present & ~given.missing
         missing = present & ~observed
-        sets, rows = np.nonzero(missing)
-        self.gaps = MissingCells(observed * 1.0, sets, rows, missing.sum(axis=1)[:: random.times])
+        sets, rows = np.divmod(np.flatnonzero(missing), copies.rows)
+        gaps = self.gaps = MissingCells(observed * 1.0, sets, rows, missing[:: random.times].sum(axis=1))
         self.failed, self.outcome = np.zeros(copies.size, bool), outcome
-        self._fail(np.flatnonzero(any_in_row(missing) & ~any_in_row(observed)), "no row has it")
-        array = np.broadcast_to(given.array, shape).copy()
-        self._check(given, array[observed])
+        self._fail(np.flatnonzero(any_in_row(missing) & (gaps.present == 0)), "no row has it")
+        array, once = np.broadcast_to(given.array, shape).copy(), slice(None, None, random.times)
+        self._check(given, array[once][observed[once]])
         self.value = Value(array, True, copies.padding, given.kind)
-        self._members = np.argsort(~observed, axis=1, kind="stable")
-        picks = (
-            random.for_gaps(self.gaps.counts, np.random.Generator.random)
-            * observed.sum(axis=1)[self.gaps.copies]
-        )
-        self._fill(array[self.gaps.copies, self._members[self.gaps.copies, picks.astype(np.intp)]])
+        self._members = np.argsort(~observed[once], axis=1, kind="stable").repeat(random.times, axis=0)
+        picks = random.for_gaps(gaps.counts, np.random.Generator.random) * gaps.present[sets]
+        firsts = sets * copies.rows
+        self._fill(array.take(firsts + self._members.take(firsts + picks.astype(np.intp))))
+
+    @cached_property
+    def _observed_values(self) -> Array:
+        return np.where(self.gaps.observed > 0, self.value.array, 0)
 
     def _check(self, given: Value, values: Array) -> None:
         place, family = self.model.formula.place, self.model.family
@@ -94,20 +97,22 @@ class _Column:
         self.outcome.fail(sets, Status.ERROR, f"{self.name} cannot be imputed: {reason}")
 
     def _fill(self, values: Array) -> None:
-        self.value.array[self.gaps.copies, self.gaps.rows] = values
+        self.value.array.reshape(-1)[self.gaps.cells] = values
 
     def redraw(self, copies: Batch) -> None:
         x, gaps, model = self._design(copies), self.gaps, self.model
         if model.family != "normal":
             return self._redraw_categories(x)
-        y = np.where(gaps.observed > 0, self.value.array, 0)
+        y = self._observed_values
         values = (
             matched_values(x, y, gaps, self.random, model.donors)
             if model.donors
             else normal_values(x, y, gaps, self.random)
         )
-        self._fail(gaps.copies[lost := ~np.isfinite(values)], "too few rows have it")
-        return self._fill(np.where(lost, 0, values))
+        if not surely_finite(values):
+            self._fail(gaps.copies[lost := ~np.isfinite(values)], "too few rows have it")
+            values[lost] = 0
+        return self._fill(values)
 
     def _design(self, copies: Batch) -> Array:
         formula, padding = self.model.formula, copies.padding
@@ -122,8 +127,8 @@ class _Column:
                     f"its predictor {variable.label} has missing values. Impute that too",
                 )
         x = lay_out(formula, values, copies).matrix(values, copies.rows)
-        x = np.broadcast_to(x, (copies.size, *x.shape[1:]))
-        if not np.isfinite(x.sum()):
+        finite, x = surely_finite(x), np.broadcast_to(x, (copies.size, *x.shape[1:]))
+        if not finite:
             sound = np.isfinite(x)
             self._fail(
                 np.flatnonzero(~(sound if padding is None else sound | padding[:, None]).all(axis=(1, 2))),

@@ -5,6 +5,7 @@ Arrays hold `times` copies of each data set in turn. The algorithms are van Buur
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +29,12 @@ class RandomNumbers:
     def normals(self, width: int) -> Array:
         return self.each(lambda rng, _: rng.standard_normal((self.times, width)))
 
+    def chi_squares(self, df: Array) -> Array:
+        """On (R,) degrees of freedom. NumPy takes one number in a tenth of the time that it takes several."""
+        df = df.reshape(-1, self.times)
+        alike = (df == df[:, :1]).all(axis=1)
+        return self.each(lambda rng, b: rng.chisquare(df[b, 0] if alike[b] else df[b], self.times))
+
     def for_gaps(self, counts: Array, draw: Callable[[np.random.Generator, int], Array]) -> Array:
         """One number for each missing value, of which the data sets have these `counts`."""
         return self.each(lambda rng, position: draw(rng, self.times * int(counts[position])))
@@ -45,10 +52,21 @@ class MissingCells:
     rows: Array
     counts: Array
 
-    def design(self, x: Array) -> Array:
-        """The (G, k) rows of an (R, k, n) design at the gaps."""
-        rows: Array = x[self.copies, :, self.rows]
-        return rows
+    @cached_property
+    def cells(self) -> Array:
+        """Their positions in a flat (R, n) array."""
+        return np.asarray(self.copies * self.observed.shape[1] + self.rows)
+
+    @cached_property
+    def present(self) -> Array:
+        """(R,): the rows that are observed."""
+        return np.asarray(self.observed.sum(axis=1))
+
+    def predict(self, x: Array, coefficients: Array) -> Array:
+        """At the gaps, from (R, k, n) designs and (R, m, k) coefficients. Gives (m, G)."""
+        return np.asarray(
+            (coefficients @ x).swapaxes(0, 1).reshape(coefficients.shape[1], -1).take(self.cells, 1)
+        )
 
 
 def inverse_root(matrices: Array) -> tuple[Array, Array]:
@@ -68,13 +86,18 @@ def inverse_root(matrices: Array) -> tuple[Array, Array]:
 
 
 def _posterior(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers) -> tuple[Array, Array, Array]:
-    """The least-squares coefficients, and a draw of them and of σ under the prior 1/σ² (Rubin 1987)."""
+    """The least-squares coefficients, and a draw of them and of σ under the prior 1/σ² (Rubin 1987).
+
+    `y` is 0 where it is not observed.
+    """
     root, rank = inverse_root(cross_products(x, x, gaps.observed))
-    estimate = times(root, times(root.transpose(0, 2, 1), np.vecdot(x, (y * gaps.observed)[:, None])))
-    residuals = (y - (estimate[:, None] @ x)[:, 0]) * gaps.observed
-    df = (gaps.observed.sum(axis=1) - rank).reshape(-1, random.times)
-    sd = np.sqrt(dot(residuals, residuals) / random.each(lambda rng, b: rng.chisquare(np.maximum(df[b], 1))))
-    sd = np.where(df.ravel() > 0, sd, np.nan)
+    estimate = times(root, times(root.mT, np.vecdot(x, y[:, None])))
+    residuals = (estimate[:, None] @ x)[:, 0]
+    residuals *= gaps.observed
+    residuals -= y
+    df = gaps.present - rank
+    sd = np.sqrt(np.vecdot(residuals, residuals) / random.chi_squares(np.maximum(df, 1)))
+    sd = np.where(df > 0, sd, np.nan)
     return estimate, estimate + sd[:, None] * times(root, random.normals(x.shape[1])), sd
 
 
@@ -82,7 +105,7 @@ def normal_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers)
     """NaN where there are no more observed rows than coefficients."""
     _, drawn, sd = _posterior(x, y, gaps, random)
     noise = random.for_gaps(gaps.counts, np.random.Generator.standard_normal)
-    return np.asarray(dot(gaps.design(x), drawn[gaps.copies]) + sd[gaps.copies] * noise)
+    return np.asarray(gaps.predict(x, drawn[:, None])[0] + sd.take(gaps.copies) * noise)
 
 
 def matched_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers, donors: int) -> Array:
@@ -90,8 +113,8 @@ def matched_values(x: Array, y: Array, gaps: MissingCells, random: RandomNumbers
     estimate, drawn, sd = _posterior(x, y, gaps, random)
     predicted = np.where(gaps.observed > 0, dot(x.transpose(0, 2, 1), estimate[:, None]), np.inf)
     order = np.argsort(predicted, axis=1, kind="stable")
-    predicted, wanted = np.take_along_axis(predicted, order, axis=1), dot(gaps.design(x), drawn[gaps.copies])
-    count, copies = gaps.observed.sum(axis=1).astype(np.intp)[gaps.copies], gaps.copies[:, None]
+    predicted, wanted = np.take_along_axis(predicted, order, axis=1), gaps.predict(x, drawn[:, None])[0]
+    count, copies = gaps.present.astype(np.intp)[gaps.copies], gaps.copies[:, None]
     window = _place(predicted, gaps.copies, wanted)[:, None] + np.arange(-donors, donors)
     inside = (window >= 0) & (window < count[:, None])
     window = window.clip(0, predicted.shape[1] - 1)
