@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Index = Array | slice
+FEW_CLUSTERS = 64  # for which matrix products are quicker than adding up rows
 
 
 def pick(array: Array, index: Index) -> Array:
@@ -73,5 +74,10 @@ def cluster_sums(values: Array, clusters: Array | None) -> Array:
         return values
     values = np.broadcast_to(values, (max(len(values), len(clusters)), *values.shape[1:]))
     groups, lines = int(clusters.max()) + 1, values.shape[0] * values.shape[1]
+    if len(clusters) == 1 and groups <= min(FEW_CLUSTERS, lines):
+        members = 1.0 * (clusters == np.arange(groups)[:, None])
+        return np.asarray(values.reshape(lines, values.shape[2]) @ members.T).reshape(
+            *values.shape[:2], groups
+        )
     cells = clusters[:, None] + groups * np.arange(lines).reshape(*values.shape[:2], 1)
     return np.bincount(cells.ravel(), values.ravel(), lines * groups).reshape(*values.shape[:2], groups)

@@ -70,14 +70,12 @@ class Estimate(Generic[F]):
         if without_influence(self.expression):
             return np.full(1, np.nan)
         robust = self.uncertainty.sandwich or self.fitted.sandwich("stacked", [])
-        influence = robust.influence(self.gradient)
+        further = np.zeros((1, 1)) if self.through_steps is None else self.through_steps
         if averaging:
             weights = self.fitted.scope(all_rows=self.inference.after_steps).weights
-            influence = influence + self.averages.influence(self._evaluate, weights)
-        variance = robust.variance(
-            influence if self.through_steps is None else influence + self.through_steps
-        )
-        return np.where(self.fitted.residual_df > 0, variance, np.nan)
+            own = self.averages.influence(self._evaluate, weights)
+            further = own if self.through_steps is None else own + further
+        return np.where(self.fitted.residual_df > 0, robust.variance(self.gradient, further), np.nan)
 
     @cached_property
     def se(self) -> Array:

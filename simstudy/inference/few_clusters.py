@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row, cluster_sums
+from simstudy.arrays import FEW_CLUSTERS, Array, any_in_row, cluster_sums, finite_or_zero
 from simstudy.numerics.linear_algebra import cross_products, diagonal_of, dot, invert
 
 CORRECTED = ("cr2", "cr3")
 NO_ROOM = 1e-9  # 1 − leverage, below which it is rounding error
-_FEW = 64  # clusters, for which a matrix product each is quicker than adding up rows
 _NO_INFORMATION = 1e-13  # an eigenvalue of a correlation matrix that rounding alone does not reach
 
 
@@ -29,15 +28,12 @@ class Correction:
     multipliers: Array
     undefined: Array
 
-    def scores(self, scores: Array, clusters: Array) -> Array:
-        """(B, P, n) scores whose totals by cluster are the corrected ones."""
-        width, corrected = self.basis.shape[1], scores.copy()
-        totals = cluster_sums(scores[:, :width], clusters)
-        scaled = (self.basis.transpose(0, 2, 1) @ totals).transpose(0, 2, 1)
-        wanted = self.information @ self.basis @ dot(self.multipliers, scaled[:, :, None]).transpose(0, 2, 1)
-        sizes = cluster_sums(np.ones(clusters.shape)[:, None], clusters)
-        corrected[:, :width] += np.take_along_axis((wanted - totals) / sizes, clusters[:, None], axis=2)
-        return corrected
+    def corrected(self, totals: Array) -> Array:
+        """The clusters' (B, P, G) total scores."""
+        width = self.basis.shape[1]
+        scaled = (self.basis.mT @ totals[:, :width]).mT
+        wanted = self.information @ self.basis @ dot(self.multipliers, scaled[:, :, None]).mT
+        return np.concatenate([wanted, totals[:, width:]], axis=1)
 
     def degrees(self, rows: Array) -> Array:
         """Those of the Wishart that best matches the sandwich of (B|1, q, P) contrasts if the model is right.
@@ -63,10 +59,10 @@ class Correction:
 
 def correction(kind: str, left: Array, right: Array, clusters: Array) -> Correction:
     """A cluster's information is Σ left·right′ over its rows, of two (B|1, k, n) designs."""
-    information = cross_products(left, right, None)
+    products = _products_by_cluster(left, right, clusters)
+    information, width = products.sum(axis=1), left.shape[1]
     basis, indefinite = _whitening(information)
-    left, right = (np.nan_to_num(basis.mT @ each) for each in (left, right))
-    shares, width = _products_by_cluster(left, right, clusters), left.shape[1]
+    shares = finite_or_zero(basis.mT[:, None] @ products @ basis[:, None])
     room = np.eye(width) - shares
     if kind == "cr3":
         inverse, pivot = invert(room.reshape(-1, width, width))
@@ -81,9 +77,11 @@ def correction(kind: str, left: Array, right: Array, clusters: Array) -> Correct
 
 def _products_by_cluster(left: Array, right: Array, clusters: Array) -> Array:
     """(B|1, G, k, k)."""
-    if len(clusters) == 1 and clusters.max() < _FEW:
-        members = (np.flatnonzero(clusters[0] == each) for each in range(clusters.max() + 1))
-        return np.stack([left.take(rows, axis=2) @ right.take(rows, axis=2).mT for rows in members], axis=1)
+    if len(clusters) == 1 and clusters.max() < FEW_CLUSTERS:
+        order, ends = np.argsort(clusters[0], kind="stable"), np.bincount(clusters[0]).cumsum()[:-1]
+        lefts = np.split(left.take(order, axis=2), ends, axis=2)
+        rights = lefts if right is left else np.split(right.take(order, axis=2), ends, axis=2)
+        return np.stack([cross_products(*pair, None) for pair in zip(lefts, rights, strict=True)], axis=1)
     sums = [cluster_sums(left * right[:, [j]], clusters) for j in range(left.shape[1])]
     return np.stack(sums, axis=1).transpose(0, 3, 1, 2)
 

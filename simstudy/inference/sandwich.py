@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Array, any_in_row, cluster_sums, finite_or_zero, numbered
 from simstudy.inference.few_clusters import CORRECTED, NO_ROOM, Correction, correction
-from simstudy.numerics.linear_algebra import cross_products, dot, times
+from simstudy.numerics.linear_algebra import cross_products, times
 
 Gaps = tuple[tuple[Array, str], ...]  # the replicates that have no standard error, each with the reason
 
@@ -31,15 +32,21 @@ class Equations:
     hat: Callable[[], tuple[Array, Array]] | None = None
 
 
+class Grouping(NamedTuple):
+    """The rows' (B|1, n) `clusters`, or None for each row alone, and their (B, P, G) `totals` of scores."""
+
+    clusters: Array | None
+    totals: Array
+    factor: Array
+
+
 @dataclass(frozen=True)
 class Sandwich:
-    """bread · meat · bread′. The meat is a sum over `groupings`, each with its (B|1,) factor, of the outer
-    products of the scores' totals by group. A grouping numbers each row's cluster, or is None for the rows.
-    """
+    """bread · meat · bread′. The meat is a sum over `groupings` of the outer products of their totals, each
+    times its (B|1,) factor."""
 
-    scores: Array
     bread: Array
-    groupings: Sequence[tuple[Array | None, Array]]
+    groupings: Sequence[Grouping]
     df: Array
     gaps: Gaps = ()
     correction: Correction | None = None
@@ -53,22 +60,23 @@ class Sandwich:
     @property
     def covariance(self) -> Array:
         meat = np.zeros(self.bread.shape)
-        for clusters, factor in self.groupings:
-            totals = cluster_sums(self.scores, clusters)
+        for _, totals, factor in self.groupings:
             meat += cross_products(totals, totals, None) * factor[:, None, None]
         return np.asarray(self.bread @ meat @ self.bread.transpose(0, 2, 1))
 
-    def influence(self, gradient: Array) -> Array:
-        """(B, n): how each row's score moves a function of θ that has this (B|1, P) gradient."""
+    def influence(self, gradient: Array, grouping: int = 0) -> Array:
+        """(B, G): how each row or cluster moves a function of θ that has this (B|1, P) gradient."""
         direction = times(self.bread.transpose(0, 2, 1), gradient)
-        return finite_or_zero((direction[:, None] @ self.scores)[:, 0])
+        return finite_or_zero((direction[:, None] @ self.groupings[grouping].totals)[:, 0])
 
-    def variance(self, influence: Array) -> Array:
-        """The variance of a statistic on which the rows have these (B, n) influences."""
-        variance = np.zeros(len(influence))
-        for clusters, factor in self.groupings:
-            totals = cluster_sums(influence[:, None], clusters)[:, 0]
-            variance += dot(totals, totals) * factor
+    def variance(self, gradient: Array, further: Array) -> Array:
+        """The variance of such a function, if the rows have these (B|1, n|1) `further` influences on it."""
+        variance = np.zeros(len(self.bread))
+        for position, (clusters, totals, factor) in enumerate(self.groupings):
+            rows = totals.shape[2] if clusters is None else clusters.shape[1]
+            whole = cluster_sums(np.broadcast_to(further, (len(further), rows))[:, None], clusters)[:, 0]
+            whole = whole + self.influence(gradient, position) if totals.size else whole
+            variance += np.vecdot(whole, whole) * factor
         return variance
 
 
@@ -89,7 +97,7 @@ def sandwich(equations: Equations, kind: str, clusters: Sequence[Array] = ()) ->
         weights = np.where(counts > 0, counts / (room if kind == "hc2" else room * room), 0)
     scores = scores if weights is None else scores * np.sqrt(weights)[:, None]
     factor = counts.sum(axis=1) / equations.residual_df if kind == "hc1" else np.ones(1)
-    return Sandwich(scores, equations.bread, [(None, factor)], equations.residual_df, gaps)
+    return Sandwich(equations.bread, [Grouping(None, scores, factor)], equations.residual_df, gaps)
 
 
 def _by_cluster(equations: Equations, counts: Array, kind: str, clusters: Sequence[Array]) -> Sandwich:
@@ -109,13 +117,13 @@ def _by_cluster(equations: Equations, counts: Array, kind: str, clusters: Sequen
         factor = groups / (groups - 1) if kind == "cluster" else np.ones(1)
         if kind == "cluster" and equations.least_squares:
             factor = factor * (counts.sum(axis=1) - 1) / equations.residual_df
-        groupings.append((numbers, sign * factor))
+        groupings.append(Grouping(numbers, cluster_sums(scores, numbers), sign * factor))
     fewest = np.minimum(sizes[0], sizes[len(clusters) - 1])
     gaps: Gaps = ((fewest < 2, "there is only one cluster, so no standard error"),)
     found = None
     if kind in CORRECTED:
         assert equations.hat is not None
         found = correction(kind, *equations.hat(), clusters[0])
-        scores = found.scores(scores, clusters[0])
+        groupings = [each._replace(totals=found.corrected(each.totals)) for each in groupings]
         gaps += ((found.undefined, f"a cluster has leverage 1, so {kind} does not exist"),)
-    return Sandwich(scores, equations.bread, groupings, fewest - 1, gaps, found)
+    return Sandwich(equations.bread, groupings, fewest - 1, gaps, found)
