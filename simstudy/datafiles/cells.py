@@ -71,7 +71,9 @@ def _readings(cells: pa.Array) -> dict[str, Array]:
         if mark == "." and plain is not None:
             found[mark] = plain
         elif all(matches(some.drop_null(), pattern).all() for some in (cells[:100], cells)):
-            bare = pc.replace_substring_regex(cells, f"[{_GAPS}{',' if mark == '.' else '.'}]", "")
+            marks, bare = f"[{_GAPS}{',' if mark == '.' else '.'}]", cells
+            if pc.any(pc.match_substring_regex(cells, marks)).as_py():  # which is quicker than replacing none
+                bare = pc.replace_substring_regex(cells, marks, "")
             bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), "−", "-")
             found[mark] = bare.cast(pa.float64()).to_numpy(False)
     if len(found) == 2 and np.array_equal(found["."], found[","], equal_nan=True):
@@ -88,23 +90,27 @@ def from_text(
     do not, the column stays text. `point_is_usual` is false where semicolons part the cells.
     """
     texts = {name: tidy_text(cells, _NO_TEXT) for name, cells in columns.items()}
-    readings = {name: _readings(cells) for name, cells in texts.items()}
+    coded = {
+        name: cells.dictionary_encode() for name, cells in texts.items()
+    }  # each distinct cell is read once
+    readings = {name: _readings(each.dictionary) for name, each in coded.items()}
     marks = {mark for each in readings.values() if len(each) == 1 for mark in each if mark}
     found, respelled = {}, {}
     for name, each in readings.items():
-        cells = texts[name]
+        cells, codes = coded[name].dictionary, coded[name].indices.fill_null(-1).to_numpy()
         if len(each) == 2:
             own = "," if matches(cells, ".*,.*").any() else "."
             doubted = own == "." and "," not in marks and _suggests_thousands(cells, each["."], bool(marks))
             each = {mark: each[mark] for mark in _decimal_mark(own, marks, point_is_usual) if not doubted}
         if len(each) != 1:
-            found[name] = pd.arrays.ArrowExtensionArray(cells)
-        elif "" in each and _is_logical(cells.filter(~np.isnan(each[""]))):
-            found[name] = pd.array(each[""], "boolean")
-        else:
-            (found[name],) = each.values()
-            if pair := _two_spellings(cells, found[name]):
-                respelled[name] = pair
+            found[name] = pd.arrays.ArrowExtensionArray(texts[name])
+            continue
+        (numbers,) = each.values()
+        found[name] = np.append(numbers, np.nan)[codes]
+        if "" in each and _is_logical(cells.filter(~np.isnan(numbers))):
+            found[name] = pd.array(found[name], "boolean")
+        elif pair := _two_spellings(cells, numbers):
+            respelled[name] = pair
     table = pd.DataFrame(found, index=rows)
     notes(table).respelled = respelled
     return table
@@ -127,12 +133,13 @@ def _suggests_thousands(cells: pa.Array, numbers: Array, decimals_elsewhere: boo
 
 
 def _two_spellings(cells: pa.Array, numbers: Array) -> tuple[str, str] | None:
+    """The first two of some distinct cells that are one number."""
+    if len(np.unique(numbers, equal_nan=False)) == len(numbers):
+        return None
     if not matches(cells, r"0\d.*|.*[.,]\d*0").any():  # zeros at either end are what reading loses
         return None
-    spelled = pd.Series(numbers, pd.arrays.ArrowExtensionArray(cells)).dropna()
-    spelled = spelled[~spelled.index.duplicated()]
-    again = spelled[spelled.duplicated()]
-    return (spelled.eq(again.iloc[0]).idxmax(), again.index[0]) if len(again) else None
+    again = (pd.Series(numbers).duplicated() & ~np.isnan(numbers)).argmax()
+    return cells[(numbers == numbers[again]).argmax()].as_py(), cells[again].as_py()
 
 
 def _is_logical(cells: pa.Array) -> bool:

@@ -1,10 +1,12 @@
 """One sheet of an Excel file, with each cell's own type."""
 
 import math
+import re
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -12,6 +14,10 @@ from simstudy.datafiles.frames import from_typed
 from simstudy.datafiles.layout import HEAD, find_table
 from simstudy.datafiles.table import notes
 from simstudy.errors import InputError, unknown
+
+_FORMULA_OR_MERGED = re.compile(
+    rb"[<:](?:f|mergeCell)\b|<\0"
+)  # their tags, or XML in UTF-16, which hides them
 
 
 @dataclass(frozen=True)
@@ -28,9 +34,9 @@ class _Unreadable:
 def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
     grid = _grid(path, sheet)
     layout = find_table([("" if cell is None else str(cell)) for cell in row] for row in grid)
-    columns, unreadable = {}, {}
+    rows, columns, unreadable = [grid[row - 1] for row in layout.rows], {}, {}
     for name, position in layout.positions.items():
-        columns[name] = [grid[row - 1][position] for row in layout.rows]
+        columns[name] = [row[position] for row in rows]
         for row, cell in zip(layout.rows, columns[name], strict=True):
             if isinstance(cell, _Unreadable):
                 unreadable[name] = (int(row), cell.cause)
@@ -48,9 +54,14 @@ def _grid(path: Path, sheet: str | None) -> list[list[Any]]:
         title, rows = _chosen(book, sheet)
     if not rows:
         return []
-    written = load_workbook(path)[title]
     width = max(map(len, rows))
     grid = [[*map(_value, row), *[None] * (width - len(row))] for row in rows]
+    with ZipFile(path) as parts:
+        if not any(
+            _FORMULA_OR_MERGED.search(parts.read(name)) for name in parts.namelist() if name.endswith(".xml")
+        ):
+            return grid
+    written = load_workbook(path)[title]
     formulas = [
         cell
         for row in rows

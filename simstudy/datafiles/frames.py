@@ -1,6 +1,5 @@
 """Data with types of their own: a DataFrame, Parquet, Stata or Excel. Text among them stays text."""
 
-import re
 from collections.abc import Callable
 from numbers import Number
 from typing import Any
@@ -43,11 +42,14 @@ def from_typed(frame: pd.DataFrame) -> pd.DataFrame:
             found[name] = pd.arrays.ArrowExtensionArray(tidy_text(arrow_text(column)))
             texts.add(name)
         else:
-            cells = column.astype(object)
-            found[name] = pd.arrays.ArrowExtensionArray(tidy_text(_written(cells, str)))
-            mixed[name] = _written(cells, _unmistakable)
+            found[name] = column.astype(object)
+            mixed[name] = _written(found[name], _unmistakable)
     read = from_text(mixed, frame.index)
-    found |= {name: column.array for name, column in read.items() if column.dtype.kind in "bf"}
+    for name, column in read.items():
+        is_text = column.dtype.kind not in "bf"
+        found[name] = (
+            pd.arrays.ArrowExtensionArray(tidy_text(_written(found[name], str))) if is_text else column.array
+        )
     table = pd.DataFrame(found, index=frame.index, copy=False)
     notes(table).stored_as_text = texts
     for name, (first, second) in notes(read).respelled.items():
@@ -62,7 +64,8 @@ def _written(cells: pd.Series, write: Callable[[object], str]) -> pa.Array:
 
 def _unmistakable(cell: object) -> str:
     """A true number gets a fourth decimal, so that it never passes for thousands."""
-    return f"{cell}0" if isinstance(cell, Number) and re.search(r"\.\d{3}$", str(cell)) else str(cell)
+    text = str(cell)
+    return f"{text}0" if text[-4:-3] == "." and text[-3:].isdigit() and isinstance(cell, Number) else text
 
 
 def plain_categories(column: Any) -> pd.Categorical:

@@ -5,7 +5,8 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, count, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ import pyarrow as pa
 from simstudy.datafiles.cells import from_text
 from simstudy.datafiles.excel import read_sheet
 from simstudy.datafiles.frames import tidy
-from simstudy.datafiles.layout import HEAD, Row, find_separator, find_table, split
+from simstudy.datafiles.layout import HEAD, find_separator, find_table, split
 from simstudy.datafiles.table import notes
 from simstudy.errors import InputError, at
 
@@ -99,20 +100,15 @@ def _reading(kind: str) -> Iterator[None]:
 
 
 def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
-    count = 0
-
-    def counted(rows: Iterator[Row]) -> Iterator[Row]:
-        nonlocal count
-        for count, row in enumerate(rows, 1):  # noqa: B007
-            yield row
-
+    counter = count()
     try:
         with path.open(encoding=encoding or "utf-8-sig", newline="") as file:
             head = list(islice(file, HEAD))
             if any("\0" in line for line in head):
                 raise UnicodeError
             separator = find_separator(head, "\t;|," if path.suffix.lower() == ".csv" else "\t;|, ")
-            layout = find_table(counted(split(chain(head, file), separator)))
+            rows = zip(counter, split(chain(head, file), separator), strict=False)
+            layout = find_table(map(itemgetter(1), rows))
             return from_text(layout.cells, layout.rows, point_is_usual=separator != ";")
     except UnicodeError:
         raise InputError(
@@ -122,6 +118,6 @@ def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
     except LookupError:
         raise InputError(f'unknown encoding "{encoding}"') from None
     except csv.Error as error:
-        raise InputError(f"row {count + 1}: the quotes around a cell do not match ({error})") from None
+        raise InputError(f"row {next(counter)}: the quotes around a cell do not match ({error})") from None
     except OSError as error:
         raise InputError(error.strerror) from None

@@ -63,7 +63,10 @@ def refuse_stray_spellings(table: pd.DataFrame, name: str) -> None:
 
 def refuse_unread_numbers(table: pd.DataFrame, name: str, otherwise: str = "") -> None:
     """Text that seems meant as numbers. `otherwise` ends the message, and says how to get categories."""
-    cells = among_numbers(arrow_text(table[name]))
+    cells = arrow_text(table[name])
+    if not matches(cells.unique(), r"(?si:.*(\d|inf|true|false).*)").any():
+        return
+    cells = among_numbers(cells)
     present = cells.is_valid().to_numpy(False)
     numeric = matches(cells, f"{NUMBER}|(?i:true|false)")
 
