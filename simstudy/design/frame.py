@@ -9,7 +9,7 @@ import numpy as np
 from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.design.formula import Formula, Variable
-from simstudy.design.matrix import Layout, column_of, lay_out, variables_of
+from simstudy.design.matrix import Layout, column_of, lay_out, ordered_column, variables_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.expressions import Expression, Scope, Value
@@ -99,15 +99,20 @@ def model_frame(
     groups: Sequence[Expression] = (),
     *,
     any_response: bool = False,
+    ordered: bool = False,
 ) -> ModelFrame:
-    """The first of the `formulas` has the response, which may be text or a vector with `any_response`.
+    """The first of the `formulas` has the response, which may be text or a vector with `any_response`, and
+    an ordered factor with `ordered`.
 
     `numbers` are further columns, such as trials or weights, under their keys. `groups`, which may be text,
     only decide which rows are complete.
     """
     scope, first = batch.scope, next(iter(formulas.values()))
     assert first.response is not None
-    response = column_of(first.response, scope, text=any_response, vector=any_response)
+    if ordered:
+        response = ordered_column(first.response, scope)
+    else:
+        response = column_of(first.response, scope, text=any_response, vector=any_response)
     variables = {name: variables_of(formula, scope) for name, formula in formulas.items()}
     offsets = {name: value for name, formula in formulas.items() if (value := offset_of(formula, scope))}
     columns = {name: column_of(expression, scope) for name, expression in (numbers or {}).items()}

@@ -15,6 +15,7 @@ from simstudy.design.formula import Formula, Variable
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError, at, unknown
 from simstudy.expressions import Expression, Name, Scope, Value, evaluate, names
+from simstudy.expressions.values import Categories, with_missing
 from simstudy.numerics.columns import Columns
 
 
@@ -159,6 +160,20 @@ def column_of(expression: Expression, scope: Scope, *, text: bool = False, vecto
                 f"{expression.text} is a vector. Make it a column under fixed, or pick an element"
             )
         return value
+
+
+def ordered_column(expression: Expression, scope: Scope) -> Value:
+    """A column of which only the order matters. An ordered factor becomes its levels' positions, from 0."""
+    value = column_of(expression, scope, text=True)
+    if isinstance(kind := value.kind, Categories) and kind.ordered:
+        positions = sum((k * (value.array == level) for k, level in enumerate(kind.levels)), 0.0)
+        return with_missing(positions, value.column, value.missing)
+    if value.is_text:
+        raise InputError(
+            f"{expression.place}: {expression.text} is text, which has no order. Give it as numbers, or as "
+            "an ordered factor: R's ordered(), or pandas' Categorical(..., ordered=True)"
+        )
+    return value
 
 
 def variables_of(formula: Formula, scope: Scope) -> dict[Variable, Value]:

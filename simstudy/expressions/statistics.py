@@ -5,13 +5,16 @@ from failed arithmetic is not: it makes the result NaN.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row
+from simstudy.arrays import Array, any_in_row, surely_finite
 from simstudy.errors import InputError
 from simstudy.expressions.values import Value, any_missing, numbers_only, with_missing
+
+_LONG = 1500  # rows, past which selecting in each data set is quicker than sorting them all
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,11 @@ class Sample:
     columns: list[Array]
     weights: Array
 
-    @property
+    @cached_property
     def count(self) -> Array:
-        return self.total(1.0)
+        return np.asarray(np.einsum("bn->b", self.weights)[:, None])
 
-    def total(self, values: Array | float) -> Array:
+    def total(self, values: Array) -> Array:
         total: Array = (values * self.weights).sum(axis=1, keepdims=True)
         return total
 
@@ -37,7 +40,9 @@ class Sample:
 
     def result(self, array: Array) -> Array:
         """NaN for the data sets that have no rows, or a NaN in one."""
-        void = (self.count == 0) | any_in_row(np.isnan(np.stack(self.columns, axis=1)))[:, None]
+        void = self.count == 0
+        for column in self.columns:
+            void = void if surely_finite(column) else void | any_in_row(np.isnan(column))[:, None]
         return np.where(void, np.nan, array)
 
 
@@ -121,13 +126,27 @@ def quantile(value: Value, probs: Value, weights: Array | None) -> Value:
     return Value(found[:, None] if probs.rank else found)
 
 
+def absent_last(values: Array, weights: Array) -> Array:
+    """A copy with infinity where the weight is 0. Unlike np.where, this is as quick for any pattern."""
+    bound: Array = 0.5 - (weights > 0)
+    bound *= np.inf
+    return np.asarray(np.maximum(values, bound))
+
+
 def quantiles(rows: Sample, probs: Array) -> Array:
     """(B, K) quantiles at (B|1, K) probabilities: R's default, type 7 of Hyndman and Fan (1996)."""
-    values = np.where(rows.weights > 0, rows.columns[0], np.inf)
+    weights = rows.weights[:, :1] if rows.weights.strides[1] == 0 else rows.weights
+    values = absent_last(rows.columns[0], weights)
     position = 1 + np.maximum(rows.count - 1, 0) * probs
     ends = np.floor(position), np.ceil(position)
-    if ((rows.weights == 0) | (rows.weights == 1)).all():
-        ordered, places = np.sort(values, axis=1), [end.astype(np.intp) - 1 for end in ends]
+    if ((weights == 0) | (weights == 1)).all():
+        ordered, places = values, [end.astype(np.intp) - 1 for end in ends]
+        if values.shape[1] < _LONG or probs.shape[1] > 1:
+            ordered.sort(axis=1)
+        else:
+            for row, place in zip(ordered, places[0][:, 0].tolist(), strict=True):
+                row.partition(place)
+                row[place + 1 : place + 2] = row[place + 1 :].min(initial=np.inf)
     else:
         order = np.argsort(values, axis=1)
         ordered = np.take_along_axis(values, order, axis=1)
@@ -152,17 +171,19 @@ def rank(value: Value, weights: Array | None) -> Value:
 
 def ranks(values: Array, weights: Array) -> Array:
     """(B, n) ranks from 1. Ties share their average."""
-    order = np.argsort(values, axis=1)
-    ordered, counts = (np.take_along_axis(each, order, axis=1) for each in (values, weights))
-    reached = counts.cumsum(axis=1)
+    order = np.argsort(values, axis=1) + values.shape[1] * np.arange(len(values))[:, None]
+    ordered, counts = values.take(order), np.broadcast_to(weights, values.shape).take(order)
+    through = counts.cumsum(axis=1)
+    below = through - counts
     first = np.ones(values.shape, bool)  # of a run of ties
     first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    last = np.roll(first, -1, axis=1)
-    below = np.maximum.accumulate(np.where(first, reached - counts, 0), axis=1)
-    through = np.minimum.accumulate(np.where(last, reached, np.inf)[:, ::-1], axis=1)[:, ::-1]
-    found = np.empty(values.shape)
-    np.put_along_axis(found, order, (below + 1 + through) / 2, axis=1)
-    return found
+    if not first.all():
+        last = np.roll(first, -1, axis=1)
+        below = np.maximum.accumulate(np.where(first, below, 0), axis=1)
+        through = np.minimum.accumulate(np.where(last, through, np.inf)[:, ::-1], axis=1)[:, ::-1]
+    found = np.empty(values.size)
+    found[order] = (below + 1 + through) / 2
+    return found.reshape(values.shape)
 
 
 def cumsum(value: Value, weights: Array | None) -> Value:

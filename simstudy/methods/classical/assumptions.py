@@ -7,7 +7,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy import special
 
 from simstudy.arrays import Array
-from simstudy.expressions.statistics import Sample, quantiles
+from simstudy.expressions.statistics import Sample, absent_last, quantiles
 from simstudy.inference.reference import upper_tail
 from simstudy.methods.classical.samples import ONE_GROUP, Samples
 from simstudy.methods.significance import Tested
@@ -29,23 +29,23 @@ _MOST_ROWS = 5000
 def levene(samples: Samples) -> Tested:
     """Brown and Forsythe's (1974) form: an F test on the distances from the groups' medians."""
     counts, y = samples.counts, samples.y
-    each = (Sample([y], samples.used * (samples.groups == k)) for k in range(samples.width))
+    each = (Sample([y], samples.member(k)) for k in range(samples.width))
     medians = np.hstack([quantiles(group, np.full((1, 1), 0.5)) for group in each])
     means, gaps = samples.centred(np.abs(y - samples.by_row(medians)))
-    total, groups, within = counts.sum(axis=1), (counts > 0).sum(axis=1), dot(gaps, gaps)
+    total, groups, within = counts.sum(axis=1), (counts > 0).sum(axis=1), np.vecdot(gaps, gaps)
     between = dot(counts, (means - (dot(counts, means) / total)[:, None]) ** 2)
     p_values = upper_tail(between / within * (total - groups), groups - 1, total - groups)
-    flat = within <= _ROUNDING * dot(y * samples.used, y)
+    flat = within <= _ROUNDING * dot(counts, np.nan_to_num(medians) ** 2 + means**2)
     return p_values, ((groups == 1, ONE_GROUP), (flat, "the distances from the medians do not vary"))
 
 
 def shapiro(samples: Samples) -> Tested:
     """Shapiro and Wilk (1965), as Royston (1992) approximates it, on the gaps from the groups' means."""
     gaps, n = samples.centred(samples.y)[1], samples.used.sum(axis=1)
-    ordered, squares = np.sort(np.where(samples.used > 0, gaps, np.inf), axis=1), dot(gaps, gaps)
+    ordered, squares = np.sort(absent_last(gaps, samples.used), axis=1), np.vecdot(gaps, gaps)
     fits, w = (n >= 3) & (n <= _MOST_ROWS), np.full(len(n), np.nan)
     for count in np.unique(n[fits]).astype(int).tolist():
-        w[n == count] = (ordered[n == count, :count] * _coefficients(count)).sum(axis=1) ** 2
+        w[n == count] = np.vecdot(ordered[n == count, :count], _coefficients(count)) ** 2
     w = np.minimum(w / squares, 1)
     tail = np.log1p(-w)
     small = -np.log(np.maximum(0.459 * n - 2.273 - tail, 0)) - polyval(n, _SMALL[0])

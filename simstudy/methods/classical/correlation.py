@@ -1,12 +1,13 @@
 """Pearson's and Spearman's correlations. Each is tested against 0 by t = r·√((n − 2)/(1 − r²))."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.design.frame import ModelFrame
+from simstudy.design.matrix import ordered_column
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.expressions import FitReference, Scope, Value
@@ -45,7 +46,10 @@ class Correlation(Estimator[CorrelationFit]):
         return [name for name, each in self.estimates.items() if each.root == CORRELATION]
 
     def frame(self, batch: Batch) -> ModelFrame:
-        frame = sample_frame(batch, self.formula)
+        frame = sample_frame(batch, self.formula, ranked=self.name == "spearman")
+        if self.name == "spearman":
+            ordered = {each: ordered_column(each.expression, batch.scope) for each in frame.variables["y"]}
+            return replace(frame, variables={"y": ordered})
         for variable, value in frame.variables["y"].items():
             if value.is_text:
                 raise InputError(f"{self.formula.place}: {variable.label} is text, so it has no correlation")

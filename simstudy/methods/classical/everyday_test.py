@@ -8,6 +8,7 @@ from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.design.frame import ModelFrame
 from simstudy.design.groups import numbered_groups
+from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
 from simstudy.keys import Identity
@@ -49,7 +50,11 @@ class EverydayTest(SignificanceTest):
 
     def frame(self, batch: Batch) -> ModelFrame:
         frame = sample_frame(
-            batch, self.formula, two_groups=self.name in _OF_TWO, text=self.name in _OF_TABLES
+            batch,
+            self.formula,
+            two_groups=self.name in _OF_TWO,
+            text=self.name in _OF_TABLES,
+            ranked=self.name in ("rank_sum", "kruskal_wallis"),
         )
         if self.name != "fisher" or self.formula.response is None:
             return frame
@@ -57,6 +62,8 @@ class EverydayTest(SignificanceTest):
         return frame.refusing((third, "the response must have two values, or else use chi_square"))
 
     def p_values(self, frame: ModelFrame, h0: Array) -> Tested:
+        if h0.any() and column_of(self.formula.expressions[0], frame.batch.scope, text=True).is_categorical:
+            raise InputError(f"{self.formula.place}: a factor cannot be shifted, so the only h0 is 0")
         samples = samples_of(frame, two_groups=self.name in _OF_TWO)
         if self.name in _OF_TABLES:
             samples = replace(

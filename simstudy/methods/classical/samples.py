@@ -15,22 +15,25 @@ from simstudy.errors import InputError
 from simstudy.expressions import Expression, Literal, Value
 from simstudy.methods.capabilities import ByTotal
 from simstudy.methods.protocol import Procedure
-from simstudy.numerics.linear_algebra import dot
 
 ONE_GROUP = "there is only one group"
+_FEW_GROUPS = 4  # for which a pass over the rows each is quicker than sorting the rows into them
 
 
 def sample_frame(
-    batch: Batch, formula: Formula, *, two_groups: bool = False, text: bool = False
+    batch: Batch, formula: Formula, *, two_groups: bool = False, text: bool = False, ranked: bool = False
 ) -> ModelFrame:
-    """The response may be `text`. With `two_groups`, a third value on the right-hand side is a fault."""
-    frame = model_frame(batch, {"y": formula}, any_response=text)
+    """The response may be `text`, or an ordered factor if it is only `ranked`.
+
+    With `two_groups`, a third value on the right-hand side is a fault.
+    """
+    frame = model_frame(batch, {"y": formula}, any_response=text, ordered=ranked)
     response = frame.response
     if any(value.rank for value in (response, *frame.variables["y"].values())):
         raise InputError(
             f"{formula.place}: each side of this formula takes single columns, with a row a case"
         )
-    if not response.is_text:
+    if not response.is_text and not response.surely_finite:
         frame = frame.refusing((~np.isfinite(response.array), "the response must be a finite number"))
     for variable, value in frame.variables["y"].items() if two_groups else ():
         frame = frame.refusing(
@@ -69,21 +72,29 @@ class Samples:
 
     @cached_property
     def counts(self) -> Array:
-        return self.totals(1.0)
+        return self.totals(self.used)
+
+    def member(self, k: int) -> Array:
+        """(B, n): 1 in the complete rows of a group."""
+        if self.width == 1:
+            return self.used
+        return self._members[k] if self.width <= _FEW_GROUPS else np.asarray(self.used * (self.groups == k))
+
+    @cached_property
+    def _members(self) -> list[Array]:
+        return [self.used * (self.groups == k) for k in range(self.width)]
 
     @cached_property
     def _cells(self) -> Array:
         """Each row's place in a (B, K) array."""
         return self.groups + self.width * np.arange(len(self.y))[:, None]
 
-    def totals(self, values: Array | float) -> Array:
+    def totals(self, values: Array) -> Array:
         """(B, K) sums in each group."""
-        terms = self.used * values
-        if self.width <= 2:  # where products are several times quicker
-            return np.column_stack([dot(terms, 1.0 * (self.groups == k)) for k in range(self.width)])
-        return np.bincount(self._cells.ravel(), terms.ravel(), len(terms) * self.width).reshape(
-            -1, self.width
-        )
+        if self.width <= _FEW_GROUPS:
+            return np.column_stack([np.vecdot(self.member(k), values) for k in range(self.width)])
+        terms = (self.used * values).ravel()
+        return np.bincount(self._cells.ravel(), terms, len(self.y) * self.width).reshape(-1, self.width)
 
     def by_row(self, values: Array) -> Array:
         """Each row's own of the groups' (B, K) values."""
@@ -91,11 +102,17 @@ class Samples:
 
     def centred(self, values: Array) -> tuple[Array, Array]:
         """The (B, K) means, and the rows' gaps from them, which are exactly 0 in a group that is constant."""
-        anchors = np.zeros((len(values), self.width))
-        anchors.put(self._cells, values)  # a row that is left out copies a complete one
-        shifted = values - self.by_row(anchors)
-        shifts = self.totals(shifted) / np.maximum(self.counts, 1)
-        return anchors + shifts, self.used * (shifted - self.by_row(shifts))
+        if self.width <= _FEW_GROUPS:  # in either case, a row that is left out copies a complete one
+            examples = (self.groups[:, None] == np.arange(self.width)[:, None]).argmax(axis=2)
+            anchors = np.take_along_axis(values, examples, axis=1)
+        else:
+            anchors = np.zeros((len(values), self.width))
+            anchors.put(self._cells, values)
+        gaps = values - self.by_row(anchors)
+        shifts = self.totals(gaps) / np.maximum(self.counts, 1)
+        gaps -= self.by_row(shifts)
+        gaps *= self.used
+        return anchors + shifts, gaps
 
 
 def samples_of(frame: ModelFrame, *, two_groups: bool = False, grouped: bool = True) -> Samples:

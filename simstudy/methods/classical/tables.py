@@ -25,21 +25,20 @@ def chi_square(samples: Samples) -> Tested:
 def fisher(samples: Samples) -> Tested:
     """Fisher's (1935) exact test: the chance, given the margins, of a table no more likely than this one."""
     total, events, second, seen = (
-        (samples.used * each).sum(axis=1, keepdims=True).astype(np.intp)
-        for each in (1, samples.y, samples.groups, samples.y * samples.groups)
+        np.vecdot(samples.used, each)[:, None].astype(np.intp)
+        for each in (samples.used, samples.y, samples.groups, samples.y * samples.groups)
     )
-    log_factorial = special.gammaln(np.arange(total.max() + 1) + 1.0)
+    log_factorial = special.gammaln(np.arange(total.max() + 2.0))  # from −1, where it is infinite
 
     def log_chance(corner: Array) -> Array:
         """Up to a constant, of the tables with this count in their corner."""
-        cells = np.broadcast_arrays(
-            corner, events - corner, second - corner, total - events - second + corner
-        )
-        return np.where(
-            np.min(cells, axis=0) < 0, -np.inf, -log_factorial.take(cells, mode="clip").sum(axis=0)
-        )
+        cells = corner, events - corner, second - corner, total - events - second + corner
+        return np.asarray(-sum(log_factorial.take(each + 1, mode="clip") for each in cells))
 
-    every = log_chance(np.arange(np.minimum(events, second).max() + 1))
+    # Hoeffding's (1963) bound puts the chance of any count further from its mean below 1e-300.
+    most, mean = np.minimum(events, second), events * second // total
+    reach = np.minimum(most.max(), np.sqrt(350 * most.max()) + 2).astype(np.intp)
+    every = log_chance(np.maximum(mean - reach, 0) + np.arange(min(2 * reach, most.max()) + 1))
     chances = np.exp(every - every.max(axis=1, keepdims=True))
     p_values = (chances * (every <= log_chance(seen) + _AS_LIKELY)).sum(axis=1) / chances.sum(axis=1)
     return p_values, ((second[:, 0] == 0, ONE_GROUP),)

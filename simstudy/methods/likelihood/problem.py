@@ -15,6 +15,7 @@ from simstudy.draw.batch import Batch
 from simstudy.errors import at
 from simstudy.expressions import Expression
 from simstudy.families.base import Observed
+from simstudy.families.ordinal import Ordinal
 from simstudy.methods.likelihood.model import Model
 from simstudy.methods.likelihood.predictor import Predictor
 from simstudy.methods.likelihood.spec import ModelSpec
@@ -55,7 +56,8 @@ def likelihood_frame(spec: ModelSpec, batch: Batch, groups: Sequence[Expression]
     """With a fault for whatever lies outside the family's support."""
     by_category = spec.family.estimated[0].rank == 1
     numbers = {**spec.known, **spec.hold, **({"weights": spec.weights} if spec.weights else {})}
-    frame = model_frame(batch, spec.formulas, numbers, groups, any_response=by_category)
+    ordered = isinstance(spec.family, Ordinal)
+    frame = model_frame(batch, spec.formulas, numbers, groups, any_response=by_category, ordered=ordered)
     with at(spec.formula.place):
         return frame.refusing(*spec.family.faults(_as_given(spec, frame)[0]))
 

@@ -154,3 +154,39 @@ def test_enumeration_reaches_one_sample_of_zeros_and_ones():
 def test_refusals(keys, message):
     with pytest.raises(InputError, match=message):
         simstudy.fit_data({"methods": {"m": keys}}, {"y": Y, "arm": ARM, "x": np.arange(8)})
+
+
+GRADES = ["poor", "fair", "good", "best"]
+GRADED = data_sets(40, 1, arm="bernoulli(0.5)", y="where(uniform() < 0.1, NA, binomial(3, 0.3 + 0.3*arm))")
+
+
+def _graded(levels, ordered=True):
+    codes = np.nan_to_num(GRADED["y"][0], nan=-1).astype(int)
+    return {"arm": GRADED["arm"][0], "y": pd.Categorical.from_codes(codes, levels, ordered)}
+
+
+@pytest.mark.parametrize("levels", [GRADES, [7, 1, 5, 2]])
+def test_an_ordered_factor_counts_as_the_positions_of_its_levels(levels):
+    methods = {name: {"procedure": name, "formula": "y ~ arm"} for name in ("wilcoxon", "kruskal_wallis")}
+    methods["spearman"] = {"procedure": "spearman", "formula": "arm ~ y"}
+    methods["ordinal"] = {"family": "ordinal", "formula": "y ~ arm", "subset": "arm < 2"}
+    ours, numbers = (
+        simstudy.fit_data({"methods": methods}, data).estimates
+        for data in (_graded(levels), {name: column[0] for name, column in GRADED.items()})
+    )
+    assert set(ours.status) == {"ok"}
+    pd.testing.assert_frame_equal(ours, numbers)
+
+
+@pytest.mark.parametrize(
+    ("ordered", "keys", "message"),
+    [
+        (False, {"procedure": "wilcoxon"}, "y is text, which has no order"),
+        (False, {"family": "ordinal"}, "y is text, which has no order"),
+        (True, {"procedure": "wilcoxon", "formula": "y ~ 1"}, "y is text"),
+        (True, {"procedure": "t_test"}, "y is text"),
+    ],
+)
+def test_a_factor_is_refused_where_its_order_is_unknown_or_not_enough(ordered, keys, message):
+    with pytest.raises(InputError, match=message):
+        simstudy.fit_data({"methods": {"m": {"formula": "y ~ arm"} | keys}}, _graded(GRADES, ordered))
