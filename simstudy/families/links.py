@@ -76,7 +76,8 @@ def _cloglog_log_odds(eta: Array) -> Derivatives:
 
 
 def _logit_slope(eta: Array) -> Array:
-    slope: Array = special.expit(eta) * special.expit(-eta)
+    odds = np.exp(-np.abs(eta))
+    slope: Array = odds / (1 + odds) ** 2
     return slope
 
 

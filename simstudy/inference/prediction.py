@@ -25,8 +25,8 @@ class DesignRows:
 
     def linear(self, theta: Array, span: slice) -> Dual:
         """θ[span]·x + offset."""
-        gradient = np.zeros((len(self.x), self.x.shape[2], theta.shape[1]))
-        gradient[:, :, span] = self.x.transpose(0, 2, 1)
+        gradient = np.zeros((len(self.x), theta.shape[1], self.x.shape[2])).mT  # the rows lie side by side
+        gradient[:, :, span] = self.x.mT
         value = np.einsum("...k,...kn->...n", theta[:, span], self.x)
         return Dual(value if self.offset is None else value + self.offset, gradient, linear=True)
 

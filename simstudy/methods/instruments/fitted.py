@@ -1,6 +1,7 @@
 """Two-stage least squares: β = (X̂′WX̂)⁻¹X̂′Wy, where X̂ is the fit of X on the instruments (Theil 1953)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from simstudy.inference.fitted import FittedModel
 from simstudy.inference.prediction import coefficient, last_parameter, rows_at, settings_of
 from simstudy.inference.sandwich import Equations
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF
-from simstudy.numerics.linear_algebra import dot, orthonormalise, times
+from simstudy.numerics.linear_algebra import column_sums, dot, orthonormalise, times
 from simstudy.outcome import Status
 
 _IRRELEVANT = 1e-10  # the share of a covariate's length that the instruments explain, if only by rounding
@@ -21,13 +22,22 @@ _IRRELEVANT = 1e-10  # the share of a covariate's length that the instruments ex
 
 @dataclass(frozen=True, kw_only=True)
 class TwoStageFit(FittedModel):
-    """θ is the coefficients, and then log σ. `projected` (B, k, n) is X̂, and `bread` is (X̂′WX̂)⁻¹."""
+    """θ is the coefficients, and then log σ. `bread` is (X̂′WX̂)⁻¹.
+
+    The `instruments` (B|1, m, n) are orthonormal, and `reduced` (B|1, k, m) is X in their coordinates.
+    """
 
     layout: Layout
-    projected: Array
+    instruments: Array
+    reduced: Array
     bread: Array
     weights: Array
     residuals: Array
+
+    @cached_property
+    def projected(self) -> Array:
+        """X̂."""
+        return np.asarray(self.reduced @ self.instruments)
 
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
         span = slice(0, theta.shape[1] - 1)
@@ -72,23 +82,26 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
     y = frame.filled(frame.response.array) - (
         frame.filled(frame.offsets["mean"].array) if frame.offsets else 0
     )
-    instruments, _, _ = orthonormalise(z, weights)
-    weighted = x * weights[:, None]
+    instruments, _, _ = orthonormalise(z, frame.weights)
+    weighted = x if frame.weights is None else x * weights[:, None]
     # In the instruments' coordinates, the second stage has one row for each of them.
     reduced = weighted @ instruments.transpose(0, 2, 1)
     new, basis, aliased = orthonormalise(reduced, None)
-    explained, whole = dot(reduced, reduced), dot(weighted, x)
+    explained, whole = dot(reduced, reduced), np.vecdot(weighted, x)
     unidentified = any_in_row(aliased | (explained <= _IRRELEVANT**2 * whole))
-    coefficients = times(basis, times(new, times(instruments, y * weights)))
+    coefficients = times(basis, times(new, column_sums(instruments, y * weights)))
     residuals, df = y - (coefficients[:, None] @ x)[:, 0], frame.count - x.shape[1]
-    variance, bread = dot(residuals * weights, residuals) / df, basis @ basis.transpose(0, 2, 1)
+    variance, bread = (
+        dot(residuals * weights, residuals) / df,
+        np.broadcast_to(basis @ basis.mT, (size, *basis.shape[1:])),
+    )
     covariance = np.pad(bread * variance[:, None, None], ((0, 0), (0, 1), (0, 1)))
     covariance[:, -1, -1] = 0.5 / df
     return TwoStageFit(
         batch=frame.batch,
         theta=np.column_stack([coefficients, 0.5 * np.log(variance)]),
         covariance=covariance,
-        status=np.where(unidentified, Status.SINGULAR, Status.OK).astype(np.int8),
+        status=np.where(np.resize(unidentified, size), Status.SINGULAR, Status.OK).astype(np.int8),
         used=frame.used,
         n_used=frame.count,
         n_parameters=np.array([x.shape[1] + 1]),
@@ -96,7 +109,8 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
         loglik=np.full(1, np.nan),
         gaps=((df <= 0, NO_RESIDUAL_DF),),
         layout=layout,
-        projected=reduced @ instruments,
+        instruments=instruments,
+        reduced=reduced,
         bread=bread,
         weights=weights,
         residuals=residuals,

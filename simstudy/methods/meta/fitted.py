@@ -47,13 +47,13 @@ def fit_meta(frame: ModelFrame, estimator: str, rescaled: bool) -> MetaFit:
     variances = frame.filled(frame.columns["variance"].array) * every
     studies = Studies(data, variances, every if frame.used is None else frame.used)
     tau2, spread = studies.estimate(estimator)
-    profile, free = studies.at(tau2, estimator == "reml"), estimator != "common"
+    maximised, free = estimator in ("reml", "ml", "common"), estimator != "common"
+    profile = studies.at(tau2, estimator == "reml") if maximised else studies.regression(tau2)
     scale = np.maximum(profile.squares, 0) / studies.df if rescaled else np.ones(1)
     status = np.select(
         [free & (studies.df < 1), np.isnan(tau2), free & (tau2 == 0)],
         [Status.SINGULAR, Status.NOT_CONVERGED, Status.BOUNDARY],
     )
-    maximised = estimator in ("reml", "ml", "common")
     return MetaFit(
         batch=frame.batch,
         theta=np.column_stack([data.start + profile.coefficients, tau2]),

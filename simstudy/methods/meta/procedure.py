@@ -96,7 +96,7 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
             return super().test(estimate, h0)
         studies = estimate.fitted.studies
         tau2 = np.broadcast_to(monotone.backward(h0[:, None])[:, 0], len(studies.df))
-        above = special.chdtrc(studies.df, np.maximum(studies.at(tau2).squares, 0))
+        above = special.chdtrc(studies.df, np.maximum(studies.regression(tau2).squares, 0))
         return np.asarray(np.select([tau2 == 0, tau2 > 0], [above, 2 * np.minimum(above, 1 - above)], 0))
 
     def nested_test(self, fitted: MetaFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
