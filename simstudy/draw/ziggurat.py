@@ -5,7 +5,9 @@ pointer and branches on a random sign, which makes it five times slower.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -13,10 +15,13 @@ import numpy as np
 from numpy import uint64
 
 from simstudy.arrays import Array
-from simstudy.numerics.compiled import is_long_run, kernel
+from simstudy.numerics.compiled import Kernel, kernel
 
 _TAIL = 3.6541528853610087963519472518  # where the lowest of the 256 layers ends
 _INVERSE_TAIL = 0.27366123732975827203338247596
+
+_MANY_ROWS = 20_000_000  # in a whole run, on which the normal sampler saves the time that Numba takes to load
+_rows_in_run = ContextVar("rows_in_run", default=0)
 
 State = tuple[uint64, uint64, uint64, uint64]
 
@@ -97,9 +102,12 @@ def compiled_normal(bits: np.random.BitGenerator, size: Any) -> Array:
 
 @cache
 def _is_numpys() -> bool:
-    """NumPy may change its sampler, and a compiler may fuse its arithmetic. These draws reach both tails."""
-    ours = compiled_normal(np.random.SFC64(0), 100_000)
-    return np.array_equal(ours, np.random.Generator(np.random.SFC64(0)).standard_normal(len(ours)))
+    """NumPy may change its samplers, and a compiler may fuse arithmetic. These draws reach both tails."""
+    bits, theirs = np.random.SFC64(0), np.random.Generator(np.random.SFC64(0))
+    normal, uniform = compiled_normal(bits, 100_000), _drawn(bits, 10, _fill_uniform)
+    return np.array_equal(normal, theirs.standard_normal(100_000)) and np.array_equal(
+        uniform, theirs.random(10)
+    )
 
 
 class CompiledGenerator(np.random.Generator):
@@ -111,11 +119,25 @@ class CompiledGenerator(np.random.Generator):
         return compiled_normal(self.bit_generator, size)
 
     def random(self, size: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if size is None or args or kwargs or not _is_numpys():
+        """Uniforms gain too little to load Numba for."""
+        if size is None or args or kwargs or not (Kernel.any_loaded and _is_numpys()):
             return super().random(size, *args, **kwargs)
         return _drawn(self.bit_generator, size, _fill_uniform)
 
 
+@contextmanager
+def in_run_of(rows: int) -> Iterator[None]:
+    token = _rows_in_run.set(rows)
+    try:
+        yield
+    finally:
+        _rows_in_run.reset(token)
+
+
+def worth_compiling() -> bool:
+    return Kernel.any_loaded or _rows_in_run.get() >= _MANY_ROWS
+
+
 def quickest(rng: np.random.Generator) -> np.random.Generator:
-    """The same stream, compiled if the run is long."""
-    return CompiledGenerator(rng.bit_generator) if is_long_run() else rng
+    """The same stream, compiled where that pays."""
+    return CompiledGenerator(rng.bit_generator) if worth_compiling() else rng

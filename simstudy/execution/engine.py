@@ -11,12 +11,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from simstudy.draw.ziggurat import in_run_of
 from simstudy.errors import InputError, Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
 from simstudy.execution.progress import Display
 from simstudy.execution.schedule import Schedule
 from simstudy.execution.tasks import Done, Task, Unit
-from simstudy.execution.warm_up import warm_up
+from simstudy.execution.warm_up import warm_up, warm_up_samplers
 from simstudy.execution.work import perform
 from simstudy.numerics.kernel_cache import NOTICE, on_compiling
 from simstudy.study.versions import versions
@@ -52,6 +53,7 @@ class Engine:
     _workers_started: bool = False
     _isolated: bool = False
     _deaths: int = 0
+    _rows: int = 0
 
     def compute(self, units: Sequence[Unit], keep: Keep, note: Note = lambda used: None) -> None:
         """Do the work, and hand each piece to `keep` as it comes, in this thread.
@@ -71,6 +73,10 @@ class Engine:
         check_files = guard(each for unit in units for each in unit.scenario.files_read(unit.keys))
         for unit in (each for each in units if each.size):
             warm_up(unit.scenario, unit.keys, unit.stop)
+        self._rows += sum(unit.size * (unit.scenario.rows or 1) for unit in units)
+        with in_run_of(self._rows):
+            for unit in units[:1]:
+                warm_up_samplers(unit.scenario)
         schedule.add(units)
         with self.display.working(fits_in(units)):
             while schedule:
@@ -106,7 +112,9 @@ class Engine:
     def _next_task(self, workers: int) -> Task | None:
         task = self._schedule.next_task(workers)
         needed = {name: versions()[name] for name in ("numerics", "numpy", "scipy")}
-        return task and replace(task, session=self.session, isolated=self._isolated, versions=needed)
+        return task and replace(
+            task, session=self.session, isolated=self._isolated, versions=needed, rows_in_run=self._rows
+        )
 
     def _here(self) -> Generator[Done, None, None]:
         if task := self._next_task(1):

@@ -59,6 +59,7 @@ class Task:
     session: str = ""
     isolated: bool = False
     versions: Mapping[str, str] = field(default_factory=dict)
+    rows_in_run: int = 0
 
 
 @dataclass(frozen=True)

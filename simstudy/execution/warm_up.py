@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block, blocks
+from simstudy.draw.ziggurat import worth_compiling
 from simstudy.errors import InputError
-from simstudy.numerics.compiled import after_rows, is_long_run
+from simstudy.numerics.compiled import after_rows
 from simstudy.study.plan import Scenario
 
 
@@ -18,6 +19,10 @@ def warm_up(scenario: Scenario, methods: Iterable[str], replicates: int = 1) -> 
             for part in link.procedure.walk():
                 if not part.functions:
                     part.warm_up()
-        if is_long_run() and not scenario.process.function:
-            with suppress(InputError):  # the run reports those of its own replicates
-                draw(scenario, Block(0, 1))
+
+
+def warm_up_samplers(scenario: Scenario) -> None:
+    """After the methods, since Numba is then loaded if they need it."""
+    if worth_compiling() and not scenario.process.function:
+        with suppress(InputError):  # the run reports those of its own replicates
+            draw(scenario, Block(0, 1))

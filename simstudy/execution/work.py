@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy.arrays import Array, pick
 from simstudy.draw.seeds import Block, blocks
+from simstudy.draw.ziggurat import in_run_of
 from simstudy.errors import Names, RunError, UnforeseenNames
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock, one_thread
@@ -95,7 +96,7 @@ def _work(task: Task, kind: _BlockKind) -> Done:
                 if reached[-1] < stop or clock.late:
                     return
 
-    with one_thread():  # once, for all the blocks
+    with one_thread(), in_run_of(task.rows_in_run):  # once, for all the blocks
         piece = encode(row_groups(parts()))
     return Done(task.number, piece, reached, time.perf_counter() - clock.start, clock.setup, unforeseen)
 

@@ -56,6 +56,8 @@ def after_rows(count: int) -> Iterator[None]:
 
 
 class Kernel(Generic[P, R]):
+    any_loaded = False  # in this process, which has then paid for Numba
+
     def __init__(
         self,
         function: Callable[P, R],
@@ -85,6 +87,7 @@ class Kernel(Generic[P, R]):
     def _dispatcher(self) -> Any:
         import numba
 
+        Kernel.any_loaded = True
         key = digest(list(_ingredients(self, (), set())))
         # Machine code is linked by name, so two closures from one factory must not share theirs.
         self.function.__qualname__ = f"{self.function.__name__}_{key}"

@@ -10,8 +10,9 @@ import pytest
 
 import simstudy
 from simstudy.draw.seeds import blocks
+from simstudy.draw.ziggurat import in_run_of
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.warm_up import warm_up
+from simstudy.execution.warm_up import warm_up, warm_up_samplers
 from simstudy.numerics.compiled import Kernel
 from simstudy.numerics.kernel_cache import NOTICE
 from simstudy.study.build import make_plan
@@ -35,10 +36,13 @@ def called(monkeypatch):
     def recorded(self, *arguments):
         import numba
 
-        found.add((self, *map(numba.typeof, arguments)))
+        if not self.on_arrays:
+            Kernel.any_loaded = True
+            found.add((self, *map(numba.typeof, arguments)))
         return call(self, *arguments)
 
     monkeypatch.setattr(Kernel, "__call__", recorded)
+    monkeypatch.setattr(Kernel, "any_loaded", False)
     return found
 
 
@@ -53,8 +57,18 @@ def test_no_lesson_waits_for_the_compiler(name, called):
     plan = make_plan(Path(__file__).parents[2] / "configs" / f"{name}.yaml")
     largest = max(plan.scenarios, key=lambda each: each.rows)
     warm_up(largest, largest.methods, plan.study.replicates)
-    fit_last_block(largest, plan.study.replicates)
+    with in_run_of(sum(each.rows for each in plan.scenarios) * plan.study.replicates):
+        fit_last_block(largest, plan.study.replicates)
     assert not called
+
+
+@pytest.mark.parametrize(("y", "compiles"), [("normal()", True), ("bernoulli(0.5)", False)])
+def test_a_large_grid_of_short_scenarios_compiles_for_normal_draws_alone(y, compiles, called):
+    methods = {"m": {"estimates": {"a": "mean(y)"}}}
+    study = {"seed": 1, "factors": {"n": 9}, "data": {"y": y}, "estimands": {"a": 0}, "methods": methods}
+    with in_run_of(10**9):
+        warm_up_samplers(make_plan(study).scenarios[0])
+    assert bool(called) == compiles
 
 
 @pytest.mark.parametrize("family", ["normal", "bernoulli", "poisson", "negative_binomial"])
@@ -65,6 +79,7 @@ def test_warming_up_compiles_all_that_a_long_run_calls(family, options, called):
     study = {"seed": 1, "factors": {"n": 2001}, "data": data, "estimands": {"a": 0}, "methods": {"m": method}}
     (scenario,), replicates = make_plan(study).scenarios, 200 if options else 1000
     warm_up(scenario, ["m"], replicates)
+    warm_up_samplers(scenario)
     warmed = set(called)
     fit_last_block(scenario, replicates)
     assert warmed and called == warmed
