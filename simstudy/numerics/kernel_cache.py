@@ -66,8 +66,9 @@ class KernelCache:
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         from numba.core.compiler import CompileResult
+        from numba.core.runtime import rtsys
 
-        context.refresh()
+        rtsys.initialize(context)  # all that machine code needs. The compiler takes 0.15 s more to set up
         try:
             saved = pickle.loads(self._file(signature, context.codegen()).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
