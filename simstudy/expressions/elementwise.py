@@ -1,6 +1,7 @@
 """Functions that work on each element alone."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,20 @@ def elementwise(operation: Callable[..., Any], *, texts: bool = False) -> Callab
                 if isinstance(side, np.ndarray) and side.dtype.kind == "f" and np.isnan(side).any():
                     array = np.where(np.isnan(side), np.nan, array)
         return with_missing(array, any(value.column for value in values), any_missing(values))
+
+    return apply
+
+
+def connective(operation: Callable[..., Any], decisive: bool) -> Callable[..., Value]:
+    """`and` or `or`. As in R and SQL, one side that is `decisive` settles it, though another is missing."""
+
+    def apply(*values: Value) -> Value:
+        plain = elementwise(operation)(*values)
+        if plain.missing is None or plain.rank or not isinstance(plain.array, np.ndarray):
+            return plain
+        sides = (each.array for each in values)
+        settled = reduce(np.logical_or, (((side != 0) == decisive) & ~np.isnan(side) for side in sides))
+        return Value(np.where(settled, float(decisive), plain.array), plain.column, plain.missing & ~settled)
 
     return apply
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from simstudy.expressions import bases, groups, matrices, prediction, statistics, vectors
-from simstudy.expressions.elementwise import elementwise, expit, is_missing, power, where
+from simstudy.expressions.elementwise import connective, elementwise, expit, is_missing, power, where
 from simstudy.expressions.probabilities import LAWS
 from simstudy.expressions.values import NA, Value, constant
 
@@ -42,7 +42,7 @@ def _chained(*values: Value) -> Value:
     """`a < b <= c`, given as its sides and then its signs, so that what is in the middle is drawn once."""
     sides, signs = values[: len(values) // 2 + 1], values[len(values) // 2 + 1 :]
     pairs = (OPERATORS[sign.array.item()].apply(*sides[i : i + 2]) for i, sign in enumerate(signs))
-    return OPERATORS["and"].apply(*pairs)
+    return elementwise(np.logical_and)(*pairs)
 
 
 BUILT_IN_NAMES: dict[str, Value] = {
@@ -68,8 +68,8 @@ OPERATORS: dict[str, Function] = {
     "==": Function(elementwise(np.equal, texts=True)),
     "!=": Function(elementwise(np.not_equal, texts=True)),
     "<<": Function(_chained),
-    "and": Function(elementwise(np.logical_and)),
-    "or": Function(elementwise(np.logical_or)),
+    "and": Function(connective(np.logical_and, False)),
+    "or": Function(connective(np.logical_or, True)),
     "not": Function(elementwise(np.logical_not)),
     "@": Function(matrices.product),
     "[,]": Function(vectors.make_list),

@@ -10,7 +10,7 @@ from functools import partial, reduce
 import numpy as np
 
 from simstudy.arrays import Array, any_in_row, finite_or_zero
-from simstudy.expressions import Call, Expression, Scope, Value, walk
+from simstudy.expressions import Call, Expression, Scope, Value, names, walk
 from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
 from simstudy.numerics.linear_algebra import dot
@@ -47,6 +47,21 @@ class Averages:
         found = (any_in_row(mask if weights is None else mask & (weights > 0)) for mask in masks)
         return reduce(np.logical_or, found, np.zeros(1, bool))
 
+    def divides_unlike_totals(self, expression: Expression, weights: Array | None) -> Array:
+        """(B|1,): where, as in sum(w*y) / sum(w), a row that the top skips adds to the bottom."""
+        found = np.zeros(1, bool)
+        for node in walk(expression.root):
+            match node:
+                case Call("/", (Call("sum") as top, Call("sum") as bottom)) if self.seen.keys() >= {
+                    top,
+                    bottom,
+                }:
+                    if (skipped := self.seen[top][0].missing) is not None and names(Expression(bottom)):
+                        terms = _plain(self.seen[bottom][0])
+                        counted = np.nan_to_num(terms) * (1 if weights is None else weights) != 0
+                        found = found | any_in_row(skipped & counted)
+        return found
+
     def influences(self, weights: Array | None) -> Iterator[tuple[Call, Array]]:
         """Each average of a column that has been evaluated, with the rows' (B|1, n) influences on it."""
         for call, (argument, _) in self.seen.items():
@@ -74,8 +89,12 @@ def carried(influence: Array, estimates: Callable[[Array], Array]) -> Array:
     return np.asarray(slope[:, :, None] * influence)
 
 
+def _plain(argument: Value) -> Array:
+    return argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
+
+
 def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
-    values: Array = argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
+    values = _plain(argument)
     rows = np.ones(values.shape) if weights is None else weights
     used = rows if argument.missing is None else rows * ~argument.missing
     values = np.where(used > 0, values, 0)

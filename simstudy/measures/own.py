@@ -143,10 +143,28 @@ def _without_means(node: Node, fields: Collection[str], averages: list[Average],
             f"this {node.function}() is not a smooth function of means, so it would have no Monte Carlo SE. "
             "Over the replicates a measure may take mean(x), sd(x) and var(x)"
         )
-    return replace(
+    call = replace(
         node,
         arguments=tuple(_without_means(each, fields, averages, inside) for each in node.arguments),
         keywords=tuple(
             (word, _without_means(each, fields, averages, inside)) for word, each in node.keywords
         ),
     )
+    return _needing_every_result(call, fields) if call.function in ("and", "or") else call
+
+
+def _needing_every_result(call: Call, fields: Collection[str]) -> Call:
+    """A mean that kept a replicate with a missing test only if another test rejected would be biased."""
+
+    def can_lack(node: Node) -> bool:
+        if isinstance(node, Call):
+            return node.function != "is_missing" and any(map(can_lack, node.arguments))
+        return isinstance(node, Name) and node.name in fields and node.name.partition(".")[0] not in TEXTS
+
+    results = tuple(filter(can_lack, call.arguments))
+    if len(results) < 2:
+        return call
+    lacking = Call("is_missing", (Call("+", results),))
+    whole = Call("where", (lacking, Name("NA"), Call(call.function, results)))
+    guards = [each for each in call.arguments if not can_lack(each)]
+    return Call(call.function, (*guards, whole)) if guards else whole

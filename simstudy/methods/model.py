@@ -31,6 +31,10 @@ _MISSING_TERM = (
     "after steps an average runs over all the rows, but some of its terms are missing. "
     "Say what those rows add, as in where(seen, y / p, 0), or give a subset"
 )
+_UNLIKE_TOTALS = (
+    "one sum skips missing values, but the sum that divides it counts those rows. Leave them out of both, "
+    "as with subset: not is_missing(y), or say what they add, as in where(is_missing(y), 0, w*y)"
+)
 _FAILURES = {
     Status.NOT_CONVERGED: "the search for the maximum did not converge",
     Status.SINGULAR: "the data do not determine every parameter",
@@ -183,10 +187,8 @@ class ModelProcedure(Procedure, Generic[F]):
             if inference.se != "none":
                 self._add_inference(outcome, row, estimate, request)
             judge_value(outcome, row, estimate.value, estimate.expression, fitted)
-            if reason := self.against_missing_terms(outcome.estimands[row]):
-                rows = fitted.scope(all_rows=inference.after_steps).weights
-                lacking = estimate.averages.has_missing_term(rows)
-                outcome.fail(np.broadcast_to(lacking, outcome.size), Status.ERROR, reason, row)
+            if estimate.averages.seen:
+                self._judge_averages(outcome, row, estimate)
         for row, reduced in enumerate(inference.tests.values(), len(estimates)):
             p_values = outcome.numbers["p_value"][row] = self.nested_test(fitted, uncertainty, reduced)
             untested = np.broadcast_to(np.isnan(p_values), outcome.size)
@@ -200,6 +202,14 @@ class ModelProcedure(Procedure, Generic[F]):
                 outcome.fail(fitted.status == status, status, message)
         self.judge(outcome, fitted, estimates)
         return outcome
+
+    def _judge_averages(self, outcome: Outcome, row: int, estimate: Estimate[F]) -> None:
+        averages, rows = estimate.averages, estimate.fitted.scope(all_rows=self.inference.after_steps).weights
+        faults = [(averages.divides_unlike_totals(estimate.expression, rows), _UNLIKE_TOTALS)]
+        if reason := self.against_missing_terms(outcome.estimands[row]):
+            faults.append((averages.has_missing_term(rows), reason))
+        for wrong, message in faults:
+            outcome.fail(np.broadcast_to(wrong, outcome.size), Status.ERROR, message, row)
 
     def _indirect_influences(self, batch: Batch, request: Request) -> Mapping[str, Array]:
         """The rows' influences on each estimate by way of earlier steps, and of averages in its inputs."""

@@ -143,3 +143,9 @@ def test_a_measure_that_makes_no_sense_is_refused(name, text, message):
     check_measures({name: text}, "measures.{}".format, [{"kind": "a"}], ["slope"], ["ols"], problems)
     with pytest.raises(InputError, match=f"^measures.{name}: .*{message}"):
         problems.raise_any()
+
+
+def test_a_guard_counts_a_missing_result_but_another_result_does_not():
+    table = rows(np.ones(4), p_value=[0.01, 0.5, np.nan, np.nan])
+    assert own("mean(not is_missing(p_value) and p_value < alpha)", table)[::2] == (0.25, 4)
+    assert own("mean(estimate > 0 or p_value < alpha)", table).used == 2

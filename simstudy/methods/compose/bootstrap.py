@@ -1,7 +1,6 @@
 """The bootstrap (Efron 1979) around any kind of method: percentile intervals, and standard errors."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +16,7 @@ from simstudy.methods.capabilities import ByTotal, CurveRequest, Information
 from simstudy.methods.compose.resample import resampled
 from simstudy.methods.compose.wrapper import Wrapper
 from simstudy.methods.labels import pers, read_as_values
+from simstudy.methods.padding import by_length, without_padding
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.recipe import IGNORES_CLUSTERS, Recipe
 from simstudy.methods.request import Request, substream, take_data_sets
@@ -107,9 +107,11 @@ class Bootstrap(Wrapper):
         rows = [estimands.index(name) for name in estimator.estimands]
         batch = self.narrowed(batch)
         if self.resampling == "parametric":
-            for part, some in _without_padding(batch):
-                counts = list(self._counts(some).values())
-                found[rows, part] = estimator.redrawn_estimates(some, streams[part], counts)
+            for part in by_length(batch):
+                some, own = without_padding(batch, part), [streams[position] for position in part]
+                found[np.ix_(np.array(rows), part)] = estimator.redrawn_estimates(
+                    some, own, [*self._counts(some).values()]
+                )
             return found
         complete, clusters = self._what_is_drawn(batch)
         for done, count in self._counts(batch).items():
@@ -214,16 +216,6 @@ class Bootstrap(Wrapper):
     @property
     def information(self) -> Information | None:
         return self.inner.information
-
-
-def _without_padding(batch: Batch) -> Iterator[tuple[slice, Batch]]:
-    """Its data sets, one by one if their lengths differ, so that what is drawn for each is its own affair."""
-    if batch.lengths is None:
-        yield slice(None), batch
-        return
-    for position, length in enumerate(batch.lengths):
-        one = batch.with_rows(np.array([position]), np.arange(length)[None], length[None])
-        yield slice(position, position + 1), one
 
 
 def _percentiles(estimates: Array, level: float) -> tuple[Array, Array]:

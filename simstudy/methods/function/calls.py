@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 from simstudy.draw.frames import to_arrays, to_frames, to_tables
 from simstudy.errors import InputError
 from simstudy.methods.function.from_statsmodels import ASKED, Asked
 from simstudy.methods.function.results import Collected
+from simstudy.methods.padding import by_length, without_padding
 from simstudy.methods.request import Request
 from simstudy.outcome import Outcome
 from simstudy.usercode import UserFunction
@@ -43,7 +45,7 @@ def fit_function(
     return collected.outcome(request)
 
 
-def _ask(asked: Asked, request: Request, where: int | slice) -> dict[str, Any]:
+def _ask(asked: Asked, request: Request, where: int | Array) -> dict[str, Any]:
     """Set the values to test for these replicates, and give the arguments that pass them on."""
     for name, h0 in request.h0.items():
         asked.h0[name] = float(h0[0]) if len(h0) == 1 else h0[where].copy()
@@ -81,17 +83,18 @@ def _ahead(items: Iterator[T]) -> Iterator[T]:
 def _each_batch(
     call: Caller, asked: Asked, batch: Batch, request: Request, positions: Sequence[int], into: Collected
 ) -> None:
-    """Call on the whole batch. If that raises or warns, cut it up until those at fault stand alone."""
+    """Call on all the data sets of each length. If that raises or warns, cut them up until those at fault
+    stand alone."""
     wanted = np.isin(np.arange(batch.size), positions)
-    waiting = [slice(0, batch.size)]
+    waiting = [part for part in reversed(by_length(batch)) if batch.lengths is None or wanted[part].any()]
     while waiting:
         part = waiting.pop()
-        alone = part.stop - part.start == 1
-        rng, extra = request.streams(batch.start + part.start), _ask(asked, request, part)
+        alone = len(part) == 1
+        rng, extra = request.streams(batch.start + int(part[0])), _ask(asked, request, part)
         if batch.test:
             extra["test"] = to_arrays(batch.test.take(part).batch())
         try:
-            returned = call(rng, to_arrays(batch.take(part)), **extra)
+            returned = call(rng, to_arrays(without_padding(batch, part)), **extra)
             if alone or not call.warned():
                 into.add(part, returned, call.warned())
                 continue
@@ -99,14 +102,14 @@ def _each_batch(
             if alone and request.reraise:
                 raise
             if alone:
-                into.fail(part.start, _reason(error))
+                into.fail(part[0], _reason(error))
                 continue
         waiting += reversed([each for each in _cut(part) if wanted[each].any()])
 
 
-def _cut(part: slice) -> Iterator[slice]:
-    step = -(-(part.stop - part.start) // _PARTS)
-    return (slice(start, min(start + step, part.stop)) for start in range(part.start, part.stop, step))
+def _cut(part: Array) -> Iterator[Array]:
+    step = -(-len(part) // _PARTS)
+    return (part[start : start + step] for start in range(0, len(part), step))
 
 
 def _reason(error: BaseException) -> str:

@@ -34,7 +34,7 @@ class Collected:
     def fail(self, position: int, reason: str) -> None:
         self.failed[position], self.notes[position] = True, reason
 
-    def add(self, where: int | slice, returned: Any, warned: str) -> None:
+    def add(self, where: int | Array, returned: Any, warned: str) -> None:
         """Take one replicate's results, or a batch's. Anything malformed raises InputError."""
         if not isinstance(returned, _TABLES):
             raise InputError(f"the function returned {type(returned).__name__}, but must return {_SHAPE}")
@@ -113,7 +113,7 @@ def _objections(name: str, table: Array) -> list[tuple[Array, str]]:
     ]
 
 
-def _checked(name: str, field: str, value: Any, where: int | slice) -> Any:
+def _checked(name: str, field: str, value: Any, where: int | Array) -> Any:
     """A field's value as one number, or as one for each replicate of a batch."""
     if field == "status":
         words, position = np.unique(np.asarray(value, str), return_inverse=True)
@@ -123,7 +123,7 @@ def _checked(name: str, field: str, value: Any, where: int | slice) -> Any:
     array = np.asarray(np.nan if value is None or value is pd.NA else value)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name}: {field} must be a number, but is {type(value).__name__}")
-    count = 1 if isinstance(where, int) else where.stop - where.start
+    count = 1 if isinstance(where, int) else len(where)
     if array.size != count and (array.size != 1 or field in _OWN):
         raise InputError(
             f"{name}: {field} must be one number for each replicate, but is {array.size} numbers"

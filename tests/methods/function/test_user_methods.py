@@ -250,3 +250,10 @@ def test_real_data_get_whatever_rows_the_function_returns():
 def test_a_parameter_that_cannot_be_filled_is_named():
     with pytest.raises(InputError, match=r'methods\.m.*unknown name "trimm"\. Did you mean "trim"'):
         drawn({"m": lambda data, trimm: os.abort()}, constants={"trim": 1}).fit("m", ALL)
+
+
+def test_a_batched_function_sees_only_the_rows_of_a_subset():
+    share = batched(lambda data: {"mu": (data["y"] > 0).mean(axis=1)})
+    held = drawn({"m": {"function": share, "subset": "x == 1"}})
+    x, y = column(held, "x"), column(held, "y")
+    assert held.fit("m", range(100)).numbers["estimate"][0] == pytest.approx((x * (y > 0)).sum(1) / x.sum(1))

@@ -105,3 +105,17 @@ def test_n_is_not_taken_for_the_rows_that_an_average_used(count, status):
     row = fit({"estimate": "mean(y)", "se": f"sd(y) / sqrt({count})"}, {"y": [1, np.nan, 3, 5]})
     assert row.status == status
     assert row.se == pytest.approx(2 / 3**0.5 if status == "ok" else np.nan, nan_ok=True)
+
+
+def test_a_weighted_mean_does_not_count_the_weights_of_missing_rows():
+    data = {"y": [1, np.nan, 3, 5], "w": [1, 2, 1, 2]}
+    assert fit("sum(w*y) / sum(w)", data).status == "error"
+    assert fit("sum(w*y) / sum(w)", data, subset="not is_missing(y)").estimate == 3.5
+    assert fit("sum(y) / sum(not is_missing(y))", data).estimate == 3
+    assert fit("sum(w*y) / sum(1)", data).estimate == 3.5
+
+
+def test_one_side_settles_a_condition_though_the_other_is_missing():
+    data = {"x": [np.nan, np.nan, 1, 20], "a": [1, 0, 0, 0], "y": [1, 2, 4, 8]}
+    totals = {"is_missing(x) or x < 10": 7, "x > 10 or a == 1": 9, "not (x > 10 and a == 1)": 14}  # as in R
+    assert {each: fit("sum(y)", data, subset=each).estimate for each in totals} == totals
