@@ -13,7 +13,7 @@ from simstudy.usercode.r.process import find_rscript
 @cache
 def _lacking(package):
     try:
-        failed = subprocess.run([find_rscript(), "-e", f"find.package('{package}')"], capture_output=True)
+        failed = subprocess.run([find_rscript(), "-e", f"library({package})"], capture_output=True)
     except InputError:
         return "R"
     return f"R's package {package}" * bool(failed.returncode)
