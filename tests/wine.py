@@ -23,6 +23,9 @@ ENVIRONMENT = {
     # No dialogs; no drivers, with which opening a file takes ten times as long; and Microsoft's C library.
     "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe,winedevice.exe=;ucrtbase=n,b",
     "OPENBLAS_NUM_THREADS": "1",
+    # Wine 8 can keep a killed process's sockets open. Dask then misses a worker only by its heartbeat, which
+    # by default takes five to ten minutes.
+    "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "60s",
 }
 # Wine 8 lacks CopyFile2, the snapshot behind getppid, and the ProcessPrng that pydantic links to.
 # And dask waits for the clock to stand still, which Wine's never does.
