@@ -19,7 +19,7 @@ _GUESS = re.compile(
     )(?![\w.\[(])""",
     re.VERBOSE,
 )
-_UNSPECIFIC = ("estimate", "effect", "slope", "diff", "difference", "coef", "beta", "b")
+_UNSPECIFIC = ("estimate", "effect", "slope", "diff", "difference", "coef", "beta", "b", "cor", "correlation")
 _SOME_ROWS = re.compile(rf"({NAME})\[([^][]*[<>=][^][]*)]")  # as in y[arm == 1]
 _OF_PROCEDURES = ("survival", "rmst", "correlation", "tau")  # what may follow fit. besides a parameter
 
@@ -41,12 +41,19 @@ def refuse_guesses(options: Options) -> None:
         alone = re.fullmatch(rf"(exp\()?({NAME})(\)?)", text.strip())
         if alone and alone[2] in _covariates(options):
             new = alone.expand(r"\1coef.\2\3")
+        elif text in _UNSPECIFIC and "formula" in options and _is_unknown(text, options):
+            new = first_coefficient(options)
         else:
             new = _GUESS.sub(lambda guess: _meant(guess, options) or guess[0], text)
         new = _SOME_ROWS.sub(lambda found: _rows_meant(found, options), new)
         if new != text:
             options.problems.add(options.place("estimates", name), f'in place of "{text}", write: {new}')
             options.given["estimates"] = {**options.given["estimates"], name: new}
+
+
+def _is_unknown(name: str, options: Options) -> bool:
+    known = options.context.known
+    return known is not None and name not in (*known, *options.context.later)
 
 
 def _rows_meant(found: re.Match[str], options: Options) -> str:

@@ -7,8 +7,6 @@ every fault at once.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
 
 from simstudy.design.formula import parse_formula
 from simstudy.design.surv import split_arguments
@@ -18,44 +16,10 @@ from simstudy.expressions.parse import NAME
 from simstudy.families.binomial import Successes
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.methods.options import Options, as_choice
-from simstudy.methods.r_estimates import first_coefficient, written_columns
-from simstudy.methods.registry import KINDS
+from simstudy.methods.r_estimates import written_columns
+from simstudy.methods.r_models import NAMING, read_model_name
+from simstudy.methods.r_rewriting import keys_in, looked_up, rewrite
 
-_LM = "family: normal; estimator: ols"
-# R's functions and families, and the everyday names of models, in lower case and without . _ or -.
-_MODELS = {
-    "lm aov anova ancova ols linear linearregression regression gaussian glm": _LM,
-    "lmer lme lmm mixed mixedmodel": "family: normal",
-    "logistic logit logisticregression glmer glmm": "family: binomial",
-    "probit": "family: binomial; link: probit",
-    "logistf firth": "family: binomial; estimator: firth",
-    "quasibinomial": "family: binomial; estimator: quasi",
-    "quasipoisson": "family: poisson; estimator: quasi",
-    "glmnb negbin nbinom nbinom2 negbinomial nb": "family: negative_binomial",
-    "zeroinfl zip": "family: zero_inflated_poisson",
-    "zinb": "family: zero_inflated_negative_binomial",
-    "polr clm": "family: ordinal",
-    "multinom": "family: categorical",
-    "survreg": "family: weibull",
-    "gee geeglm": "family: normal; estimator: gee",
-    "coxph": "procedure: cox",
-    "survfit km kaplanmeier": "procedure: kaplan_meier",
-    "survdiff logrank": "procedure: log_rank",
-    "t ttest student": "procedure: t_test",
-    "welchttest": "procedure: welch",
-    "wilcox wilcoxtest mannwhitney": "procedure: wilcoxon",
-    "kruskal kruskaltest": "procedure: kruskal_wallis",
-    "chisq chisqtest chisquared proptest": "procedure: chi_square",
-    "binomtest": "family: bernoulli; interval: clopper_pearson",
-    "fishertest": "procedure: fisher",
-    "cor cortest": "procedure: pearson",
-    "shapirotest": "procedure: shapiro",
-    "rma rmauni meta metagen metafor": "procedure: meta_analysis; variance: COLUMN",
-}
-_MAY_ESTIMATE = ("t_test", "welch", "pearson", "spearman")
-_NOT_WITH_OLS = {"link", "random", "correlation", "hold", "sd"}
-# Keys under which people name a model. The first two are ours.
-_NAMING = ("family", "procedure", "model", "method", "type", "analysis", "fit", "test", "function")
 # Arguments of R's functions, with our keys. {} is the value.
 _ARGUMENTS = {
     "cluster clusters id": "se: cluster({})",
@@ -84,7 +48,11 @@ _CHOICES = {
         **_HARTUNG_KNAPP,
     },
     "test": {"lrt likelihood_ratio": "test: lr", "rao": "test: score", **_HARTUNG_KNAPP},
-    "estimator": {"lm least_squares": "estimator: ols", "mle": "estimator: ml", **_HETEROGENEITY},
+    "estimator": {
+        "lm least_squares iv tsls 2sls": "estimator: ols",
+        "mle": "estimator: ml",
+        **_HETEROGENEITY,
+    },
     "method": {"reml": "estimator: reml", "ml": "estimator: ml", **_HETEROGENEITY},
     "ddf": {"satterthwaite": "df: satterthwaite", "kenward_roger": "df: kenward_roger"},
     "robust": {"true": "se: hc3"},
@@ -105,114 +73,42 @@ def read_habits(options: Options) -> None:
     """Put a method's keys into our words, noting as faults those that the user has to change."""
     family = options.given.get("family")
     parameters = family.get("parameters", ()) if isinstance(family, Mapping) else ()  # which are keys too
-    for key in _NAMING:
-        if isinstance(options.given.get(key), str) and key not in parameters:
-            _model(options, key)
     _own_function(options)
+    for key in NAMING:
+        if isinstance(options.given.get(key), str) and key not in parameters:
+            read_model_name(options, key)
     _imputation(options)
     _propensity(options)
     if as_choice(str(options.given.get("se"))) in ("cluster", "clustered", "robust") and "cluster" in options:
-        _replace(options, "se", {})
+        rewrite(options, "se", {})
     if "id" in options and ("corstr" in options or options.given.get("estimator") == "gee"):
         _working_correlation(options)
     for key in [key for key in options.given if key not in parameters]:
         if key == "bootstrap" and options.given[key] is True:
-            _replace(options, key, {"interval": "bootstrap"})
-        elif keys := _looked_up(_ARGUMENTS, key):
+            rewrite(options, key, {"interval": "bootstrap"})
+        elif keys := looked_up(_ARGUMENTS, key):
             asks = "resamples" in keys and not options.given.keys() & {"interval", "se"}
-            _replace(options, key, _keys("interval: bootstrap; " * asks + keys.format(options.given[key])))
-        elif choice := _looked_up(_CHOICES.get(key, {}), as_choice(str(options.given[key]))):
+            rewrite(options, key, keys_in("interval: bootstrap; " * asks + keys.format(options.given[key])))
+        elif choice := looked_up(_CHOICES.get(key, {}), as_choice(str(options.given[key]))):
             other_bootstrap = as_choice(str(options.given[key])) in ("bca", "basic")
-            _replace(options, key, _keys(choice), ". That is the percentile interval" * other_bootstrap)
-        elif advice := _looked_up(_ADVICE, key):
+            rewrite(options, key, keys_in(choice), ". That is the percentile interval" * other_bootstrap)
+        elif advice := looked_up(_ADVICE, key):
             options.take(key)
             options.refuse(key, advice)
     if isinstance(options.given.get("formula"), str):
+        _strata(options)
         _formula(options)
         _successes(options)
         _tested_terms(options)
-
-
-def _looked_up(table: Mapping[str, str], word: str) -> str | None:
-    return next((value for words, value in table.items() if word in words.split()), None)
-
-
-def _keys(text: str) -> dict[str, Any]:
-    return dict(pair.split(": ", 1) for pair in text.split("; "))
-
-
-def _replace(options: Options, key: str, keys: Mapping[str, Any], remark: str = "") -> None:
-    """Refuse a line, and give those that replace it. Keys that the method has already stay as they are."""
-    typed = options.given.pop(key)
-    new = {name: value for name, value in keys.items() if name not in options}
-    if "variance" in new and "COLUMN" in new["variance"] and options.given.keys() & {"vi", "sei"}:
-        del new["variance"]
-    lines = " and ".join(f'"{name}: {value}"' for name, value in new.items())
-    advice = f'in place of "{key}: {typed}", write {lines}' if new else f'leave out "{key}: {typed}"'
-    options.problems.add(options.place(key), advice + remark)
-    usable = {name: value for name, value in new.items() if not re.search("COLUMN|^{", value)}
-    options.given.update({name: int(value) if value.isdecimal() else value for name, value in usable.items()})
-
-
-def _model(options: Options, key: str) -> None:
-    """As in `family: gaussian`, `model: lm(y ~ x)` and `family: binomial(link="probit")`."""
-    given, text = options.given, options.given[key].strip()
-    if key == "test" and given.keys() & _NAMING[:2]:
-        if "." in text and _named(as_choice(text)):  # as in cor.test, beside method: spearman
-            _replace(options, key, {})
-        return
-    if not (call := re.fullmatch(r"(?:\w+::)?([\w. -]+?)\s*(?:\((.*)\))?", text)):
-        if key in _NAMING[2:] and "~" in text:
-            _replace(options, key, {"formula": text})
-        return
-    name = as_choice(call[1])
-    if not (keys := _named(name)) or (keys.get(key) == name and call[2] is None):
-        return
-    for argument in filter(None, split_arguments(call[2] or "")):
-        word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
-        if "~" in argument:
-            keys["formula"] = argument
-        elif word in ("family", "link") or (not word and key == "family"):
-            keys[word or "link"] = value
-    if name == "t.test" and re.search(r"var.equal\W*T", f"{text} {given}"):
-        keys = {**keys, "procedure": "t_test"}
-    if name == "prop.test" and re.search(r"~ *1 *$", str(given.get("formula"))):
-        keys = {"family": "bernoulli", "interval": "wilson"}
-    whole = keys | {other: value for other, value in given.items() if other != key}
-    if keys.get("estimator") == "ols" and (
-        whole["family"] != "normal" or "|" in str(whole.get("formula")) or whole.keys() & _NOT_WITH_OLS
-    ):
-        del keys["estimator"]
-    remark = ". The t distribution is for drawing only" if (key, name) == ("family", "t") else ""
-    estimands = options.context.estimands
-    if whole.get("procedure") in _MAY_ESTIMATE and len(estimands) == 1 and "estimates" not in given:
-        estimate = first_coefficient(replace(options, given=whole))
-        remark = (
-            f'. That only tests. To estimate too, add "estimates: {{{next(iter(estimands))}: {estimate}}}"'
-        )
-    _replace(options, key, keys, remark)
-    if call[2] and "family" in keys:
-        _model(options, "family")  # which the call may have given in R's words
-
-
-def _named(name: str) -> dict[str, str]:
-    if name.replace(".", "_") in FAMILIES:
-        return {"family": name.replace(".", "_")}
-    if name == "t.test":  # which is not our t_test
-        return {"procedure": "welch"}
-    if any(kind.key == "procedure" and name in kind.names for kind in KINDS):
-        return {"procedure": name}
-    found = _looked_up(_MODELS, re.sub("[._]", "", name))
-    return _keys(found) if found else {}
 
 
 def _working_correlation(options: Options) -> None:
     structure = str(options.given.get("corstr", "independence")).replace("independence", "independent")
     time = "COLUMN | " if structure in ("ar1", "unstructured") else ""
     if "corstr" in options:
-        _replace(options, "corstr", {})
+        rewrite(options, "corstr", {})
     keys = {"correlation": f"{structure}({time}{options.given['id']})"}
-    _replace(options, "id", keys, ", where COLUMN numbers the visits" if time else "")
+    rewrite(options, "id", keys, ", where COLUMN numbers the visits" if time else "")
 
 
 def _own_function(options: Options) -> None:
@@ -220,10 +116,10 @@ def _own_function(options: Options) -> None:
     given = options.given
     for key in [key for key in ("r", "R", "python", "file", "script", "source") if key in given]:
         if re.fullmatch(r".+\.(R|r|py):\w+", str(given[key])):
-            _replace(options, key, {"function": given[key]})
-        elif re.fullmatch(r"[\w.]+", str(given.get("function"))):
-            _replace(options, "function", {"function": f"{given[key]}:{given['function']}"})
-            _replace(options, key, {})
+            rewrite(options, key, {"function": given[key]})
+        elif re.fullmatch(r"[\w.]+", str(given.get("function", ""))):
+            rewrite(options, "function", {"function": f"{given[key]}:{given['function']}"})
+            rewrite(options, key, {})
     if isinstance(given.get("function"), str) and (estimates := options.take("estimates")):
         name = next(iter(estimates))
         in_r = ".r:" in given["function"].lower()
@@ -270,7 +166,7 @@ def _propensity(options: Options) -> None:
                 "steps": f"{{ps: {{family: bernoulli, formula: {model[0]}}}}}",
                 "weights": f"{treated}/ps.fit.p + (1 - {treated})/(1 - ps.fit.p)",
             }
-            _replace(options, key, keys, ", for inverse probability weights")
+            rewrite(options, key, keys, ", for inverse probability weights")
             options.take("weights")  # which cannot be read without the step
 
 
@@ -296,19 +192,29 @@ def _tested_terms(options: Options) -> None:
             given["tests"] = {**given["tests"], name: reduced}
     if "tests" not in given and (reduced := without(term := given.get("test"))):
         name = str(term).replace(":", "_")
-        _replace(options, "test", {"tests": f"{{{name}: {reduced}}}"})
+        rewrite(options, "test", {"tests": f"{{{name}: {reduced}}}"})
         given["tests"] = {name: reduced}
+
+
+def _strata(options: Options) -> None:
+    """`+ strata(site, sex)` in a formula is `strata: site + sex`."""
+    given = options.given
+    found = re.search(rf"\s*\+\s*strata\(((?:{NAME})(?:, *(?:{NAME}))*)\)(?=\s*(\+|$))", given["formula"])
+    if found and not given.keys() & {"strata", "tests"}:
+        given.update(formula=given["formula"].replace(found[0], "", 1), strata=found[1].replace(",", " +"))
 
 
 def _formula(options: Options) -> None:
     """nlme has the random effects under a key, and ivreg and zeroinfl have a second part after a bar."""
     formula = options.given["formula"]
+    if isinstance(instruments := options.given.get("instruments"), str) and "~" not in instruments:
+        rewrite(options, "instruments", {"instruments": f"~ {instruments}"})
     if isinstance(random := options.given.get("random"), str):
         effects = random.strip("~() ") if "|" in random else f"1 | {random.strip('~ ')}"
-        _replace(options, "random", {})
-        _replace(options, "formula", {"formula": f"{formula} + ({effects})"})
+        rewrite(options, "random", {})
+        rewrite(options, "formula", {"formula": f"{formula} + ({effects})"})
     elif pair := re.fullmatch(rf"\s*~\s*({NAME})\s*\+\s*({NAME})\s*", formula):  # as in cor.test
-        _replace(options, "formula", {"formula": f"{pair[2]} ~ {pair[1]}"}, ", with the response first")
+        rewrite(options, "formula", {"formula": f"{pair[2]} ~ {pair[1]}"}, ", with the response first")
     elif len(parts := split_arguments(formula, "|")) == 2 and all(parts):
         first, second = parts
         family = as_choice(str(options.given.get("family"))).removeprefix("zero_inflated_")
@@ -321,7 +227,7 @@ def _formula(options: Options) -> None:
             remark += (
                 f'. For a random intercept, write "formula: {first.removesuffix(" + 1")} + (1 | {second})"'
             )
-        _replace(options, "formula", keys, remark)
+        rewrite(options, "formula", keys, remark)
         options.given.pop("instruments", None)  # which may not be what was meant
 
 

@@ -118,6 +118,12 @@ def _check_name(name: str, known: Collection[str] | None, later: Collection[str]
         raise InputError(unknown("name", name, known))
 
 
+def _is_scipys(name: str) -> bool:
+    with suppress(InputError):
+        return find_distribution(f"scipy.{name}") is not None
+    return False
+
+
 def _check_call(call: Call, draws: bool) -> None:
     if function := FUNCTIONS.get(call.function):
         if function.parameters:
@@ -125,6 +131,8 @@ def _check_call(call: Call, draws: bool) -> None:
     elif call.function not in OPERATORS:
         distribution = find_distribution(call.function)
         if distribution is None:
+            if draws and _is_scipys(call.function):
+                raise InputError(f"write scipy.{call.function}(...), with the parameters that SciPy gives it")
             choices = [*(DISTRIBUTIONS if draws else ()), *FUNCTIONS]
             raise InputError(
                 unknown("function or distribution" if draws else "function", call.function, choices)

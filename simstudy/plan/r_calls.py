@@ -66,15 +66,19 @@ _FUNCTIONS = {
     "log2": "(log({})/log(2))",
     **dict.fromkeys(("factor", "as.factor"), "({})"),
     **dict.fromkeys(("invlogit", "inv_logit", "inv.logit", "logistic", "sigmoid"), "expit({})"),
+    "tanh": "(2*expit(2*({})) - 1)",
+    "lag": "where(cumsum(1) > 1, ({})[maximum(cumsum(1) - 2, 0)], NA)",
+    **dict.fromkeys(("multivariate_normal", "mvn", "mvnorm"), "mvnormal({})"),
+    "truncnorm": "truncated_normal({})",
     "seq_len": "seq({})",
     **dict.fromkeys(("gaussian", "norm"), "normal({})"),
-    **dict.fromkeys(("negbin", "nbinom", "neg_binomial"), "negative_binomial({})"),
+    **dict.fromkeys(("negbin", "negbinomial", "nbinom", "neg_binomial"), "negative_binomial({})"),
     "binom": "binomial({})",
     "pois": "poisson({})",
     "unif": "uniform({})",
     "student_t": "t({})",
 }
-REWRITTEN = (*R_DRAWS, *_FUNCTIONS, "sample", "gl", "matrix", "scale")
+REWRITTEN = (*R_DRAWS, *_FUNCTIONS, "sample", "gl", "matrix", "scale", "sign")
 _MAY_BE_N = ("trials", "df", "n", "dfn")
 _PIECE = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?:[\w.]+\s*)?\(|[\w.]+|.""", re.DOTALL)
 _KEYWORD = re.compile(r"([\w.]+)\s*=(?!=)\s*(.*)", re.DOTALL)
@@ -186,6 +190,10 @@ def _sample(given: dict[str, str]) -> str | None:
     return f"{values}[categorical(p={shares})]"
 
 
+def _rounded(given: dict[str, str]) -> str | None:
+    return _filled("(round({_x}*10^{_digits})/10^{_digits})", given) if len(given) == 2 else None
+
+
 def _levels(given: dict[str, str]) -> str | None:
     if not given.keys() >= {"n", "k"}:
         return None
@@ -209,6 +217,8 @@ def _matrix(given: dict[str, str]) -> str | None:
 _BY_ARGUMENTS: dict[str, tuple[str, Callable[[dict[str, str]], str | None]]] = {
     "sample": ("x size replace prob", _sample),
     "scale": ("x", lambda given: "(({x} - mean({x}))/sd({x}))".format(x=_bracketed(given.get("x", "")))),
+    "sign": ("x", lambda given: _filled("(({x} > 0) - ({x} < 0))", {"x": "", **given})),
+    "round": ("x digits", _rounded),
     "gl": ("n k length labels", _levels),
     "matrix": ("data nrow ncol byrow", _matrix),
 }

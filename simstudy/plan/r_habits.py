@@ -55,6 +55,8 @@ def _is_misread(call: Call) -> bool:
         return len(call.arguments) > 1
     if _has_other_parameters(call):
         return True
+    if call.function == "round":
+        return len(call.arguments) + len(call.keywords) == 2
     if call.function == "[]":
         return isinstance(drawn := call.arguments[0], Call) and draws_numbers(drawn.function)
     distribution = find_distribution(call.function) if call.arguments[:1] == (Name("n"),) else None
@@ -73,6 +75,8 @@ def refuse_habits(expression: Expression) -> None:
             raise InputError(
                 f"{call.function}() has other parameters here. Write: {rewritten(expression.text)}"
             )
+        if call.function == "round" and _is_misread(call):
+            raise InputError(f"round() gives whole numbers. Write: {rewritten(expression.text)}")
         if call.function in ("min", "max") and _is_misread(call):
             raise InputError(f"{call.function}() is of one column. Write: {rewritten(expression.text)}")
         if _is_misread(call) and (distribution := find_distribution(call.function)):

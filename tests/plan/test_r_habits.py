@@ -51,6 +51,7 @@ def advice(text):
         ("matrix(c(1, 2, 3, 4, 5, 6), ncol=3)[0, 1] + t(3)", """'[[1, 3, 5], [2, 4, 6]][0, 1] + t(3)'"""),
         ("MASS::mvrnorm(n, c(0, 0), diag(2))[, 2]", "mvnormal(mean=c(0, 0), cov=diag(2))[1]"),
         ("normal() > 1 | t(3) > 1", "normal() > 1 or t(3) > 1"),
+        ("round(t(3) + 1, 2)", "(round((t(3) + 1)*10^2)/10^2)"),
         ("normal(n)", "normal()"),
         ("normal(n, 0, 1) + binomial(n, 0.5)", "normal(0, 1) + binomial(n, 0.5)"),
         ("binomial(n, 1, 0.5)", "binomial(1, 0.5)"),
@@ -120,6 +121,22 @@ def test_what_would_not_mean_what_it_does_in_r_is_refused(text):
 )
 def test_operators_bind_as_in_r(text, in_r):
     assert drawn(text, 4)[0].tolist() == in_r
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("sign(x - 2)", [-1, 0, 1]), ("tanh(x)", np.tanh([1, 2, 3])), ("lag(x)", [np.nan, 1, 2])],
+)
+def test_a_function_that_is_absent_is_spelt_out(typed, expected):
+    with pytest.raises(InputError) as caught:
+        data_sets(3, 1, x="1:3", y=typed)
+    line = str(caught.value).split("Write: ")[1]
+    np.testing.assert_allclose(data_sets(3, 1, x="1:3", y=line)["y"][0], expected)
+
+
+def test_scipys_distribution_is_pointed_to():
+    with pytest.raises(InputError, match=r"write scipy\.laplace"):
+        drawn("laplace(0, 1)")
 
 
 def test_an_argument_cannot_be_given_in_both_spellings():

@@ -103,6 +103,7 @@ def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
         ({"family": "gaussian"}, 'write "family: normal" and "estimator: ols"'),
         ({"family": "gaussian", "formula": "y ~ x + (1 | z)"}, 'write "family: normal"'),
         ({"family": "quasipoisson"}, 'write "family: poisson" and "estimator: quasi"'),
+        ({"instruments": "z", "estimator": "ols"}, 'write "instruments: ~ z"'),
         ({"family": "cox"}, 'write "procedure: cox"'),
         ({"family": "logistic"}, 'write "family: binomial"'),
         ({"family": "t.test"}, 'write "procedure: welch"'),
@@ -120,6 +121,7 @@ def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
             ({"estimates": {"b": guess}}, "write: coef.x")
             for guess in (
                 "fit.x",
+                "slope",
                 "x",
                 "beta.x",
                 "coef(x)",
@@ -165,7 +167,7 @@ def test_n_may_name_a_factor_but_a_ratio_stays_a_label():
 def test_faults_of_shape_do_not_hide_the_others():
     methods = {
         "a": "lm(y ~ x)",
-        "b": {"family": "gaussian", "formula": "y ~ x", "sd": 1, "estimates": "coef.x"},
+        "b": {"family": "gaussian", "formula": "y ~ x", "sd": 1, "file": "fit.R", "estimates": "coef.x"},
     }
     message = refusal(study(methods=methods, measures=["bias"]))
     for part in ('"formula: y ~ x"', "hold: {sd: 1}", "{NAME: coef.x}", '"family: normal"', "summary.csv"):
@@ -177,6 +179,15 @@ def test_a_statistic_by_group_in_a_formula_has_no_value_on_test_rows():
     message = refusal(study(method, test_data={"n": 30}, estimands={}, outcomes=["b"]))
     assert "no value for test rows" in message
     assert "Make it a column under data" in message
+
+
+def test_strata_may_be_in_the_formula():
+    def method(**keys):
+        methods = {"m": {"procedure": "cox", "estimates": {"b": "coef.x"}, **keys}}
+        return make_plan(study(methods=methods)).scenarios[0].methods["m"].procedure
+
+    assert method(formula="y ~ x + strata(z, k)") == method(formula="y ~ x", strata="z + k")
+    assert method(formula="y ~ x + strata(z)") != method(formula="y ~ x")
 
 
 def test_a_data_file_is_pointed_to_covariates_and_fit():

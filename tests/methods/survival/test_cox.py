@@ -161,7 +161,7 @@ def test_fit_shows_every_coefficient_and_compares_only_on_the_same_risk_sets():
         ({"event": "died + 1"}, "event must be 0 or 1"),
         ({"entry": 3}, "entry must be before the time"),
         ({"formula": "time ~ 1"}, "needs a covariate"),
-        ({"formula": "time ~ x + strata(arm)"}, "strata: site"),
+        ({"formula": "time ~ x:strata(arm)"}, "strata: site"),
         ({"estimates": {"a": "coef.Intercept"}}, "no intercept"),
         ({"estimates": {"a": "fit.hazard"}}, "log hazard ratios"),
         ({"estimates": {"a": "coef.x * coef.arm"}, "interval": "profile"}, "monotone function"),

@@ -1,0 +1,103 @@
+"""The names that R and everyday speech have for models, each with our keys for it."""
+
+import re
+from dataclasses import replace
+
+from simstudy.design.surv import split_arguments
+from simstudy.families.registry import FAMILIES
+from simstudy.methods.options import Options, as_choice
+from simstudy.methods.r_estimates import first_coefficient
+from simstudy.methods.r_rewriting import keys_in, looked_up, rewrite
+from simstudy.methods.registry import KINDS
+
+_LM = "family: normal; estimator: ols"
+# R's functions and families, and the everyday names of models, in lower case and without . _ or -.
+_MODELS = {
+    "lm aov anova ancova ols linear linearregression regression gaussian glm iv ivreg tsls 2sls": _LM,
+    "lmer lme lmm mixed mixedmodel": "family: normal",
+    "logistic logit logisticregression glmer glmm": "family: binomial",
+    "probit": "family: binomial; link: probit",
+    "logistf firth": "family: binomial; estimator: firth",
+    "quasibinomial": "family: binomial; estimator: quasi",
+    "quasipoisson": "family: poisson; estimator: quasi",
+    "glmnb negbin nbinom nbinom2 negbinomial nb": "family: negative_binomial",
+    "zeroinfl zip": "family: zero_inflated_poisson",
+    "zinb": "family: zero_inflated_negative_binomial",
+    "polr clm": "family: ordinal",
+    "multinom": "family: categorical",
+    "survreg": "family: weibull",
+    "gee geeglm": "family: normal; estimator: gee",
+    "coxph": "procedure: cox",
+    "survfit km kaplanmeier": "procedure: kaplan_meier",
+    "survdiff logrank": "procedure: log_rank",
+    "t ttest student": "procedure: t_test",
+    "welchttest": "procedure: welch",
+    "wilcox wilcoxtest mannwhitney": "procedure: wilcoxon",
+    "kruskal kruskaltest": "procedure: kruskal_wallis",
+    "chisq chisqtest chisquared proptest": "procedure: chi_square",
+    "binomtest": "family: bernoulli; interval: clopper_pearson",
+    "fishertest": "procedure: fisher",
+    "cor cortest": "procedure: pearson",
+    "shapirotest": "procedure: shapiro",
+    "rma rmauni meta metagen metafor": "procedure: meta_analysis; variance: COLUMN",
+}
+_MAY_ESTIMATE = ("t_test", "welch", "pearson", "spearman")
+_NOT_WITH_OLS = {"link", "random", "correlation", "hold", "sd"}
+# Keys under which people name a model. The first two are ours.
+NAMING = ("family", "procedure", "model", "method", "type", "analysis", "fit", "test", "function")
+
+
+def read_model_name(options: Options, key: str) -> None:
+    """As in `family: gaussian`, `model: lm(y ~ x)` and `family: binomial(link="probit")`."""
+    given, text = options.given, options.given[key].strip()
+    if key == "test" and given.keys() & NAMING[:2]:
+        if "." in text and _named(as_choice(text)):  # as in cor.test, beside method: spearman
+            rewrite(options, key, {})
+        return
+    if not (call := re.fullmatch(r"(?:\w+::)?([\w. -]+?)\s*(?:\((.*)\))?", text)):
+        if key in NAMING[2:] and "~" in text:
+            rewrite(options, key, {"formula": text})
+        return
+    name = as_choice(call[1])
+    if key == "procedure" and name in ("paired_t", "paired_t_test", "paired_ttest"):
+        remark = ", and test the differences, as in formula: I(after - before) ~ 1"
+        rewrite(options, key, {"procedure": "t_test"}, remark)
+        return
+    if not (keys := _named(name)) or (keys.get(key) == name and call[2] is None):
+        return
+    for argument in filter(None, split_arguments(call[2] or "")):
+        word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
+        if "~" in argument:
+            keys["formula"] = argument
+        elif word in ("family", "link") or (not word and key == "family"):
+            keys[word or "link"] = value
+    if name == "t.test" and re.search(r"var.equal\W*T", f"{text} {given}"):
+        keys = {**keys, "procedure": "t_test"}
+    if name == "prop.test" and re.search(r"~ *1 *$", str(given.get("formula"))):
+        keys = {"family": "bernoulli", "interval": "wilson"}
+    whole = keys | {other: value for other, value in given.items() if other != key}
+    if keys.get("estimator") == "ols" and (
+        whole["family"] != "normal" or "|" in str(whole.get("formula")) or whole.keys() & _NOT_WITH_OLS
+    ):
+        del keys["estimator"]
+    remark = ". The t distribution is for drawing only" if (key, name) == ("family", "t") else ""
+    estimands = options.context.estimands
+    if whole.get("procedure") in _MAY_ESTIMATE and len(estimands) == 1 and "estimates" not in given:
+        estimate = first_coefficient(replace(options, given=whole))
+        remark = (
+            f'. That only tests. To estimate too, add "estimates: {{{next(iter(estimands))}: {estimate}}}"'
+        )
+    rewrite(options, key, keys, remark)
+    if call[2] and "family" in keys:
+        read_model_name(options, "family")  # which the call may have given in R's words
+
+
+def _named(name: str) -> dict[str, str]:
+    if name.replace(".", "_") in FAMILIES:
+        return {"family": name.replace(".", "_")}
+    if name == "t.test":  # which is not our t_test
+        return {"procedure": "welch"}
+    if any(kind.key == "procedure" and name in kind.names for kind in KINDS):
+        return {"procedure": name}
+    found = looked_up(_MODELS, re.sub("[._]", "", name))
+    return keys_in(found) if found else {}
