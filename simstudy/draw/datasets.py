@@ -14,6 +14,7 @@ from simstudy.draw.sizes import add_groups
 from simstudy.errors import InputError, at
 from simstudy.expressions import Call, Expression, Name, Node, Value, constant, evaluate, names
 from simstudy.expressions.values import with_missing
+from simstudy.families.registry import find_distribution
 from simstudy.keys import key
 from simstudy.plan.mechanism import CovariateTable, Mechanism, draws_in
 
@@ -113,6 +114,9 @@ def _evaluated(root: Node, batch: Batch, sampler: Sampler | None) -> Value:
     if value.column and (padding := batch.padding) is not None:
         value = with_missing(value.array, True, padding | (False if value.missing is None else value.missing))
     value = replace(value, kind=kind)
+    distribution = find_distribution(root.function) if isinstance(root, Call) else None
+    if distribution and distribution.always_finite and value.missing is None:
+        value.vouch_finite()
     _refuse_failed_arithmetic(value)
     return value
 

@@ -71,6 +71,10 @@ class Value:
         """For numbers. One pass over a column serves its drawing and every method."""
         return surely_finite(self.array)
 
+    def vouch_finite(self) -> None:
+        """Spare that pass. Nothing made from this value inherits the promise."""
+        vars(self)["surely_finite"] = True
+
     @property
     def is_categorical(self) -> bool:
         return self.is_text or isinstance(self.kind, Categories)

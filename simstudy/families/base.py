@@ -46,6 +46,7 @@ class Distribution(ABC):
     name: str
     parameters: tuple[Parameter, ...]
     keywords_only = False
+    always_finite = False  # its draws are, so they need no pass to check them
 
     @abstractmethod
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:

@@ -28,7 +28,7 @@ class Successes(Family):
     """What every model of y successes in N trials shares."""
 
     support = COUNT
-    discrete = True
+    discrete = always_finite = True
 
     def faults(self, observed: Observed) -> list[tuple[Array, str]]:
         faults = super().faults(observed)

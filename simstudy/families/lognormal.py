@@ -13,6 +13,7 @@ from simstudy.families.normal import Normal
 
 class Lognormal(Normal):
     name = "lognormal"
+    always_finite = False
     parameters = (
         Parameter("meanlog", REAL, IDENTITY, (IDENTITY,), default=0),
         Parameter("sdlog", NON_NEGATIVE, LOG, (LOG,), default=1),

@@ -18,6 +18,7 @@ def residual_variance(observed: Observed, y: Array, fitted: Array, guide: Guide)
 
 class Normal(Family):
     name = "normal"
+    always_finite = True
     parameters: tuple[Parameter, ...] = (
         Parameter("mean", REAL, IDENTITY, (IDENTITY, LOG), default=0),
         Parameter("sd", NON_NEGATIVE, LOG, (LOG,), default=1),

@@ -21,7 +21,7 @@ class Counts(Family):
     """What every model of an unbounded count shares."""
 
     support = COUNT
-    discrete = True
+    discrete = always_finite = True
     single_precision = True
 
     def constant(self, observed: Observed) -> Array:
