@@ -1,6 +1,6 @@
 """One method on one real data set. What a simulation would record as a failure is here the user's to mend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from simstudy.draw.kinds import holds_whole
 from simstudy.errors import InputError
 from simstudy.execution.sandboxed_block import apply_sandboxed
 from simstudy.expressions import constant, names
+from simstudy.expressions.evaluate import has_reduction
 from simstudy.keys import key
 from simstudy.methods.apply import apply_method
 from simstudy.methods.capabilities import Screening
@@ -46,10 +47,14 @@ def apply_to(method: Method, table: pd.DataFrame, analysis: Analysis) -> Applied
     used = np.ones(len(table), bool) if screening.used is None else screening.used
     if not used.all():
         notes.append(_left_out(table, used))
+    complete = batch
     if screening.drops_levels:
-        batch = _batch(table.loc[used], method, analysis)
-        screening = _screened(method, batch, table.loc[used])
-    method = method.changed(lambda procedure: procedure.with_estimands(()).with_default_estimates(batch))
+        complete = _batch(table.loc[used], method, analysis)
+        screening = _screened(method, complete, table.loc[used])
+        # Incomplete rows count in scale(x) and to a fallback. The complete ones then only settle the levels.
+        settled = replace(batch, pilot=lambda: complete, redrawn=frozenset(batch.columns))
+        batch = settled if method.fallback or has_reduction(*method.expressions) else complete
+    method = method.changed(lambda procedure: procedure.with_estimands(()).with_default_estimates(complete))
     h0 = {name: np.array([value]) for name, value in analysis.h0.items() if not np.isnan(value)}
     streams_of = partial(_streams, analysis.seed)
     request = Request(analysis.level, h0, streams_of(method.name), range(1), streams_of=streams_of)

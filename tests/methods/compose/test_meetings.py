@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from fitting import data_sets, fit_all, simulate
 
+import simstudy
 from simstudy import InputError
 from simstudy.keys import key
 from simstudy.study.build import make_plan
@@ -167,3 +168,40 @@ def test_a_parametric_bootstrap_draws_only_for_a_data_sets_own_rows(formula):
         {name: each[0, kept[0]] for name, each in data.items()}, "coef.x", **method, se="bootstrap"
     )
     assert together.se[0] == pytest.approx(alone.se[0])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"steps": {"keep": "x > -1"}, "subset": "keep", "formula": "y ~ x + site"},
+        {
+            "steps": {"q": "site", "m": {"family": "normal", "formula": "y ~ x + q"}},
+            "formula": "m.fit.mean ~ x + q",
+        },
+    ],
+)
+def test_steps_go_with_categories_that_are_drawn(keys):
+    data = {
+        "k": "categorical([0.5, 0.5])",
+        "site": 'where(k == 1, "a", "b")',
+        "x": "normal()",
+        "y": "normal(2*x + k, 1e-6)",
+    }
+    method = {"family": "normal", "se": "model", "estimates": {"a": "coef.x"}, **keys}
+    study = {"factors": {"n": 30}, "data": data, "estimands": {"a": 2}, "methods": {"m": method}}
+    assert np.allclose(simulate(study, 3).estimate, 2)
+
+
+def test_a_level_that_only_incomplete_rows_have_takes_no_rows_from_anything_else():
+    data = {"site": list("abbcbcc"), "x": [10, 1, 2, 3, 4, 5, 6], "y": [np.nan, 1, 3, 2, 5, 4, 8]}
+    line = {"family": "normal", "formula": "y ~ center(x) + site"}
+    methods = {
+        "centred": line,
+        "plain": {"estimates": {"a": "mean(x)"}},
+        "fails": line | {"formula": "y ~ x + site", "estimates": {"a": "log(-coef.x)"}, "fallback": "plain"},
+    }
+    found = simstudy.fit_data({"methods": methods}, data).estimates.set_index(["method", "estimand"]).estimate
+    x, later = np.array(data["x"][1:]) - 31 / 7, np.array(data["site"][1:]) == "c"
+    wanted = np.linalg.lstsq(np.column_stack([np.ones(6), x, later]), data["y"][1:])[0]
+    assert list(found["centred"][["Intercept", "center(x)", "site[c]"]]) == pytest.approx(wanted)
+    assert found["fails", "a"] == pytest.approx(31 / 7)

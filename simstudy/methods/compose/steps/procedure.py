@@ -90,10 +90,11 @@ class Steps(Wrapper):
 
         def first() -> Batch:
             assert pilot is not None
-            block = pilot()
+            block = replace(pilot(), pilot=None, test=None)
             while True:
                 try:
-                    return self._for_inner(self._chain(replace(block, pilot=pilot, test=None)))
+                    with np.errstate(all="ignore"):
+                        return work_through(self.steps, block).seen_by(self.expressions)
                 except StepFailed as failure:
                     if failure.failed.all():
                         raise InputError(
