@@ -126,14 +126,17 @@ def _with_trials(scenarios: tuple[Scenario, ...]) -> tuple[Scenario, ...]:
     tried: dict[str, list[Trial]] = {}
     for name, method in scenarios[0].methods.items():
         if method.procedure.functions:
-            tried[name] = [try_method(each, each.methods[name]) for each in blind]
+            tried[name] = try_method(blind, name)
             _refuse_faults(method, tried[name], scenarios[0])
     overall, ready = {name: _merged(trials) for name, trials in tried.items()}, []
+    shared: dict[str, dict[str, Method]] = {}  # or each scenario would send, hash and try its own copies
     for position, scenario in enumerate(scenarios):
         here = {name: trials[position] for name, trials in tried.items()}
-        methods = {name: _as_tried(each, here, overall) for name, each in scenario.methods.items()}
+        like = repr([*map(id, scenario.methods.values()), *((t.succeeded, *t.rows) for t in here.values())])
+        if like not in shared:
+            shared[like] = {name: _as_tried(each, here, overall) for name, each in scenario.methods.items()}
         keys = {**scenario.keys, "": key(scenario.keys[""], process.function)} if function else scenario.keys
-        ready.append(replace(scenario, process=process, keys=keys, methods=methods))
+        ready.append(replace(scenario, process=process, keys=keys, methods=shared[like]))
     return tuple(ready)
 
 

@@ -1,8 +1,10 @@
 """Trying users' code on the first replicates of a scenario, in the sandbox."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from simstudy.usercode.loaded import Seen
 
 TRIED = 20
 _ENOUGH = 5  # successes after which a method starts with rows for the names seen so far
+_LOOK_SECONDS = 0.1  # between looks at the files that were read, which take milliseconds
 
 
 @dataclass
@@ -76,25 +79,46 @@ def _try_data(scenario: Scenario) -> Trial:
     return Trial(seen=_seen([scenario.process.function]), succeeded=True, identical=identical)
 
 
-def try_method(scenario: Scenario, method: Method) -> Trial:
+def try_method(scenarios: Sequence[Scenario], name: str) -> list[Trial]:
+    """One for each scenario. What the method's code has used is in any of them."""
+    if not any(each.methods[name].has_timeout for each in scenarios):
+        with suppress(sandbox.Lost):  # then again, slowly enough to see which fit it was
+            return sandbox.call(_try_everywhere, scenarios, name, _call_here)
+    return _try_everywhere(scenarios, name, sandbox.call, look_seconds=0)
+
+
+def _call_here(function: Callable[..., Any], *arguments: Any, timeout: float | None = None) -> Any:
+    return function(*arguments)
+
+
+def _try_everywhere(
+    scenarios: Sequence[Scenario], name: str, call: Callable[..., Any], look_seconds: float = _LOOK_SECONDS
+) -> list[Trial]:
+    trials, unseen, looked = [], dict[str, UserFunction](), time.perf_counter()
+    for scenario in scenarios:
+        trials.append(_try_in(scenario, method := scenario.methods[name], call))
+        unseen |= {function.code.key: function for function in method.procedure.functions}
+        if time.perf_counter() - looked >= look_seconds or len(trials) == len(scenarios):
+            with suppress(sandbox.Lost):
+                trials[-1].seen = call(_seen, list(unseen.values()))
+            unseen, looked = {}, time.perf_counter()
+    return trials
+
+
+def _try_in(scenario: Scenario, method: Method, call: Callable[..., Any]) -> Trial:
     """Fit one replicate after another, until the method has shown what it gives or has failed on all."""
     alone = replace(method, procedure=method.procedure.with_estimands(()), fallback=None)
     found, successes = Trial(), 0
-    for trial in _trials(scenario, alone):
+    for trial in _trials(scenario, alone, call):
         found.add(trial)
         successes += trial.succeeded
-        if successes >= (
-            1
-            if alone.estimands or found.rows.keys() >= {*scenario.estimands, *scenario.outcomes}
-            else _ENOUGH
-        ):
+        is_whole = alone.estimands or found.rows.keys() >= {*scenario.estimands, *scenario.outcomes}
+        if successes >= (1 if is_whole else _ENOUGH):
             break
-    with suppress(sandbox.Lost):
-        found.add(Trial(seen=sandbox.call(_seen, method.procedure.functions)))
     return replace(found, succeeded=successes > 0, failure="" if successes else found.failure)
 
 
-def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
+def _trials(scenario: Scenario, method: Method, call: Callable[..., Any]) -> Iterator[Trial]:
     """One for each of the first replicates. If a whole block is lost, its replicates are tried alone."""
     scenario = replace(scenario, methods={**scenario.methods, method.name: method})  # it may consult others
     for block in blocks(scenario, 0, TRIED):
@@ -103,17 +127,16 @@ def _trials(scenario: Scenario, method: Method) -> Iterator[Trial]:
             timeout = method.timeout and method.timeout * (1 if alone else block.size)
             try:
                 if not ready:
-                    sandbox.call(hold, scenario, block)
+                    call(hold, scenario, block)
                     ready = True
-                trial = sandbox.call(_try_replicate, method.name, position, alone, timeout=timeout)
+                trial = call(_try_replicate, method.name, position, alone, timeout=timeout)
             except sandbox.Lost as lost:
                 trial, ready = Trial(failure=str(lost)), False
                 if not alone:
                     alone = True
                     continue
-            ready &= (
-                trial.succeeded or not timeout
-            )  # R may have crashed, and must start before the clock does
+            # R may have crashed, and must start before the clock does.
+            ready &= trial.succeeded or not timeout
             yield trial
             position += 1
 
