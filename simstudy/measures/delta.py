@@ -134,7 +134,7 @@ class Evaluation:
     @once
     def values(self, sample: Sample) -> Values:
         """Without the SE. `used` is that of the mean with the fewest replicates."""
-        means = together(partial(mean_of, sample, term) for term in self.terms)
+        means = together(*(partial(mean_of, sample, term) for term in self.terms))
         used = reduce(np.minimum, (each.used for each in means))
         left_out = sample.count(self.not_finite) > 0
         tails = (is_dominated(sample, term, True) for term in self.terms if not self.measure.is_rate)
@@ -158,7 +158,7 @@ def _unmoved(term: Term, part: Part) -> Array:
 def _with_error(sample: Sample, *sides: Evaluation) -> tuple[list[Values], Array]:
     """Each side's values, and the root of the influence values' sum of squares, which is NaN if any is."""
     *values, found = together(
-        [*(partial(side.values, sample) for side in sides), partial(sample.mean, _influence(*sides))]
+        *(partial(side.values, sample) for side in sides), partial(sample.mean, _influence(*sides))
     )
     whole = found.used == sample.count(_kept)
     return values, np.where(whole, found.mcse * np.sqrt(found.used) * np.sqrt(found.used - 1), np.nan)

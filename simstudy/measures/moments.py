@@ -1,11 +1,15 @@
 """The measures that are means, or smooth functions of means. They leave out what is infinite, and say so."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures import terms
-from simstudy.measures.averages import Values, only
-from simstudy.measures.sample import Part, Sample, Term, once
+from simstudy.measures.averages import Measured, Values, only
+from simstudy.measures.sample import Part, Sample, Term, once, together
 from simstudy.measures.tails import is_dominated
 from simstudy.measures.terms import centred, finite, has_truth, scaled, squared, unit_of
 
@@ -19,29 +23,38 @@ def mean_of(sample: Sample, term: Term) -> Values:
     return sample.mean(scaled(term)).times(unit_of(sample, term))
 
 
-def _of_errors(sample: Sample, values: Values, power: int = 0) -> Values:
-    """With the errors' notes, and back from this power of their unit."""
+def _in_units(sample: Sample, values: Values, power: int) -> Values:
+    """Back from this power of the errors' unit."""
     for _ in range(power):
         values = values.times(unit_of(sample, _ERRORS))
-    return values.noted(sample.count(terms.diverged) > 0, is_dominated(sample, _ERRORS, True))
+    return values
+
+
+def with_error_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Values:
+    """A heavy tail takes several passes to judge, so nothing else waits for that."""
+    found, diverged, dominated = together(
+        partial(measure, sample),
+        partial(sample.count, terms.diverged),
+        partial(is_dominated, sample, _ERRORS, True),
+    )
+    return Values(*found[:3], found.partial | (diverged > 0), found.dominated | dominated)
 
 
 def mean(sample: Sample) -> Values:
-    sample.count(terms.diverged)  # now, so that it needs no pass of its own
-    return _of_errors(sample, mean_of(sample, finite(terms.estimates)))
+    return mean_of(sample, finite(terms.estimates))
 
 
 @once
 def bias(sample: Sample) -> Values:
-    return _of_errors(sample, mean_of(sample, _ERRORS)).where(has_truth(sample))
+    return mean_of(sample, _ERRORS).where(has_truth(sample))
 
 
 def mse(sample: Sample) -> Values:
-    return _of_errors(sample, sample.mean(squared(scaled(_ERRORS))), 2).where(has_truth(sample))
+    return _in_units(sample, sample.mean(squared(scaled(_ERRORS))), 2).where(has_truth(sample))
 
 
 def rmse(sample: Sample) -> Values:
-    return _of_errors(sample, sample.mean(squared(scaled(_ERRORS))).root(), 1).where(has_truth(sample))
+    return _in_units(sample, sample.mean(squared(scaled(_ERRORS))).root(), 1).where(has_truth(sample))
 
 
 @once
@@ -53,33 +66,53 @@ def _variance(sample: Sample) -> Values:
 
 
 def variance(sample: Sample) -> Values:
-    return _of_errors(sample, _variance(sample), 2)
+    return _in_units(sample, _variance(sample), 2)
 
 
 @once
 def empirical_se(sample: Sample) -> Values:
-    return _of_errors(sample, _variance(sample).root(), 1)
+    return _in_units(sample, _variance(sample).root(), 1)
 
 
 def _lacks_se(part: Part) -> Array:
     return np.asarray(terms.diverged(part) | np.isinf(terms.standard_errors(part)))
 
 
-@once
+def _model_se(sample: Sample) -> Values:
+    return sample.mean(squared(scaled(_SES))).root().times(unit_of(sample, _SES))
+
+
+def _with_se_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Values:
+    found, lacking, dominated = together(
+        partial(measure, sample), partial(sample.count, _lacks_se), partial(is_dominated, sample, _SES, False)
+    )
+    return Values(*found[:3], lacking > 0, dominated)
+
+
 def model_se(sample: Sample) -> Values:
-    partial = sample.count(_lacks_se) > 0
-    found = sample.mean(squared(scaled(_SES))).root().times(unit_of(sample, _SES))
-    return found.noted(partial, is_dominated(sample, _SES, False))
+    return _with_se_notes(sample, _model_se)
 
 
 def se_ratio(sample: Sample) -> Values:
-    model, empirical = model_se(sample), empirical_se(sample)
+    return _with_se_notes(sample, _se_ratio)
+
+
+def _se_ratio(sample: Sample) -> Values:
+    model, empirical, size = together(
+        partial(_model_se, sample), partial(empirical_se, sample), partial(sample.count, terms.exists)
+    )
     ratio, used = model.value / empirical.value, np.minimum(model.used, empirical.used)
-    spread = sample.error(_log_ratio_influence) * sample.count(terms.exists)
-    found = Values(ratio, np.where(ratio, ratio * spread / 2, 0), used, model.partial)
-    return found.noted(model.partial, model.dominated | empirical.dominated).where(
+    spread = sample.error(_log_ratio_influence) * size
+    return Values(ratio, np.where(ratio, ratio * spread / 2, 0), used).where(
         (used > 0) & (empirical.value > 0)
     )
+
+
+def se_ratio_without_failures(found: Measured, size: int, succeeded: int) -> Measured:
+    """The same ratio once the failed replicates are gone. They count only in Bessel's correction."""
+    if succeeded < 2:
+        return found
+    return found._replace(mcse=found.mcse * math.sqrt((1 - 1 / size) / (1 - 1 / succeeded)))
 
 
 def _log_ratio_influence(part: Part) -> Array:
@@ -122,5 +155,9 @@ def _ratio_influence(part: Part) -> Array:
 
 
 def width(sample: Sample) -> Values:
-    found = mean_of(sample, _WIDTHS)
-    return found.noted(found.used < sample.count(terms.has_interval), is_dominated(sample, _WIDTHS, False))
+    found, intervals, dominated = together(
+        partial(mean_of, sample, _WIDTHS),
+        partial(sample.count, terms.has_interval),
+        partial(is_dominated, sample, _WIDTHS, False),
+    )
+    return found.noted(found.used < intervals, dominated)

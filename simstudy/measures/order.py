@@ -12,7 +12,9 @@ from simstudy.measures.averages import Extent, Values, only, rounding
 from simstudy.measures.sample import Part, Population, Sample, Term, once, together
 from simstudy.measures.terms import TOLERANCE_SAMPLE, present, typical
 
-_SPARE = 16_384  # values kept beyond twice those wanted. Each pass then cuts the rest to about a thirtieth
+# Values kept beyond twice those wanted: those of some chunks, and at least so many. One pass is then enough
+# for a few million replicates, and each further one cuts the rest to a thirtieth or less.
+_SPARE_CHUNKS, _SPARE = 4, 16_384
 
 
 def order_statistics(sample: Sample, term: Term, ranks: Array, used: Array) -> Array:
@@ -23,7 +25,7 @@ def order_statistics(sample: Sample, term: Term, ranks: Array, used: Array) -> A
     found = np.full(ranks.shape, np.nan)
     cells = [cell for cell in np.ndindex(ranks.shape[:-1]) if used[cell]]
     selected = together(
-        partial(_select, sample, term, cell, ranks[cell], used[cell].item()) for cell in cells
+        *(partial(_select, sample, term, cell, ranks[cell], used[cell].item()) for cell in cells)
     )
     for cell, values in zip(cells, selected, strict=True):
         found[cell] = values
@@ -63,7 +65,8 @@ def _select(sample: Sample, term: Term, cell: tuple[int, ...], ranks: Array, use
 
     The first chunk serves as the first sample. Chance decides only how many passes are needed.
     """
-    first, room = _sorted(sample.first, term)[cell], 2 * int(np.ptp(ranks)) + _SPARE
+    first = _sorted(sample.first, term)[cell]
+    room = 2 * int(np.ptp(ranks)) + max(_SPARE_CHUNKS * len(first), _SPARE)
     low, high = _narrowed(np.concatenate([[-math.inf], first[~np.isnan(first)], [math.inf]]), ranks / used)
     for seed in rounds():
         seen = sample.tally(term, _Bracket, cell, low, high, room, seed)

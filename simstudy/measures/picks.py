@@ -4,7 +4,7 @@ Columns here are (M, G, W), for M rival methods in G scenarios.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.measures.averages import Values, count, only
 from simstudy.measures.rows import Cell, Chunk
-from simstudy.measures.sample import Columns, Part, Sample, Term, once
+from simstudy.measures.sample import Columns, Part, Sample, Term, once, together
 
 FIT_COLUMNS = ("loglik", "n_used", "n_parameters")
 NOT_COMPARED = "not compared: "
@@ -71,12 +71,17 @@ def obstacles(
 
     Its data sets have `n` rows, and `apart` is the group's reason from `rivalries`.
     """
-    models, rows = _models(sample), sample.extent(_rows_used)
+    models, rows, differ, complete = together(
+        partial(_models, sample),
+        partial(sample.extent, _rows_used),
+        partial(sample.count, _differ_in_rows),
+        partial(sample.count, _complete),
+    )
     # Equally many rows are not the same rows if different columns made them go.
     whole = np.array([each or np.nan for each in n])[:, None]
     dropped = (len(set(likelihoods)) > 1) & ~np.isnan(rows.low) & ((rows.low != whole) | (rows.high != whole))
-    uneven = (dropped | (sample.count(_differ_in_rows) > 0)).any(axis=0)
-    never_complete = (len(models) > 1) & (sample.count(_complete)[0] == 0)
+    uneven = (dropped | (differ > 0)).any(axis=0)
+    never_complete = (len(models) > 1) & (complete[0] == 0)
     reasons = np.select(
         [uneven, never_complete, ~models.any(axis=0)],
         np.array([_OTHER_ROWS, _NEVER_ALL, apart], object),

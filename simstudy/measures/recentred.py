@@ -24,7 +24,7 @@ def bias_eliminated_coverage(sample: Sample) -> Values:
         found = found._replace(
             mcse=np.where(moves, np.sqrt(sample.error(_influence) ** 2 + jumps), found.mcse)
         )
-    return found.noted(shift.partial, shift.dominated).where(shift.used > 0)
+    return found.where(shift.used > 0)
 
 
 @once

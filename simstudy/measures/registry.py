@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from simstudy.measures import comparisons, moments, picks, terms
 from simstudy.measures.averages import Values
@@ -25,12 +26,19 @@ def _rate(name: str, label: str, definition: str, event: Term, among: Term) -> M
     return Measure(name, label, f"the share {definition}", lambda sample: sample.share(event, among), True)
 
 
+def _of_errors(
+    name: str, label: str, definition: str, compute: Callable[[Sample], Values], is_rate: bool = False
+) -> Measure:
+    """One that diverged estimates and a heavy tail both put in doubt."""
+    return Measure(name, label, definition, partial(moments.with_error_notes, measure=compute), is_rate)
+
+
 def _by_name(*measures: Measure) -> dict[str, Measure]:
     return {measure.name: measure for measure in measures}
 
 
-_MEAN = Measure("mean", "Mean", "the mean of the estimates", moments.mean)
-_STATUS_RATES = (
+_MEAN = _of_errors("mean", "Mean", "the mean of the estimates", moments.mean)
+STATUS_RATES = (
     _rate("boundary_rate", "On the boundary", "of fits on the boundary", terms.on_boundary, terms.exists),
     _rate("infinite_rate", "Infinite", "of fits with no finite estimate", terms.is_infinite, terms.exists),
     _rate("failure_rate", "Failed", "of fits that failed", terms.failed, terms.exists),
@@ -39,22 +47,22 @@ _STATUS_RATES = (
 # Of one method, for an estimand.
 MEASURES = _by_name(
     _MEAN,
-    Measure("bias", "Bias", "the mean error, which is the estimate less the truth", moments.bias),
-    Measure("relative_bias", "Relative bias", "the bias over the mean truth", moments.relative_bias),
+    _of_errors("bias", "Bias", "the mean error, which is the estimate less the truth", moments.bias),
+    _of_errors("relative_bias", "Relative bias", "the bias over the mean truth", moments.relative_bias),
     Measure(
         "median_bias",
         "Median bias",
         "the median error, with infinite estimates included",
         lambda sample: median(sample, terms.errors),
     ),
-    Measure("variance", "Variance", "the variance of the errors", moments.variance),
-    Measure("empirical_se", "Empirical SE", "the standard deviation of the errors", moments.empirical_se),
-    Measure("mse", "MSE", "the mean squared error", moments.mse),
-    Measure("rmse", "Root MSE", "the root of the mean squared error", moments.rmse),
+    _of_errors("variance", "Variance", "the variance of the errors", moments.variance),
+    _of_errors("empirical_se", "Empirical SE", "the standard deviation of the errors", moments.empirical_se),
+    _of_errors("mse", "MSE", "the mean squared error", moments.mse),
+    _of_errors("rmse", "Root MSE", "the root of the mean squared error", moments.rmse),
     Measure("model_se", "Model SE", "the root mean square of the standard errors", moments.model_se),
-    Measure("se_ratio", "SE ratio", "the model SE over the empirical SE", moments.se_ratio),
+    _of_errors("se_ratio", "SE ratio", "the model SE over the empirical SE", moments.se_ratio),
     _rate("coverage", "Coverage", "of intervals that hold the truth", terms.covers, terms.can_cover),
-    Measure(
+    _of_errors(
         "bias_eliminated_coverage",
         "Bias-eliminated coverage",
         "the share of intervals that hold the truth plus the bias",
@@ -65,15 +73,15 @@ MEASURES = _by_name(
     _rate("miss_high", "Interval too high", "of intervals above the truth", terms.too_high, terms.can_cover),
     Measure("width", "Interval width", "the mean width of the intervals", moments.width),
     _rate("rejection", "Rejection", "of tests that reject", terms.rejects, terms.has_p_value),
-    *_STATUS_RATES,
+    *STATUS_RATES,
 )
 
 # Of one method, for an outcome, which has no truth.
 OUTCOME_MEASURES = _by_name(
     _MEAN,
     Measure("median", "Median", "the median of the values", lambda sample: median(sample, terms.estimates)),
-    Measure("sd", "SD", "the standard deviation of the values", moments.empirical_se),
-    *_STATUS_RATES,
+    _of_errors("sd", "SD", "the standard deviation of the values", moments.empirical_se),
+    *STATUS_RATES,
 )
 
 # Of rival models.

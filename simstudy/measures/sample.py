@@ -43,13 +43,13 @@ class Unread(Exception):
     """The answer needs another pass over the replicates."""
 
 
-def together(questions: Iterable[Callable[[], T]]) -> list[T]:
+def together(*questions: Callable[[], Any]) -> list[Any]:
     """Their answers. All are asked even if one must wait, so that they share their passes."""
-    answers, asked = [], list(questions)
-    for question in asked:
+    answers = []
+    for question in questions:
         with suppress(Unread):
             answers.append(question())
-    if len(answers) < len(asked):
+    if len(answers) < len(questions):
         raise Unread
     return answers
 

@@ -7,7 +7,9 @@ from functools import reduce
 import numpy as np
 
 from simstudy.measures.jobs import Contrast, Jobs, Measures
+from simstudy.measures.moments import se_ratio_without_failures
 from simstudy.measures.questions import Questions
+from simstudy.measures.registry import STATUS_RATES
 from simstudy.measures.rows import ABSENT, Cell, Chunk, Replicates, Rows
 from simstudy.measures.terms import succeeded
 
@@ -52,18 +54,38 @@ def summarise(scenarios: Sequence[Replicates], questions: Questions) -> list[Sum
 
 
 def _add_common(scenarios: Sequence[Replicates], summaries: Sequence[Summary], questions: Questions) -> None:
-    """A method can look good by failing on the hard data sets."""
+    """A method can look good by failing on the hard data sets.
+
+    Only its shares of statuses and the study's own measures read a method's failures. So the others are
+    measured again only where it loses a replicate on which it succeeded.
+    """
     troubled = []
     for scenario, summary in zip(scenarios, summaries, strict=True):
         rates = {cell: summary.measures[cell]["failure_rate"] for cell in scenario.cells}
         if any(rate.value > 0 for rate in rates.values()):
             uneven = {cell[1] for cell, rate in rates.items() if rate.value > 0 or rate.used < scenario.size}
             summary.common.update({cell: dict(summary.measures[cell]) for cell in scenario.cells})
-            troubled.append((_on_common(scenario, uneven), summary.common))
+            troubled.append((_on_common(scenario, uneven), summary))
+    of_failures = {*(each.name for each in STATUS_RATES), *questions.own}
+    _measure_common(troubled, replace(questions, only=of_failures))
+    thinned = []
+    for scenario, summary in troubled:
+        losers = []
+        for cell in scenario.cells:
+            failures, common = summary.measures[cell]["failure_rate"], summary.common[cell]
+            if (kept := common["failure_rate"].used) < round(failures.used * (1 - failures.value)):
+                losers.append(cell)
+            elif "se_ratio" in common:
+                common["se_ratio"] = se_ratio_without_failures(common["se_ratio"], failures.used, kept)
+        if losers:
+            thinned.append((replace(scenario, cells=losers), summary))
+    _measure_common(thinned, replace(questions, only=set(questions.names) - of_failures))
+
+
+def _measure_common(troubled: Sequence[tuple[Replicates, Summary]], questions: Questions) -> None:
     if troubled:
-        again, tables = zip(*troubled, strict=True)
-        jobs = Jobs(again, questions)
-        jobs.add_measures(tables, whole_methods=False)
+        jobs = Jobs([scenario for scenario, _ in troubled], questions)
+        jobs.add_measures([summary.common for _, summary in troubled], whole_methods=False)
         jobs.run()
 
 

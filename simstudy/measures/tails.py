@@ -34,11 +34,9 @@ def is_dominated(sample: Sample, term: Term, about_mean: bool) -> Array:
     squares = _squares_about_median(scaled(term))
     places = np.arange(max(math.isqrt(sample.size) + 1, 5))
     mean_square, above, largest = together(
-        [
-            lambda: sample.mean(squares).value,
-            lambda: sample.count(_far_from_median(scaled(term))),
-            lambda: order_statistics(sample, squares, used - 1 - places, used),
-        ]
+        lambda: sample.mean(squares).value,
+        lambda: sample.count(_far_from_median(scaled(term))),
+        lambda: order_statistics(sample, squares, used - 1 - places, used),
     )
     total = np.maximum(total, used * mean_square)
     # Where most values are tied, as on a boundary, the rest are a smaller sample, not a heavy tail.

@@ -78,7 +78,7 @@ def test_memory_does_not_grow_with_the_replicates():
         tracemalloc.stop()
         assert found.measures["a", "e"]["aic_pick"].used == size and found.common
     assert peaks[1] - peaks[0] < 8 * (24 - 3) * CHUNK / 2  # half of one column
-    assert len(passes) < 50  # heavy tails need three selections, and failures repeat everything
+    assert len(passes) < 20  # heavy tails need three selections, and failures repeat everything
 
 
 def test_many_cells_are_read_in_smaller_chunks_and_share_their_passes():

@@ -255,6 +255,21 @@ def test_each_of_several_scenarios_has_its_own_picks_or_its_own_reason_for_none(
     assert "different rows" in uneven.note and "in no replicate" in never.note
 
 
+@pytest.mark.parametrize("failing", ["a", "b", "ab"])
+def test_common_measures_are_those_of_the_replicates_on_which_all_succeed(failing):
+    methods = dict(zip("ab", ragged(np.random.default_rng(4), 60), strict=True))
+    for name in set("ab") - set(failing):
+        status = methods[name]["status"]
+        status[status == Status.ERROR] = Status.INFINITE
+    kept = (methods["a"]["status"] != Status.ERROR) & (methods["b"]["status"] != Status.ERROR)
+    common = summary(methods).common
+    for name, each in methods.items():
+        for label, wanted in measure(each.take(kept), 0.95).items():
+            found = common[name, "e"][label]
+            assert found[:3] == pytest.approx(wanted[:3], rel=1e-12, nan_ok=True), (name, label)
+            assert found.note == wanted.note
+
+
 def test_a_limit_that_equals_the_truth_but_for_rounding_covers_it():
     lower, upper = np.array([0.1 + 0.2, 0.1, 0.3 + 1e-9, 0.1 + 0.2]), np.array([0.5, 0.7 - 0.4, 0.5, np.inf])
     for shift in (0, -0.3):
