@@ -1,14 +1,18 @@
 """Orthogonal designs, in which neither the scale of a covariate nor its origin matters to the search."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.methods.mixed.data import MixedData
+from simstudy.numerics.columns import Columns, blocks_of, stack
 from simstudy.numerics.compiled import kernel
 from simstudy.numerics.linear_algebra import ALIASED, diagonal_of
-from simstudy.numerics.normal_equations import own, packed
+from simstudy.numerics.normal_equations import packed
 
 
 @dataclass(frozen=True)
@@ -26,42 +30,65 @@ class Coordinates:
         return np.asarray(diagonal_of(self.factor) == 0)
 
 
-def orthogonal(x: Array, weights: Array | None, response: Array | None = None) -> tuple[Array, Coordinates]:
-    """The new (B|1, k, n) columns. Any response is one more, which becomes its residuals."""
-    given = as_packed(x, weights, response)
-    size, width = max(map(len, given)), x.shape[1] + (response is not None)
-    new, (basis, factor) = np.empty((size, width, x.shape[2])), np.zeros((2, size, width, width))
-    _orthogonalise_each(*given, new, basis, factor)
-    return new, Coordinates(basis, factor)
+class Originals(NamedTuple):
+    """Designs side by side, any response after them, and the root weights, as `orthogonalise` takes them.
+
+    `firsts` has, for each column of a design, the place of that design's first.
+    """
+
+    blocks: tuple[Array, ...]
+    response: Array
+    roots: Array
+    firsts: Array
 
 
-def as_packed(x: Array, weights: Array | None, response: Array | None) -> tuple[Array, Array, Array]:
-    """The design, the response and the root weights, as `orthogonalise` takes each data set's."""
-    rows, roots = x.shape[2], 1.0 if weights is None else np.sqrt(weights)
-    return packed(x, rows), packed(0.0 if response is None else response, rows), packed(roots, rows)
+def originals(
+    designs: Sequence[Columns], data: MixedData, response: Array | None = None
+) -> tuple[Originals, Coordinates]:
+    """With the coordinates to fill in. Each design is made orthogonal by itself, and a response to all."""
+    parts, rows = tuple(part for each in designs for part in each.parts), data.rows
+    widths = np.array([each.shape[1] for each in designs], np.intp)
+    blocks = blocks_of(Columns(parts, (max(map(len, parts), default=1), len(parts), rows)), rows)
+    last = packed(0.0 if response is None else response, rows)
+    roots = packed(1.0 if data.weights is None else np.sqrt(data.weights), rows)
+    size, width = max(map(len, (*blocks, last, roots))), len(parts) + (response is not None)
+    given = Originals(blocks, last, roots, (np.cumsum(widths) - widths).repeat(widths))
+    return given, Coordinates(*np.zeros((2, size, width, width)))
 
 
-@kernel
-def _orthogonalise_each(x: Array, y: Array, roots: Array, new: Array, basis: Array, factor: Array) -> None:
+def orthogonal(designs: Sequence[Columns], data: MixedData) -> tuple[Array, Coordinates]:
+    """The new (B|1, k, n) columns."""
+    given, found = originals(designs, data)
+    new = np.empty((*found.basis.shape[:2], data.rows))
+    _orthogonalise_each(given, new, found.basis, found.factor)
+    return new, found
+
+
+@kernel(borrows=True)
+def _orthogonalise_each(given: Originals, new: Array, basis: Array, factor: Array) -> None:
     for b in range(len(new)):
-        orthogonalise(own(x, b), own(y, b), own(roots, b), new[b], basis[b], factor[b])
+        orthogonalise(given, b, new[b], basis[b], factor[b])
 
 
-@kernel(reorder=True)
-def orthogonalise(design: Array, last: Array, root: Array, new: Array, basis: Array, factor: Array) -> None:
-    """Modified Gram-Schmidt."""
-    (width, rows), count = new.shape, 0.0
+@kernel(reorder=True, borrows=True)
+def orthogonalise(given: Originals, b: int, new: Array, basis: Array, factor: Array) -> None:
+    """Modified Gram-Schmidt, for one data set."""
+    (width, rows), count, p = new.shape, 0.0, len(given.firsts)
+    last, root = given.response[min(b, len(given.response) - 1)], given.roots[min(b, len(given.roots) - 1)]
+    stack(given.blocks, b, new[:p])
     for i in range(rows):
         count += root[i] > 0
+    for i in range(rows if p < width else 0):
+        new[p, i] = last[i]
     for j in range(width):
-        old, column = design[j] if j < len(design) else last, new[j]
+        column, first = new[j], given.firsts[j] if j < p else 0
         basis[j, j], before = 1.0, 0.0
         for i in range(rows):
-            column[i] = old[i] * root[i]
+            column[i] *= root[i]
             before += column[i] * column[i]
         after = before
-        for _ in range(2 if j else 0):
-            for c in range(j):
+        for _ in range(2):
+            for c in range(first, j):
                 overlap = 0.0
                 for i in range(rows):
                     overlap += new[c, i] * column[i]

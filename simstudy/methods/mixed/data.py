@@ -10,6 +10,7 @@ from simstudy.design.frame import ModelFrame
 from simstudy.design.groups import numbered_groups
 from simstudy.design.matrix import column_of
 from simstudy.expressions import Name
+from simstudy.numerics.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Effects:
     """One random term: its (B|1, q, n) design, and the (B|1, n) groups of its rows, numbered from 0."""
 
     term: RandomTerm
-    z: Array
+    z: Columns
     groups: Array
 
     @property
@@ -31,7 +32,7 @@ class MixedData:
     """`x` is (B|1, p, n), and the other arrays are (B|1, n|1). A row left out has a weight of 0."""
 
     size: int
-    x: Array
+    x: Columns
     y: Array
     offset: Array
     trials: Array
@@ -49,14 +50,26 @@ class MixedData:
         return np.zeros(self.size) + used
 
     @property
+    def designs(self) -> list[Columns]:
+        """Those of the random terms."""
+        return [each.z for each in self.effects]
+
+    @property
     def less_offset(self) -> Array:
         return self.y - self.offset if self.offset.any() else self.y
 
     def take(self, index: Index) -> "MixedData":
-        x, y, offset, trials = (pick(each, index) for each in (self.x, self.y, self.offset, self.trials))
-        effects = tuple(replace(e, z=pick(e.z, index), groups=pick(e.groups, index)) for e in self.effects)
+        y, offset, trials = (pick(each, index) for each in (self.y, self.offset, self.trials))
+        x = columns_of(self.x.take(index))
+        effects = tuple(
+            replace(e, z=columns_of(e.z.take(index)), groups=pick(e.groups, index)) for e in self.effects
+        )
         weights = None if self.weights is None else pick(self.weights, index)
         return MixedData(len(np.arange(self.size)[index]), x, y, offset, trials, weights, effects)
+
+
+def columns_of(x: Columns | Array) -> Columns:
+    return x if isinstance(x, Columns) else Columns(tuple(x.swapaxes(0, 1)), x.shape)
 
 
 def factor_of(term: RandomTerm) -> frozenset[str]:
@@ -86,6 +99,6 @@ def effects_of(formula: Formula, frame: ModelFrame) -> tuple[Effects, ...]:
 
     found = {factor: groups(term) for factor, term in {factor_of(t): t for t in formula.random}.items()}
     return tuple(
-        Effects(term, frame.design(name), found[factor_of(term)])
+        Effects(term, frame.unstacked(name, None), found[factor_of(term)])
         for term, name in zip(formula.random, random_formulas(formula), strict=True)
     )

@@ -15,7 +15,7 @@ from simstudy.inference.settings import Inference
 from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import wald_statistic
 from simstudy.methods.aliasing import INVOLVED
-from simstudy.methods.mixed.data import MixedData, random_formulas
+from simstudy.methods.mixed.data import MixedData, columns_of, random_formulas
 from simstudy.methods.mixed.fitted import MixedFit
 from simstudy.methods.mixed.generalised.fit import GeneralisedSolution
 from simstudy.methods.mixed.names import locate
@@ -70,8 +70,10 @@ def nested_ratio_test(fitted: MixedFit, reduced: Formula) -> Array:
         reduced.random, hosts(reduced, full), random_formulas(reduced).values(), strict=True
     ):
         kept = kept_columns(layouts[keys[host]], own, fitted.batch)
-        effects.append(replace(data.effects[host], term=term, z=data.effects[host].z[:, kept]))
-    x = data.x[:, kept_columns(layouts["mean"], reduced, fitted.batch)]
+        effects.append(
+            replace(data.effects[host], term=term, z=columns_of(data.effects[host].z.matrix[:, kept]))
+        )
+    x = columns_of(data.x.matrix[:, kept_columns(layouts["mean"], reduced, fitted.batch)])
     return _ratio_test(fitted, replace(data, x=x, effects=tuple(effects)))
 
 
@@ -94,7 +96,7 @@ def ratio_test(estimate: Estimate[MixedFit], h0: Array) -> Array:
     contrast = np.broadcast_to(path.origin.gradient[:, 0, span], found.theta[:, span].shape) * ~found.aliased
     constant = path.origin.value[:, 0] - dot(contrast, found.theta[:, span])
     target = path.backward(h0[:, None])[:, 0] - constant
-    x = found.basis.mT @ data.x * ~found.aliased[:, :, None]
+    x = found.basis.mT @ data.x.matrix * ~found.aliased[:, :, None]
     shift = times(
         x.mT, contrast * np.nan_to_num(target / dot(contrast, contrast), posinf=0, neginf=0)[:, None]
     )
@@ -102,7 +104,7 @@ def ratio_test(estimate: Estimate[MixedFit], h0: Array) -> Array:
     sets, pivot = np.arange(data.size), np.abs(contrast).argmax(axis=1)
     x = x - np.nan_to_num(contrast / contrast[sets, pivot, None])[:, :, None] * x[sets, pivot, None]
     x = x[np.arange(span.stop) != pivot[:, None]].reshape(data.size, span.stop - 1, data.rows)
-    p_values = _ratio_test(fitted, replace(data, x=x, offset=data.offset + shift))
+    p_values = _ratio_test(fitted, replace(data, x=columns_of(x), offset=data.offset + shift))
     return np.where(np.isfinite(target) | np.isnan(constant), p_values, 0)  # no parameter gives such an h0
 
 
@@ -110,7 +112,7 @@ def _without_effect(fitted: MixedFit, effect: int) -> MixedData:
     effects = []
     for each, span in zip(fitted.data.effects, fitted.pattern.spans, strict=True):
         if (kept := np.arange(span.start, span.stop) != effect).any():
-            effects.append(replace(each, z=each.z[:, kept]))
+            effects.append(replace(each, z=columns_of(each.z.matrix[:, kept])))
     return replace(fitted.data, effects=tuple(effects))
 
 

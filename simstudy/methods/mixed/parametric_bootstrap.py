@@ -10,7 +10,7 @@ from simstudy.outcome import Status
 
 def fixed_part(fitted: MixedFit) -> Array:
     """The (B, n) linear predictor with the effects at 0, in the limit if the fit has one."""
-    return fitted.linear(DesignRows(fitted.data.x, fitted.data.offset), fitted.theta).settled().value
+    return fitted.linear(DesignRows(fitted.data.x.matrix, fitted.data.offset), fitted.theta).settled().value
 
 
 def redrawn(fitted: MixedFit, position: int, centre: Array, rng: np.random.Generator, count: int) -> Array:
@@ -22,7 +22,7 @@ def redrawn(fitted: MixedFit, position: int, centre: Array, rng: np.random.Gener
     root, eta = fitted.root(fitted.theta)[position], np.tile(centre[position], (count, 1))
     for each, span in zip(data.effects, fitted.pattern.spans, strict=True):
         effects = rng.standard_normal((count, each.groups.max() + 1, each.z.shape[1])) @ root[span, span].T
-        eta += np.einsum("rnq,qn->rn", effects[:, each.groups[0]], each.z[0])
+        eta += np.einsum("rnq,qn->rn", effects[:, each.groups[0]], each.z.matrix[0])
     if fitted.spec.is_linear:
         weights = 1 if data.weights is None else np.where(data.weights > 0, data.weights, 1)
         return np.asarray(eta + theta[-1] / np.sqrt(weights) * rng.standard_normal(eta.shape))

@@ -16,7 +16,7 @@ from simstudy.inference.uncertainty import Uncertainty
 from simstudy.keys import Identity
 from simstudy.methods.aliasing import fail_aliased, is_collinear
 from simstudy.methods.likelihood.describe import likelihood_words
-from simstudy.methods.mixed.data import Effects, MixedData, factor_of
+from simstudy.methods.mixed.data import Effects, MixedData, columns_of, factor_of
 from simstudy.methods.mixed.describe import describe
 from simstudy.methods.mixed.fitted import MixedFit, fit_mixed
 from simstudy.methods.mixed.hypotheses import nested_ratio_test, ratio_test, wald_test
@@ -71,7 +71,7 @@ class MixedMethod(ModelProcedure[MixedFit]):
 
     def warm_up(self) -> None:
         rows = np.arange(6)[None]
-        effects = Effects(self.spec.formula.random[0], np.ones((1, 1, 6)), rows // 2)
+        effects = Effects(self.spec.formula.random[0], columns_of(np.ones((1, 1, 6))), rows // 2)
         with np.errstate(all="ignore"):
             self.spec.solve(
                 MixedData(1, effects.z, 1.0 * (rows > 2), 0.0 * rows, np.ones((1, 1)), None, (effects,))

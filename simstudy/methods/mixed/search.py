@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.numerics.compiled import kernel
+from simstudy.numerics.lanes import Lanes, in_lanes, lanes_for, load, store
 from simstudy.numerics.linear_algebra import diagonal_of, invert
 
 # From the numbers of some data sets and a point for each, to the deviances with two derivatives.
@@ -61,22 +62,10 @@ def minimise(
     best, decrement, promise = np.full(count, np.inf), np.full(count, np.inf), np.zeros(count)
     hessian, state, live = np.zeros((count, width, width)), np.zeros(count, np.int64), np.arange(count)
     for _ in range(evaluations):
-        values, gradients, hessians = map(np.ascontiguousarray, objective(sets[live], trial[live]))
-        _advance(
-            live,
-            values,
-            gradients,
-            hessians,
-            trial,
-            point,
-            step,
-            promise,
-            best,
-            hessian,
-            decrement,
-            state,
-            exact,
-        )
+        at = trial[live]
+        values, gradients, hessians = map(np.ascontiguousarray, objective(sets[live], at))
+        found = values, gradients, hessians, *_principal_axes(hessians, 0.3 + np.abs(at))
+        _advance(live, found, trial, point, step, promise, best, hessian, decrement, state, exact)
         if not len(live := live[state[live] == SEARCHING]):
             break
     state[live] = np.where(decrement[live] < _NEAR_ENOUGH, CONVERGED, STUCK)
@@ -111,12 +100,10 @@ def try_others(
         found.put(chosen[better], other.take(jobs[better]))
 
 
-@kernel
+@kernel(borrows=True)
 def _advance(
     live: Array,
-    values: Array,
-    gradients: Array,
-    hessians: Array,
+    found: tuple[Array, ...],
     trial: Array,
     point: Array,
     step: Array,
@@ -131,8 +118,7 @@ def _advance(
 
     A step must gain a tenth of what the slope would `promise`, or it could leap between θ and −θ for ever.
     """
-    width = point.shape[1]
-    work, vectors, scale = np.empty((width, width)), np.empty((width, width)), np.empty(width)
+    width, (values, gradients, hessians, curvatures, axes) = point.shape[1], found
     for place in range(len(live)):
         job, check = live[place], values[place]
         for i in range(width):
@@ -142,18 +128,23 @@ def _advance(
         accepted = math.isfinite(check) and values[place] <= best[job] - 0.1 * promise[job] + noise
         promise[job] *= 0.3
         if accepted:
-            best[job] = values[place]
+            best[job], decrement[job], promise[job] = values[place], 0.0, 0.0
             for i in range(width):
-                point[job, i], scale[i] = trial[job, i], 0.3 + abs(trial[job, i])
-                for j in range(i + 1):
-                    hessian[job, i, j] = hessian[job, j, i] = hessians[place, i, j]
-                    work[i, j] = work[j, i] = hessians[place, i, j] * scale[i] * scale[j]
-            decrement[job], promise[job] = (
-                _newton_step(work, vectors, scale, gradients[place], step[job]),
-                0.0,
-            )
-            for i in range(width):
-                promise[job] -= gradients[place, i] * step[job, i]
+                point[job, i], step[job, i] = trial[job, i], 0.0
+                for j in range(width):
+                    hessian[job, i, j] = hessians[place, i, j]
+            for j in range(width):  # with each curvature made positive, and a stride along any that was not
+                slope, curvature = 0.0, curvatures[place, j, j]
+                for i in range(width):
+                    slope += axes[place, j, i] * gradients[place, i]
+                length = min(abs(slope) / max(abs(curvature), 1e-9), 1.0)
+                if curvature < -1e-7:
+                    length = max(length, 0.3)
+                    decrement[job] -= curvature * length * length
+                decrement[job] += abs(slope) * length
+                promise[job] += abs(slope) * length
+                for i in range(width):
+                    step[job, i] -= math.copysign(length, slope) * axes[place, j, i]
         longest, moving, outmost, short = 0.0, False, 0.0, exact
         for i in range(width):
             step[job, i] *= 1.0 if accepted else 0.3
@@ -174,51 +165,44 @@ def _advance(
                 point[job, i] = trial[job, i]
 
 
-@kernel
-def _newton_step(matrix: Array, vectors: Array, scale: Array, gradient: Array, step: Array) -> float:
-    """With each eigenvalue made positive, and a stride along any that was negative. Gives the decrement."""
-    width, decrement = len(step), 0.0
-    _diagonalise(matrix, vectors)
-    for i in range(width):
-        step[i] = 0.0
-    for j in range(width):
-        slope = 0.0
-        for i in range(width):
-            slope += vectors[j, i] * gradient[i] * scale[i]
-        length = min(abs(slope) / max(abs(matrix[j, j]), 1e-9), 1.0)
-        if matrix[j, j] < -1e-7:
-            length = max(length, 0.3)
-            decrement -= matrix[j, j] * length * length
-        decrement += abs(slope) * length
-        for i in range(width):
-            step[i] -= math.copysign(length, slope) * vectors[j, i] * scale[i]
-    return decrement
+def _principal_axes(hessians: Array, scale: Array) -> tuple[Array, Array]:
+    """The Hessians made diagonal, and the rows along which they are: eigenvectors, in units of `scale`."""
+    curvatures, axes, width = np.empty(hessians.shape), np.empty(hessians.shape), scale.shape[1]
+    sweeps = 1 if width < 3 else 1 + 2 * width.bit_length()  # the error is squared in each
+    _diagonalise(hessians, scale, sweeps, curvatures, axes, lanes_for(width**2))
+    return curvatures, axes
 
 
-@kernel
-def _diagonalise(matrix: Array, vectors: Array) -> None:
-    """Jacobi's rotations. The eigenvalues are left on the diagonal, and the eigenvectors in rows."""
-    width = len(matrix)
-    for i in range(width):
-        for j in range(width):
-            vectors[i, j] = i == j
-    for _ in range(30):
-        rotated = False
+@kernel(reorder=True)
+def _diagonalise(
+    hessians: Array, scales: Array, sweeps: int, curvatures: Array, axes: Array, lanes: Lanes
+) -> None:
+    """Jacobi's rotations."""
+    (size, width), jobs = scales.shape, np.arange(len(scales))
+    matrix, vectors = in_lanes((width, width), lanes), in_lanes((width, width), lanes)
+    scale = in_lanes((width,), lanes)
+    for job in range(0, size, len(lanes)):
+        load(matrix, hessians, jobs, job)
+        load(scale, scales, jobs, job)
         for i in range(width):
-            for j in range(i):
-                if matrix[i, j] ** 2 <= 1e-20 * abs(matrix[i, i] * matrix[j, j]):
-                    continue
-                rotated, ratio = True, (matrix[j, j] - matrix[i, i]) / (2 * matrix[i, j])
-                tangent = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(ratio * ratio + 1))
-                cos = 1 / math.sqrt(tangent * tangent + 1)
-                sin, shift = tangent * cos, tangent * matrix[i, j]
-                first, second = matrix[i, i] - shift, matrix[j, j] + shift
-                for k in range(width):
-                    one, other = vectors[i, k], vectors[j, k]
-                    vectors[i, k], vectors[j, k] = cos * one - sin * other, sin * one + cos * other
-                    one, other = matrix[i, k], matrix[j, k]
-                    matrix[i, k] = matrix[k, i] = cos * one - sin * other
-                    matrix[j, k] = matrix[k, j] = sin * one + cos * other
-                matrix[i, i], matrix[j, j], matrix[i, j], matrix[j, i] = first, second, 0.0, 0.0
-        if not rotated:
-            break
+            for j in range(width):
+                matrix[i, j], vectors[i, j] = matrix[i, j] * scale[i] * scale[j], (i == j) * scale[i]
+        for _ in range(sweeps):
+            for i in range(width):
+                for j in range(i):
+                    entry, gap = matrix[i, j], (matrix[j, j] - matrix[i, i]) / 2
+                    tangent = entry / (
+                        gap + math.copysign(math.sqrt(gap * gap + entry * entry + 1e-300), gap)
+                    )
+                    cos = 1 / math.sqrt(tangent * tangent + 1)
+                    sin = tangent * cos
+                    first, second = matrix[i, i] - tangent * entry, matrix[j, j] + tangent * entry
+                    for k in range(width):
+                        one, other = vectors[i, k], vectors[j, k]
+                        vectors[i, k], vectors[j, k] = cos * one - sin * other, sin * one + cos * other
+                        one, other = matrix[i, k], matrix[j, k]
+                        matrix[i, k] = matrix[k, i] = cos * one - sin * other
+                        matrix[j, k] = matrix[k, j] = sin * one + cos * other
+                    matrix[i, i], matrix[j, j], matrix[i, j], matrix[j, i] = first, second, 0.0, 0.0
+        store(matrix, curvatures, jobs, job)
+        store(vectors, axes, jobs, job)

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.methods.mixed.coordinates import orthogonal
 from simstudy.methods.mixed.covariance import Pattern
 from simstudy.methods.mixed.data import MixedData
 
@@ -42,17 +41,3 @@ class Solution:
 
 def pattern_of(data: MixedData) -> Pattern:
     return Pattern(tuple(each.z.shape[1] for each in data.effects))
-
-
-def orthogonal_effects(data: MixedData) -> tuple[Array, Array]:
-    """The (B|1, Q, n) design of all the effects, orthogonal within each term, and its (B, Q, Q) basis."""
-    pattern, parts = pattern_of(data), [np.zeros((1, 0, data.rows))]
-    basis = np.zeros((data.size, sum(pattern.widths), sum(pattern.widths)))
-    for each, span in zip(data.effects, pattern.spans, strict=True):
-        z, coordinates = orthogonal(each.z, data.weights)
-        basis[:, span, span] = coordinates.basis
-        parts.append(z)
-    if len(data.effects) == 1:
-        return parts[-1], basis
-    size = max(map(len, parts))
-    return np.concatenate([np.broadcast_to(z, (size, *z.shape[1:])) for z in parts], axis=1), basis

@@ -68,7 +68,7 @@ class MixedSpec:
         y = self.model.family.response(np.broadcast_to(y, (len(y), frame.batch.rows)), None)
         offset = frame.filled(frame.offsets["mean"].array) if "mean" in frame.offsets else np.zeros((1, 1))
         trials = frame.filled(frame.columns["trials"].array) if self.model.known else np.ones((1, 1))
-        x, effects = frame.design("mean"), effects_of(self.formula, frame)
+        x, effects = frame.unstacked("mean", None), effects_of(self.formula, frame)
         return MixedData(frame.batch.size, x, y, offset, trials, frame.weights, effects)
 
     def solve(self, data: MixedData) -> Solution:

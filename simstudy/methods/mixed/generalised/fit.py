@@ -15,7 +15,7 @@ from simstudy.methods.mixed.generalised.separation import infinite_sds, separati
 from simstudy.methods.mixed.generalised.tree import tree_of
 from simstudy.methods.mixed.linear.fit import effective_groups, is_identified, problems
 from simstudy.methods.mixed.search import CONVERGED, STUCK, Minimum, doubtful, try_others
-from simstudy.methods.mixed.solution import Solution, orthogonal_effects, pattern_of
+from simstudy.methods.mixed.solution import Solution, pattern_of
 from simstudy.numerics.linear_algebra import invert
 from simstudy.numerics.normal_equations import packed
 from simstudy.numerics.recession_cone import Limit
@@ -36,7 +36,7 @@ class GeneralisedSolution(Solution):
 def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     used = (np.ones((1, data.rows)) if data.weights is None else data.weights) * (data.trials > 0)
     data = replace(data, weights=None if used.all() else used)
-    (x, fixed), (z, effect_basis) = orthogonal(data.x, data.weights), orthogonal_effects(data)
+    (x, fixed), (z, random) = orthogonal([data.x], data), orthogonal(data.designs, data)
     pattern = pattern_of(data)
     given = np.stack(np.broadcast_arrays(data.y, data.trials, data.offset, used), axis=1)
     tree, p, sets = tree_of(data.effects, data.rows), data.x.shape[1], np.arange(data.size)
@@ -87,7 +87,7 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
         status=status,
         basis=fixed.basis,
         aliased=aliased,
-        effect_basis=effect_basis,
+        effect_basis=np.broadcast_to(random.basis, (data.size, *random.basis.shape[1:])),
         limit=limit,
         infinite_sd=infinite_sd,
     )
@@ -137,7 +137,7 @@ def _start(data: MixedData, objective: Objective) -> tuple[Array, Array, Array]:
         working = np.where(binary[:, None], centre + step - shift, working)
     working = np.broadcast_to(working, (data.size, data.rows))
     parts = [
-        (each.fixed.factor[:, :, -1], *each.first_step())
+        (each.sums.fixed.factor[:, :, -1], *each.first_step())
         for each in problems(replace(data, y=working, offset=np.zeros((1, 1))))
     ]
     regression, psi, information = map(np.concatenate, zip(*parts, strict=True))

@@ -4,13 +4,17 @@ Rotating each factor's effects leaves their distribution as it is. Along the sin
 counts they fall into independent pairs, which are then like the groups of one factor: no effect is dense.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from simstudy.methods.mixed.coordinates import Coordinates, orthogonal
+from simstudy.methods.mixed.coordinates import Coordinates
+from simstudy.methods.mixed.covariance import Pattern
 from simstudy.methods.mixed.data import MixedData
-from simstudy.methods.mixed.linear.sums import Sums, factorised
+from simstudy.methods.mixed.linear.arrangement import arrange
+from simstudy.methods.mixed.linear.sums import Sums, sums_by_group
 
-_LARGEST = 4_000_000  # rows times groups, since the rotation is one dense matrix
+_LARGEST = 1_000  # groups, since the rotation is a dense matrix
 
 
 def is_balanced(data: MixedData) -> bool:
@@ -19,19 +23,21 @@ def is_balanced(data: MixedData) -> bool:
         and len(data.effects) == 2
         and all(each.term.terms == ((),) and len(each.groups) == 1 for each in data.effects)
         and all(np.ptp(np.bincount(each.groups[0])) == 0 for each in data.effects)
-        and all(each.groups.max() * data.rows < _LARGEST for each in data.effects)
+        and all(each.groups.max() < _LARGEST for each in data.effects)
     )
 
 
-def balanced_sums(data: MixedData) -> tuple[Sums, Coordinates]:
-    columns, fixed = orthogonal(data.x, None, np.broadcast_to(data.less_offset, (data.size, data.rows)))
-    size, k, rows = columns.shape
-    first, second = (1.0 * (e.groups[0, :, None] == np.arange(e.groups.max() + 1)) for e in data.effects)
-    left, shared, right = np.linalg.svd(first.T @ second)
-    between = np.zeros((size, 1, 2 + k, 2, max(len(left), len(right))))
+def balanced_sums(data: MixedData) -> Sums:
+    first, second = (each.groups[0] for each in data.effects)
+    counts = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(counts, (first, second), 1)
+    left, shared, right = np.linalg.svd(counts)
+    between = np.zeros((data.size, 1, 3 + data.x.shape[1], 2, max(counts.shape)))
     between[:, 0, 1, 0, : len(shared)] = shared
-    for a, z in enumerate((first @ left, second @ right.T)):
-        between[:, 0, a, a, : z.shape[1]] = rows / z.shape[1]
-        between[:, 0, 2:, a, : z.shape[1]] = (columns.reshape(-1, rows) @ z).reshape(size, k, -1)
-    within = np.tile(float(rows) * np.eye(k), (size, 1, 1, 1))
-    return factorised(between, within, np.full(size, float(rows)), np.ones(2, bool), {}), fixed
+    for a, rotation in enumerate((left, right.T)):
+        alone, groups = replace(data, effects=data.effects[a : a + 1]), len(rotation)
+        sums = sums_by_group(alone, arrange(alone.effects, Pattern((1,)), data.rows), slice(None))
+        rotated = (sums.between.reshape(-1, groups) @ rotation).reshape(data.size, -1, groups)
+        between[:, 0, a, a, :groups], between[:, 0, 2:, a, :groups] = data.rows / groups, rotated[:, 1:]
+    plain = Coordinates(np.eye(2)[None], np.eye(2)[None])
+    return replace(sums, between=between, leads=np.ones(2, bool), random=plain)

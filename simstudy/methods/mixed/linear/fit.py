@@ -9,16 +9,15 @@ import numpy as np
 from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.methods.mixed.coordinates import Coordinates
 from simstudy.methods.mixed.covariance import Pattern
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.linear.arrangement import arrange
 from simstudy.methods.mixed.linear.balanced import balanced_sums, is_balanced
 from simstudy.methods.mixed.linear.deviance import Deviance, profiled
 from simstudy.methods.mixed.linear.moments import moments
-from simstudy.methods.mixed.linear.sums import Sums, sums_by_group
+from simstudy.methods.mixed.linear.sums import Sums, factorise, sums_by_group
 from simstudy.methods.mixed.search import RAN_OFF, Minimum, doubtful, minimise, try_others
-from simstudy.methods.mixed.solution import Solution, orthogonal_effects, pattern_of
+from simstudy.methods.mixed.solution import Solution, pattern_of
 from simstudy.numerics.linear_algebra import diagonal_of, invert, times
 from simstudy.outcome import Status
 
@@ -44,12 +43,10 @@ class LinearSolution(Solution):
 
 @dataclass(frozen=True)
 class Problem:
-    """Some data sets, reduced to their sums. `fixed` are the coordinates of [X y]."""
+    """Some data sets, reduced to their sums."""
 
     data: MixedData
     pattern: Pattern
-    fixed: Coordinates
-    effect_basis: Array
     sums: Sums
     count: Array
     rank: Array
@@ -104,9 +101,9 @@ def problems(data: MixedData) -> Iterator[Problem]:
     tile = max(1, _TILE_VALUES // values)
     for part in (slice(first, first + tile) for first in range(0, data.size, tile)):
         some = data.take(part)
-        z, basis = orthogonal_effects(some)
-        sums, fixed = balanced_sums(some) if balanced else sums_by_group(some, z, order, part)
-        yield Problem(some, pattern, fixed, basis, sums, some.count, (~fixed.aliased[:, :-1]).sum(axis=1))
+        sums = balanced_sums(some) if balanced else sums_by_group(some, order, part)
+        factorise(sums, some.count)
+        yield Problem(some, pattern, sums, some.count, (~sums.fixed.aliased[:, :-1]).sum(axis=1))
 
 
 def fit_linear(data: MixedData, reml: bool) -> LinearSolution:
@@ -116,7 +113,7 @@ def fit_linear(data: MixedData, reml: bool) -> LinearSolution:
 def _fit(problem: Problem, reml: bool) -> LinearSolution:
     pattern, search = problem.pattern, partial(minimise, partial(problem.objective, reml), exact=True)
     psi, information = problem.first_step()
-    identified = is_identified(information) & ~problem.fixed.aliased[:, -1]
+    identified = is_identified(information) & ~problem.sums.fixed.aliased[:, -1]
     found = search(np.arange(len(psi)), np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
     unsure = doubtful(found, pattern.diagonal, effective_groups(information, problem.count, pattern))
     try_others(found, search, np.flatnonzero(unsure & identified), pattern.other_starts(_OTHER_SDS))
@@ -131,10 +128,15 @@ def _fit(problem: Problem, reml: bool) -> LinearSolution:
 
 
 def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> LinearSolution:
-    pattern, factor, data = problem.pattern, problem.fixed.factor, problem.data
+    pattern, factor, data = problem.pattern, problem.sums.fixed.factor, problem.data
+    random = problem.sums.random.basis
     psi, jacobian = pattern.psi(found.point)
     at, products = problem.deviance(np.arange(data.size), psi, reml)
-    nu, unit, aliased = problem.count - reml * problem.rank, factor[:, -1, -1], problem.fixed.aliased[:, :-1]
+    nu, unit, aliased = (
+        problem.count - reml * problem.rank,
+        factor[:, -1, -1],
+        problem.sums.fixed.aliased[:, :-1],
+    )
     last, whitening = at.whitening[:, -1], at.whitening[:, :-1, :-1]
     beta = factor[:, :-1, -1] - last[:, :-1] * (unit / last[:, -1])[:, None]
     sigma = unit / last[:, -1] / np.sqrt(nu)
@@ -166,9 +168,9 @@ def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> Li
         covariance=covariance,
         loglik=-deviance / 2,
         status=status,
-        basis=problem.fixed.basis[:, :-1, :-1],
+        basis=problem.sums.fixed.basis[:, :-1, :-1],
         aliased=aliased,
-        effect_basis=problem.effect_basis,
+        effect_basis=np.broadcast_to(random, (data.size, *random.shape[1:])),
         products=products[:, :, :-1, :, :-1],
         variance=sigma**2,
         observed=observed,

@@ -14,9 +14,12 @@ from simstudy.arrays import Array
 from simstudy.methods.mixed.linear.dense import absorb_dense
 from simstudy.methods.mixed.linear.sums import Sums
 from simstudy.numerics.compiled import kernel
-from simstudy.numerics.normal_equations import gram
+from simstudy.numerics.lanes import Lanes, in_lanes, lanes_for, load, store
+from simstudy.numerics.normal_equations import plus
 
 _VALUES = 1_000_000  # in the products that are held at once while dense effects are absorbed
+_CACHED = 96  # groups at a time, over all the lanes
+_ONE_LOG = 12  # groups share one logarithm, since their product cannot overflow
 
 
 def moments(sums: Sums, pairs: Array, sets: Array, psi: Array) -> tuple[Array, Array]:
@@ -38,89 +41,135 @@ def moments(sums: Sums, pairs: Array, sets: Array, psi: Array) -> tuple[Array, A
 def _leading(sums: Sums, pairs: Array, sets: Array, psi: Array) -> tuple[Array, Array]:
     """The same for each block, under the leading effects alone, with the dense ones among the columns."""
     (_, blocks, width, _), m = sums.within.shape, len(pairs)
-    products = np.empty((len(sets), blocks, (1 + m) * width, (1 + m) * width))
+    products = np.empty((len(sets), blocks, 1 + m, width, 1 + m, width))
     traces = np.empty((len(sets), blocks, 1 + m, 1 + m))
-    _absorb_groups(sums.between, sums.within, pairs, sets, np.ascontiguousarray(psi), products, traces)
-    return products.reshape(len(sets), blocks, 1 + m, width, 1 + m, width), traces
+    jobs, lanes = (
+        (sets[:, None] * blocks + np.arange(blocks)).ravel(),
+        lanes_for(sums.between[0, 0].size + products[0, 0].size),
+    )
+    _absorb_groups(
+        sums.between, sums.within, pairs, jobs, psi.repeat(blocks, axis=0), products, traces, lanes
+    )
+    return products, traces
 
 
 @kernel(reorder=True)
 def _absorb_groups(
-    between: Array, within: Array, pairs: Array, sets: Array, psi: Array, products: Array, traces: Array
+    between: Array,
+    within: Array,
+    pairs: Array,
+    jobs: Array,
+    psi: Array,
+    products: Array,
+    traces: Array,
+    lanes: Lanes,
 ) -> None:
-    """Every innermost loop runs over the groups, so that it is vectorised however few the effects are."""
-    _, blocks, columns, q, groups = between.shape
-    width, m = columns - q, len(pairs)
-    root, crossed = np.empty((q, q, groups)), np.empty((columns, q, groups))
-    rows = np.empty((columns + m * width, q, groups))
-    flat = rows[q:].reshape((1 + m) * width, q * groups)
-    for job in range(len(sets)):
-        for block in range(blocks):
-            trace = traces[job, block]
-            trace[0, 0] = _whiten(between[sets[job], block], pairs, psi[job], root, rows)
+    """A job is one block of one data set. Its groups are taken some at a time, which stay in cache."""
+    columns, q, groups = between.shape[2:]
+    width, m, places = columns - q, len(pairs), np.arange(len(jobs))
+    size = (1 + m) * width
+    some = groups // (groups // max(_CACHED // len(lanes), width) + 1) + 1
+    sums, rest = in_lanes((columns, q, groups), lanes), in_lanes((width, width), lanes)
+    root, crossed = in_lanes((q, q, some), lanes), in_lanes((columns, q, some), lanes)
+    rows, entries = in_lanes((q + size, q, some), lanes), in_lanes((m,), lanes)
+    total, trace = in_lanes((size, size), lanes), in_lanes((1 + m, 1 + m), lanes)
+    for job in range(0, len(jobs), len(lanes)):
+        load(sums, between, jobs, job)
+        load(rest, within, jobs, job)
+        load(entries, psi, places, job)
+        for j in range(size):
+            for c in range(size):
+                total[j, c] = rest[j, c] if max(j, c) < width else 0.0
+        for i in range(1 + m):
+            for other in range(1 + m):
+                trace[i, other] = 0.0
+        for first in range(0, groups, some):
+            count = min(some, groups - first)
+            trace[0, 0] += _whiten(sums, first, count, pairs, entries, root, rows)
             for j in range(columns):  # Z′V⁻¹ times each column
                 for c in range(q):
-                    for g in range(groups):
-                        crossed[j, c, g] = rows[c, 0, g] * rows[j, 0, g]
-                    for a in range(1, q):
-                        for g in range(groups):
-                            crossed[j, c, g] += rows[c, a, g] * rows[j, a, g]
+                    for a in range(q):
+                        for g in range(count):
+                            crossed[j, c, g] = rows[c, a, g] * rows[j, a, g] + (
+                                crossed[j, c, g] if a else 0.0
+                            )
             for i in range(m):
                 c, d = pairs[i, 0], pairs[i, 1]
                 half = 0.5 if c == d else 1.0
                 for j in range(q, columns):
                     for a in range(q):
-                        into = rows[j + (1 + i) * width, a]
-                        for g in range(groups):
-                            into[g] = half * (
-                                rows[c, a, g] * crossed[j, d, g] + rows[d, a, g] * crossed[j, c, g]
-                            )
+                        for g in range(count):
+                            both = rows[c, a, g] * crossed[j, d, g] + rows[d, a, g] * crossed[j, c, g]
+                            rows[j + (1 + i) * width, a, g] = half * both
                 for other in range(i + 1):
                     e, f, single, double = pairs[other, 0], pairs[other, 1], 0.0, 0.0
-                    for g in range(groups):
+                    for g in range(count):
                         single += crossed[c, d, g]
                         double += crossed[c, e, g] * crossed[d, f, g] + crossed[c, f, g] * crossed[d, e, g]
-                    trace[0, 1 + i] = trace[1 + i, 0] = 2 * half * single
-                    trace[1 + i, 1 + other] = trace[1 + other, 1 + i] = half * double * (1 if e == f else 2)
-            gram(flat, products[job, block])
-            for j in range(width):
-                for c in range(width):
-                    products[job, block, j, c] += within[sets[job], block, j, c]
+                    trace[1 + i, 1 + other] += half * double * (1 if e == f else 2)
+                    trace[1 + other, 1 + i] = trace[1 + i, 1 + other]
+                trace[0, 1 + i] = trace[1 + i, 0] = trace[0, 1 + i] + 2 * half * single
+            _add_products(rows, count, total)
+        store(total, products, places, job)
+        store(trace, traces, places, job)
 
 
-@kernel(reorder=True)
-def _whiten(sums: Array, pairs: Array, psi: Array, root: Array, rows: Array) -> float:
+@kernel(reorder=True, borrows=True)
+def _whiten(sums: Array, first: int, count: int, pairs: Array, psi: Array, root: Array, rows: Array) -> float:
     """With LL′ = I + RΨR′ in each group, the first `rows` become L⁻¹ times the sums. Gives log det V."""
-    columns, q, groups = sums.shape
-    log_det = 0.0
+    columns, q, _ = sums.shape
+    log_det, first = 0.0, max(first, 0)  # which spares a test for negative indexes
     for a in range(q):
         for c in range(a + 1):
-            entry = root[a, c]
-            for g in range(groups):
-                entry[g] = a == c
+            for g in range(count):
+                root[a, c, g] = a == c
             for i in range(len(pairs)):
                 e, f = pairs[i, 0], pairs[i, 1]
                 weight = psi[i] * (0.5 if e == f else 1.0)
-                for g in range(groups):
-                    entry[g] += weight * (sums[e, a, g] * sums[f, c, g] + sums[f, a, g] * sums[e, c, g])
+                for g in range(count):
+                    h = first + g
+                    root[a, c, g] += weight * (sums[e, a, h] * sums[f, c, h] + sums[f, a, h] * sums[e, c, h])
             for d in range(c):
-                for g in range(groups):
-                    entry[g] -= root[a, d, g] * root[c, d, g]
-            for g in range(groups if c < a else 0):
-                entry[g] *= root[c, c, g]
-        inverse = root[a, a]
-        for first in range(0, groups, 12):  # twelve groups share one logarithm, and cannot overflow
-            product = 1.0
-            for g in range(first, min(first + 12, groups)):
-                product *= inverse[g]
-            log_det += math.log(product)
-        for g in range(groups):
-            inverse[g] = 1 / math.sqrt(inverse[g])
+                for g in range(count):
+                    root[a, c, g] -= root[a, d, g] * root[c, d, g]
+            for g in range(count if c < a else 0):
+                root[a, c, g] *= root[c, c, g]
+        product = 1.0
+        for g in range(count):
+            product *= root[a, a, g]
+            root[a, a, g] = 1 / math.sqrt(root[a, a, g])
+            if g + 1 == count or g % _ONE_LOG == _ONE_LOG - 1:
+                log_det, product = log_det + math.log(product), 1.0
         for j in range(columns):
-            into = rows[j, a]
-            for g in range(groups):
-                into[g] = sums[j, a, g] * inverse[g]
+            for g in range(count):
+                rows[j, a, g] = sums[j, a, first + g] * root[a, a, g]
             for c in range(a):
-                for g in range(groups):
-                    into[g] -= root[a, c, g] * rows[j, c, g] * inverse[g]
+                for g in range(count):
+                    rows[j, a, g] -= root[a, c, g] * rows[j, c, g] * root[a, a, g]
     return log_det
+
+
+@kernel(reorder=True, borrows=True)
+def _add_products(rows: Array, count: int, total: Array) -> None:
+    """Those of the rows after Z's, four against four, so that sixteen sums stay in registers."""
+    q, last = rows.shape[1], len(total) - 1
+    for top in range(0, len(total), 4):
+        i, j, k, n = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+        for left in range(0, top + 1, 4):
+            them = left, min(left + 1, last), min(left + 2, last), min(left + 3, last)
+            w, x, y, z = them
+            a = total[i, w], total[i, x], total[i, y], total[i, z]
+            b = total[j, w], total[j, x], total[j, y], total[j, z]
+            c = total[k, w], total[k, x], total[k, y], total[k, z]
+            d = total[n, w], total[n, x], total[n, y], total[n, z]
+            for e in range(q):
+                for g in range(count):
+                    terms = rows[q + w, e, g], rows[q + x, e, g], rows[q + y, e, g], rows[q + z, e, g]
+                    a, b = plus(a, rows[q + i, e, g], terms), plus(b, rows[q + j, e, g], terms)
+                    c, d = plus(c, rows[q + k, e, g], terms), plus(d, rows[q + n, e, g], terms)
+            for at in range(4):
+                w = them[at]
+                total[i, w] = total[w, i] = a[at]
+                total[j, w] = total[w, j] = b[at]
+                total[k, w] = total[w, k] = c[at]
+                total[n, w] = total[w, n] = d[at]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
-from simstudy.methods.mixed.coordinates import Coordinates, as_packed, orthogonalise
+from simstudy.methods.mixed.coordinates import Coordinates, Originals, originals, orthogonalise
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.linear.arrangement import Arrangement
 from simstudy.numerics.compiled import kernel
-from simstudy.numerics.normal_equations import own, packed, plus
+from simstudy.numerics.normal_equations import own, packed, plus, scratch
 
 _SAME = 1e-11  # a relative pivot at which an effect's covariate is, within a group, one of those before it
 
@@ -23,58 +23,67 @@ class Sums:
     """`between` (B, blocks, q + w, q, groups) is Q′ times each column, Z's first.
 
     `within` (B, blocks, w, w) are the products of what is left of the other columns. `leads` and `spans` are
-    as in an Arrangement.
+    as in an Arrangement. `fixed` are the coordinates of [X y], and `random` those of the effects.
     """
 
     between: Array
     within: Array
     leads: Array
     spans: dict[int, slice]
+    fixed: Coordinates
+    random: Coordinates
 
 
-def sums_by_group(data: MixedData, z: Array, order: Arrangement, part: Index) -> tuple[Sums, Coordinates]:
-    """For the `data`, which are a `part` of the batch, in orthogonal coordinates of [X y]."""
-    block, group, places = (pick(each, part) for each in (order.block, order.group, order.places))
-    size, k, rows, q, count = data.size, data.x.shape[1] + 1, data.rows, int(order.leads.sum()), data.count
+def sums_by_group(data: MixedData, order: Arrangement, part: Index) -> Sums:
+    """Z′ times each column, and the other columns' products, for `data` that are a `part` of the batch."""
+    size, k, rows, q = data.size, data.x.shape[1] + 1, data.rows, int(order.leads.sum())
     width = order.dense + k
     between = np.zeros((size, order.blocks, q + width, q, order.groups))
     within = np.zeros((size, order.blocks, width, width))
     # Only the total over the blocks matters for X and y. An aliased column becomes an idle one.
-    within[:, 0, -k:, -k:] = count[:, None, None] * np.eye(k)
-    leading, others = (packed(z if mask.all() else z[:, mask], rows) for mask in (order.leads, ~order.leads))
-    block, group, places = (packed(each, rows, np.uint32) for each in (block, group, places))
-    given, (basis, factor) = as_packed(data.x, data.weights, data.less_offset), np.zeros((2, size, k, k))
-    _add_up(given, leading, others, block, group, places, basis, factor, between, within)
-    return factorised(between, within, count, order.leads, order.spans), Coordinates(basis, factor)
+    np.einsum("bii->bi", within[:, 0, -k:, -k:])[:] = data.count[:, None]
+    where = tuple(
+        packed(pick(each, part), rows, np.uint32) for each in (order.block, order.group, order.places)
+    )
+    x, fixed = originals([data.x], data, np.broadcast_to(data.less_offset, (size, rows)))
+    z, random = originals(data.designs, data)
+    found = fixed.basis, fixed.factor, random.basis, random.factor
+    _add_up(x, z, np.flatnonzero(order.leads), np.flatnonzero(~order.leads), where, found, between, within)
+    return Sums(between, within, order.leads, order.spans, fixed, random)
 
 
-def factorised(between: Array, within: Array, count: Array, leads: Array, spans: dict[int, slice]) -> Sums:
-    """From Z′ times each column by group, and the other columns' own products. Both are overwritten."""
-    _factorise(between, within, count)
-    return Sums(between, within, leads, spans)
+def factorise(sums: Sums, count: Array) -> None:
+    """Turn what `sums_by_group` gives into what Sums describes, in place."""
+    _factorise(sums.between, sums.within, count)
 
 
 @kernel
 def _add_up(
-    given: tuple[Array, Array, Array],
+    fixed: Originals,
+    random: Originals,
     leading: Array,
     others: Array,
-    blocks: Array,
-    groups: Array,
-    places: Array,
-    basis: Array,
-    factor: Array,
+    where: tuple[Array, ...],
+    coordinates: tuple[Array, ...],
     between: Array,
     within: Array,
 ) -> None:
-    size, k, rows = len(basis), basis.shape[1], leading.shape[2]
-    x = np.empty((k, rows))  # one data set at a time, so that it stays in cache
+    (blocks, groups, places), (basis, factor, random_basis, random_factor) = where, coordinates
+    size, k, rows = len(basis), basis.shape[1], groups.shape[1]
+    q, r, dense = len(leading), len(others), within.shape[2] - k
+    x, z = scratch(k, rows), scratch(q + r, rows)  # one data set at a time, so that it stays in cache
     runs, starts = 0, np.zeros(rows + 1, np.uint64)
-    q, r, dense = leading.shape[1], others.shape[1], within.shape[2] - k
     for b in range(size):
-        z, other, block, group = own(leading, b), own(others, b), own(blocks, b), own(groups, b)
-        orthogonalise(own(given[0], b), own(given[1], b), own(given[2], b), x, basis[b], factor[b])
-        place, sums, products = own(places, b), between[b], within[b]
+        orthogonalise(fixed, b, x, basis[b], factor[b])
+        if b < len(random_basis):
+            orthogonalise(random, b, z, random_basis[b], random_factor[b])
+        block, group, place, sums, products = (
+            own(blocks, b),
+            own(groups, b),
+            own(places, b),
+            between[b],
+            within[b],
+        )
         if b < max(len(blocks), len(groups)):  # rows of a group mostly lie together
             runs = 0
             for i in range(1, rows + 1):
@@ -83,7 +92,7 @@ def _add_up(
                     starts[runs] = i
         for a in range(q):
             for first in range(0, k, 4):  # four columns at a time, of which some may repeat
-                mine, width = z[a], min(4, k - first)
+                mine, width = z[leading[a]], min(4, k - first)
                 x0, x1, x2, x3 = x[first], x[first + 1 % width], x[first + 2 % width], x[first + 3 % width]
                 for run in range(runs):
                     totals, square, start = (0.0, 0.0, 0.0, 0.0), 0.0, starts[run]
@@ -99,16 +108,17 @@ def _add_up(
                 for run in range(runs):
                     total, start = 0.0, starts[run]
                     for row in range(start, starts[run + 1]):
-                        total += z[a, row] * z[c, row]
+                        total += z[leading[a], row] * z[leading[c], row]
                     sums[block[start], a, c, group[start]] += total
         for i in range(rows if r else 0):
             for c in range(r):
+                other = z[others[c], i]
                 for a in range(q):
-                    sums[block[i], q + place[c, i], a, group[i]] += z[a, i] * other[c, i]
+                    sums[block[i], q + place[c, i], a, group[i]] += z[leading[a], i] * other
                 for d in range(c + 1):
-                    products[block[i], place[c, i], place[d, i]] += other[c, i] * other[d, i]
+                    products[block[i], place[c, i], place[d, i]] += other * z[others[d], i]
                 for j in range(k):
-                    products[block[i], dense + j, place[c, i]] += other[c, i] * x[j, i]
+                    products[block[i], dense + j, place[c, i]] += other * x[j, i]
 
 
 @kernel(reorder=True)
