@@ -136,7 +136,7 @@ def command(
     from simstudy.report.terminal.fits import curves_text
     from simstudy.store.tables import write_csv
     from simstudy.workflows.fit.fits import fit_table
-    from simstudy.workflows.fit.short_form import response_of, short_study, typed_table
+    from simstudy.workflows.fit.short_form import short_study, typed_table
     from simstudy.workflows.folders.overwrites import check_output
 
     check_output("--out", out, study, data)
@@ -147,7 +147,7 @@ def command(
     table = (
         read_table(data, sheet=sheet, encoding=encoding)
         if data
-        else typed_table(values, response_of(study, model.get("formula")))
+        else typed_table(values, study or short_study(families, model, ["y"]))
     )
     fits = fit_table(study or short_study(families, model, list(table.columns)), table, settings, level, seed)
     click.echo(fits)

@@ -158,6 +158,11 @@ class ModelProcedure(Procedure, Generic[F]):
         if self.estimates or self.inference.scores:
             return self
         place, found = self.inputs[0].place, self.default_estimates(self.frame(batch))
+        # A test may be named after its term, as in tests: {x: ~ 1}. The coefficient is then coef.x.
+        found = {
+            f"{node.prefix}.{name}" if name in self.inference.tests else name: node
+            for name, node in found.items()
+        }
         estimates = {label: Expression(node, label, place) for label, node in found.items()}
         return replace(self, inference=replace(self.inference, estimates=estimates))
 

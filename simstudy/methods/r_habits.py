@@ -231,21 +231,30 @@ def _formula(options: Options) -> None:
         options.given.pop("instruments", None)  # which may not be what was meant
 
 
+def split_cbind(formula: str) -> tuple[str, str] | None:
+    """`cbind(k, N - k) ~ x` as `k ~ x`, and the trials `N`."""
+    pair = re.fullmatch(r"\s*cbind\s*\((.*)\)\s*(~.*)", formula, re.DOTALL)
+    if not pair or len(counts := split_arguments(pair[1])) != 2:
+        return None
+    successes, failures = counts
+    total = re.fullmatch(rf"([\w.]+)\s*-\s*{re.escape(successes)}", failures)
+    trials = total[1] if total and re.fullmatch(NAME, successes) else f"({successes}) + ({failures})"
+    return f"{successes} {pair[2]}", trials
+
+
 def _successes(options: Options) -> None:
-    """`cbind(k, N - k) ~ x` is `k ~ x` with `trials: N`. Without either, a binomial row is one trial."""
+    """Without `cbind` or `trials`, a binomial row is one trial."""
     given = options.given
     family = FAMILIES.get(as_choice(str(given.get("family"))))
     if not isinstance(family, Successes) or family.name == "bernoulli" or "trials" in given:
         return
-    pair = re.match(r"\s*cbind\s*\((.*)\)\s*(?=~)", given["formula"])
-    if pair and len(counts := split_arguments(pair[1])) == 2:
-        successes, failures = counts
-        total = re.fullmatch(rf"([\w.]+)\s*-\s*{re.escape(successes)}", failures)
-        simple = total and re.fullmatch(NAME, successes)
-        given["trials"] = total[1] if total and simple else f"({successes}) + ({failures})"
-        given["formula"] = given["formula"].replace(pair[0], f"{successes} ")
+    if counts := split_cbind(given["formula"]):
+        given["formula"], given["trials"] = counts
         if tests := given.get("tests"):
-            given["tests"] = {name: text.replace(pair[0], f"{successes} ") for name, text in tests.items()}
+            same = {name: split_cbind(text) for name, text in tests.items()}
+            given["tests"] = tests | {
+                name: own[0] for name, own in same.items() if own and own[1] == counts[1]
+            }
     elif family.name == "binomial":
         given["trials"] = 1
         _refuse_more_trials(options)

@@ -23,6 +23,12 @@ def read_method(name: str, options: Options) -> Method | None:
     fallback = None if other is None else options.context.method(other, place)
     if procedure is None:
         return None
+    taken = options.context.estimands if options.context.simulating else options.given.get("estimates", {})
+    for test in options.given.get("tests", {}):
+        if test in taken:
+            options.problems.add(
+                options.place("tests", test), "an estimand has this name. Give the test another"
+            )
     if options.context.simulating:
         _check_estimands(options, procedure)
         if procedure.reads_test_rows and not options.context.has_test_rows:
@@ -72,11 +78,6 @@ def _check_estimands(options: Options, procedure: Procedure) -> None:
             advice = "" if estimands else ". Give its true value under estimands, or list it under outcomes"
             options.problems.add(
                 options.place("estimates", name), unknown("estimand", name, estimands) + advice
-            )
-    for name in options.given.get("tests", {}):
-        if name in estimands:
-            options.problems.add(
-                options.place("tests", name), "an estimand has this name. Give the test another"
             )
     if not (procedure.estimands or procedure.open_ended or written or options.given.get("tests")):
         example = f"{next(iter(estimands), 'effect')}: {first_coefficient(options)}"

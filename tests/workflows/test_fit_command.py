@@ -243,3 +243,26 @@ def test_a_family_is_spelt_as_freely_as_in_a_study(fit, name):
     fit(line, "free.csv", "--family", name)
     fit(line, "plain.csv", "--family", "beta_binomial")
     assert pd.read_csv("free.csv")["loglik"].equals(pd.read_csv("plain.csv")["loglik"])
+
+
+def test_a_test_and_an_estimate_never_share_a_name():
+    model = {"family": "poisson", "formula": "y ~ x", "tests": {"x": "~ 1"}}
+    data = {"y": [1, 3, 4, 9], "x": [1, 2, 3, 4]}
+    found = fit_data({"methods": {"m": model}}, data).estimates
+    assert found["estimand"].tolist() == ["Intercept", "coef.x", "x"]
+    assert found["p_value"].notna().all() and found["estimate"].isna().tolist() == [False, False, True]
+    with pytest.raises(InputError, match=r"tests\.x: an estimand has this name"):
+        fit_data({"methods": {"m": model | {"estimates": {"x": "coef.x"}}}}, data)
+
+
+@pytest.mark.parametrize(
+    ("line", "estimate"),
+    [
+        ("poisson --formula 'k ~ 1' --values 1,2,6 --estimate fit.mean", 3),
+        ("exponential --formula 'Surv(t, d) ~ 1' --values 1,2,6 --values d=1,0,1 --estimate fit.rate", 2 / 9),
+        ("binomial --formula 'cbind(k, m - k) ~ 1' --values m=4,4,4 --values 1,2,3 --estimate fit.p", 0.5),
+    ],
+)
+def test_values_without_a_name_are_the_column_that_is_lacking(fit, line, estimate):
+    fit(f"--family {line} --out out.csv")
+    assert pd.read_csv("out.csv")["estimate"].item() == pytest.approx(estimate)

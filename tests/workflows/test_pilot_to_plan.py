@@ -50,6 +50,8 @@ MODELS = [
     ("normal", "log(hours) ~ year + I(year^2)", {"estimator": "ols"}),
     ("bernoulli", "sick ~ x * arm", {"link": "cloglog"}),
     ("binomial", "hits ~ x", {"trials": "trials", "link": "probit"}),
+    ("binomial", "cbind(hits, trials - hits) ~ x", {}),
+    ("binomial", "cbind(hits, count + 1) ~ x + (1 | school)", {}),
     ("beta_binomial", "hits ~ x", {"trials": "trials"}),
     ("extended_beta_binomial", "hits ~ 1", {"trials": "trials"}),
     ("poisson", "count ~ x + offset(log(hours))", {}),

@@ -1,8 +1,6 @@
 """The short form of `fit`: a model and its data typed on the command line."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,11 +8,12 @@ import pandas as pd
 from simstudy.datafiles import parse_columns
 from simstudy.datafiles.pasted import split_pasted
 from simstudy.errors import InputError, at
-from simstudy.expressions import names, parse
-from simstudy.families.registry import FAMILIES
-from simstudy.methods.options import as_choice
+from simstudy.expressions import BUILT_IN_NAMES, names
+from simstudy.methods.writing import from_options
 from simstudy.plan.source import Source
-from simstudy.study.build import open_study
+from simstudy.study import grid
+from simstudy.study.build import StudyLike, open_study
+from simstudy.study.methods import read_methods
 from simstudy.study.validate import validate
 
 _FLAGS = {"estimates": "estimate", "methods": "family"}
@@ -28,46 +27,27 @@ class _Flags(Source):
         return f"--{_FLAGS.get(name, name)}"
 
 
-def short_study(families: Sequence[str], options: Mapping[str, Any], columns: Sequence[str]) -> Source:
-    """One method for each family. Among several, `trials` and the like go only to those that take them."""
-    if "formula" not in options and "y" not in columns and len(columns) > 1:
-        raise InputError(f'--formula: name the response, as in "{columns[-1]} ~ 1"')
-    options = {"formula": "y ~ 1" if "y" in columns else f"`{columns[0]}` ~ 1", **options}
-    if "procedure" in options and not families:
-        return _Flags({"methods": {options["procedure"]: options}})
-    takes = {name: _known_quantities(name) for name in families}
-    optional = set().union(*takes.values())
-    methods = {
-        name: {"family": name} | {key: v for key, v in options.items() if key not in optional - takes[name]}
-        for name in families
-    }
-    return _Flags({"methods": methods})
+def short_study(families: Sequence[str], options: dict[str, Any], columns: Sequence[str]) -> Source:
+    return _Flags({"methods": from_options(families, options, columns)})
 
 
-def _known_quantities(name: str) -> set[str]:
-    family = FAMILIES.get(as_choice(name))
-    # Not `event`: a model that ignored the censoring would be wrong, so that is refused.
-    return {parameter.name for parameter in family.parameters if parameter.known} if family else set()
+def _unnamed_column(study: StudyLike, named: Collection[str]) -> str:
+    """The first column that the methods read and that is not `named`, or else y."""
+    source, problems = open_study(study)  # reading the methods again, with the data, reports any problems
+    checked = validate(source, problems)
+    (_, values), *_ = grid.scenario_values(checked, source)
+    methods = read_methods(checked, values, None, source, problems, process=None)
+    given = {*named, *grid.declared(checked), "n", *BUILT_IN_NAMES}
+    lacking = [name for each in methods.values() for name in names(*each.expressions) if name not in given]
+    return "y" if "y" in lacking or not lacking else lacking[0]
 
 
-def response_of(study: Path | None, formula: str | None) -> str:
-    """The column on the left of every ~, or else y."""
-    formulas: list[object] = [formula]
-    if study:
-        formulas = [each.formula for each in validate(*open_study(study)).methods.values()]
-    with suppress(InputError):  # which reading the methods will report
-        sides = (parse(each.partition("~")[0]) for each in formulas if isinstance(each, str))
-        if len(columns := set(names(*sides))) == 1:
-            return columns.pop()
-    return "y"
-
-
-def typed_table(items: Sequence[str], response: str = "y") -> pd.DataFrame:
-    """Columns typed as `2, 4, 3` (which is the response) or as `x=1 2 3`."""
+def typed_table(items: Sequence[str], study: StudyLike) -> pd.DataFrame:
+    """Columns typed as `x=1 2 3`, or as `2, 4, 3` for the one other that the study reads."""
     columns: dict[str, list[str]] = {}
-    for item in items:
-        name, _, text = item.rpartition("=")
-        name = name.strip() or response
+    typed = [(name.strip(), text) for name, _, text in (item.rpartition("=") for item in items)]
+    for name, text in typed:
+        name = name or _unnamed_column(study, dict(typed))
         if name in columns:
             raise InputError(f'--values: {name} is given twice. Name each column, as in "x=1,2,3"')
         with at("--values"):

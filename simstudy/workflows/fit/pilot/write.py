@@ -14,13 +14,15 @@ from simstudy.datafiles import read_table, to_columns
 from simstudy.draw.datasets import draw
 from simstudy.draw.seeds import Block
 from simstudy.errors import InputError, at
-from simstudy.expressions import FitReference, parse
+from simstudy.expressions import parse
 from simstudy.inference.settings import tests_zero
 from simstudy.methods.recipe import Recipe
+from simstudy.methods.writing import for_plan
+from simstudy.plan.description import Aims
 from simstudy.store.atomic import write_atomically
 from simstudy.store.tables import write_csv
 from simstudy.study.build import make_plan
-from simstudy.study.schema import FromFactor
+from simstudy.study.methods import factors_of
 from simstudy.workflows.fit.analysis import Analysis
 from simstudy.workflows.fit.applied import Applied
 from simstudy.workflows.fit.pilot.design import Design, design_of
@@ -78,23 +80,23 @@ def _write_covariates(table: pd.DataFrame, csv: Path, parquet: Path) -> Path:
 def _study(
     recipe: Recipe, design: Design, file: Path | None, applied: Applied, analysis: Analysis
 ) -> dict[str, Any]:
-    method, keys = applied.method, _method_keys(recipe, applied, analysis)
-    values = {name: analysis.values[name] for name in method.reads((), ()) if name in analysis.values}
-    values = {
-        name: value for name, value in values.items() if name != "n" and name not in applied.batch.columns
-    }
+    method, written = applied.method, analysis.study.methods[applied.method.name]
+    from_factors = {key: analysis.values[factor] for (key, *_), factor in factors_of(written).items()}
+    planned = for_plan(written.model_dump(exclude_unset=True) | from_factors, method.procedure, recipe)
+    read = (name for name in method.reads((), ()) if name != "n" and name not in applied.batch.columns)
+    values = {name: analysis.values[name] for name in read if name in analysis.values}
     estimands: dict[str, Any] = {}
-    for name, text in keys.get("estimates", {}).items():
+    for name, text in planned.estimates.items():
         truth = truth_of(text, recipe)
         stated: dict[str, Any] = {"truth": truth or {"limit": method.name}}
         stated |= {"h0": analysis.h0[name]} if np.isfinite(analysis.h0.get(name, np.nan)) else {}
         estimands[name] = truth if stated == {"truth": truth} else stated
     coefficients = [name for each, name in recipe.truths.items() if each.prefix == "coef"]  # which go first
     how = {"repeat": design.repeat} if design.repeat else {"resample": True}
-    rows = [
-        name for name in estimands if name in analysis.h0 or tests_zero(parse(keys["estimates"][name]).root)
+    tested = [
+        name for name in estimands if name in analysis.h0 or tests_zero(parse(planned.estimates[name]).root)
     ]
-    first = next(iter([*rows, *keys.get("tests", {}), *estimands]), None)
+    first = next(iter([*tested, *method.describe(Aims()).tests, *estimands]), None)
     study = {
         "title": "Sample size from pilot data",
         "seed": analysis.seed,
@@ -106,40 +108,10 @@ def _study(
         "fixed": design.fixed,
         "data": recipe.data,
         "estimands": estimands,
-        "methods": {method.name: keys},
+        "methods": {method.name: planned.keys},
         "solve": {"factor": next(iter(design.factors)), "estimand": first, "target": 0.8},
     }
     return {key: value for key, value in study.items() if value or key == "seed"}
-
-
-def _method_keys(recipe: Recipe, applied: Applied, analysis: Analysis) -> dict[str, Any]:
-    """As they were written, but of the response that is drawn. By default it estimates each effect."""
-    stated = analysis.study.methods[applied.method.name]
-    keys = {
-        key: analysis.values[value.factor] if isinstance(value, FromFactor) else value
-        for key, value in stated
-        if key in stated.model_fields_set - {"event", "estimates", "tests"}
-    }
-    keys["formula"] = f"{recipe.response} ~{keys['formula'].partition('~')[2]}"
-    keys |= {"event": recipe.event} if recipe.event else {}
-    if stated.estimates:
-        keys["estimates"] = {name: each.text for name, each in applied.method.procedure.estimates.items()}
-    elif not stated.tests:
-        coefficients = [each for each in recipe.truths if each.prefix == "coef"]
-        effects = [each for each in coefficients if each.name != "Intercept"] or coefficients
-        keys["estimates"] = {recipe.truths[each].removeprefix("b_"): _written(each) for each in effects}
-    if stated.tests:
-        keys["tests"] = {
-            name: f"{recipe.response} ~{text.partition('~')[2]}" for name, text in stated.tests.items()
-        }
-    return keys
-
-
-def _written(coefficient: FitReference) -> str:
-    owner, name = "coef" + (f"[{coefficient.category}]" if coefficient.category else ""), coefficient.name
-    if name.isidentifier():
-        return f"{owner}.{name}"
-    return f"{owner}['{name}']" if '"' in name else f'{owner}["{name}"]'
 
 
 def _text(path: Path, study: dict[str, Any], recipe: Recipe) -> str:
