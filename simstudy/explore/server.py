@@ -177,8 +177,12 @@ class LivePage:
         return f"The page is at {self.url}"
 
     def _repr_html_(self) -> str:
+        """A notebook's cell is narrow enough to get a phone's layout, so the projector's is scaled to fit."""
+        fit = "new ResizeObserver(([box]) => (this.style.scale = box.contentRect.width / 1280))"
         return (
+            '<div style="aspect-ratio: 16 / 9; position: relative; overflow: hidden">'
             f'<iframe src="{self.url}" title="simstudy" allow="fullscreen" '
-            'style="width: 100%; height: 720px; border: 0"></iframe>'
-            f'<a href="{self.url}" target="_blank">Open in a tab of its own</a>'
+            f'onload="{fit}.observe(this.parentNode)" '
+            'style="position: absolute; width: 1280px; height: 720px; border: 0; transform-origin: 0 0">'
+            f'</iframe></div><a href="{self.url}" target="_blank">Open in a tab of its own</a>'
         )

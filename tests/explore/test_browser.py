@@ -263,3 +263,13 @@ def test_a_slow_function_shows_progress_and_users_text_stays_text(browser):
         page.press("0")
         assert page.text("#many h2") == "1 sample"
         browser.driver.get("about:blank")
+
+
+def test_a_notebooks_narrow_cell_shows_the_projectors_layout_whole(browser, tmp_path):
+    with simstudy.explore_study(port=0) as page:
+        frame = page._repr_html_().replace(page.url, "about:blank")  # only its size matters here
+    (tmp_path / "cell.html").write_text(f'<!doctype html><div style="width: 640px">{frame}</div>')
+    browser.open((tmp_path / "cell.html").as_uri())
+    browser.wait("document.querySelector('iframe').getBoundingClientRect().width === 640")
+    assert browser.evaluate("[frames[0].innerWidth, frames[0].innerHeight]") == [1280, 720]
+    assert browser.find("div div").size == {"width": 640, "height": 360}
