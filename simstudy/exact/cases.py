@@ -16,7 +16,6 @@ from simstudy.expressions import (
     Node,
     Scope,
     Value,
-    constant,
     names,
 )
 from simstudy.families.binomial import Binomial
@@ -24,6 +23,7 @@ from simstudy.families.domains import COUNT
 from simstudy.families.poisson import Poisson
 from simstudy.methods.capabilities import ByTotal
 from simstudy.methods.protocol import Method
+from simstudy.study.grid import scope_of
 from simstudy.study.plan import Scenario
 
 
@@ -63,7 +63,7 @@ def find_cases(scenario: Scenario, sweep: Mapping[str, Array]) -> dict[str, Case
     candidates = {name: parts for name, each in scenario.methods.items() if (parts := _parts_by_total(each))}
     if not candidates or scenario.process.function:
         return {}
-    known = {name: constant(value) for name, value in scenario.values.items()}
+    known = dict(scope_of(scenario.values).values)
     known |= {name: Value(values[:, None]) for name, values in sweep.items()}
     for name, expression in (*scenario.process.fixed.items(), *scenario.process.data.items()):
         if (numbers := numbers_of(expression.root, Scope(known))) is not None:

@@ -9,7 +9,7 @@ from typing import Any
 from simstudy.errors import InputError, RunError
 from simstudy.execution import sandbox
 from simstudy.execution.schedule import guessed_seconds
-from simstudy.execution.work import Unit
+from simstudy.execution.tasks import Unit
 from simstudy.explore.classroom import Classroom
 from simstudy.explore.controls import Control, Settings
 from simstudy.explore.likelihoods import Detail

@@ -12,7 +12,7 @@ from simstudy.measures.digits import with_mcse
 from simstudy.measures.registry import BUILT_IN
 from simstudy.measures.rows import ABSENT, Replicates, Rows
 from simstudy.measures.summary import Questions, measure_cells
-from simstudy.measures.terms import succeeded
+from simstudy.measures.terms import missed, succeeded
 from simstudy.report.plots import shapes
 from simstudy.report.words import typeset
 
@@ -46,7 +46,7 @@ def many_samples(setting: Setting, cells: Mapping[str, Rows], estimand: str, cou
             "estimates": to_json(estimate[kept], width, 4),
             "lower": to_json(lower[kept], width, 4),
             "upper": to_json(upper[kept], width, 4),
-            "missed": np.flatnonzero(shapes.missed(rows)[kept]).tolist(),
+            "missed": np.flatnonzero(missed(rows)[kept]).tolist(),
             "edges": to_json(np.linspace(0, 1, 21) if tests_only else plain.edges.get(position, np.empty(0))),
             "z": to_json(z[kept], 1),
             "z_edges": to_json(standardised.edges.get(position, np.empty(0))),

@@ -15,7 +15,7 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.measures.evidence import critical_value, rate_differs
 from simstudy.measures.rows import Rows
-from simstudy.measures.terms import misses, succeeded
+from simstudy.measures.terms import missed, succeeded
 
 BATCHES = 64  # a t quantile on 63 degrees of freedom is within 10% of the normal one, even at 1e-6
 COLUMNS = ("replicate", "truth", "estimate", "lower", "upper", "p_value")
@@ -38,7 +38,7 @@ def directions(rows: Rows, level: float) -> Array:
     batch, errors = rows["replicate"] % BATCHES, rows["estimate"] - np.nan_to_num(rows["truth"])
     finite = succeeded(rows) & np.isfinite(errors)
     error, square = _direction(errors, finite, batch), _direction(errors**2, finite, batch)
-    covers = ~np.logical_or(*misses(rows["lower"], rows["upper"], rows["truth"]))
+    covers = ~missed(rows)
     covered = _direction(covers, succeeded(rows) & ~np.isnan(rows["upper"] - rows["lower"]), batch)
     rejected = _direction(rows["p_value"] <= 1 - level, succeeded(rows) & ~np.isnan(rows["p_value"]), batch)
     # Where nothing has missed, squared errors stand in: for normal errors they are the more correlated.

@@ -97,6 +97,10 @@ def typical(values: Array, share: float = 0.5) -> Array:
 
 
 @once
+def missed(rows: Rows) -> Array:
+    return np.asarray(np.logical_or(*misses(rows["lower"], rows["upper"], rows["truth"])))
+
+
 def _misses(part: Part) -> tuple[Array, Array]:
     return misses(part["lower"], part["upper"], part["truth"])
 

@@ -65,12 +65,6 @@ def answered_measures(contents: Contents, estimand: str, lead: str = "") -> list
     same = {"bias": bias} | ({"mean": bias} if contents.has(estimand, bias) else {})
     same |= dict.fromkeys((POWER, UNKNOWN_NULL), planned_measure(contents, estimand))
     first = [] if lead in (*STATUS_RATES, "rejection") else [same.get(lead, lead)]
-    wanted = dict.fromkeys(
-        [
-            *first,
-            *(contents.own_measures if lead in contents.own_measures else ()),
-            *usual,
-            *contents.own_measures,
-        ]
-    )
+    own = list(contents.own_measures)
+    wanted = dict.fromkeys(first + own + usual if lead in own else first + usual + own)
     return [name for name in wanted if contents.has(estimand, name)]

@@ -9,16 +9,7 @@ from simstudy.measures.registry import BUILT_IN
 from simstudy.report.contents import Contents
 from simstudy.report.hypotheses import stated, tested_value
 from simstudy.report.tables import usual_measures
-from simstudy.report.words import (
-    POWER,
-    SIZE,
-    STATUS_RATES,
-    UNKNOWN_NULL,
-    between,
-    plain,
-    series,
-    shortened,
-)
+from simstudy.report.words import POWER, SIZE, STATUS_RATES, UNKNOWN_NULL, between, plain, series, shortened
 
 _DEFINITIONS = {
     name: measure.definition for name, measure in BUILT_IN.items() if name not in STATUS_RATES

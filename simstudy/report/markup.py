@@ -96,9 +96,8 @@ class Table:
         body = []
         for label, rows in groupby(self.rows, self.scenario):
             if grouped:
-                body.append(
-                    f'<tr class="group"><th colspan="{len(head)}"><span>{escape(label)}</span></th></tr>'
-                )
+                cell = f'<th colspan="{len(head)}" style="text-align: left">'  # a notebook has no style sheet
+                body.append(f'<tr class="group">{cell}<span>{escape(label)}</span></th></tr>')
             for row in rows:
                 keys = [entry.text for entry in row[: self.keys]]
                 body.append(

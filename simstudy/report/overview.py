@@ -82,31 +82,18 @@ class Overview:
         return Table("", (), rows, 0).notes
 
     def heading(self, estimand: str, measure: str) -> str:
-        return (
-            f"Mean of {estimand}"
-            if estimand in self.contents.outcomes and measure == "mean"
-            else heading(measure)
-        )
+        is_outcome = estimand in self.contents.outcomes and measure == "mean"
+        return f"Mean of {estimand}" if is_outcome else heading(measure)
 
     def table(self) -> Table:
-        rows = [
-            (
-                Entry(self.heading(*key)),
-                Entry(self.contents.methods[method]),
-                each.typical,
-                worst,
-                Entry(str(at)),
-            )
-            for key, methods in self.cells.items()
-            for method, each in methods.items()
-            for _, worst, scenario in each.extremes
-            for at in [self.contents.scenarios[scenario].number]
-        ]
+        names, records, rows = self.contents.methods, self.contents.scenarios, []
+        for key, methods in self.cells.items():
+            for method, each in methods.items():
+                start = Entry(self.heading(*key)), Entry(names[method]), each.typical
+                rows += [(*start, worst, Entry(str(records[at].number))) for _, worst, at in each.extremes]
         caption = (
-            f"Each method's median over the scenarios{f' for {self.estimand}' if self.estimand else ''}, "
-        )
-        caption += (
-            "and its worst value, or both extremes where neither is the worse, with its Monte Carlo SE."
+            f"Each method's median over the scenarios{f' for {self.estimand}' if self.estimand else ''}, and "
+            "its worst value, or both extremes where neither is the worse, with its Monte Carlo SE."
         )
         return Table(caption, ("Measure", "Method", "Median", "Extreme", "Scenario"), rows, 2, 1)
 
@@ -131,9 +118,8 @@ def overview(contents: Contents, estimand: str, lead: str, *, first: bool = Fals
     if lead == "coverage" and len(contents.methods_with(estimand, "width")) > 1:
         wanted.insert(1, (estimand, "width"))
     if first and estimand in ("", *contents.outcomes):
-        wanted += [(name, "mean") for name in contents.outcomes] + [
-            ("", name) for name in contents.own_measures
-        ]
+        wanted += [(name, "mean") for name in contents.outcomes]
+        wanted += [("", name) for name in contents.own_measures]
     cells = {
         (name, measure): {
             each.method: _performance(each, measure) for each in estimators(contents, name, measure)

@@ -12,11 +12,11 @@ from simstudy.report.contents import Contents
 from simstudy.report.diagnostics import LISTED, Diagnostics
 from simstudy.report.factors import Factor, spaced
 from simstudy.report.markup import MARKS
+from simstudy.report.plots.estimates import Estimates
 from simstudy.report.plots.factor_axis import positions
-from simstudy.report.plots.grids import layout
 from simstudy.report.plots.measure_view import MeasureView
-from simstudy.report.plots.sample import Sample
 from simstudy.report.plots.scales import colour
+from simstudy.report.plots.selection import layout
 from simstudy.report.plots.shapes import Histograms, centre, zips
 from simstudy.report.tables import measure_column, usual_measures
 from simstudy.report.words import counted, percent, scale, series
@@ -97,8 +97,8 @@ def _bars(shape: Histograms) -> Plain:
     return {"span": shape.span, "truth": truth, "relative": shape.relative, "methods": methods}
 
 
-def _intervals(sample: Sample, scenario: int) -> Plain:
-    rows = sample.rows(scenario, "truth")
+def _intervals(stored: Estimates, scenario: int) -> Plain:
+    rows = stored.rows(scenario, "truth")
     (shapes, span), (truth, relative) = zips(rows, _INTERVALS), centre(rows)
     methods = {
         method: {
@@ -112,18 +112,18 @@ def _intervals(sample: Sample, scenario: int) -> Plain:
 
 
 def _pictures(contents: Contents, scenario: int, estimand: str) -> Plain:
-    sample = Sample(contents, estimand, contents.methods_with(estimand))
+    stored = Estimates(contents, estimand, contents.methods_with(estimand))
     left_out, count = {}, 0
-    for method, rows in sample.all_rows(scenario).items():
+    for method, rows in stored.all_rows(scenario).items():
         shares = {"infinite": diverged(rows).mean(), "failed": 1 - succeeded(rows).mean()}
         left_out[method] = series([f"{percent(share)} {word}" for word, share in shares.items() if share])
         count = len(rows)
     return {
         "replicates": count,
         "left_out": left_out,
-        "estimates": _bars(sample.histograms(scenario)),
-        "standardised": _bars(sample.histograms(scenario, standard=True)),
-        "intervals": _intervals(sample, scenario),
+        "estimates": _bars(stored.histograms(scenario)),
+        "standardised": _bars(stored.histograms(scenario, standard=True)),
+        "intervals": _intervals(stored, scenario),
     }
 
 
@@ -149,7 +149,7 @@ def _scenario(contents: Contents, index: int, diagnostics: Diagnostics, pictured
         "replicates": record.replicates,
         "note": " ".join(notes),
         "pictures": {name: _pictures(contents, index, name) for name in estimated} if pictured else None,
-        "troubles": [
+        "failures": [
             {
                 "method": method,
                 "word": word,

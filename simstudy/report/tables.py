@@ -130,10 +130,6 @@ def _count_column(head: str, counts: Array) -> Column:
     return Column(head, lambda scenario, method: Entry(f"{counts[scenario, method]:,}"))
 
 
-def _same_column(text: str) -> Column:
-    return Column("", lambda *_: Entry(text))
-
-
 def common_table(contents: Contents, estimand: str) -> Table:
     measures = [name for name in usual_measures(contents, estimand) if name not in STATUS_RATES]
     used = contents.common(estimand, "failure_rate").used
@@ -145,24 +141,22 @@ def common_table(contents: Contents, estimand: str) -> Table:
 
 
 def comparison_table(contents: Contents, estimand: str) -> Table:
-    stored = contents.comparisons
-    body: list[tuple[tuple[int, int], Sequence[Entry]]] = []
+    stored, factors, methods = contents.comparisons, contents.factors, contents.methods
     keys = [key for key in stored.rows if key[0] == estimand and stored(*key).present.any()]
     measures = list(dict.fromkeys(key[1] for key in keys))
-    table = _assemble(contents, "", [], [])
+    body: list[list[Sequence[Entry]]] = [[] for _ in contents.scenarios]
     for reference in dict.fromkeys(key[2] for key in keys):
-        found = {name: stored(estimand, name, reference) for name in measures}
-        rows = cells(np.any([values.present for values in found.values()], axis=0))
-        columns = [_same_column(reference)]
-        columns += [Column("", entries(name, values)) for name, values in found.items()]
-        body += zip(rows, _assemble(contents, "", rows, columns).rows, strict=True)
+        found = [stored(estimand, name, reference) for name in measures]
+        columns = list(map(entries, measures, found))
+        for at, method in cells(np.any([values.present for values in found], axis=0)):
+            names = *_levels(factors, at), Entry(methods[method]), Entry(reference)
+            body[at].append((*names, *(entry(at, method) for entry in columns)))
     caption = f"Each method minus the reference, {of_subject(estimand)}, on the same replicates. "
     caption += "Paired Monte Carlo SEs are in parentheses."
     if "relative_precision" in measures:
         caption += " Relative precision is the reference's variance over the method's."
-    rows_in_order = [row for _, row in sorted(body, key=lambda each: each[0][0])]
-    head = (*table.head, "Reference", *map(heading, measures))
-    return Table(caption, head, rows_in_order, table.keys + 1, table.factors)
+    head = (*(each.name for each in factors), "Method", "Reference", *map(heading, measures))
+    return Table(caption, head, [row for rows in body for row in rows], len(factors) + 2, len(factors))
 
 
 def exact_table(contents: Contents, estimand: str) -> Table:
@@ -196,10 +190,8 @@ def _exact_column(head: str, measure: str, exact: Array, values: MeasureGrid) ->
 
 def picks_table(contents: Contents) -> Table:
     caption = (
-        "How often each method's model has the smallest AIC or BIC. That says which fits the data best, "
-    )
-    caption += (
-        "and not which estimates best what is wanted. Methods that fit the same model have the same share."
+        "How often each method's model has the smallest AIC or BIC. That says which fits the data best, and "
+        "not which estimates best what is wanted. Methods that fit the same model have the same share."
     )
     frame = contents.summary.frame
     refused = frame[(frame["measure"] == "aic_pick") & frame["note"].str.startswith(NOT_COMPARED)]

@@ -1,28 +1,25 @@
 """A results folder, as Python sees it."""
 
 import os
-from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
-from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from simstudy.errors import InputError, unknown
-from simstudy.report import tables
+from simstudy.errors import InputError
+from simstudy.report import choices, tables
 from simstudy.report.aim import planned_measure
+from simstudy.report.choices import Names, ScenarioChoice, Scenarios
 from simstudy.report.contents import Contents
-from simstudy.report.factors import Factor
 from simstudy.report.findings import findings
 from simstudy.report.findings.answer import answer
 from simstudy.report.lead import lead
 from simstudy.report.markup import Table
 from simstudy.report.methods_paragraph import methods_paragraph
 from simstudy.report.sample_sizes import size_factor
-from simstudy.report.terminal.summary import glimpse, summary_text
-from simstudy.report.words import settings
+from simstudy.report.terminal.summary import excerpt, summary_text
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest, read_manifest
 from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, with_factors
@@ -30,10 +27,7 @@ from simstudy.store.tables import COMMON, COMPARISONS, SUMMARY, read_result, wit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from simstudy.report.plots.sample import Sample
-
-ScenarioChoice = int | str | Mapping[str, Any]
-Names = str | Sequence[str]
+    from simstudy.report.plots.estimates import Estimates
 
 
 def _require_finished(path: Path, manifest: Manifest) -> None:
@@ -42,16 +36,6 @@ def _require_finished(path: Path, manifest: Manifest) -> None:
         if manifest.command:
             advice += f" ({manifest.command})"
         raise InputError(f"{path}: this run is not finished. {advice}")
-
-
-def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:
-    chosen = [names] if isinstance(names, str) else list(names)
-    for name in chosen:
-        if name not in known:
-            raise InputError(unknown(kind, str(name), known))
-    if not chosen:
-        raise InputError(f"name at least one {kind}")
-    return chosen
 
 
 class Results:
@@ -130,12 +114,14 @@ class Results:
 
     def table(self, estimand: str | None = None, measures: Names | None = None) -> Table:
         """Measures by scenario and method. It shows in a notebook, and has `.markdown()` and `.latex()`."""
-        chosen = None if measures is None else _chosen("measure", measures, self._measures)
-        return tables.performance_table(self._contents, self._estimand(estimand, *(chosen or ())[:1]), chosen)
+        contents = self._contents
+        chosen = None if measures is None else choices.measures(contents, measures)
+        estimand = choices.estimand(contents, estimand, *(chosen or ())[:1])
+        return tables.performance_table(contents, estimand, chosen)
 
     def comparison_table(self, estimand: str | None = None) -> Table:
         """The differences between methods, in the form of `table`."""
-        return tables.comparison_table(self._contents, self._estimand(estimand))
+        return tables.comparison_table(self._contents, choices.estimand(self._contents, estimand))
 
     def plot(
         self,
@@ -147,18 +133,19 @@ class Results:
         kind: str | None = None,
     ) -> "Figure":
         """A measure against the factor `x`. `kind` is lines, dots, factors, nested_loop or heat_map."""
-        _chosen("measure", measure, self._measures)
-        return self._plot(measure, self._estimand(estimand, measure), methods, x, kind)
+        choices.measures(self._contents, measure)
+        return self._plot(measure, choices.estimand(self._contents, estimand, measure), methods, x, kind)
 
     def _plot(
         self, measure: str, estimand: str, methods: Names | None, x: str | None, kind: str | None = None
     ) -> "Figure":
-        from simstudy.report.plots.grids import KINDS, measure_plot
         from simstudy.report.plots.measure_view import MeasureView
+        from simstudy.report.plots.selection import KINDS, measure_plot
 
-        _chosen("kind", kind or KINDS, KINDS)
-        view = MeasureView(self._contents, estimand, measure, self._methods(methods, estimand, measure))
-        return measure_plot(view, self._factor(x), kind).figure
+        choices.checked("kind", kind or KINDS, KINDS)
+        contents = self._contents
+        view = MeasureView(contents, estimand, measure, choices.methods(contents, methods, estimand, measure))
+        return measure_plot(view, choices.factor(contents, x), kind).figure
 
     def plot_power(
         self, estimand: str | None = None, *, methods: Names | None = None, x: str | None = None
@@ -166,7 +153,7 @@ class Results:
         """Power against the sample size, with the size that reaches 80%. Against any other factor, or where
         the size is fixed, it is the whole rejection rate.
         """
-        estimand, size = self._estimand(estimand, "rejection"), size_factor(self._contents)
+        estimand, size = choices.estimand(self._contents, estimand, "rejection"), size_factor(self._contents)
         measure = planned_measure(self._contents, estimand)
         powered = size and x in (None, size.name) and self._contents.has(estimand, measure)
         return self._plot(measure if powered else "rejection", estimand, methods, x)
@@ -175,35 +162,30 @@ class Results:
         """The model SE against the empirical SE, with a point for each scenario."""
         from simstudy.report.plots.measures import standard_error_plot
 
-        estimand = self._estimand(estimand, "se_ratio")
-        return standard_error_plot(
-            self._contents, estimand, self._methods(methods, estimand, "se_ratio")
-        ).figure
+        estimand = choices.estimand(contents := self._contents, estimand, "se_ratio")
+        chosen = choices.methods(contents, methods, estimand, "se_ratio")
+        return standard_error_plot(contents, estimand, chosen).figure
 
     def plot_distribution(
         self,
         estimand: str | None = None,
         *,
-        scenario: ScenarioChoice | Sequence[ScenarioChoice] | None = None,
+        scenario: Scenarios | None = None,
         methods: Names | None = None,
         standardised: bool = False,
     ) -> "Figure":
         """Histograms of the estimates in some scenarios, or if `standardised` of (estimate − truth)/SE."""
         from simstudy.report.plots.replicates import distribution_plot
 
-        return distribution_plot(*self._sample(estimand, methods, scenario), standard=standardised).figure
+        return distribution_plot(*self._estimates(estimand, methods, scenario), standard=standardised).figure
 
     def plot_qq(
-        self,
-        estimand: str | None = None,
-        *,
-        scenario: ScenarioChoice | Sequence[ScenarioChoice] | None = None,
-        methods: Names | None = None,
+        self, estimand: str | None = None, *, scenario: Scenarios | None = None, methods: Names | None = None
     ) -> "Figure":
         """Normal Q-Q plots of the estimates in some scenarios."""
         from simstudy.report.plots.replicates import qq_plot
 
-        return qq_plot(*self._sample(estimand, methods, scenario)).figure
+        return qq_plot(*self._estimates(estimand, methods, scenario)).figure
 
     def plot_zip(
         self,
@@ -241,67 +223,26 @@ class Results:
 
         return agreement_plot(*self._single(estimand, methods, scenario)).figure
 
-    @property
-    def _measures(self) -> list[str]:
-        return list(dict.fromkeys(measure for _, measure in self._contents.summary.rows))
-
-    def _estimand(self, name: str | None, measure: str = "failure_rate") -> str:
-        contents = self._contents
-        names = contents.subjects if name is None else _chosen("estimand", name, contents.estimands)
-        return next((each for each in names if contents.has(each, measure)), names[0])
-
-    def _methods(self, names: Names | None, estimand: str, measure: str) -> list[int]:
-        known, having = self.manifest.methods, self._contents.methods_with(estimand, measure)
-        wanted = map(known.index, known if names is None else _chosen("method", names, known))
-        if not (methods := [each for each in wanted if each in having]):
-            raise InputError(
-                f"{'no method' if names is None else 'none of these methods'} has {measure} for {estimand}"
-            )
-        return methods
-
-    def _factor(self, name: str | None) -> Factor | None:
-        varied = {factor.name: factor for factor in self._contents.factors}
-        return None if name is None else varied[_chosen("varied factor", name, list(varied))[0]]
-
-    def _scenarios(self, choice: ScenarioChoice | Sequence[ScenarioChoice]) -> list[int]:
-        records = self.manifest.scenarios
-        if isinstance(choice, Mapping):
-            _chosen("factor", list(choice), self.manifest.factors)
-            hits = [
-                all(each.factors.get(name) == value for name, value in choice.items()) for each in records
-            ]
-        elif isinstance(choice, str | Integral | int):
-            hits = [choice in (each.number, each.id) for each in records]
-        else:
-            return [scenario for each in choice for scenario in self._scenarios(each)]
-        if not any(hits):
-            name = f"with {settings(choice)}" if isinstance(choice, Mapping) else choice
-            raise InputError(f"there is no scenario {name}. They are numbered from 1 to {len(records)}")
-        return [index for index, hit in enumerate(hits) if hit]
-
-    def _sample(
-        self,
-        name: str | None,
-        methods: Names | None,
-        choice: ScenarioChoice | Sequence[ScenarioChoice] | None,
-    ) -> "tuple[Sample, list[int]]":
-        from simstudy.report.plots.sample import Sample
+    def _estimates(
+        self, name: str | None, methods: Names | None, choice: Scenarios | None
+    ) -> "tuple[Estimates, list[int]]":
+        from simstudy.report.plots.estimates import Estimates
         from simstudy.report.plots.selection import featured
 
-        contents, estimand = self._contents, self._estimand(name, "mean")
-        sample = Sample(contents, estimand, self._methods(methods, estimand, "failure_rate"))
-        scenarios = [] if choice is None else self._scenarios(choice)
-        return sample, scenarios or [featured(contents, findings(contents), estimand)]
+        estimand = choices.estimand(contents := self._contents, name, "mean")
+        stored = Estimates(contents, estimand, choices.methods(contents, methods, estimand, "failure_rate"))
+        scenarios = [] if choice is None else choices.scenarios(contents, choice)
+        return stored, scenarios or [featured(contents, findings(contents), estimand)]
 
     def _single(
         self, name: str | None, methods: Names | None, choice: ScenarioChoice | None
-    ) -> "tuple[Sample, int]":
-        sample, scenarios = self._sample(name, methods, choice)
+    ) -> "tuple[Estimates, int]":
+        stored, scenarios = self._estimates(name, methods, choice)
         if len(scenarios) > 1:
             raise InputError(
                 f"this plot shows one scenario, but {len(scenarios)} match. Name more of the factors"
             )
-        return sample, scenarios[0]
+        return stored, scenarios[0]
 
     def __repr__(self) -> str:
         try:
@@ -312,7 +253,7 @@ class Results:
     def _repr_html_(self) -> str:
         try:
             contents = self._contents
-            (estimands, scenarios, cut), found = glimpse(contents), findings(contents)
+            (estimands, scenarios, cut), found = excerpt(contents), findings(contents)
         except InputError as error:
             return f"<p>{escape(str(error))}</p>"
         first = answer(contents, *lead(contents, found))

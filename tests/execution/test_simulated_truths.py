@@ -5,7 +5,6 @@ import pytest
 from scipy import integrate, special, stats
 
 from simstudy import InputError
-from simstudy.execution import sandbox
 from simstudy.execution.preparation import answers
 from simstudy.execution.preparation.prepare import prepare, remember
 from simstudy.study.build import make_plan
@@ -14,10 +13,7 @@ ROWS = 200_000
 SLOPE = {"family": "normal", "formula": "y ~ x", "estimates": {"t": "coef.x"}}
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_child():
-    with sandbox.session():
-        yield
+pytestmark = pytest.mark.usefixtures("one_sandbox")
 
 
 def plan(truth, data, method=SLOPE, **keys):

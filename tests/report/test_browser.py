@@ -126,7 +126,7 @@ def test_a_scenario_is_picked_by_its_factors_and_lists_its_troubles(browser, lon
     caption = browser.find("#scenario .drawn figcaption").text
     assert f"for {ML}: {len(rows) / 40:.1%} infinite" in caption
     assert "of each method's intervals are drawn" in caption
-    (item,) = (each for each in browser.find_all(".troubles li") if f"{len(rows)} infinite" in each.text)
+    (item,) = (each for each in browser.find_all(".failures li") if f"{len(rows)} infinite" in each.text)
     menu = Select(item.find_element("tag name", "select"))
     assert [int(each.text) for each in menu.options] == list(rows["replicate"])
     menu.select_by_index(2)

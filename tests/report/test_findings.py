@@ -254,6 +254,19 @@ def test_a_small_se_is_blamed_for_coverage_and_power_when_a_factor_sets_the_inte
     assert said(results, "the power to reject mu = 0 is .* But its SE is too small")
 
 
+def test_a_small_se_is_blamed_only_where_the_interval_is_made_from_it(tmp_path):
+    one_sample = {"procedure": "t_test", "formula": "y ~ 1", "estimates": {"mu": "coef.Intercept"}}
+    methods = {
+        "z": one_sample | {"interval": "wald"},
+        "profile": MEAN | {"estimator": "ml", "interval": "profile"},
+        "percentile": MEAN | {"interval": "bootstrap", "resamples": 39},
+    }
+    results = run(normal_study(factors={"n": 50}, data={"y": "ar1(0.8, sd=1)"}, methods=methods), tmp_path)
+    blamed = said(results, r"With (\w+), the interval covers .*: its SE is \d\d% too small")
+    assert [found[1] for found in blamed] == ["z"]
+    assert all(said(results, f"{name}.*, the interval covers .* below") for name in methods)
+
+
 def test_estimands_that_are_on_target_share_a_sentence(tmp_path):
     columns = intervals([96, 100, 104])
     columns["estimand"] = np.array(["a", "b", "c"])[columns.pop("dose")]

@@ -15,7 +15,7 @@ from scipy import stats
 import simstudy
 from simstudy.measures.digits import with_mcse
 from simstudy.report.contents import Contents
-from simstudy.report.plots.sample import Sample
+from simstudy.report.plots.estimates import Estimates
 from simstudy.report.plots.shapes import zips
 from simstudy.report.terminal.summary import summary_text
 
@@ -123,7 +123,7 @@ def test_the_likelihoods_of_one_estimand_share_an_axis():
 
 def test_a_histogram_of_counts_has_one_bin_for_each_count(fish):
     contents = Contents(fish.folder)
-    shape = Sample(contents, "survival", [0]).histograms(1)
+    shape = Estimates(contents, "survival", [0]).histograms(1)
     counts = np.round(100 * (shape.edges[0][1:] + shape.edges[0][:-1]) / 2, 6)
     assert list(counts[:10]) == list(range(10))
     assert shape.heights[0][:10] / 100 == pytest.approx(stats.binom.pmf(range(10), 100, 0.05), abs=0.025)
@@ -136,7 +136,7 @@ def test_estimates_near_a_lattice_show_no_comb_and_two_spikes_are_no_lattice(tmp
     columns = {"dose": np.repeat([1, 2], len(counts))}
     columns["estimate"] = np.r_[near, generator.normal(0.5, 0.4, len(counts)).clip(0, 1)]
     contents = Contents(summarised(columns, tmp_path, truth=0.25, by="dose").folder)
-    sample = Sample(contents, "estimate", [0])
+    sample = Estimates(contents, "estimate", [0])
     lattice, spiked = (sample.histograms(each).edges[0] for each in (0, 1))
     assert 500 * lattice % 1 == pytest.approx(0.5)
     assert len(spiked) > 30
@@ -159,7 +159,7 @@ def test_the_plots_of_standard_errors_hold_the_summary_and_the_replicates(fish):
 
 
 def test_a_zip_plot_has_its_misses_on_top_in_their_true_share(fish):
-    shapes, _ = zips(Sample(Contents(fish.folder), "survival", [0]).rows(1, "truth"), 200)
+    shapes, _ = zips(Estimates(Contents(fish.folder), "survival", [0]).rows(1, "truth"), 200)
     coverage = fish.summary.query("scenario == 2 and method == 'binomial' and measure == 'coverage'")[
         "value"
     ].item()

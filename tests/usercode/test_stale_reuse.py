@@ -9,7 +9,6 @@ import pytest
 from runner_support import assert_same, cli, count_fits, replicates, run, study, write
 
 import simstudy
-from simstudy.execution import sandbox
 from simstudy.execution.engine import Engine
 from simstudy.usercode.function import unload
 from simstudy.usercode.inputs import files_read
@@ -33,10 +32,7 @@ def total(file, out="out", **options):
     return run(file, out, **options).estimates["estimate"].sum()
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_child():
-    with sandbox.session():
-        yield
+pytestmark = pytest.mark.usefixtures("one_sandbox")
 
 
 @pytest.fixture(autouse=True)

@@ -7,15 +7,10 @@ from runner_support import time_out_only_hangs
 
 import simstudy
 from simstudy import InputError
-from simstudy.execution import sandbox
 from simstudy.execution.preparation.prepare import prepare, remember
 from simstudy.study.build import make_plan
 
-
-@pytest.fixture(autouse=True, scope="module")
-def one_child():
-    with sandbox.session():
-        yield
+pytestmark = pytest.mark.usefixtures("one_sandbox")
 
 
 def study(function, **keys):

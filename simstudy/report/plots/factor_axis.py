@@ -8,10 +8,7 @@ from matplotlib.ticker import NullLocator
 
 from simstudy.arrays import Array
 from simstudy.report.factors import Factor, level_labels, spaced
-from simstudy.report.plots.canvas import (
-    CHARACTER,
-    literal,
-)
+from simstudy.report.plots.canvas import CHARACTER, literal
 from simstudy.report.plots.scales import limits
 from simstudy.report.words import typeset
 
@@ -29,9 +26,9 @@ def positions(factor: Factor, curved: bool = False) -> tuple[Array, str]:
     return (ranks, "rank") if closest[best] < 0.05 and len(levels) < 8 and not curved else (levels, best)
 
 
-def set_axis(panel: Axes, factor: Factor, at: Array, kind: str, inches: float, names: Sequence[str]) -> None:
+def set_axis(panel: Axes, factor: Factor, at: Array, kind: str, inches: float) -> None:
     """Ticks go at the levels, leaving out any whose label would touch the last."""
-    even = np.log(at) if kind == "log" else at
+    even, names = np.log(at) if kind == "log" else at, level_names(factor)
     low, high = limits(even, margin=0.3 if len(at) == 2 else 0.12 if len(at) < 8 else 0.04)
     if kind == "log":
         panel.set_xscale("log")

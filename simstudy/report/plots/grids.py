@@ -1,15 +1,13 @@
-"""A measure over a grid too large for panels, and the choice of plot that suits a design."""
+"""A measure over a grid too large for panels: the nested-loop plot, and the heat map."""
 
 import numpy as np
 from matplotlib.colors import Normalize
 
-from simstudy.errors import InputError
 from simstudy.report.factors import Factor, groups, level_labels, others, spaced
 from simstudy.report.plots.canvas import (
     CHARACTER,
     GREY,
     INK,
-    TARGET,
     Plot,
     Ticks,
     literal,
@@ -19,56 +17,14 @@ from simstudy.report.plots.canvas import (
     tapering,
 )
 from simstudy.report.plots.measure_view import MeasureView
-from simstudy.report.plots.measures import MOST_ROWS, dot_plot, factors_plot, line_plot, method_keys
+from simstudy.report.plots.measures import (
+    method_keys,
+    set_range,
+)
 from simstudy.report.plots.scales import colour
-from simstudy.report.sample_sizes import size_factor
-from simstudy.report.words import SIZE, is_rate, scale, series
+from simstudy.report.words import is_rate, scale, series
 
-KINDS = ("lines", "dots", "factors", "nested_loop", "heat_map")
 _RUNG = 0.42  # inches for each factor under a nested-loop plot
-_FEW_PANELS, _MOST_PANELS = 9, 16
-_MOST_DOTS = 54  # more would be taller than a page
-
-
-def measure_plot(view: MeasureView, along: Factor | None = None, kind: str | None = None) -> Plot:
-    """The plot of that kind, or of the kind that suits the design."""
-    chosen, suited = layout(view, along)
-    if chosen is None:
-        if kind not in (None, "dots"):
-            raise InputError(f"a plot of kind {kind} needs a factor that varies")
-        return dot_plot(view)
-    match kind or suited:
-        case "lines":
-            return line_plot(view, chosen)
-        case "dots":
-            return dot_plot(view)
-        case "factors":
-            return factors_plot(view, [along] if along else view.contents.factors)
-        case "heat_map":
-            return heat_map(view, chosen)
-    return nested_loop(view)
-
-
-def layout(view: MeasureView, along: Factor | None = None) -> tuple[Factor | None, str]:
-    """The factor for the horizontal axis, and the kind of plot that suits the design."""
-    along = along or (size_factor(view.contents) if view.is_planned else None)
-    chosen = along or _effect(view) or view.contents.along
-    if chosen is None:
-        return None, "dots"
-    count, panel_count = len(chosen.codes), len(view.lines(chosen))
-    few = count <= MOST_ROWS and count * len(view.methods) <= _MOST_DOTS
-    if few and not along and (count < 1.5 * panel_count or not chosen.numeric):
-        return chosen, "dots"
-    return chosen, "lines" if panel_count <= (_MOST_PANELS if along else _FEW_PANELS) else "factors"
-
-
-def _effect(view: MeasureView) -> Factor | None:
-    """A rejection rate runs along the factor that makes the hypothesis true or false."""
-    null = view.contents.summary(view.estimand, SIZE).present.any(axis=1)
-    for factor in view.contents.factors if view.kind == "rejection" and null.any() else ():
-        if factor.numeric and not set(factor.codes[null]) & set(factor.codes[~null]):
-            return factor
-    return None
 
 
 def _left_out(view: MeasureView) -> str:
@@ -99,10 +55,9 @@ def nested_loop(view: MeasureView) -> Plot:
         keys.append(("exact", {"color": INK, "linewidth": 0.5}))
     labels = f"{len(order):,} scenarios", view.label
     figure, (panel,) = panels([""], labels, view.estimand, keys, height=2.5, bottom=0.35 + below, wide=True)
-    panel.set(xlim=(0, len(order)), ylim=view.span(), xticks=[])
+    panel.set(xlim=(0, len(order)), xticks=[])
+    set_range(panel, view, view.span())
     steps = np.r_[order, order[-1]]
-    if view.target is not None:
-        panel.axhline(view.target, **TARGET)
     for method, width in zip(view.methods, tapering(len(view.methods), 0.7), strict=True):
         own, value = colour(method), view.value[steps, method]
         panel.step(x, value, where="post", color=own, linewidth=width, label=contents.methods[method])
@@ -136,10 +91,8 @@ def heat_map(view: MeasureView, along: Factor) -> Plot:
         rows[scenarios] = row
     names = level_labels(rest[0]) if len(rest) == 1 else [contents.label(each[0], rest) for each in members]
     down = spaced(range(len(members)), 9)
-    names, across = (
-        [literal(names[row], 30) for row in down],
-        [literal(each, 10) for each in level_labels(along)],
-    )
+    names = [literal(names[row], 30) for row in down]
+    across = [literal(each, 10) for each in level_labels(along)]
     figure, axes = panels(
         [contents.methods[method] for method in view.methods],
         (along.name, rest[0].name if len(rest) == 1 else ""),

@@ -15,16 +15,7 @@ from simstudy.report.findings.estimator import Estimator
 from simstudy.report.plots.scales import limits
 from simstudy.report.sample_sizes import NeededSize, needed_sizes, size_factor
 from simstudy.report.tables import of_subject
-from simstudy.report.words import (
-    REJECTIONS,
-    SIZE,
-    heading,
-    is_rate,
-    label,
-    nominal,
-    scale,
-    series,
-)
+from simstudy.report.words import REJECTIONS, SIZE, heading, is_rate, label, nominal, scale, series
 
 _SHARES = {
     "boundary_rate": "on a boundary",

@@ -41,6 +41,13 @@ def method_keys(contents: Contents, methods: Sequence[int], **style: Any) -> lis
     return [(contents.methods[method], look(method) | style) for method in methods]
 
 
+def set_range(panel: Axes, view: MeasureView, span: tuple[float, float]) -> None:
+    """Of the upright axis, with a line at any target."""
+    panel.set_ylim(span)
+    if view.target is not None:
+        panel.axhline(view.target, **TARGET)
+
+
 def _keys(view: MeasureView, *, curved: bool, dash: str) -> list[Key]:
     keys: list[Key] = []
     if curved:
@@ -122,18 +129,12 @@ def dot_plot(view: MeasureView) -> Plot:
     names = [contents.methods[each] for each in methods] if single else names
     names = [literal(name, 40, 2) for name in names]
     pitch = 0.28 if single else max(0.32, 0.12 + 0.11 * len(methods))
-    keys = method_keys(contents, [] if single else methods, linestyle="") + _keys(
-        view, curved=False, dash="|"
-    )
+    keys = method_keys(contents, [] if single else methods, linestyle="")
+    keys += _keys(view, curved=False, dash="|")
     left = 0.35 + CHARACTER * max(len(line) for name in names for line in name.split("\n"))
+    height = max(pitch * len(names), 0.6)
     figure, (panel,) = panels(
-        [""],
-        (view.label, ""),
-        view.estimand,
-        keys,
-        height=max(pitch * len(names), 0.6),
-        left=left,
-        right=0.3,
+        [""], (view.label, ""), view.estimand, keys, height=height, left=left, right=0.3
     )
     panel.set(xlim=view.span(), ylim=(len(names) - 0.5, -0.5))
     panel.set_yticks(range(len(names)), names)
@@ -178,10 +179,8 @@ def line_plot(view: MeasureView, along: Factor) -> Plot:
     )
     for panel, scenarios, lines in zip(axes, members, curves, strict=True):
         inches, x = panel.get_position().width * figure.get_figwidth(), at[along.codes[scenarios]]
-        set_axis(panel, along, at, kind, inches, names)
-        panel.set_ylim(span)
-        if view.target is not None:
-            panel.axhline(view.target, **TARGET)
+        set_axis(panel, along, at, kind, inches)
+        set_range(panel, view, span)
         # A curve must stay where it is, and its points on it, so there methods differ in size instead.
         shifts = _shifts(figure, panel, len(methods), 0 if curved else 0.45 * inches / len(at))
         sizes = tapering(len(methods), 3) if curved and len(methods) > 1 else [4.2] * len(methods)
@@ -207,7 +206,6 @@ def line_plot(view: MeasureView, along: Factor) -> Plot:
 def factors_plot(view: MeasureView, factors: Sequence[Factor]) -> Plot:
     """A panel for each factor, with the mean over the other factors. It suits a grid of any size."""
     contents, methods = view.contents, view.methods
-    names = [level_names(factor) for factor in factors]
     slanted = [name for each in factors if not each.numeric for name in level_names(each)]
     longest = max(map(len, slanted), default=0)
     figure, axes = panels(
@@ -220,15 +218,12 @@ def factors_plot(view: MeasureView, factors: Sequence[Factor]) -> Plot:
         bottom=0.35 + 0.045 * longest,
         under=0.045 * longest,
     )
-    for panel, factor, own in zip(axes, factors, names, strict=True):
+    for panel, factor in zip(axes, factors, strict=True):
         inches, (at, kind) = panel.get_position().width * figure.get_figwidth(), positions(factor)
-        set_axis(panel, factor, at, kind, inches, own)
-        panel.set_ylim(view.span())
-        if view.target is not None:
-            panel.axhline(view.target, **TARGET)
-        for method, shift in zip(
-            methods, _shifts(figure, panel, len(methods), 0.6 * inches / len(at)), strict=True
-        ):
+        set_axis(panel, factor, at, kind, inches)
+        set_range(panel, view, view.span())
+        shifts = _shifts(figure, panel, len(methods), 0.6 * inches / len(at))
+        for method, shift in zip(methods, shifts, strict=True):
             style: Look = look(method) | {"transform": shift}
             value = view.value[:, method]
             known = np.isfinite(value)

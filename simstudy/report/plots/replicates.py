@@ -22,16 +22,10 @@ from simstudy.report.plots.canvas import (
     styled,
     tapering,
 )
+from simstudy.report.plots.estimates import Estimates
 from simstudy.report.plots.measures import method_keys
-from simstudy.report.plots.sample import Sample
 from simstudy.report.plots.scales import colour, limits
-from simstudy.report.plots.shapes import (
-    Histograms,
-    body,
-    centre,
-    estimates,
-    zips,
-)
+from simstudy.report.plots.shapes import Histograms, body, centre, estimates, zips
 from simstudy.report.words import amount, nominal, series
 
 MOST_OVERLAID = 4
@@ -44,19 +38,21 @@ def _axis_label(relative: bool, what: str = "Estimate") -> str:
     return f"{what} − truth" if relative else what
 
 
-def _layout(sample: Sample, scenarios: Sequence[int]) -> tuple[list[tuple[int, list[int]]], list[str], str]:
+def _layout(
+    stored: Estimates, scenarios: Sequence[int]
+) -> tuple[list[tuple[int, list[int]]], list[str], str]:
     """Each panel's scenario and methods, the titles, and the heading. One scenario has a panel a method."""
-    found = {scenario: list(sample.rows(scenario, "estimate")) for scenario in scenarios}
+    found = {scenario: list(stored.rows(scenario, "estimate")) for scenario in scenarios}
     if not any(found.values()):
-        raise sample.refuse("finite estimates", scenarios)
+        raise stored.refuse("finite estimates", scenarios)
     if len(scenarios) > 1:
-        contents = sample.contents
+        contents = stored.contents
         varied = [each for each in contents.factors if len(set(each.codes[list(scenarios)])) > 1]
         held = contents.label(scenarios[0], [each for each in contents.factors if each not in varied])
         titles = [contents.label(each, varied) for each in scenarios]
-        return list(found.items()), titles, ": ".join(filter(None, [sample.estimand, held]))
+        return list(found.items()), titles, ": ".join(filter(None, [stored.estimand, held]))
     methods = found[scenarios[0]]
-    return [(scenarios[0], [each]) for each in methods], sample.names(methods), sample.heading(scenarios[0])
+    return [(scenarios[0], [each]) for each in methods], stored.names(methods), stored.heading(scenarios[0])
 
 
 def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int], span: tuple[float, float]) -> None:
@@ -74,14 +70,14 @@ def _histogram(panel: Axes, shape: Histograms, methods: Sequence[int], span: tup
 
 
 @styled()
-def distribution_plot(sample: Sample, scenarios: Sequence[int], *, standard: bool = False) -> Plot:
+def distribution_plot(stored: Estimates, scenarios: Sequence[int], *, standard: bool = False) -> Plot:
     """All the panels share their axis, so that a distribution is seen to narrow."""
-    estimand, (cells, titles, heading) = sample.estimand, _layout(sample, scenarios)
-    shapes = {each: sample.histograms(each, standard=standard) for each in scenarios}
+    estimand, (cells, titles, heading) = stored.estimand, _layout(stored, scenarios)
+    shapes = {each: stored.histograms(each, standard=standard) for each in scenarios}
     if not (drawn := sorted({method for shape in shapes.values() for method in shape.heights})):
-        raise sample.refuse("estimates with an SE and a true value", scenarios)
+        raise stored.refuse("estimates with an SE and a true value", scenarios)
     known = any(np.isfinite(shape.truth) for shape in shapes.values())
-    keys: list[Key] = method_keys(sample.contents, drawn if len(scenarios) > 1 else [], marker="")
+    keys: list[Key] = method_keys(stored.contents, drawn if len(scenarios) > 1 else [], marker="")
     keys += [("standard normal" if standard else "normal approximation", TARGET)]
     if known and not standard:
         keys.append(("truth", _TRUTH))
@@ -100,7 +96,7 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int], *, standard: boo
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
         _histogram(panel, shapes[scenario], methods, span)
     what = "Distributions of (estimate − truth)/SE" if standard else "Sampling distributions"
-    caption = f"{what} for {estimand}{sample.at(scenarios)}"
+    caption = f"{what} for {estimand}{stored.at(scenarios)}"
     caption += ", on one axis. Each panel's heights are scaled to fill it. "
     caption += (
         "A Wald interval or test takes them to be the standard normal, which is the dashed curve."
@@ -109,18 +105,18 @@ def distribution_plot(sample: Sample, scenarios: Sequence[int], *, standard: boo
         f"{'truth' if known else 'mean'}, and its spread is the model SE, or else the empirical SE."
     )
     caption += " Far tails and infinite values are not drawn."
-    return Plot(figure, caption, f"Histograms. {what} for {estimand} by {series(sample.names(drawn))}.")
+    return Plot(figure, caption, f"Histograms. {what} for {estimand} by {series(stored.names(drawn))}.")
 
 
 @styled()
-def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
-    cells, titles, heading = _layout(sample, scenarios)
+def qq_plot(stored: Estimates, scenarios: Sequence[int]) -> Plot:
+    cells, titles, heading = _layout(stored, scenarios)
     drawn = sorted({method for _, methods in cells for method in methods})
-    keys = method_keys(sample.contents, drawn if len(scenarios) > 1 else [], linestyle="")
+    keys = method_keys(stored.contents, drawn if len(scenarios) > 1 else [], linestyle="")
     figure, axes = panels(titles, ("Normal quantile", "Standardised estimate"), heading, keys, left=0.6)
     heights = [np.array([-3.0, 3.0])]
     for panel, (scenario, methods) in zip(axes, cells, strict=True):
-        found = estimates(sample.rows(scenario, "estimate"))
+        found = estimates(stored.rows(scenario, "estimate"))
         panel.plot([-4, 4], [-4, 4], **TARGET)
         for index, method in enumerate(methods):
             errors = np.sort(found[method][np.isfinite(found[method])])
@@ -133,26 +129,26 @@ def qq_plot(sample: Sample, scenarios: Sequence[int]) -> Plot:
             panel.plot(quantiles, heights[-1], **look(method), linestyle="", markersize=2.2)
     for panel in axes:
         panel.set(xlim=(-3.5, 3.5), ylim=limits(*heights))
-    where = sample.at(scenarios)
+    where = stored.at(scenarios)
     caption = (
-        f"Q-Q plots for {sample.estimand}{where}. The finite estimates are standardised by their own mean "
+        f"Q-Q plots for {stored.estimand}{where}. The finite estimates are standardised by their own mean "
         "and spread. Normal estimates lie on the dashed line. A curve shows skew, and steps show that the "
         "estimate is discrete."
     )
-    return Plot(figure, caption, f"Normal Q-Q plots of the estimates by {series(sample.names(drawn))}.")
+    return Plot(figure, caption, f"Normal Q-Q plots of the estimates by {series(stored.names(drawn))}.")
 
 
 @styled()
-def zip_plot(sample: Sample, scenario: int) -> Plot:
-    contents, rows = sample.contents, sample.rows(scenario, "truth")
+def zip_plot(stored: Estimates, scenario: int) -> Plot:
+    contents, rows = stored.contents, stored.rows(scenario, "truth")
     shapes, span = zips(rows, 200)
     if not shapes:
-        raise sample.refuse("intervals with a true value", [scenario])
-    coverage, level = contents.summary(sample.estimand, "coverage"), contents.manifest.level
+        raise stored.refuse("intervals with a true value", [scenario])
+    coverage, level = contents.summary(stored.estimand, "coverage"), contents.manifest.level
     rates = [
         amount("coverage", coverage.value[scenario, each], coverage.mcse[scenario, each]) for each in shapes
     ]
-    titles = [f"{name} covers {rate}" for name, rate in zip(sample.names(list(shapes)), rates, strict=True)]
+    titles = [f"{name} covers {rate}" for name, rate in zip(stored.names(list(shapes)), rates, strict=True)]
     truth, relative = centre(rows)
     keys = [
         ("covers (in colour)", {"color": GREY, "alpha": 0.5, "linewidth": 3}),
@@ -160,7 +156,7 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
     ]
     labels = _axis_label(relative, "Interval"), "Centile"
     figure, axes = panels(
-        titles, labels, sample.heading(scenario), keys, left=0.65, height=2.2 * (len(shapes) < 4)
+        titles, labels, stored.heading(scenario), keys, left=0.65, height=2.2 * (len(shapes) < 4)
     )
     for panel, (method, shape) in zip(axes, shapes.items(), strict=True):
         for where, style in (
@@ -175,7 +171,7 @@ def zip_plot(sample: Sample, scenario: int) -> Plot:
         panel.axhline(100 * level, **TARGET)
         panel.set(xlim=span, ylim=(0, 101), yticks=[0, 50, 100 * level] if level > 0.6 else [0, 50, 100])
     caption = (
-        f"Zip plots for {sample.estimand}{sample.contents.at(scenario)}. The intervals are sorted by how "
+        f"Zip plots for {stored.estimand}{stored.contents.at(scenario)}. The intervals are sorted by how "
         f"nearly they miss the truth, which is the vertical line. With {nominal(level)} coverage, the misses "
         "would begin at the dashed line."
     )
@@ -187,17 +183,17 @@ def _range(arrays: Sequence[Array]) -> tuple[float, float]:
 
 
 @styled()
-def se_plot(sample: Sample, scenario: int) -> Plot:
+def se_plot(stored: Estimates, scenario: int) -> Plot:
     rows = {
-        method: each.take(slice(_POINTS)) for method, each in sample.rows(scenario, "estimate", "se").items()
+        method: each.take(slice(_POINTS)) for method, each in stored.rows(scenario, "estimate", "se").items()
     }
     if not rows:
-        raise sample.refuse("standard errors", [scenario])
+        raise stored.refuse("standard errors", [scenario])
     truth, relative = centre(rows)
     keys: list[Key] = [("empirical SE", TARGET), *([("truth", _TRUTH)] if np.isfinite(truth) else [])]
-    figure, axes = panels(sample.names(rows), (_axis_label(relative), "SE"), sample.heading(scenario), keys)
+    figure, axes = panels(stored.names(rows), (_axis_label(relative), "SE"), stored.heading(scenario), keys)
     found = list(estimates(rows).values())
-    empirical = sample.contents.summary(sample.estimand, "empirical_se")
+    empirical = stored.contents.summary(stored.estimand, "empirical_se")
     spread = np.where(empirical.dominated, np.nan, empirical.value)[scenario]
     across = _range([*found, np.array([truth])])
     upward = _range([*(each["se"] for each in rows.values()), *spread[list(rows), None]])
@@ -207,27 +203,27 @@ def se_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot([truth] * 2, upward, **_TRUTH)
         panel.set(xlim=across, ylim=upward)
     caption = (
-        f"Each replicate's SE against its estimate, for {sample.estimand}{sample.contents.at(scenario)}, in "
+        f"Each replicate's SE against its estimate, for {stored.estimand}{stored.contents.at(scenario)}, in "
         f"up to {_POINTS:,} replicates. Where the SE moves with the estimate, a symmetric interval misses "
         "more often on one side."
     )
     return Plot(
-        figure, caption, f"Scatter plots of the SE against the estimate for {series(sample.names(rows))}."
+        figure, caption, f"Scatter plots of the SE against the estimate for {series(stored.names(rows))}."
     )
 
 
 @styled()
-def agreement_plot(sample: Sample, scenario: int) -> Plot:
+def agreement_plot(stored: Estimates, scenario: int) -> Plot:
     """Every pair of up to three methods, and otherwise each against the first."""
-    methods = list(sample.rows(scenario, "estimate"))
+    methods = list(stored.rows(scenario, "estimate"))
     if len(methods) < 2:
-        raise sample.refuse("two methods with estimates", [scenario])
-    rows = {method: sample.all_rows(scenario)[method].take(slice(_POINTS)) for method in methods}
+        raise stored.refuse("two methods with estimates", [scenario])
+    rows = {method: stored.all_rows(scenario)[method].take(slice(_POINTS)) for method in methods}
     pairs = (
         list(combinations(methods, 2)) if len(methods) <= 3 else [(methods[0], each) for each in methods[1:]]
     )
     found = {method: np.where(succeeded(each), each["estimate"], np.nan) for method, each in rows.items()}
-    names = sample.contents.methods
+    names = stored.contents.methods
     titles = [f"{names[up]} against {names[across]}" for across, up in pairs]
     labels = ("Estimate of the second method", "Estimate of the first")
     if len(pairs) == 1:
@@ -235,7 +231,7 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
     figure, axes = panels(
         titles,
         labels,
-        sample.heading(scenario),
+        stored.heading(scenario),
         right=1.8 if len(pairs) == 1 else 0.15,
         height=2.6 * (len(pairs) == 1),
     )
@@ -246,11 +242,11 @@ def agreement_plot(sample: Sample, scenario: int) -> Plot:
         panel.plot(found[across][left], found[up][right], color=colour(up), **_DOTS)
         panel.set(xlim=span, ylim=span)
     caption = (
-        f"Method against method for {sample.estimand}{sample.contents.at(scenario)}, on up to {_POINTS:,} "
+        f"Method against method for {stored.estimand}{stored.contents.at(scenario)}, on up to {_POINTS:,} "
         "of the same data sets. On the dashed line the two methods agree."
     )
     return Plot(
         figure,
         caption,
-        f"Scatter plots of the estimates of {series(sample.names(methods))} against each other.",
+        f"Scatter plots of the estimates of {series(stored.names(methods))} against each other.",
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.rows import Rows
-from simstudy.measures.terms import misses, succeeded
+from simstudy.measures.terms import missed, succeeded
 from simstudy.report.plots.scales import limits
 
 _BINS = 36
@@ -16,10 +16,6 @@ _BINS = 36
 def sound_rows(rows: Rows) -> Rows:
     good = succeeded(rows)
     return rows if good.all() else rows.take(good)
-
-
-def missed(rows: Rows) -> Array:
-    return np.asarray(np.logical_or(*misses(rows["lower"], rows["upper"], rows["truth"])))
 
 
 def centre(rows: Mapping[int, Rows]) -> tuple[float, bool]:

@@ -85,7 +85,7 @@ function measuresTable(data, estimand, at) {
   ];
 }
 
-function troubleItem(data, scenario, { method, word, count, replicates }) {
+function failureItem(data, scenario, { method, word, count, replicates }) {
   const command = element("code", { className: "command", hidden: !data.simulated });
   const choose = (replicate) => (command.textContent = `simstudy replay . --scenario ${scenario.number} --replicate ${replicate}`);
   const listed = replicates.length < count ? `; the first ${replicates.length.toLocaleString("en")} are listed, and replicates/ has the rest` : "";
@@ -111,6 +111,6 @@ function showScenario(data, query, remember) {
   drawPanels(section.querySelector(".panels"), panels);
   section.querySelector(".drawn figcaption").textContent = picturesCaption(data, scenario, pictures);
   section.querySelector(".table").replaceChildren(...measuresTable(data, estimand, at));
-  section.querySelector(".troubles").hidden = !scenario.troubles.length;
-  section.querySelector(".troubles ul").replaceChildren(...scenario.troubles.map((each) => troubleItem(data, scenario, each)));
+  section.querySelector(".failures").hidden = !scenario.failures.length;
+  section.querySelector(".failures ul").replaceChildren(...scenario.failures.map((each) => failureItem(data, scenario, each)));
 }

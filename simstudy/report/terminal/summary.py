@@ -14,12 +14,7 @@ from simstudy.report.findings.answer import sample_size_answer
 from simstudy.report.findings.cautions import fallback_findings, gap_findings
 from simstudy.report.findings.estimator import estimators
 from simstudy.report.markup import MARKS
-from simstudy.report.tables import (
-    cells,
-    measure_column,
-    replicates_text,
-    usual_measures,
-)
+from simstudy.report.tables import cells, measure_column, replicates_text, usual_measures
 from simstudy.report.terminal.layout import table_lines, wrapped
 from simstudy.report.words import POWER, STATUS_RATES, counted, percent, series, shortened
 from simstudy.store.folder import Folder
@@ -42,7 +37,7 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     lines = [*wrapped(contents.manifest.title, width), *wrapped(size, width)]
     if changed := changed_settings(contents):
         lines += wrapped(f"Changed from the study file: {series(changed)}.", width)
-    estimands, scenarios, cut = glimpse(contents)
+    estimands, scenarios, cut = excerpt(contents)
     marks = ""
     for estimand in estimands:
         measures = usual_measures(contents, estimand, _MEASURES)
@@ -63,7 +58,7 @@ def summary_text(contents: Contents, width: int = 80) -> str:
     return "\n".join([*lines, "", *(line for note in [*notes, cut] for line in wrapped(note, width))])
 
 
-def glimpse(contents: Contents) -> tuple[list[str], list[int], str]:
+def excerpt(contents: Contents) -> tuple[list[str], list[int], str]:
     """The estimands and scenarios that fit a screen, and a sentence on what that leaves out.
 
     The scenarios come from all over the grid, and include the one with most failures.

@@ -7,7 +7,6 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError
-from simstudy.execution import sandbox
 
 CODE = """
 import numpy as np
@@ -28,10 +27,7 @@ def trimmed(data, cut, labels=None):
 """
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_child():
-    with sandbox.session():
-        yield
+pytestmark = pytest.mark.usefixtures("one_sandbox")
 
 
 def file(folder, function="sometimes", **keys):

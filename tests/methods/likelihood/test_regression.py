@@ -208,11 +208,6 @@ def test_average_marginal_effect(data):
     )
 
 
-GROUPS = {"g": "rep(seq(50), each=4)", "school": "rep(seq(25), each=8)"}
-STRATA = {"s": "rep([0, 1], each=100)"}
-MODIFIED = {"x": "normal(1, 1)", "t": "bernoulli(0.5)", "y": "normal(t*(1 + 2*x))"}
-
-
 def test_firth_adds_a_half_to_each_cell_of_a_table():
     table = {"y": [0, 7], "N": [10, 12], "x": [0, 1]}
     row = fit(table, "coef.x", family="binomial", formula="y ~ x", trials="N", estimator="firth")

@@ -8,16 +8,11 @@ import numpy as np
 from simstudy.errors import InputError
 from simstudy.measures.rows import Rows
 from simstudy.report.contents import Contents
-from simstudy.report.plots.shapes import (
-    Histograms,
-    histograms,
-    sound_rows,
-    standardised,
-)
+from simstudy.report.plots.shapes import Histograms, histograms, sound_rows, standardised
 
 
 @dataclass(frozen=True)
-class Sample:
+class Estimates:
     """The replicates of one estimand, read when a scenario is first asked for. A picture takes only the first
     chunk of them, since more would not change it.
     """
