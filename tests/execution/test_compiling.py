@@ -11,6 +11,7 @@ import pytest
 import simstudy
 from simstudy.draw.seeds import blocks
 from simstudy.draw.ziggurat import in_run_of
+from simstudy.execution import sandbox, sandboxed_block
 from simstudy.execution.block import DrawnBlock
 from simstudy.execution.warm_up import warm_up, warm_up_samplers
 from simstudy.numerics.compiled import Kernel
@@ -24,7 +25,7 @@ factors: {n: 20000}
 data: {x: normal(), y: normal(x)}
 estimands: {slope: 1}
 methods:
-  ols: {family: normal, formula: y ~ x, estimates: {slope: coef.x}, timeout: 0.2}
+  ols: {family: normal, formula: y ~ x, estimates: {slope: coef.x}, timeout: 600}
 """
 
 
@@ -83,6 +84,21 @@ def test_warming_up_compiles_all_that_a_long_run_calls(family, options, called):
     warmed = set(called)
     fit_last_block(scenario, replicates)
     assert warmed and called == warmed
+
+
+def test_a_timeout_counts_neither_compiling_nor_imports(tmp_path):
+    def loaded_by_a_fit(scenario, block):
+        called, call = set(), Kernel.__call__
+        Kernel.__call__ = lambda self, *arguments: called.add(self) or call(self, *arguments)
+        sandboxed_block.hold(scenario, block)
+        kernels, modules = set(called), set(sys.modules)
+        sandboxed_block.held().fit("ols", range(1))
+        return bool(kernels), len(called - kernels), sys.modules.keys() - modules
+
+    (tmp_path / "study.yaml").write_text(STUDY)
+    (scenario,) = make_plan(tmp_path / "study.yaml").scenarios
+    with sandbox.session():
+        assert sandbox.call(loaded_by_a_fit, scenario, next(blocks(scenario, 139, 140))) == (True, 0, set())
 
 
 def test_a_first_long_run_says_that_it_compiles_and_gives_what_any_other_does(tmp_path):
