@@ -10,6 +10,7 @@ from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
 from simstudy.expressions.groups import by_group, refuse_arithmetic
+from simstudy.expressions.linear_predictor import add_up
 from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, names, walk
 from simstudy.expressions.statistics import sample
 from simstudy.expressions.values import ROUNDING, Value, constant, number
@@ -96,6 +97,8 @@ def _evaluate(node: Node, scope: Scope) -> Value:
                     f"{node.prefix}.{node.name} is fitted, so it belongs in a method's estimates"
                 )
             return scope.fitted(node, scope)
+        case Call("+", terms) if scope.draw:
+            return add_up(terms, lambda each: _evaluate(each, scope))
         case Call():
             return _call(node, scope)
 
