@@ -107,6 +107,28 @@ def gram(x: Array, products: Array) -> None:
                 products[mine[3], j] = products[j, mine[3]] = d[k]
 
 
+@kernel(inline=True, borrows=True)
+def solve(matrix: Array, vector: Array, factors: Array) -> float:
+    """Put M⁻¹v in the vector, by Gaussian elimination. Gives vᵀM⁻¹v, or NaN unless M is positive definite."""
+    size, form = len(vector), 0.0
+    for j in range(size):
+        for k in range(j, size):
+            factors[j, k] = matrix[j, k]
+    for j in range(size):
+        factors[j, j] = 1 / factors[j, j] if factors[j, j] > 0 else np.nan
+        form += vector[j] * vector[j] * factors[j, j]
+        for i in range(j + 1, size):
+            multiple = factors[j, i] * factors[j, j]
+            vector[i] -= multiple * vector[j]
+            for k in range(i, size):
+                factors[i, k] -= multiple * factors[j, k]
+    for j in range(size - 1, -1, -1):
+        for k in range(j + 1, size):
+            vector[j] -= factors[j, k] * vector[k]
+        vector[j] *= factors[j, j]
+    return form
+
+
 @kernel(reorder=True)
 def _add_up_each(x: Array, weights: Array, values: Array, products: Array, sums: Array) -> None:
     for b in range(len(x)):

@@ -23,7 +23,7 @@ from simstudy.numerics.columns import blocks_of, stack, sums_of_products
 from simstudy.numerics.compiled import kernel
 from simstudy.numerics.linear_algebra import invert
 from simstudy.numerics.newton import Maximum
-from simstudy.numerics.normal_equations import WIDEST, add_up, normal_equations, own, packed, scratch
+from simstudy.numerics.normal_equations import WIDEST, add_up, normal_equations, own, packed, scratch, solve
 from simstudy.numerics.quick_exp import LARGEST_EXPONENT
 
 # A decrement of 1e-9 standard errors. Two searches that both reach it have the same covariance to 1e-8.
@@ -96,28 +96,6 @@ def _exceeding(y: Array, weights: Array) -> Array:
     return counts[:top]
 
 
-@kernel(inline=True, borrows=True)
-def _solve(matrix: Array, vector: Array, factors: Array) -> float:
-    """Put M⁻¹v in the vector, by Gaussian elimination. Gives vᵀM⁻¹v, or NaN unless M is positive definite."""
-    size, form = len(vector), 0.0
-    for j in range(size):
-        for k in range(j, size):
-            factors[j, k] = matrix[j, k]
-    for j in range(size):
-        factors[j, j] = 1 / factors[j, j] if factors[j, j] > 0 else math.nan
-        form += vector[j] * vector[j] * factors[j, j]
-        for i in range(j + 1, size):
-            multiple = factors[j, i] * factors[j, j]
-            vector[i] -= multiple * vector[j]
-            for k in range(i, size):
-                factors[i, k] -= multiple * factors[j, k]
-    for j in range(size - 1, -1, -1):
-        for k in range(j + 1, size):
-            vector[j] -= factors[j, k] * vector[k]
-        vector[j] *= factors[j, j]
-    return form
-
-
 @cache
 def _search_with(formulas: RowFormulas) -> Callable[..., None]:
     row_of, start_of, each_count = formulas
@@ -141,7 +119,7 @@ def _search_with(formulas: RowFormulas) -> Callable[..., None]:
                     weight, weighted = start_of(y[i], trials[i])
                     curvature[i], score[i] = weights[i] * weight, weights[i] * (weighted - weight * offset[i])
                 add_up(x, curvature, score, information, theta)
-                _solve(information, theta, factors)
+                solve(information, theta, factors)
             if each_count is not None:
                 exceeding = _exceeding(y, weights)
             decrement = math.inf
@@ -167,7 +145,7 @@ def _search_with(formulas: RowFormulas) -> Callable[..., None]:
                         for i in range(n):
                             total += x[j, i] * cross[i]
                         information[j, last] = information[last, j] = total
-                previous, decrement = decrement, _solve(information, step, factors)
+                previous, decrement = decrement, solve(information, step, factors)
                 for j in range(width):
                     theta[j] += step[j]
                 if not CLOSE <= decrement < previous:

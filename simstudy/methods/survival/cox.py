@@ -81,7 +81,9 @@ class Cox(SurvivalModel[CoxFit]):
                 outcome.fail(involved, Status.SINGULAR, _UNDETERMINED, row)
         for row, reduced in enumerate(self.inference.tests.values(), len(estimates)):
             outcome.fail(~any_in_row(tested_directions(fitted, reduced)), Status.SINGULAR, _UNDETERMINED, row)
-        outcome.fail(~any_in_row(peak.likelihood.sets.deaths), Status.SINGULAR, "there are no events")
+        outcome.fail(
+            np.einsum("bn->b", peak.likelihood.sets.deaths) == 0, Status.SINGULAR, "there are no events"
+        )
 
     @property
     def likelihood(self) -> str:

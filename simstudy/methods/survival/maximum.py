@@ -46,7 +46,8 @@ def find_peak(likelihood: PartialLikelihood, held: Array | None = None, start: A
     """The parameters stay at their `start` along the (B, P, P) projector `held`."""
     size, width, rows = likelihood.x.shape
     start = np.zeros((size, width)) if start is None else start
-    best = newton_search(likelihood, np.arange(size), start, held, quickly=True)
+    first = likelihood.near_peak() if held is None else start
+    best = newton_search(likelihood, np.arange(size), first, held, quickly=True)
     spread = np.einsum("bii->b", best.covariance) * likelihood.mean_weight
     aliased = np.zeros((size, width, width))
     peak = Peak(likelihood, best, aliased, aliased.copy() if held is None else held.copy())

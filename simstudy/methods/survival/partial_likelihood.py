@@ -19,13 +19,12 @@ from simstudy.methods.survival.risk_sums import (
 )
 from simstudy.numerics.compiled import kernel
 from simstudy.numerics.newton import Evaluation
-from simstudy.numerics.normal_equations import add_up, own
-from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp
+from simstudy.numerics.normal_equations import add_up, scratch, solve
+from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp, quick_log
 
+_NEAR, _WHOLE_STEPS = 1e-6, 8  # a decrement whose square ends a search, and twice the usual steps to it
 _SMALLEST = 1e-300  # total risk, below which it has lost digits
 _SMALLEST_IN_BAND = 1e-100  # which leaves room for any weights
-_SERIES = tuple(2 / power for power in range(19, 0, -2))
-_ROOT_HALF = np.float64(0.5**0.5).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class PartialLikelihood:
 
     @cached_property
     def mean_weight(self) -> Array:
-        weights: Array = self.sets.weights.sum(axis=1) / self.sets.size
+        weights: Array = np.einsum("bn->b", self.sets.weights) / self.sets.size
         return np.where(weights > 0, weights, 1)
 
     @cached_property
@@ -81,6 +80,10 @@ class PartialLikelihood:
         for name, array in vars(point).items():
             array[lost] = sum(getattr(each, name) for each in bands)
         return point
+
+    def near_peak(self) -> Array:
+        """A start for the search: where whole Newton steps from 0 come to rest, or else 0."""
+        return _approach(self.sets, self.x, self._offset, _NEAR * self.mean_weight)
 
     def _within(self, sets: RiskSets, chosen: Array, theta: Array) -> Evaluation:
         return Evaluation(*_evaluate(sets, self.x, self._offset, chosen, np.array(theta, order="C")))
@@ -117,48 +120,96 @@ class PartialLikelihood:
         return by_row(self.sets, scores)
 
 
-@kernel(reorder=True)
+@kernel
 def _evaluate(
     sets: RiskSets, designs: Array, offsets: Array, chosen: Array, theta: Array
 ) -> tuple[Array, Array, Array]:
-    """With a row's `expected` events e, the score is Σ(δ − e)x and the information Σe·xxᵀ − Σδ·x̄x̄ᵀ.
-
-    The information is not finite if an event's risk set has too small a total.
-    """
     size, width, rows = len(chosen), designs.shape[1], designs.shape[2]
     value, score, information = np.empty(size), np.empty((size, width)), np.empty((size, width, width))
-    risk, inverse, expected, work = np.empty(rows), np.empty(rows), np.empty(rows), np.empty(rows)
-    means, tree = np.empty((width, rows)), np.empty(2 * rows)
-    between, unused = np.empty((width, width)), np.empty(width)
+    room, tree, between = scratch(4 + width, rows), np.empty(2 * rows), np.empty((width + 1, width))
     for place, b in enumerate(chosen):
-        x, count, deaths, share = designs[b], sets.size[b], sets.deaths[b], sets.share[b]
-        total = _risks(x, own(offsets, b)[0], theta[place], sets.weights[b], deaths, risk)
-        sum_at_risk(sets, b, risk, inverse, tree)
-        for i in range(rows):
-            at_risk = inverse[i] if share[i] > 0 else 1.0
-            total -= share[i] * _log(at_risk)
-            inverse[i] = 1 / at_risk if at_risk > _SMALLEST else np.inf
-            work[i] = share[i] * inverse[i]
-        value[place] = total
-        sum_while_at_risk(sets, b, work, expected, tree)
-        for k in range(width):
-            for i in range(count):
-                work[i] = risk[i] * x[k, i]
-            sum_at_risk(sets, b, work, means[k], tree)
-            for i in range(rows):
-                means[k, i] = means[k, i] * inverse[i] if share[i] > 0 else 0.0
-        for i in range(rows):
-            expected[i] = expected[i] * risk[i] if i < count else 0.0
-            work[i] = deaths[i] - expected[i]
-        add_up(x, expected, work, information[place], score[place])
-        add_up(means, share, work, between, unused)
-        for k in range(width):
-            for j in range(width):
-                information[place, k, j] -= between[k, j]
+        given = designs[b], offsets[min(b, len(offsets) - 1), 0], theta[place]
+        total = _evaluate_one(sets, b, *given, score[place], information[place], room, tree, between)
+        value[place] = total + _sum_of_logs(room[1], sets.share[b])
     return value, score, information
 
 
-@kernel(inline=True, reorder=True)
+@kernel
+def _approach(sets: RiskSets, designs: Array, offsets: Array, enough: Array) -> Array:
+    """Each data set stays in the processor's cache throughout, and no logarithm is needed."""
+    size, width, rows = designs.shape
+    theta, step, information = np.zeros((size, width)), np.empty(width), np.empty((width, width))
+    room, tree, between = scratch(4 + width, rows), np.empty(2 * rows), np.empty((width + 1, width))
+    for b in range(size):
+        given, decrement = (designs[b], offsets[min(b, len(offsets) - 1), 0], theta[b]), np.inf
+        for _ in range(_WHOLE_STEPS):
+            _evaluate_one(sets, b, *given, step, information, room, tree, between)
+            previous, decrement = decrement, solve(information, step, between)
+            for k in range(width):
+                theta[b, k] += step[k]
+            if not enough[b] <= decrement < previous:
+                break
+        for k in range(width):
+            theta[b, k] = theta[b, k] if decrement < enough[b] else 0.0
+    return theta
+
+
+@kernel(reorder=True, borrows=True)
+def _sum_of_logs(values: Array, weights: Array) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += weights[i] * quick_log(values[i])
+    return total
+
+
+@kernel(reorder=True, borrows=True)
+def _evaluate_one(
+    sets: RiskSets,
+    b: int,
+    x: Array,
+    offset: Array,
+    theta: Array,
+    score: Array,
+    information: Array,
+    room: Array,
+    tree: Array,
+    between: Array,
+) -> float:
+    """With a row's `expected` events e, the score is Σ(δ − e)x and the information Σe·xxᵀ − Σδ·x̄x̄ᵀ.
+
+    It gives Σδη, and leaves 1 over each event's total risk in `room[1]`. Where that total is too small, the
+    information is not finite.
+    """
+    (width, rows), count, deaths = x.shape, sets.size[b], sets.deaths[b]
+    share = deaths if sets.plain[b] else sets.share[b]  # the same, but one array fewer to fetch
+    risk, inverse, expected, work, means = room[0], room[1], room[2], room[3], room[4:]
+    value = _risks(x, offset, theta, sets.weights[b], deaths, risk)
+    sum_at_risk(sets, b, risk, inverse, tree)
+    for i in range(rows):
+        total = inverse[i]
+        total = 1 / total if total > _SMALLEST else np.inf
+        inverse[i] = total if share[i] > 0 else 0.0
+        work[i] = share[i] * inverse[i]
+    sum_while_at_risk(sets, b, work, expected, tree)
+    for k in range(width):
+        column, mean = x[k], means[k]
+        for i in range(rows):
+            work[i], mean[i] = risk[i] * column[i], 0
+        sum_at_risk(sets, b, work, mean, tree)
+        for i in range(rows):
+            mean[i] *= inverse[i]
+    for i in range(rows):
+        expected[i] = expected[i] * risk[i] if i < count else 0.0
+        work[i] = deaths[i] - expected[i]
+    add_up(x, expected, work, information, score)
+    add_up(means, share, work, between[:width], between[width])
+    for k in range(width):
+        for j in range(width):
+            information[k, j] -= between[k, j]
+    return value
+
+
+@kernel(inline=True, reorder=True, borrows=True)
 def _risks(x: Array, offset: Array, theta: Array, weights: Array, deaths: Array, risk: Array) -> float:
     """Fill in w·exp η, and give the events' Σ wη. Large η are taken from the largest, lest exp overflow."""
     rows = len(risk)
@@ -183,15 +234,3 @@ def _risks(x: Array, offset: Array, theta: Array, weights: Array, deaths: Array,
         total += deaths[i] * (risk[i] - top) if weights[i] > 0 else 0.0
         risk[i] = weights[i] * math.exp(risk[i] - top) if weights[i] > 0 else 0.0
     return total
-
-
-@kernel(inline=True, reorder=True)
-def _log(x: float) -> float:
-    """Of 2ᵏm with m near 1, by the series for 2·atanh((m − 1)/(m + 1))."""
-    bits = np.float64(x).view(np.int64)
-    k = (bits - _ROOT_HALF) >> 52
-    m = np.int64(bits - (k << 52)).view(np.float64)
-    s, series = (m - 1) / (m + 1), 0.0
-    for coefficient in _SERIES:
-        series = series * (s * s) + coefficient
-    return float(np.int32(k) * math.log(2) + s * series)

@@ -108,7 +108,7 @@ def by_row(sets: RiskSets, ordered: Array) -> Array:
     return values
 
 
-@kernel(inline=True)
+@kernel(inline=True, borrows=True)
 def gather(values: Array, order: Array, count: int, ordered: Array) -> None:
     for i in range(count):
         ordered[i] = values[np.uint32(order[i])]  # which spares a test for a negative index
@@ -162,7 +162,7 @@ def _by_stratum(weights: Array, strata: Array, order: Array, first: Array) -> in
     return count
 
 
-@kernel
+@kernel(borrows=True)
 def _find_ties(time: Array, event: Array, order: Array, first: Array, start: Array, count: int) -> bool:
     """Give each run of equal times its first, and move its events to the front. Whether any are tied."""
     for i in range(len(start)):
@@ -189,7 +189,7 @@ def _is_after(time: float, other: float) -> bool:
     return time > other + _ROUNDING * abs(other)
 
 
-@kernel
+@kernel(borrows=True)
 def _weigh(weights: Array, deaths: Array, share: Array, start: Array, count: int) -> None:
     """`deaths` comes in as 1 or 0. Only the first `count` positions may have ties."""
     for i in range(len(weights)):
@@ -205,7 +205,7 @@ def _weigh(weights: Array, deaths: Array, share: Array, start: Array, count: int
                     share[j] = total / (i + 1 - start[i])
 
 
-@kernel
+@kernel(borrows=True)
 def _first_after(entry: float, time: Array, low: int, high: int) -> int:
     while low < high:
         middle = (low + high) // 2

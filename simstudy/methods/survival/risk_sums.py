@@ -12,32 +12,25 @@ from simstudy.methods.survival.risk_sets import RiskSets
 from simstudy.numerics.compiled import kernel
 
 
-@kernel(inline=True)
+@kernel(inline=True, borrows=True)
 def sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     """At each position of data set b, the sum of the values of the rows at risk. `tree` is room for 2n."""
-    if not sets.plain[b]:
+    if sets.plain[b]:
+        _running_sum(values, sums, sets.size[b] - 1, -1, sets.size[b])
+    else:
         _sum_at_risk(sets, b, values, sums, tree)
-        return
-    later, count = 0.0, sets.size[b]
-    for i in range(count):
-        position = np.uintp(count - 1 - i)  # which spares a test for a negative index
-        later += values[position]
-        sums[position] = later
 
 
-@kernel(inline=True)
+@kernel(inline=True, borrows=True)
 def sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     """For each row of data set b, the sum of the values at the positions where it is at risk."""
-    if not sets.plain[b]:
+    if sets.plain[b]:
+        _running_sum(values, sums, 0, 1, sets.size[b])
+    else:
         _sum_while_at_risk(sets, b, values, sums, tree)
-        return
-    earlier = 0.0
-    for i in range(sets.size[b]):
-        earlier += values[i]
-        sums[i] = earlier
 
 
-@kernel(inline=True)
+@kernel(inline=True, borrows=True)
 def sum_over_tie(sets: RiskSets, b: int, sums: Array) -> None:
     """In place: the start of each tie of data set b gets the sum of its values, and the rest of it 0."""
     start = sets.start[b]
@@ -47,7 +40,19 @@ def sum_over_tie(sets: RiskSets, b: int, sums: Array) -> None:
             sums[i] = 0
 
 
-@kernel
+@kernel(inline=True, borrows=True)
+def _running_sum(values: Array, sums: Array, first: int, step: int, count: int) -> None:
+    """Two at a time, so that half the additions need not wait. An unsigned index spares a test."""
+    total = 0.0
+    for pair in range(count // 2):
+        i, j = np.uintp(first + 2 * pair * step), np.uintp(first + (2 * pair + 1) * step)
+        sums[i], total = total + values[i], total + (values[i] + values[j])
+        sums[j] = total
+    if count % 2:
+        sums[first + (count - 1) * step] = total + values[first + (count - 1) * step]
+
+
+@kernel(borrows=True)
 def _sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     count, first, start = sets.size[b], sets.first[b], sets.start[b]
     if sets.late:
@@ -80,7 +85,7 @@ def _sum_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array
         i -= 1
 
 
-@kernel
+@kernel(borrows=True)
 def _sum_while_at_risk(sets: RiskSets, b: int, values: Array, sums: Array, tree: Array) -> None:
     count, first, start = sets.size[b], sets.first[b], sets.start[b]
     earlier, i = 0.0, 0
