@@ -8,6 +8,7 @@ import json
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from breadth_cases import CASES, FIXED
@@ -25,8 +26,8 @@ from simstudy.study.build import make_plan
 SHAPES = [(20, 2), (200, 2), (200, 20), (20_000, 2), (20_000, 20)]  # 20 rows cannot carry 20 covariates
 
 
-def cpu_seconds(function, long_enough=np.inf):
-    """The better of two calls, since the first may compile. One is enough if it takes `long_enough`."""
+def cpu_seconds(function):
+    """The better of two calls, unless the first is long enough to be steady."""
 
     def once():
         start = time.process_time()
@@ -34,7 +35,7 @@ def cpu_seconds(function, long_enough=np.inf):
         return time.process_time() - start
 
     first = once()
-    return first if first > long_enough else min(first, once())
+    return first if first > 0.05 else min(first, once())
 
 
 def scenario_of(case, rows, names):
@@ -56,7 +57,10 @@ def cell(case, rows, width):
     size = max(min(block_size(scenario), 4000, 1_000_000 // (rows * width)) // case.share, 1)
     batch = draw(scenario, Block(0, size))
     request = Request(0.95, null_values(scenario, batch), stream, range(size), streams_of=lambda _: stream)
-    ours = cpu_seconds(lambda: apply_method(scenario.methods["m"], batch, request)) / size
+    fit = partial(apply_method, scenario.methods["m"], batch, request)
+    if fit().failed.all():  # as Shapiro-Wilk does past 5,000 rows. This call also compiles
+        return ""
+    ours = cpu_seconds(fit) / size
     shown = f"{ours * 1e6:,.{max(0, 1 - int(np.log10(ours * 1e6)))}f}"
     if case.peer is None:
         return shown
@@ -76,7 +80,7 @@ def cell(case, rows, width):
             except (ValueError, np.linalg.LinAlgError):  # separated data, which statsmodels cannot fit
                 continue
 
-    theirs = cpu_seconds(loop, 0.05) / count
+    theirs = cpu_seconds(loop) / count
     return f"{shown} ({theirs / ours:,.{int(theirs / ours < 10)}f}×)"
 
 
