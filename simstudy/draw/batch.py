@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -96,9 +97,13 @@ class Batch:
         ragged = bool((lengths < rows.shape[1]).any())
         padding = np.arange(rows.shape[1]) >= lengths[:, None] if ragged else None
 
+        cells = cache(lambda: sets[:, None] * self.rows + rows)
+
         def gathered(array: Array) -> Array:
             array = np.broadcast_to(array, (len(array), self.rows, *array.shape[2:]))
-            return array[0][rows] if len(array) == 1 else array[sets[:, None], rows]
+            if len(array) == 1:
+                return np.asarray(array[0].take(rows, axis=0))
+            return np.asarray(array.reshape(-1, *array.shape[2:]).take(cells(), axis=0))
 
         def moved(value: Value) -> Value:
             if not value.column:

@@ -13,7 +13,6 @@ from simstudy.arrays import Array, any_in_row, finite_or_zero
 from simstudy.expressions import Call, Expression, Scope, Value, names, walk
 from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
-from simstudy.numerics.linear_algebra import dot
 
 _STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
 
@@ -83,8 +82,8 @@ class Averages:
 def carried(influence: Array, estimates: Callable[[Array], Array]) -> Array:
     """From (B|1, n) influences on a parameter, those on the (E, B) `estimates` that a (B|1, 1) change in it
     gives. Their slope is a central difference."""
-    influence = np.nan_to_num(influence)
-    by = _STEP * np.sqrt(dot(influence, influence))[:, None]
+    influence = finite_or_zero(influence)
+    by = _STEP * np.sqrt(np.vecdot(influence, influence))[:, None]
     slope = np.where(by[:, 0] > 0, (estimates(by) - estimates(-by)) / (2 * by[:, 0]), 0)
     return np.asarray(slope[:, :, None] * influence)
 
@@ -95,17 +94,15 @@ def _plain(argument: Value) -> Array:
 
 def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
     values = _plain(argument)
-    rows = np.ones(values.shape) if weights is None else weights
+    rows = np.ones((1, values.shape[1])) if weights is None else weights
     used = rows if argument.missing is None else rows * ~argument.missing
-    values = np.where(used > 0, values, 0)
-    if function == "sum":  # to a sum, a missing term is a 0
-        return np.asarray(
-            rows * (values - values.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True))
-        )
-    count = used.sum(axis=1, keepdims=True)
-    centred: Array = used * (values - values.sum(axis=1, keepdims=True) / count)
-    if function == "mean":
-        return np.asarray(centred / count)
+    values = np.broadcast_arrays(values, used)[0] if used.all() else np.where(used > 0, values, 0)
+    counted = rows if function == "sum" else used  # to a sum, a missing term is a 0
+    count = counted.sum(axis=1, keepdims=True)
+    gaps: Array = values - np.einsum("bn->b", values)[:, None] / count
+    if function in ("sum", "mean"):
+        return np.asarray(gaps * (counted / count if function == "mean" else counted))
+    centred = used * gaps
     spread = (centred**2).sum(axis=1, keepdims=True)
     on_variance = used * (centred**2 - spread / count) / (count - 1)
     return np.asarray(on_variance / (2 * np.sqrt(spread / (count - 1))))

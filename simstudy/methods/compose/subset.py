@@ -80,7 +80,7 @@ class Subset(Wrapper):
         return bool(((first.columns[name].array == 0) & rows_where(self.condition, first)).any())
 
     def apply(self, batch: Batch, request: Request) -> Outcome:
-        some = self.seen_by_inner(batch)
+        some = self.seen_by_inner(self.narrowed(batch))
         outcome = self.inner.apply(some, request)
         if some.lengths is not None:
             outcome.fail(some.lengths == 0, Status.SINGULAR, "no row is in the subset")
