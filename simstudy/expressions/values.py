@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -92,7 +92,7 @@ class Value:
     def take(self, index: Index) -> "Value":
         """The same value for some of the replicates."""
         missing = None if self.missing is None else pick(self.missing, index)
-        return replace(self, array=pick(self.array, index), missing=missing)
+        return Value(pick(self.array, index), self.column, missing, self.kind)
 
 
 NA = Value(np.array([[np.nan]]), missing=np.array([[True]]))

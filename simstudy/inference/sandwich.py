@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.arrays import Array, any_in_row, cluster_sums, finite_or_zero, numbered
 from simstudy.inference.few_clusters import CORRECTED, NO_ROOM, Correction, correction
-from simstudy.numerics.linear_algebra import cross_products, times
+from simstudy.numerics.linear_algebra import cross_products
 
 Gaps = tuple[tuple[Array, str], ...]  # the replicates that have no standard error, each with the reason
 
@@ -64,18 +64,17 @@ class Sandwich:
             meat += cross_products(totals, totals, None) * factor[:, None, None]
         return np.asarray(self.bread @ meat @ self.bread.transpose(0, 2, 1))
 
-    def influence(self, gradient: Array, grouping: int = 0) -> Array:
-        """(B, G): how each row or cluster moves a function of θ that has this (B|1, P) gradient."""
-        direction = times(self.bread.transpose(0, 2, 1), gradient)
-        return finite_or_zero((direction[:, None] @ self.groupings[grouping].totals)[:, 0])
+    def influence(self, gradients: Array, grouping: int = 0) -> Array:
+        """(B, q, G): how each row or cluster moves functions of θ that have these (B|1, q, P) gradients."""
+        return finite_or_zero(gradients @ self.bread @ self.groupings[grouping].totals)
 
     def variance(self, gradient: Array, further: Array) -> Array:
-        """The variance of such a function, if the rows have these (B|1, n|1) `further` influences on it."""
+        """That of one such function, if the rows have these (B|1, n|1) `further` influences on it."""
         variance = np.zeros(len(self.bread))
         for position, (clusters, totals, factor) in enumerate(self.groupings):
             rows = totals.shape[2] if clusters is None else clusters.shape[1]
             whole = cluster_sums(np.broadcast_to(further, (len(further), rows))[:, None], clusters)[:, 0]
-            whole = whole + self.influence(gradient, position) if totals.size else whole
+            whole = whole + self.influence(gradient[:, None], position)[:, 0] if totals.size else whole
             variance += np.vecdot(whole, whole) * factor
         return variance
 

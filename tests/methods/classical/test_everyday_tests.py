@@ -190,3 +190,20 @@ def test_an_ordered_factor_counts_as_the_positions_of_its_levels(levels):
 def test_a_factor_is_refused_where_its_order_is_unknown_or_not_enough(ordered, keys, message):
     with pytest.raises(InputError, match=message):
         simstudy.fit_data({"methods": {"m": {"formula": "y ~ arm"} | keys}}, _graded(GRADES, ordered))
+
+
+def test_long_samples_of_unequal_lengths_agree_with_scipy():
+    """Their medians are selected and not sorted, and Fisher's test leaves out tables too rare to count."""
+    data = data_sets(
+        4000, 4, arm="bernoulli(0.4)", y="where(uniform() < 0.1, NA, normal(arm / 4, 1 + arm / 20))"
+    )
+    ours = [
+        fit_all(data, "median(y)").estimate,
+        fit_all(data, procedure="levene", formula="y ~ arm").p_value,
+        fit_all(data, procedure="fisher", formula="I(y > 0) ~ arm").p_value,
+    ]
+    for found, y, arm in zip(np.transpose(ours), data["y"], data["arm"], strict=True):
+        groups = [y[(arm == k) & ~np.isnan(y)] for k in (0, 1)]
+        table = [np.bincount(each > 0) for each in groups]
+        theirs = np.nanmedian(y), stats.levene(*groups).pvalue, stats.fisher_exact(table).pvalue
+        np.testing.assert_allclose(found, theirs, rtol=1e-8)

@@ -42,7 +42,8 @@ def through_steps(chain: Chain, steps: Mapping[str, Step], estimates: Callable[[
 def _parameters(chain: Chain) -> Iterator[tuple[str, int | Call, Array]]:
     """Each that anything reads, with its step and the rows' (B, n) influences on it."""
     for name, fitted in chain.fits.items():
-        sandwich, width = fitted.sandwich("stacked", []), fitted.theta.shape[1]
+        width = fitted.theta.shape[1]
+        influences = fitted.sandwich("stacked", []).influence(np.eye(width)[None])
         read = [
             value.array.gradient.any(axis=(0, 1))
             for reference, value in chain.predictions.items()
@@ -50,7 +51,7 @@ def _parameters(chain: Chain) -> Iterator[tuple[str, int | Call, Array]]:
         ]
         for position in range(width):
             if any(moves[position] for moves in read):
-                yield name, position, sandwich.influence(np.eye(width)[None, position])
+                yield name, position, influences[:, position]
     for name, averages in chain.averages.items():
         for call, influence in averages.influences(chain.batch.scope.weights):
             yield name, call, influence
