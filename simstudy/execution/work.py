@@ -28,7 +28,8 @@ from simstudy.usercode.function import inputs_used
 _STARVED = re.compile(
     rf"the process died|MemoryError\b|OSError: \[Errno ({errno.ENOMEM}|{errno.ENOSPC}|{errno.EDQUOT})]"
 )
-_SEGMENT_REPLICATES = 50_000  # few enough to be encoded while they are in the processor's cache
+_SEGMENT_ROWS = 50_000  # few enough to be encoded while they are in the processor's cache
+_BLOCK_EDGE = 10_000  # every multiple of this is the edge of a block
 _BlockKind = type[DrawnBlock | SandboxedBlock]
 
 
@@ -88,8 +89,10 @@ def _work(task: Task, kind: _BlockKind) -> Done:
     def parts() -> Iterator[Fitted]:
         for unit in task.units:
             reached.append(unit.start)
+            widest = max(len(unit.scenario.methods[name].estimands) for name in unit.keys)
+            step = _BLOCK_EDGE * max(_SEGMENT_ROWS // _BLOCK_EDGE // max(widest, 1), 1)
             while reached[-1] < unit.stop:
-                stop = min((reached[-1] // _SEGMENT_REPLICATES + 1) * _SEGMENT_REPLICATES, unit.stop)
+                stop = min((reached[-1] // step + 1) * step, unit.stop)
                 results = _Results(replace(unit, start=reached[-1], stop=stop), unforeseen)
                 reached[-1] = results.simulate(kind, clock)
                 yield from results.up_to(reached[-1])

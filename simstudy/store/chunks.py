@@ -10,7 +10,7 @@ from simstudy.measures.rows import ABSENT, CHUNK, Cell, Chunk, Replicates, Rows,
 from simstudy.outcome import LABELS
 from simstudy.store.segments import Segment
 
-_HELD_VALUES = 16_000_000  # the first 130 MB are read once and held. The rest are read again in every pass
+_HELD_VALUES = 10_000_000  # the first 80 MB are read once and held. The rest are read again in every pass
 
 
 class Run(NamedTuple):

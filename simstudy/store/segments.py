@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 SEGMENT_ROWS = 50  # as many rows as take the memory of a segment's objects
 GROUP_ROWS = 16_384  # a row group costs as much time as 5,000 rows, so small segments share one of this size
-PIECE_ROWS = 500_000  # about as many rows as are held in memory to write one file
+PIECE_ROWS = 250_000  # about as many rows as are held in memory to write one file
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The tables of a results folder, made from its replicates a few scenarios at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,35 +26,50 @@ def questions_of(manifest: Manifest) -> Questions:
 
 def summarise_folder(folder: Folder) -> dict[str, pd.DataFrame]:
     """The tables SUMMARY, COMPARISONS and COMMON."""
-    manifest = folder.manifest
-    records: dict[str, list[tuple[Any, ...]]] = {SUMMARY: [], COMPARISONS: [], COMMON: []}
-    for number, summary in sorted(_summaries(folder), key=lambda each: each[0]):
-        found: dict[str, Mapping[Any, Measures]] = {
-            SUMMARY: summary.measures,
-            COMPARISONS: summary.comparisons,
-            COMMON: summary.common,
-        }
-        for name, table in found.items():
-            records[name] += [
-                (number, *labels, measure, *each)
-                for labels, measures in table.items()
-                for measure, each in measures.items()
-            ]
-    tables = {}
-    for name, rows in records.items():
-        frame = pd.DataFrame(rows, columns=[column for column in COLUMNS[name] if column != "exact"])
-        tables[name] = with_factors(frame.reindex(columns=COLUMNS[name]), manifest)
-    tables[SUMMARY]["exact"] = _exact_values(tables[SUMMARY], read_result(folder.path, EXACT, manifest))
+    parts = [_tables(summaries) for summaries in _summaries(folder)] or [_tables({})]
+    tables = {
+        name: with_factors(_stacked([each[name] for each in parts]), folder.manifest) for name in parts[0]
+    }
+    tables[SUMMARY]["exact"] = _exact_values(
+        tables[SUMMARY], read_result(folder.path, EXACT, folder.manifest)
+    )
     return tables
 
 
-def _summaries(folder: Folder) -> Iterator[tuple[int, Summary]]:
-    """Each scenario's, with its number."""
+def _tables(summaries: Mapping[int, Summary]) -> dict[str, pd.DataFrame]:
+    """Tables take a third of the memory of the summaries."""
+
+    def table(name: str, part: Callable[[Summary], Mapping[Any, Measures]]) -> pd.DataFrame:
+        rows = [
+            (number, *labels, measure, *each)
+            for number, summary in summaries.items()
+            for labels, measures in part(summary).items()
+            for measure, each in measures.items()
+        ]
+        frame = pd.DataFrame(rows, columns=[column for column in COLUMNS[name] if column != "exact"])
+        return frame.reindex(columns=COLUMNS[name])
+
+    return {
+        SUMMARY: table(SUMMARY, lambda summary: summary.measures),
+        COMPARISONS: table(COMPARISONS, lambda summary: summary.comparisons),
+        COMMON: table(COMMON, lambda summary: summary.common),
+    }
+
+
+def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """An empty table would take away the types of the columns."""
+    return pd.concat([each for each in tables if len(each)] or tables[:1]).sort_values(
+        "scenario", kind="stable"
+    )
+
+
+def _summaries(folder: Folder) -> Iterator[dict[int, Summary]]:
+    """Some scenarios' at a time, by number."""
     questions = questions_of(folder.manifest)
     chosen = choice_rates({name: each.choices for name, each in folder.manifest.descriptions.items()})
     questions = replace(questions, own={**questions.own, **chosen})
     for group in _groups(folder, questions.columns):
-        yield from zip(group, summarise(list(group.values()), questions), strict=True)
+        yield dict(zip(group, summarise(list(group.values()), questions), strict=True))
 
 
 def _groups(folder: Folder, columns: Sequence[str]) -> Iterator[dict[int, Replicates]]:

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,14 +64,17 @@ def _cells(column: pd.Series) -> list[object]:
     return list(np.array([*map(repr, numbers.tolist()), ""], object).take(codes).tolist())
 
 
-def csv_text(table: pd.DataFrame) -> str:
-    table, text = _map_texts(table, _guarded), io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(table.columns)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        columns = (_cells(column) for _, column in table.iloc[start : start + _ROWS_AT_ONCE].items())
-        writer.writerows(zip(*columns, strict=True))
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    table = _map_texts(table, _guarded)
+    parts = (table.iloc[start : start + _ROWS_AT_ONCE] for start in range(0, len(table), _ROWS_AT_ONCE))
+    rows = (zip(*(_cells(column) for _, column in part.items()), strict=True) for part in parts)
+    return "".join(map(_lines, chain([[table.columns]], rows)))
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
