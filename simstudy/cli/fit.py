@@ -134,7 +134,7 @@ def command(
     from simstudy.datafiles import read_table
     from simstudy.report.plots.likelihood import check_format, draw_curves
     from simstudy.report.terminal.fits import curves_text
-    from simstudy.store.tables import write_csv
+    from simstudy.store.csv_files import write_csv
     from simstudy.workflows.fit.fits import fit_table
     from simstudy.workflows.fit.short_form import short_study, typed_table
     from simstudy.workflows.folders.overwrites import check_output

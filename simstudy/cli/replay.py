@@ -21,8 +21,8 @@ def command(
 
     This runs any Python or R that the study names.
     """
+    from simstudy.store.csv_files import csv_text, write_csv
     from simstudy.store.manifest import read_manifest
-    from simstudy.store.tables import csv_text, write_csv
     from simstudy.workflows.folders.overwrites import check_output
     from simstudy.workflows.folders.recorded_plan import recorded_study
     from simstudy.workflows.replay import replay

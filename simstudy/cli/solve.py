@@ -27,7 +27,7 @@ def command(study: Path, between: tuple[float, float] | None, out: Path | None, 
     """
     from simstudy.measures.digits import with_mcse
     from simstudy.report.terminal.frames import table_text
-    from simstudy.store.tables import write_csv
+    from simstudy.store.csv_files import write_csv
     from simstudy.workflows.folders.overwrites import check_output
     from simstudy.workflows.solve import solve
 

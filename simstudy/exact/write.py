@@ -11,7 +11,8 @@ from simstudy.exact.curves import Line, curve_table, find_lines, stated_along
 from simstudy.keys import key
 from simstudy.plan.source import Problems
 from simstudy.store.atomic import write_atomically
-from simstudy.store.tables import COLUMNS, CURVES, EXACT, write_csv
+from simstudy.store.csv_files import write_csv
+from simstudy.store.tables import COLUMNS, CURVES, EXACT
 from simstudy.study.content_keys import content_keys
 from simstudy.study.plan import Plan
 from simstudy.study.theory import Statement, read_theory

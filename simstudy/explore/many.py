@@ -9,9 +9,10 @@ from simstudy.explore.numbers import Json, to_json
 from simstudy.explore.setting import Setting
 from simstudy.measures.averages import Measured
 from simstudy.measures.digits import with_mcse
+from simstudy.measures.questions import Questions
 from simstudy.measures.registry import BUILT_IN
 from simstudy.measures.rows import ABSENT, Replicates, Rows
-from simstudy.measures.summary import Questions, measure_cells
+from simstudy.measures.summary import measure_cells
 from simstudy.measures.terms import missed, succeeded
 from simstudy.report.plots import shapes
 from simstudy.report.words import typeset

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from simstudy.measures.averages import NOTHING, Measured
 from simstudy.measures.delta import Evaluation, fields_of
+from simstudy.measures.questions import Questions
 from simstudy.measures.rows import Cell, Chunk, Replicates
 from simstudy.measures.sample import Columns, Sample, in_passes
 from simstudy.measures.stopping import cautious_mcse
-from simstudy.measures.summary import Questions, measure_cells
+from simstudy.measures.summary import measure_cells
 
 # A mean width, say, does not exist once any trial has none. But some rare failure is always possible, and one
 # that a planner would hardly meet in a lifetime of trials is no reason to withhold the answer.

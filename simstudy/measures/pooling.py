@@ -15,7 +15,7 @@ from scipy import special
 from simstudy.arrays import Array
 from simstudy.measures.evidence import critical_value, rate_differs
 from simstudy.measures.rows import Rows
-from simstudy.measures.terms import missed, succeeded
+from simstudy.measures.terms import missed, significant, succeeded
 
 BATCHES = 64  # a t quantile on 63 degrees of freedom is within 10% of the normal one, even at 1e-6
 COLUMNS = ("replicate", "truth", "estimate", "lower", "upper", "p_value")
@@ -40,7 +40,9 @@ def directions(rows: Rows, level: float) -> Array:
     error, square = _direction(errors, finite, batch), _direction(errors**2, finite, batch)
     covers = ~missed(rows)
     covered = _direction(covers, succeeded(rows) & ~np.isnan(rows["upper"] - rows["lower"]), batch)
-    rejected = _direction(rows["p_value"] <= 1 - level, succeeded(rows) & ~np.isnan(rows["p_value"]), batch)
+    rejected = _direction(
+        significant(rows["p_value"], level), succeeded(rows) & ~np.isnan(rows["p_value"]), batch
+    )
     # Where nothing has missed, squared errors stand in: for normal errors they are the more correlated.
     return np.array(
         [error, square, covered if covered.any() else -square, rejected if rejected.any() else square]

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from simstudy.measures.averages import Measured
+from simstudy.measures.questions import Questions
 from simstudy.measures.rows import Replicates
-from simstudy.measures.summary import Questions, measure_cells
+from simstudy.measures.summary import measure_cells
 
 _FIRST_LOOK = 200
 _GROWTH = 1.05, 8.0  # the least and the most by which one look exceeds the last

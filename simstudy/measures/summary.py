@@ -13,8 +13,6 @@ from simstudy.measures.registry import STATUS_RATES
 from simstudy.measures.rows import ABSENT, Cell, Chunk, Replicates, Rows
 from simstudy.measures.terms import succeeded
 
-__all__ = ["Measures", "Questions", "Summary", "measure", "measure_cells", "summarise"]
-
 
 @dataclass
 class Summary:
@@ -23,11 +21,6 @@ class Summary:
     measures: dict[Cell, Measures] = field(default_factory=dict)
     comparisons: dict[Contrast, Measures] = field(default_factory=dict)
     common: dict[Cell, Measures] = field(default_factory=dict)
-
-
-def measure(rows: Rows, level: float) -> Measures:
-    """Every built-in measure of one cell. One that these rows cannot give is NaN, with `used` 0."""
-    return measure_cells(Replicates.of({("", ""): rows}), Questions(level))["", ""]
 
 
 def measure_cells(replicates: Replicates, questions: Questions) -> dict[Cell, Measures]:

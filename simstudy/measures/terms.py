@@ -122,8 +122,13 @@ def has_p_value(part: Part) -> Array:
     return np.asarray(succeeded(part) & ~np.isnan(part["p_value"]))
 
 
+def significant(p_values: Array, level: float) -> Array:
+    """Rounded, since 1 − 0.9 is just below a p-value of 0.1."""
+    return p_values <= round(1 - level, 12)
+
+
 def rejects(part: Part) -> Array:
-    return part["p_value"] <= round(1 - part.sample.level, 12)
+    return significant(part["p_value"], part.sample.level)
 
 
 @once

@@ -11,7 +11,7 @@ from simstudy.store.chunks import Run, chunks_in, replicates_in
 from simstudy.store.manifest import DamagedError, Manifest, ScenarioRecord, read_manifest
 from simstudy.store.reader import REPAIR, Reader, Stored, pieces_in, stored_in, whole_table
 
-REPLICATES = "replicates"
+REPLICATES, PENDING, UNUSED = "replicates", "pending", "unused"
 
 
 class Folder:

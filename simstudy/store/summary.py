@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.measures.jobs import Measures
 from simstudy.measures.own import choice_rates
 from simstudy.measures.picks import FIT_COLUMNS
+from simstudy.measures.questions import Questions
 from simstudy.measures.rows import CHUNK_ROWS, Replicates, chunk_size
-from simstudy.measures.summary import Measures, Questions, Summary, summarise
+from simstudy.measures.summary import Summary, summarise
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest
 from simstudy.store.tables import COLUMNS, COMMON, COMPARISONS, EXACT, SUMMARY, read_result, with_factors

@@ -8,9 +8,10 @@ import numpy as np
 
 from simstudy.errors import InputError
 from simstudy.measures.own import FIELDS, OwnMeasure, check_texts, read_measure
+from simstudy.measures.questions import Questions
 from simstudy.measures.registry import BUILT_IN
 from simstudy.measures.rows import Replicates, Rows
-from simstudy.measures.summary import Questions, measure_cells
+from simstudy.measures.summary import measure_cells
 from simstudy.plan.source import Problems, Source
 from simstudy.study.plan import Scenario, estimands_by_method
 from simstudy.study.schema import Study

@@ -1,8 +1,8 @@
 """A plan's rule for its number of replicates."""
 
 from simstudy.errors import InputError, unknown
+from simstudy.measures.questions import Questions
 from simstudy.measures.stopping import StoppingRule
-from simstudy.measures.summary import Questions
 from simstudy.study.plan import Plan
 from simstudy.study.schema import Precision
 

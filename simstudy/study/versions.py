@@ -19,7 +19,11 @@ _SHARED = (
     *("expressions/**/*.py", "families/**/*.py", "draw/**/*.py", "numerics/**/*.py", "design/**/*.py"),
     *("inference/**/*.py", "usercode/**/*.py", "usercode/r/serve.R", "arrays.py", "keys.py", "outcome.py"),
     *("methods/*.py", "methods/compose/fallback.py"),
-    *("execution/block.py", "execution/sandboxed_block.py", "execution/preparation/truths.py"),
+    *(
+        "execution/block.py",
+        "execution/sandboxed_block.py",
+    ),
+    *(f"execution/preparation/{name}.py" for name in ("population", "large_sample", "truths", "constants")),
 )
 _KIND = re.compile(r"simstudy\.methods\.(\w+)\.")
 

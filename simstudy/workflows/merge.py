@@ -11,14 +11,14 @@ from simstudy.execution.preparation.answers import add_answers, read_answers
 from simstudy.execution.progress import Display
 from simstudy.report.write import figure_formats
 from simstudy.store.atomic import write_atomically
-from simstudy.store.folder import REPLICATES
+from simstudy.store.folder import PENDING, REPLICATES
 from simstudy.store.inventory import Inventory, Want, strike, take_inventory
 from simstudy.store.manifest import Manifest, read_manifest, write_manifest
 from simstudy.store.reader import pieces_in
 from simstudy.store.spans import without
 from simstudy.store.stale import read_stale
 from simstudy.store.tables import CURVES, EXACT
-from simstudy.store.writer import PENDING, add_piece, is_intact
+from simstudy.store.writer import add_piece, is_intact
 from simstudy.study.versions import differences
 from simstudy.workflows.folders.destination import check_folder, drawn_seed, refuse_takeover
 from simstudy.workflows.folders.finish import finish

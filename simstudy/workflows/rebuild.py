@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from simstudy.store.writer import claim
+from simstudy.store.claim import claim
 from simstudy.workflows.folders.finish import finish
 from simstudy.workflows.results import Results, load
 

@@ -14,10 +14,10 @@ import pandas as pd
 from simstudy.errors import InputError, unknown
 from simstudy.execution.engine import open_engine
 from simstudy.execution.progress import Display
-from simstudy.measures.summary import Questions
+from simstudy.measures.questions import Questions
 from simstudy.plan.source import Key
 from simstudy.report.hypotheses import ask_for_h0
-from simstudy.store.writer import inspect
+from simstudy.store.claim import inspect
 from simstudy.study.build import StudyLike, make_plan, open_study
 from simstudy.study.descriptions import descriptions
 from simstudy.study.grid import declared

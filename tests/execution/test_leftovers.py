@@ -16,7 +16,7 @@ import pytest
 from runner_support import replicates, run, start, study, time_out_only_hangs, wait_for, write
 
 from simstudy.errors import RunError
-from simstudy.store import writer
+from simstudy.store import claim
 
 HANGS_ONCE = """
 import os, pathlib, subprocess, sys
@@ -128,19 +128,19 @@ def test_without_flock_a_live_run_keeps_others_out_and_a_killed_one_does_not(tmp
         wait_for(lambda: not alive or marker.stat().st_mtime_ns != before)
         slept.append(seconds)
 
-    marker, slept, alive = tmp_path / writer.LEASE, [], True
+    marker, slept, alive = tmp_path / claim.LEASE, [], True
     monkeypatch.setattr("fcntl.flock", flock)
-    monkeypatch.setattr(writer, "_LEASE_SECONDS", 0.4)
+    monkeypatch.setattr(claim, "_LEASE_SECONDS", 0.4)
     monkeypatch.setattr(time, "sleep", sleep)
     for clock in ("monotonic", "perf_counter"):
         monkeypatch.setattr(time, clock, lambda: sum(slept))
-    with writer.claim(tmp_path):
+    with claim.claim(tmp_path):
         left = marker.read_text().replace(socket.gethostname(), "another-node")
         if refusal == errno.ENOSYS:
-            with pytest.raises(RunError, match=re.escape(f"delete {marker}")), writer.claim(tmp_path):
+            with pytest.raises(RunError, match=re.escape(f"delete {marker}")), claim.claim(tmp_path):
                 pass
     assert not marker.exists() and "another-node" in left
     marker.write_text(left)
     waited, alive = sum(slept), False
-    with writer.claim(tmp_path):
+    with claim.claim(tmp_path):
         assert "another-node" not in marker.read_text() and sum(slept) - waited >= 0.4

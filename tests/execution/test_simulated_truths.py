@@ -127,6 +127,7 @@ def test_scenarios_share_a_truth_and_a_later_run_reuses_it(tmp_path, monkeypatch
     ("truth", "data", "words"),
     [
         ({"average": "log(x)"}, {"x": "normal(0, 1)"}, "not a finite number"),
+        ({"average": "1e200 * x"}, {"x": "normal(0, 1)"}, "too large"),
         ({"average": "x + NA"}, {"x": "normal(0, 1)"}, "always missing"),
         (
             {"limit": "m"},

@@ -9,9 +9,10 @@ from made_up_rows import normal
 from runner_support import run, study
 
 from simstudy.measures.order import order_statistics
+from simstudy.measures.questions import Questions
 from simstudy.measures.rows import CHUNK, MEASURED, Replicates, Rows
 from simstudy.measures.sample import Sample, in_passes
-from simstudy.measures.summary import Questions, summarise
+from simstudy.measures.summary import summarise
 from simstudy.store.summary import summarise_folder
 
 SIZE = 6 * CHUNK + 11

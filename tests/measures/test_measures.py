@@ -9,9 +9,10 @@ from made_up_rows import discrete, normal, ragged, rows, skewed
 from simstudy.measures.averages import DOMINATED, FINITE_ONLY
 from simstudy.measures.comparisons import pairs
 from simstudy.measures.picks import NOT_COMPARED, OBSERVED
+from simstudy.measures.questions import Questions
 from simstudy.measures.registry import COMPARISONS, MEASURES, PICKS
 from simstudy.measures.rows import Replicates, Rows
-from simstudy.measures.summary import Questions, measure, measure_cells, summarise
+from simstudy.measures.summary import measure_cells, summarise
 from simstudy.outcome import Status
 
 JUMPING = ("median_bias", "bias_eliminated_coverage")
@@ -20,6 +21,10 @@ JUMPING = ("median_bias", "bias_eliminated_coverage")
 def summary(methods, level=0.95, **about):
     cells = {(name, "e"): each for name, each in methods.items()}
     return summarise([Replicates.of(cells, **about)], Questions(level))[0]
+
+
+def measure(rows, level):
+    return measure_cells(Replicates.of({("", ""): rows}), Questions(level))["", ""]
 
 
 def measure_each(studies):

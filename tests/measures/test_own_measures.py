@@ -8,8 +8,9 @@ from made_up_rows import discrete, normal, ragged, rows, skewed
 
 from simstudy import InputError
 from simstudy.measures.averages import DOMINATED, FINITE_ONLY
+from simstudy.measures.questions import Questions
 from simstudy.measures.rows import CHUNK, Replicates
-from simstudy.measures.summary import Questions, summarise
+from simstudy.measures.summary import summarise
 from simstudy.plan.source import Problems
 from simstudy.study.measures import check_measures
 

@@ -21,7 +21,7 @@ from runner_support import (
 )
 
 from simstudy import InputError, RunError
-from simstudy.store.writer import claim
+from simstudy.store.claim import claim
 
 # Replicate 1 is almost surely fine, and among 50,000 one almost surely is not.
 RARELY_WRONG = {"x": "uniform(0, 1)", "u": "uniform(0, 1, per=replicate)", "y": "normal(x, sqrt(u - 0.0003))"}

@@ -12,7 +12,8 @@ from simstudy.errors import RunError
 from simstudy.execution import sandbox
 from simstudy.execution.preparation.constants import Search, Solution, small_measurement, solve_constant
 from simstudy.execution.preparation.inputs import changed_inputs, record_inputs
-from simstudy.execution.preparation.truths import first_sample, population_of, simulate_truth
+from simstudy.execution.preparation.population import population_of
+from simstudy.execution.preparation.truths import first_sample, simulate_truth
 from simstudy.keys import key
 from simstudy.plan.mechanism import SimulatedTruth
 from simstudy.store.atomic import write_atomically

@@ -10,10 +10,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
-from simstudy.draw.datasets import draw
-from simstudy.draw.seeds import Block
 from simstudy.errors import InputError
-from simstudy.execution.preparation.truths import population_of, rounded
+from simstudy.execution.preparation.population import draw_sample, population_of, rounded
 from simstudy.expressions import Call, Expression, Name, Scope, Value, evaluate, names
 from simstudy.keys import key
 from simstudy.numerics.crossing import Measurement, NoisyCurve, find_crossing
@@ -137,12 +135,9 @@ def _measured(search: Search, x: float, rows: int, stage: int) -> Measurement:
         for name, each in population.keys.items()
     }
     population = replace(population, values={**population.values, **moved}, keys=keys)
-    copies = math.ceil(rows / (population.rows or draw(population, Block(0, 1)).rows))
     found = np.empty(_SAMPLES)
     for sample in range(_SAMPLES):
-        value = evaluate(
-            statistic.root, _pooled(draw(population, Block(sample * copies, (sample + 1) * copies)))
-        )
+        value = evaluate(statistic.root, _pooled(draw_sample(population, rows, sample)))
         if value.column or value.rank or value.is_text:
             raise InputError(f"{statistic.place}: this must be one number, such as mean(y)")
         found[sample] = value.array.item()

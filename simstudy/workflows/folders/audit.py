@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
+from simstudy.store.csv_files import csv_text, read_csv
 from simstudy.store.folder import Folder
 from simstudy.store.summary import summarise_folder
-from simstudy.store.tables import COMMON, csv_text, read_csv
+from simstudy.store.tables import COMMON
 
 _LABELS = ("method", "estimand", "reference", "measure")
 _MEASURED = ("value", "mcse", "exact")

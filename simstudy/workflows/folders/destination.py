@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from simstudy.errors import InputError
+from simstudy.store.claim import inspect
 from simstudy.store.manifest import Manifest
-from simstudy.store.writer import inspect
 from simstudy.study.plan import Plan
 from simstudy.workflows.folders.paths import recorded_file
 from simstudy.workflows.folders.provenance import study_digest

@@ -11,12 +11,13 @@ from simstudy.execution.engine import fits_in
 from simstudy.execution.preparation.preflight import preflight_work
 from simstudy.execution.preparation.prepare import remember
 from simstudy.execution.tasks import Unit
-from simstudy.store.folder import REPLICATES
-from simstudy.store.inventory import Want, settle, strike, take_inventory
+from simstudy.store.folder import PENDING, REPLICATES
+from simstudy.store.inventory import Want, strike, take_inventory
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.reader import Reader
+from simstudy.store.settle import settle
 from simstudy.store.spans import Spans, within, without
-from simstudy.store.writer import PENDING, add_piece
+from simstudy.store.writer import add_piece
 from simstudy.study.plan import Plan
 from simstudy.study.stopping import stopping_rule
 from simstudy.workflows.folders.publish import rearrange

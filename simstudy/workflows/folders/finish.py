@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from simstudy.report.write import write_report
+from simstudy.store.csv_files import write_csv
 from simstudy.store.folder import Folder
 from simstudy.store.summary import summarise_folder
-from simstudy.store.tables import COMMON, write_csv
+from simstudy.store.tables import COMMON
 from simstudy.workflows.results import Results
 
 

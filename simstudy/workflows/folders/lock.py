@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simstudy.errors import InputError, RunError
+from simstudy.store.claim import claim
 from simstudy.store.manifest import Manifest
-from simstudy.store.writer import claim
 
 _WORTH_KEEPING = 20.0  # seconds of work, in a new folder whose study then proves wrong
 

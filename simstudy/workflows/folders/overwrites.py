@@ -9,9 +9,8 @@ from simstudy.errors import InputError
 from simstudy.execution.preparation.answers import PREPARED
 from simstudy.report.files import REPORT
 from simstudy.store import manifest, tables
-from simstudy.store.folder import REPLICATES
+from simstudy.store.folder import PENDING, REPLICATES, UNUSED
 from simstudy.store.stale import STALE
-from simstudy.store.writer import PENDING, UNUSED
 from simstudy.study.build import StudyLike, open_study
 from simstudy.usercode import find_function
 from simstudy.workflows.folders.recorded_inputs import INPUTS_FILE

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from simstudy.report.files import remove_report, report_files
 from simstudy.store.atomic import check_replaceable
-from simstudy.store.inventory import Inventory, Want, settle
+from simstudy.store.folder import UNUSED
+from simstudy.store.inventory import Inventory, Want
 from simstudy.store.manifest import Manifest, write_manifest
+from simstudy.store.settle import settle
 from simstudy.store.tables import COLUMNS, COMMON, COMPARISONS, SUMMARY
-from simstudy.store.writer import UNUSED
 
 
 def rearrange(

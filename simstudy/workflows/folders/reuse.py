@@ -120,7 +120,7 @@ class Reuse:
         try:
             now = self._sample(list(chosen.values()))
         except UnforeseenNames as found:
-            for key in found.names:
+            for key in (key for key in found.names if key in self.recorded.keys):
                 self._give_up(chosen[key], "now returns other names")
             return self._check_replicates(
                 inventory, {k: u for k, u in units.items() if k in self.recorded.keys}

@@ -10,10 +10,11 @@ from simstudy.execution.preparation.names import with_returned
 from simstudy.execution.preparation.prepare import prepare, remember
 from simstudy.execution.tasks import Unit
 from simstudy.measures.rows import Replicates
+from simstudy.store.folder import UNUSED
 from simstudy.store.inventory import take_inventory
 from simstudy.store.manifest import Manifest, write_manifest
 from simstudy.store.reader import Reader
-from simstudy.store.writer import UNUSED, add_piece
+from simstudy.store.writer import add_piece
 from simstudy.study.content_keys import content_keys
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.versions import versions

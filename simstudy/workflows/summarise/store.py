@@ -13,12 +13,13 @@ from simstudy.arrays import Array
 from simstudy.execution.progress import Display
 from simstudy.keys import key
 from simstudy.outcome import RESULTS, Outcome, Status
+from simstudy.store.folder import PENDING
 from simstudy.store.inventory import Want, take_inventory
 from simstudy.store.manifest import Manifest, ScenarioRecord, write_manifest
 from simstudy.store.pieces import pack
 from simstudy.store.row_groups import Fitted, row_groups
 from simstudy.store.segments import PIECE_ROWS, Segment
-from simstudy.store.writer import PENDING, add_piece
+from simstudy.store.writer import add_piece
 from simstudy.study.grid import scenario_id
 from simstudy.workflows.folders.publish import rearrange
 from simstudy.workflows.summarise.long import NO_RESULT

@@ -11,8 +11,8 @@ from simstudy.errors import InputError, unknown
 from simstudy.outcome import RESULTS
 from simstudy.plan.source import Problems
 from simstudy.report.write import figure_formats
+from simstudy.store.claim import claim
 from simstudy.store.manifest import ESTIMATES_FROM, Manifest
-from simstudy.store.writer import claim
 from simstudy.study.measures import check_measures
 from simstudy.study.versions import versions
 from simstudy.workflows.folders.destination import refuse_takeover

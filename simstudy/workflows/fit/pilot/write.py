@@ -20,7 +20,7 @@ from simstudy.methods.recipe import Recipe
 from simstudy.methods.writing import for_plan
 from simstudy.plan.description import Aims
 from simstudy.store.atomic import write_atomically
-from simstudy.store.tables import write_csv
+from simstudy.store.csv_files import write_csv
 from simstudy.study.build import make_plan
 from simstudy.study.methods import factors_of
 from simstudy.workflows.fit.analysis import Analysis
