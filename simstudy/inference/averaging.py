@@ -9,7 +9,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from simstudy.arrays import Array, any_in_row, finite_or_zero
+from simstudy.arrays import Array, any_in_row, cluster_sums, finite_or_zero
 from simstudy.expressions import Call, Expression, Scope, Value, names, walk
 from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
@@ -61,20 +61,27 @@ class Averages:
                         found = found | any_in_row(skipped & counted)
         return found
 
-    def influences(self, weights: Array | None) -> Iterator[tuple[Call, Array]]:
-        """Each average of a column that has been evaluated, with the rows' (B|1, n) influences on it."""
+    def influences(
+        self, weights: Array | None, clusters: Array | None = None
+    ) -> Iterator[tuple[Call, Array]]:
+        """Each average of a column that has been evaluated, with the rows' (B|1, n) influences on it.
+
+        A sum varies as if the number of `clusters` were fixed, or without them the number of rows.
+        """
         for call, (argument, _) in self.seen.items():
             if argument.column and not argument.rank:
-                yield call, _influence_on(call.function, argument, weights)
+                yield call, _influence_on(call.function, argument, weights, clusters)
 
-    def influence(self, again: Callable[["Averages"], Dual], weights: Array | None) -> Array:
+    def influence(
+        self, again: Callable[["Averages"], Dual], weights: Array | None, clusters: Array | None
+    ) -> Array:
         """(B|1, n|1) influences on the expression that `again` evaluates anew."""
 
         def nudged(call: Call, by: Array) -> Array:
             return again(replace(self, nudged=(call, by))).settled().value.T
 
         total = np.zeros((1, 1))
-        for call, own in self.influences(weights):
+        for call, own in self.influences(weights, clusters):
             total = total + finite_or_zero(carried(own, partial(nudged, call))[0])
         return total
 
@@ -92,11 +99,15 @@ def _plain(argument: Value) -> Array:
     return argument.array.settled().value if isinstance(argument.array, Dual) else argument.array
 
 
-def _influence_on(function: str, argument: Value, weights: Array | None) -> Array:
+def _influence_on(function: str, argument: Value, weights: Array | None, clusters: Array | None) -> Array:
     values = _plain(argument)
     rows = np.ones((1, values.shape[1])) if weights is None else weights
     used = rows if argument.missing is None else rows * ~argument.missing
     values = np.broadcast_arrays(values, used)[0] if used.all() else np.where(used > 0, values, 0)
+    if function == "sum" and clusters is not None:  # each has an equal share of the total, whatever its size
+        sizes = cluster_sums((rows * np.ones(clusters.shape))[:, None], clusters)[:, 0]
+        shares = finite_or_zero(rows / np.take_along_axis(sizes, clusters, axis=1))
+        return np.asarray(values - shares * (values.sum(axis=1) / shares.sum(axis=1))[:, None])
     counted = rows if function == "sum" else used  # to a sum, a missing term is a 0
     count = counted.sum(axis=1, keepdims=True)
     gaps: Array = values - np.einsum("bn->b", values)[:, None] / count

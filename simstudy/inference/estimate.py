@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from simstudy.arrays import Array, pick, tidied
-from simstudy.expressions import Expression
+from simstudy.expressions import Expression, names
 from simstudy.inference.averaging import Averages, without_influence
 from simstudy.inference.dual import Dual
 from simstudy.inference.fitted import FittedModel
@@ -73,7 +73,10 @@ class Estimate(Generic[F]):
         further = np.zeros((1, 1)) if self.through_steps is None else self.through_steps
         if averaging:
             weights = self.fitted.scope(all_rows=self.inference.after_steps).weights
-            own = self.averages.influence(self._evaluate, weights)
+            # In sum(y) / n, the number of rows moves with the sum.
+            by_cluster = len(robust.groupings) == 1 and "n" not in names(self.expression)
+            clusters = robust.groupings[0][0] if by_cluster else None
+            own = self.averages.influence(self._evaluate, weights, clusters)
             further = own if self.through_steps is None else own + further
         return np.where(self.fitted.residual_df > 0, robust.variance(self.gradient, further), np.nan)
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from simstudy.expressions import Expression, names
 from simstudy.methods.compose.bootstrap import Bootstrap
+from simstudy.methods.compose.steps.procedure import Steps
+from simstudy.methods.compose.subset import Subset
 from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
-from simstudy.methods.labels import cannot_tell_apart, running_within
+from simstudy.methods.labels import cannot_tell_apart, pers, running_within
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.read_inference import read_clusters
@@ -54,6 +56,13 @@ def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[
     if not units and (group := running_within(inner.expressions)):
         options.refuse(
             key, f"cumsum needs the rows of each {group} whole and in order. Add resampling: cluster({group})"
+        )
+    late = any(isinstance(part, Steps) and isinstance(part.inner, Subset) for part in inner.walk())
+    if late and not units and "resampling" not in options and (groups := names(*pers(inner.expressions))):
+        options.refuse(
+            key,
+            f"the rows that are kept may each stand for a whole {groups[0]}. If so, add resampling: "
+            f"cluster({groups[0]}), and otherwise resampling: nonparametric",
         )
     if len(units) == 1 and len(own := names(*units)) == 1 and (reason := cannot_tell_apart(inner, own)):
         options.refuse(key, reason)

@@ -14,6 +14,7 @@ from simstudy.inference.fitted import FittedModel
 from simstudy.inference.prediction import coefficient, last_parameter, rows_at, settings_of
 from simstudy.inference.sandwich import Equations
 from simstudy.inference.uncertainty import NO_RESIDUAL_DF
+from simstudy.methods.aliasing import is_collinear
 from simstudy.numerics.linear_algebra import column_sums, dot, orthonormalise, times
 from simstudy.outcome import Status
 
@@ -25,11 +26,14 @@ class TwoStageFit(FittedModel):
     """θ is the coefficients, and then log σ. `bread` is (X̂′WX̂)⁻¹.
 
     The `instruments` (B|1, m, n) are orthonormal, and `reduced` (B|1, k, m) is X in their coordinates.
+    `basis` and `aliased` come of making that orthonormal.
     """
 
     layout: Layout
     instruments: Array
     reduced: Array
+    basis: Array
+    aliased: Array
     bread: Array
     weights: Array
     residuals: Array
@@ -42,7 +46,7 @@ class TwoStageFit(FittedModel):
     def read(self, reference: FitReference, scope: Scope, theta: Array) -> Value:
         span = slice(0, theta.shape[1] - 1)
         if reference.prefix == "coef":
-            return Value(coefficient(self.layout, reference.name).linear(theta, span))
+            return Value(coefficient(self.layout, reference.indexed_name).linear(theta, span))
         formula = self.layout.formula
         settings = settings_of(reference, scope, names(*formula.expressions[1:]))
         if reference.name == "sd":
@@ -88,9 +92,10 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
     reduced = weighted @ instruments.transpose(0, 2, 1)
     new, basis, aliased = orthonormalise(reduced, None)
     explained, whole = dot(reduced, reduced), np.vecdot(weighted, x)
-    unidentified = any_in_row(aliased | (explained <= _IRRELEVANT**2 * whole))
+    irrelevant = any_in_row(explained < _IRRELEVANT**2 * whole)
+    unidentified, rank = irrelevant | is_collinear(frame, aliased, frame.weights), (~aliased).sum(axis=1)
     coefficients = times(basis, times(new, column_sums(instruments, y * weights)))
-    residuals, df = y - (coefficients[:, None] @ x)[:, 0], frame.count - x.shape[1]
+    residuals, df = y - (coefficients[:, None] @ x)[:, 0], frame.count - rank
     variance, bread = (
         dot(residuals * weights, residuals) / df,
         np.broadcast_to(basis @ basis.mT, (size, *basis.shape[1:])),
@@ -104,13 +109,15 @@ def two_stage(frame: ModelFrame) -> TwoStageFit:
         status=np.where(np.resize(unidentified, size), Status.SINGULAR, Status.OK).astype(np.int8),
         used=frame.used,
         n_used=frame.count,
-        n_parameters=np.array([x.shape[1] + 1]),
+        n_parameters=rank + 1,
         residual_df=df,
         loglik=np.full(1, np.nan),
         gaps=((df <= 0, NO_RESIDUAL_DF),),
         layout=layout,
         instruments=instruments,
         reduced=reduced,
+        basis=basis,
+        aliased=aliased,
         bread=bread,
         weights=weights,
         residuals=residuals,

@@ -10,11 +10,13 @@ from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame, kept_columns, model_frame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference
+from simstudy.inference.dual import Dual
 from simstudy.inference.estimate import Estimate
 from simstudy.inference.reference import upper_tail
 from simstudy.inference.uncertainty import Uncertainty, reference_df
 from simstudy.inference.wald import wald_statistic
 from simstudy.keys import Identity
+from simstudy.methods.aliasing import fail_if_involved
 from simstudy.methods.describe import describe_model
 from simstudy.methods.instruments.fitted import TwoStageFit, two_stage
 from simstudy.methods.model import ModelProcedure, with_parameters
@@ -82,6 +84,10 @@ class TwoStage(ModelProcedure[TwoStageFit]):
             Status.SINGULAR,
             "the instruments do not identify every coefficient",
         )
+        for row, estimate in enumerate(estimates if fitted.aliased.any() else ()):
+            origin = estimate.dual.origin
+            turned = Dual(origin.value, origin.gradient[:, :, :-1] @ fitted.basis)
+            fail_if_involved(outcome, row, turned, fitted.aliased, fitted.status)
 
     def describe(self, aims: Aims) -> Description:
         formula, instruments = self.formula.text.strip(), self.instruments.text.strip()

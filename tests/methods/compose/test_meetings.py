@@ -205,3 +205,39 @@ def test_a_level_that_only_incomplete_rows_have_takes_no_rows_from_anything_else
     wanted = np.linalg.lstsq(np.column_stack([np.ones(6), x, later]), data["y"][1:])[0]
     assert list(found["centred"][["Intercept", "center(x)", "site[c]"]]) == pytest.approx(wanted)
     assert found["fails", "a"] == pytest.approx(31 / 7)
+
+
+def test_a_total_varies_with_the_sizes_of_its_clusters():
+    data = {"g": [1, 2, 2, 3, 3, 3, 4], "y": [1, 2, 1, 3, 1, 2, 4]}
+    total, ratio, mean = fit_all(data, "sum(y)", "sum(y) / sum(1)", "mean(y)", se="cluster(g)").se
+    assert total == pytest.approx(2 * np.std([1, 3, 6, 4], ddof=1))  # as for a survey's primary units
+    assert ratio == pytest.approx(mean)
+
+
+def test_rows_that_stand_for_clusters_are_not_resampled_as_rows():
+    steps = {"average": "mean(y, per=g)", "first": "cumsum(1, per=g) == 1"}
+    method = {"steps": steps, "subset": "first", "family": "normal", "formula": "average ~ 1"}
+    data = data_sets(120, 1, **DATA)
+    with pytest.raises(InputError, match=r"add resampling: cluster\(g\)"):
+        resampled_se(data, "fit.mean", **method)
+    found = resampled_se(data, "fit.mean", **method, resampling="cluster(g)")
+    assert found == pytest.approx(data["y"].reshape(30, 4).mean(axis=1).std() / 30**0.5, rel=0.08)
+
+
+@pytest.mark.parametrize("se", ["model", "hc3"])
+@pytest.mark.parametrize("absent", ["a", "c"])
+def test_two_stages_need_no_level_that_an_estimate_does_not(absent, se):
+    data = {name: each[0] for name, each in data_sets(40, 1, **DATA, z="normal(x)").items()}
+    data["site"] = np.resize(list("abc"), 40)
+    method = {
+        "family": "normal",
+        "estimator": "ols",
+        "formula": "y ~ x + site",
+        "instruments": "~ z + site",
+        "se": se,
+    }
+    kept = data["site"] != absent
+    found = fit_all(data | {"y": np.where(kept, data["y"], np.nan)}, "coef.x", 'coef["site[c]"]', **method)
+    wanted = fit_all({name: each[kept] for name, each in data.items()}, "coef.x", **method)
+    assert list(found.status) == ["ok", "singular"]
+    assert found.lower.iloc[0] == pytest.approx(wanted.lower[0])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from simstudy.expressions import Call, Expression, Literal, Node, walk
+from simstudy.expressions import Call, Expression, Literal, Node, names, walk
 from simstudy.expressions.evaluate import is_average, is_reduction
 from simstudy.keys import spelling
 from simstudy.methods.averaged_inputs import (
@@ -163,6 +163,8 @@ def _cannot_stack(method: Steps) -> str | None:
         statistics = [*across_clusters(step.root, clusters)]
         if call := next((each for each in statistics if not is_average(each)), None):
             return f"the step {name} {has_no_equation(call)}"
+        if clusters and ("n" in names(step) or any(each.function == "sum" for each in statistics)):
+            return f"the step {name} grows with the clusters' sizes, as mean() would not"
         if statistics or estimated & steps_read([step]):
             estimated.add(name)
     scores = [each for part in method.walk() for each in part.scores]
