@@ -132,8 +132,8 @@ def command(
         raise click.UsageError("Give --out and --plot different files.")
 
     from simstudy.datafiles import read_table
-    from simstudy.report.plots.likelihood import check_format, draw_curves
     from simstudy.report.terminal.fits import curves_text
+    from simstudy.report.write import check_format
     from simstudy.store.csv_files import write_csv
     from simstudy.workflows.fit.fits import fit_table
     from simstudy.workflows.fit.short_form import short_study, typed_table
@@ -157,6 +157,8 @@ def command(
         curves = fits.likelihoods(at, only=only, search=search)
         click.echo(f"\n{curves_text(curves)}")
         if plot:
+            from simstudy.report.plots.likelihood import draw_curves
+
             draw_curves(curves, plot)
     plan = fits.write_study(write_study, method) if write_study else []
     if written := [str(path) for path in (out, plot, *plan) if path]:

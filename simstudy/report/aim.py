@@ -29,7 +29,7 @@ def asked_measure(contents: Contents) -> str:
     asking = {name: rf"\b{re.escape(name.lower())}\b" for name in contents.own_measures} | _ASKING
     named = [name for text in _words(contents) for name, words in asking.items() if re.search(words, text)]
     if (solved := contents.study.get("solve")) is not None:
-        named.append(solved.get("measure", "rejection").replace("rejection", POWER))
+        named.append(POWER if solved.get("measure", "rejection") == "rejection" else solved["measure"])
     return next((name for name in named if name in known), "")
 
 

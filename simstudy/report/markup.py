@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.report.latex_table import latex_table
-from simstudy.report.words import typeset
+from simstudy.report.words import settings, typeset
 
 MARKS = {
     "f": "From the finite estimates or intervals only. Leaving out infinite ones can reverse a comparison.",
@@ -53,8 +53,7 @@ class Table:
 
     def scenario(self, row: Sequence[Entry]) -> str:
         """As in "n = 10, phi = 0.25"."""
-        pairs = zip(self.head[: self.factors], row, strict=False)
-        return ", ".join(f"{name} = {entry.text}" for name, entry in pairs)
+        return settings({self.head[column]: row[column].text for column in range(self.factors)})
 
     def parts(self, count: int) -> list["Table"]:
         """So many tables, among which the columns of numbers are shared out."""

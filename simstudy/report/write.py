@@ -1,10 +1,12 @@
 """Writing report.html, figures/ and tables/."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from simstudy.errors import InputError, unknown
 from simstudy.report.contents import Contents
 from simstudy.report.files import replace_report
+from simstudy.report.words import series
 from simstudy.store.folder import Folder
 
 _FORMATS = ("png", "pdf", "svg")
@@ -17,6 +19,13 @@ def figure_formats(formats: Sequence[str]) -> list[str]:
         if kind not in _FORMATS:
             raise InputError(unknown("figure format", kind, _FORMATS))
     return list(dict.fromkeys(["png", *kinds]))
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower().removeprefix(".") not in _FORMATS:
+        raise InputError(
+            f"{path}: a figure's name ends in {series([f'.{each}' for each in _FORMATS], word='or')}"
+        )
 
 
 def write_report(folder: Folder, formats: Sequence[str] = ()) -> None:

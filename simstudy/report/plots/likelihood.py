@@ -4,36 +4,24 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from simstudy.arrays import Array
-from simstudy.errors import InputError
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.numerics.rounding import from_log, rounded
+from simstudy.report.plots.canvas import GREY, Sheet, image, styled
+from simstudy.report.plots.scales import colour
 from simstudy.report.words import nominal
+from simstudy.report.write import check_format
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-_FORMATS = (".png", ".pdf", ".svg")
 _SEARCH_MARKS = ("s", "+", "x")
 
 
-def check_format(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path}: a figure's name ends in {', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}")
-
-
-def draw_curves(curves: Sequence[LikelihoodCurve], path: str | os.PathLike[str] | None = None) -> "Figure":
-    # matplotlib is slow to import, and a fit without a figure never needs it.
-    import matplotlib
-
-    from simstudy.report.plots.canvas import GREY, Sheet, image, styled
-    from simstudy.report.plots.scales import colour
-
+def draw_curves(curves: Sequence[LikelihoodCurve], path: str | os.PathLike[str] | None = None) -> Figure:
     methods = list(dict.fromkeys(curve.method for curve in curves))
     estimands: dict[str, list[LikelihoodCurve]] = {}
     for curve in curves:
@@ -66,7 +54,7 @@ def _depth(curve: LikelihoodCurve) -> float:
 
 
 def _panel(
-    axes: "Axes",
+    axes: Axes,
     curve: LikelihoodCurve,
     inks: Sequence[str],
     depth: float,

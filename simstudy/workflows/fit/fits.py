@@ -19,7 +19,6 @@ from simstudy.measures.picks import aic, bic
 from simstudy.methods.capabilities import CurveRequest, NoCurve
 from simstudy.outcome import NUMBERS, STATUSES
 from simstudy.plan.description import Aims
-from simstudy.report.plots.likelihood import draw_curves
 from simstudy.report.terminal.fits import FittedMethod, fits_text
 from simstudy.study.build import StudyLike
 from simstudy.usercode.function import unload
@@ -131,6 +130,8 @@ class Fits:
         search: bool = False,
     ) -> "Figure":
         """Draw `likelihoods`, and save the figure if a path is given."""
+        from simstudy.report.plots.likelihood import draw_curves  # which imports matplotlib
+
         return draw_curves(self.likelihoods(at, only=only, search=search), path)
 
 
