@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from runner_support import (
@@ -29,6 +30,7 @@ from runner_support import (
 
 import simstudy
 from simstudy.store.spans import without
+from simstudy.store.writer import LOCK
 from simstudy.study import versions
 
 ROBUST = {**OLS, "se": "hc3"}
@@ -259,7 +261,8 @@ def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
             wait_for(lambda held=held, process=process: pieces(out) > held or process.poll() is not None)
             time.sleep(chance.uniform(0, 0.2))
             process.kill()  # SIGKILL, where there are signals
-        killed += process.returncode != 0
+        with FileLock(out / LOCK, timeout=300):  # on Windows a launcher was killed, and its Python follows
+            killed += process.returncode != 0
     run(file, out)
     assert killed
     assert_same(out, tmp_path / "fresh")
