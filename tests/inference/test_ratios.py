@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from fitting import data_sets, fit, fit_all
-from scipy import stats
+from scipy import optimize, special, stats
 
 LIMITS = ["lower", "upper"]
 TABLE = {"a": np.repeat([0, 0, 1, 1], [30, 10, 15, 25]), "y": np.repeat([0, 1, 0, 1], [30, 10, 15, 25])}
@@ -81,3 +81,22 @@ def test_a_ratio_agrees_with_its_coefficient(data, method):
     plain = fit_all(data, "coef.a", **{k: v for k, v in method.items() if v != "wald_link"})
     assert np.allclose(np.log(ratio[["estimate", *LIMITS]]), plain[["estimate", *LIMITS]], rtol=1e-5)
     assert np.allclose(ratio.p_value, plain.p_value, rtol=1e-4)
+
+
+def test_a_risk_ratio_near_separation_has_the_upper_limit_of_a_direct_search():
+    x = np.array([-1.0, 0.05, 0.34, -1.02, -0.03, -0.47, -0.2, -0.36, 0.79, -0.62, -0.9, 1.71])
+    z = np.array([1.46, 1.41, -0.9, 0.11, 1.17, -0.99, -1.32, -0.36, 0.16, 0.38, -1.86, -0.55])
+    y = np.array([0.0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 0, 1])
+    method = {"family": "bernoulli", "formula": "y ~ x + z", "interval": "profile"}
+    found = fit({"x": x, "z": z, "y": y}, "fit.p(x=1, z=0)/fit.p(x=0, z=0)", **method)
+
+    def deviance(free):
+        exposed = free[0]
+        unexposed = special.logit(special.expit(exposed) / found.upper)
+        eta = unexposed + (exposed - unexposed) * x + free[1] * z
+        return 2 * (found.loglik - special.log_expit((2 * y - 1) * eta).sum())
+
+    least = min(
+        optimize.minimize(deviance, [start, 0], method="Nelder-Mead", tol=1e-9).fun for start in (-3, 3, 20)
+    )
+    assert least == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-5)

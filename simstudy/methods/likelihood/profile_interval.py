@@ -11,7 +11,7 @@ from simstudy.methods.likelihood.fitted import Estimated
 from simstudy.methods.likelihood.profile import Profile
 from simstudy.methods.likelihood.profile_search import limit_of
 from simstudy.methods.likelihood.ratio_interval import ratio_limits
-from simstudy.methods.likelihood.ratios import part_of, ratio_form_of
+from simstudy.methods.likelihood.ratios import logarithm_of, part_of, ratio_form_of
 
 
 def _both(estimated: Estimated, critical: Array, wanted: Array | bool = True) -> tuple[Array, Array]:
@@ -22,6 +22,9 @@ def _both(estimated: Estimated, critical: Array, wanted: Array | bool = True) ->
 
 def profile_limits(estimated: Estimated, critical: Array) -> tuple[Array, Array]:
     """The least and the greatest value at which the root of the deviance is within `critical`."""
+    if logarithm := logarithm_of(estimated):
+        lower, upper = np.exp(_both(logarithm, critical))
+        return lower, upper
     if not (form := ratio_form_of(estimated)):
         return _both(estimated, critical)
     least, most = profile_limits(part_of(estimated, form.signed), critical)

@@ -46,6 +46,15 @@ def ratio_form_of(estimated: Estimated) -> RatioForm | None:
     return RatioForm(top, signed, outer.monotone) if isinstance(outer, Dual) and outer.monotone else None
 
 
+def logarithm_of(estimated: Estimated) -> Estimated | None:
+    """That of a ratio of positive things, such as two risks. It is nearer to linear in the coefficients."""
+    root, problem = estimated.expression.root, estimated.fitted.problem
+    if estimated.dual.path or not (isinstance(root, Call) and root.function == "/"):
+        return None
+    is_ratio = all(is_fitted(part) and _is_positive(part, problem) for part in root.arguments)
+    return part_of(estimated, Call("log", (root,))) if is_ratio else None
+
+
 def equations(estimated: Estimated, values: Array) -> list[tuple[Estimated, Array]]:
     """The ways in which the estimate can have (B|1,) values: each an expression, and what it must equal.
 
