@@ -43,7 +43,8 @@ def add_up(nodes: Sequence[Node], evaluate: Callable[[Node], Value]) -> Value:
     for term in terms[1:]:
         arrays = *so_far, *term.pair()
         total = np.empty(np.broadcast_shapes(*(each.shape for each in arrays)))
-        _add_products(*(packed(each, total.shape[1]) for each in arrays), total)
+        a, b, c, d = (packed(each, total.shape[1]) for each in arrays)
+        _add_products(a, b, c, d, total)
         so_far = [np.ones((1, 1)), total]
     return Value(total, column=True)
 
