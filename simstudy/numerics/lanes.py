@@ -22,13 +22,14 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 Lanes = tuple[int, ...]  # Numba knows a tuple's length when it compiles
+ONE_LANE = (0,)  # plain numbers, in an array that starts on a line of the cache
 
 _LARGEST = 100_000  # values in one problem. Larger ones come few at a time, and have long loops of their own
 
 
 def lanes_for(values: int) -> Lanes:
     """For problems that each hold so many values."""
-    return (0,) * (1 if values > _LARGEST or os.environ.get("NUMBA_DISABLE_JIT") else 8)
+    return ONE_LANE * (1 if values > _LARGEST or os.environ.get("NUMBA_DISABLE_JIT") else 8)
 
 
 @cache

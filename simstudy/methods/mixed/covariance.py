@@ -26,6 +26,11 @@ class Pattern:
         return [slice(end - width, end) for end, width in zip(ends, self.widths, strict=True)]
 
     @cached_property
+    def firsts(self) -> Array:
+        """For each effect, the first of its term."""
+        return np.array([span.start for span in self.spans], np.intp).repeat(self.widths)
+
+    @cached_property
     def pairs(self) -> Array:
         """(m, 2): the row and the column of each entry."""
         found = [(a, b) for s in self.spans for a in range(s.start, s.stop) for b in range(s.start, a + 1)]
@@ -78,7 +83,7 @@ class Pattern:
                 inside = (row >= span.start) & (row < span.stop)
                 yield self.diagonal * np.where(inside, 2.0, 0.05)
         if not self.diagonal.all():
-            first = np.isin(column, [span.start for span in self.spans])
+            first = column == self.firsts[column]
             for sign in (-1.0, 1.0):
                 yield 2 * np.where(first, np.where(self.diagonal, 1, sign), 0.05 * self.diagonal)
 

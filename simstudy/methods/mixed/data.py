@@ -50,9 +50,12 @@ class MixedData:
         return np.zeros(self.size) + used
 
     @property
-    def designs(self) -> list[Columns]:
-        """Those of the random terms."""
-        return [each.z for each in self.effects]
+    def z(self) -> Columns:
+        """The designs of the random terms, side by side."""
+        parts = tuple(part for each in self.effects for part in each.z.parts)
+        return Columns(
+            parts, (max((each.z.shape[0] for each in self.effects), default=1), len(parts), self.rows)
+        )
 
     @property
     def less_offset(self) -> Array:

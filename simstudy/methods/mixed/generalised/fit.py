@@ -8,7 +8,6 @@ from scipy import special
 from simstudy.arrays import Array, any_in_row
 from simstudy.families.counting import log_choose
 from simstudy.families.links import LINKS
-from simstudy.methods.mixed.coordinates import orthogonal
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.generalised.objective import Objective, Response
 from simstudy.methods.mixed.generalised.separation import infinite_sds, separation
@@ -16,7 +15,8 @@ from simstudy.methods.mixed.generalised.tree import tree_of
 from simstudy.methods.mixed.linear.fit import effective_groups, is_identified, problems
 from simstudy.methods.mixed.search import CONVERGED, STUCK, Minimum, doubtful, try_others
 from simstudy.methods.mixed.solution import Solution, pattern_of
-from simstudy.numerics.linear_algebra import invert
+from simstudy.numerics.gram_schmidt import orthogonal
+from simstudy.numerics.linear_algebra import dot, invert
 from simstudy.numerics.normal_equations import packed
 from simstudy.numerics.recession_cone import Limit
 from simstudy.outcome import Status
@@ -36,18 +36,19 @@ class GeneralisedSolution(Solution):
 def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
     used = (np.ones((1, data.rows)) if data.weights is None else data.weights) * (data.trials > 0)
     data = replace(data, weights=None if used.all() else used)
-    (x, fixed), (z, random) = orthogonal([data.x], data), orthogonal(data.designs, data)
-    pattern = pattern_of(data)
+    pattern, p = pattern_of(data), data.x.shape[1]
+    x, fixed = orthogonal(data.x.matrix.copy(), data.weights, data.count, np.zeros(p, np.intp))
+    z, random = orthogonal(data.z.matrix, data.weights, data.count, pattern.firsts)
     given = np.stack(np.broadcast_arrays(data.y, data.trials, data.offset, used), axis=1)
-    tree, p, sets = tree_of(data.effects, data.rows), data.x.shape[1], np.arange(data.size)
+    tree, sets = tree_of(data.effects, data.rows), np.arange(data.size)
     aliased = np.broadcast_to(fixed.aliased, (data.size, p))
-    modes = np.zeros((data.size, tree.parents.shape[1]))
+    modes, least = np.zeros((data.size, tree.parents.shape[1])), np.zeros((data.size, 2))
     x, z = packed(x, data.rows), packed(z, data.rows)
-    objective = Objective(response, x, z, given, tree, pattern, aliased[:, :, None] * np.eye(p), modes)
+    objective = Objective(response, x, z, given, tree, pattern, aliased[:, :, None] * np.eye(p), modes, least)
 
     start, identified, groups = _start(data, objective)
     near = objective.approach(sets, np.where(identified[:, None], start, np.nan))
-    suspects = (near.state != CONVERGED) | ~(objective.evaluate(sets, near.point)[2][:, 0] > _CERTAIN)
+    suspects = (near.state != CONVERGED) | ~(objective.least[:, 0] > _CERTAIN)
     limit, gone = separation(objective, np.flatnonzero(suspects & identified), start.shape[1])
     if limit is not None:
         given = np.array(np.broadcast_to(given, (data.size, *given.shape[1:])))
@@ -127,15 +128,15 @@ def _start(data: MixedData, objective: Objective) -> tuple[Array, Array, Array]:
     response, link, used = objective.response, LINKS[objective.response.link], objective.given[:, 3]
     count = used.sum(axis=1, keepdims=True)
     binary = np.broadcast_to(response.is_binomial & ~any_in_row(data.trials * used > 1), data.size)
-    working = link.forward((data.y + 0.5) / (data.trials + 1) if response.is_binomial else data.y + 0.5)
-    working = working - data.offset
+    working = np.empty((data.size, data.rows))
+    if not binary.all():
+        rough = (data.y + 0.5) / (data.trials + 1) if response.is_binomial else data.y + 0.5
+        working[:] = link.forward(rough) - data.offset
     if binary.any():  # one step of scoring from the pooled proportion
-        share = np.clip((data.y * used).sum(axis=1, keepdims=True), 0.5, count - 0.5) / count
-        centre = link.forward(share)
-        step = (data.y - share) / np.maximum(link.slope(centre), 0.1)
-        shift = (data.offset * used).sum(axis=1, keepdims=True) / count
-        working = np.where(binary[:, None], centre + step - shift, working)
-    working = np.broadcast_to(working, (data.size, data.rows))
+        share = np.clip(dot(data.y, used)[:, None], 0.5, count - 0.5) / count
+        centre, shift = link.forward(share), (data.offset * used).sum(axis=1, keepdims=True) / count
+        gain = 1 / np.maximum(link.slope(centre), 0.1)
+        np.add(gain * data.y, centre - shift - gain * share, out=working, where=binary[:, None])
     parts = [
         (each.sums.fixed.factor[:, :, -1], *each.first_step())
         for each in problems(replace(data, y=working, offset=np.zeros((1, 1))))

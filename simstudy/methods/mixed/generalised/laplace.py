@@ -72,7 +72,9 @@ def laplace(
             for i in range(rows):
                 v[pairs[j, 1], i] += point[p + j] * z[pairs[j, 0], i]
         alpha = point[p + m]
-        settled = _find_mode(link, data, alpha, v, columns, slots, parent, starts, u, eta, terms, factor)
+        settled = _find_mode(
+            link, data, alpha, v, columns, slots, parent, starts, u, eta, terms, factor, adjoint, rho
+        )
         select_inverse(factor, parent, starts, inverse)
 
         deviance, least_weight, least_value = 0.0 if settled else math.nan, math.inf, 0.0
@@ -121,7 +123,7 @@ def laplace(
             u[j] = 0.0
 
 
-@kernel
+@kernel(borrows=True)
 def _find_mode(
     link: int,
     data: Array,
@@ -135,14 +137,19 @@ def _find_mode(
     eta: Array,
     terms: Array,
     factor: Array,
+    step: Array,
+    change: Array,
 ) -> bool:
-    """Newton's method. It adds the effects to `eta`, and leaves the `terms` and the `factor` of H there."""
-    step, change, largest = np.empty(len(u)), np.empty(len(eta)), math.inf
+    """Newton's method. It adds the effects to `eta`, and leaves the `terms` and the `factor` of H there.
+
+    `step` and `change` are room to work in.
+    """
+    largest = math.inf
     _gather(u, v, columns, eta)
     for _ in range(_STEPS):
         last = largest * largest < _AT_MODE * 0.3  # the next step is about the square of this one
         row_terms(link, data, alpha, eta, last, terms)
-        for at in range(len(factor)):
+        for at in range(starts[len(u)]):
             factor[at] = 0.0
         for j in range(len(u)):
             factor[starts[j]], step[j] = 1.0, -u[j]
@@ -157,10 +164,11 @@ def _find_mode(
         for i in range(len(eta)):
             change[i] = 0.0
         _gather(step, v, columns, change)
-        largest, check = 0.0, 0.0
+        bits = 0  # which order as the sizes do, with NaN last, and whose maximum is vectorised
         for i in range(len(eta)):
-            largest, check = max(largest, abs(change[i])), check + change[i]
-        if not math.isfinite(check):
+            bits = max(bits, np.float64(abs(change[i])).view(np.int64))
+        largest = np.int64(bits).view(np.float64)
+        if not math.isfinite(largest):
             return False
         # Since |w′| ≤ w, a step of this length always gains (Sun and Tran-Dinh 2019).
         share = math.log1p(largest) / largest if largest > 1 else 1.0
@@ -176,17 +184,19 @@ def _find_mode(
     return False
 
 
-@kernel
+@kernel(reorder=True, borrows=True)
 def _scatter(left: Array, right: Array, places: Array, sums: Array) -> None:
-    total = 0.0
-    for i in range(len(places)):  # rows of a group mostly lie together
-        total += left[i] * right[i]
-        if i + 1 == len(places) or places[i + 1] != places[i]:
-            sums[places[i]] += total
-            total = 0.0
+    """A group's rows mostly lie together, and each would wait for the one before. So eight far apart take turns."""
+    stride = len(places) // 8
+    for first in range(stride):
+        for part in range(8):
+            i = first + part * stride
+            sums[places[i]] += left[i] * right[i]
+    for i in range(8 * stride, len(places)):
+        sums[places[i]] += left[i] * right[i]
 
 
-@kernel
+@kernel(borrows=True)
 def _gather(vector: Array, v: Array, columns: Array, sums: Array) -> None:
     for c in range(len(v)):
         for i in range(len(sums)):

@@ -38,7 +38,10 @@ class Response:
 
 @dataclass(frozen=True)
 class Objective:
-    """`given` is as `row_terms` has it. A penalty holds β at 0 in the `pinned` (B, p, p) directions."""
+    """`given` is as `row_terms` has it. A penalty holds β at 0 in the `pinned` (B, p, p) directions.
+
+    Each data set's latest evaluation leaves its `modes`, and the two `least` values that `laplace` gives.
+    """
 
     response: Response
     x: Array
@@ -48,9 +51,10 @@ class Objective:
     pattern: Pattern
     pinned: Array
     modes: Array
+    least: Array
 
-    def evaluate(self, sets: Array, points: Array) -> tuple[Array, Array, Array]:
-        """The deviance less its constant, its gradient, and the two least values that `laplace` gives."""
+    def evaluate(self, sets: Array, points: Array) -> tuple[Array, Array]:
+        """The deviance less its constant, and its gradient."""
         p, width, response = self.x.shape[1], self.x.shape[1] + self.pattern.size, self.response
         natural, found = np.zeros((len(sets), width + 1)), np.empty((len(sets), width + 4))
         natural[:, : points.shape[1]] = points
@@ -67,13 +71,14 @@ class Objective:
             gradient[:, -1] = 2 * points[:, -1] * (gradient[:, -1] - 2 * slope.sum(axis=1))
         held = times(self.pinned[sets], points[:, :p])
         gradient[:, :p] += 2 * held
-        return value + dot(held, held), gradient, found[:, -2:]
+        self.least[sets] = found[:, -2:]
+        return value + dot(held, held), gradient
 
     def by_differences(self, sets: Array, points: Array) -> tuple[Array, Array, Array]:
         width = points.shape[1]
         nudges = _NUDGE * (1 + np.abs(points))
         around = points[:, None] + np.eye(1 + width, width, -1) * nudges[:, None]
-        value, gradient, _ = self.evaluate(
+        value, gradient = self.evaluate(
             sets.repeat(1 + width), around.reshape(len(sets) * (1 + width), width)
         )
         gradient = gradient.reshape(around.shape)
@@ -88,7 +93,7 @@ class Objective:
         def by_secants(jobs: Array, points: Array) -> tuple[Array, Array, Array]:
             if fresh:
                 return fresh.pop()
-            value, gradient, _ = self.evaluate(sets[jobs], points)
+            value, gradient = self.evaluate(sets[jobs], points)
             move = points - latest[jobs]
             miss = gradient - slopes[jobs] - times(hessians[jobs], move)
             along = dot(miss, move)

@@ -2,21 +2,24 @@
 
 import math
 
+import numpy as np
+
 from simstudy.arrays import Array
 from simstudy.numerics.compiled import kernel
-from simstudy.numerics.quick_exp import LARGEST_EXPONENT, quick_exp
+from simstudy.numerics.quick_exp import quick_exp
 
 LINKS = ("logit", "probit", "cloglog", "log")
 LOGIT, PROBIT, CLOGLOG, LOG = range(4)
 # The rows of `terms`: ℓ, ℓ′, w = −ℓ″ and w′, and the first three's slopes in the overdispersion α.
 VALUE, SCORE, WEIGHT, SKEW, VALUE_SLOPE, SCORE_SLOPE, WEIGHT_SLOPE = range(7)
 TERMS = 7
-_ARTANH = tuple(1 / power for power in range(31, 0, -2))  # to sixteen digits, up to 1/3
+# To sixteen digits, up to 1/3. A loop over so long a tuple would not be vectorised.
+_ARTANH = 1 / np.arange(31, 0, -2)
 
 Four = tuple[float, float, float, float]
 
 
-@kernel
+@kernel(borrows=True)
 def row_terms(link: int, given: Array, alpha: float, eta: Array, whole: bool, terms: Array) -> None:
     """`given` (4, n) has y, the trials, the offset and 1 for the rows in use. Unless `whole`: ℓ′ and w."""
     y, trials, used = given[0], given[1], given[3]
@@ -33,14 +36,11 @@ def row_terms(link: int, given: Array, alpha: float, eta: Array, whole: bool, te
                 terms[order, i] = total if order < WEIGHT else -total
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, borrows=True)
 def _logistic(y: Array, trials: Array, used: Array, eta: Array, whole: bool, terms: Array) -> None:
-    odds, far = terms[VALUE], 0  # of the less likely side
+    odds = terms[VALUE]  # of the less likely side
     for i in range(len(eta)):
-        odds[i] = quick_exp(-abs(eta[i]))
-        far += abs(eta[i]) > LARGEST_EXPONENT
-    for i in range(len(eta) if far else 0):
-        odds[i] = math.exp(-abs(eta[i]))
+        odds[i] = quick_exp(-min(abs(eta[i]), 700.0))
     for i in range(len(eta)):
         likelier = 1 / (1 + odds[i])
         p = likelier if eta[i] > 0 else odds[i] * likelier
@@ -48,14 +48,14 @@ def _logistic(y: Array, trials: Array, used: Array, eta: Array, whole: bool, ter
         terms[WEIGHT, i] = used[i] * trials[i] * odds[i] * likelier * likelier
         terms[SKEW, i] = terms[WEIGHT, i] * (1 - 2 * p)
     for i in range(len(eta) if whole else 0):
-        # log(1 + odds) is 2 artanh t, whose series is vectorised.
+        # log(1 + odds) is 2 artanh t.
         t, series = odds[i] / (2 + odds[i]), 0.0
-        for coefficient in _ARTANH:
-            series = series * (t * t) + coefficient
+        for power in range(len(_ARTANH)):
+            series = series * (t * t) + _ARTANH[power]
         odds[i] = used[i] * (y[i] * eta[i] - trials[i] * (max(eta[i], 0.0) + 2 * t * series))
 
 
-@kernel(inline=True)
+@kernel(inline=True, borrows=True)
 def _count(y: float, used: float, alpha: float, eta: float, whole: bool, terms: Array, i: int) -> None:
     """The negative binomial, less Σ log(1 + αj) and log y!. At α = 0 it is the Poisson."""
     mean = math.exp(eta)

@@ -57,7 +57,8 @@ def infinite_sds(objective: Objective, effects: Sequence[Effects], point: Array,
             )
     huge = sds > _HUGE_SD
     if len(chosen := np.flatnonzero(huge.any(axis=1))):
-        sided = objective.evaluate(chosen, point[chosen])[2][:, 1] > np.log(0.5)
+        objective.evaluate(chosen, point[chosen])
+        sided = objective.least[chosen, 1] > np.log(0.5)
         infinite_sd[chosen] |= huge[chosen] & sided[:, None]
     return infinite_sd
 

@@ -72,7 +72,7 @@ def _grow(columns: Array, slots: Array, parents: Array, starts: Array) -> None:
                     slots[b, c, d, i] = starts[b, low + 1] - depth[high]
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, borrows=True)
 def factorise(entries: Array, parent: Array, starts: Array) -> None:
     """To LDL′, in place."""
     for j in range(len(parent)):
@@ -84,7 +84,7 @@ def factorise(entries: Array, parent: Array, starts: Array) -> None:
             entries[at], above = ratio, parent[above]
 
 
-@kernel
+@kernel(borrows=True)
 def solve(factor: Array, parent: Array, starts: Array, vector: Array) -> None:
     for j in range(len(parent)):
         above = parent[j]
@@ -99,7 +99,7 @@ def solve(factor: Array, parent: Array, starts: Array, vector: Array) -> None:
         vector[j] = value
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, borrows=True)
 def select_inverse(factor: Array, parent: Array, starts: Array, inverse: Array) -> None:
     """The stored entries of the inverse, by Takahashi's equations (Erisman and Tinney 1975)."""
     for j in range(len(parent) - 1, -1, -1):

@@ -5,14 +5,12 @@ The factor with the most effects leads, and is eliminated a group at a time. The
 are dense within each block.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from simstudy.arrays import Array, numbered
-from simstudy.methods.mixed.covariance import Pattern
-from simstudy.methods.mixed.data import Effects
+from simstudy.methods.mixed.data import MixedData
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,11 @@ class Arrangement:
         return max((span.stop for span in self.spans.values()), default=0)
 
 
-def arrange(effects: Sequence[Effects], pattern: Pattern, rows: int) -> Arrangement:
-    factors = {each.factor: each.groups for each in effects}
-    owners = [each.factor for each, width in zip(effects, pattern.widths, strict=True) for _ in range(width)]
+def arrange(data: MixedData) -> Arrangement:
+    factors = {each.factor: each.groups for each in data.effects}
+    owners = [each.factor for each in data.effects for _ in each.z.parts]
     levels = {factor: int(groups.max()) + 1 for factor, groups in factors.items()}
-    block = nothing = np.zeros((1, rows), np.intp)
+    block = nothing = np.zeros((1, data.rows), np.intp)
     if len(factors) > 1:
         outer = factors[min(levels, key=levels.__getitem__)]
         if all(_nests(each, outer) for each in factors.values()):

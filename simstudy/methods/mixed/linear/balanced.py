@@ -8,11 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.methods.mixed.coordinates import Coordinates
-from simstudy.methods.mixed.covariance import Pattern
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.linear.arrangement import arrange
 from simstudy.methods.mixed.linear.sums import Sums, sums_by_group
+from simstudy.numerics.gram_schmidt import Coordinates
 
 _LARGEST = 1_000  # groups, since the rotation is a dense matrix
 
@@ -36,7 +35,7 @@ def balanced_sums(data: MixedData) -> Sums:
     between[:, 0, 1, 0, : len(shared)] = shared
     for a, rotation in enumerate((left, right.T)):
         alone, groups = replace(data, effects=data.effects[a : a + 1]), len(rotation)
-        sums = sums_by_group(alone, arrange(alone.effects, Pattern((1,)), data.rows), slice(None))
+        sums = sums_by_group(alone, arrange(alone), slice(None))
         rotated = (sums.between.reshape(-1, groups) @ rotation).reshape(data.size, -1, groups)
         between[:, 0, a, a, :groups], between[:, 0, 2:, a, :groups] = data.rows / groups, rotated[:, 1:]
     plain = Coordinates(np.eye(2)[None], np.eye(2)[None])

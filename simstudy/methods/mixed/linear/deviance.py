@@ -17,8 +17,8 @@ from simstudy.numerics.lanes import Lanes, in_lanes, lanes_for, load, store
 class Deviance:
     """`information` (b, 1 + m, 1 + m) is twice the expected information on log σ² and ψ.
 
-    `shares` (b, m) are the slopes of −log RSS. `whitening` (b, k, k) is the inverse of the Cholesky factor of
-    D′V⁻¹D, so that its last row is (−β, 1)/√RSS.
+    `shares` (b, m) are the slopes of −log RSS. `unscaled` (b, p, p) is Φ = (X′V⁻¹X)⁻¹, and `last`
+    (b, k) is (−β, 1)/√RSS.
     """
 
     value: Array
@@ -26,13 +26,15 @@ class Deviance:
     hessian: Array
     information: Array
     shares: Array
-    whitening: Array
+    unscaled: Array
+    last: Array
 
 
 def profiled(products: Array, traces: Array, nu: Array, reml: bool) -> Deviance:
     size, count, k = products.shape[:3]
     m = count - 1
-    found = [np.empty((size, *shape)) for shape in ((), (m,), (m, m), (count, count), (m,), (k, k))]
+    shapes = (), (m,), (m, m), (count, count), (m,), (k - 1, k - 1), (k,)
+    found = [np.empty((size, *shape)) for shape in shapes]
     _profile(products, traces, nu, float(reml), lanes_for((count * k) ** 2), *found)
     return Deviance(*found)
 
@@ -49,12 +51,13 @@ def _profile(
     hessians: Array,
     information: Array,
     all_shares: Array,
-    whitening: Array,
+    unscaled: Array,
+    last: Array,
 ) -> None:
     size, count, k = all_products.shape[:3]
     p, m, jobs = k - 1, count - 1, np.arange(size)
     products, traces = in_lanes((count, k, count, k), lanes), in_lanes((count, count), lanes)
-    root, inverse, phi = in_lanes((k, k), lanes), in_lanes((k, k), lanes), in_lanes((k, k), lanes)
+    root, inverse, phi = in_lanes((k, k), lanes), in_lanes((k, k), lanes), in_lanes((p, p), lanes)
     pulls, shifts = in_lanes((count, k), lanes), in_lanes((count, k), lanes)
     value, gradient, shares = in_lanes((1,), lanes), in_lanes((m,), lanes), in_lanes((m,), lanes)
     hessian, info = in_lanes((m, m), lanes), in_lanes((count, count), lanes)
@@ -76,10 +79,10 @@ def _profile(
                     inverse[j, j] = 1 / math.sqrt(rest)
                     value[0] += (reml if j < p else nu) * math.log(rest)
             for c in range(j):
-                inverse[j, c] = inverse[c, j] = 0.0
+                inverse[j, c] = 0.0
                 for d in range(c, j):
                     inverse[j, c] -= root[j, d] * inverse[d, c] * inverse[j, j]
-        for j in range(k):  # Φ = (X′V⁻¹X)⁻¹, with a border of zeros
+        for j in range(p):
             for c in range(j + 1):
                 total = 0.0
                 for d in range(j, p):
@@ -91,7 +94,7 @@ def _profile(
                 pull = shift = 0.0
                 for c in range(k):
                     total = 0.0
-                    for d in range(p):
+                    for d in range(p if j < p else 0):
                         total += phi[j, d] * products[0, d, i, c]
                     relative[i, j, c] = total
                     pull += products[0, j, i, c] * inverse[p, c]
@@ -107,8 +110,9 @@ def _profile(
                     form -= pulls[i, j] * shifts[h, j]
                     for c in range(k):
                         entry = products[i, j, h, c]
-                        expected += reml * (relative[i, j, c] * relative[h, c, j] - 2 * phi[j, c] * entry)
                         form += inverse[p, j] * inverse[p, c] * entry
+                        if max(j, c) < p:
+                            expected += reml * (relative[i, j, c] * relative[h, c, j] - 2 * phi[j, c] * entry)
                 info[i, h] = info[h, i] = expected
                 observed = nu * (2 * form - share * shares[h - 1]) - expected
                 hessian[i - 1, h - 1] = hessian[h - 1, i - 1] = observed
@@ -117,4 +121,5 @@ def _profile(
         store(hessian, hessians, jobs, job)
         store(info, information, jobs, job)
         store(shares, all_shares, jobs, job)
-        store(inverse, whitening, jobs, job)
+        store(phi, unscaled, jobs, job)
+        store(inverse[p], last, jobs, job)

@@ -18,10 +18,11 @@ from simstudy.methods.mixed.linear.moments import moments
 from simstudy.methods.mixed.linear.sums import Sums, factorise, sums_by_group
 from simstudy.methods.mixed.search import RAN_OFF, Minimum, doubtful, minimise, try_others
 from simstudy.methods.mixed.solution import Solution, pattern_of
-from simstudy.numerics.linear_algebra import diagonal_of, invert, times
+from simstudy.numerics.linear_algebra import diagonal_of, dot, invert, times
 from simstudy.outcome import Status
 
 _TILE_VALUES = 4_000_000  # in the sums of the data sets that are fitted together
+_CACHED_VALUES = 300_000  # in the moments of the searches that are evaluated together
 _FIRST_GUESS = 0.3  # of each variance over the residual's
 _OTHER_SDS = (0.05, 1.0, 6.0)  # over the residual's, for further searches
 _IDENTIFIED = 1e-9  # a relative pivot of the expected information, well above its rounding error
@@ -57,8 +58,13 @@ class Problem:
 
     def objective(self, reml: bool, sets: Array, theta: Array) -> tuple[Array, Array, Array]:
         psi, jacobian = self.pattern.psi(theta)
-        found, _ = self.deviance(sets, psi, reml)
-        return found.value, *self.pattern.in_theta(found.gradient, found.hessian, jacobian)
+        count = max(8, _CACHED_VALUES // ((1 + self.pattern.size) * (1 + self.data.x.shape[1])) ** 2)
+        parts = (slice(first, first + count) for first in range(0, len(sets), count))
+        found = [self.deviance(sets[part], psi[part], reml)[0] for part in parts]
+        value, gradient, hessian = map(
+            np.concatenate, zip(*((f.value, f.gradient, f.hessian) for f in found), strict=True)
+        )
+        return value, *self.pattern.in_theta(gradient, hessian, jacobian)
 
     def first_step(self) -> tuple[Array, Array]:
         """Rao's (1971) MINQUE of ψ, which in balanced designs is REML's; and the information, scaled.
@@ -89,7 +95,7 @@ def effective_groups(information: Array, count: Array, pattern: Pattern) -> Arra
 def problems(data: MixedData) -> Iterator[Problem]:
     """The batch, in as many parts as keep the memory bounded."""
     pattern = pattern_of(data)
-    order, balanced = arrange(data.effects, pattern, data.rows), is_balanced(data)
+    order, balanced = arrange(data), is_balanced(data)
     q, width = int(order.leads.sum()), order.dense * (not balanced) + data.x.shape[1] + 1
     copies = 1 + int(order.leads[pattern.pairs[:, 0]].sum())
     values = order.blocks * ((q + width) * q * order.groups + (copies * width) ** 2)
@@ -137,9 +143,8 @@ def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> Li
         factor[:, -1, -1],
         problem.sums.fixed.aliased[:, :-1],
     )
-    last, whitening = at.whitening[:, -1], at.whitening[:, :-1, :-1]
-    beta = factor[:, :-1, -1] - last[:, :-1] * (unit / last[:, -1])[:, None]
-    sigma = unit / last[:, -1] / np.sqrt(nu)
+    beta = factor[:, :-1, -1] - at.last[:, :-1] * (unit / at.last[:, -1])[:, None]
+    sigma = unit / at.last[:, -1] / np.sqrt(nu)
 
     deviance = at.value + nu * (1 + np.log(2 * np.pi * unit**2 / nu))
     if reml:  # back in the units of X, and without its idle columns
@@ -149,20 +154,23 @@ def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> Li
     if data.weights is not None:
         deviance -= np.log(np.where(data.weights > 0, data.weights, 1)).sum(axis=1)
 
-    # Given θ, log σ² has variance 2/ν, and it moves with θ as log RSS does.
-    free = 2 * invert(pattern.in_theta(at.gradient, at.hessian, jacobian)[1])[0]
-    log_rss_slopes = -times(jacobian.mT, at.shares)[:, None]
-    through = np.concatenate([log_rss_slopes, jacobian], axis=1)
-    observed = through @ free @ through.mT
-    observed[:, 0, 0] += 2 / nu
-
     # The entries of σΛ, then σ, which is 0 where the random effects leave nothing for it.
     theta = np.column_stack([beta, sigma[:, None] * found.point, sigma * (found.state != RAN_OFF)])
-    p, half = beta.shape[1], theta[:, beta.shape[1] :, None] / 2
-    through = half * log_rss_slopes + sigma[:, None, None] * np.eye(pattern.size + 1, pattern.size)
+    p, m = beta.shape[1], pattern.size
+
+    # Given θ, log σ² has variance 2/ν, and it moves with θ as log RSS does.
+    free = 2 * invert(pattern.in_theta(at.gradient, at.hessian, jacobian)[1])[0]
+    slopes = -times(jacobian.mT, at.shares)
+    joint = np.empty((data.size, 1 + m, 1 + m))  # the covariance of log σ² and θ
+    joint[:, 1:, 1:] = free
+    joint[:, 0, 1:] = joint[:, 1:, 0] = times(free, slopes)
+    joint[:, 0, 0] = dot(joint[:, 0, 1:], slopes) + 2 / nu
+    to_psi, to_spreads = np.zeros((2, *joint.shape))
+    to_psi[:, 0, 0], to_psi[:, 1:, 1:] = 1, jacobian
+    to_spreads[:, :, 0], diagonal_of(to_spreads[:, :m, 1:])[:] = theta[:, p:] / 2, sigma[:, None]
     covariance = np.zeros((*theta.shape, theta.shape[1]))
-    covariance[:, :p, :p] = whitening.mT @ whitening * (sigma**2)[:, None, None]
-    covariance[:, p:, p:] = through @ free @ through.mT + half * half.mT * (2 / nu)[:, None, None]
+    covariance[:, :p, :p] = at.unscaled * (sigma**2)[:, None, None]
+    covariance[:, p:, p:] = to_spreads @ joint @ to_spreads.mT
     return LinearSolution(
         theta=theta,
         covariance=covariance,
@@ -173,6 +181,6 @@ def _solution(problem: Problem, reml: bool, found: Minimum, status: Array) -> Li
         effect_basis=np.broadcast_to(random, (data.size, *random.shape[1:])),
         products=products[:, :, :-1, :, :-1],
         variance=sigma**2,
-        observed=observed,
+        observed=to_psi @ joint @ to_psi.mT,
         information=at.information,
     )

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array, Index, pick
-from simstudy.methods.mixed.coordinates import Coordinates, Originals, originals, orthogonalise
 from simstudy.methods.mixed.data import MixedData
 from simstudy.methods.mixed.linear.arrangement import Arrangement
+from simstudy.methods.mixed.solution import pattern_of
+from simstudy.numerics.columns import blocks_of, stack
 from simstudy.numerics.compiled import kernel
-from simstudy.numerics.normal_equations import own, packed, plus, scratch
+from simstudy.numerics.gram_schmidt import Coordinates, orthogonalise
+from simstudy.numerics.lanes import ONE_LANE, in_lanes
+from simstudy.numerics.normal_equations import own, packed, plus
 
 _SAME = 1e-11  # a relative pivot at which an effect's covariate is, within a group, one of those before it
 
@@ -23,7 +26,8 @@ class Sums:
     """`between` (B, blocks, q + w, q, groups) is Q′ times each column, Z's first.
 
     `within` (B, blocks, w, w) are the products of what is left of the other columns. `leads` and `spans` are
-    as in an Arrangement. `fixed` are the coordinates of [X y], and `random` those of the effects.
+    as in an Arrangement. `fixed` are the coordinates of [X y], and `random` those of the effects:
+    in both, each column has a mean square of 1 over the rows in use.
     """
 
     between: Array
@@ -45,10 +49,20 @@ def sums_by_group(data: MixedData, order: Arrangement, part: Index) -> Sums:
     where = tuple(
         packed(pick(each, part), rows, np.uint32) for each in (order.block, order.group, order.places)
     )
-    x, fixed = originals([data.x], data, np.broadcast_to(data.less_offset, (size, rows)))
-    z, random = originals(data.designs, data)
-    found = fixed.basis, fixed.factor, random.basis, random.factor
-    _add_up(x, z, np.flatnonzero(order.leads), np.flatnonzero(~order.leads), where, found, between, within)
+    roots, z = packed(1.0 if data.weights is None else np.sqrt(data.weights), rows), data.z
+    fixed = Coordinates(*np.zeros((2, size, k, k)))
+    random = Coordinates(*np.zeros((2, max(z.shape[0], len(roots)), z.shape[1], z.shape[1])))
+    shared = max(data.x.shape[0], len(roots)) == 1
+    _add_up(
+        (blocks_of(data.x, rows), shared, np.zeros(k, np.intp), fixed.basis, fixed.factor),
+        (blocks_of(z, rows), pattern_of(data).firsts, random.basis, random.factor),
+        (packed(data.less_offset, rows), roots, data.count),
+        (np.flatnonzero(order.leads), np.flatnonzero(~order.leads), *where),
+        between,
+        within,
+    )
+    for each in (fixed.basis, fixed.factor) if shared else ():
+        each[1:, :, :-1] = each[0, :, :-1]
     return Sums(between, within, order.leads, order.spans, fixed, random)
 
 
@@ -59,24 +73,28 @@ def factorise(sums: Sums, count: Array) -> None:
 
 @kernel
 def _add_up(
-    fixed: Originals,
-    random: Originals,
-    leading: Array,
-    others: Array,
-    where: tuple[Array, ...],
-    coordinates: tuple[Array, ...],
+    fixed: tuple[tuple[Array, ...], bool, Array, Array, Array],
+    random: tuple[tuple[Array, ...], Array, Array, Array],
+    given: tuple[Array, ...],
+    order: tuple[Array, ...],
     between: Array,
     within: Array,
 ) -> None:
-    (blocks, groups, places), (basis, factor, random_basis, random_factor) = where, coordinates
-    size, k, rows = len(basis), basis.shape[1], groups.shape[1]
-    q, r, dense = len(leading), len(others), within.shape[2] - k
-    x, z = scratch(k, rows), scratch(q + r, rows)  # one data set at a time, so that it stays in cache
+    """One data set at a time, so that it stays in cache. A design that they share is made orthogonal once."""
+    (x_blocks, shared, x_firsts, x_basis, x_factor), (z_blocks, z_firsts, z_basis, z_factor) = fixed, random
+    (responses, roots, counts), (leading, others, blocks, groups, places) = given, order
+    k, rows, q, r = len(x_firsts), groups.shape[1], len(leading), len(others)
+    x, z, dense = in_lanes((k, rows), ONE_LANE), in_lanes((q + r, rows), ONE_LANE), within.shape[2] - k
     runs, starts = 0, np.zeros(rows + 1, np.uint64)
-    for b in range(size):
-        orthogonalise(fixed, b, x, basis[b], factor[b])
-        if b < len(random_basis):
-            orthogonalise(random, b, z, random_basis[b], random_factor[b])
+    for b in range(len(between)):
+        y, root, done = own(responses, b), own(roots, b), (k - 1) * (shared and b > 0)
+        stack(x_blocks, b, x[: k - 1 - done])
+        for i in range(rows):
+            x[k - 1, i] = y[i]
+        orthogonalise(x, root, counts[b], x_firsts[done:], x_basis[b], x_factor[b])
+        if b < len(z_basis):
+            stack(z_blocks, b, z)
+            orthogonalise(z, root, counts[b], z_firsts, z_basis[b], z_factor[b])
         block, group, place, sums, products = (
             own(blocks, b),
             own(groups, b),
@@ -125,7 +143,7 @@ def _add_up(
 def _factorise(between: Array, within: Array, count: Array) -> None:
     """The first q steps of Cholesky's method in every group. Only lower triangles are read."""
     size, blocks, columns, q, groups = between.shape
-    inverse = np.empty(groups)
+    inverse = in_lanes((groups,), ONE_LANE)
     for b in range(size):
         rank = 0
         for block in range(blocks):
