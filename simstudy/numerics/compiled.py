@@ -72,7 +72,7 @@ class Kernel(Generic[P, R]):
         self.options = {
             "error_model": "numpy",
             "nogil": True,
-            "no_cfunc_wrapper": True,  # nothing calls a kernel from C, so that would only take time to compile
+            "no_cfunc_wrapper": True,  # nothing calls a kernel from C, and it takes time to compile
             "forceinline": inline,
             # These two are always stated, or they are inherited from the caller that is compiled first.
             "_nrt": not borrows,

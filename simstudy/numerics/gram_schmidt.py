@@ -30,7 +30,7 @@ class Coordinates:
 
 
 def orthogonal(x: Array, weights: Array | None, squares: Array, firsts: Array) -> tuple[Array, Coordinates]:
-    """New (B|1, k, n) columns, as from `orthogonalise`, with (B|1,) sums of `squares`. They may overwrite x."""
+    """`orthogonalise` for (B|1, k, n) designs, with (B|1,) sums of `squares`. It may overwrite x."""
     roots = packed(1.0 if weights is None else np.sqrt(weights), x.shape[2])
     size, width = max(len(x), len(roots)), x.shape[1]
     new = np.ascontiguousarray(x) if len(x) == size else x.repeat(size, axis=0)

@@ -186,7 +186,7 @@ def _find_mode(
 
 @kernel(reorder=True, borrows=True)
 def _scatter(left: Array, right: Array, places: Array, sums: Array) -> None:
-    """A group's rows mostly lie together, and each would wait for the one before. So eight far apart take turns."""
+    """Eight distant rows take turns, since neighbours mostly share a sum and would wait for each other."""
     stride = len(places) // 8
     for first in range(stride):
         for part in range(8):
