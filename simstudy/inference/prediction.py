@@ -9,7 +9,7 @@ from simstudy.arrays import Array
 from simstudy.design.frame import offset_of
 from simstudy.design.matrix import Layout, variables_of
 from simstudy.errors import InputError, unknown
-from simstudy.expressions import FitReference, Scope, Value, evaluate
+from simstudy.expressions import FitReference, Scope, Value, evaluate, names
 from simstudy.expressions.values import any_missing
 from simstudy.inference.dual import Dual
 
@@ -63,9 +63,12 @@ def rows_at(layout: Layout, settings: dict[str, Value], scope: Scope, data: Scop
             raise InputError(
                 f"{variable.label} has no level {value.array.flat[0]}. It has: {', '.join(map(str, levels))}"
             )
-    parts = [*values.values(), *([offset] if offset else [])]
+    parts, x = [*values.values(), *([offset] if offset else [])], layout.matrix(values)
+    for variable, levels in layout.levels.items():
+        if not settings.keys().isdisjoint(names(variable.expression)):  # a new level is not the reference
+            x = np.where(np.isin(values[variable].array, levels)[:, None], x, np.nan)
     return DesignRows(
-        layout.matrix(values),
+        x,
         offset.array if offset else None,
         any(part.column for part in parts),
         any_missing(parts),

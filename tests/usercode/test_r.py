@@ -88,7 +88,7 @@ def in_r(home, name, others=(), keys=(), **changes):
 
 
 def test_lm_agrees_with_least_squares_whatever_r_prints(home, tmp_path, monkeypatch):
-    path = in_r(home, "ols", {"ols": OLS}, estimands={"slope": {"truth": "b", "h0": 0.2}})
+    path = in_r(home, "ols", {"ols": OLS}, estimands={"slope": {"truth": "b", "h0": "mean(x) / 5"}})
     results = run(path, tmp_path)
     numbers = ["estimate", "se", "lower", "upper", "p_value"]
     ours, theirs = (results.estimates.query(f"method == '{name}'")[numbers] for name in ("ols", "r"))

@@ -48,7 +48,8 @@ def fit_function(
 def _ask(asked: Asked, request: Request, where: int | Array) -> dict[str, Any]:
     """Set the values to test for these replicates, and give the arguments that pass them on."""
     for name, h0 in request.h0.items():
-        asked.h0[name] = float(h0[0]) if len(h0) == 1 else h0[where].copy()
+        own = h0[0] if len(h0) == 1 else h0[where]
+        asked.h0[name] = own if own.ndim else float(own)
     return {"h0": dict(asked.h0)} if asked.by_parameter else {}
 
 

@@ -116,6 +116,22 @@ def test_an_imputation_that_the_analysis_would_not_see_is_refused():
         fit_all(data, "coef.x", family="bernoulli", formula="high ~ x", impute=impute)
 
 
+def test_an_imputation_that_a_derived_column_would_undo_is_refused():
+    impute = {"columns": {"holed": {"family": "normal", "formula": "holed ~ x"}}}
+    method = {
+        "family": "normal",
+        "formula": "x ~ holed + both",
+        "impute": impute,
+        "estimates": {"a": "coef.both"},
+    }
+    study = {"factors": {"n": 40}, "estimands": {"a": 0}, "methods": {"m": method}}
+    with pytest.raises(InputError, match="both is made from an imputed column"):
+        simulate(study | {"data": DATA | {"both": "holed * w"}}, 1)
+    assert (
+        simulate(study | {"data": DATA | {"both": "where(is_missing(holed), w, holed)"}}, 1).n_used[0] == 40
+    )
+
+
 def test_factors_set_the_options_of_an_imputation_and_of_a_step():
     def plan(times, formula, subset, **factors):
         method = {
@@ -241,3 +257,11 @@ def test_two_stages_need_no_level_that_an_estimate_does_not(absent, se):
     wanted = fit_all({name: each[kept] for name, each in data.items()}, "coef.x", **method)
     assert list(found.status) == ["ok", "singular"]
     assert found.lower.iloc[0] == pytest.approx(wanted.lower[0])
+
+
+def test_a_row_that_is_set_to_a_new_level_has_no_prediction():
+    data = {"dose": [0, 0, 1, 1, 2, 2], "y": [0, 2, 3, 5, 8, 10]}
+    everyone, some = "mean(fit.mean(dose=dose + 1))", "mean(where(dose < 2, fit.mean(dose=dose + 1), NA))"
+    found = fit_all(data, everyone, some, family="normal", formula="y ~ C(dose)")
+    assert list(found.status) == ["error", "ok"]
+    assert found.estimate.iloc[1] == pytest.approx(6.5)
