@@ -7,6 +7,7 @@ from typing import Any
 from simstudy.expressions.parse import NAME
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import Options, as_choice
+from simstudy.methods.r_rewriting import looked_up
 from simstudy.plan.r_calls import our_keyword
 
 # As in fit.x, beta_x, coef$x, coef(x), fit.coef["x"] and coef(fit)[2].
@@ -20,8 +21,25 @@ _GUESS = re.compile(
     re.VERBOSE,
 )
 _UNSPECIFIC = ("estimate", "effect", "slope", "diff", "difference", "coef", "beta", "b", "cor", "correlation")
+_INTERACTION = re.compile(rf"\bcoef\.((?:{NAME})(?::(?:{NAME}))+)")  # which has one meaning
+_RANDOM = re.compile(r"\([^()]*\|[^()]*\)")
 _SOME_ROWS = re.compile(rf"({NAME})\[([^][]*[<>=][^][]*)]")  # as in y[arm == 1]
 _OF_PROCEDURES = ("survival", "rmst", "correlation", "tau")  # what may follow fit. besides a parameter
+# Quantities that have a name of their own, for the models in which they have one meaning.
+_RATIO = "exp({})"
+_QUANTITIES = {
+    "normal": {
+        "sigma sd": "fit.sd",
+        "sigma2": "fit.sd^2",
+        "icc": "random_sd.{groups}^2/(random_sd.{groups}^2 + fit.sd^2)",
+        "tau": "random_sd.{groups}",
+        "tau2": "random_sd.{groups}^2",
+    },
+    **{name: {"or odds_ratio": _RATIO, "p prop proportion": "fit.p"} for name in ("bernoulli", "binomial")},
+    **{name: {"irr rr rate_ratio": _RATIO} for name in ("poisson", "negative_binomial")},
+    "cox": {"hr hazard_ratio": _RATIO},
+    "meta_analysis": {"tau": "fit.tau", "tau2": "fit.tau^2"},
+}
 
 
 def first_coefficient(options: Options) -> str:
@@ -41,14 +59,33 @@ def refuse_guesses(options: Options) -> None:
         alone = re.fullmatch(rf"(exp\()?({NAME})(\)?)", text.strip())
         if alone and alone[2] in _covariates(options):
             new = alone.expand(r"\1coef.\2\3")
+        elif quantity := _quantity(text, options):
+            new = quantity
         elif text in _UNSPECIFIC and "formula" in options and _is_unknown(text, options):
             new = first_coefficient(options)
         else:
             new = _GUESS.sub(lambda guess: _meant(guess, options) or guess[0], text)
         new = _SOME_ROWS.sub(lambda found: _rows_meant(found, options), new)
-        if new != text:
+        if new not in (text, _INTERACTION.sub(r'coef["\1"]', text)):
             options.problems.add(options.place("estimates", name), f'in place of "{text}", write: {new}')
-            options.given["estimates"] = {**options.given["estimates"], name: new}
+        options.given["estimates"] = {**options.given["estimates"], name: new}
+
+
+def _quantity(text: str, options: Options) -> str | None:
+    """As in `icc` and `fit.hr`. A factor may have that name too, but would be no estimate."""
+    given, context, word = options.given, options.context, text.removeprefix("fit.")
+    if word in (_fitted(options) if word != text else (*(context.columns or ()), *context.later)):
+        return None
+    model = as_choice(str(given.get("family", given.get("procedure"))))
+    form = looked_up(_QUANTITIES.get(model, {}), word.lower())
+    if not form or given.keys() & {"link", "sd"}:
+        return None
+    if form == _RATIO:
+        return " or ".join(form.format(_coefficient(each, options)) for each in _covariates(options))
+    intercept = re.fullmatch(r"\( *1 *\| *(\w+) *\)", "".join(_RANDOM.findall(str(given.get("formula")))))
+    if "{groups}" in form:
+        return form.format(groups=intercept[1]) if intercept else None
+    return form
 
 
 def _is_unknown(name: str, options: Options) -> bool:
@@ -114,7 +151,7 @@ def written_columns(study: Mapping[str, Any]) -> dict[str, Any]:
 
 def _covariates(options: Options) -> tuple[str, ...]:
     """The names on the right of the ~, but for functions and random effects."""
-    right = re.sub(r"\([^()]*\|[^()]*\)", "", str(options.given.get("formula")).partition("~")[2])
+    right = _RANDOM.sub("", str(options.given.get("formula")).partition("~")[2])
     return tuple(dict.fromkeys(each[1] for each in re.finditer(rf"({NAME})(\s*\()?", right) if not each[2]))
 
 

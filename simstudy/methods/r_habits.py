@@ -18,7 +18,7 @@ from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.r_estimates import written_columns
 from simstudy.methods.r_models import NAMING, read_model_name
-from simstudy.methods.r_rewriting import keys_in, looked_up, rewrite
+from simstudy.methods.r_rewriting import is_same, keys_in, looked_up, rewrite
 
 # Arguments of R's functions, with our keys. {} is the value.
 _ARGUMENTS = {
@@ -26,18 +26,18 @@ _ARGUMENTS = {
     "status censor censoring": "event: {}",
     "ci confint": "interval: {}",
     "vcov": "se: {}",
-    "weight": "weights: {}",
+    "weight": "= weights: {}",
     "exposure": "offset: log({})",
-    "nAGQ": "quadrature: {}",
+    "nAGQ": "= quadrature: {}",
     "R B nboot n_boot bootstrap": "resamples: {}",
-    "vi": "variance: {}",
-    "sei": "variance: ({})^2",
+    "vi": "= variance: {}",
+    "sei": "= variance: ({})^2",
 }
-_HARTUNG_KNAPP = {"knha hksj hk": "interval: hartung_knapp"}
+_HARTUNG_KNAPP = {"knha hksj hk": "= interval: hartung_knapp"}
 _HETEROGENEITY = {
-    "dl": "estimator: dersimonian_laird",
-    "pm": "estimator: paule_mandel",
-    "fe ee fixed": "estimator: common",
+    "dl": "= estimator: dersimonian_laird",
+    "pm": "= estimator: paule_mandel",
+    "fe ee fixed": "= estimator: common",
 }
 # Keys with values of R's, and our lines.
 _CHOICES = {
@@ -47,17 +47,20 @@ _CHOICES = {
         "exact": "interval: clopper_pearson",
         **_HARTUNG_KNAPP,
     },
-    "test": {"lrt likelihood_ratio": "test: lr", "rao": "test: score", **_HARTUNG_KNAPP},
+    "test": {"lrt likelihood_ratio": "= test: lr", "rao": "= test: score", **_HARTUNG_KNAPP},
     "estimator": {
         "lm least_squares iv tsls 2sls": "estimator: ols",
-        "mle": "estimator: ml",
+        "mle": "= estimator: ml",
         **_HETEROGENEITY,
     },
-    "method": {"reml": "estimator: reml", "ml": "estimator: ml", **_HETEROGENEITY},
-    "ddf": {"satterthwaite": "df: satterthwaite", "kenward_roger": "df: kenward_roger"},
+    "method": {"reml": "= estimator: reml", "ml": "= estimator: ml", **_HETEROGENEITY},
+    "ddf": {"satterthwaite": "= df: satterthwaite", "kenward_roger": "= df: kenward_roger"},
     "robust": {"true": "se: hc3"},
-    **{key: {"true": "estimator: reml", "false": "estimator: ml"} for key in ("REML", "reml")},
+    **{key: {"true": "= estimator: reml", "false": "= estimator: ml"} for key in ("REML", "reml")},
 }
+# Keys under which other programs name the two sides of a formula.
+_RESPONSES = ("y", "yi", "response", "outcome", "dv", "variable", "time")
+_TERMS = ("x", "group", "groups", "by", "treatment", "predictor", "predictors", "covariates", "mods")
 _ADVICE = {
     "data": "a method is given each replicate's data, so leave this out",
     "paired": "leave this out, and test the differences, as in formula: I(after - before) ~ 1",
@@ -77,6 +80,8 @@ def read_habits(options: Options) -> None:
     for key in NAMING:
         if isinstance(options.given.get(key), str) and key not in parameters:
             read_model_name(options, key)
+    if options.given.keys() & {"family", "procedure"} and "formula" not in options and not parameters:
+        _sides(options)
     _imputation(options)
     _propensity(options)
     if as_choice(str(options.given.get("se"))) in ("cluster", "clustered", "robust") and "cluster" in options:
@@ -88,10 +93,12 @@ def read_habits(options: Options) -> None:
             rewrite(options, key, {"interval": "bootstrap"})
         elif keys := looked_up(_ARGUMENTS, key):
             asks = "resamples" in keys and not options.given.keys() & {"interval", "se"}
-            rewrite(options, key, keys_in("interval: bootstrap; " * asks + keys.format(options.given[key])))
+            line = "interval: bootstrap; " * asks + keys.format(options.given[key])
+            rewrite(options, key, keys_in(line), same=is_same(line))
         elif choice := looked_up(_CHOICES.get(key, {}), as_choice(str(options.given[key]))):
             other_bootstrap = as_choice(str(options.given[key])) in ("bca", "basic")
-            rewrite(options, key, keys_in(choice), ". That is the percentile interval" * other_bootstrap)
+            remark = ". That is the percentile interval" * other_bootstrap
+            rewrite(options, key, keys_in(choice), remark, same=is_same(choice))
         elif advice := looked_up(_ADVICE, key):
             options.take(key)
             options.refuse(key, advice)
@@ -100,6 +107,18 @@ def read_habits(options: Options) -> None:
         _formula(options)
         _successes(options)
         _tested_terms(options)
+
+
+def _sides(options: Options) -> None:
+    """`y: score` and `group: arm` are `formula: score ~ arm`."""
+    given = options.given
+    if response := next((key for key in _RESPONSES if key in given), None):
+        terms = []
+        for key in [key for key in _TERMS if key in given]:
+            terms += given[key] if isinstance(given[key], list) else [given[key]]
+            rewrite(options, key, {})
+        right = " + ".join(str(term).lstrip("~ ") for term in terms) or "1"
+        rewrite(options, response, {"formula": f"{given[response]} ~ {right}"})
 
 
 def _working_correlation(options: Options) -> None:
@@ -214,7 +233,9 @@ def _formula(options: Options) -> None:
         rewrite(options, "random", {})
         rewrite(options, "formula", {"formula": f"{formula} + ({effects})"})
     elif pair := re.fullmatch(rf"\s*~\s*({NAME})\s*\+\s*({NAME})\s*", formula):  # as in cor.test
-        rewrite(options, "formula", {"formula": f"{pair[2]} ~ {pair[1]}"}, ", with the response first")
+        symmetric = options.given.get("procedure") in ("pearson", "spearman")
+        line = {"formula": f"{pair[2]} ~ {pair[1]}"}
+        rewrite(options, "formula", line, ", with the response first", same=symmetric)
     elif len(parts := split_arguments(formula, "|")) == 2 and all(parts):
         first, second = parts
         family = as_choice(str(options.given.get("family"))).removeprefix("zero_inflated_")

@@ -7,7 +7,7 @@ from simstudy.design.surv import split_arguments
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.r_estimates import first_coefficient
-from simstudy.methods.r_rewriting import keys_in, looked_up, rewrite
+from simstudy.methods.r_rewriting import is_same, keys_in, looked_up, rewrite
 from simstudy.methods.registry import KINDS
 
 _LM = "family: normal; estimator: ols"
@@ -18,28 +18,31 @@ _MODELS = {
     "logistic logit logisticregression glmer glmm": "family: binomial",
     "probit": "family: binomial; link: probit",
     "logistf firth": "family: binomial; estimator: firth",
-    "quasibinomial": "family: binomial; estimator: quasi",
-    "quasipoisson": "family: poisson; estimator: quasi",
-    "glmnb negbin nbinom nbinom2 negbinomial nb": "family: negative_binomial",
-    "zeroinfl zip": "family: zero_inflated_poisson",
-    "zinb": "family: zero_inflated_negative_binomial",
+    "quasibinomial": "= family: binomial; estimator: quasi",
+    "quasipoisson": "= family: poisson; estimator: quasi",
+    "glmnb negbin nbinom nbinom2 negbinomial nb": "= family: negative_binomial",
+    "zeroinfl zip": "= family: zero_inflated_poisson",
+    "zinb": "= family: zero_inflated_negative_binomial",
     "polr clm": "family: ordinal",
     "multinom": "family: categorical",
     "survreg": "family: weibull",
     "gee geeglm": "family: normal; estimator: gee",
-    "coxph": "procedure: cox",
-    "survfit km kaplanmeier": "procedure: kaplan_meier",
-    "survdiff logrank": "procedure: log_rank",
-    "t ttest student": "procedure: t_test",
-    "welchttest": "procedure: welch",
-    "wilcox wilcoxtest mannwhitney": "procedure: wilcoxon",
-    "kruskal kruskaltest": "procedure: kruskal_wallis",
+    "coxph": "= procedure: cox",
+    "survfit km kaplanmeier": "= procedure: kaplan_meier",
+    "survdiff logrank": "= procedure: log_rank",
+    "t ttest": "procedure: t_test",
+    "student studentt studentttest": "= procedure: t_test",
+    "welchttest": "= procedure: welch",
+    "wilcox wilcoxtest mannwhitney mannwhitneyu": "= procedure: wilcoxon",
+    "kruskal kruskaltest": "= procedure: kruskal_wallis",
     "chisq chisqtest chisquared proptest": "procedure: chi_square",
-    "binomtest": "family: bernoulli; interval: clopper_pearson",
-    "fishertest": "procedure: fisher",
-    "cor cortest": "procedure: pearson",
-    "shapirotest": "procedure: shapiro",
-    "rma rmauni meta metagen metafor": "procedure: meta_analysis; variance: COLUMN",
+    "proportion prop oneproportion": "family: bernoulli",
+    "wilson": "family: bernoulli; interval: wilson",
+    "binomtest clopperpearson": "family: bernoulli; interval: clopper_pearson",
+    "fishertest fisherexact": "= procedure: fisher",
+    "cor cortest correlation": "procedure: pearson",
+    "shapirotest shapirowilk": "= procedure: shapiro",
+    "rma rmauni meta metagen metafor": "= procedure: meta_analysis; variance: COLUMN",
 }
 _MAY_ESTIMATE = ("t_test", "welch", "pearson", "spearman")
 _NOT_WITH_OLS = {"link", "random", "correlation", "hold", "sd"}
@@ -51,7 +54,7 @@ def read_model_name(options: Options, key: str) -> None:
     """As in `family: gaussian`, `model: lm(y ~ x)` and `family: binomial(link="probit")`."""
     given, text = options.given, options.given[key].strip()
     if key == "test" and given.keys() & NAMING[:2]:
-        if "." in text and _named(as_choice(text)):  # as in cor.test, beside method: spearman
+        if "." in text and model_keys(as_choice(text)):  # as in cor.test, beside method: spearman
             rewrite(options, key, {})
         return
     if not (call := re.fullmatch(r"(?:\w+::)?([\w. -]+?)\s*(?:\((.*)\))?", text)):
@@ -63,7 +66,7 @@ def read_model_name(options: Options, key: str) -> None:
         remark = ", and test the differences, as in formula: I(after - before) ~ 1"
         rewrite(options, key, {"procedure": "t_test"}, remark)
         return
-    if not (keys := _named(name)) or (keys.get(key) == name and call[2] is None):
+    if not (keys := model_keys(name)) or (keys.get(key) == name and call[2] is None):
         return
     for argument in filter(None, split_arguments(call[2] or "")):
         word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
@@ -87,17 +90,20 @@ def read_model_name(options: Options, key: str) -> None:
         remark = (
             f'. That only tests. To estimate too, add "estimates: {{{next(iter(estimands))}: {estimate}}}"'
         )
-    rewrite(options, key, keys, remark)
+    rewrite(options, key, keys, remark, same=key in keys and not call[2] and is_same(_listed(name)))
     if call[2] and "family" in keys:
         read_model_name(options, "family")  # which the call may have given in R's words
 
 
-def _named(name: str) -> dict[str, str]:
+def model_keys(name: str) -> dict[str, str]:
     if name.replace(".", "_") in FAMILIES:
         return {"family": name.replace(".", "_")}
     if name == "t.test":  # which is not our t_test
         return {"procedure": "welch"}
     if any(kind.key == "procedure" and name in kind.names for kind in KINDS):
         return {"procedure": name}
-    found = looked_up(_MODELS, re.sub("[._]", "", name))
-    return keys_in(found) if found else {}
+    return keys_in(found) if (found := _listed(name)) else {}
+
+
+def _listed(name: str) -> str | None:
+    return looked_up(_MODELS, re.sub("[._]", "", name))

@@ -29,6 +29,11 @@ KINDS: list[Kind] = [
     *SURVIVAL,
     *CLASSICAL,
 ]
+_OTHER_METHODS = (
+    "A regression, a mean or a proportion has a family, as in "
+    "{family: bernoulli, formula: y ~ 1, estimates: {NAME: fit.p}}. A statistic is written "
+    "{estimates: {NAME: median(y)}}, and anything else {function: fit.R:name}"
+)
 
 
 def register(kind: Kind) -> None:
@@ -49,7 +54,8 @@ def find_kind(options: Options) -> Kind | None:
             return kind
     known = [name for kind in KINDS if kind.key == "procedure" for name in kind.names]
     if key == "procedure":
-        options.refuse(key, unknown(key, str(options.given[key]), known))
+        message = unknown(key, str(options.given[key]), known)
+        options.refuse(key, message if message.endswith("?") else f"{message}. {_OTHER_METHODS}")
     else:
         advice = (
             f"A statistic is written estimates: {{{next(iter(options.context.estimands), 'NAME')}: mean(y)}}"

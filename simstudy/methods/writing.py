@@ -9,6 +9,7 @@ from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import as_choice
 from simstudy.methods.protocol import Procedure
 from simstudy.methods.r_habits import split_cbind
+from simstudy.methods.r_models import model_keys
 from simstudy.methods.recipe import Recipe
 
 Keys = dict[str, Any]
@@ -30,7 +31,7 @@ def from_options(families: Sequence[str], options: Keys, columns: Sequence[str])
 
 
 def _known_quantities(name: str) -> set[str]:
-    family = FAMILIES.get(as_choice(name))
+    family = FAMILIES.get(model_keys(as_choice(name)).get("family", ""))
     # Not `event`: a model that ignored the censoring would be wrong, so that is refused.
     return {parameter.name for parameter in family.parameters if parameter.known} if family else set()
 

@@ -1,10 +1,11 @@
 """What someone who knows R types for a draw: accepted where it has one meaning, and otherwise rewritten."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, Literal, Name, parse, walk
+from simstudy.expressions import Call, Expression, Literal, Name, Node, parse, walk
 from simstudy.families.registry import find_distribution
 from simstudy.plan.r_calls import (
     R_DRAWS,
@@ -16,14 +17,21 @@ from simstudy.plan.r_calls import (
     with_other_parameters,
 )
 
+FOR_EACH_ROW = (
+    ". That draws for each row. For one draw a group, add per= and the groups' column, as in per=id"
+)
+_R_DRAW = re.compile(rf"\b({'|'.join(R_DRAWS)}|sample) *\(")
 _FACTORS = ("factor", "as.factor", "gl")
 
 
 def with_our_draws(expression: Expression) -> Expression:
-    """R's draws of n values, or of one, as ours. If more needs rewriting, it is left to be refused."""
+    """R's draws as ours. If more needs rewriting, it is left to be refused.
+
+    Whether a count is the number of rows depends on the scenario: see `other_counts`.
+    """
     calls = [node for node in walk(expression.root) if isinstance(node, Call)]
     theirs = [call for call in calls if call.function in REWRITTEN]
-    if not theirs or not all(map(_has_one_meaning, theirs)) or any(map(_is_misread, calls)):
+    if not theirs or not all(map(_count, theirs)) or any(map(_is_misread, calls)):
         return expression
     with suppress(InputError):
         root = parse(translate_calls(expression.text)).root
@@ -36,13 +44,21 @@ def with_our_draws(expression: Expression) -> Expression:
     return expression
 
 
-def _has_one_meaning(call: Call) -> bool:
+def _count(call: Call) -> Node | None:
+    """How many independent values one of R's calls draws."""
     given = dict(call.keywords)
     if call.function == "sample":
         given = dict(zip(("x", "size", "replace"), call.arguments, strict=False)) | given
-        return given.get("size") == Name("n") and given.get("replace") in (Name("TRUE"), Name("T"))
-    count = given.get("n", next(iter(call.arguments), None))
-    return call.function in R_DRAWS and count in (Name("n"), Literal(1.0))
+        independent = given.get("replace") in (Name("TRUE"), Name("T"))
+        return given.get("size") if independent and given.get("size") != Literal(1.0) else None
+    return given.get("n", next(iter(call.arguments), None)) if call.function in R_DRAWS else None
+
+
+def other_counts(expression: Expression) -> list[Node]:
+    """The counts of R's draws, as typed, that are neither n nor 1. Each has to equal the number of rows."""
+    typed = parse(expression.text).root if _R_DRAW.search(expression.text) else expression.root
+    counts = (_count(node) for node in walk(typed) if isinstance(node, Call))
+    return [each for each in counts if each and each not in (Name("n"), Literal(1.0))]
 
 
 def _has_other_parameters(call: Call) -> bool:
@@ -69,7 +85,7 @@ def refuse_habits(expression: Expression) -> None:
     for call in calls:
         if call.function in REWRITTEN and (line := rewritten(expression.text)) != expression.text:
             raise InputError(
-                f"cannot use {call.function}() as written. Write: {line}{_what_is_lost(calls, line)}"
+                f"cannot use {call.function}() as written. Write: {line}{_what_is_lost(expression, line)}"
             )
         if _has_other_parameters(call):
             raise InputError(
@@ -87,12 +103,10 @@ def refuse_habits(expression: Expression) -> None:
             )
 
 
-def _what_is_lost(calls: list[Call], line: str) -> str:
+def _what_is_lost(expression: Expression, line: str) -> str:
     """A column has no type of factor, and a count other than n may be that of some groups."""
-    if any(call.function in _FACTORS for call in calls):
+    if any(isinstance(node, Call) and node.function in _FACTORS for node in walk(expression.root)):
         return (
             ". Text is fitted as categories, in alphabetical order. For numbers, put factor() in the formula"
         )
-    if "per=" in line or all(_has_one_meaning(call) for call in calls if call.function in R_DRAWS):
-        return ""
-    return ". That draws for each row. For one draw a group, add per= and the groups' column, as in per=id"
+    return "" if "per=" in line or not other_counts(expression) else FOR_EACH_ROW

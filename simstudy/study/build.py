@@ -17,10 +17,10 @@ from simstudy.study.held_out import count_test_rows
 from simstudy.study.labels import check_labels
 from simstudy.study.measures import check_outcomes_and_measures
 from simstudy.study.methods import option_factors, read_methods
-from simstudy.study.mistakes import check_group_draws
+from simstudy.study.mistakes import check_group_draws, check_text_indices
 from simstudy.study.overrides import overridden
 from simstudy.study.plan import Plan, Scenario
-from simstudy.study.process import column_keys, count_rows, read_process
+from simstudy.study.process import check_counts, column_keys, count_rows, read_process, stated_counts
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
 from simstudy.study.theory import check_theory
@@ -81,6 +81,8 @@ def _scenarios(study: Study, seed: int, source: Source, problems: Problems) -> l
     with problems.noting():
         cells = grid.scenario_values(study, source)
     check_group_draws(stated, [values for _, values in cells], problems)
+    check_text_indices(stated, problems)
+    counts = stated_counts(stated)
 
     setters = option_factors(study)
     if not cells and not setters:
@@ -91,11 +93,13 @@ def _scenarios(study: Study, seed: int, source: Source, problems: Problems) -> l
         if (variant := repr([values.get(name) for name in setters])) not in variants:
             variants[variant] = read_methods(study, values, known, source, problems, stated)
         if "n" not in values and faulty_data:
+            check_counts(stated, counts, values, problems)
             continue  # the column at fault may be the one to give n
         with problems.noting():
             process = with_repeats(stated, study.covariates, values, source)
             rows = count_rows(process, values, place_of_n)
             values = values if rows is None else {**values, "n": rows}
+            check_counts(stated, counts, values, problems)
             scenario = Scenario(
                 number=number,
                 id=grid.scenario_id(factors),

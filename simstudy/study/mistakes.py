@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, Name, Node, names, walk
+from simstudy.expressions import Call, Expression, Literal, Name, Node, names, walk
 from simstudy.plan.mechanism import Process, draws_in
 from simstudy.plan.r_calls import R_DRAWS, draws_numbers, rewritten
 from simstudy.plan.source import Problems
@@ -42,6 +42,31 @@ def check_group_draws(process: Process, scenarios: Sequence[Mapping[str, Any]], 
             problems.overrule(
                 each.place, f"a draw is a column, so it takes no index. Write: {rewritten(text)}"
             )
+
+
+def check_text_indices(process: Process, problems: Problems) -> None:
+    """R picks from a vector by a factor's levels, which are in alphabetical order."""
+    columns = {**process.fixed, **process.data}
+    for each in columns.values():
+        text = each.text
+        for name in names(each):
+            if name in columns and len(labels := _labels(columns[name].root)) > 1:
+                position = " + ".join(f'{i}*({name} == "{label}")' for i, label in enumerate(labels))
+                text = text.replace(f"[{name}]", f"[{position}]")
+        if text != each.text:
+            problems.overrule(each.place, f"an index is a number, from 0. Write: {rewritten(text)}")
+
+
+def _labels(node: Node) -> list[str]:
+    """The texts that a column repeats or picks among."""
+    match node:
+        case Literal(str(label)):
+            return [label]
+        case Call("c" | "[,]", items):
+            return sorted({label for item in items for label in _labels(item)}, key=str.casefold)
+        case Call("rep" | "[]" | "sample" | "factor" | "as.factor", (values, *_)):
+            return _labels(values)
+    return []
 
 
 def refuse_nothing_random(plan: Plan) -> None:

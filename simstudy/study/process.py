@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from simstudy import limits
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, Scope, evaluate, names
+from simstudy.expressions import Call, Expression, Node, Scope, evaluate, names
 from simstudy.keys import key
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.mechanism import CovariateTable, Process, canonical, draws_by_row
+from simstudy.plan.r_calls import rewritten
+from simstudy.plan.r_habits import FOR_EACH_ROW, other_counts
 from simstudy.plan.source import Problems, Source
 from simstudy.study.covariates import read_covariates
-from simstudy.study.grid import declared, scope_of
+from simstudy.study.grid import declared, number_of, scope_of
 from simstudy.study.schema import Study
 from simstudy.usercode import find_function
 
@@ -96,7 +99,7 @@ def _refuse_resampled(fixed: Expression, table: CovariateTable) -> None:
 
 
 def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int | None:
-    """n: as stated, or else the length of the data file or of the first column that is a vector.
+    """n: as stated, or else the length of the data file, of the first vector, or of R's first draw.
 
     It is None where it may differ from one replicate to the next.
     """
@@ -128,7 +131,7 @@ def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int |
     return int(rows)
 
 
-def _first_length(process: Process, values: Mapping[str, Any]) -> int | None:
+def _first_length(process: Process, values: Mapping[str, Any]) -> float | None:
     known = dict(scope_of(values).values)
     for name, expression in (dict(process.fixed) | ({} if process.function else dict(process.data))).items():
         try:
@@ -137,7 +140,33 @@ def _first_length(process: Process, values: Mapping[str, Any]) -> int | None:
             continue
         if value.rank == 1:
             return int(value.array.shape[2])
+    counts = [] if process.function else [*stated_counts(process).values()]
+    return _counted(counts[0][0], values) if counts else None
+
+
+def stated_counts(process: Process) -> dict[str, list[Node]]:
+    """For each column that has a draw such as R's `rnorm(2*m)`, the counts."""
+    columns = {**process.fixed, **process.data}
+    return {name: counts for name, each in columns.items() if (counts := other_counts(each))}
+
+
+def _counted(count: Node, values: Mapping[str, Any]) -> float | None:
+    with suppress(InputError):
+        return number_of(Expression(count), values, "a count")
     return None
+
+
+def check_counts(
+    process: Process, counts: Mapping[str, list[Node]], values: Mapping[str, Any], problems: Problems
+) -> None:
+    """A draw makes a value for each row, so R's count has to be the number of rows."""
+    for name, nodes in counts.items():
+        if "n" not in values or any(_counted(node, values) != values["n"] for node in nodes):
+            column = {**process.fixed, **process.data}[name]
+            line = rewritten(column.text)
+            message = f"the count is not n, the number of rows. Write: {line}{FOR_EACH_ROW}"
+            if not any(each.startswith(f"{column.place}: ") for each in problems.messages):
+                problems.add(column.place, message)
 
 
 def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[str, Any]) -> dict[str, str]:
