@@ -113,7 +113,7 @@ def _sides(options: Options) -> None:
     """`y: score` and `group: arm` are `formula: score ~ arm`."""
     given = options.given
     if response := next((key for key in _RESPONSES if key in given), None):
-        terms = []
+        terms: list[object] = []
         for key in [key for key in _TERMS if key in given]:
             terms += given[key] if isinstance(given[key], list) else [given[key]]
             rewrite(options, key, {})

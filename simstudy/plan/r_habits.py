@@ -7,6 +7,7 @@ from dataclasses import replace
 from simstudy.errors import InputError
 from simstudy.expressions import Call, Expression, Literal, Name, Node, parse, walk
 from simstudy.families.registry import find_distribution
+from simstudy.plan.mechanism import draws_in
 from simstudy.plan.r_calls import (
     R_DRAWS,
     REWRITTEN,
@@ -17,10 +18,15 @@ from simstudy.plan.r_calls import (
     with_other_parameters,
 )
 
-FOR_EACH_ROW = (
+_FOR_EACH_ROW = (
     ". That draws for each row. For one draw a group, add per= and the groups' column, as in per=id"
 )
 _R_DRAW = re.compile(rf"\b({'|'.join(R_DRAWS)}|sample) *\(")
+# R builds a column from shorter draws with these.
+_BY_GROUP = {
+    "c": "let one draw depend on it, as in normal(mean=where(g == 1, 0, 2), sd=1)",
+    "rep": "draw once for each, as in normal(mean=0, sd=1, per=g)",
+}
 _FACTORS = ("factor", "as.factor", "gl")
 
 
@@ -109,4 +115,12 @@ def _what_is_lost(expression: Expression, line: str) -> str:
         return (
             ". Text is fitted as categories, in alphabetical order. For numbers, put factor() in the formula"
         )
-    return "" if "per=" in line or not other_counts(expression) else FOR_EACH_ROW
+    return "" if "per=" in line or not other_counts(expression) else _FOR_EACH_ROW
+
+
+def for_each_row(expression: Expression) -> str:
+    """What to type in place of draws of some other count."""
+    for node in walk(expression.root):
+        if isinstance(node, Call) and node.function in _BY_GROUP and draws_in(Expression(node)):
+            return f"Make a column of groups, such as g: rep(1:2, each=n/2), and {_BY_GROUP[node.function]}"
+    return f"Write: {rewritten(expression.text)}{_FOR_EACH_ROW}"

@@ -19,7 +19,7 @@ from simstudy.measures.targets import Evidence
 from simstudy.report.factors import Factor, varied_factors
 from simstudy.report.fit_counts import FitCounts
 from simstudy.report.stored_table import StoredTable
-from simstudy.report.words import REJECTIONS, SIZE, is_rate, plain, settings, stored_name
+from simstudy.report.words import REJECTIONS, SIZE, is_rate, plain, series, settings, stored_name
 from simstudy.store.folder import Folder
 from simstudy.store.tables import COMMON, COMPARISONS, CURVES, EXACT, SUMMARY, as_cell, read_result
 
@@ -86,6 +86,18 @@ class Contents:
     def subjects(self) -> list[str]:
         """The estimands, and then "" if a user's measure is of a method as a whole."""
         return [*self.estimands, *{estimand for estimand, _ in self.summary.rows} & {""}]
+
+    @property
+    def unestimated_note(self) -> str:
+        """A line on the estimands and outcomes that no method gives, if there are any."""
+        stated = [*(self.study.get("estimands") or ()), *(self.study.get("outcomes") or ())]
+        absent = [name for name in stated if name not in self.estimands]
+        if not absent or not self.manifest.is_simulated:
+            return ""
+        return (
+            f"No method estimates {series(absent, word='or')}. Name it in a method, as in "
+            f"estimates: {{{absent[0]}: coef.NAME}}, or among a function's results."
+        )
 
     def measures(self, estimand: str) -> list[str]:
         """Those that have a value, with the rejection rate divided into its kinds."""

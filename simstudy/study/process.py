@@ -12,8 +12,7 @@ from simstudy.expressions import Call, Expression, Node, Scope, evaluate, names
 from simstudy.keys import key
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.mechanism import CovariateTable, Process, canonical, draws_by_row
-from simstudy.plan.r_calls import rewritten
-from simstudy.plan.r_habits import FOR_EACH_ROW, other_counts
+from simstudy.plan.r_habits import for_each_row, other_counts
 from simstudy.plan.source import Problems, Source
 from simstudy.study.covariates import read_covariates
 from simstudy.study.grid import declared, number_of, scope_of
@@ -99,7 +98,7 @@ def _refuse_resampled(fixed: Expression, table: CovariateTable) -> None:
 
 
 def count_rows(process: Process, values: Mapping[str, Any], place: str) -> int | None:
-    """n: as stated, or else the length of the data file, of the first vector, or of R's first draw.
+    """n: as stated, or else the length of the data file, of the first vector, or of R's longest draw.
 
     It is None where it may differ from one replicate to the next.
     """
@@ -140,8 +139,8 @@ def _first_length(process: Process, values: Mapping[str, Any]) -> float | None:
             continue
         if value.rank == 1:
             return int(value.array.shape[2])
-    counts = [] if process.function else [*stated_counts(process).values()]
-    return _counted(counts[0][0], values) if counts else None
+    counts = [] if process.function else stated_counts(process).values()
+    return max(filter(None, (_counted(node, values) for nodes in counts for node in nodes)), default=None)
 
 
 def stated_counts(process: Process) -> dict[str, list[Node]]:
@@ -163,10 +162,8 @@ def check_counts(
     for name, nodes in counts.items():
         if "n" not in values or any(_counted(node, values) != values["n"] for node in nodes):
             column = {**process.fixed, **process.data}[name]
-            line = rewritten(column.text)
-            message = f"the count is not n, the number of rows. Write: {line}{FOR_EACH_ROW}"
             if not any(each.startswith(f"{column.place}: ") for each in problems.messages):
-                problems.add(column.place, message)
+                problems.add(column.place, f"the count is not n, the number of rows. {for_each_row(column)}")
 
 
 def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[str, Any]) -> dict[str, str]:

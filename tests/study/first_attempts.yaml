@@ -1304,3 +1304,170 @@ methods:
   ols: {family: normal, formula: y ~ x, estimator: ols, estimates: {beta: coef.x}}
   iv: {python: iv.py, function: tsls, estimates: {beta: estimate}}
 measures: [bias, rmse, coverage, median_bias]
+---
+title: Student against Welch against Wilcoxon with unequal variances and sizes
+seed: 2
+replicates: 2000
+factors:
+  n: 40
+  ratio: [1, 3]
+  delta: [0, 0.8]
+data:
+  group: rep(c("control", "treated"), times=c(30, 10))
+  y: rnorm(n, mean=ifelse(group == "treated", delta, 0), sd=ifelse(group == "treated", ratio, 1))
+estimands:
+  difference: delta
+methods:
+  student: {procedure: student, formula: y ~ group}
+  welch: {procedure: welch, formula: y ~ group}
+  wilcoxon: {procedure: wilcoxon, formula: y ~ group}
+---
+title: Power of Cox and log-rank with staggered entry and dropout
+seed: 4
+replicates: 2000
+factors:
+  n: [200, 400]
+  hr: 0.7
+data:
+  arm: rbinom(n, 1, 0.5)
+  t: rweibull(n, shape=1.5, scale=24 * hr^(-arm/1.5))
+  cens: pmin(runif(n, 24, 36), rexp(n, 0.005))
+  time: pmin(t, cens)
+  status: as.numeric(t <= cens)
+estimands:
+  loghr: log(hr)
+methods:
+  cox:
+    procedure: cox
+    formula: Surv(time, status) ~ arm
+    estimates: {loghr: coef.arm}
+  logrank:
+    procedure: logrank
+    formula: Surv(time, status) ~ arm
+---
+title: Overdispersed counts on transects of different length
+seed: 5
+replicates: 2000
+factors:
+  n: 60
+  theta: [0.5, 5]
+data:
+  length: runif(n, 1, 5)
+  cover: runif(n)
+  count: rnbinom(n, mu=length*exp(0.2 + 0.8*cover), size=theta)
+estimands:
+  slope: 0.8
+methods:
+  poisson: {family: poisson, formula: count ~ cover + offset(log(length)), estimates: {slope: coef.cover}}
+  quasi: {family: quasipoisson, formula: count ~ cover + offset(log(length)), estimates: {slope: coef.cover}}
+  negbin: {family: negbin, formula: count ~ cover + offset(log(length)), estimates: {slope: coef.cover}}
+---
+title: Cluster randomised trial, and the estimate of the ICC
+seed: 6
+replicates: 1000
+factors:
+  clusters: [10, 30]
+  m: 20
+  icc: 0.05
+  n: clusters * m
+data:
+  school: rep(1:clusters, each=m)
+  treat: school %% 2
+  u: normal(0, sqrt(icc), per=school)
+  y: normal(0.3*treat + u, sqrt(1 - icc))
+estimands:
+  effect: 0.3
+  icc: icc
+methods:
+  naive: {family: normal, formula: y ~ treat, estimator: ols, estimates: {effect: coef.treat}}
+  sandwich: {family: normal, formula: y ~ treat, estimator: ols, se: cluster, cluster: school, estimates: {effect: coef.treat}}
+  mixed: {family: normal, formula: y ~ treat + (1 | school), estimator: reml, estimates: {effect: coef.treat, icc: icc}}
+---
+title: Fixed against random effects with few studies
+seed: 7
+replicates: 2000
+factors:
+  k: [5, 20]
+  tau2: [0, 0.1]
+data:
+  vi: runif(k, 0.02, 0.2)
+  yi: rnorm(k, 0.4, sqrt(tau2 + vi))
+estimands:
+  mu: 0.4
+methods:
+  fixed: {procedure: meta, yi: yi, vi: vi, method: FE, estimates: {mu: coef.Intercept}}
+  dl: {procedure: meta, yi: yi, vi: vi, method: DL, estimates: {mu: coef.Intercept}}
+  hksj: {procedure: meta, yi: yi, vi: vi, method: REML, test: knha, estimates: {mu: coef.Intercept}}
+---
+title: Wald, Wilson and exact intervals for a proportion
+seed: 11
+replicates: 5000
+factors:
+  n: [20, 100]
+  p: [0.05, 0.5]
+data:
+  y: rbinom(n, 1, p)
+estimands:
+  prop: p
+methods:
+  wald: {procedure: proportion, formula: y ~ 1, interval: wald}
+  wilson: {procedure: proportion, formula: y ~ 1, interval: wilson}
+  exact: {procedure: binom.test, formula: y ~ 1}
+---
+title: Power of one-way ANOVA and Kruskal-Wallis for three fertilisers
+seed: 12
+replicates: 2000
+factors:
+  plots: [5, 10]
+  n: 3*plots
+data:
+  fertiliser: factor(rep(c("A", "B", "C"), each=plots))
+  yield: rnorm(n, mean=c(10, 11, 13)[fertiliser], sd=2)
+methods:
+  anova: {procedure: anova, formula: yield ~ fertiliser}
+  kruskal: {procedure: kruskal, formula: yield ~ fertiliser}
+---
+title: Attenuation of a correlation by unreliable measures
+seed: 13
+replicates: 2000
+factors:
+  n: 80
+  rho: 0.4
+  reliability: [0.6, 0.9, 1]
+data:
+  tx: rnorm(n)
+  ty: rho*tx + sqrt(1 - rho^2)*rnorm(n)
+  x: sqrt(reliability)*tx + sqrt(1 - reliability)*rnorm(n)
+  y: sqrt(reliability)*ty + sqrt(1 - reliability)*rnorm(n)
+estimands:
+  r: rho
+methods:
+  pearson: {procedure: pearson, formula: ~ x + y, estimates: {r: cor}}
+  spearman: {procedure: spearman, formula: ~ x + y, estimates: {r: cor}}
+---
+title: Repeated binary outcome, GLMM against GEE for the treatment by time interaction
+seed: 14
+replicates: 500
+factors:
+  subjects: 60
+  visits: 4
+data:
+  id: rep(1:subjects, each=visits)
+  time: rep(0:(visits - 1), times=subjects)
+  trt: bernoulli(0.5, per=id)
+  b: normal(0, 1, per=id)
+  y: rbinom(subjects*visits, 1, plogis(-0.5 + 0.1*time + 0.4*trt*time + b))
+estimands:
+  interaction: 0.4
+methods:
+  glmm:
+    family: binomial
+    formula: y ~ trt*time + (1 | id)
+    estimates: {interaction: coef.trt:time}
+  gee:
+    family: binomial
+    formula: y ~ trt*time
+    estimator: gee
+    id: id
+    corstr: exchangeable
+    estimates: {interaction: coef.trt:time}

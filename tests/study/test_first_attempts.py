@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from fitting import data_sets
 from scipy import stats
 
 import simstudy
 from simstudy.cli import main
 from simstudy.errors import InputError, unknown
 from simstudy.execution.preparation.preflight import preflight
+from simstudy.keys import key
 from simstudy.study.build import make_plan
 from simstudy.study.reader import read_text
 from simstudy.workflows.examples import starters
@@ -102,7 +104,14 @@ def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
     [
         ({"family": "gaussian"}, 'write "family: normal" and "estimator: ols"'),
         ({"family": "gaussian", "formula": "y ~ x + (1 | z)"}, 'write "family: normal"'),
-        ({"family": "quasipoisson"}, 'write "family: poisson" and "estimator: quasi"'),
+        ({"family": "quasipoisson", "estimator": "ml"}, 'write "family: poisson"'),
+        ({"family": "poisson", "estimates": {"b": "IRR"}}, "write: exp(coef.x)"),
+        ({"estimates": {"b": "sigma2"}}, "write: fit.sd^2"),
+        (
+            {"formula": "y ~ x + (1 | k)", "estimates": {"b": "fit.icc"}},
+            "write: random_sd.k^2/(random_sd.k^2 + fit.sd^2)",
+        ),
+        ({"family": None, "procedure": "lasso"}, "anything else {function: fit.R:name}"),
         ({"instruments": "z", "estimator": "ols"}, 'write "instruments: ~ z"'),
         ({"family": "cox"}, 'write "procedure: cox"'),
         ({"family": "logistic"}, 'write "family: binomial"'),
@@ -137,6 +146,73 @@ def test_one_message_gives_the_keys(method, advice):
     message = refusal(study(method))
     assert message.endswith(advice)
     assert "\n" not in message
+
+
+META = {"family": None, "procedure": "meta_analysis", "variance": "k"}
+TEST = {"family": None, "formula": "y ~ z", "estimates": {}}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({"family": "quasipoisson"}, {"family": "poisson", "estimator": "quasi"}),
+        ({"family": "negbin"}, {"family": "negative_binomial"}),
+        ({**TEST, "procedure": "student"}, {**TEST, "procedure": "t_test"}),
+        ({**TEST, "procedure": "Mann-Whitney"}, {**TEST, "procedure": "wilcoxon"}),
+        ({**TEST, "procedure": "pearson", "formula": "~ z + y"}, {**TEST, "procedure": "pearson"}),
+        (
+            {"family": None, "procedure": "rma", "vi": "k", "method": "DL", "test": "knha"},
+            {**META, "estimator": "dersimonian_laird", "interval": "hartung_knapp"},
+        ),
+        (
+            {"formula": "y ~ x*z", "estimates": {"b": "coef.x + coef.x:z"}},
+            {"formula": "y ~ x*z", "estimates": {"b": 'coef.x + coef["x:z"]'}},
+        ),
+    ],
+)
+def test_a_name_with_one_meaning_is_the_same_method(theirs, ours):
+    first, second = (make_plan(study(keys)).scenarios[0].methods["m"].procedure for keys in (theirs, ours))
+    assert key(first) == key(second)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [{"formula": "y ~ x + (1 + x | k)"}, {"formula": "y ~ x + (1 | k) + (1 | z)"}, {"formula": "y ~ x"}],
+)
+def test_no_line_is_offered_for_an_icc_that_has_no_one_meaning(method):
+    assert "in place of" not in refusal(study({**method, "estimates": {"b": "icc"}}))
+
+
+def test_the_sides_of_a_formula_may_have_been_given_as_keys():
+    message = refusal(study({"formula": None, "outcome": "y", "predictors": ["x", "z"]}))
+    assert 'write "formula: y ~ x + z"' in message
+    assert len(message.splitlines()) == 2
+
+
+def test_a_count_is_accepted_where_it_is_the_number_of_rows():
+    def scenarios(factors, x, **more):
+        return make_plan(study(factors=factors, data={**more, "x": x, "y": "normal(x, 1)"})).scenarios
+
+    sizes = {"m": [5, 8], "n": "2*m"}
+    assert [each.keys for each in scenarios(sizes, "rnorm(2*m)")] == [
+        each.keys for each in scenarios(sizes, "rnorm(n)")
+    ]
+    assert [each.rows for each in scenarios({"m": [5, 8]}, "rnorm(2*m)")] == [10, 16]
+    for factors, x, more, advice in [
+        (sizes, "rnorm(10)", {}, "Write: normal"),
+        ({"m": 5}, "rnorm(m)", {"id": "rep(1:m, each=3)"}, "per=id"),
+        ({"m": 5}, "rep(rnorm(m), each=3)", {"e": "rnorm(3*m)"}, "per=g"),
+        (sizes, "c(rnorm(m), rnorm(m, 1))", {}, "let one draw depend on it"),
+    ]:
+        with pytest.raises(InputError, match=f"^data.x: the count is not n.*{advice}"):
+            scenarios(factors, x, **more)
+
+
+def test_an_index_of_labels_is_spelt_out_in_the_order_of_rs_levels():
+    labels = 'rep(c("b", "C", "a"), each=n/3)'
+    data = {"g": labels, "x": "c(10, 20, 30)[g]", "y": "normal(x, 1)"}
+    line = refusal(study(factors={"n": 3}, data=data)).split("Write: ")[1]
+    assert data_sets(3, 1, g=labels, x=line)["x"][0].tolist() == [20, 30, 10]
 
 
 def test_a_name_of_the_users_is_not_taken_for_a_guess():
@@ -249,6 +325,13 @@ def test_a_method_with_nothing_to_test_says_so(command):
     path = written(method={"estimates": {"b": "exp(coef.x)"}})
     assert "estimate it by coef.x" in command("run", path, "--no-report", "--jobs", "1").output
     assert "h0" not in command("run", written(), "--no-report", "--jobs", "1").output
+
+
+def test_an_estimand_that_no_method_estimates_is_pointed_out(command):
+    result = command("run", written(estimands={"b": 0, "spread": 1}), "--no-report", "--jobs", "1")
+    assert result.exit_code == 0
+    assert "No method estimates spread." in result.output
+    assert "No method estimates" not in command("run", written(), "--no-report", "--jobs", "1").output
 
 
 @pytest.mark.parametrize("estimator", ["ml", "ols"])

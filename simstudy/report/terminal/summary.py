@@ -55,7 +55,13 @@ def summary_text(contents: Contents, width: int = 80) -> str:
         notes += [sample_size_answer(each) for each in powered if each]
     if unmet := sum(bool(scenario.unmet) for scenario in contents.scenarios):
         notes.append(f"The precision asked for was not reached in {counted(unmet, 'scenario')}.")
-    return "\n".join([*lines, "", *(line for note in [*notes, cut] for line in wrapped(note, width))])
+    return "\n".join(
+        [
+            *lines,
+            "",
+            *(line for note in [*notes, contents.unestimated_note, cut] for line in wrapped(note, width)),
+        ]
+    )
 
 
 def excerpt(contents: Contents) -> tuple[list[str], list[int], str]:
