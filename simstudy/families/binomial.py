@@ -49,7 +49,8 @@ class Successes(Family):
     def guess(self, observed: Observed, guide: Guide) -> Sequence[Array]:
         y, trials = observed.y, trials_of(observed)
         total = observed.total(trials)
-        p = np.clip(observed.total(y), 0.25, total - 0.25) / total
+        margin = 0.25 * np.minimum(total, 1)  # small weights can total less than one trial
+        p = np.clip(observed.total(y), margin, total - margin) / total
         # One scoring step from the pooled proportion.
         share = y if trials is _ONE else np.where(trials > 0, y / trials, p)
         step = share / (p * (1 - p)) + (special.logit(p) - 1 / (1 - p))

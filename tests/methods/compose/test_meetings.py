@@ -265,3 +265,9 @@ def test_a_row_that_is_set_to_a_new_level_has_no_prediction():
     found = fit_all(data, everyone, some, family="normal", formula="y ~ C(dose)")
     assert list(found.status) == ["error", "ok"]
     assert found.estimate.iloc[1] == pytest.approx(6.5)
+
+
+def test_the_scale_of_sampling_weights_does_not_matter():
+    data, method = data_sets(40, 2, **DATA), {"family": "bernoulli", "formula": "I(y > 0) ~ x", "se": "hc0"}
+    small, plain = (fit_all(data, "coef.x", **method, weights=each) for each in ("w / 10000", "w"))
+    assert np.allclose(small[["estimate", "se"]], plain[["estimate", "se"]])
