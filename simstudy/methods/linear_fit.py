@@ -105,27 +105,14 @@ class LinearFit(FittedModel):
         return replace(rows, x=self.data.basis.mT @ rows.x)
 
     def restrictions(self, reduced: Formula) -> tuple[Array, Array]:
-        """The (B|1, q, P) contrasts that a nested formula makes 0, and how many can be tested.
-
-        What concerns a category that the sample lacks cannot be. Its rows are 0, and come last.
-        """
+        """The (B|1, q, P) contrasts that a nested formula makes 0, and how many can be tested."""
         data = self.data
-        rows = data.basis[:, ~kept_columns(data.layout, reduced, self.batch)]
-        if data.aliased.any():
-            testable = null_projector(unit((unit(rows) * data.aliased[:, None]).mT, INVOLVED))
-            some = unit(testable @ unit(rows), INVOLVED) * ~data.aliased[:, None]
-            empty = orthonormalise(some, None)[2]
-            some = some * (np.linalg.norm(rows, axis=2) * ~empty)[..., None]
-            some = np.take_along_axis(some, np.argsort(empty, axis=1, kind="stable")[..., None], axis=1)
-            rows = np.where(any_in_row(data.aliased)[:, None, None], some, rows)
+        rows = testable(data.basis[:, ~kept_columns(data.layout, reduced, self.batch)], data.aliased)
         rest = self.theta.shape[1] - rows.shape[2]
         return np.pad(rows, ((0, 0), (0, 0), (0, rest))), rows.any(axis=2).sum(axis=1)
 
     def wald_test(self, reduced: Formula, inference: Inference, uncertainty: Uncertainty) -> Array:
-        rows, count = self.restrictions(reduced)
-        idle = ~np.asarray(rows.any(axis=2))[:, None] * np.eye(rows.shape[1])
-        statistic = wald_statistic(times(rows, self.theta), rows @ uncertainty.covariance @ rows.mT + idle)
-        return joint_p_value(statistic, count, rows, self, inference, uncertainty)
+        return joint_wald_test(self.restrictions(reduced)[0], self, inference, uncertainty)
 
     def judge(self, outcome: Outcome, estimates: Sequence[Estimate[F]]) -> None:
         """Fail what collinearity leaves open, and give no sandwich to an estimate that reads the spread."""
@@ -135,6 +122,31 @@ class LinearFit(FittedModel):
             read = own_references(each.expression)
             if robust and any(node.prefix == "fit" and node.name != "mean" for node in read):
                 outcome.lose_inference(~outcome.failed[row], _NO_SANDWICH, row)
+
+
+def testable(rows: Array, aliased: Array) -> Array:
+    """As much of (B|1, q, k) contrasts, in orthonormal coordinates, as the data can test.
+
+    What concerns a category that the sample lacks cannot be. Its rows are 0, and come last.
+    """
+    if not aliased.any():
+        return rows
+    free = null_projector(unit((unit(rows) * aliased[:, None]).mT, INVOLVED))
+    some = unit(free @ unit(rows), INVOLVED) * ~aliased[:, None]
+    empty = orthonormalise(some, None)[2]
+    some = some * (np.linalg.norm(rows, axis=2) * ~empty)[..., None]
+    some = np.take_along_axis(some, np.argsort(empty, axis=1, kind="stable")[..., None], axis=1)
+    return np.where(any_in_row(aliased)[:, None, None], some, rows)
+
+
+def joint_wald_test(
+    rows: Array, fitted: FittedModel, inference: Inference, uncertainty: Uncertainty
+) -> Array:
+    """The p-value of (B|1, q, P) contrasts of θ, leaving out any that are 0."""
+    tested = np.asarray(rows.any(axis=2))
+    covariance = rows @ uncertainty.covariance @ rows.mT + ~tested[:, None] * np.eye(rows.shape[1])
+    statistic = wald_statistic(times(rows, fitted.theta), covariance)
+    return joint_p_value(statistic, tested.sum(axis=1), rows, fitted, inference, uncertainty)
 
 
 def block_diagonal(first: Array, second: Array) -> Array:

@@ -12,13 +12,12 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference
 from simstudy.inference.dual import Dual
 from simstudy.inference.estimate import Estimate
-from simstudy.inference.reference import upper_tail
-from simstudy.inference.uncertainty import Uncertainty, reference_df
-from simstudy.inference.wald import wald_statistic
+from simstudy.inference.uncertainty import Uncertainty
 from simstudy.keys import Identity
 from simstudy.methods.aliasing import fail_if_involved
 from simstudy.methods.describe import describe_model
 from simstudy.methods.instruments.fitted import TwoStageFit, two_stage
+from simstudy.methods.linear_fit import joint_wald_test, testable
 from simstudy.methods.model import ModelProcedure, with_parameters
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
@@ -66,15 +65,10 @@ class TwoStage(ModelProcedure[TwoStageFit]):
         return with_parameters(super().default_estimates(frame), ["sd"])
 
     def nested_test(self, fitted: TwoStageFit, uncertainty: Uncertainty, reduced: Formula) -> Array:
-        dropped = np.flatnonzero(~kept_columns(fitted.layout, reduced, fitted.batch))
-        statistic = wald_statistic(
-            fitted.theta[:, dropped], uncertainty.covariance[:, dropped][:, :, dropped]
-        )
-        return upper_tail(
-            statistic,
-            np.array([len(dropped)]),
-            reference_df(fitted, self.inference, uncertainty, fitted.theta),
-        )
+        dropped, basis = ~kept_columns(fitted.layout, reduced, fitted.batch), fitted.basis
+        regular = basis + np.eye(basis.shape[1]) * (basis == 0)  # a 0 on the diagonal comes of overflow
+        rows = testable(basis[:, dropped], fitted.aliased) @ np.linalg.inv(regular)
+        return joint_wald_test(np.pad(rows, ((0, 0), (0, 0), (0, 1))), fitted, self.inference, uncertainty)
 
     def judge(
         self, outcome: Outcome, fitted: TwoStageFit, estimates: Sequence[Estimate[TwoStageFit]]

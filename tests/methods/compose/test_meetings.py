@@ -252,11 +252,12 @@ def test_two_stages_need_no_level_that_an_estimate_does_not(absent, se):
         "instruments": "~ z + site",
         "se": se,
     }
-    kept = data["site"] != absent
+    kept, method["tests"] = data["site"] != absent, {"sites": "~ x"}
     found = fit_all(data | {"y": np.where(kept, data["y"], np.nan)}, "coef.x", 'coef["site[c]"]', **method)
     wanted = fit_all({name: each[kept] for name, each in data.items()}, "coef.x", **method)
-    assert list(found.status) == ["ok", "singular"]
-    assert found.lower.iloc[0] == pytest.approx(wanted.lower[0])
+    assert list(found.status) == ["ok", "singular", "ok"]
+    assert found.lower.iloc[0] == pytest.approx(wanted.lower.iloc[0])
+    assert found.p_value.iloc[2] == pytest.approx(wanted.p_value.iloc[1])
 
 
 def test_a_row_that_is_set_to_a_new_level_has_no_prediction():
