@@ -60,6 +60,13 @@ def row_sum(values: Array, weights: Array | None, rows: int) -> Array:
 def numbered(groups: Array, rows: int) -> Array:
     """Number the distinct values in each data set from 0, in their order."""
     groups = np.broadcast_to(groups, (len(groups), rows))
+    if groups.dtype.kind in "if" and groups.size:  # whole numbers that lie close together need no sorting
+        low, high = float(groups.min()), float(groups.max())
+        if high - low < rows and abs(low) < 1e15 and ((whole := groups.astype(np.intp)) == groups).all():
+            occurs = np.zeros((len(groups), int(high - low) + 1), np.intp)
+            whole += occurs.shape[1] * np.arange(len(groups))[:, None] - int(low)
+            occurs.ravel()[whole] = 1
+            return np.asarray((occurs.cumsum(axis=1) - 1).take(whole))
     order = np.argsort(groups, axis=1)
     ordered = np.take_along_axis(groups, order, axis=1)
     ranks, numbers = np.zeros(groups.shape, np.intp), np.empty(groups.shape, np.intp)

@@ -85,28 +85,6 @@ def add_up(x: Array, weights: Array, values: Array, products: Array, sums: Array
             sums[p], sums[q] = sum_p, sum_q
 
 
-@kernel(reorder=True)
-def gram(x: Array, products: Array) -> None:
-    """xxᵀ, four rows against four. For small matrices that is four times as quick as BLAS."""
-    width, length = x.shape
-    last = width - 1
-    for p in range(0, width, 4):
-        mine = p, min(p + 1, last), min(p + 2, last), min(p + 3, last)
-        for q in range(0, p + 1, 4):
-            theirs = q, min(q + 1, last), min(q + 2, last), min(q + 3, last)
-            a = b = c = d = 0.0, 0.0, 0.0, 0.0
-            for i in range(length):
-                terms = x[theirs[0], i], x[theirs[1], i], x[theirs[2], i], x[theirs[3], i]
-                a, b = plus(a, x[mine[0], i], terms), plus(b, x[mine[1], i], terms)
-                c, d = plus(c, x[mine[2], i], terms), plus(d, x[mine[3], i], terms)
-            for k in range(4):
-                j = theirs[k]
-                products[mine[0], j] = products[j, mine[0]] = a[k]
-                products[mine[1], j] = products[j, mine[1]] = b[k]
-                products[mine[2], j] = products[j, mine[2]] = c[k]
-                products[mine[3], j] = products[j, mine[3]] = d[k]
-
-
 @kernel(inline=True, borrows=True)
 def solve(matrix: Array, vector: Array, factors: Array) -> float:
     """Put M⁻¹v in the vector, by Gaussian elimination. Gives vᵀM⁻¹v, or NaN unless M is positive definite."""

@@ -1,6 +1,7 @@
 """What a mixed model is fitted to, as arrays."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class MixedData:
     def rows(self) -> int:
         return int(self.x.shape[2])
 
-    @property
+    @cached_property
     def count(self) -> Array:
         """The rows in use, (B,)."""
         used = self.rows if self.weights is None else np.count_nonzero(self.weights, axis=1)
