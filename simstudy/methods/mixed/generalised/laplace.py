@@ -164,10 +164,10 @@ def _find_mode(
         for i in range(len(eta)):
             change[i] = 0.0
         _gather(step, v, columns, change)
-        bits = 0  # which order as the sizes do, with NaN last, and whose maximum is vectorised
+        bits = 0  # those of the sizes have their order, with NaN last, and a maximum that is vectorised
         for i in range(len(eta)):
-            bits = max(bits, np.float64(abs(change[i])).view(np.int64))
-        largest = np.int64(bits).view(np.float64)
+            bits = max(bits, int(np.float64(abs(change[i])).view(np.int64)))
+        largest = float(np.int64(bits).view(np.float64))
         if not math.isfinite(largest):
             return False
         # Since |w′| ≤ w, a step of this length always gains (Sun and Tran-Dinh 2019).
