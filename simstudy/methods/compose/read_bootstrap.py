@@ -1,7 +1,7 @@
 """The keys of the bootstrap: `interval` or `se`, with `resampling` and `resamples`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from simstudy.expressions import Expression, names
 from simstudy.methods.compose.bootstrap import Bootstrap
@@ -24,6 +24,8 @@ def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
             if options.take(key) is not None and not {"interval", "se"}.intersection(options.from_factors):
                 options.refuse(key, "this applies only with interval: bootstrap or se: bootstrap")
         return read_inner(options)
+    estimates = options.given.get("estimates", {}).values()
+    states_se = "se" in options or any(isinstance(each, Mapping) for each in estimates)
     for key in gives:
         options.take(key)
     options.resampled, options.percentiles = "se" in gives, "interval" in gives
@@ -49,7 +51,16 @@ def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
         _check_groups(options, gives[0], inner, clusters or inner.units)
     if inner.estimands and set(inner.estimands) <= set(inner.describe(Aims()).tests):
         options.refuse(gives[0], "this method has only tests, so there is no estimate to resample")
+    if clusters and not states_se and _ignores_clusters(inner):
+        refuse_all_but_wald(options, "would take the rows to be independent, unless se says otherwise")
+        gives += ("se",)
     return Bootstrap(inner, gives, resampling, resamples, clusters[0] if clusters else None)
+
+
+def _ignores_clusters(inner: Procedure) -> bool:
+    """Whether its standard errors, and so its tests, are those of independent rows."""
+    lacks_se = inner.estimands and set(inner.estimands) <= set(inner.without_se)
+    return not (lacks_se or inner.units or inner.functions)
 
 
 def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[Expression]) -> None:

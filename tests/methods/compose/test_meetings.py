@@ -272,3 +272,16 @@ def test_the_scale_of_sampling_weights_does_not_matter():
     data, method = data_sets(40, 2, **DATA), {"family": "bernoulli", "formula": "I(y > 0) ~ x", "se": "hc0"}
     small, plain = (fit_all(data, "coef.x", **method, weights=each) for each in ("w / 10000", "w"))
     assert np.allclose(small[["estimate", "se"]], plain[["estimate", "se"]])
+
+
+def test_the_test_beside_a_cluster_bootstraps_interval_allows_for_the_clusters():
+    data, method = (
+        data_sets(120, 1, **DATA),
+        {"family": "normal", "formula": "y ~ 1", "interval": "bootstrap"},
+    )
+    default, stated = (
+        fit_all(data, "coef.Intercept", **method, resampling="cluster(g)", **keys).se[0]
+        for keys in ({}, {"se": "model"})
+    )
+    assert default == pytest.approx(data["y"].reshape(30, 4).mean(axis=1).std() / 30**0.5, rel=0.08)
+    assert stated == pytest.approx(data["y"].std() / 120**0.5)
