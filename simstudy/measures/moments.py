@@ -37,7 +37,7 @@ def with_error_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Val
         partial(sample.count, terms.diverged),
         partial(is_dominated, sample, _ERRORS, True),
     )
-    return Values(*found[:3], found.partial | (diverged > 0), found.dominated | dominated)
+    return found.noted(found.partial | (diverged > 0), found.dominated | dominated)
 
 
 def mean(sample: Sample) -> Values:
@@ -86,7 +86,7 @@ def _with_se_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Value
     found, lacking, dominated = together(
         partial(measure, sample), partial(sample.count, _lacks_se), partial(is_dominated, sample, _SES, False)
     )
-    return Values(*found[:3], lacking > 0, dominated)
+    return found.noted(lacking > 0, dominated)
 
 
 def model_se(sample: Sample) -> Values:

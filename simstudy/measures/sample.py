@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, wraps
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from simstudy.measures.averages import Count, Extent, Mean, Total, Values, count
 
 S = TypeVar("S")
 T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
 P = ParamSpec("P")
 Columns = Mapping[str, Array]
 
@@ -43,7 +45,11 @@ class Unread(Exception):
     """The answer needs another pass over the replicates."""
 
 
-def together(*questions: Callable[[], Any]) -> list[Any]:
+@overload
+def together(a: Callable[[], T], b: Callable[[], U], c: Callable[[], V], /) -> tuple[T, U, V]: ...
+@overload
+def together(*questions: Callable[[], Any]) -> tuple[Any, ...]: ...
+def together(*questions: Callable[[], Any]) -> tuple[Any, ...]:
     """Their answers. All are asked even if one must wait, so that they share their passes."""
     answers = []
     for question in questions:
@@ -51,7 +57,7 @@ def together(*questions: Callable[[], Any]) -> list[Any]:
             answers.append(question())
     if len(answers) < len(questions):
         raise Unread
-    return answers
+    return tuple(answers)
 
 
 class Tally(Protocol):

@@ -79,10 +79,9 @@ class TTest(Estimator[Means]):
     def fit(self, frame: ModelFrame) -> Means:
         samples, width = samples_of(frame, two_groups=True), 1 + len(self.covariates)
         means, gaps = samples.centred(samples.y)
-        means, squares, counts = (
-            np.pad(each, ((0, 0), (0, width - each.shape[1])))
-            for each in (means, samples.totals(gaps * gaps), samples.counts)
-        )
+        squares, counts = samples.totals(gaps * gaps), samples.counts
+        if means.shape[1] < width:  # no data set has the second group
+            means, squares, counts = (np.pad(each, ((0, 0), (0, 1))) for each in (means, squares, counts))
         df = frame.count - width
         variances = squares / (counts - 1) if self.name == "welch" else (squares.sum(axis=1) / df)[:, None]
         too_few = counts.min(axis=1) < 2 if self.name == "welch" else df < 1
