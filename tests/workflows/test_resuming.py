@@ -29,8 +29,8 @@ from runner_support import (
 )
 
 import simstudy
+from simstudy.store.claim import LOCK
 from simstudy.store.spans import without
-from simstudy.store.writer import LOCK
 from simstudy.study import versions
 
 ROBUST = {**OLS, "se": "hc3"}
