@@ -4,11 +4,12 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, any_in_row
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, Value, names
 from simstudy.inference.fitted import one_number
@@ -173,6 +174,9 @@ class ByCriterion(Choice):
         scores = count * (2 if self.criterion == "aic" else np.log(rows)) - 2 * loglik
         rows = np.where(np.isnan(scores), np.nan, rows)
         comparable = np.fmax.reduce(rows) == np.fmin.reduce(rows)
+        masks = [method.procedure.complete_rows(batch) for method in self.methods.values()]
+        for one, other in pairwise(mask for mask in masks if mask is not None):
+            comparable = comparable & ~any_in_row(one != other)
         picks = np.where(comparable, (scores <= np.fmin.reduce(scores) + _TIE).argmax(axis=0), _NONE)
         return picks, "no model was fitted, or they leave out different rows, so there is no choice"
 

@@ -285,3 +285,20 @@ def test_the_test_beside_a_cluster_bootstraps_interval_allows_for_the_clusters()
     )
     assert default == pytest.approx(data["y"].reshape(30, 4).mean(axis=1).std() / 30**0.5, rel=0.08)
     assert stated == pytest.approx(data["y"].std() / 120**0.5)
+
+
+def test_an_average_does_not_become_known_by_being_a_step():
+    data, steps = data_sets(40, 1, **DATA), {"usual": "mean(w)", "share": "y / usual"}
+    with pytest.raises(InputError, match="average in the step usual as known"):
+        fit_all(data, "mean(share)", steps=steps, se="cluster(g)")
+    inline = fit_all(data, "mean(y) / mean(w)", se="stacked(g)")
+    assert fit_all(data, "mean(share)", steps=steps, se="stacked(g)").se[0] == pytest.approx(inline.se[0])
+
+
+def test_aic_does_not_choose_between_equally_many_other_rows():
+    data = {"a": [np.nan, 1, 3, 2, 5], "b": [2, 1, 4, 3, np.nan], "y": [1, 2, 2, 5, 3]}
+    methods = {
+        name: {"family": "normal", "formula": f"y ~ {name}", "estimates": {"s": "fit.sd"}} for name in "ab"
+    }
+    methods["m"] = {"choose": {"lowest": "aic", "among": ["a", "b"]}}
+    assert list(simstudy.fit_data({"methods": methods}, data).estimates.status) == ["ok", "ok", "error"]

@@ -18,13 +18,17 @@ from simstudy.methods.compose.subset import Subset
 from simstudy.methods.compose.wrapper import Reader
 from simstudy.methods.labels import per_of
 from simstudy.methods.model import ModelProcedure
-from simstudy.methods.options import Options
+from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 
 _OF_METHODS = ("estimates", "tests", "se", "df", "interval", "test", "steps", "impute", "fallback", "timeout")
 _UNUSED = "nothing uses this step"
 _SMOOTH = ("cumsum", "sum", "mean", "var", "sd")
 _INSTEAD = "Use se: bootstrap, which redoes it all; or hc0 or cr0(COLUMN), which take that as known"
+_AVERAGE_VARIES = (
+    "this se would take the average in the step {} as known. Write it in the estimate itself, or use "
+    "se: stacked, stacked(COLUMN) or bootstrap"
+)
 _NO_JOINT_TEST = (
     "a nested test has no stacked covariance. Give the coefficient under estimates, which tests it; "
     "or state se: hc0 or cr0(COLUMN), which take the steps and averages as known"
@@ -129,6 +133,21 @@ def _check_use(options: Options, method: Steps) -> None:
             options.problems.add(options.place("steps", name), _UNUSED)
     if method.stacked:
         _check_stacking(options, method)
+    elif (averaged := _average_taken_as_known(method)) and not options.resampled:
+        stated = "se" in options and "se" not in options.defaulted
+        if not stated or as_choice(str(options.given["se"])).startswith("cluster"):
+            options.problems.add(options.place("se"), _AVERAGE_VARIES.format(averaged))
+
+
+def _average_taken_as_known(method: Steps) -> str | None:
+    """A step that averages the rows, if an estimate with a standard error depends on it."""
+    read = set(names(*(each for name, each in method.estimates.items() if name not in method.without_se)))
+    for name, step in reversed([*method.steps.items()]):
+        if name in read and isinstance(step, Expression):
+            if any(map(is_average, walk(step.root))):
+                return name
+            read.update(names(step))
+    return None
 
 
 def _check_stacking(options: Options, method: Steps) -> None:
