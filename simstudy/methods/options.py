@@ -7,7 +7,8 @@ from typing import Any
 from simstudy.design.formula import Formula, parse_formula
 from simstudy.design.surv import split_surv
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Expression
+from simstudy.expressions import Call, Expression, names, walk
+from simstudy.expressions.evaluate import has_reduction
 from simstudy.methods.protocol import Method
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.source import Key, Problems, Source
@@ -44,6 +45,17 @@ class Context:
     def known(self) -> list[str] | None:
         """Every name that a method may use, once that is known."""
         return None if self.columns is None else [*self.values, *self.columns]
+
+    def missing_with(self, columns: Collection[str]) -> set[str]:
+        """The other simulated columns that are made from these, and so have their gaps."""
+        lacking = set(columns)
+        for name, expression in self.data.items():
+            calls = (node.function for node in walk(expression.root) if isinstance(node, Call))
+            if lacking.intersection(names(expression)) and not (
+                "is_missing" in calls or has_reduction(expression)
+            ):
+                lacking.add(name)
+        return lacking.difference(columns)
 
     def check(self, *expressions: Expression, fitted: bool = False) -> None:
         """Note any unknown name or wrong call. Only a `fitted` expression may read the method's own fit."""

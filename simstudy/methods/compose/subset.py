@@ -139,7 +139,8 @@ def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
     """The subset is taken as early as can be: first, unless it reads what is imputed or made by a step."""
     condition = options.expression("subset")
     imputed = options.given.get("impute", {}).get("columns")
-    later = {*options.given.get("steps", ()), *(imputed if isinstance(imputed, dict) else ())}
+    imputed = imputed if isinstance(imputed, dict) else ()
+    later = {*options.given.get("steps", ()), *imputed, *options.context.missing_with(imputed)}
     steps = (
         {node.step for node in walk(condition.root) if isinstance(node, FitReference)} if condition else set()
     )

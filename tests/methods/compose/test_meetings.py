@@ -127,6 +127,9 @@ def test_an_imputation_that_a_derived_column_would_undo_is_refused():
     study = {"factors": {"n": 40}, "estimands": {"a": 0}, "methods": {"m": method}}
     with pytest.raises(InputError, match="both is made from an imputed column"):
         simulate(study | {"data": DATA | {"both": "holed * w"}}, 1)
+    some = {"m": method | {"formula": "x ~ holed", "subset": "high", "estimates": {"a": "coef.holed"}}}
+    with pytest.raises(InputError, match="high is made from an imputed column"):
+        simulate(study | {"data": DATA | {"high": "holed > 0"}, "methods": some}, 1)
     assert (
         simulate(study | {"data": DATA | {"both": "where(is_missing(holed), w, holed)"}}, 1).n_used[0] == 40
     )

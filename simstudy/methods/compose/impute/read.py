@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from simstudy.expressions import Call, Expression, Name, names, walk
-from simstudy.expressions.evaluate import has_reduction
 from simstudy.methods.compose.impute.chained import ColumnModel
 from simstudy.methods.compose.impute.procedure import Imputation
 from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
@@ -44,7 +43,7 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
             f"the analysis does not read {listed(list(columns), 'or')}, so imputing would change nothing. "
             "Work out any derived column in the formula, or under steps",
         )
-    elif derived := _derived(options.context.data, columns).intersection(names(*inner.expressions)):
+    elif derived := options.context.missing_with(columns).intersection(names(*inner.expressions)):
         options.refuse(
             "impute",
             f"{min(derived)} is made from an imputed column, but would keep its gaps, and those rows would "
@@ -61,18 +60,6 @@ def read_imputation(options: Options, read_inner: Reader) -> Procedure | None:
 
 def _predictors(models: Mapping[str, ColumnModel | None]) -> list[Expression]:
     return [each for model in models.values() if model for each in model.formula.expressions]
-
-
-def _derived(data: Mapping[str, Expression], imputed: Collection[str]) -> set[str]:
-    """The other columns of the data that are missing where an imputed one is."""
-    lacking = set(imputed)
-    for name, expression in data.items():
-        calls = (node.function for node in walk(expression.root) if isinstance(node, Call))
-        if lacking.intersection(names(expression)) and not (
-            "is_missing" in calls or has_reduction(expression)
-        ):
-            lacking.add(name)
-    return lacking.difference(imputed)
 
 
 def _refuse_is_missing(options: Options, readers: Sequence[Expression], imputed: Collection[str]) -> None:
