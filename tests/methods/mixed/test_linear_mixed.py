@@ -124,6 +124,18 @@ def test_the_higher_of_two_maxima_is_found():
     assert twice > 5
 
 
+@pytest.mark.parametrize("random", ["(0 + x | g)", "(1 + x || g)"])
+def test_a_far_maximum_for_the_slopes_of_an_uncentred_covariate_is_found(random):
+    rng, g = np.random.default_rng(2), np.repeat(np.arange(3), [4, 10, 2])
+    t, x = 1.0 * (g == 1), rng.normal(50, 1, 16)
+    y = rng.normal(size=(40, 16)) + rng.normal(0, 2, (40, 3))[:, g] * (x - 50)
+    found = linear(f"y ~ t + x + {random}", "coef.t", data={"y": y, "g": g, "t": t, "x": x})
+    design, slopes = np.column_stack([np.ones(16), t, x]), (g == g[:, None]) * np.outer(x, x)
+    for one, loglik in zip(y, found.loglik, strict=True):
+        grid = [(variance, ratio) for variance in (0.5, 1, 2) for ratio in (1, 4, 16)]
+        assert loglik > max(restricted_loglik(one, design, v * (np.eye(16) + r * slopes)) for v, r in grid)
+
+
 @pytest.mark.parametrize("random", ["(1 | g) + (1 | h)", "(1 | g/h)", "(1 + x | g) + (1 | g:h)"])
 def test_a_balanced_design_gives_the_same_beside_others_that_are_not(random):
     rng = np.random.default_rng(5)

@@ -138,7 +138,7 @@ def _start(data: MixedData, objective: Objective) -> tuple[Array, Array, Array]:
         gain = 1 / np.maximum(link.slope(centre), 0.1)
         np.add(gain * data.y, centre - shift - gain * share, out=working, where=binary[:, None])
     parts = [
-        (each.sums.fixed.factor[:, :, -1], *each.first_step())
+        (each.sums.fixed.factor[:, :, -1], *each.first_step(np.arange(each.data.size)))
         for each in problems(replace(data, y=working, offset=np.zeros((1, 1))))
     ]
     regression, psi, information = map(np.concatenate, zip(*parts, strict=True))

@@ -24,6 +24,9 @@ from simstudy.outcome import Status
 _TILE_VALUES = 4_000_000  # in the sums of the data sets that are fitted together
 _CACHED_VALUES = 300_000  # in the moments of the searches that are evaluated together
 _FIRST_GUESS = 0.3  # of each variance over the residual's
+# From here MINQUE takes the effects as all but fixed. Where X nearly spans one of them, as it does the slopes
+# of a covariate far from 0, that finds a maximum far beyond the other starts.
+_FAR_GUESS = 1e6
 _OTHER_SDS = (0.05, 1.0, 6.0)  # over the residual's, for further searches
 _IDENTIFIED = 1e-9  # a relative pivot of the expected information, well above its rounding error
 
@@ -66,19 +69,20 @@ class Problem:
         )
         return value, *self.pattern.in_theta(gradient, hessian, jacobian)
 
-    def first_step(self) -> tuple[Array, Array]:
+    def first_step(self, sets: Array, guess: float = _FIRST_GUESS) -> tuple[Array, Array]:
         """Rao's (1971) MINQUE of ψ, which in balanced designs is REML's; and the information, scaled.
 
         The scale is the information that the variances would have without X, which may take all of it.
         """
-        psi = np.tile(_FIRST_GUESS * self.pattern.diagonal, (self.data.size, 1))
-        products, traces = moments(self.sums, self.pattern.pairs, np.arange(self.data.size), psi)
-        found = profiled(products, traces, self.count - self.rank, True)
-        scale = np.sqrt(np.column_stack([self.count, diagonal_of(traces)[:, 1:]]))
+        psi = np.tile(guess * self.pattern.diagonal, (len(sets), 1))
+        products, traces = moments(self.sums, self.pattern.pairs, sets, psi)
+        count = self.count[sets]
+        found = profiled(products, traces, count - self.rank[sets], True)
+        scale = np.sqrt(np.column_stack([count, diagonal_of(traces)[:, 1:]]))
         information = found.information / scale[:, :, None] / scale[:, None]
         forms = np.column_stack([np.ones(len(psi)), found.shares])
         solved = times(invert(information)[0], forms / scale) / scale
-        return psi + solved[:, 1:] / np.fmax(solved[:, :1], 0.05 / self.count[:, None]), information
+        return psi + solved[:, 1:] / np.fmax(solved[:, :1], 0.05 / count[:, None]), information
 
 
 def is_identified(information: Array) -> Array:
@@ -118,11 +122,13 @@ def fit_linear(data: MixedData, reml: bool) -> LinearSolution:
 
 def _fit(problem: Problem, reml: bool) -> LinearSolution:
     pattern, search = problem.pattern, partial(minimise, partial(problem.objective, reml), exact=True)
-    psi, information = problem.first_step()
+    psi, information = problem.first_step(sets := np.arange(problem.data.size))
     identified = is_identified(information) & ~problem.sums.fixed.aliased[:, -1]
-    found = search(np.arange(len(psi)), np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
+    found = search(sets, np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
     unsure = doubtful(found, pattern.diagonal, effective_groups(information, problem.count, pattern))
-    try_others(found, search, np.flatnonzero(unsure & identified), pattern.other_starts(_OTHER_SDS))
+    if len(chosen := np.flatnonzero(unsure & identified)):
+        far = pattern.root(problem.first_step(chosen, _FAR_GUESS)[0], 0.1)
+        try_others(found, search, chosen, [*pattern.other_starts(_OTHER_SDS), far])
 
     status = np.zeros(len(psi), np.int8)
     status[(found.point[:, pattern.diagonal] == 0).any(axis=1) | (found.state == RAN_OFF)] = Status.BOUNDARY
