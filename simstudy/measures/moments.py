@@ -32,6 +32,7 @@ def _in_units(sample: Sample, values: Values, power: int) -> Values:
 
 def with_error_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Values:
     """A heavy tail takes several passes to judge, so nothing else waits for that."""
+    found: Values
     found, diverged, dominated = together(
         partial(measure, sample),
         partial(sample.count, terms.diverged),
@@ -83,6 +84,7 @@ def _model_se(sample: Sample) -> Values:
 
 
 def _with_se_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Values:
+    found: Values
     found, lacking, dominated = together(
         partial(measure, sample), partial(sample.count, _lacks_se), partial(is_dominated, sample, _SES, False)
     )
@@ -155,6 +157,7 @@ def _ratio_influence(part: Part) -> Array:
 
 
 def width(sample: Sample) -> Values:
+    found: Values
     found, intervals, dominated = together(
         partial(mean_of, sample, _WIDTHS),
         partial(sample.count, terms.has_interval),

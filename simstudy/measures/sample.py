@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, wraps
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from simstudy.measures.averages import Count, Extent, Mean, Total, Values, count
 
 S = TypeVar("S")
 T = TypeVar("T")
-U = TypeVar("U")
-V = TypeVar("V")
 P = ParamSpec("P")
 Columns = Mapping[str, Array]
 
@@ -45,11 +43,7 @@ class Unread(Exception):
     """The answer needs another pass over the replicates."""
 
 
-@overload
-def together(a: Callable[[], T], b: Callable[[], U], c: Callable[[], V], /) -> tuple[T, U, V]: ...
-@overload
-def together(*questions: Callable[[], Any]) -> tuple[Any, ...]: ...
-def together(*questions: Callable[[], Any]) -> tuple[Any, ...]:
+def together(*questions: Callable[[], Any]) -> list[Any]:
     """Their answers. All are asked even if one must wait, so that they share their passes."""
     answers = []
     for question in questions:
@@ -57,7 +51,7 @@ def together(*questions: Callable[[], Any]) -> tuple[Any, ...]:
             answers.append(question())
     if len(answers) < len(questions):
         raise Unread
-    return tuple(answers)
+    return answers
 
 
 class Tally(Protocol):
