@@ -32,13 +32,12 @@ def _in_units(sample: Sample, values: Values, power: int) -> Values:
 
 def with_error_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Values:
     """A heavy tail takes several passes to judge, so nothing else waits for that."""
-    found: Values
     found, diverged, dominated = together(
         partial(measure, sample),
         partial(sample.count, terms.diverged),
         partial(is_dominated, sample, _ERRORS, True),
     )
-    return found.noted(found.partial | (diverged > 0), found.dominated | dominated)
+    return Values.noted(found, found.partial | (diverged > 0), found.dominated | dominated)
 
 
 def mean(sample: Sample) -> Values:
@@ -84,11 +83,10 @@ def _model_se(sample: Sample) -> Values:
 
 
 def _with_se_notes(sample: Sample, measure: Callable[[Sample], Values]) -> Values:
-    found: Values
     found, lacking, dominated = together(
         partial(measure, sample), partial(sample.count, _lacks_se), partial(is_dominated, sample, _SES, False)
     )
-    return found.noted(lacking > 0, dominated)
+    return Values.noted(found, lacking > 0, dominated)
 
 
 def model_se(sample: Sample) -> Values:
@@ -157,10 +155,9 @@ def _ratio_influence(part: Part) -> Array:
 
 
 def width(sample: Sample) -> Values:
-    found: Values
     found, intervals, dominated = together(
         partial(mean_of, sample, _WIDTHS),
         partial(sample.count, terms.has_interval),
         partial(is_dominated, sample, _WIDTHS, False),
     )
-    return found.noted(found.used < intervals, dominated)
+    return Values.noted(found, found.used < intervals, dominated)
