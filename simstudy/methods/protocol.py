@@ -99,6 +99,11 @@ class Procedure(ABC):
         return [each for part in self.parts for each in part.strata]
 
     @property
+    def modelled_in_steps(self) -> list[Expression]:
+        """The responses of the models that it fits on the way."""
+        return [each for part in self.parts for each in part.modelled_in_steps]
+
+    @property
     def reads_test_rows(self) -> bool:
         return reads_test_rows(*self.expressions) or any(part.reads_test_rows for part in self.parts)
 

@@ -1,5 +1,6 @@
 """A method that sees only some of the rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,8 +10,9 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, FitReference, Literal, Value, evaluate, names, walk
+from simstudy.expressions import Call, Expression, FitReference, Literal, Node, Value, evaluate, names, walk
 from simstudy.inference.curve import LikelihoodCurve
+from simstudy.inference.settings import is_fitted
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import CurveRequest, Screening
 from simstudy.methods.compose.wrapper import Reader, Wrapper
@@ -21,11 +23,6 @@ from simstudy.methods.request import Request
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
-
-_ALONE = (
-    "the subset is taken first, so {}() with per sees one row of each group. "
-    "To take it last, add the step keep: {}, and write subset: keep"
-)
 
 
 def rows_where(condition: Expression, batch: Batch) -> Array:
@@ -43,6 +40,21 @@ def _all_alone(groups: Expression, batch: Batch) -> Array:
     """(B,): whether no group has two rows."""
     sizes = evaluate(Call("sum", (Literal(1.0),), (("per", groups.root),)), batch.scope).array
     return np.broadcast_to(~any_in_row(sizes > 1), batch.size)
+
+
+def _is_constant(column: Expression, batch: Batch) -> Array:
+    """(B,), in the rows that have it."""
+    value = column_of(column, batch.scope, text=True, vector=True)
+    if value.is_text or value.rank:
+        return np.zeros(batch.size, bool)
+    low, high = (evaluate(Call(end, (column.root,)), batch.scope).array[:, 0] for end in ("min", "max"))
+    return np.broadcast_to(low == high, batch.size)
+
+
+def _compares(node: Node, condition: Expression) -> bool:
+    """Whether this is a comparison of something that the condition reads."""
+    is_comparison = isinstance(node, Call) and node.function in ("==", "<", "<=", ">", ">=")
+    return is_comparison and not {*names(condition)}.isdisjoint(names(Expression(node)))
 
 
 @dataclass(frozen=True)
@@ -84,21 +96,31 @@ class Subset(Wrapper):
         outcome = self.inner.apply(some, request)
         if some.lengths is not None:
             outcome.fail(some.lengths == 0, Status.SINGULAR, "no row is in the subset")
-        for call, groups in self._within_groups:
-            if batch.columns.keys() >= {*names(groups)}:  # and no step makes them
-                emptied = _all_alone(groups, some) & ~_all_alone(groups, batch)
-                outcome.fail(emptied, Status.ERROR, _ALONE.format(call, self.condition.text))
+        for emptied, what in self._emptied(batch, some):
+            advice = f"To take it last, add the step keep: {self.condition.text}, and write subset: keep"
+            outcome.fail(emptied, Status.ERROR, f"the subset is taken first, so {what}. {advice}")
         return outcome
 
-    @property
-    def _within_groups(self) -> list[tuple[str, Expression]]:
-        """The inner procedure's summaries of groups, each with what follows its per=."""
-        calls = (node for each in self.inner.expressions for node in walk(each.root))
-        return [
-            (call.function, Expression(per))
-            for call in calls
-            if isinstance(call, Call) and call.function != "cumsum" and (per := per_of(call))
-        ]
+    def _emptied(self, batch: Batch, some: Batch) -> Iterator[tuple[Array, str]]:
+        """The data sets in which a step or a summary of groups plainly needs the rows that are gone."""
+
+        def of_data(node: Node) -> bool:  # and not of a step
+            return not is_fitted(node) and {*names(Expression(node))} <= {*batch.columns, *batch.values}
+
+        for response in self.inner.modelled_in_steps:
+            if of_data(response.root) and not {*names(response)}.isdisjoint(names(self.condition)):
+                settled = _is_constant(response, some) & ~_is_constant(response, batch)
+                yield settled, f"a step models {response.text} where it has one value"
+        for call in (node for each in self.inner.expressions for node in walk(each.root)):
+            if not isinstance(call, Call) or not (per := per_of(call)):
+                continue
+            if of_data(per) and (call.function, call.arguments) != ("cumsum", (Literal(1.0),)):
+                alone = _all_alone(Expression(per), some) & ~_all_alone(Expression(per), batch)
+                yield alone, f"{call.function}() with per sees one row of each group"
+            for test in (node for node in walk(call) if _compares(node, self.condition) and of_data(node)):
+                before, after = (any_in_row(rows_where(Expression(test), each)) for each in (batch, some))
+                gone = np.broadcast_to(before & ~after, batch.size)
+                yield gone, f"a condition in {call.function}() with per holds in no row"
 
     def screen(self, batch: Batch) -> Screening:
         """The inner procedure's, with its rows numbered as the data's."""

@@ -305,3 +305,30 @@ def test_aic_does_not_choose_between_equally_many_other_rows():
     }
     methods["m"] = {"choose": {"lowest": "aic", "among": ["a", "b"]}}
     assert list(simstudy.fit_data({"methods": methods}, data).estimates.status) == ["ok", "ok", "error"]
+
+
+def test_a_baseline_that_the_subset_has_removed_is_not_taken_for_0():
+    data = {"id": [1, 1, 1, 2, 2, 2], "t": [0, 1, 2, 0, 1, 2], "y": [10, 11, 13, 20, 22, 26]}
+    steps = {"base": "sum(y * (t == 0), per=id)"}
+    first = fit_all(data, "mean(y - base)", steps=steps, subset="t > 0")
+    assert "add the step keep: t > 0" in first.message[0]
+    assert fit_all(data, "mean(y - base)", steps=steps | {"keep": "t > 0"}, subset="keep").estimate[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("subset", "steps", "words"),
+    [
+        (
+            "seen",
+            {"r": {"family": "bernoulli", "formula": "seen ~ x"}, "v": "1 / r.fit.p"},
+            "a step models seen",
+        ),
+        ("visit == 4", {"v": "exp(cumsum(log(w), per=g))"}, "cumsum() with per sees one row"),
+    ],
+)
+def test_weights_are_not_estimated_from_what_the_subset_has_left(subset, steps, words):
+    data = data_sets(40, 1, **DATA, seen="bernoulli(expit(x))", visit="cumsum(1, per=g)")
+    method = {"family": "normal", "formula": "y ~ 1", "weights": "v", "se": "hc0"}
+    assert words in fit_all(data, "fit.mean", **method, steps=steps, subset=subset).message[0]
+    late = fit_all(data, "fit.mean", **method, steps=steps | {"keep": subset}, subset="keep")
+    assert late.status[0] == "ok"

@@ -55,6 +55,10 @@ class Steps(Wrapper):
     def units(self) -> Sequence[Expression]:
         return list(dict.fromkeys(unit for part in self.parts for unit in part.units))
 
+    @property
+    def modelled_in_steps(self) -> list[Expression]:
+        return [step.expressions[0] for step in self.steps.values() if isinstance(step, FitStep)]
+
     def with_parts(self, change: Callable[[Procedure], Procedure]) -> Self:
         steps = {
             name: replace(step, model=change(step.model)) if isinstance(step, FitStep) else step  # type: ignore[arg-type]
