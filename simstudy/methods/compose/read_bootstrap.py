@@ -7,7 +7,7 @@ from simstudy.expressions import Expression, names
 from simstudy.methods.compose.bootstrap import Bootstrap
 from simstudy.methods.compose.steps.procedure import Steps
 from simstudy.methods.compose.subset import Subset
-from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald
+from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald, refuse_n_in_models
 from simstudy.methods.labels import cannot_tell_apart, pers, running_within
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
@@ -68,6 +68,8 @@ def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[
         options.refuse(
             key, f"cumsum needs the rows of each {group} whole and in order. Add resampling: cluster({group})"
         )
+    if units:
+        refuse_n_in_models(options, key, inner)
     late = any(isinstance(part, Steps) and isinstance(part.inner, Subset) for part in inner.walk())
     if late and not units and "resampling" not in options and (groups := names(*pers(inner.expressions))):
         options.refuse(

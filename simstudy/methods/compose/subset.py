@@ -15,7 +15,7 @@ from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.settings import is_fitted
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import CurveRequest, Screening
-from simstudy.methods.compose.wrapper import Reader, Wrapper
+from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_n_in_models
 from simstudy.methods.labels import per_of
 from simstudy.methods.options import Options
 from simstudy.methods.protocol import Procedure
@@ -170,5 +170,6 @@ def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
         return read_inner(options)
     options.take("subset")
     options.context.check(condition)
-    inner = read_inner(options)
+    if inner := read_inner(options):
+        refuse_n_in_models(options, "subset", inner)
     return inner and Subset(inner, condition)

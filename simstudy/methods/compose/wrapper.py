@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from simstudy.draw.batch import Batch
-from simstudy.expressions import Expression
+from simstudy.expressions import Expression, names
 from simstudy.inference.scale import Scale
 from simstudy.methods.capabilities import Screening
+from simstudy.methods.model import ModelProcedure
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.protocol import Procedure
 
@@ -78,6 +79,17 @@ class Wrapper(Procedure):
 
     def with_default_estimates(self, batch: Batch) -> Self:
         return replace(self, inner=self.inner.with_default_estimates(self.seen_by_inner(batch)))
+
+
+def refuse_n_in_models(options: Options, key: str, inner: Procedure) -> None:
+    """For a wrapper that changes the number of rows, which n counts. `trials: n` must not change with it."""
+    models = (part.point_estimator(()) for part in inner.walk() if isinstance(part, ModelProcedure))
+    if "n" in names(*(each for model in models for each in model.inputs)):
+        options.refuse(
+            key,
+            "this changes the number of rows, and with it the n that the model reads. For the rows, write "
+            "sum(1); for the factor, copy it, as in constants: {size: n}",
+        )
 
 
 def refuse_all_but_wald(options: Options, why: str) -> None:

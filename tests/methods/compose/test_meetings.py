@@ -332,3 +332,19 @@ def test_weights_are_not_estimated_from_what_the_subset_has_left(subset, steps, 
     assert words in fit_all(data, "fit.mean", **method, steps=steps, subset=subset).message[0]
     late = fit_all(data, "fit.mean", **method, steps=steps | {"keep": subset}, subset="keep")
     assert late.status[0] == "ok"
+
+
+@pytest.mark.parametrize("keys", [{"subset": "x > 0"}, {"se": "bootstrap", "resampling": "cluster(g)"}])
+def test_trials_do_not_follow_the_rows_of_a_subset_or_a_resample(keys):
+    method = {"family": "binomial", "formula": "k ~ 1", "trials": "n", "estimates": {"p": "fit.p"}, **keys}
+    study = {"factors": {"n": 40}, "data": DATA | {"k": "binomial(n, 0.3)"}, "estimands": {"p": 0.3}}
+    with pytest.raises(InputError, match="the n that the model reads"):
+        simulate(study | {"methods": {"m": method}}, 1)
+    copied = {"constants": {"size": "n"}, "methods": {"m": method | {"trials": "size"}}}
+    assert simulate(study | copied, 1).estimate[0] == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_column_is_not_imputed_from_itself():
+    impute = {"columns": {"holed": {"family": "normal", "formula": "holed ~ x + I(holed^2)"}}}
+    with pytest.raises(InputError, match="and only there"):
+        fit_all(data_sets(40, 1, **DATA), "coef.x", family="normal", formula="holed ~ x", impute=impute)

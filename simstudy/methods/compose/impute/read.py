@@ -88,7 +88,7 @@ def _model(name: str, options: Options) -> ColumnModel | None:
     if (
         formula.response.root != Name(name)
         or name in options.context.values
-        or Name(name) in (each.expression.root for each in formula.variables)
+        or name in names(*(each.expression for each in formula.variables))
     ):
         options.refuse("formula", f"the column {name} stands alone before the ~, and only there")
     options.context.check(*formula.expressions)
