@@ -88,7 +88,7 @@ def refuse_n_in_models(options: Options, key: str, inner: Procedure) -> None:
         options.refuse(
             key,
             "this changes the number of rows, and with it the n that the model reads. For the rows, write "
-            "sum(1); for the factor, copy it, as in constants: {size: n}",
+            "sum(1); for anything else, use a constant of another name",
         )
 
 

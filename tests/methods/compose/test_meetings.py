@@ -340,7 +340,7 @@ def test_trials_do_not_follow_the_rows_of_a_subset_or_a_resample(keys):
     study = {"factors": {"n": 40}, "data": DATA | {"k": "binomial(n, 0.3)"}, "estimands": {"p": 0.3}}
     with pytest.raises(InputError, match="the n that the model reads"):
         simulate(study | {"methods": {"m": method}}, 1)
-    copied = {"constants": {"size": "n"}, "methods": {"m": method | {"trials": "size"}}}
+    copied = {"constants": {"size": 40}, "methods": {"m": method | {"trials": "size"}}}
     assert simulate(study | copied, 1).estimate[0] == pytest.approx(0.3, abs=0.05)
 
 
