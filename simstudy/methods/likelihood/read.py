@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy.design.formula import Formula, parse_formula
-from simstudy.errors import at, unknown
-from simstudy.expressions import Call, Expression
+from simstudy.errors import InputError, at, unknown
+from simstudy.expressions import Call, Expression, own_references
 from simstudy.families.base import Family
 from simstudy.families.ordinal import Ordinal
 from simstudy.families.registry import DISTRIBUTIONS, FAMILIES
@@ -32,10 +32,25 @@ def _read(options: Options) -> LikelihoodMethod | None:
     for expression in inference.estimates.values():
         with options.problems.noting(), at(expression.place):
             check_estimate(expression, model)
+            if model.weights_are_precisions and inference.is_robust:
+                _refuse_spread(expression, model)
     for each in (formula, *inference.tests.values()):
         if isinstance(family, Ordinal) and () not in each.terms:
             options.problems.add(each.place, "the thresholds take the intercept's place, so leave it in")
     return LikelihoodMethod(inference, model)
+
+
+def _refuse_spread(estimate: Expression, model: ModelSpec) -> None:
+    """A robust se says that the weights are for sampling, but the spread takes them as precisions."""
+    name = model.family.estimated[1].name
+    if any(
+        node.prefix == f"{name}_coef" or (node.prefix, node.name) == ("fit", name)
+        for node in own_references(estimate)
+    ):
+        raise InputError(
+            f"as in R's lm, {name} is that of a row whose weight is 1, so it grows with sampling weights. "
+            "Write sqrt(sum(w * (y - fit.mean)^2) / sum(w)), or for precisions state se: model"
+        )
 
 
 LIKELIHOOD = Kind("this family", "family", _read)

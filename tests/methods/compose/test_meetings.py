@@ -348,3 +348,12 @@ def test_a_column_is_not_imputed_from_itself():
     impute = {"columns": {"holed": {"family": "normal", "formula": "holed ~ x + I(holed^2)"}}}
     with pytest.raises(InputError, match="and only there"):
         fit_all(data_sets(40, 1, **DATA), "coef.x", family="normal", formula="holed ~ x", impute=impute)
+
+
+def test_the_sd_of_a_row_of_weight_1_is_no_populations():
+    data = data_sets(40, 1, **DATA)
+    method = {"family": "normal", "formula": "y ~ 1", "weights": "100 * w", "se": "hc0"}
+    with pytest.raises(InputError, match="grows with sampling weights"):
+        fit_all(data, "fit.sd", **method)
+    found = fit_all(data, "sum(w * (y - fit.mean)^2) / sum(w)", **method).estimate[0]
+    assert found == pytest.approx(np.cov(data["y"][0], aweights=data["w"][0], ddof=0))
