@@ -65,13 +65,10 @@ class Page:
         return " ".join(self.browser.find(selector).text.split())
 
     def pointer(self, selector, x, y, chain=None):
-        """Moves to a point in a chart's own units, once Bokeh has laid it out, which takes a frame."""
+        """Moves to a point in a chart's own units."""
         holder = self.browser.find(selector)
-        self.evaluate(
-            """new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))
-                 .then(() => arguments[0].chart.view.ready)""",
-            holder,
-        )
+        # Lays it out now. Bokeh's `ready` would never settle once one paint has replaced another.
+        self.evaluate("arguments[0].chart.view.repaint()", holder)
         left, top = self.evaluate(
             """((holder, x, y) => [
                  holder.chart.view.frame.x_scale.compute(x) - holder.clientWidth / 2,
