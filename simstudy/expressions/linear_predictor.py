@@ -42,7 +42,7 @@ def add_up(nodes: Sequence[Node], evaluate: Callable[[Node], Value]) -> Value:
     so_far = terms[0].pair()
     for term in terms[1:]:
         arrays = *so_far, *term.pair()
-        total = np.empty(np.broadcast_shapes(*(each.shape for each in arrays)))
+        total: Array = np.empty(np.broadcast_shapes(*(each.shape for each in arrays)))
         a, b, c, d = (packed(each, total.shape[1]) for each in arrays)
         _add_products(a, b, c, d, total)
         so_far = [np.ones((1, 1)), total]
