@@ -66,6 +66,7 @@ seeded <- function(n) { set.seed(1); data.frame(y = rnorm(n)) }
 typo <- function(data) inner(data)
 inner <- function(data) lm(zz ~ x, data)
 unnamed <- function(data) 1
+flat <- function(data) list(slope = 1, conf.low = 0, conf.high = 2)
 whole_fit <- function(data) list(slope = lm(y ~ x, data))
 """
 
@@ -100,6 +101,12 @@ def test_lm_agrees_with_least_squares_whatever_r_prints(home, tmp_path, monkeypa
     (home / "helpers.R").write_text("shift <- 0  # a comment\n")
     run(path, tmp_path)
     assert asked == [(1, "r", 0, 20)]
+
+
+def test_limits_beside_the_estimate_get_the_list_to_return(home, tmp_path):
+    with pytest.raises(InputError) as caught:
+        run(in_r(home, "flat"), tmp_path)
+    assert str(caught.value).endswith("list(slope = list(estimate = ..., lower = ..., upper = ...))")
 
 
 def test_values_cross_both_ways_without_loss(home):

@@ -40,6 +40,8 @@ def test_a_method_that_always_fails_stops_the_run_with_its_traceback():
     ("function", "words"),
     [
         (lambda data: {"A": 1}, 'unknown estimand "A". Did you mean "a"'),
+        (lambda data: {"a": 1, "se": 1}, 'se inside .* {"a": {"estimate": ..., "se": ..., "df": ...}}'),
+        (lambda data: {"est": 1, "pval": 1}, '{"ESTIMAND": {"estimate": ..., "p_value": ...}}'),
         (lambda data: 1.0, "returned float, but must return"),
         (lambda data: {}, "returned nothing"),
         (lambda data, size: {}, "cannot be filled"),

@@ -1,5 +1,6 @@
 """Rows for the names that a function returns only now and then, which its trial may not have shown."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -7,14 +8,48 @@ from simstudy.errors import InputError, Names, unknown
 from simstudy.methods.protocol import Method
 from simstudy.study.plan import Scenario
 
+# What people call the fields of a result.
+_FIELDS = {
+    "estimate": "estimate|est",
+    "se": "se|sem|stderr|std.?error",
+    "df": "df",
+    "lower": "(ci.?|conf.)?(low|lower|lo)|lwr|lcl",
+    "upper": "(ci.?|conf.)?(high|upper|hi)|upr|ucl",
+    "p_value": "p|p.?val|p.?value",
+}
+
 
 def check_names(method: Method, names: Names, scenario: Scenario) -> None:
     for name, estimated in names.items():
         if estimated and name not in (known := [*scenario.estimands, *scenario.outcomes]):
+            if any(map(_field, set(names) - set(known))):
+                raise InputError(f"{method.place}: {_nested(method, names, known)}")
             raise InputError(
                 f"{method.place}: the function returned an {unknown('estimand', name, known)}\n"
                 f"{method.place}: a name that is not under estimands or outcomes may have a p_value only"
             )
+
+
+def _field(name: str) -> str | None:
+    return next((field for field, words in _FIELDS.items() if re.fullmatch(words, name.lower())), None)
+
+
+def _nested(method: Method, names: Names, known: list[str]) -> str:
+    """For a function that returned an estimate and its se side by side."""
+    fields = {field: name for name in names if name not in known and (field := _field(name))}
+    returned = [name for name in names if name in known] or known
+    estimand = returned[0] if len(returned) == 1 else "ESTIMAND"
+    wanted = dict.fromkeys(
+        ["estimate", *fields, *(["df"] if fields.keys() & {"se", "lower"} == {"se"} else [])]
+    )
+    if any(function.is_r for function in method.procedure.functions):
+        line = f"list({estimand} = list({', '.join(f'{field} = ...' for field in wanted)}))"
+    else:
+        inner = ", ".join(f'"{field}": ...' for field in wanted)
+        line = f'{{"{estimand}": {{{inner}}}}}'
+    remark = ". With df, the se gives an interval and a test" if "df" in wanted.keys() - fields.keys() else ""
+    strays = " and ".join(fields.values())
+    return f"the function must return {strays} inside an estimand's entry, as in {line}{remark}"
 
 
 def late_names(scenario: Scenario, method: str) -> list[str]:
