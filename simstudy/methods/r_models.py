@@ -68,14 +68,21 @@ def read_model_name(options: Options, key: str) -> None:
         return
     if not (keys := model_keys(name)) or (keys.get(key) == name and call[2] is None):
         return
+    lost = []
     for argument in filter(None, split_arguments(call[2] or "")):
         word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
         if "~" in argument:
             keys["formula"] = argument
         elif word in ("family", "link") or (not word and key == "family"):
             keys[word or "link"] = value
-    if name == "t.test" and re.search(r"var.equal\W*T", f"{text} {given}"):
+        elif not word and model_keys(as_choice(value.partition("(")[0])).get("family"):
+            keys["family"] = value
+        elif word not in ("data", "var.equal") and value != "spearman":
+            lost.append(argument)
+    if name == "t.test" and re.search(r"(var.equal|equal_var)\W*T", f"{text} {given}"):
         keys = {**keys, "procedure": "t_test"}
+    if _listed(name) == "procedure: pearson" and re.search(r"(method|type)\W+[Ss]pearman", f"{text} {given}"):
+        keys = {**keys, "procedure": "spearman"}
     if name == "prop.test" and re.search(r"~ *1 *$", str(given.get("formula"))):
         keys = {"family": "bernoulli", "interval": "wilson"}
     whole = keys | {other: value for other, value in given.items() if other != key}
@@ -85,12 +92,17 @@ def read_model_name(options: Options, key: str) -> None:
         del keys["estimator"]
     remark = ". The t distribution is for drawing only" if (key, name) == ("family", "t") else ""
     estimands = options.context.estimands
-    if whole.get("procedure") in _MAY_ESTIMATE and len(estimands) == 1 and "estimates" not in given:
+    only_tests = whole.get("procedure") in _MAY_ESTIMATE and (key == "procedure" or "procedure" not in given)
+    if only_tests and len(estimands) == 1 and "estimates" not in given:
         estimate = first_coefficient(replace(options, given=whole))
         remark = (
             f'. That only tests. To estimate too, add "estimates: {{{next(iter(estimands))}: {estimate}}}"'
         )
-    rewrite(options, key, keys, remark, same=key in keys and not call[2] and is_same(_listed(name)))
+    if lost:
+        remark = f". That does not cover {', '.join(lost)}{remark}"
+    exact = is_same(_listed(name))
+    defaults = bool(_listed(name)) and not exact
+    rewrite(options, key, keys, remark, same=key in keys and not call[2] and exact, defaults=defaults)
     if call[2] and "family" in keys:
         read_model_name(options, "family")  # which the call may have given in R's words
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from simstudy.methods.options import Options
+from simstudy.methods.options import Options, as_choice
 
 
 def looked_up(table: Mapping[str, str], word: str) -> str | None:
@@ -23,11 +23,17 @@ def is_same(text: str | None) -> bool:
 
 
 def rewrite(
-    options: Options, key: str, keys: Mapping[str, Any], remark: str = "", same: bool = False
+    options: Options,
+    key: str,
+    keys: Mapping[str, Any],
+    remark: str = "",
+    same: bool = False,
+    defaults: bool = False,
 ) -> None:
     """Refuse a line, and give those that replace it. Keys that the method has already stay as they are.
 
     A line that means the `same` is accepted, unless it contradicts one of those or leaves a COLUMN to name.
+    A contradiction is pointed out, unless the keys are only `defaults`, as the family of `glm` is.
     """
     typed = options.given.pop(key)
     new = {name: value for name, value in keys.items() if name not in options}
@@ -35,6 +41,13 @@ def rewrite(
         del new["variance"]
     lines = " and ".join(f'"{name}: {value}"' for name, value in new.items())
     advice = f'in place of "{key}: {typed}", write {lines}' if new else f'leave out "{key}: {typed}"'
+    clashes = [
+        f'"{name}: {value}", but the method has "{name}: {options.given[name]}"'
+        for name, value in keys.items()
+        if "COLUMN" not in value and as_choice(str(options.given.get(name, value))) != as_choice(value)
+    ]
+    if clashes and not defaults:
+        advice, remark = f"this means {clashes[0]}. Keep only the one that you mean", ""
     usable = {name: value for name, value in new.items() if not re.search("COLUMN|^{", value)}
     agrees = all("COLUMN" in value or options.given.get(name, value) == value for name, value in keys.items())
     if not (same and agrees and usable == new):
