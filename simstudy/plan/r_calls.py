@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from string import Formatter
 
 from simstudy.families.base import Distribution
@@ -142,6 +143,38 @@ def translate_calls(text: str) -> str:
     return stack[0][1][0]
 
 
+def typed_calls(text: str) -> list[tuple[str, str, list[str]]]:
+    """Each call as it was typed, with its function and its arguments, innermost first."""
+    calls = []
+    stack: list[tuple[re.Match[str], list[int]]] = []  # each open bracket, and where its arguments start
+    for piece in _PIECE.finditer(text):
+        if piece[0][-1] in "([":
+            stack.append((piece, [piece.end()]))
+        elif stack and piece[0] in (",", ")", "]"):
+            stack[-1][1].append(piece.end())
+            if piece[0] != ",":
+                opening, starts = stack.pop()
+                arguments = [text[start : end - 1].strip() for start, end in pairwise(starts)]
+                calls.append((text[opening.start() : piece.end()], opening[0][:-1].strip(), arguments))
+    return calls
+
+
+def stacked_draws(text: str) -> str | None:
+    """`c(rnorm(a), rnorm(b, 1))` as a choice by row. The draws keep a count, so that it is checked."""
+    calls = {typed: (function, arguments) for typed, function, arguments in typed_calls(text)}
+    function, parts = calls.get(text.strip(), ("", []))
+    draws = [calls[part] for part in parts if part in calls and calls[part][0] in R_DRAWS]
+    if function != "c" or len(draws) != len(parts):
+        return None
+    counts = [re.sub(r"^n *= *", "", arguments[0]) for _, arguments in draws]
+    if any(map(_KEYWORD.fullmatch, counts)):
+        return None
+    *first, line = (f"{name}({', '.join([' + '.join(counts), *rest])})" for name, (_, *rest) in draws)
+    for position, draw in reversed(list(enumerate(first, 1))):
+        line = f"where(cumsum(1) <= {' + '.join(counts[:position])}, {draw}, {line})"
+    return line
+
+
 def _translated(function: str, arguments: list[str]) -> str | None:
     named = {found[1]: found[2] for each in arguments if (found := _KEYWORD.fullmatch(each))}
     unnamed = [each for each in arguments if each and not _KEYWORD.fullmatch(each)]
@@ -175,7 +208,9 @@ def _sample(given: dict[str, str]) -> str | None:
     values, chances = given.get("x", ""), given.get("prob")
     if given.get("replace", "F")[0] not in "Tt":
         shuffled = f"seq({values})" if values == "n" else f"({values})" if ":" in values else values
-        whole = given.get("size", "n") == "n" and values and not chances
+        # With a size, there may be more values than rows, and the line would shuffle only the first n.
+        size = given.get("size")
+        whole = values and not chances and (not size or (size == "n" and values in ("n", "1:n")))
         return f"{shuffled}[rank(uniform(0, 1)) - 1]" if whole else None
     if items := _listed(values):
         if items == ["0", "1"] and not chances:

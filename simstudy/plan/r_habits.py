@@ -14,6 +14,7 @@ from simstudy.plan.r_calls import (
     counts_rows,
     draws_numbers,
     rewritten,
+    stacked_draws,
     translate_calls,
     with_other_parameters,
 )
@@ -27,6 +28,10 @@ _BY_GROUP = {
     "c": "let one draw depend on it, as in normal(mean=where(g == 1, 0, 2), sd=1)",
     "rep": "draw once for each, as in normal(mean=0, sd=1, per=g)",
 }
+_SAMPLE = (
+    'sample() draws listed values with replacement, as in sample(c("a", "b"), n, replace=TRUE). '
+    "To shuffle exactly n values, leave out the size. Any other sample needs a function of your own"
+)
 _FACTORS = ("factor", "as.factor", "gl")
 
 
@@ -88,6 +93,9 @@ def _is_misread(call: Call) -> bool:
 def refuse_habits(expression: Expression) -> None:
     """Raise InputError with the line to type, for R's functions, and for a count of rows in a draw."""
     calls = [node for node in walk(expression.root) if isinstance(node, Call)]
+    samples = any(call.function == "sample" for call in calls)
+    if samples and re.search(r"\bsample *\(", rewritten(expression.text)):
+        raise InputError(_SAMPLE)
     for call in calls:
         if call.function in REWRITTEN and (line := rewritten(expression.text)) != expression.text:
             raise InputError(
@@ -115,11 +123,15 @@ def _what_is_lost(expression: Expression, line: str) -> str:
         return (
             ". Text is fitted as categories, in alphabetical order. For numbers, put factor() in the formula"
         )
+    if line.count("[rank(") > expression.text.count("[rank("):
+        return ". That puts the n values in a random order"
     return "" if "per=" in line or not other_counts(expression) else _FOR_EACH_ROW
 
 
 def for_each_row(expression: Expression) -> str:
     """What to type in place of draws of some other count."""
+    if line := stacked_draws(expression.text):
+        return f"Write: {line}. In it, cumsum(1) numbers the rows"
     for node in walk(expression.root):
         if isinstance(node, Call) and node.function in _BY_GROUP and draws_in(Expression(node)):
             return f"Make a column of groups, such as g: rep(1:2, each=n/2), and {_BY_GROUP[node.function]}"

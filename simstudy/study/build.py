@@ -17,7 +17,7 @@ from simstudy.study.held_out import count_test_rows
 from simstudy.study.labels import check_labels
 from simstudy.study.measures import check_outcomes_and_measures
 from simstudy.study.methods import option_factors, read_methods
-from simstudy.study.mistakes import check_group_draws, check_text_indices
+from simstudy.study.mistakes import check_group_draws, check_repeated_vectors, check_text_indices
 from simstudy.study.overrides import overridden
 from simstudy.study.plan import Plan, Scenario
 from simstudy.study.process import check_counts, column_keys, count_rows, read_process, stated_counts
@@ -82,6 +82,7 @@ def _scenarios(study: Study, seed: int, source: Source, problems: Problems) -> l
         cells = grid.scenario_values(study, source)
     check_group_draws(stated, [values for _, values in cells], problems)
     check_text_indices(stated, problems)
+    check_repeated_vectors(stated, problems)
     counts = stated_counts(stated)
 
     setters = option_factors(study)

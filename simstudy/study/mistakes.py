@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, Literal, Name, Node, names, walk
+from simstudy.expressions import Call, Expression, Literal, Name, Node, names, parse, walk
+from simstudy.families.registry import find_distribution
 from simstudy.plan.mechanism import Process, draws_in
-from simstudy.plan.r_calls import R_DRAWS, draws_numbers, rewritten
+from simstudy.plan.r_calls import R_DRAWS, draws_numbers, rewritten, typed_calls
 from simstudy.plan.source import Problems
 from simstudy.study.plan import Plan
 
@@ -55,6 +57,78 @@ def check_text_indices(process: Process, problems: Problems) -> None:
                 text = text.replace(f"[{name}]", f"[{position}]")
         if text != each.text:
             problems.overrule(each.place, f"an index is a number, from 0. Write: {rewritten(text)}")
+
+
+def check_repeated_vectors(process: Process, problems: Problems) -> None:
+    """In R, `rep(means, each=m)` has a value for each row. Here it does once it is a column of its own."""
+    columns = {**process.fixed, **process.data}
+
+    def is_numbers(node: Node) -> bool:
+        """Whether it is surely one number for each row, and not a vector for each."""
+        if isinstance(node, Name) and node.name in columns:
+            return _is_rep(root := columns[node.name].root) or _draws_rows(root)
+        return _draws_rows(node)
+
+    for name, each in columns.items():
+        draws = [node for node in _operands(each.root) if isinstance(node, Call)]  # not in a branch of where
+        misplaced = [node for call in draws for given in _numbers_of(call) for node in _operands(given)]
+        others = [node for node in _operands(each.root) if not (_is_rep(node) or isinstance(node, Literal))]
+        if not (process.function or process.covariates):
+            others = [node for node in others if not isinstance(node, Name) or node.name in columns]
+        if others and all(map(is_numbers, others)):
+            misplaced += _operands(each.root)
+        typed = dict.fromkeys(text for text, function, _ in typed_calls(each.text) if function == "rep")
+        vectors = [text for text in typed if parse(text).root in misplaced]
+        line, lines = each.text, list[str]()
+        for number, text in reversed(list(enumerate(vectors, 1))):  # the outermost first
+            line = line.replace(text, f"{name}_{number}")
+            lines.insert(0, f'"{name}_{number}: {text}"')
+        if lines and not any(message.startswith(f"{each.place}: ") for message in problems.messages):
+            problems.add(
+                each.place,
+                f'rep() needs a column of its own, so in place of "{name}: {each.text}", write '
+                + " and ".join([*lines, f'"{name}: {line}"']),
+            )
+
+
+def _is_rep(node: Node) -> bool:
+    return isinstance(node, Call) and node.function == "rep"
+
+
+def _draws_rows(node: Node) -> bool:
+    return (
+        isinstance(node, Call)
+        and draws_numbers(node.function)
+        and ("per", Name("replicate")) not in node.keywords
+    )
+
+
+def _operands(node: Node) -> list[Node]:
+    """What arithmetic combines, element by element."""
+    if isinstance(node, Call) and node.function in (
+        "+",
+        "-",
+        "*",
+        "/",
+        "^",
+        "exp",
+        "sqrt",
+        "expit",
+        "plogis",
+    ):
+        return [each for argument in node.arguments for each in _operands(argument)]
+    return [node]
+
+
+def _numbers_of(draw: Call) -> list[Node]:
+    """Its arguments that cannot be vectors."""
+    with suppress(InputError):  # which is noted where the column is read
+        if distribution := find_distribution(draw.function):
+            given = distribution.arguments(draw)
+            return [
+                given[each.name] for each in distribution.parameters if not each.rank and each.name in given
+            ]
+    return []
 
 
 def _labels(node: Node) -> list[str]:

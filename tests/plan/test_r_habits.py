@@ -40,7 +40,7 @@ def test_both_spellings_draw_the_same_data(theirs, ours):
 def advice(text):
     with pytest.raises(InputError) as caught:
         drawn(text)
-    return str(caught.value).split("Write: ")[1].split(" (or ")[0]
+    return str(caught.value).split("Write: ")[1].split(" (or ")[0].split(". That")[0]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +132,14 @@ def test_a_function_that_is_absent_is_spelt_out(typed, expected):
         data_sets(3, 1, x="1:3", y=typed)
     line = str(caught.value).split("Write: ")[1]
     np.testing.assert_allclose(data_sets(3, 1, x="1:3", y=line)["y"][0], expected)
+
+
+@pytest.mark.parametrize(
+    "text", ["sample(1:100, n)", "rnorm(n) + sample(rep(0:1, each=n), n)", "sample(9, 5)"]
+)
+def test_no_shuffle_is_offered_for_a_part_of_a_longer_vector(text):
+    with pytest.raises(InputError, match="To shuffle exactly n values, leave out the size"):
+        drawn(text)
 
 
 def test_scipys_distribution_is_pointed_to():

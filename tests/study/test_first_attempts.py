@@ -21,6 +21,7 @@ from simstudy.study.reader import read_text
 from simstudy.workflows.examples import starters
 
 ATTEMPTS = (Path(__file__).parent / "first_attempts.yaml").read_text(encoding="utf-8").split("---\n")[1:]
+KEEP = 'the method has "%s". Keep only the one that you mean'
 DATA = {"x": "normal(0, 1)", "z": "bernoulli(0.5)", "y": "poisson(3)", "k": "binomial(5, 0.4)"}
 
 
@@ -104,7 +105,21 @@ def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
     [
         ({"family": "gaussian"}, 'write "family: normal" and "estimator: ols"'),
         ({"family": "gaussian", "formula": "y ~ x + (1 | z)"}, 'write "family: normal"'),
-        ({"family": "quasipoisson", "estimator": "ml"}, 'write "family: poisson"'),
+        ({"family": "quasipoisson", "estimator": "ml"}, f'"estimator: quasi", but {KEEP % "estimator: ml"}'),
+        ({"se": "hc1", "cluster": "k"}, f'"se: cluster(k)", but {KEEP % "se: hc1"}'),
+        ({"family": "poisson", "model": "negbin"}, f'binomial", but {KEEP % "family: poisson"}'),
+        (
+            {"family": None, "procedure": "pearson", "method": "spearman", "estimates": {}},
+            KEEP % "procedure: pearson",
+        ),
+        (
+            {"family": None, "formula": None, "model": "glm(y ~ x, poisson)"},
+            'write "family: poisson" and "formula: y ~ x"',
+        ),
+        (
+            {"family": None, "formula": None, "model": "lm(y ~ x, data=d, weights=k)"},
+            "That does not cover weights=k",
+        ),
         ({"family": "poisson", "estimates": {"b": "IRR"}}, "write: exp(coef.x)"),
         ({"estimates": {"b": "sigma2"}}, "write: fit.sd^2"),
         (
@@ -202,10 +217,63 @@ def test_a_count_is_accepted_where_it_is_the_number_of_rows():
         (sizes, "rnorm(10)", {}, "Write: normal"),
         ({"m": 5}, "rnorm(m)", {"id": "rep(1:m, each=3)"}, "per=id"),
         ({"m": 5}, "rep(rnorm(m), each=3)", {"e": "rnorm(3*m)"}, "per=g"),
-        (sizes, "c(rnorm(m), rnorm(m, 1))", {}, "let one draw depend on it"),
+        (sizes, "1 + c(rnorm(m), rnorm(m, 1))", {}, "let one draw depend on it"),
     ]:
         with pytest.raises(InputError, match=f"^data.x: the count is not n.*{advice}"):
             scenarios(factors, x, **more)
+
+
+def test_draws_that_are_joined_get_a_line_whose_count_is_checked():
+    def with_x(x, **factors):
+        return study(factors={"m": 2, **factors}, data={"x": x, "y": "normal(x, 1)"})
+
+    message = refusal(with_x("c(rnorm(m, 5, 1e-9), rbinom(n=1, size=1, prob=1), runif(m + 1, 7, 7.001))"))
+    line = message.split("Write: ")[1].split(". In it")[0]
+    assert make_plan(with_x(line)).scenarios[0].rows == 6
+    assert data_sets(6, 1, x=line.replace("m + ", "2 + ").replace("m,", "2,"))["x"][0].round().tolist() == [
+        5,
+        5,
+        1,
+        7,
+        7,
+        7,
+    ]
+    assert "the count is not n" in refusal(with_x(line, n=7))
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("rnorm(n, mean=rep(c(10, 20), each=n/2), sd=rep(1e-9, n))", [10, 10, 20, 20]),
+        ("2*rep(1:2, n/2) + rnorm(n, 0, 1e-9)", [2, 4, 2, 4]),
+        ("g*rep(1:2, n/2)", [0, 0, 1, 2]),
+    ],
+)
+def test_a_repeated_vector_is_given_a_column_of_its_own(typed, expected):
+    groups = "rep(0:1, each=n/2)"
+    message = refusal(study(data={"g": groups, "x": typed, "y": "normal(x, 1)"}))
+    columns = dict(re.findall(r'"(\w+): (.*?)"', message.split(", write ")[1]))
+    assert data_sets(4, 1, g=groups, **columns)["x"][0].round().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["rep(1, 2)*X + normal()", "rep(0:1, n/2)*normal(per=replicate)", "mvnormal(rep(0, 2), diag(2))"]
+)
+def test_a_repeated_vector_is_left_alone_where_it_has_a_meaning(text):
+    tried(study(data={**DATA, "X": "mvnormal([0, 0], diag(2))", "w": text}))
+
+
+@pytest.mark.parametrize(
+    ("keys", "procedure"),
+    [
+        ({"procedure": "cor.test", "method": "spearman"}, "spearman"),
+        ({"procedure": 'cor.test(~ x + y, method="spearman")'}, "spearman"),
+        ({"procedure": "cor.test"}, "pearson"),
+        ({"procedure": "t.test", "equal_var": True}, "t_test"),
+    ],
+)
+def test_an_argument_decides_which_test_is_offered(keys, procedure):
+    assert re.findall(r'write "procedure: (\w+)"', refusal(study({**TEST, **keys}))) == [procedure]
 
 
 def test_an_index_of_labels_is_spelt_out_in_the_order_of_rs_levels():
