@@ -14,7 +14,7 @@ from simstudy.cli import main
 
 PACKAGE = Path(simstudy.__file__).parent
 ORDER = [
-    *("version", "errors", "limits", "arrays", "keys", "outcome"),
+    *("version", "errors", "limits", "memory", "arrays", "keys", "outcome"),
     *("numerics", "usercode", "expressions", "datafiles", "families", "plan", "draw"),
     *("design", "inference", "methods", "measures", "study", "store", "exact", "execution"),
     *("report", "explore", "workflows", "cli", "__main__"),

@@ -1,7 +1,5 @@
 """The command line. Each command imports its workflow only when it runs, so that --help is quick."""
 
-import atexit
-import gc
 import io
 import signal
 import sys
@@ -13,6 +11,7 @@ from typing import Any
 import click
 
 from simstudy.errors import InputError, RunError
+from simstudy.memory import collect_rarely
 from simstudy.numerics.kernel_cache import NOTICE, on_compiling
 from simstudy.version import __version__
 
@@ -82,9 +81,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="simstudy")
 def main() -> None:
     """Monte Carlo simulation studies from a short YAML file."""
-    # A full collection walks all that the libraries define. That would be a sixth of a short run.
-    gc.set_threshold(*gc.get_threshold()[:2], 200)
-    atexit.register(gc.freeze)
+    collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Greek name must not crash a console that cannot show it
             encoding = None if stream.isatty() else "utf-8"  # Windows would redirect in its code page

@@ -20,6 +20,7 @@ from joblib.externals.loky.backend import resource_tracker
 
 from simstudy.execution.tasks import Done, Task
 from simstudy.execution.work import perform
+from simstudy.memory import collect_rarely
 from simstudy.store.atomic import write_atomically
 
 
@@ -74,6 +75,7 @@ def start_worker(parent: int, spool: Path) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_rarely()
     threading.Thread(target=watch, daemon=True).start()
 
 

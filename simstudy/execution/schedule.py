@@ -30,10 +30,10 @@ def _guess_each(unit: Unit) -> float:
 
 
 def guessed_seconds(unit: Unit) -> float:
-    """A regression counts double in a scenario's first replicates, which use no compiled loops."""
+    """A regression counts four times in a scenario's first replicates, which use no compiled loops."""
     uncompiled = max(min(unit.stop, LONG_RUN // (unit.scenario.rows or 1)) - unit.start, 0)
     regressions = sum(bool(unit.scenario.methods[name].procedure.covariates) for name in unit.keys)
-    work = unit.size * _guess_each(unit) + uncompiled * regressions * _guess_batched(unit)
+    work = unit.size * _guess_each(unit) + 3 * uncompiled * regressions * _guess_batched(unit)
     return _UNIT_SECONDS + work if unit.size else 0.0
 
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock, one_thread
 from simstudy.execution.sandboxed_block import SandboxedBlock
 from simstudy.execution.tasks import Done, Task, Unit
+from simstudy.memory import keep_freed_memory
 from simstudy.outcome import Outcome, Status
 from simstudy.store.pieces import encode
 from simstudy.store.row_groups import Fitted, row_groups
@@ -53,12 +53,6 @@ def _perform(task: Task) -> Done:
     return _work(task, SandboxedBlock)
 
 
-@cache
-def _keep_freed_memory() -> None:
-    # After freeing one large array, glibc stops handing NumPy's temporaries back to the system.
-    np.empty(30 * 2**20, np.uint8)
-
-
 class _Clock:
     """A task's time."""
 
@@ -82,7 +76,7 @@ class _Clock:
 
 
 def _work(task: Task, kind: _BlockKind) -> Done:
-    _keep_freed_memory()
+    keep_freed_memory()
     clock, reached = _Clock(task.seconds), []
     unforeseen: dict[str, Names] = {}
 

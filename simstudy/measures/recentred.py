@@ -1,12 +1,14 @@
 """Bias-eliminated coverage: that of truth + bias (Morris, White and Crowther, 2019)."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
 from simstudy.measures.averages import Values, only
 from simstudy.measures.moments import bias
-from simstudy.measures.sample import Part, Sample, once
+from simstudy.measures.sample import Part, Sample, once, together
 from simstudy.measures.terms import can_cover, errors
 
 _QUANTILES = special.ndtri((np.arange(20) + 0.5) / 20)
@@ -15,16 +17,16 @@ _QUANTILES = special.ndtri((np.arange(20) + 0.5) / 20)
 def bias_eliminated_coverage(sample: Sample) -> Values:
     """The bias is itself estimated, and its error moves the coverage."""
     shift = bias(sample)
-    found = sample.share(_covers, can_cover)
-    if (moves := shift.mcse > 0).any():
-        # Where estimates take few values the coverage moves in jumps, which a slope understates. The
-        # estimated bias has strayed already, so varying it again counts its error twice: hence the half.
-        spread = sample.total(_changes)[:, :-1].var(axis=1, keepdims=True)
-        jumps = np.maximum(spread - (_slope(sample) * shift.mcse) ** 2, 0) / 2 / found.used / found.used
-        found = found._replace(
-            mcse=np.where(moves, np.sqrt(sample.error(_influence) ** 2 + jumps), found.mcse)
-        )
-    return found.where(shift.used > 0)
+    covered = partial(sample.share, _covers, can_cover)
+    if not (moves := shift.mcse > 0).any():
+        return covered().where(shift.used > 0)
+    found, changes = together(covered, partial(sample.total, _changes))
+    # Where estimates take few values the coverage moves in jumps, which a slope understates. The
+    # estimated bias has strayed already, so varying it again counts its error twice: hence the half.
+    spread = changes[:, :-1].var(axis=1, keepdims=True)
+    jumps = np.maximum(spread - (_slope(sample) * shift.mcse) ** 2, 0) / 2 / found.used / found.used
+    mcse = np.where(moves, np.sqrt(sample.error(_influence) ** 2 + jumps), found.mcse)
+    return Values(found.value, mcse, found.used).where(shift.used > 0)
 
 
 @once

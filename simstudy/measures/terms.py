@@ -39,8 +39,11 @@ def _finite_truth(part: Part) -> Array:
     return np.asarray(np.isfinite(part["truth"]))
 
 
+@once
 def has_truth(sample: Sample) -> Array:
-    return sample.count(_finite_truth) > 0
+    """The first chunk nearly always shows that, and so saves a pass."""
+    seen = count(_finite_truth(sample.first)) > 0
+    return seen if seen.all() else sample.count(_finite_truth) > 0
 
 
 def estimates(part: Part) -> Array:
@@ -101,6 +104,7 @@ def missed(rows: Rows) -> Array:
     return np.asarray(np.logical_or(*misses(rows["lower"], rows["upper"], rows["truth"])))
 
 
+@once
 def _misses(part: Part) -> tuple[Array, Array]:
     return misses(part["lower"], part["upper"], part["truth"])
 

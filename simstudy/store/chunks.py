@@ -1,6 +1,7 @@
 """Stored replicates a chunk at a time, so that memory does not grow with their number."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +45,19 @@ def replicates_in(runs: Sequence[Run], span: range, columns: Sequence[str], **ab
         if not held:
             held.extend(chunks_in(runs, span[:edge], columns, step))
         yield from held
-        yield from chunks_in(runs, span[edge:], columns, step)
+        if span[edge:]:
+            yield from _read_ahead(chunks_in(runs, span[edge:], columns, step))
 
     return Replicates(cells, len(span), read, **about)
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Reading is half of a pass, so the next chunk is read while this one is measured."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = reader.submit(next, chunks, None)
+            yield chunk
 
 
 def chunks_in(runs: Sequence[Run], span: range, columns: Sequence[str], step: int = CHUNK) -> Iterator[Chunk]:

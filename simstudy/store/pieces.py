@@ -40,14 +40,16 @@ def pack(groups: Iterable[RowGroup]) -> Iterator[bytes]:
     return map(encode, batches(groups, lambda group: weight(group.segments), PIECE_ROWS))
 
 
-def open_piece(source: pa.NativeFile | bytes, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def open_piece(
+    source: pa.NativeFile | bytes, footer: pq.FileMetaData | None = None, verify: bool = True
+) -> pq.ParquetFile:
     stream = pa.BufferReader(source) if isinstance(source, bytes) else source
     return pq.ParquetFile(
         stream,
         metadata=footer,
         pre_buffer=False,
         read_dictionary=_TEXT_COLUMNS,
-        page_checksum_verification=True,
+        page_checksum_verification=verify,
     )
 
 

@@ -79,6 +79,7 @@ class Reader:
         self._footer = lru_cache(_KEPT)(_footer)
         self._shared_table = lru_cache(_KEPT)(self._table)
         self._shared_arrays = lru_cache(_KEPT)(self._arrays)
+        self._verified: set[tuple[Path, int, tuple[str, ...]]] = set()
 
     def table(self, stored: Stored) -> pa.Table:
         read = self._shared_table if stored.shares else self._table
@@ -93,11 +94,14 @@ class Reader:
         return Run(stored.segment, span, partial(self.cells, stored))
 
     def _table(self, path: Path, group: int, columns: tuple[str, ...]) -> pa.Table:
+        """Checksums take most of the time, so those that have held are not checked in later passes."""
         with _opened(path) as file:
-            piece = open_piece(file, self._footer(path))
+            piece = open_piece(file, self._footer(path), (path, group, columns) not in self._verified)
             if piece.metadata.num_columns < len(SCHEMA):
                 return format_1.with_labels(piece.read_row_group(group)).select(columns)
-            return piece.read_row_group(group, columns, use_threads=False)
+            table = piece.read_row_group(group, columns, use_threads=False)
+        self._verified.add((path, group, columns))
+        return table
 
     def _arrays(self, path: Path, group: int, columns: tuple[str, ...]) -> dict[str, Array]:
         return to_arrays(self._table(path, group, columns))

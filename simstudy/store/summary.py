@@ -13,6 +13,7 @@ from simstudy.measures.picks import FIT_COLUMNS
 from simstudy.measures.questions import Questions
 from simstudy.measures.rows import CHUNK_ROWS, Replicates, chunk_size
 from simstudy.measures.summary import Summary, summarise
+from simstudy.memory import keep_freed_memory
 from simstudy.store.folder import Folder
 from simstudy.store.manifest import Manifest
 from simstudy.store.tables import COLUMNS, COMMON, COMPARISONS, EXACT, SUMMARY, read_result, with_factors
@@ -28,6 +29,7 @@ def questions_of(manifest: Manifest) -> Questions:
 
 def summarise_folder(folder: Folder) -> dict[str, pd.DataFrame]:
     """The tables SUMMARY, COMPARISONS and COMMON."""
+    keep_freed_memory()
     parts = [_tables(summaries) for summaries in _summaries(folder)] or [_tables({})]
     tables = {
         name: with_factors(_stacked([each[name] for each in parts]), folder.manifest) for name in parts[0]

@@ -127,3 +127,13 @@ def test_a_scenario_has_the_same_measures_alone_as_among_others(tmp_path):
         for b in (1, [0, 1, 2])
     )
     assert np.array_equal(alone[["value", "mcse"]], among[["value", "mcse"]], equal_nan=True)
+
+
+def test_a_truth_that_the_first_chunk_lacks_is_found_and_light_tails_take_four_passes():
+    rows, passes = normal(np.random.default_rng(5), 2 * CHUNK)[0], []
+    held = Replicates.of({("a", "e"): rows})
+    summarise([replace(held, chunks=lambda: passes.append(1) or held.chunks())], Questions(0.95))
+    assert len(passes) == 1 + 4  # the first reads one chunk
+    late = Rows({**rows.columns, "truth": np.repeat([np.nan, 1.0], CHUNK)})
+    (found,) = summarise([Replicates.of({("a", "e"): late})], Questions(0.95))
+    assert found.measures["a", "e"]["bias"].value == pytest.approx(rows["estimate"][CHUNK:].mean() - 1)
