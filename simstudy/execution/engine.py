@@ -102,9 +102,9 @@ class Engine:
         if self.cluster:
             self._workers_started = self._isolated = True
             return max(2, self.cluster.threads())
-        # At first there is a guess. The first task includes what is done only once, so it would overstate.
-        spent, left = self._schedule.spent, self._schedule.seconds_left
-        is_long = not 0 < spent <= WORTH_WORKERS / 8 and left > WORTH_WORKERS - spent / 3
+        # At first there is a guess. The first task includes what is done only once, so it overstates.
+        doubt = 3 if self._schedule.tasks_done == 1 else 1
+        is_long = self._schedule.seconds_left / doubt > WORTH_WORKERS - self._schedule.spent / 3
         workers = int(self.jobs or cores()) if is_long or self._workers_started else 1
         self._workers_started = workers > 1
         return workers

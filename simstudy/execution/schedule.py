@@ -53,7 +53,7 @@ class Schedule:
         self._left = 0.0  # guessed seconds of all that is not done
         self._recent = 0.0, 0.0  # measured and guessed seconds
         self._setup = 0.0
-        self.spent = 0.0
+        self.spent, self.tasks_done = 0.0, 0
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
@@ -128,7 +128,9 @@ class Schedule:
             guessed = sum(guessed_seconds(first) for first, _ in halves)
             self._left -= guessed
             self.spent += done.seconds
-            self._recent = 0.8 * self._recent[0] + done.seconds, 0.8 * self._recent[1] + guessed
+            self.tasks_done += 1
+            kept = 0.8 if self.tasks_done > 2 else 0.0  # the first task includes what is done only once
+            self._recent = kept * self._recent[0] + done.seconds, kept * self._recent[1] + guessed
             self._setup = done.setup
             return [first for first, _ in halves]
 
