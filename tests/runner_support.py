@@ -93,7 +93,7 @@ def count_fits(monkeypatch):
 
 def use_workers(monkeypatch):
     """Send even a small study to the workers."""
-    monkeypatch.setattr("simstudy.execution.engine.WORTH_WORKERS", -1.0)
+    monkeypatch.setattr("simstudy.execution.engine.WORKER_START", -1.0)
 
 
 def cut_tasks_by_size_alone(monkeypatch):

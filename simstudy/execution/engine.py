@@ -19,11 +19,12 @@ from simstudy.execution.schedule import Schedule
 from simstudy.execution.tasks import Done, Task, Unit
 from simstudy.execution.warm_up import warm_up, warm_up_samplers
 from simstudy.execution.work import perform
+from simstudy.numerics.compiled import Kernel
 from simstudy.numerics.kernel_cache import NOTICE, on_compiling
 from simstudy.study.versions import versions
 from simstudy.usercode.inputs import guard
 
-WORTH_WORKERS = 2.0  # seconds of work left, below which starting workers gains nothing
+WORKER_START = 1.2  # seconds, for its imports. Loading Numba adds half as much again
 _DEATHS_IN_A_ROW = 5
 Keep = Callable[[bytes], object]
 Note = Callable[[Mapping[str, set[str]]], None]
@@ -38,6 +39,13 @@ def cores() -> int:
     import joblib  # which a short run never needs
 
     return int(joblib.cpu_count())
+
+
+def workers_for(seconds: float, jobs: int | None) -> int:
+    """All that are allowed, if they would start and share this much work in less time. Otherwise 1."""
+    start = WORKER_START * (1.5 if Kernel.any_loaded else 1)
+    workers = int(jobs or cores()) if seconds > start else 1
+    return workers if start + seconds / workers < seconds else 1
 
 
 @dataclass
@@ -102,10 +110,11 @@ class Engine:
         if self.cluster:
             self._workers_started = self._isolated = True
             return max(2, self.cluster.threads())
+        if self._workers_started:
+            return int(self.jobs or cores())
         # At first there is a guess. The first task includes what is done only once, so it overstates.
-        doubt = 3 if self._schedule.tasks_done == 1 else 1
-        is_long = self._schedule.seconds_left / doubt > WORTH_WORKERS - self._schedule.spent / 3
-        workers = int(self.jobs or cores()) if is_long or self._workers_started else 1
+        left = self._schedule.seconds_left / (3 if self._schedule.tasks_done == 1 else 1)
+        workers = workers_for(left + self._schedule.spent / 3, self.jobs)  # in case it keeps understating
         self._workers_started = workers > 1
         return workers
 

@@ -14,7 +14,7 @@ from simstudy.draw.frames import to_frame
 from simstudy.draw.seeds import blocks
 from simstudy.execution import sandbox
 from simstudy.execution.block import DrawnBlock
-from simstudy.execution.engine import WORTH_WORKERS, cores
+from simstudy.execution.engine import workers_for
 from simstudy.execution.in_memory import simulate
 from simstudy.execution.preparation.preflight import preflight, spread
 from simstudy.execution.preparation.prepare import prepare
@@ -121,7 +121,7 @@ def check(
         sum(guessed_seconds(_unit(each, count)) for each in some) for some in (plan.scenarios, chosen)
     )
     fitting = sum(each.seconds for each in pilots.values()) * whole / part
-    jobs = (jobs or cores()) if fitting > WORTH_WORKERS else 1
+    jobs = workers_for(fitting, jobs)
     columns = ["scenario", "method", "status", "count", "of", "first replicate", "message"]
     return Check(
         plan,

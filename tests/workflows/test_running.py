@@ -40,7 +40,7 @@ def test_workers_give_the_numbers_of_one_process(tmp_path, monkeypatch):
 def test_a_program_needs_no_main_guard(tmp_path):
     program = (
         "import simstudy, simstudy.execution.engine as engine\n"
-        "engine.WORTH_WORKERS = -1\nprint('once')\n"
+        "engine.WORKER_START = -1\nprint('once')\n"
         f"simstudy.run({study()}, 'out', jobs=2, report=False, progress=False)"
     )
     (tmp_path / "program.py").write_text(program)
