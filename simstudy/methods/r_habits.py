@@ -67,7 +67,7 @@ _ADVICE = {
     "var.equal var_equal equal_var": "leave this out: t_test pools the variances, and welch does not",
     "alpha conf.level": "this is set for the whole study, as level: 0.95 for tests at 5%",
     "alternative": "tests are two-sided, so leave this out. For one side, add to the study "
-    "measures: {one_sided: mean(p_value < 0.1 and estimate > 0)}",
+    "measures: {one_sided: mean(p_value < 0.1 and estimate > 0)}, with < 0 for an effect below 0",
     "correct": "leave this out: no continuity correction is made",
 }
 

@@ -44,7 +44,15 @@ _MODELS = {
     "shapirotest shapirowilk": "= procedure: shapiro",
     "rma rmauni meta metagen metafor": "= procedure: meta_analysis; variance: COLUMN",
 }
+_TWO_STAGES = ("iv", "ivreg", "tsls", "2sls")
 _MAY_ESTIMATE = ("t_test", "welch", "pearson", "spearman")
+_SPEARMAN = r"(method|type)\W+[Ss](p\w*)?\b"  # R takes the first letters for the word
+# Arguments with which one of R's functions is a method that we lack.
+_ABSENT = {
+    "cor cortest correlation": (r"(method|type)\W+[Kk](e\w*)?\b", "Kendall's tau"),
+    "survreg": (r"dist\W+(?!weib)\w", "survreg with this dist"),
+    "survdiff": (r"rho\W+0*\.?0*[1-9]", "a weighted log-rank test"),
+}
 _NOT_WITH_OLS = {"link", "random", "correlation", "hold", "sd"}
 # Keys under which people name a model. The first two are ours.
 NAMING = ("family", "procedure", "model", "method", "type", "analysis", "fit", "test", "function")
@@ -68,6 +76,10 @@ def read_model_name(options: Options, key: str) -> None:
         return
     if not (keys := model_keys(name)) or (keys.get(key) == name and call[2] is None):
         return
+    if absent := _not_built_in(name, f"{text} {given}"):
+        options.problems.overrule(
+            options.place(key), f"{absent} is not built in. Write it yourself, as in function: fit.R:name"
+        )
     lost = []
     for argument in filter(None, split_arguments(call[2] or "")):
         word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
@@ -81,7 +93,7 @@ def read_model_name(options: Options, key: str) -> None:
             lost.append(argument)
     if name == "t.test" and re.search(r"(var.equal|equal_var)\W*T", f"{text} {given}"):
         keys = {**keys, "procedure": "t_test"}
-    if _listed(name) == "procedure: pearson" and re.search(r"(method|type)\W+[Ss]pearman", f"{text} {given}"):
+    if _listed(name) == "procedure: pearson" and re.search(_SPEARMAN, f"{text} {given}"):
         keys = {**keys, "procedure": "spearman"}
     if name == "prop.test" and re.search(r"~ *1 *$", str(given.get("formula"))):
         keys = {"family": "bernoulli", "interval": "wilson"}
@@ -98,6 +110,10 @@ def read_model_name(options: Options, key: str) -> None:
         remark = (
             f'. That only tests. To estimate too, add "estimates: {{{next(iter(estimands))}: {estimate}}}"'
         )
+    if name == "survreg":
+        remark = ". Its coefficients are log hazard ratios. One of survreg's is -coef.NAME / fit.shape"
+    if name in _TWO_STAGES and "instruments" not in given and "|" not in str(whole.get("formula")):
+        remark = ". List the instruments too, as in instruments: ~ z"
     if lost:
         remark = f". That does not cover {', '.join(lost)}{remark}"
     exact = is_same(_listed(name))
@@ -105,6 +121,13 @@ def read_model_name(options: Options, key: str) -> None:
     rewrite(options, key, keys, remark, same=key in keys and not call[2] and exact, defaults=defaults)
     if call[2] and "family" in keys:
         read_model_name(options, "family")  # which the call may have given in R's words
+
+
+def _not_built_in(name: str, typed: str) -> str | None:
+    for names, (argument, what) in _ABSENT.items():
+        if re.sub("[._]", "", name) in names.split() and re.search(argument, typed):
+            return what
+    return None
 
 
 def model_keys(name: str) -> dict[str, str]:

@@ -80,6 +80,7 @@ _FUNCTIONS = {
     "student_t": "t({})",
 }
 REWRITTEN = (*R_DRAWS, *_FUNCTIONS, "sample", "gl", "matrix", "scale", "sign")
+RANDOM_ORDER = "rank(uniform(0, 1)) - 1"
 _MAY_BE_N = ("trials", "df", "n", "dfn")
 _PIECE = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`|(?:[\w.]+\s*)?\(|[\w.]+|.""", re.DOTALL)
 _KEYWORD = re.compile(r"([\w.]+)\s*=(?!=)\s*(.*)", re.DOTALL)
@@ -211,10 +212,11 @@ def _sample(given: dict[str, str]) -> str | None:
         # With a size, there may be more values than rows, and the line would shuffle only the first n.
         size = given.get("size")
         whole = values and not chances and (not size or (size == "n" and values in ("n", "1:n")))
-        return f"{shuffled}[rank(uniform(0, 1)) - 1]" if whole else None
+        return f"{shuffled}[{RANDOM_ORDER}]" if whole else None
+    per = ", per=replicate" * (given.get("size") == "1")
     if items := _listed(values):
         if items == ["0", "1"] and not chances:
-            return "bernoulli(p=0.5)"
+            return f"bernoulli(p=0.5{per})"
         values, count = f"[{', '.join(items)}]", str(len(items))
     elif last := re.fullmatch(r"1 *: *(\w+)", values):
         values, count = f"seq({last[1]})", last[1]
@@ -222,7 +224,7 @@ def _sample(given: dict[str, str]) -> str | None:
         return None
     # R's chances need not add up to 1.
     shares = f"{chances}/sum({chances})" if chances else f"rep(1/{count}, {count})"
-    return f"{values}[categorical(p={shares})]"
+    return f"{values}[categorical(p={shares}{per})]"
 
 
 def _rounded(given: dict[str, str]) -> str | None:

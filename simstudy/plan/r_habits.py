@@ -10,6 +10,7 @@ from simstudy.families.registry import find_distribution
 from simstudy.plan.mechanism import draws_in
 from simstudy.plan.r_calls import (
     R_DRAWS,
+    RANDOM_ORDER,
     REWRITTEN,
     counts_rows,
     draws_numbers,
@@ -70,6 +71,17 @@ def other_counts(expression: Expression) -> list[Node]:
     typed = parse(expression.text).root if _R_DRAW.search(expression.text) else expression.root
     counts = (_count(node) for node in walk(typed) if isinstance(node, Call))
     return [each for each in counts if each and each not in (Name("n"), Literal(1.0))]
+
+
+def shuffled_in(expression: Expression) -> list[Node]:
+    """What `sample(x)`, or the line that is given for it, puts in a random order."""
+    calls = [node for node in walk(expression.root) if isinstance(node, Call)]
+    return [
+        call.arguments[0]
+        for call in calls
+        if (call.function == "sample" and len(call.arguments) == 1 and not call.keywords)
+        or (call.function == "[]" and call.arguments[1] == parse(RANDOM_ORDER).root)
+    ]
 
 
 def _has_other_parameters(call: Call) -> bool:

@@ -20,7 +20,14 @@ from simstudy.study.methods import option_factors, read_methods
 from simstudy.study.mistakes import check_group_draws, check_repeated_vectors, check_text_indices
 from simstudy.study.overrides import overridden
 from simstudy.study.plan import Plan, Scenario
-from simstudy.study.process import check_counts, column_keys, count_rows, read_process, stated_counts
+from simstudy.study.process import (
+    check_counts,
+    check_shuffles,
+    column_keys,
+    count_rows,
+    read_process,
+    stated_counts,
+)
 from simstudy.study.reader import read_file
 from simstudy.study.schema import Study
 from simstudy.study.theory import check_theory
@@ -101,6 +108,7 @@ def _scenarios(study: Study, seed: int, source: Source, problems: Problems) -> l
             rows = count_rows(process, values, place_of_n)
             values = values if rows is None else {**values, "n": rows}
             check_counts(stated, counts, values, problems)
+            check_shuffles(stated, values, problems)
             scenario = Scenario(
                 number=number,
                 id=grid.scenario_id(factors),

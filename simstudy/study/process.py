@@ -12,7 +12,7 @@ from simstudy.expressions import Call, Expression, Node, Scope, evaluate, names
 from simstudy.keys import key
 from simstudy.plan.expressions import check_expression, to_expression
 from simstudy.plan.mechanism import CovariateTable, Process, canonical, draws_by_row
-from simstudy.plan.r_habits import for_each_row, other_counts
+from simstudy.plan.r_habits import for_each_row, other_counts, shuffled_in
 from simstudy.plan.source import Problems, Source
 from simstudy.study.covariates import read_covariates
 from simstudy.study.grid import declared, number_of, scope_of
@@ -164,6 +164,21 @@ def check_counts(
             column = {**process.fixed, **process.data}[name]
             if not any(each.startswith(f"{column.place}: ") for each in problems.messages):
                 problems.add(column.place, f"the count is not n, the number of rows. {for_each_row(column)}")
+
+
+def check_shuffles(process: Process, values: Mapping[str, Any], problems: Problems) -> None:
+    """A random order of the rows would only ever reach the first n values of a longer vector."""
+    for column in (*process.fixed.values(), *process.data.values()):
+        for node in shuffled_in(column):
+            with suppress(InputError):  # it is a column, so has a value for each row
+                value = evaluate(node, scope_of(values))
+                if value.rank == 1 and (length := value.array.shape[2]) != values.get("n"):
+                    rows = f"there are {values['n']:,} rows" if "n" in values else "the rows vary in number"
+                    problems.overrule(
+                        column.place,
+                        f"this shuffles {length:,} values, but {rows}. Give one value for each row, or "
+                        "draw with replacement, as in sample(c(0, 1), n, replace=TRUE)",
+                    )
 
 
 def column_keys(process: Process, values: Mapping[str, Any], factors: Mapping[str, Any]) -> dict[str, str]:

@@ -142,6 +142,19 @@ def test_no_shuffle_is_offered_for_a_part_of_a_longer_vector(text):
         drawn(text)
 
 
+@pytest.mark.parametrize("text", ["sample(1:100)", "(rep(0:1, each=n))[rank(uniform(0, 1)) - 1]"])
+def test_a_shuffle_does_not_stop_at_the_first_n_values(text):
+    with pytest.raises(InputError, match=r"shuffles (100|40) values, but there are 20 rows") as caught:
+        drawn(text)
+    assert "Write:" not in str(caught.value)
+
+
+@pytest.mark.parametrize("values", ["0:1", "c(2, 5, 9)"])
+def test_a_sample_of_one_value_is_one_for_the_data_set(values):
+    line = advice(f"sample({values}, 1, replace=TRUE)")
+    assert np.ptp(drawn(line.strip("'")), axis=1).max() == 0
+
+
 def test_scipys_distribution_is_pointed_to():
     with pytest.raises(InputError, match=r"write scipy\.laplace"):
         drawn("laplace(0, 1)")

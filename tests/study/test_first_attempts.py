@@ -268,12 +268,33 @@ def test_a_repeated_vector_is_left_alone_where_it_has_a_meaning(text):
     [
         ({"procedure": "cor.test", "method": "spearman"}, "spearman"),
         ({"procedure": 'cor.test(~ x + y, method="spearman")'}, "spearman"),
+        ({"procedure": "cor.test", "method": "s"}, "spearman"),
         ({"procedure": "cor.test"}, "pearson"),
         ({"procedure": "t.test", "equal_var": True}, "t_test"),
     ],
 )
 def test_an_argument_decides_which_test_is_offered(keys, procedure):
     assert re.findall(r'write "procedure: (\w+)"', refusal(study({**TEST, **keys}))) == [procedure]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"procedure": "cor.test", "method": "kendall"},
+        {"test": "cor.test", "method": "k"},
+        {"procedure": 'cor.test(~ x + y, method="kendall")'},
+        {"procedure": "survdiff", "rho": 1},
+        {"model": "survreg", "dist": "lognormal"},
+    ],
+)
+def test_no_other_method_is_offered_for_one_that_is_not_built_in(keys):
+    message = refusal(study({**TEST, **keys}))
+    assert "is not built in" in message
+    assert not re.search('write "(procedure|family)', message)
+
+
+def test_ivreg_is_not_advised_to_be_plain_least_squares():
+    assert "instruments: ~ z" in refusal(study({"family": None, "model": "ivreg"}))
 
 
 def test_an_index_of_labels_is_spelt_out_in_the_order_of_rs_levels():
