@@ -220,3 +220,12 @@ def test_an_average_over_groups_of_random_sizes_counts_only_their_rows():
     study = {"data": data, "estimands": {"t": {"truth": {"average": "is_missing(y)", "rows": 20_000}}}}
     (scenario,) = prepare(make_plan(study | {"seed": 1, "methods": {"m": SLOPE}})).scenarios
     assert scenario.estimands["t"].truth.root.value == pytest.approx(0.2, abs=0.012)
+
+
+def test_groups_of_random_sizes_make_a_large_sample_though_nothing_is_drawn_for_them():
+    data = {"id": "rep(seq(3), times=poisson(2) + 1)", "y": "normal(0, 1)"}
+    method = {"family": "normal", "formula": "y ~ 1", "estimates": {"t": "fit.sd^2"}}
+    study = {"seed": 4, "data": data, "estimands": {"t": {"truth": {"limit": "m", "rows": ROWS}}}}
+    truth = prepare(make_plan(study | {"methods": {"m": method}})).scenarios[0].estimands["t"]
+    result = [(truth.truth.root.value, truth.mcse)]
+    assert_near(result, 1, np.sqrt(2 / ROWS), 0.5)

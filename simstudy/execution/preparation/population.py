@@ -99,6 +99,7 @@ def _has_free_size(scenario: Scenario, truth: SimulatedTruth, method: Method | N
     expressions = [*process.data.values(), *([truth.average] if truth.average else [])]
     if (
         process.fixed
+        or process.random_sizes
         or (process.covariates and not process.covariates.resample)
         or "n" in names(*expressions, *(method.expressions if method else ()))
     ):
