@@ -13,7 +13,7 @@ from simstudy.expressions.groups import by_group, refuse_arithmetic
 from simstudy.expressions.linear_predictor import add_up
 from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, names, walk
 from simstudy.expressions.statistics import sample
-from simstudy.expressions.values import ROUNDING, Value, constant, number
+from simstudy.expressions.values import ROUNDING, Value, any_missing, constant, number
 from simstudy.keys import spelling
 
 _R_KEYWORDS = {"length.out": "length", "length_out": "length"}
@@ -44,6 +44,11 @@ class Scope:
     reduce: Callable[[Call, "Scope"], Value] | None = None
     unused: Array | None = None
     test: Callable[[], "Scope"] | None = None
+
+    def against(self, data: "Scope") -> "Scope":
+        """In which statistics, and the n that goes with them, are those of the `data`."""
+        count = {"n": data.values["n"]} if "n" in data.values else {}
+        return replace(self, values={**self.values, **count}, observed=data)
 
     @property
     def rows(self) -> int:
@@ -117,7 +122,8 @@ def _call(call: Call, scope: Scope) -> Value:
     if call.function == "on_test":
         if scope.test is None:
             raise InputError("on_test() needs test_data, and cannot stand inside another on_test()")
-        return function.apply(_evaluate(bound["x"], replace(scope.test(), fitted=scope.fitted)))
+        test = _complete_in(bound["x"], replace(scope.test(), fitted=scope.fitted))
+        return function.apply(_evaluate(bound["x"], test))
     if function.reduces:
         return _statistic(call, bound, scope)
     first = _evaluate(bound[function.parameters[0]], scope)
@@ -140,6 +146,23 @@ def _call(call: Call, scope: Scope) -> Value:
     if call.function == "sqrt" and (scope.draw or not _reads_data(call, scope)):
         first = _without_rounding(first)
     return function.apply(first, *rest)
+
+
+def _complete_in(score: Node, test: Scope) -> Scope:
+    """Without the rows that lack anything which the score reads, so that all its parts are of the same rows.
+
+    A score that asks what is missing sees them all.
+    """
+    nodes = dict.fromkeys(walk(score))
+    if any_missing([*test.values.values()]) is None or any(
+        isinstance(node, Call) and node.function == "is_missing" for node in nodes
+    ):
+        return test
+    read = (_evaluate(node, test) for node in nodes if isinstance(node, Name | FitReference))
+    if (lacking := any_missing([value for value in read if value.column])) is None:
+        return test
+    weights = ~lacking * (np.ones(test.rows) if test.weights is None else test.weights)
+    return replace(test, values={**test.values, "n": Value(weights.sum(axis=1)[:, None])}, weights=weights)
 
 
 def _reads_data(call: Call, scope: Scope) -> bool:

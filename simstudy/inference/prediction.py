@@ -53,7 +53,7 @@ def settings_of(reference: FitReference, scope: Scope, covariates: Collection[st
 
 def rows_at(layout: Layout, settings: dict[str, Value], scope: Scope, data: Scope) -> DesignRows:
     """The design in `scope` with some covariates set. A formula's own mean or sd is that of the `data`."""
-    changed = Scope({**scope.values, **settings}, observed=data)
+    changed = Scope({**scope.against(data).values, **settings}, observed=data)
     values, offset = variables_of(layout.formula, changed), offset_of(layout.formula, changed)
     for variable, value in values.items():
         levels = layout.levels.get(variable)

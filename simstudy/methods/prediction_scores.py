@@ -66,9 +66,7 @@ def _unseen(variable: Variable, fitted: FittedModel, test: Batch) -> Array:
     A prediction would then depend on how the model happens to be coded.
     """
     data = fitted.batch.scope
-    old, new = (
-        evaluate(variable.expression.root, scope) for scope in (data, replace(test.scope, observed=data))
-    )
+    old, new = (evaluate(variable.expression.root, scope) for scope in (data, test.scope.against(data)))
     unseen, used = np.zeros(1, bool), True if fitted.used is None else fitted.used > 0
     if old.rank or not old.column:
         return unseen

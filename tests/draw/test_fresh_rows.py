@@ -219,3 +219,31 @@ def test_a_function_that_draws_only_rows_makes_test_rows(rows, tmp_path):
     changes = {"data": data, "test_data": {"n": rows}, "replicates": 40}
     found = run(study(**changes), tmp_path).estimates
     assert found.query("estimand == 'honest'").estimate.mean() == pytest.approx(1.1, abs=0.2)
+
+
+def complete_score(data, test):
+    data, test = data.dropna(), test.dropna()
+    errors = test["y"] - np.polyval(np.polyfit(data["seen"], data["y"], 1), test["seen"])
+    return {"honest": np.mean(errors**2) / test["y"].var(), "apparent": np.mean(errors**2)}
+
+
+def test_a_test_row_with_no_prediction_is_left_out_of_the_whole_score(tmp_path):
+    data = {"x": "normal()", "y": "normal(x)", "seen": "where(x > 0.5, NA, x)"}
+    estimates = {"honest": f"on_test({ERROR} / var(y))", "apparent": "on_test(sum((y - fit.mean)^2) / n)"}
+    methods = {
+        "ours": {**OLS, "formula": "y ~ seen", "estimates": estimates},
+        "hand": {"function": complete_score},
+    }
+    run(study(data=data, estimands={}, methods=methods), tmp_path)
+    table = replicates(tmp_path).pivot(index=["estimand", "replicate"], columns="method", values="estimate")
+    assert table["ours"].to_numpy() == pytest.approx(table["hand"].to_numpy())
+
+
+@pytest.mark.parametrize(
+    "keys", [{"formula": "y ~ I(x - sum(x)/n)"}, {"steps": {"c": "x - sum(x)/n"}, "formula": "y ~ c"}]
+)
+def test_a_covariate_keeps_the_n_of_the_fitted_rows(tmp_path, keys):
+    scored = {**SCORED, "estimates": {"honest": f"on_test({ERROR})"}}
+    run(study(estimands={}, outcomes=["honest"], methods={"a": scored, "b": scored | keys}), tmp_path)
+    table = replicates(tmp_path).pivot(index="replicate", columns="method", values="estimate")
+    assert table["a"].to_numpy() == pytest.approx(table["b"].to_numpy())

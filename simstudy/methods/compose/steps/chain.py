@@ -131,9 +131,8 @@ class Chain:
     ) -> None:
         """On test rows, any averages in it are those of the `data`."""
         with at(expression.place):
-            value = evaluate(
-                expression.root, replace(self.seen_by([expression]).scope, reduce=averages, observed=data)
-            )
+            scope = replace(self.seen_by([expression]).scope, reduce=averages)
+            value = evaluate(expression.root, scope.against(data) if data else scope)
         value, batch = replace(value, kind=kind_of(expression.root, self.batch)), self.batch
         if value.column and (padding := batch.padding) is not None:
             value = replace(
