@@ -1,6 +1,6 @@
 """The tree of a parsed expression."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -92,6 +92,15 @@ def walk(node: Node) -> Iterator[Node]:
     elif isinstance(node, FitReference):
         for _, child in node.covariates:
             yield from walk(child)
+
+
+def written_out(node: Node, definitions: Mapping[str, Node]) -> Node:
+    """With what each of these names stands for in its place."""
+    if isinstance(node, Call):
+        arguments = tuple(written_out(each, definitions) for each in node.arguments)
+        keywords = tuple((word, written_out(each, definitions)) for word, each in node.keywords)
+        return Call(node.function, arguments, keywords)
+    return definitions.get(node.name, node) if isinstance(node, Name) else node
 
 
 def names(*expressions: Expression | None) -> list[str]:

@@ -104,6 +104,11 @@ class Procedure(ABC):
         return [each for part in self.parts for each in part.modelled_in_steps]
 
     @property
+    def made_in_steps(self) -> dict[str, Expression]:
+        """The columns that it works out on the way, in order."""
+        return {name: each for part in self.parts for name, each in part.made_in_steps.items()}
+
+    @property
     def reads_test_rows(self) -> bool:
         return reads_test_rows(*self.expressions) or any(part.reads_test_rows for part in self.parts)
 

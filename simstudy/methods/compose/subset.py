@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 
@@ -10,7 +11,20 @@ from simstudy.arrays import Array, any_in_row
 from simstudy.design.matrix import column_of
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
-from simstudy.expressions import Call, Expression, FitReference, Literal, Node, Value, evaluate, names, walk
+from simstudy.expressions import (
+    Call,
+    Expression,
+    FitReference,
+    Literal,
+    Name,
+    Node,
+    Value,
+    evaluate,
+    names,
+    walk,
+)
+from simstudy.expressions.evaluate import has_reduction
+from simstudy.expressions.nodes import written_out
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.settings import is_fitted
 from simstudy.keys import Identity
@@ -23,6 +37,8 @@ from simstudy.methods.request import Request
 from simstudy.methods.sample_likelihood import SampleLikelihood
 from simstudy.outcome import Outcome, Status
 from simstudy.plan.description import Aims, Description
+
+_COMPARISONS = ("==", "<", "<=", ">", ">=")
 
 
 def rows_where(condition: Expression, batch: Batch) -> Array:
@@ -51,9 +67,33 @@ def _is_constant(column: Expression, batch: Batch) -> Array:
     return np.broadcast_to(low == high, batch.size)
 
 
+def _is_ever_on(switch: Expression, batch: Batch) -> Array:
+    """(B,): whether it is other than 0 in some row."""
+    value = evaluate(switch.root, batch.scope)
+    if value.is_text or value.rank:
+        return np.ones(batch.size, bool)
+    on = np.abs(value.array) > 0
+    return np.broadcast_to(any_in_row(on if batch.padding is None else on & ~batch.padding), batch.size)
+
+
+def _conjuncts(node: Node) -> list[Node]:
+    if isinstance(node, Call) and node.function == "and":
+        return [part for each in node.arguments for part in _conjuncts(each)]
+    return [node]
+
+
+def _switches(call: Call) -> Iterator[Node]:
+    """What may pick the rows that a statistic counts: comparisons, factors, and the conditions of `where`."""
+    for node in walk(call):
+        if isinstance(node, Call) and node.function in _COMPARISONS:
+            yield node
+        elif isinstance(node, Call) and node.function in ("*", "where"):
+            yield from node.arguments if node.function == "*" else node.arguments[:1]
+
+
 def _compares(node: Node, condition: Expression) -> bool:
     """Whether this is a comparison of something that the condition reads."""
-    is_comparison = isinstance(node, Call) and node.function in ("==", "<", "<=", ">", ">=")
+    is_comparison = isinstance(node, Call) and node.function in _COMPARISONS
     return is_comparison and not {*names(condition)}.isdisjoint(names(Expression(node)))
 
 
@@ -107,20 +147,37 @@ class Subset(Wrapper):
         def of_data(node: Node) -> bool:  # and not of a step
             return not is_fitted(node) and {*names(Expression(node))} <= {*batch.columns, *batch.values}
 
-        for response in self.inner.modelled_in_steps:
-            if of_data(response.root) and not {*names(response)}.isdisjoint(names(self.condition)):
+        made: dict[str, Node] = {}
+        for name, step in self.inner.made_in_steps.items():
+            if of_data(root := written_out(step.root, made)) and not has_reduction(step):
+                made[name] = root
+        for typed in self.inner.modelled_in_steps:
+            if of_data((response := replace(typed, root=written_out(typed.root, made))).root):
                 settled = _is_constant(response, some) & ~_is_constant(response, batch)
+                if settled.any() and {*names(response)}.isdisjoint(names(self.condition)):
+                    settled = settled & self._follows(response, batch)
                 yield settled, f"a step models {response.text} where it has one value"
-        for call in (node for each in self.inner.expressions for node in walk(each.root)):
+        for call in (node for each in self.inner.expressions for node in walk(written_out(each.root, made))):
             if not isinstance(call, Call) or not (per := per_of(call)):
                 continue
             if of_data(per) and (call.function, call.arguments) != ("cumsum", (Literal(1.0),)):
                 alone = _all_alone(Expression(per), some) & ~_all_alone(Expression(per), batch)
                 yield alone, f"{call.function}() with per sees one row of each group"
-            for test in (node for node in walk(call) if _compares(node, self.condition) and of_data(node)):
-                before, after = (any_in_row(rows_where(Expression(test), each)) for each in (batch, some))
-                gone = np.broadcast_to(before & ~after, batch.size)
+            for test in (Expression(node) for node in _switches(call) if of_data(node)):
+                before, after = (_is_ever_on(test, each) for each in (batch, some))
+                gone = before & ~after
+                if gone.any() and not _compares(test.root, self.condition):
+                    gone = gone & self._follows(test, batch)
                 yield gone, f"a condition in {call.function}() with per holds in no row"
+
+    def _follows(self, column: Expression, batch: Batch) -> Array:
+        """(B,): whether a part of the condition decides it, as `not is_missing(y)` decides `seen`."""
+        found = np.zeros(batch.size, bool)
+        for part in _conjuncts(self.condition.root):
+            sides = (Call("where", (part, *each)) for each in permutations((column.root, Name("NA"))))
+            inside, outside = (_is_constant(Expression(side), batch) for side in sides)
+            found |= inside & outside
+        return found
 
     def screen(self, batch: Batch) -> Screening:
         """The inner procedure's, with its rows numbered as the data's."""

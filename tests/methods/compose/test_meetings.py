@@ -357,3 +357,60 @@ def test_the_sd_of_a_row_of_weight_1_is_no_populations():
         fit_all(data, "fit.sd", **method)
     found = fit_all(data, "sum(w * (y - fit.mean)^2) / sum(w)", **method).estimate[0]
     assert found == pytest.approx(np.cov(data["y"][0], aweights=data["w"][0], ddof=0))
+
+
+@pytest.mark.parametrize(
+    ("subset", "steps"),
+    [
+        ("not is_missing(holed)", {}),
+        ("not is_missing(holed) and x > -1", {}),
+        ("not is_missing(holed)", {"stays": "1 - is_missing(holed)"}),
+    ],
+)
+def test_weights_for_dropout_need_those_who_left_under_any_name(subset, steps):
+    data = data_sets(60, 1, **DATA)
+    data["seen"] = 1.0 * ~np.isnan(data["holed"])
+    steps = steps | {"r": {"family": "bernoulli", "formula": f"{next(iter(steps), 'seen')} ~ x"}}
+    method = {"family": "normal", "formula": "holed ~ 1", "weights": "1 / r.fit.p"}
+    assert "a step models" in fit_all(data, "fit.mean", **method, steps=steps, subset=subset).message[0]
+
+
+def test_a_subset_may_happen_to_have_no_events():
+    data = {"x": [1, 2, 3, 4, 5, 6], "g": [1, 1, 2, 2, 3, 3], "y": [0, 0, 0, 0, 1, 0]}
+    steps = {"m": {"family": "poisson", "formula": "y ~ 1"}, "total": "sum(x * y, per=g)"}
+    found = fit_all(data, "mean(m.fit.mean + total)", steps=steps, subset="x < 5", se="none")
+    assert found.estimate[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("subset", "steps"),
+    [
+        ("post", {"base": "sum(y * (t == 0), per=id)"}),
+        ("t > 0", {"base": "sum(y * (1 - post), per=id)"}),
+        ("t > 0", {"base": "sum(where(not post, y, 0), per=id)"}),
+        ("t > 0", {"first": "t == 0", "base": "sum(y * first, per=id)"}),
+    ],
+)
+def test_a_baseline_is_not_taken_for_0_under_another_name(subset, steps):
+    data = {
+        "id": [1, 1, 1, 2, 2, 2],
+        "t": [0, 1, 2] * 2,
+        "post": [0, 1, 1] * 2,
+        "y": [10, 11, 13, 20, 22, 26],
+    }
+    assert "holds in no row" in fit_all(data, "mean(y - base)", steps=steps, subset=subset).message[0]
+    assert fit_all(data, "mean(y - base)", steps=steps | {"keep": subset}, subset="keep").estimate[0] == 3
+
+
+def test_a_prediction_does_not_leave_behind_a_step_made_from_what_it_sets():
+    data, steps = data_sets(40, 1, **DATA), {"sq": "x^2"}
+    model = {"family": "normal", "formula": "y ~ x + sq"}
+    with pytest.raises(InputError, match="the step sq is made from x"):
+        fit_all(data, "mean(fit.mean(x=2))", **model, steps=steps)
+    with pytest.raises(InputError, match="the step sq is made from x"):
+        fit_all(data, "mean(m.fit.mean(x=2))", steps=steps | {"m": model})
+    found = fit_all(data, "fit.mean(x=2, sq=4)", "mean(fit.mean(x=2, sq=sq))", **model, steps=steps)
+    line = np.polyfit(data["x"][0], data["y"][0], 2)
+    assert list(found.estimate) == pytest.approx([line @ [4, 2, 1], line @ [np.mean(data["x"] ** 2), 2, 1]])
+    between = fit_all(data, "mean(fit.mean(x=2))", **model, steps={"sq": "mean(x, per=g)"})
+    assert between.status[0] == "ok"

@@ -59,6 +59,10 @@ class Steps(Wrapper):
     def modelled_in_steps(self) -> list[Expression]:
         return [step.expressions[0] for step in self.steps.values() if isinstance(step, FitStep)]
 
+    @property
+    def made_in_steps(self) -> dict[str, Expression]:
+        return {name: step for name, step in self.steps.items() if isinstance(step, Expression)}
+
     def with_parts(self, change: Callable[[Procedure], Procedure]) -> Self:
         steps = {
             name: replace(step, model=change(step.model)) if isinstance(step, FitStep) else step  # type: ignore[arg-type]

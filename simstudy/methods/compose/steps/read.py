@@ -1,9 +1,9 @@
 """The key `steps`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from simstudy.expressions import Call, Expression, Literal, Node, names, walk
+from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, names, walk
 from simstudy.expressions.evaluate import is_average, is_reduction
 from simstudy.keys import spelling
 from simstudy.methods.averaged_inputs import (
@@ -28,6 +28,10 @@ _INSTEAD = "Use se: bootstrap, which redoes it all; or hc0 or cr0(COLUMN), which
 _AVERAGE_VARIES = (
     "this se would take the average in the step {} as known. Write it in the estimate itself, or use "
     "se: stacked, stacked(COLUMN) or bootstrap"
+)
+_NOT_REDONE = (
+    "the step {0} is made from {1}, but would not change where a prediction sets {1}. Write it in the "
+    "formula instead, inside I(); or set it too, with {0}={0} if it is to stay as observed"
 )
 _NO_JOINT_TEST = (
     "a nested test has no stacked covariance. Give the coefficient under estimates, which tests it; "
@@ -131,12 +135,37 @@ def _check_use(options: Options, method: Steps) -> None:
     for name, step in method.steps.items():
         if name not in read and not (method.open_ended and isinstance(step, Expression)):
             options.problems.add(options.place("steps", name), _UNUSED)
+    _check_settings(options, method)
     if method.stacked:
         _check_stacking(options, method)
     elif (averaged := _average_taken_as_known(method)) and not options.resampled:
         stated = "se" in options and "se" not in options.defaulted
         if not stated or as_choice(str(options.given["se"])).startswith("cluster"):
             options.problems.add(options.place("se"), _AVERAGE_VARIES.format(averaged))
+
+
+def _check_settings(options: Options, method: Steps) -> None:
+    """A prediction at `a=1` leaves a step such as `a*x` as it was, which may or may not be meant."""
+    sources: dict[str, set[str]] = {}
+    for name, step in method.made_in_steps.items():
+        sources[name] = {each for read in _in_own_row(step.root) for each in (read, *sources.get(read, ()))}
+    for reader in method.expressions:
+        for reference in (node for node in walk(reader.root) if isinstance(node, FitReference)):
+            fit, settings = method.steps.get(reference.step), dict(reference.covariates)
+            model = fit.model if isinstance(fit, FitStep) else method.inner
+            for name in names(*(variable.expression for variable in model.covariates)):
+                if name not in settings and (moved := sources.get(name, set()) & settings.keys()):
+                    options.problems.add(reader.place, _NOT_REDONE.format(name, min(moved)))
+                    return
+
+
+def _in_own_row(node: Node) -> Iterator[str]:
+    """The names that it reads, but for those in statistics of many rows."""
+    if isinstance(node, Name):
+        yield node.name
+    elif isinstance(node, Call) and not is_reduction(node):
+        for child in (*node.arguments, *dict(node.keywords).values()):
+            yield from _in_own_row(child)
 
 
 def _average_taken_as_known(method: Steps) -> str | None:
