@@ -86,6 +86,7 @@ def _at(
 @click.option("--se")
 @click.option("--df")
 @click.option("--interval")
+@click.option("--resampling")
 @click.option("--test")
 @click.option("--estimate", "estimates", metavar="[NAME=]EXPRESSION", multiple=True, callback=_named)
 def command(

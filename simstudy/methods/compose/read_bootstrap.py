@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from simstudy.expressions import Expression, names
 from simstudy.methods.compose.bootstrap import Bootstrap
-from simstudy.methods.compose.steps.procedure import Steps
-from simstudy.methods.compose.subset import Subset
 from simstudy.methods.compose.wrapper import Reader, refuse_all_but_wald, refuse_n_in_models
 from simstudy.methods.labels import cannot_tell_apart, pers, running_within
 from simstudy.methods.options import Options, as_choice
@@ -64,18 +62,21 @@ def _ignores_clusters(inner: Procedure) -> bool:
 
 
 def _check_groups(options: Options, key: str, inner: Procedure, units: Sequence[Expression]) -> None:
-    if not units and (group := running_within(inner.expressions)):
+    running = running_within(inner.expressions)
+    if running and not units:
         options.refuse(
-            key, f"cumsum needs the rows of each {group} whole and in order. Add resampling: cluster({group})"
+            key,
+            f"cumsum needs the rows of each {running} whole and in order. Add resampling: cluster({running})",
         )
     if units:
         refuse_n_in_models(options, key, inner)
-    late = any(isinstance(part, Steps) and isinstance(part.inner, Subset) for part in inner.walk())
-    if late and not units and "resampling" not in options and (groups := names(*pers(inner.expressions))):
+    groups = names(*pers(inner.expressions), *inner.strata)
+    if groups and not units and not running and "resampling" not in options:
         options.refuse(
             key,
-            f"the rows that are kept may each stand for a whole {groups[0]}. If so, add resampling: "
-            f"cluster({groups[0]}), and otherwise resampling: nonparametric",
+            f"resampling rows would break up each {groups[0]}. If those are small, as pairs are, or a row "
+            f"stands for one, add resampling: cluster({groups[0]}). If they are few and large, as sites are, "
+            "add resampling: nonparametric",
         )
     if len(units) == 1 and len(own := names(*units)) == 1 and (reason := cannot_tell_apart(inner, own)):
         options.refuse(key, reason)

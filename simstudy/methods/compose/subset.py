@@ -174,7 +174,8 @@ class Subset(Wrapper):
         """(B,): whether a part of the condition decides it, as `not is_missing(y)` decides `seen`."""
         found = np.zeros(batch.size, bool)
         for part in _conjuncts(self.condition.root):
-            sides = (Call("where", (part, *each)) for each in permutations((column.root, Name("NA"))))
+            holds = Call("where", (Call("is_missing", (part,)), Literal(0.0), part))
+            sides = (Call("where", (holds, *each)) for each in permutations((column.root, Name("NA"))))
             inside, outside = (_is_constant(Expression(side), batch) for side in sides)
             found |= inside & outside
         return found

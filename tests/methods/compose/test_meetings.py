@@ -364,6 +364,7 @@ def test_the_sd_of_a_row_of_weight_1_is_no_populations():
     [
         ("not is_missing(holed)", {}),
         ("not is_missing(holed) and x > -1", {}),
+        ("holed > -100", {}),
         ("not is_missing(holed)", {"stays": "1 - is_missing(holed)"}),
     ],
 )
@@ -414,3 +415,21 @@ def test_a_prediction_does_not_leave_behind_a_step_made_from_what_it_sets():
     assert list(found.estimate) == pytest.approx([line @ [4, 2, 1], line @ [np.mean(data["x"] ** 2), 2, 1]])
     between = fit_all(data, "mean(fit.mean(x=2))", **model, steps={"sq": "mean(x, per=g)"})
     assert between.status[0] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("estimate", "method"),
+    [
+        ("mean(d)", {"steps": {"d": "sum(y * (2*arm - 1), per=pair)"}}),
+        ("coef.arm", {"procedure": "cox", "formula": "exp(y) ~ arm", "strata": "pair"}),
+    ],
+)
+def test_pairs_are_not_broken_up_unasked(estimate, method):
+    data = data_sets(200, 1, pair="rep(seq(100), each=2)", arm="rep(0:1, 100)", y="normal()")
+    with pytest.raises(InputError, match=r"add resampling: cluster\(pair\)"):
+        fit_all(data, estimate, **method, se="bootstrap")
+    found = fit_all(data, estimate, **method, se="bootstrap", resampling="cluster(pair)", resamples=400)
+    differences = np.diff(data["y"].reshape(100, 2))
+    wins = np.sum(differences > 0)
+    known = differences.std() / 10 if "steps" in method else np.sqrt(1 / wins + 1 / (100 - wins))
+    assert found.se[0] == pytest.approx(known, rel=0.12)
