@@ -10,7 +10,7 @@ from functools import partial, reduce
 import numpy as np
 
 from simstudy.arrays import Array, any_in_row, cluster_sums, finite_or_zero
-from simstudy.expressions import Call, Expression, Scope, Value, names, walk
+from simstudy.expressions import Call, Expression, Node, Scope, Value, names, walk
 from simstudy.expressions.evaluate import is_average, is_reduction, reduction
 from simstudy.inference.dual import Dual
 
@@ -21,6 +21,17 @@ def without_influence(expression: Expression) -> str | None:
     """The first function of the rows in an estimate for which there is no influence here, such as median."""
     calls = (node for node in walk(expression.root) if isinstance(node, Call) and is_reduction(node))
     return next((call.function for call in calls if not is_average(call)), None)
+
+
+def divides_total_by_n(node: Node) -> bool:
+    """As in sum(e^2) / (n - 2). On test rows, n counts just those that are scored."""
+    if not isinstance(node, Call) or node.function == "on_test":
+        return False
+    if node.function == "/" and "n" in names(Expression(node.arguments[1])):
+        totals = (each for each in walk(node.arguments[0]) if isinstance(each, Call) and is_average(each))
+        if any(each.function == "sum" for each in totals):
+            return True
+    return any(map(divides_total_by_n, node.arguments))
 
 
 @dataclass

@@ -13,7 +13,8 @@ from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference, names
 from simstudy.expressions.evaluate import has_reduction
-from simstudy.inference.averaging import without_influence
+from simstudy.expressions.values import any_missing
+from simstudy.inference.averaging import divides_total_by_n, without_influence
 from simstudy.inference.estimate import Estimate, F
 from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.scale import Scale
@@ -34,6 +35,10 @@ _MISSING_TERM = (
 _UNLIKE_TOTALS = (
     "one sum skips missing values, but the sum that divides it counts those rows. Leave them out of both, "
     "as with subset: not is_missing(y), or say what they add, as in where(is_missing(y), 0, w*y)"
+)
+_N_COUNTS_INCOMPLETE = (
+    "a sum runs over the fitted rows, but the n that divides it counts the incomplete ones too. For the "
+    "fitted rows write sum(1), and for all rows use a constant of another name"
 )
 _FAILURES = {
     Status.NOT_CONVERGED: "the search for the maximum did not converge",
@@ -200,6 +205,10 @@ class ModelProcedure(Procedure, Generic[F]):
             outcome.note(untested, "this test cannot be computed on these data", row)
         for name, expression in inference.scores.items():
             add_score(outcome, name, expression, fitted, self.covariates, inference.after_steps)
+        for name, expression in {**inference.estimates, **inference.scores}.items():
+            if not inference.after_steps and divides_total_by_n(expression.root):
+                row = outcome.estimands.index(name)
+                outcome.fail(self._drops_incomplete_rows(fitted), Status.ERROR, _N_COUNTS_INCOMPLETE, row)
         for mask, reason in reversed(uncertainty.gaps):
             outcome.lose_inference(np.broadcast_to(mask, outcome.size), reason)
         if fitted.status.max() >= Status.NOT_CONVERGED:
@@ -207,6 +216,16 @@ class ModelProcedure(Procedure, Generic[F]):
                 outcome.fail(fitted.status == status, status, message)
         self.judge(outcome, fitted, estimates)
         return outcome
+
+    def _drops_incomplete_rows(self, fitted: F) -> Array:
+        batch = fitted.batch
+        lacking = any_missing([batch.columns[name] for name in names(*self.inputs) if name in batch.columns])
+        if lacking is None or fitted.used is None or "n" in batch.columns:
+            return np.zeros(batch.size, bool)
+        dropped = lacking & (fitted.used == 0)
+        return np.broadcast_to(
+            any_in_row(dropped if batch.padding is None else dropped & ~batch.padding), batch.size
+        )
 
     def _judge_averages(self, outcome: Outcome, row: int, estimate: Estimate[F]) -> None:
         averages, rows = estimate.averages, estimate.fitted.scope(all_rows=self.inference.after_steps).weights

@@ -433,3 +433,21 @@ def test_pairs_are_not_broken_up_unasked(estimate, method):
     wins = np.sum(differences > 0)
     known = differences.std() / 10 if "steps" in method else np.sqrt(1 / wins + 1 / (100 - wins))
     assert found.se[0] == pytest.approx(known, rel=0.12)
+
+
+def test_a_sum_of_the_fitted_rows_is_not_divided_by_all():
+    def variance(response, rows, **keys):
+        estimates = {"v": f"sum(({response} - fit.mean)^2) / ({rows} - 2)", "s": "fit.sd^2"}
+        method = {
+            "family": "normal",
+            "formula": f"{response} ~ x",
+            "estimator": "ols",
+            "estimates": estimates,
+        }
+        aims = keys or {"estimands": {"v": 2, "s": 2}}
+        return simulate({"factors": {"n": 40}, "data": DATA, "methods": {"m": method}, **aims}, 1)
+
+    for keys in ({}, {"outcomes": ["v", "s"]}):
+        assert any("counts the incomplete ones" in each for each in variance("holed", "n", **keys).message)
+        for found in (variance("holed", "sum(1)", **keys), variance("y", "n", **keys)):
+            assert found.estimate.iloc[0] == pytest.approx(found.estimate.iloc[1])
