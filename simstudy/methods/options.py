@@ -7,7 +7,7 @@ from typing import Any
 from simstudy.design.formula import Formula, parse_formula
 from simstudy.design.surv import split_surv
 from simstudy.errors import InputError, at, unknown
-from simstudy.expressions import Call, Expression, names, walk
+from simstudy.expressions import Call, Expression, Name, names, walk
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.methods.protocol import Method
 from simstudy.plan.expressions import check_expression, to_expression
@@ -50,10 +50,10 @@ class Context:
         """The other simulated columns that are made from these, and so have their gaps."""
         lacking = set(columns)
         for name, expression in self.data.items():
-            calls = (node.function for node in walk(expression.root) if isinstance(node, Call))
-            if lacking.intersection(names(expression)) and not (
-                "is_missing" in calls or has_reduction(expression)
-            ):
+            nodes = list(walk(expression.root))
+            asks = any(isinstance(node, Call) and node.function == "is_missing" for node in nodes)
+            fills_gaps = has_reduction(expression) or (asks and Name("NA") not in nodes)
+            if lacking.intersection(names(expression)) and not fills_gaps:
                 lacking.add(name)
         return lacking.difference(columns)
 

@@ -48,7 +48,7 @@ def _read_composed(options: Options) -> Procedure | None:
     """From the outside in: the bootstrap, imputation, steps and the kind. A subset may come before any."""
     kind = partial(read_subset, read_inner=_read_kind)
     steps = partial(read_subset, read_inner=partial(read_steps, read_inner=kind, read_kind=_read_step))
-    imputation = partial(read_imputation, read_inner=steps)
+    imputation = partial(read_subset, read_inner=partial(read_imputation, read_inner=steps))
     return read_subset(options, partial(read_bootstrap, read_inner=imputation))
 
 

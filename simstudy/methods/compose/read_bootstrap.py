@@ -15,9 +15,17 @@ from simstudy.plan.description import Aims
 _FEWEST = 19  # resamples, with which the extremes are a 90% interval
 
 
+def _asked(options: Options) -> tuple[str, ...]:
+    return tuple(key for key in ("interval", "se") if as_choice(str(options.given.get(key))) == "bootstrap")
+
+
+def resamples_rows(options: Options) -> bool:
+    """Whether a nonparametric bootstrap is still to be read."""
+    return bool(_asked(options)) and as_choice(str(options.given.get("resampling"))) != "parametric"
+
+
 def read_bootstrap(options: Options, read_inner: Reader) -> Procedure | None:
-    gives = tuple(key for key in ("interval", "se") if as_choice(str(options.given.get(key))) == "bootstrap")
-    if not gives:
+    if not (gives := _asked(options)):
         for key in ("resampling", "resamples"):
             if options.take(key) is not None and not {"interval", "se"}.intersection(options.from_factors):
                 options.refuse(key, "this applies only with interval: bootstrap or se: bootstrap")

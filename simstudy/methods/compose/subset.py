@@ -23,12 +23,13 @@ from simstudy.expressions import (
     names,
     walk,
 )
-from simstudy.expressions.evaluate import has_reduction
+from simstudy.expressions.evaluate import has_reduction, is_reduction
 from simstudy.expressions.nodes import written_out
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.settings import is_fitted
 from simstudy.keys import Identity
 from simstudy.methods.capabilities import CurveRequest, Screening
+from simstudy.methods.compose.read_bootstrap import resamples_rows
 from simstudy.methods.compose.wrapper import Reader, Wrapper, refuse_n_in_models
 from simstudy.methods.labels import per_of
 from simstudy.methods.options import Options
@@ -95,6 +96,13 @@ def _compares(node: Node, condition: Expression) -> bool:
     """Whether this is a comparison of something that the condition reads."""
     is_comparison = isinstance(node, Call) and node.function in _COMPARISONS
     return is_comparison and not {*names(condition)}.isdisjoint(names(Expression(node)))
+
+
+def _summarises_sample(node: Node) -> bool:
+    is_whole = (
+        isinstance(node, Call) and is_reduction(node) and node.function != "cumsum" and not per_of(node)
+    )
+    return is_whole and bool(names(Expression(node)))
 
 
 @dataclass(frozen=True)
@@ -216,7 +224,10 @@ class Subset(Wrapper):
 
 
 def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
-    """The subset is taken as early as can be: first, unless it reads what is imputed or made by a step."""
+    """The subset is taken as early as can be: first, unless it reads what is imputed or made by a step.
+
+    A bootstrap must redo a rule that depends on the whole sample, such as y > median(y).
+    """
     condition = options.expression("subset")
     imputed = options.given.get("impute", {}).get("columns")
     imputed = imputed if isinstance(imputed, dict) else ()
@@ -225,6 +236,8 @@ def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
         {node.step for node in walk(condition.root) if isinstance(node, FitReference)} if condition else set()
     )
     if condition is None or later & {*names(condition), *steps}:
+        return read_inner(options)
+    if resamples_rows(options) and any(map(_summarises_sample, walk(condition.root))):
         return read_inner(options)
     options.take("subset")
     options.context.check(condition)

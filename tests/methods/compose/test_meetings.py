@@ -451,3 +451,21 @@ def test_a_sum_of_the_fitted_rows_is_not_divided_by_all():
         assert any("counts the incomplete ones" in each for each in variance("holed", "n", **keys).message)
         for found in (variance("holed", "sum(1)", **keys), variance("y", "n", **keys)):
             assert found.estimate.iloc[0] == pytest.approx(found.estimate.iloc[1])
+
+
+def test_the_bootstrap_redoes_a_subset_that_summarises_the_sample():
+    """The mean of the upper half has the influence 2·max(y − median, 0), whose variance is 2 − 2/π."""
+    data = data_sets(400, 20, y="normal()")
+    found = fit_all(data, "mean(y)", subset="y > median(y)", se="bootstrap", resamples=200)
+    assert found.se.mean() == pytest.approx(np.sqrt((2 - 2 / np.pi) / 400), rel=0.05)
+    first = fit_all(data, "mean(y)", subset="cumsum(1) <= 100", interval="bootstrap", resamples=200)
+    assert (first.lower + first.upper).to_numpy() / 2 == pytest.approx(data["y"][:, :100].mean(1), abs=0.05)
+
+
+def test_a_column_that_copies_the_gaps_of_an_imputed_one_is_refused():
+    data = {**DATA, "twice": "where(is_missing(holed), NA, 2*holed)"}
+    impute = {"columns": {"holed": {"family": "normal", "formula": "holed ~ x"}}}
+    method = {"family": "normal", "formula": "w ~ holed + I(twice^2)", "impute": impute}
+    methods = {"m": {**method, "estimates": {"b": "coef.holed"}}}
+    with pytest.raises(InputError, match="twice is made from an imputed column"):
+        make_plan({"factors": {"n": 40}, "data": data, "estimands": {"b": 0}, "methods": methods})
