@@ -99,10 +99,9 @@ def _compares(node: Node, condition: Expression) -> bool:
 
 
 def _summarises_sample(node: Node) -> bool:
-    is_whole = (
-        isinstance(node, Call) and is_reduction(node) and node.function != "cumsum" and not per_of(node)
-    )
-    return is_whole and bool(names(Expression(node)))
+    if not isinstance(node, Call) or node.function == "cumsum" or per_of(node):
+        return False
+    return is_reduction(node) and bool(names(Expression(node)))
 
 
 @dataclass(frozen=True)
