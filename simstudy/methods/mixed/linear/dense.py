@@ -19,7 +19,7 @@ def absorb_dense(
     # Each E_i is 1 on the diagonal of one or two squares.
     squares = [[(spans[a], spans[b]), (spans[b], spans[a])][: 1 + (a != b)] for a, b in pairs.tolist()]
     slopes = products[:, :, 0].swapaxes(2, 3)
-    plain, mixed = slopes[:, :, 0, :r, :r], slopes[:, :, 0, :r, r:]
+    plain = slopes[:, :, 0, :r, :r]
 
     def times_psi(matrix: Array) -> Array:
         result = np.zeros(matrix.shape)
@@ -32,10 +32,12 @@ def absorb_dense(
     sign, log_det = np.linalg.slogdet(inflated)
     sound = sign > 0  # or else one matrix would raise for them all
     inflated[~sound], log_det[~sound] = np.eye(r), np.nan
-    shrink = np.linalg.inv(inflated)
-    gain = times_psi(shrink.mT)
-    residual = np.concatenate([-gain @ mixed, np.broadcast_to(np.eye(k), (size, blocks, k, k))], axis=2)
-    crossed, own = shrink.mT @ mixed, plain @ shrink  # Z′V⁻¹D and Z′V⁻¹Z
+    # J′, Z′V⁻¹Z and Z′V⁻¹D. A product with J′ would lose twice the digits where Ψ is large.
+    sides = np.concatenate([np.broadcast_to(np.eye(r), plain.shape), slopes[:, :, 0, :r]], axis=3)
+    solved = np.linalg.solve(inflated.mT, sides)
+    shrink, own, crossed = solved[..., :r].mT, solved[..., r : 2 * r], solved[..., 2 * r :]
+    gain, effects = times_psi(shrink.mT), times_psi(crossed)
+    residual = np.concatenate([-effects, np.broadcast_to(np.eye(k), (size, blocks, k, k))], axis=2)
 
     right = (products.reshape(size, blocks, -1, width) @ residual).reshape(
         size, blocks, first, width, first * k
@@ -51,7 +53,7 @@ def absorb_dense(
     total = np.zeros((size, count * k, count * k))
     lead, rest = slice(k, first * k), slice(first * k, None)
     total[:, : first * k, : first * k] = old.reshape(size, first * k, -1)
-    total[:, :k, :k] = (slopes[:, :, 0, r:] @ residual).sum(axis=1)
+    total[:, :k, :k] += (crossed.mT @ effects).sum(axis=1)
     total[:, lead, lead] -= (pulled.mT @ gain @ pulled).sum(axis=1)
     total[:, :k, rest] = (crossed.mT @ moved).sum(axis=1)
     total[:, lead, rest] = (pulled.mT @ shrink @ moved).sum(axis=1)
