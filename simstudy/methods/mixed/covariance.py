@@ -75,7 +75,7 @@ class Pattern:
         return np.ascontiguousarray(root[:, *self.pairs.T])
 
     def other_starts(self, sds: Sequence[float]) -> Iterator[Array]:
-        """Small and large variances, correlations of either sign, and each term on its own."""
+        """Small and large variances, each term alone, and all, none or one of the correlations negative."""
         row, column = self.pairs.T
         yield from (scale * self.diagonal for scale in sds)
         if len(self.widths) > 1:
@@ -84,8 +84,12 @@ class Pattern:
                 yield self.diagonal * np.where(inside, 2.0, 0.05)
         if not self.diagonal.all():
             first = column == self.firsts[column]
-            for sign in (-1.0, 1.0):
-                yield 2 * np.where(first, np.where(self.diagonal, 1, sign), 0.05 * self.diagonal)
+            slopes = np.flatnonzero(first & ~self.diagonal)
+            several = len(slopes) > 1  # which have many more maxima
+            for negative in [slopes, slopes[:0], *(slopes[:, None] if several else ())]:
+                start = np.where(first, 2.0, 0.1 * self.diagonal)
+                start[negative] *= -1
+                yield from (start, start * max(sds))[: 1 + several]
 
 
 @kernel
