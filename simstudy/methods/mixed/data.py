@@ -12,6 +12,7 @@ from simstudy.design.groups import numbered_groups
 from simstudy.design.matrix import column_of
 from simstudy.expressions import Name
 from simstudy.numerics.columns import Columns
+from simstudy.numerics.linear_algebra import dot
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,19 @@ class MixedData:
         return Columns(
             parts, (max((each.z.shape[0] for each in self.effects), default=1), len(parts), self.rows)
         )
+
+    @property
+    def uncentred(self) -> Array:
+        """(B,): whether a term without an intercept has a covariate whose mean is two sds or more from 0.
+
+        Its slopes can then pass for intercepts, which gives a second maximum however many the groups.
+        """
+        found, weights = np.zeros(self.size, bool), np.ones((1, 1)) if self.weights is None else self.weights
+        for each in self.effects:
+            if () not in each.term.terms:
+                z, w = np.broadcast_arrays(each.z.matrix, weights[:, None])
+                found |= (dot(z, w) ** 2 > 0.8 * dot(z * z, w) * w.sum(axis=2)).any(axis=1)
+        return found
 
     @property
     def less_offset(self) -> Array:

@@ -23,7 +23,8 @@ _DECREMENT = 1e-8  # one more step from here leaves about 1e-8 of a standard err
 _SHORT = 3e-6  # step²/θ, which is about the error that a step with an exact Hessian leaves
 _NEAR_ENOUGH = 1e-6  # a decrement at which to stop if rounding error hides any further gain
 _ZERO = 1e-7  # a relative sd this small changes the deviance by less than its rounding error
-_FAR = 1e6  # a relative sd past which the residuals are rounding error
+LARGE = 1e3  # a relative sd past which a search may be on its way to a limit
+_FAR = 1e6  # and one past which the residuals are rounding error
 _EVALUATIONS = 300  # a curved valley near a correlation of ±1 can take a hundred
 # In 29,000 random unbalanced designs, no first search missed a better fit past either of these.
 _SURE = 3.0  # standard errors from 0
@@ -43,7 +44,7 @@ class Minimum:
     @property
     def settled(self) -> Array:
         """Whether the deviance is at its least, be that in a limit."""
-        return np.asarray((self.state == CONVERGED) | (self.decrement < _NEAR_ENOUGH))
+        return np.asarray((self.state != STUCK) | (self.decrement < _NEAR_ENOUGH))
 
     def take(self, index: Array) -> "Minimum":
         return Minimum(*(each[index] for each in vars(self).values()))
@@ -155,8 +156,10 @@ def _advance(
             if abs(to) > _ZERO and abs(step[job, i]) > 0.05 * abs(to):
                 moving, outmost = True, max(outmost, abs(to))
         level = decrement[job] < _DECREMENT or (short and decrement[job] < 1e-3)
-        if outmost > (math.sqrt(_FAR) if level else _FAR):
+        if outmost > LARGE and decrement[job] < _NEAR_ENOUGH + 1e-14 * outmost**2:  # rounding error grows so
             state[job] = RAN_OFF
+        elif outmost > _FAR:
+            state[job] = STUCK
         elif not accepted and longest < 1e-9:
             state[job] = CONVERGED if decrement[job] < _NEAR_ENOUGH else STUCK
         elif accepted and level and not moving:

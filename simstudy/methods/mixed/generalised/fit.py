@@ -22,6 +22,7 @@ from simstudy.numerics.recession_cone import Limit
 from simstudy.outcome import Status
 
 _OTHER_SDS = (0.05, 2.0)  # for further searches
+_FAR_SDS = (8.0, 40.0)  # and for the slopes of a covariate far from 0
 _CERTAIN = 1e-5  # a row's information. Under separation, the search comes to rest with less than 1e-8
 
 
@@ -57,7 +58,7 @@ def fit_generalised(data: MixedData, response: Response) -> GeneralisedSolution:
         again = np.flatnonzero(limit.runs_off)
         modes[again] = 0
         near.point[again] = objective.approach(again, start[again]).point
-    found = _search(objective, near.point, start, identified, groups)
+    found = _search(objective, near.point, start, identified, groups, data.uncentred)
 
     emptied = np.broadcast_to(~any_in_row(given[:, 3]), data.size)
     infinite_sd = infinite_sds(objective, data.effects, found.point, -found.value / 2) & identified[:, None]
@@ -104,12 +105,10 @@ def _sds(objective: Objective) -> Array:
     return np.concatenate(parts).astype(bool)
 
 
-def _search(objective: Objective, near: Array, start: Array, identified: Array, groups: Array) -> Minimum:
+def _search(
+    objective: Objective, near: Array, start: Array, identified: Array, groups: Array, uncentred: Array
+) -> Minimum:
     found, pattern, p = objective.finish(np.arange(len(near)), near), objective.pattern, objective.x.shape[1]
-    chosen = np.flatnonzero(doubtful(found, _sds(objective), groups) & identified)
-    starts = [start[chosen] for _ in pattern.other_starts(_OTHER_SDS)]
-    for each, theta in zip(starts, pattern.other_starts(_OTHER_SDS), strict=True):
-        each[:, p : p + pattern.size] = theta
 
     def search(sets: Array, points: Array) -> Minimum:
         other = objective.approach(sets, points)
@@ -119,7 +118,14 @@ def _search(objective: Objective, near: Array, start: Array, identified: Array, 
             other.put(lower, objective.finish(sets[lower], other.point[lower]))
         return other
 
-    try_others(found, search, chosen, starts)
+    for unsure, thetas in (
+        (doubtful(found, _sds(objective), groups) | uncentred, list(pattern.other_starts(_OTHER_SDS))),
+        (uncentred, [sd * pattern.diagonal for sd in _FAR_SDS]),
+    ):
+        chosen = np.flatnonzero(unsure & identified)
+        starts = np.tile(start[chosen], (len(thetas), 1, 1))
+        starts[:, :, p : p + pattern.size] = np.array(thetas)[:, None]
+        try_others(found, search, chosen, starts)
     return found
 
 

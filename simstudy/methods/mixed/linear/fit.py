@@ -16,7 +16,7 @@ from simstudy.methods.mixed.linear.balanced import balanced_sums, is_balanced
 from simstudy.methods.mixed.linear.deviance import Deviance, profiled
 from simstudy.methods.mixed.linear.moments import moments
 from simstudy.methods.mixed.linear.sums import Sums, factorise, sums_by_group
-from simstudy.methods.mixed.search import RAN_OFF, Minimum, doubtful, minimise, try_others
+from simstudy.methods.mixed.search import LARGE, RAN_OFF, STUCK, Minimum, doubtful, minimise, try_others
 from simstudy.methods.mixed.solution import Solution, pattern_of
 from simstudy.numerics.linear_algebra import diagonal_of, dot, invert, times
 from simstudy.outcome import Status
@@ -69,6 +69,16 @@ class Problem:
         )
         return value, *self.pattern.in_theta(gradient, hessian, jacobian)
 
+    def search(self, reml: bool, sets: Array, start: Array) -> Minimum:
+        """Far out, rounding error in the Hessian can feign a minimum, so there the values decide."""
+        found = minimise(partial(self.objective, reml), sets, start, exact=True)
+        if len(far := np.flatnonzero(found.settled & (np.abs(found.point) > LARGE).any(axis=1))):
+            fall = found.value[far] - self.objective(reml, sets[far], 2 * found.point[far])[0]
+            found.state[far[np.abs(fall) < 0.01]] = RAN_OFF
+            endless = far[fall > 1]  # it is log 4 for each residual that is fitted exactly
+            found.state[endless], found.decrement[endless] = STUCK, np.inf
+        return found
+
     def first_step(self, sets: Array, guess: float = _FIRST_GUESS) -> tuple[Array, Array]:
         """Rao's (1971) MINQUE of ψ, which in balanced designs is REML's; and the information, scaled.
 
@@ -91,9 +101,13 @@ def is_identified(information: Array) -> Array:
 
 
 def effective_groups(information: Array, count: Array, pattern: Pattern) -> Array:
-    """The least over the variances of (tr PV_i)²/tr (PV_i)², which equal groups make about their number."""
+    """The least over the variances of (tr PV_i)²/tr (PV_i)², which equal groups make about their number.
+
+    Correlated slopes share them.
+    """
+    slopes = max((2, *pattern.widths)) - 1
     ratios = information[:, 0, 1:] ** 2 / diagonal_of(information)[:, 1:]
-    return np.asarray(count * ratios[:, pattern.diagonal].min(axis=1, initial=np.inf))
+    return np.asarray(count / slopes * ratios[:, pattern.diagonal].min(axis=1, initial=np.inf))
 
 
 def problems(data: MixedData) -> Iterator[Problem]:
@@ -121,12 +135,12 @@ def fit_linear(data: MixedData, reml: bool) -> LinearSolution:
 
 
 def _fit(problem: Problem, reml: bool) -> LinearSolution:
-    pattern, search = problem.pattern, partial(minimise, partial(problem.objective, reml), exact=True)
+    pattern, search = problem.pattern, partial(problem.search, reml)
     psi, information = problem.first_step(sets := np.arange(problem.data.size))
     identified = is_identified(information) & ~problem.sums.fixed.aliased[:, -1]
     found = search(sets, np.where(identified[:, None], pattern.root(psi, 0.1), np.nan))
     unsure = doubtful(found, pattern.diagonal, effective_groups(information, problem.count, pattern))
-    if len(chosen := np.flatnonzero(unsure & identified)):
+    if len(chosen := np.flatnonzero((unsure | problem.data.uncentred) & identified)):
         far = pattern.root(problem.first_step(chosen, _FAR_GUESS)[0], 0.1)
         try_others(found, search, chosen, [*pattern.other_starts(_OTHER_SDS), far])
 
@@ -135,7 +149,7 @@ def _fit(problem: Problem, reml: bool) -> LinearSolution:
     unsettled = ~found.settled
     status[unsettled] = Status.NOT_CONVERGED
     # With no residual variation left, the likelihood has no upper limit.
-    status[~identified | (unsettled & (np.abs(found.point) > 1e3).any(axis=1))] = Status.SINGULAR
+    status[~identified | (unsettled & (np.abs(found.point) > LARGE).any(axis=1))] = Status.SINGULAR
     return _solution(problem, reml, found, status)
 
 
