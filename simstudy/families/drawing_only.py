@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, pick
 from simstudy.errors import InputError
 from simstudy.families.base import Distribution, Parameter
 from simstudy.families.domains import NON_NEGATIVE, POSITIVE, REAL, Domain
+
+_MIXED_AT_ONCE = 100_000  # values of mvnormal, so that a wide block is not held three times over
 
 
 class Uniform(Distribution):
@@ -78,11 +80,18 @@ class MultivariateNormal(Distribution):
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], given: Mapping[str, Array]) -> Array:
         root = self._root(given["cov"])
-        noise = rng.standard_normal((*shape, root.shape[2]))
-        mixed = (
-            noise @ root[:, 0].swapaxes(-1, -2) if root.shape[1] == 1 else (root @ noise[..., None])[..., 0]
-        )
-        values: Array = given["mean"] + mixed
+        values = rng.standard_normal((*shape, size := root.shape[2]))
+        independent = not root[..., ~np.eye(size, dtype=bool)].any()
+        step = max(_MIXED_AT_ONCE // values[0].size, 1)
+        for part in (slice(start, start + step) for start in range(0, len(values), step)):
+            own, noise = pick(root, part), values[part]
+            if independent:
+                mixed = noise * np.einsum("...ii->...i", own)
+            elif own.shape[1] == 1:
+                mixed = noise @ own[:, 0].swapaxes(-1, -2)
+            else:
+                mixed = (own @ noise[..., None])[..., 0]
+            np.add(pick(given["mean"], part), mixed, out=noise)
         return values
 
 
