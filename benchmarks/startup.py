@@ -24,7 +24,7 @@ if __name__ == "__main__":
     }.items():
         row(label, f"{(seconds := median(3, *words)):.2f}", f"{seconds / imports:.2f}")
     long = [*SIMSTUDY, "run", PEERS / "counts.yaml", "--replicates", 500_000, "--no-report", "--jobs"]
-    one, two = (median(1, *long, jobs) for jobs in (1, 2))
+    one, two = (median(3, *long, jobs) for jobs in (1, 2))
     print(
         "\n500,000 replicates of the counts study: "
         f"{one:.1f} s on one worker, {two:.1f} s on two ({one / two:.2f}×)."
