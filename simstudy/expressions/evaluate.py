@@ -8,7 +8,7 @@ import numpy as np
 from simstudy import limits
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
-from simstudy.expressions.functions import BUILT_IN_NAMES, FUNCTIONS, OPERATORS
+from simstudy.expressions.functions import BUILT_IN_NAMES, CONDITIONS, FUNCTIONS, OPERATORS
 from simstudy.expressions.groups import by_group, refuse_arithmetic
 from simstudy.expressions.linear_predictor import add_up
 from simstudy.expressions.nodes import Call, Expression, FitReference, Literal, Name, Node, names, walk
@@ -22,6 +22,7 @@ _TOO_MANY = {
     "min": ". For the smaller of two, write minimum(a, b)",
     "max": ". For the larger of two, write maximum(a, b)",
 }
+_JUMPS = (*CONDITIONS, "floor", "ceiling", "round", "cut", "%", "//")
 _AVERAGES = ("mean", "sum", "sd", "var")
 
 
@@ -235,6 +236,15 @@ def is_reduction(node: Node) -> bool:
     """Whether this call reads many rows to give its value, as mean, median, rank and poly do."""
     function = FUNCTIONS.get(node.function) if isinstance(node, Call) else None
     return function is not None and bool(function.reduces or function.basis)
+
+
+def is_basis(node: Node) -> bool:
+    return isinstance(node, Call) and node.function in FUNCTIONS and FUNCTIONS[node.function].basis
+
+
+def is_step_function(node: Node) -> bool:
+    """Whether it jumps as its arguments move, as a comparison or a rounding does."""
+    return isinstance(node, Call) and node.function in _JUMPS and node.function != "is_missing"
 
 
 def reads_test_rows(*expressions: Expression) -> bool:

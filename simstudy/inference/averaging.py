@@ -11,16 +11,10 @@ import numpy as np
 
 from simstudy.arrays import Array, any_in_row, cluster_sums, finite_or_zero
 from simstudy.expressions import Call, Expression, Node, Scope, Value, names, walk
-from simstudy.expressions.evaluate import is_average, is_reduction, reduction
+from simstudy.expressions.evaluate import is_average, reduction
 from simstudy.inference.dual import Dual
 
 _STEP = 1e-3  # in standard errors; a central difference is then good to about seven digits
-
-
-def without_influence(expression: Expression) -> str | None:
-    """The first function of the rows in an estimate for which there is no influence here, such as median."""
-    calls = (node for node in walk(expression.root) if isinstance(node, Call) and is_reduction(node))
-    return next((call.function for call in calls if not is_average(call)), None)
 
 
 def divides_total_by_n(node: Node) -> bool:

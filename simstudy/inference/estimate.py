@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.arrays import Array, pick, tidied
 from simstudy.expressions import Expression, names
-from simstudy.inference.averaging import Averages, without_influence
+from simstudy.inference.averaging import Averages
 from simstudy.inference.dual import Dual
 from simstudy.inference.fitted import FittedModel
 from simstudy.inference.settings import Inference
@@ -64,11 +64,11 @@ class Estimate(Generic[F]):
     @cached_property
     def variance(self) -> Array:
         """The delta method's, or that of the stacked equations (Stefanski and Boos 2002)."""
+        if self.inference.without_formula(self.expression):
+            return np.full(1, np.nan)
         averaging = self.inference.includes_averaging(self.expression)
         if not averaging and self.through_steps is None:
             return self._delta_variance
-        if without_influence(self.expression):
-            return np.full(1, np.nan)
         robust = self.uncertainty.sandwich or self.fitted.sandwich("stacked", [])
         further = np.zeros((1, 1)) if self.through_steps is None else self.through_steps
         if averaging:

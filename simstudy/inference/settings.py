@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from simstudy.design.formula import Formula
-from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, walk
-from simstudy.expressions.evaluate import has_reduction, is_reduction
+from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, own_references, walk
+from simstudy.expressions.evaluate import has_reduction, is_average, is_reduction, is_step_function
 from simstudy.inference.scale import OWN_SCALE, Scale, log_scale_of
 from simstudy.keys import Identity
 
@@ -94,6 +94,22 @@ class Inference:
     def includes_averaging(self, estimate: Expression) -> bool:
         """Whether its standard error allows for which rows were drawn, and not only for the fit."""
         return (self.is_stacked and has_reduction(estimate)) or self.averages_other_columns(estimate)
+
+    def without_formula(self, estimate: Expression) -> str | None:
+        """What in it has no slope from which to find a standard error, in words.
+
+        The share in mean(fit.p > 0.5) does move with the fit, by the density at the cut-off. But the slope
+        of every row's term is 0.
+        """
+        if any(own_references(Expression(each)) for each in walk(estimate.root) if is_step_function(each)):
+            return "comparing or rounding something fitted"
+        if not self.includes_averaging(estimate):
+            return None
+        for call in walk(estimate.root):
+            if isinstance(call, Call) and is_reduction(call) and not is_average(call):
+                return f"{call.function}()"
+        jumps = map(Expression, filter(is_step_function, averaged_nodes(estimate)))
+        return "comparing rows with an average" if has_reduction(*jumps) else None
 
 
 def averaged_nodes(estimate: Expression) -> Iterator[Node]:

@@ -12,11 +12,9 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Call, Expression, Node, Scope, Value, evaluate, walk
-from simstudy.expressions.evaluate import is_average, is_reduction, reduction
-from simstudy.expressions.functions import CONDITIONS, FUNCTIONS
+from simstudy.expressions.evaluate import is_average, is_basis, is_reduction, is_step_function, reduction
 from simstudy.inference.averaging import Averages, carried
 
-_JUMPS = (*CONDITIONS, "floor", "ceiling", "round", "cut", "%", "//")
 _SHIFT = "the shift in an average"  # its name among a batch's values, which are cut up with the batch
 
 
@@ -49,10 +47,6 @@ def across_clusters(node: Node, clusters: Sequence[Node]) -> Iterator[Call]:
             yield call
 
 
-def is_step_function(node: Node) -> bool:
-    return isinstance(node, Call) and node.function in _JUMPS and node.function != "is_missing"
-
-
 def has_no_equation(call: Call) -> str:
     """In words, for a statistic that is not an average."""
     groups = " within groups that se: stacked(COLUMN) does not name" if "per" in dict(call.keywords) else ""
@@ -63,7 +57,7 @@ def why_inputs_cannot_stack(inputs: Iterable[Expression], clusters: Sequence[Nod
     """The basis of poly() or ns() counts as known, since the fitted curve hardly depends on it."""
     for each in inputs:
         for call in across_clusters(each.root, clusters):
-            if not (is_average(call) or FUNCTIONS[call.function].basis):
+            if not (is_average(call) or is_basis(call)):
                 return f'"{each.text}" {has_no_equation(call)}'
         for node in filter(is_step_function, walk(each.root)):
             if any(across_clusters(node, clusters)):

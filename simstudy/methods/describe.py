@@ -53,9 +53,13 @@ def _averages_predictions(estimate: Expression) -> bool:
     return any(isinstance(node, FitReference) and node.prefix == "fit" for node in averaged_nodes(estimate))
 
 
+def _with_formula(inference: Inference) -> dict[str, Expression]:
+    return {name: each for name, each in inference.estimates.items() if not inference.without_formula(each)}
+
+
 def _averaging(inference: Inference, aims: Aims) -> tuple[list[str], dict[str, str]]:
     """Sentences on which standard error each average has, and the caveats."""
-    estimates = inference.estimates
+    estimates = _with_formula(inference)
     stacked = [name for name, each in estimates.items() if inference.includes_averaging(each)]
     plain = [name for name, each in estimates.items() if name not in stacked and _averages_predictions(each)]
     sentences = []
@@ -67,6 +71,9 @@ def _averaging(inference: Inference, aims: Aims) -> tuple[list[str], dict[str, s
         sentences.append(
             f"For {listed(stacked)}, the standard error was a sandwich of the fit and the averaging."
         )
+    lacking = [name for name in inference.estimates if name not in estimates]
+    if lacking and inference.se != "none":
+        sentences.append(f"For {listed(lacking)}, there was no formula for a standard error.")
     by = " + ".join(each.text.strip() for each in inference.clusters)
     mend = "bootstrap" if not inference.can_stack else f"stacked({by})" if by else "stacked"
     return sentences, {name: _CONDITIONAL.format(mend) for name in plain if name in aims.sampled}
@@ -118,7 +125,7 @@ def describe_model(
         tests=tuple(inference.tests),
         nulls=dict.fromkeys(tests_zero, "0"),
         caveats=caveats,
-        untested=tuple(inference.estimates) if lacks_h0 else (),
+        untested=tuple(_with_formula(inference)) if lacks_h0 else (),
         interval_uses_se=inference.interval in FROM_SE,
     )
 

@@ -14,7 +14,7 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference, names
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.expressions.values import any_missing
-from simstudy.inference.averaging import divides_total_by_n, without_influence
+from simstudy.inference.averaging import divides_total_by_n
 from simstudy.inference.estimate import Estimate, F
 from simstudy.inference.link_scale import wald_link, wald_link_p_value
 from simstudy.inference.scale import Scale
@@ -265,13 +265,12 @@ class ModelProcedure(Procedure, Generic[F]):
             numbers["p_value"][row] = self.test(estimate, h0)
             if inference.test != "wald":
                 outcome.note(np.isnan(numbers["p_value"][row]), "the fit under h0 gives no test", row)
-        averaging = inference.includes_averaging(estimate.expression)
-        if averaging:
+        if inference.includes_averaging(estimate.expression):
             outcome.note(np.broadcast_to(estimate.fitted.residual_df <= 0, outcome.size), NO_RESIDUAL_DF, row)
         if len(inference.clusters) > 1:
             outcome.note(estimate.variance < 0, "the two-way variance is negative, so no standard error", row)
-        if averaging and (function := without_influence(estimate.expression)):
-            reason = f"{function}() has no formula for its standard error. Use se: bootstrap"
+        if obstacle := inference.without_formula(estimate.expression):
+            reason = f"{obstacle} has no formula for its standard error. Use se: bootstrap"
             outcome.note(slice(None), reason, row)
 
 

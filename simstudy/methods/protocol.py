@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Variable
+from simstudy.design.formula import Formula, Variable
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
@@ -84,9 +85,14 @@ class Procedure(ABC):
         ]
 
     @property
+    def formulas(self) -> list[Formula]:
+        return [formula for part in self.parts for formula in part.formulas]
+
+    @property
     def covariates(self) -> list[Variable]:
-        """The variables of its formulas' terms."""
-        return [variable for part in self.parts for variable in part.covariates]
+        """The variables of its formulas' terms, fixed or random."""
+        random = (term.variables for formula in self.formulas for term in formula.random)
+        return list(chain(*(formula.variables for formula in self.formulas), *random))
 
     @property
     def groupings(self) -> list[Expression]:

@@ -11,7 +11,6 @@ from simstudy.expressions import BUILT_IN_NAMES, Call, Expression, Name, names
 from simstudy.expressions.evaluate import has_reduction
 from simstudy.expressions.groups import refuse_arithmetic
 from simstudy.expressions.parse import NAME
-from simstudy.inference.averaging import without_influence
 from simstudy.inference.few_clusters import CORRECTED
 from simstudy.inference.scale import log_scale_of
 from simstudy.inference.settings import USUAL_DF, Inference, tests_zero
@@ -104,11 +103,12 @@ def _objection(inference: Inference, offer: Offer, choice: str, stated: bool) ->
             return f'takes the data in "{each.text}" as constants, though they vary from sample to sample'
     if choice == "model" and inference.after_steps and not stated:
         return "takes the fitted steps as known, so it is no default: state se"
-    if stated and choice.partition("(")[0] in (each.partition("(")[0] for each in SANDWICHES + FEW_CLUSTERS):
-        robust = replace(inference, se=choice.partition("(")[0])
-        for each in filter(robust.includes_averaging, estimates):
-            if function := without_influence(each):
-                return f"has no formula for {function}(), for which there is se: bootstrap"
+    word = choice.partition("(")[0]
+    is_se = stated and word in (each.partition("(")[0] for each in ("model", *SANDWICHES, *FEW_CLUSTERS))
+    if is_se or choice in _BY_LIKELIHOOD:
+        asked = replace(inference, se=word) if is_se else inference
+        for obstacle in filter(None, map(asked.without_formula, estimates)):
+            return f"has no formula for {obstacle}, for which there is se: bootstrap"
     return offer.objection(inference, choice)
 
 

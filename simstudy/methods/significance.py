@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array, Index
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
@@ -50,8 +50,8 @@ class SignificanceTest(Procedure):
         return self.formula.expressions
 
     @property
-    def covariates(self) -> list[Variable]:
-        return self.formula.variables
+    def formulas(self) -> list[Formula]:
+        return [self.formula]
 
     def complete_rows(self, batch: Batch) -> Array | None:
         used = None if has_reduction(*self.expressions) else self.frame(batch).used

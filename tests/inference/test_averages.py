@@ -64,3 +64,22 @@ def test_the_order_of_a_balanced_design_does_not_matter(se):
     shuffled = {name: column[:, order] for name, column in data.items()}
     found, wanted = (fit_all(each, EFFECT, **MODEL, se=se).se for each in (shuffled, data))
     np.testing.assert_allclose(found, wanted)
+
+
+@pytest.mark.parametrize(
+    "estimate",
+    ["mean(fit.mean > 0.5)", "mean(y > fit.mean)", "floor(10*coef.t)", "coef.t * mean(y > mean(y))"],
+)
+def test_an_estimate_that_jumps_has_no_standard_error_but_the_bootstraps(estimate):
+    data = data_sets(100, 1, **DATA)
+    (row,) = fit_all(data, estimate, **MODEL).itertuples()
+    assert np.isfinite(row.estimate) and np.isnan([row.se, row.lower, row.upper]).all()
+    assert "Use se: bootstrap" in row.message
+    with pytest.raises(InputError, match="stacked has no formula for comparing"):
+        fit_all(data, estimate, **MODEL, se="stacked")
+    assert fit_all(data, estimate, **MODEL, se="bootstrap", resamples=50).se[0] > 0
+
+
+def test_the_bootstrap_finds_the_spread_of_the_share_above_the_mean():
+    found = fit_all(data_sets(2000, 1, y="normal()"), "mean(y > mean(y))", se="bootstrap", resamples=500)
+    assert found.se[0] == pytest.approx(((1 / 4 - 1 / (2 * np.pi)) / 2000) ** 0.5, rel=0.2)

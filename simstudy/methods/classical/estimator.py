@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.draw.seeds import stream
@@ -41,8 +41,8 @@ class Estimator(ModelProcedure[F]):
         return self.formula.expressions
 
     @property
-    def covariates(self) -> list[Variable]:
-        return self.formula.variables
+    def formulas(self) -> list[Formula]:
+        return [self.formula]
 
     @property
     def by_total(self) -> ByTotal | None:

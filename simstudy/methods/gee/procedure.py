@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference, own_references
@@ -51,8 +51,8 @@ class Gee(CorrelatedProcedure[GeeFit]):
         return [*self.model.expressions, *self.correlation.expressions]
 
     @property
-    def covariates(self) -> list[Variable]:
-        return self.model.formula.variables
+    def formulas(self) -> list[Formula]:
+        return [self.model.formula]
 
     def frame(self, batch: Batch) -> ModelFrame:
         groups = [*self.correlation.expressions, *self.inference.clusters]

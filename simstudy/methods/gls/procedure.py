@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame, kept_columns
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference
@@ -52,8 +52,8 @@ class Gls(CorrelatedProcedure[GlsFit]):
         return [*self.formula.expressions, *self.correlation.expressions, *filter(None, [self.weights])]
 
     @property
-    def covariates(self) -> list[Variable]:
-        return self.formula.variables
+    def formulas(self) -> list[Formula]:
+        return [self.formula]
 
     def frame(self, batch: Batch) -> ModelFrame:
         numbers = {"weights": self.weights} if self.weights else {}

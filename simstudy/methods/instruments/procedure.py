@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame, kept_columns, model_frame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference
@@ -48,8 +48,8 @@ class TwoStage(ModelProcedure[TwoStageFit]):
         ]
 
     @property
-    def covariates(self) -> list[Variable]:
-        return [*self.formula.variables, *self.instruments.variables]
+    def formulas(self) -> list[Formula]:
+        return [self.formula, self.instruments]
 
     def frame(self, batch: Batch) -> ModelFrame:
         formulas = {"mean": self.formula, "instruments": self.instruments}

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
@@ -85,8 +85,8 @@ class LikelihoodMethod(ModelProcedure[LikelihoodFit]):
         return self.model.expressions
 
     @property
-    def covariates(self) -> list[Variable]:
-        return [variable for formula in self.model.formulas.values() for variable in formula.variables]
+    def formulas(self) -> list[Formula]:
+        return list(self.model.formulas.values())
 
     @property
     def functions(self) -> list[UserFunction]:

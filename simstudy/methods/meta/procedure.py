@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.errors import InputError
@@ -68,8 +68,8 @@ class MetaAnalysis(ModelProcedure[MetaFit]):
         return [*self.formula.expressions, self.variance]
 
     @property
-    def covariates(self) -> list[Variable]:
-        return self.formula.variables
+    def formulas(self) -> list[Formula]:
+        return [self.formula]
 
     def frame(self, batch: Batch) -> ModelFrame:
         frame = linear_frame(batch, self.formula, {"variance": self.variance}, self.inference.clusters)

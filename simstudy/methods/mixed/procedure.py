@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.design.formula import Formula, Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, FitReference, own_references
@@ -51,9 +51,8 @@ class MixedMethod(ModelProcedure[MixedFit]):
         return self.spec.expressions
 
     @property
-    def covariates(self) -> list[Variable]:
-        formula = self.spec.formula
-        return [*formula.variables, *(each for term in formula.random for each in term.variables)]
+    def formulas(self) -> list[Formula]:
+        return [self.spec.formula]
 
     @property
     def groupings(self) -> list[Expression]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.design.formula import Variable
+from simstudy.design.formula import Formula
 from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
@@ -23,8 +23,8 @@ class SurvivalModel(ModelProcedure[F]):
         return self.spec.expressions
 
     @property
-    def covariates(self) -> list[Variable]:
-        return self.spec.formula.variables
+    def formulas(self) -> list[Formula]:
+        return [self.spec.formula]
 
     @property
     def strata(self) -> list[Expression]:

@@ -229,3 +229,60 @@ def test_a_missing_term_is_an_error():
 def test_refusals(keys, cause):
     with pytest.raises(InputError, match=cause):
         fit_all(data_sets(150, 1, **DATA), "coef.a", **WEIGHTED | keys)
+
+
+OUTCOME = {"o": {"family": "bernoulli", "formula": "seen ~ a + x"}}
+
+
+def update(offset):
+    return {"family": "bernoulli", "formula": f"seen ~ 1 + offset(logit({offset}))", "weights": "a/e"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "estimate"),
+    [
+        ({"u": update("o.fit.p(a=1)")}, "mean(u.fit.p)"),
+        ({"q": "o.fit.p", "u": update("q")}, "mean(u.fit.p(q=o.fit.p(a=1)))"),
+    ],
+)
+def test_targeted_maximum_likelihood(steps, estimate):
+    data = data_sets(150, 1, **DATA)
+    x, a, y = (data[name][0] for name in ("x", "a", "seen"))
+
+    def equations(b):
+        e, scores = logistic(a, x, b)
+        residual = y - special.expit(b[2] + b[3] * a + b[4] * x)
+        updated = special.expit(b[2] + b[3] + b[4] * x + b[5])
+        return np.array(
+            [*scores, residual, a * residual, x * residual, a / e * (y - updated), updated - b[6]]
+        )
+
+    root = optimize.fsolve(lambda b: equations(b).sum(axis=1), np.full(7, 0.3), xtol=1e-12)
+    bread = np.array([(equations(root + h) - equations(root - h)).sum(axis=1) for h in 1e-6 * np.eye(7)]).T
+    found = fit_all(data, estimate, steps=TREATMENT | OUTCOME | steps)
+    assert found.estimate[0] == pytest.approx(root[-1], abs=1e-7)
+    wanted = np.linalg.norm(np.linalg.solve(bread / 2e-6, equations(root))[-1])
+    assert found.se[0] == pytest.approx(wanted, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("steps", "term", "words"),
+    [
+        ({"q": "a/2"}, "offset(q)", "the step q is made from a"),
+        (OUTCOME | {"q": "o.fit.p"}, "q", "the step q is made from a"),
+        (OUTCOME, "offset(o.fit.p)", r"o\.fit\.p in the formula depends on a"),
+    ],
+)
+def test_a_prediction_leaves_no_offset_or_earlier_prediction_behind(steps, term, words):
+    method = {"steps": steps, "family": "normal", "formula": f"y ~ a + {term}"}
+    with pytest.raises(InputError, match=words):
+        fit_all(data_sets(150, 1, **DATA), "mean(fit.mean(a=1))", **method)
+
+
+def test_a_curve_in_the_propensity_score_is_stacked():
+    data, method = data_sets(150, 2, **DATA), {"steps": TREATMENT, "family": "normal"}
+    basis, powers = (
+        fit_all(data, "coef.a", **method, formula=f"y ~ a + {terms}")
+        for terms in ("poly(e, 2)", "e + I(e^2)")
+    )
+    np.testing.assert_allclose(basis.se, powers.se, rtol=1e-5)

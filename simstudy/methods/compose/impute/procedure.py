@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from simstudy.design.formula import Variable
+from simstudy.design.formula import Formula
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression
 from simstudy.keys import Identity
@@ -50,11 +50,8 @@ class Imputation(Wrapper):
         ]
 
     @property
-    def covariates(self) -> list[Variable]:
-        return [
-            *self.inner.covariates,
-            *(each for model in self.columns.values() for each in model.formula.variables),
-        ]
+    def formulas(self) -> list[Formula]:
+        return [*self.inner.formulas, *(model.formula for model in self.columns.values())]
 
     @property
     def is_random(self) -> bool:

@@ -59,8 +59,7 @@ def expressions_of(step: Step) -> list[Expression]:
 
 
 def step_references(expressions: Iterable[Expression]) -> list[FitReference]:
-    """The references to a step's fit, each after any that it contains."""
-    nodes = (node for each in expressions for node in reversed([*walk(each.root)]))
+    nodes = (node for each in expressions for node in walk(each.root))
     return list(dict.fromkeys(node for node in nodes if isinstance(node, FitReference) and node.step))
 
 
@@ -88,8 +87,9 @@ class StepFailed(Exception):
 
 @dataclass
 class Chain:
-    """The `batch` with what the steps so far have made. `changed` names those that a `nudge` has altered."""
+    """The `batch` with what the `steps` so far have made. `changed` are those that a `nudge` has altered."""
 
+    steps: Mapping[str, Step]
     batch: Batch
     fits: dict[str, FittedModel] = field(default_factory=dict)
     averages: dict[str, Averages] = field(default_factory=dict)
@@ -97,27 +97,29 @@ class Chain:
     nudge: Nudge | None = None
     changed: set[str] = field(default_factory=set)
 
-    def nudged(self, steps: Mapping[str, Step], nudge: Nudge) -> "Chain":
-        chain, step = self._changing(nudge.step, nudge), steps[nudge.step]
+    def nudged(self, nudge: Nudge) -> "Chain":
+        chain, step = self._changing(nudge.step, nudge), self.steps[nudge.step]
         if isinstance(step, Expression):
             assert isinstance(nudge.parameter, Call)
             averages = replace(self.averages[nudge.step], nudged=(nudge.parameter, nudge.by))
             chain.add_column(nudge.step, step, averages)
-        return chain._followed_through(steps)
+        return chain._followed_through()
 
-    def refitted(self, steps: Mapping[str, Step], name: str, batch: Batch) -> "Chain":
+    def refitted(self, name: str, batch: Batch) -> "Chain":
         """With that step fitted to another `batch`."""
-        chain, step = self._changing(name, None), steps[name]
+        chain, step = self._changing(name, None), self.steps[name]
         assert isinstance(step, FitStep)
         chain.fits[name] = step.model.fit(step.frame(batch))
-        return chain._followed_through(steps)
+        return chain._followed_through()
 
     def _changing(self, name: str, nudge: Nudge | None) -> "Chain":
-        return Chain(self.batch, dict(self.fits), self.averages, dict(self.predictions), nudge, {name})
+        return replace(
+            self, fits=dict(self.fits), predictions=dict(self.predictions), nudge=nudge, changed={name}
+        )
 
-    def _followed_through(self, steps: Mapping[str, Step]) -> "Chain":
+    def _followed_through(self) -> "Chain":
         """Every step that depends on a changed one is done again."""
-        for name, step in steps.items():
+        for name, step in self.steps.items():
             if name not in self.changed and self.changed & steps_read(expressions_of(step)):
                 self.changed.add(name)
                 if isinstance(step, Expression):
@@ -156,19 +158,16 @@ class Chain:
 
     def seen_by(self, expressions: Iterable[Expression]) -> Batch:
         """The batch, with a column for each reference that these make to a step's fit."""
-        batch = self.batch
-        for reference in step_references(expressions):
-            value = self._prediction(reference, batch)
-            batch = replace(batch, columns={**batch.columns, spelling(reference): value})
-        return batch
+        predicted = {spelling(each): self._prediction(each) for each in step_references(expressions)}
+        return replace(self.batch, columns={**self.batch.columns, **predicted}) if predicted else self.batch
 
-    def _prediction(self, reference: FitReference, batch: Batch) -> Value:
+    def _prediction(self, reference: FitReference) -> Value:
         nudge, own = self.nudge, replace(reference, step="")
         along = nudge is not None and nudge.step == reference.step
         stale = self.changed & (steps_read([Expression(own)]) | (set() if along else {reference.step}))
         if stale or reference not in self.predictions:
-            fitted = self.fits[reference.step]
-            value = fitted.read(own, batch.scope, fitted.theta)
+            fitted, inputs = self.fits[reference.step], expressions_of(self.steps[reference.step])
+            value = fitted.read(own, self.seen_by([*inputs, Expression(own)]).scope, fitted.theta)
             self.predictions[reference] = replace(value, array=value.array.settled())
         value = self.predictions[reference]
         dual: Dual = value.array
@@ -180,7 +179,7 @@ class Chain:
 
 
 def work_through(steps: Mapping[str, Step], batch: Batch) -> Chain:
-    chain = Chain(batch)
+    chain = Chain(steps, batch)
     for name, step in steps.items():
         if isinstance(step, FitStep):
             chain.add_fit(name, step)

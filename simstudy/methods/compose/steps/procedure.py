@@ -86,7 +86,7 @@ class Steps(Wrapper):
         return batch
 
     def _on_test_rows(self, chain: Chain, test: Batch) -> Batch:
-        tested = Chain(test, chain.fits)
+        tested = Chain(self.steps, test, chain.fits)
         for name, step in self.steps.items():
             if isinstance(step, Expression):
                 tested.add_column(name, step, None, chain.seen_by([step]).scope)
@@ -131,7 +131,6 @@ class Steps(Wrapper):
         with np.errstate(all="ignore"):
             found = through_steps(
                 chain,
-                self.steps,
                 lambda each: estimator.apply(self._for_inner(each), request).numbers["estimate"],
             )
         by_estimand = np.broadcast_to(found, (len(estimator.estimands), *found.shape[1:]))

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, names, walk
-from simstudy.expressions.evaluate import is_average, is_reduction
+from simstudy.expressions.evaluate import is_average, is_basis, is_reduction, is_step_function
+from simstudy.expressions.nodes import written_out
 from simstudy.keys import spelling
 from simstudy.methods.averaged_inputs import (
     across_clusters,
     has_no_equation,
-    is_step_function,
     why_inputs_cannot_stack,
 )
 from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, step_references, steps_read
@@ -32,6 +32,10 @@ _AVERAGE_VARIES = (
 _NOT_REDONE = (
     "the step {0} is made from {1}, but would not change where a prediction sets {1}. Write it in the "
     "formula instead, inside I(); or set it too, with {0}={0} if it is to stay as observed"
+)
+_NOT_PREDICTED_AGAIN = (
+    "{0}.fit.{1} in the formula depends on {2}, but would not change where a prediction sets {2}. Make it a "
+    "step, such as q: {0}.fit.{1}, and set that too, as in q={0}.fit.{1}({2}=1)"
 )
 _NO_JOINT_TEST = (
     "a nested test has no stacked covariance. Give the coefficient under estimates, which tests it; "
@@ -146,26 +150,44 @@ def _check_use(options: Options, method: Steps) -> None:
 
 def _check_settings(options: Options, method: Steps) -> None:
     """A prediction at `a=1` leaves a step such as `a*x` as it was, which may or may not be meant."""
-    sources: dict[str, set[str]] = {}
-    for name, step in method.made_in_steps.items():
-        sources[name] = {each for read in _in_own_row(step.root) for each in (read, *sources.get(read, ()))}
     for reader in method.expressions:
         for reference in (node for node in walk(reader.root) if isinstance(node, FitReference)):
             fit, settings = method.steps.get(reference.step), dict(reference.covariates)
             model = fit.model if isinstance(fit, FitStep) else method.inner
-            for name in names(*(variable.expression for variable in model.covariates)):
-                if name not in settings and (moved := sources.get(name, set()) & settings.keys()):
-                    options.problems.add(reader.place, _NOT_REDONE.format(name, min(moved)))
+            for node in (node for each in _predicts_from(model) for node in walk(each)):
+                if advice := _left_behind(node, settings, method.steps):
+                    options.problems.add(reader.place, advice)
                     return
 
 
-def _in_own_row(node: Node) -> Iterator[str]:
-    """The names that it reads, but for those in statistics of many rows."""
+def _left_behind(node: Node, settings: Collection[str], steps: Mapping[str, Step]) -> str | None:
+    if moved := min(set(_in_own_row(node, steps)).intersection(settings), default=None):
+        if isinstance(node, FitReference):
+            return _NOT_PREDICTED_AGAIN.format(node.step, node.name, moved)
+        if isinstance(node, Name) and node.name not in settings:
+            return _NOT_REDONE.format(node.name, moved)
+    return None
+
+
+def _in_own_row(node: Node, steps: Mapping[str, Step]) -> Iterator[str]:
+    """The names that it reads, itself or by way of steps, but for those in statistics of many rows."""
     if isinstance(node, Name):
         yield node.name
+        if isinstance(step := steps.get(node.name), Expression):
+            yield from _in_own_row(step.root, steps)
     elif isinstance(node, Call) and not is_reduction(node):
         for child in (*node.arguments, *dict(node.keywords).values()):
-            yield from _in_own_row(child)
+            yield from _in_own_row(child, steps)
+    elif isinstance(node, FitReference) and node.prefix == "fit":
+        fit, settings = steps[node.step], dict(node.covariates)
+        assert isinstance(fit, FitStep)
+        for each in _predicts_from(fit.model):
+            yield from _in_own_row(written_out(each, settings), steps)
+
+
+def _predicts_from(model: Procedure) -> list[Node]:
+    offsets = [each.root for formula in model.formulas for each in formula.offsets]
+    return [*(each.expression.root for each in model.covariates), *offsets]
 
 
 def _average_taken_as_known(method: Steps) -> str | None:
@@ -228,4 +250,4 @@ def _cannot_stack(method: Steps) -> str | None:
 def _jumps(node: Node, clusters: Sequence[Node]) -> bool:
     if isinstance(node, Call) and node.function in _SMOOTH and [per_of(node)] == clusters:
         return False
-    return is_step_function(node) or (is_reduction(node) and not is_average(node))
+    return is_step_function(node) or (is_reduction(node) and not (is_average(node) or is_basis(node)))

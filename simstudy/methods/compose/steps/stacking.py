@@ -6,7 +6,7 @@ times the slope of the estimate in that parameter, with later steps done again. 
 difference, so it needs nothing of the method but its estimates.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -16,22 +16,22 @@ from simstudy.draw.batch import Batch
 from simstudy.expressions import Call
 from simstudy.inference.averaging import carried
 from simstudy.methods.averaged_inputs import through_averages
-from simstudy.methods.compose.steps.chain import Chain, FitStep, Nudge, Step
+from simstudy.methods.compose.steps.chain import Chain, FitStep, Nudge
 
 
-def through_steps(chain: Chain, steps: Mapping[str, Step], estimates: Callable[[Chain], Array]) -> Array:
+def through_steps(chain: Chain, estimates: Callable[[Chain], Array]) -> Array:
     """(E|1, B|1, n|1) influences on the (E, B) `estimates` that follow from a chain."""
 
     def nudged(name: str, parameter: int | Call, by: Array) -> Array:
-        return estimates(chain.nudged(steps, Nudge(name, parameter, by)))
+        return estimates(chain.nudged(Nudge(name, parameter, by)))
 
     def refitted(name: str, batch: Batch) -> Array:
-        return estimates(chain.refitted(steps, name, batch))
+        return estimates(chain.refitted(name, batch))
 
     total = np.zeros((1, 1, 1))
     for name, parameter, influence in _parameters(chain):
         total = total + carried(influence, partial(nudged, name, parameter))
-    for name, step in steps.items():
+    for name, step in chain.steps.items():
         if isinstance(step, FitStep):
             total = total + through_averages(
                 step.model.inputs, chain.fits[name].batch, partial(refitted, name)
