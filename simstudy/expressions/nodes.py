@@ -1,6 +1,6 @@
 """The tree of a parsed expression."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -106,6 +106,12 @@ def written_out(node: Node, definitions: Mapping[str, Node]) -> Node:
 def names(*expressions: Expression | None) -> list[str]:
     """The names that the expressions read, each once, in order of appearance."""
     return list(dict.fromkeys(name for each in expressions if each for name in each.names))
+
+
+def step_references(expressions: Iterable[Expression]) -> list[FitReference]:
+    """What they read of the fits of earlier steps."""
+    nodes = (node for each in expressions for node in walk(each.root))
+    return list(dict.fromkeys(node for node in nodes if isinstance(node, FitReference) and node.step))
 
 
 def own_references(expression: Expression) -> list[FitReference]:

@@ -67,7 +67,7 @@ class Estimate(Generic[F]):
         if self.inference.without_formula(self.expression):
             return np.full(1, np.nan)
         averaging = self.inference.includes_averaging(self.expression)
-        if not averaging and self.through_steps is None:
+        if self.inference.resampled or (not averaging and self.through_steps is None):
             return self._delta_variance
         robust = self.uncertainty.sandwich or self.fitted.sandwich("stacked", [])
         further = np.zeros((1, 1)) if self.through_steps is None else self.through_steps

@@ -22,6 +22,7 @@ class Inference:
     conditions on, with the factors and constants. The fit may come `after_steps`. `scores` get no inference.
     A fit that has estimating equations by row `can_stack` them with those of later steps.
     With `own_scale`, even a ratio's Wald interval is the estimate ± a multiple of its standard error.
+    If it is `resampled`, the bootstrap will replace its standard errors.
     """
 
     estimates: Mapping[str, Expression]
@@ -37,6 +38,7 @@ class Inference:
     scores: Mapping[str, Expression] = field(default_factory=dict)
     can_stack: bool = False
     own_scale: bool = False
+    resampled: bool = False
 
     @property
     def identity(self) -> Identity:

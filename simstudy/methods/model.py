@@ -269,7 +269,7 @@ class ModelProcedure(Procedure, Generic[F]):
             outcome.note(np.broadcast_to(estimate.fitted.residual_df <= 0, outcome.size), NO_RESIDUAL_DF, row)
         if len(inference.clusters) > 1:
             outcome.note(estimate.variance < 0, "the two-way variance is negative, so no standard error", row)
-        if obstacle := inference.without_formula(estimate.expression):
+        if not inference.resampled and (obstacle := inference.without_formula(estimate.expression)):
             reason = f"{obstacle} has no formula for its standard error. Use se: bootstrap"
             outcome.note(slice(None), reason, row)
 

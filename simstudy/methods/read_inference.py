@@ -74,6 +74,7 @@ def read_inference(
         options.after_steps,
         scores,
         "stacked" in offer.se,
+        resampled=options.resampled,
     )
     if interval in ("wald", "t") and "interval" in options:
         inference = replace(

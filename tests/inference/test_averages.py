@@ -77,9 +77,17 @@ def test_an_estimate_that_jumps_has_no_standard_error_but_the_bootstraps(estimat
     assert "Use se: bootstrap" in row.message
     with pytest.raises(InputError, match="stacked has no formula for comparing"):
         fit_all(data, estimate, **MODEL, se="stacked")
-    assert fit_all(data, estimate, **MODEL, se="bootstrap", resamples=50).se[0] > 0
+    (row,) = fit_all(data, estimate, **MODEL, se="bootstrap", resamples=50).itertuples()
+    assert row.se > 0 and not row.message
 
 
 def test_the_bootstrap_finds_the_spread_of_the_share_above_the_mean():
     found = fit_all(data_sets(2000, 1, y="normal()"), "mean(y > mean(y))", se="bootstrap", resamples=500)
     assert found.se[0] == pytest.approx(((1 / 4 - 1 / (2 * np.pi)) / 2000) ** 0.5, rel=0.2)
+
+
+def test_the_bootstrap_serves_a_mixed_models_average_of_the_response():
+    data = data_sets(200, 1, g="rep(seq(40), each=5)", y="normal(normal(per=g))")
+    method = {"family": "normal", "formula": "y ~ 1 + (1 | g)", "se": "bootstrap", "resamples": 400}
+    found = fit_all(data, "mean(2*y - fit.mean)", **method)
+    assert found.se[0] == pytest.approx(data["y"].reshape(40, 5).mean(axis=1).std() / 40**0.5, rel=0.12)

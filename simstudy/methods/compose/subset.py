@@ -14,7 +14,6 @@ from simstudy.errors import InputError
 from simstudy.expressions import (
     Call,
     Expression,
-    FitReference,
     Literal,
     Name,
     Node,
@@ -24,7 +23,7 @@ from simstudy.expressions import (
     walk,
 )
 from simstudy.expressions.evaluate import has_reduction, is_reduction
-from simstudy.expressions.nodes import written_out
+from simstudy.expressions.nodes import step_references, written_out
 from simstudy.inference.curve import LikelihoodCurve
 from simstudy.inference.settings import is_fitted
 from simstudy.keys import Identity
@@ -231,10 +230,10 @@ def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
     imputed = options.given.get("impute", {}).get("columns")
     imputed = imputed if isinstance(imputed, dict) else ()
     later = {*options.given.get("steps", ()), *imputed, *options.context.missing_with(imputed)}
-    steps = (
-        {node.step for node in walk(condition.root) if isinstance(node, FitReference)} if condition else set()
-    )
-    if condition is None or later & {*names(condition), *steps}:
+    if condition is None or later & {
+        *names(condition),
+        *(each.step for each in step_references([condition])),
+    }:
         return read_inner(options)
     if resamples_rows(options) and any(map(_summarises_sample, walk(condition.root))):
         return read_inner(options)

@@ -6,7 +6,9 @@ from typing import Self
 
 from simstudy.draw.batch import Batch
 from simstudy.expressions import Expression, names
+from simstudy.expressions.nodes import step_references
 from simstudy.inference.scale import Scale
+from simstudy.keys import spelling
 from simstudy.methods.capabilities import Screening
 from simstudy.methods.model import ModelProcedure
 from simstudy.methods.options import Options, as_choice
@@ -67,7 +69,7 @@ class Wrapper(Procedure):
 
     def narrowed(self, batch: Batch) -> Batch:
         """Without the columns that it does not read, which need not be copied."""
-        read = {*self.reads(batch.columns, batch.values)}
+        read = {*self.reads(batch.columns, batch.values), *map(spelling, step_references(self.expressions))}
         return replace(batch, columns={name: value for name, value in batch.columns.items() if name in read})
 
     def seen_by_inner(self, batch: Batch) -> Batch:

@@ -286,3 +286,9 @@ def test_a_curve_in_the_propensity_score_is_stacked():
         for terms in ("poly(e, 2)", "e + I(e^2)")
     )
     np.testing.assert_allclose(basis.se, powers.se, rtol=1e-5)
+
+
+def test_a_subset_may_name_a_prediction():
+    data, method = data_sets(150, 1, **DATA), WEIGHTED | {"se": "hc0"}
+    named, made = (fit_all(data, "coef.a", **method, subset=f"{e} > 0.4") for e in ("ps.fit.p", "e"))
+    assert named.n_used[0] == made.n_used[0] < 150 and named.estimate[0] == made.estimate[0]

@@ -10,7 +10,8 @@ from simstudy.design.frame import ModelFrame
 from simstudy.draw.batch import Batch
 from simstudy.draw.kinds import kind_of
 from simstudy.errors import at
-from simstudy.expressions import Call, Expression, FitReference, Scope, Value, evaluate, names, walk
+from simstudy.expressions import Call, Expression, FitReference, Scope, Value, evaluate, names
+from simstudy.expressions.nodes import step_references
 from simstudy.expressions.values import with_missing
 from simstudy.inference.averaging import Averages
 from simstudy.inference.dual import Dual
@@ -56,11 +57,6 @@ Step = FitStep | Expression
 
 def expressions_of(step: Step) -> list[Expression]:
     return step.expressions if isinstance(step, FitStep) else [step]
-
-
-def step_references(expressions: Iterable[Expression]) -> list[FitReference]:
-    nodes = (node for each in expressions for node in walk(each.root))
-    return list(dict.fromkeys(node for node in nodes if isinstance(node, FitReference) and node.step))
 
 
 def steps_read(expressions: Iterable[Expression]) -> set[str]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from simstudy.expressions import Call, Expression, FitReference, Literal, Name, Node, names, walk
 from simstudy.expressions.evaluate import is_average, is_basis, is_reduction, is_step_function
-from simstudy.expressions.nodes import written_out
+from simstudy.expressions.nodes import step_references, written_out
 from simstudy.keys import spelling
 from simstudy.methods.averaged_inputs import (
     across_clusters,
     has_no_equation,
     why_inputs_cannot_stack,
 )
-from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, step_references, steps_read
+from simstudy.methods.compose.steps.chain import FitStep, Step, expressions_of, steps_read
 from simstudy.methods.compose.steps.procedure import Steps
 from simstudy.methods.compose.subset import Subset
 from simstudy.methods.compose.wrapper import Reader
