@@ -8,13 +8,15 @@ import numpy as np
 from simstudy.arrays import Array, Index
 from simstudy.methods.survival.monotone import find_monotone
 from simstudy.methods.survival.partial_likelihood import PartialLikelihood
-from simstudy.numerics.newton import Evaluation, Maximum, Space, maximise
+from simstudy.numerics.newton import Evaluation, Maximum, Space, among, maximise
 from simstudy.numerics.recession_cone import Limit
 
 _QUICK = 10  # evaluations, which ordinary data sets do not need half of
 # Newton's method can come to rest on the way to infinity, but then only with a variance above this, in
 # orthonormal coordinates. An ordinary fit has about one over the share of rows that are events.
 _FLAT = 1e5
+_LOST = 1e14  # a variance whose information is so near its rounding error that the SE can lack three digits
+_PAST_LEDGE = 6  # evaluations
 LONGEST_STEP = 5  # the most that one step of a full search moves η, unless that only doubles it
 
 
@@ -33,8 +35,12 @@ class Peak:
     strata: Array | None = None
 
     @property
+    def spread(self) -> Array:
+        return np.asarray(np.einsum("bii->b", self.best.covariance) * self.likelihood.mean_weight)
+
+    @property
     def converged(self) -> Array:
-        return np.asarray(self.best.stationary & self.best.definite)
+        return np.asarray(self.best.stationary & self.best.definite & (self.spread < _LOST))
 
     @cached_property
     def remaining(self) -> PartialLikelihood:
@@ -48,10 +54,9 @@ def find_peak(likelihood: PartialLikelihood, held: Array | None = None, start: A
     start = np.zeros((size, width)) if start is None else start
     first = likelihood.near_peak() if held is None else start
     best = newton_search(likelihood, np.arange(size), first, held, quickly=True)
-    spread = np.einsum("bii->b", best.covariance) * likelihood.mean_weight
     aliased = np.zeros((size, width, width))
     peak = Peak(likelihood, best, aliased, aliased.copy() if held is None else held.copy())
-    if not len(doubtful := np.flatnonzero(~(peak.converged & (spread < _FLAT)))):
+    if not len(doubtful := np.flatnonzero(~(peak.converged & (peak.spread < _FLAT)))):
         return peak
     part = likelihood.take(doubtful)
     limit, strata, aliased[doubtful] = find_monotone(part, peak.pinned[doubtful])
@@ -83,4 +88,8 @@ def newton_search(
     if not quickly:
         space = replace(space, step_weights=likelihood.reach[chosen] / LONGEST_STEP, step_growth=1)
     best = maximise(objective, start, space, range(_QUICK if quickly else 200))
+    if not quickly and len(flat := np.flatnonzero(np.einsum("bii->b", best.covariance) > _FLAT)):
+        # Where an outlier's term has all but died away, the decrement pauses before the other rows take over.
+        onwards = range(_PAST_LEDGE, 200)
+        best.put(flat, maximise(among(objective, flat), best.theta[flat], space.take(flat), onwards))
     return replace(best, value=best.value * scale, covariance=best.covariance / scale[:, None, None])

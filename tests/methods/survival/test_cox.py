@@ -180,6 +180,17 @@ def test_only_the_order_of_the_times_matters_however_small_they_are(change):
     assert moved.estimate == pytest.approx(fit(DATA, "coef.arm", **COX).estimate, rel=1e-10)
 
 
+@pytest.mark.parametrize("far", [1e6, 1e8, 1e9, 1e10])
+def test_an_outlier_that_says_nothing_changes_nothing_or_fails_the_fit(far):
+    """It outlives everyone, and its hazard is 0 at any slope near the estimate."""
+    extra = {"x": -far, "arm": 0, "time": 999, "died": 0}
+    row = fit({name: np.append(DATA[name], extra[name]) for name in extra}, "coef.x", **COX)
+    without = fit(DATA, "coef.x", **COX)
+    assert row.status == "ok" if far == 1e6 else row.status in ("ok", "not_converged")
+    if row.status == "ok":
+        assert (row.estimate, row.se) == pytest.approx((without.estimate, without.se), rel=1e-3)
+
+
 @pytest.mark.parametrize("late", [False, True])
 def test_outliers_may_put_the_risks_further_apart_than_a_float_reaches(late):
     x = np.concatenate([[9000, 3000, -2000, -5000], DATA["x"][4:]])
