@@ -84,8 +84,7 @@ def read_habits(options: Options) -> None:
         _sides(options)
     _imputation(options)
     _propensity(options)
-    if as_choice(str(options.given.get("se"))) in ("cluster", "clustered", "robust") and "cluster" in options:
-        rewrite(options, "se", {})
+    _clusters(options)
     if "id" in options and ("corstr" in options or options.given.get("estimator") == "gee"):
         _working_correlation(options)
     for key in [key for key in options.given if key not in parameters]:
@@ -119,6 +118,15 @@ def _sides(options: Options) -> None:
             rewrite(options, key, {})
         right = " + ".join(str(term).lstrip("~ ") for term in terms) or "1"
         rewrite(options, response, {"formula": f"{given[response]} ~ {right}"})
+
+
+def _clusters(options: Options) -> None:
+    """`se: cr2` and `cluster: g` are `se: cr2(g)`."""
+    se = as_choice(str(options.given.get("se")))
+    if "cluster" in options and se in ("cluster", "clustered", "robust", "cr0", "cr2", "cr3", "stacked"):
+        word = "cluster" if se in ("clustered", "robust") else se
+        rewrite(options, "se", {})
+        rewrite(options, "cluster", {"se": f"{word}({options.given['cluster']})"})
 
 
 def _working_correlation(options: Options) -> None:

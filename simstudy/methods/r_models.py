@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from simstudy.design.surv import split_arguments
+from simstudy.families.links import LINKS
 from simstudy.families.registry import FAMILIES
 from simstudy.methods.options import Options, as_choice
 from simstudy.methods.r_estimates import first_coefficient
@@ -82,15 +83,18 @@ def read_model_name(options: Options, key: str) -> None:
         )
     lost = []
     for argument in filter(None, split_arguments(call[2] or "")):
-        word, _, value = (part.strip(" \"'") for part in argument.rpartition("="))
+        word, _, value = argument.partition("=") if re.match(r"[\w. ]+=", argument) else ("", "", argument)
+        word, value = word.strip(), value.strip(" \"'")
         if "~" in argument:
             keys["formula"] = argument
-        elif word in ("family", "link") or (not word and key == "family"):
-            keys[word or "link"] = value
-        elif not word and model_keys(as_choice(value.partition("(")[0])).get("family"):
-            keys["family"] = value
+        elif word == "link" or (not word and as_choice(value) in LINKS):
+            keys["link"] = value
+        elif word == "family" or (not word and model_keys(as_choice(value.partition("(")[0])).get("family")):
+            keys |= _family_and_link(value)
         elif word not in ("data", "var.equal") and value != "spearman":
             lost.append(argument)
+    if call[1] == "Gamma" and call[2] == "":
+        keys |= _family_and_link(text)
     if name == "t.test" and re.search(r"(var.equal|equal_var)\W*T", f"{text} {given}"):
         keys = {**keys, "procedure": "t_test"}
     if _listed(name) == "procedure: pearson" and re.search(_SPEARMAN, f"{text} {given}"):
@@ -121,6 +125,13 @@ def read_model_name(options: Options, key: str) -> None:
     rewrite(options, key, keys, remark, same=key in keys and not call[2] and exact, defaults=defaults)
     if call[2] and "family" in keys:
         read_model_name(options, "family")  # which the call may have given in R's words
+
+
+def _family_and_link(text: str) -> dict[str, str]:
+    """Of R's `binomial(link="probit")`. The default link of its `Gamma` is not ours."""
+    name, _, inside = text.partition("(")
+    link = re.sub(r"link\s*=|\W", "", inside) or ("inverse" if name.strip() == "Gamma" else "")
+    return {"family": as_choice(name)} | ({"link": link} if link else {})
 
 
 def _not_built_in(name: str, typed: str) -> str | None:

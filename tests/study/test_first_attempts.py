@@ -107,6 +107,13 @@ def test_a_first_attempt_works_at_once_or_after_one_message(tmp_path, text):
         ({"family": "gaussian", "formula": "y ~ x + (1 | z)"}, 'write "family: normal"'),
         ({"family": "quasipoisson", "estimator": "ml"}, f'"estimator: quasi", but {KEEP % "estimator: ml"}'),
         ({"se": "hc1", "cluster": "k"}, f'"se: cluster(k)", but {KEEP % "se: hc1"}'),
+        ({"family": "Gamma()"}, 'write "family: gamma" and "link: inverse"'),
+        ({"family": None, "model": "glm(y ~ x, Gamma)"}, 'write "family: gamma" and "link: inverse"'),
+        ({"family": None, "model": 'glm(y ~ x, Gamma("log"))'}, 'write "family: gamma" and "link: log"'),
+        (
+            {"family": None, "model": 'glm(y ~ x, family=binomial(link="probit"))'},
+            'write "family: binomial" and "link: probit"',
+        ),
         ({"family": "poisson", "model": "negbin"}, f'binomial", but {KEEP % "family: poisson"}'),
         (
             {"family": None, "procedure": "pearson", "method": "spearman", "estimates": {}},
@@ -161,6 +168,12 @@ def test_one_message_gives_the_keys(method, advice):
     message = refusal(study(method))
     assert message.endswith(advice)
     assert "\n" not in message
+
+
+def test_a_correction_for_few_clusters_is_kept_when_they_are_named_apart():
+    message = refusal(study({"se": "CR2", "cluster": "k"}))
+    assert 'leave out "se: CR2"' in message
+    assert 'in place of "cluster: k", write "se: cr2(k)"' in message
 
 
 META = {"family": None, "procedure": "meta_analysis", "variance": "k"}
