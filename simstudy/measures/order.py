@@ -128,5 +128,6 @@ def _noise(part: Part, term: Term) -> Array:
     values = term(part)[:, :TOLERANCE_SAMPLE]
     # From the shorter tail, since the other may hold estimates that have all but diverged.
     spread = np.minimum(abs(typical(values, 0.1)), abs(typical(values, 0.9)))
+    spread = np.where(spread < np.inf, spread, typical(only(np.isfinite(values), abs(values))))
     size = typical(only(~np.isnan(values), abs(part["truth"][:, :TOLERANCE_SAMPLE])))
     return np.nan_to_num(rounding(size, spread), posinf=0)

@@ -137,6 +137,12 @@ def test_rounding_error_is_neither_a_median_bias_nor_a_difference(truth):
     assert compare(shifted, first, 0.95)["bias_difference"].value == pytest.approx(shift, rel=1e-3)
 
 
+def test_rounding_is_no_median_bias_where_both_tails_are_infinite():
+    for middle, expected in ((0.1 + 0.2, 0), (0.5, pytest.approx(0.1))):
+        estimates = [-np.inf] * 2 + [-0.3] * 3 + [middle] * 3 + [np.inf] * 2
+        assert measure(rows(estimates, truth=0.0), 0.95)["median_bias"].value == expected
+
+
 def test_huge_estimates_do_not_make_a_real_bias_pass_for_rounding():
     first, second = (rows([each] * 9 + [1e20], truth=1.0) for each in (1.0, 2.0))
     assert compare(second, first, 0.95)["bias_difference"].value == pytest.approx(0.9)
