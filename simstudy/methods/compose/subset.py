@@ -230,10 +230,8 @@ def read_subset(options: Options, read_inner: Reader) -> Procedure | None:
     imputed = options.given.get("impute", {}).get("columns")
     imputed = imputed if isinstance(imputed, dict) else ()
     later = {*options.given.get("steps", ()), *imputed, *options.context.missing_with(imputed)}
-    if condition is None or later & {
-        *names(condition),
-        *(each.step for each in step_references([condition])),
-    }:
+    steps = [each.step for each in step_references([condition])] if condition else []
+    if condition is None or later & {*names(condition), *steps}:
         return read_inner(options)
     if resamples_rows(options) and any(map(_summarises_sample, walk(condition.root))):
         return read_inner(options)
