@@ -19,6 +19,7 @@ from simstudy.methods.options import Options, as_choice
 from simstudy.methods.r_estimates import written_columns
 from simstudy.methods.r_models import NAMING, read_model_name
 from simstudy.methods.r_rewriting import is_same, keys_in, looked_up, rewrite
+from simstudy.methods.read_inference import FEW_CLUSTERS, SANDWICHES
 
 # Arguments of R's functions, with our keys. {} is the value.
 _ARGUMENTS = {
@@ -123,8 +124,8 @@ def _sides(options: Options) -> None:
 def _clusters(options: Options) -> None:
     """`se: cr2` and `cluster: g` are `se: cr2(g)`."""
     se = as_choice(str(options.given.get("se")))
-    if "cluster" in options and se in ("cluster", "clustered", "robust", "cr0", "cr2", "cr3", "stacked"):
-        word = "cluster" if se in ("clustered", "robust") else se
+    word = "cluster" if se in ("clustered", "robust") else se
+    if "cluster" in options and f"{word}(COLUMN)" in SANDWICHES + FEW_CLUSTERS:
         rewrite(options, "se", {})
         rewrite(options, "cluster", {"se": f"{word}({options.given['cluster']})"})
 
